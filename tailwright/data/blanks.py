@@ -1,0 +1,82 @@
+"""The background of one plate, from its control wells, and which of those wells look wrong."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+# A change is marked when it passes all three: a share of the samples' growth, a share of the
+# controls' own level (a flat experiment has no growth to compare with), and the controls' noise.
+SHARE_OF_GROWTH = 0.15
+SHARE_OF_LEVEL = 0.5
+NOISE_MULTIPLE = 8.0
+
+
+@dataclass(frozen=True)
+class ControlCurve:
+    """One control well's readings, in order of time."""
+
+    well: str
+    times: NDArray[np.float64]
+    readings: NDArray[np.float64]
+
+    @classmethod
+    def of(cls, well: str, times: NDArray[np.float64], readings: NDArray[np.float64]) -> "ControlCurve":
+        """Readings that share a time are averaged."""
+        distinct, places = np.unique(times, return_inverse=True)
+        return cls(well, distinct, np.bincount(places, readings) / np.bincount(places))
+
+    def covers(self, times: NDArray[np.float64]) -> NDArray[np.bool_]:
+        """Within half a read of this well's own reads, as wells read one after another are."""
+        margin = np.median(np.diff(self.times)) / 2 if len(self.times) > 1 else 0.0
+        return (times >= self.times[0] - margin) & (times <= self.times[-1] + margin)
+
+
+def background(
+    controls: list[ControlCurve], times: NDArray[np.float64]
+) -> tuple[NDArray[np.float64], NDArray[np.bool_]]:
+    """The controls' median at each time, and where none was read and their nearest reads stand in."""
+    distinct, places = np.unique(times, return_inverse=True)
+    levels = np.array([np.interp(distinct, control.times, control.readings) for control in controls])
+    covered = np.array([control.covers(distinct) for control in controls])
+    uncovered = ~covered.any(axis=0)
+    return np.nanmedian(np.where(covered | uncovered, levels, np.nan), axis=0)[places], uncovered[places]
+
+
+def find_odd(controls: list[ControlCurve], growth: float) -> dict[str, str]:
+    """What is wrong with each odd control. `growth` is how far the better-growing samples move."""
+    level = abs(np.median([control.readings[0] for control in controls]))
+    bends = np.concatenate([np.abs(np.diff(control.readings, 2)) for control in controls])
+    # The median absolute second difference of white noise is 1.65 standard deviations.
+    noise = np.median(bends) / 1.65 if len(bends) else 0.0
+    marked = max(SHARE_OF_GROWTH * growth, SHARE_OF_LEVEL * level, NOISE_MULTIPLE * noise)
+    rises = {control.well: _rise(control.readings) for control in controls}
+
+    # When most controls grow, the median grows with them, and the well that departs from it is the sound one.
+    growing = [well for well, rise in rises.items() if rise > marked]
+    if 2 * len(growing) >= len(controls):
+        role = "is the plate's only control" if len(controls) == 1 else "pulls the controls' median up"
+        return {
+            well: f"rose by {rises[well]:.3g} and {role}, so the plate's signals are too low"
+            for well in growing
+        }
+    odd = {}
+    for control in controls:
+        others = [other for other in controls if other is not control]
+        centre, uncovered = background(others if len(others) == 1 else controls, control.times)
+        departure = _sustained_peak(np.where(uncovered, 0.0, np.abs(control.readings - centre)))
+        if departure > marked:
+            effect = "the median limits its effect" if len(others) > 1 else "half of that is in every signal"
+            rise = f"rose by {rises[control.well]:.3g} and " if control.well in growing else ""
+            odd[control.well] = f"{rise}departs from the other controls by {departure:.3g}; {effect}"
+    return odd
+
+
+def _rise(readings: NDArray[np.float64]) -> float:
+    start = np.median(readings[:3]) if len(readings) >= 20 else readings[0]
+    return _sustained_peak(readings - start)
+
+
+def _sustained_peak(changes: NDArray[np.float64]) -> float:
+    """The largest change, passing over a single wild read where there are reads to spare."""
+    return float(np.sort(changes)[-2 if len(changes) >= 10 else -1])

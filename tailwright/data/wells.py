@@ -1,0 +1,23 @@
+"""Well labels of microplates."""
+
+import re
+from string import ascii_uppercase
+
+# A 1536-well plate has rows A to AF and 48 columns.
+ROW_NAMES = (*ascii_uppercase, "AA", "AB", "AC", "AD", "AE", "AF")
+MOST_COLUMNS = 48
+WELL = re.compile(r"([A-Z]{1,2})[ _:-]?0{0,2}([1-9][0-9]?)")
+
+
+def well_position(label: object) -> tuple[int, int] | None:
+    """The zero-based row and column of a well such as "B3" or "b03", or None for any other label."""
+    match = WELL.fullmatch(str(label).strip().upper())
+    if match is None or match[1] not in ROW_NAMES or int(match[2]) > MOST_COLUMNS:
+        return None
+    return ROW_NAMES.index(match[1]), int(match[2]) - 1
+
+
+def canonical_well(label: object) -> str:
+    """One spelling for each well ("a01" is "A1"). Other labels come back unchanged, as text."""
+    position = well_position(label)
+    return str(label) if position is None else f"{ROW_NAMES[position[0]]}{position[1] + 1}"

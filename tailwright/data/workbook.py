@@ -1,0 +1,97 @@
+"""Take the cells of one sheet from a workbook."""
+
+import datetime as dt
+from pathlib import Path
+
+import numpy as np
+from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
+
+from tailwright.columns.naming import join_words, quote
+from tailwright.columns.times import spreadsheet_hours
+from tailwright.data.grid import STORED_NUMBER, Grid, build_grid, check_size
+from tailwright.errors import DataError
+
+
+def read_sheet(path: Path, sheet: str | int | None) -> tuple[Grid, str, list[str]]:
+    """The cells of a sheet, its name, and notes on sheets that were passed over."""
+    try:
+        with path.open("rb") as file, CalamineWorkbook.from_filelike(file) as book:
+            name, notes = (
+                _only_sheet(book, path.name) if sheet is None else (_find(book, path.name, sheet), [])
+            )
+            source = f"{path.name} (sheet {name!r})"
+            rows = _rows(book.get_sheet_by_name(name), source)
+    except CalamineError as error:
+        raise DataError(
+            f"{path.name} cannot be opened as a workbook ({error}). "
+            "Save it again as xlsx or CSV, without a password."
+        ) from error
+    numbered = ((line, [_as_text(cell) for cell in row]) for line, row in enumerate(rows, start=1))
+    return build_grid(source, numbered, separator=None), name, notes
+
+
+def _find(book: CalamineWorkbook, file_name: str, sheet: str | int) -> str:
+    names = book.sheet_names
+    if isinstance(sheet, int) and 0 <= sheet < len(names):
+        return names[sheet]
+    for name in names:
+        if name.strip().casefold() == str(sheet).strip().casefold():
+            return name
+    raise DataError(f"{file_name} has no sheet {sheet!r}. Its sheets are {_list(names)}.")
+
+
+def _only_sheet(book: CalamineWorkbook, file_name: str) -> tuple[str, list[str]]:
+    filled = [
+        sheet
+        for sheet in book.sheets_metadata
+        if sheet.typ == SheetTypeEnum.WorkSheet and book.get_sheet_by_name(sheet.name).height
+    ]
+    hidden = [sheet.name for sheet in filled if sheet.visible != SheetVisibleEnum.Visible]
+    names = [sheet.name for sheet in filled if sheet.name not in hidden] or hidden
+    if not names:
+        raise DataError(f"{file_name} is empty. Check that it is the file you meant, and that it was saved.")
+    if len(names) > 1:
+        raise DataError(
+            f"{file_name} has data on {len(names)} sheets: {_list(names)}. "
+            f"Choose one, as in sheet={names[0]!r}."
+        )
+    return names[0], [f"Skipped the hidden sheet {n!r} of {file_name}." for n in hidden if n != names[0]]
+
+
+def _list(names: list[str]) -> str:
+    return join_words([quote(name) for name in names], most=30)
+
+
+def _rows(sheet: CalamineSheet, source: str) -> list[list]:
+    if sheet.end is None:
+        return []
+    check_size(source, sheet.end[0] + 1, sheet.end[1] + 1)
+    rows = sheet.to_python(skip_empty_area=False)
+    # A label merged down several rows belongs to each of them, but is stored only in the first.
+    for (top, left), (bottom, right) in sheet.merged_cell_ranges or []:
+        if left == right and top < len(rows) and left < len(rows[top]):
+            for row in rows[top + 1 : bottom + 1]:
+                row[left] = rows[top][left]
+    return rows
+
+
+def _as_text(cell: object) -> str:
+    """A cell as a clean CSV file would spell it."""
+    if isinstance(cell, bool | str):
+        return str(cell)
+    if isinstance(cell, int | float):
+        return STORED_NUMBER + repr(cell).removesuffix(".0")
+    if isinstance(cell, dt.timedelta):
+        return _clock(cell.total_seconds())
+    if isinstance(cell, dt.time):
+        return _clock(cell.hour * 3600 + cell.minute * 60 + cell.second + cell.microsecond / 1e6)
+    if isinstance(cell, dt.date) and cell.year <= 1900:
+        hours = spreadsheet_hours(np.array([cell], dtype="datetime64[us]"))[0]
+        return str(cell) if np.isnan(hours) else _clock(hours * 3600)
+    return str(cell)
+
+
+def _clock(seconds: float) -> str:
+    minutes, milliseconds = divmod(round(abs(seconds) * 1000), 60_000)
+    sign = "-" if seconds < 0 else ""
+    return f"{sign}{minutes // 60}:{minutes % 60:02}:{milliseconds / 1000:06.3f}".removesuffix(".000")
