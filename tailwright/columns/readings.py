@@ -56,9 +56,10 @@ def _clipping_level(readings: NDArray[np.float64]) -> float:
     # A curve that levels off by itself lingers just under its plateau; a clipped one arrives at speed.
     lingering = counts[depths <= 0.02].sum()
     arriving = counts[(depths > 0.02) & (depths <= 0.25)].sum()
-    converges = np.count_nonzero(depths < 1e-7) >= 2
-    abrupt = arriving >= max(2, 3 * lingering) and not converges
-    return float(top) if finely_read and stands_alone and abrupt else np.inf
+    abrupt = arriving >= max(2, 3 * lingering)
+    # Noise-free curves converge to their last digit, and sit as exactly on their floor as on their plateau.
+    noise_free = np.count_nonzero(depths < 1e-7) >= 2 or counts[0] >= max(2, pile / 10)
+    return float(top) if finely_read and stands_alone and abrupt and not noise_free else np.inf
 
 
 def _decimal_step(levels: NDArray[np.float64]) -> float:

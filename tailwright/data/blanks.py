@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 SHARE_OF_GROWTH = 0.15
 SHARE_OF_LEVEL = 0.5
 NOISE_MULTIPLE = 8.0
+MANY_READS = 10
 
 
 @dataclass(frozen=True)
@@ -46,9 +47,10 @@ def background(
 def find_odd(controls: list[ControlCurve], growth: float) -> dict[str, str]:
     """What is wrong with each odd control. `growth` is how far the better-growing samples move."""
     level = abs(np.median([control.readings[0] for control in controls]))
-    bends = np.concatenate([np.abs(np.diff(control.readings, 2)) for control in controls])
-    # The median absolute second difference of white noise is 1.65 standard deviations.
-    noise = np.median(bends) / 1.65 if len(bends) else 0.0
+    # The median absolute second difference of white noise is 1.65 standard deviations. With few reads
+    # it would measure the bend of a growing control instead.
+    bends = [np.abs(np.diff(c.readings, 2)) for c in controls if len(c.readings) >= MANY_READS]
+    noise = np.median(np.concatenate(bends)) / 1.65 if bends else 0.0
     marked = max(SHARE_OF_GROWTH * growth, SHARE_OF_LEVEL * level, NOISE_MULTIPLE * noise)
     rises = {control.well: _rise(control.readings) for control in controls}
 
@@ -73,10 +75,10 @@ def find_odd(controls: list[ControlCurve], growth: float) -> dict[str, str]:
 
 
 def _rise(readings: NDArray[np.float64]) -> float:
-    start = np.median(readings[:3]) if len(readings) >= 20 else readings[0]
+    start = np.median(readings[:3]) if len(readings) >= 2 * MANY_READS else readings[0]
     return _sustained_peak(readings - start)
 
 
 def _sustained_peak(changes: NDArray[np.float64]) -> float:
     """The largest change, passing over a single wild read where there are reads to spare."""
-    return float(np.sort(changes)[-2 if len(changes) >= 10 else -1])
+    return float(np.sort(changes)[-2 if len(changes) >= MANY_READS else -1])

@@ -22,7 +22,9 @@ SAMPLED_LINES = 500
 
 def read_delimited(path: Path, separator: str | None) -> tuple[Grid, list[str]]:
     """The cells of a text file, and notes on how it was split."""
-    decoded = charset_normalizer.from_path(path, cp_isolation=["utf_8", "utf_16", "cp1252"]).best()
+    # The library ranks by likeness to prose, which puts cp1252 above valid UTF-8 in tables rich in symbols.
+    decodings = charset_normalizer.from_path(path, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=10)
+    decoded = min(decodings, key=lambda decoding: decoding.encoding == "cp1252", default=None)
     text = "" if decoded is None else str(decoded)
     if decoded is None or "\0" in text:
         raise DataError(f"{path.name} is not a table of text or a workbook. Save it as CSV UTF-8 or as xlsx.")
@@ -66,7 +68,8 @@ def _numbered_rows(
 
 def _lines(text: str, separator: str) -> Iterable[str]:
     if separator == " ":
-        return (line.strip().replace("\t", " ") + "\n" for line in io.StringIO(text))
+        # A comment sign is no cell of its own.
+        return (re.sub("^# +", "#", line.strip().replace("\t", " ")) + "\n" for line in io.StringIO(text))
     return io.StringIO(text)
 
 

@@ -90,12 +90,14 @@ class Survey:
 
     def is_units(self, row: int) -> bool:
         cells = self.grid.codes[row]
-        named = self.grid.texts.iloc[cells[self.numeric & self.is_word[cells]]]
-        return (
-            not self.is_value[cells].any()
-            and any(UNIT.fullmatch(text) for text in named)
-            and not self.shares_label_with_next(row)
-        )
+        if self.is_value[cells].any():
+            return False
+        is_unit = np.array([UNIT.fullmatch(text) is not None for text in self.grid.cells(row)])
+        # A name in a column of labels makes it a header, or a sample without readings.
+        others = self.is_word[cells] & ~is_unit
+        if others[~self.numeric].any():
+            return self.numeric.sum() > 1 and bool(is_unit[self.numeric].all())
+        return bool(self.numeric.any() and (is_unit.any() or not others.any()))
 
     def shares_label_with_next(self, row: int) -> bool:
         pair = self.grid.codes[row : row + 2, ~self.numeric]
@@ -158,11 +160,17 @@ def _find_header(survey: Survey) -> int:
         for row in above
         if survey.words(row)
         and not survey.shares_label_with_next(row)
+        and not (survey.counts[row] == 2 and grid.texts.iloc[survey.first_code[row]].endswith(":"))
         and not (row - 1 in above and survey.counts[row - 1] >= survey.counts[row] and survey.is_units(row))
     ]
     if not names:
         return _unusual_header(survey, wide[0])
-    best = max(names, key=lambda row: (survey.words(row), -survey.gaps(row), row))
+    merit = {row: (survey.words(row), -survey.gaps(row)) for row in names}
+    highest = max(merit.values())
+    tied = [row for row in names if merit[row] == highest]
+    # The first that has values below it: a later tie is a row with text among its numbers, or another table.
+    above_values = (row for row in tied if row + 1 < len(grid.codes) and not survey.words(row + 1))
+    best = next(above_values, next(row for row in tied if row + 1 not in tied))
     best = next(row for row in names if (grid.codes[row] == grid.codes[best]).all())
     rival = best - 1
     if (
@@ -251,7 +259,8 @@ def _refuse_second_table(survey: Survey, rows: Rows) -> None:
         if survey.counts[row] > 1 and not survey.shares_label_with_next(row):
             raise DataError(
                 f"Another table seems to start at {grid.name_rows([row])}: {grid.show(row)}. "
-                "Give each table its own file or sheet, or give them the same header."
+                "Give each table its own file or sheet, "
+                f"or give header={grid.lines[row]} to skip all that is above it."
             )
 
 
@@ -263,7 +272,8 @@ def _check_widths(survey: Survey, top: int, rows: Rows) -> list[str]:
     too_long = rows[beyond_names & (grid.widths[rows] > grid.widths[top])]
     short = rows[grid.widths[rows] < named]
     # Some programs leave off the empty cells at the end of a row, as in a column for remarks.
-    needed = np.flatnonzero(survey.usually_filled[:named]).max(initial=0) + 1
+    usually_filled = (grid.codes[rows[:SAMPLED_ROWS], :named] != EMPTY).mean(axis=0) >= 0.5
+    needed = np.flatnonzero(usually_filled).max(initial=0) + 1
     too_short = short[grid.widths[short] < needed]
     for ragged, fault, remedy in (
         (too_long, "more", "Put quotation marks round a cell that holds the separator, or name the column."),

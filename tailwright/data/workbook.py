@@ -20,7 +20,8 @@ def read_sheet(path: Path, sheet: str | int | None) -> tuple[Grid, str, list[str
                 _only_sheet(book, path.name) if sheet is None else (_find(book, path.name, sheet), [])
             )
             source = f"{path.name} (sheet {name!r})"
-            rows = _rows(book.get_sheet_by_name(name), source)
+            can_list_merges = path.suffix.lower() != ".ods"
+            rows = _rows(book.get_sheet_by_name(name, load_merged_cells=can_list_merges), source)
     except CalamineError as error:
         raise DataError(
             f"{path.name} cannot be opened as a workbook ({error}). "
@@ -41,11 +42,9 @@ def _find(book: CalamineWorkbook, file_name: str, sheet: str | int) -> str:
 
 
 def _only_sheet(book: CalamineWorkbook, file_name: str) -> tuple[str, list[str]]:
-    filled = [
-        sheet
-        for sheet in book.sheets_metadata
-        if sheet.typ == SheetTypeEnum.WorkSheet and book.get_sheet_by_name(sheet.name).height
-    ]
+    sheets = [sheet for sheet in book.sheets_metadata if sheet.typ == SheetTypeEnum.WorkSheet]
+    heights = {s.name: book.get_sheet_by_name(s.name, load_merged_cells=False).height for s in sheets}
+    filled = [sheet for sheet in sheets if heights[sheet.name]]
     hidden = [sheet.name for sheet in filled if sheet.visible != SheetVisibleEnum.Visible]
     names = [sheet.name for sheet in filled if sheet.name not in hidden] or hidden
     if not names:
@@ -53,7 +52,7 @@ def _only_sheet(book: CalamineWorkbook, file_name: str) -> tuple[str, list[str]]
     if len(names) > 1:
         raise DataError(
             f"{file_name} has data on {len(names)} sheets: {_list(names)}. "
-            f"Choose one, as in sheet={names[0]!r}."
+            f"Choose one, as in sheet={max(names, key=heights.__getitem__)!r}."
         )
     return names[0], [f"Skipped the hidden sheet {n!r} of {file_name}." for n in hidden if n != names[0]]
 
