@@ -1,0 +1,50 @@
+"""Robust Bayesian models for awkward data: an answer, an honest interval and a verdict."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from tailwright.checks import SamplingError as SamplingError
+    from tailwright.data import examples as examples
+    from tailwright.data.controls import subtract_controls as subtract_controls
+    from tailwright.data.tables import read_table as read_table
+    from tailwright.errors import DataError as DataError
+    from tailwright.errors import UnreliableFitError as UnreliableFitError
+    from tailwright.fitting.api import fit as fit
+    from tailwright.fitting.api import fit_each as fit_each
+    from tailwright.fitting.batch import Batch as Batch
+    from tailwright.fitting.result import Fit as Fit
+    from tailwright.fitting.storage import load as load
+    from tailwright.models.growth.gompertz import Gompertz as Gompertz
+    from tailwright.models.priors import Prior as Prior
+
+__version__ = "0.1.0"
+
+# Each name is imported on first use, which keeps `import tailwright` and `--help` instant.
+_HOMES = {
+    "Batch": "fitting.batch",
+    "DataError": "errors",
+    "Fit": "fitting.result",
+    "Gompertz": "models.growth.gompertz",
+    "Prior": "models.priors",
+    "SamplingError": "checks",
+    "UnreliableFitError": "errors",
+    "examples": "data.examples",
+    "fit": "fitting.api",
+    "fit_each": "fitting.api",
+    "load": "fitting.storage",
+    "read_table": "data.tables",
+    "subtract_controls": "data.controls",
+}
+__all__ = list(_HOMES)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'tailwright' has no attribute {name!r}")
+    module = import_module(f"tailwright.{_HOMES[name]}")
+    return module if name == "examples" else getattr(module, name)
+
+
+def __dir__() -> list[str]:
+    return [*__all__, "__version__"]

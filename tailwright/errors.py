@@ -3,3 +3,7 @@
 
 class DataError(ValueError):
     """A mistake in the data. The message names the file, column, rows and remedy."""
+
+
+class UnreliableFitError(RuntimeError):
+    """An answer was asked of a fit that failed its checks."""

@@ -111,6 +111,11 @@ def split_controls(
     return result[~is_control], result[is_control].assign(odd=odd[is_control])
 
 
+def marks_controls(frame: pd.DataFrame) -> bool:
+    """Whether the table has a column that says which wells are controls."""
+    return bool(_columns_like(frame, *FLAG_COLUMNS))
+
+
 def _labels(frame: pd.DataFrame, column: str) -> tuple[pd.Series, NDArray[np.intp]]:
     texts, codes = distinct_texts(frame[column])
     unlabelled = np.flatnonzero((texts == "").to_numpy()[codes])

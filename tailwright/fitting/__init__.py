@@ -1,0 +1,1 @@
+"""Joins models, inference and diagnostics."""

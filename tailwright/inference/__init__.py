@@ -1,0 +1,1 @@
+"""How the posterior is found, for any PyMC model."""

@@ -1,0 +1,14 @@
+"""What is assumed. PyMC is imported only when a model is built."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from tailwright.models.contract import Model
+from tailwright.models.growth.gompertz import ClassicGompertz, Gompertz
+from tailwright.models.pymc_model import PyMCModel
+
+KINDS: dict[str, Any] = {model.kind: model for model in (Gompertz, ClassicGompertz, PyMCModel)}
+
+
+def model_from_json(kind: str, options: Mapping[str, Any]) -> Model:
+    return KINDS[kind].from_json(options)

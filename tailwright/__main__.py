@@ -1,0 +1,3 @@
+from tailwright.cli import main
+
+raise SystemExit(main())

@@ -1,0 +1,188 @@
+"""`fit` and `fit_each`."""
+
+import secrets
+import sys
+from collections.abc import Sequence
+from functools import partial
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from tailwright.columns import find_column, name_rows
+from tailwright.errors import DataError
+from tailwright.fitting.batch import Batch, Key
+from tailwright.fitting.posterior import Posterior, fit_case, generator_for
+from tailwright.fitting.result import Fit
+from tailwright.fitting.workers import run_jobs
+from tailwright.inference.options import Options
+from tailwright.models import KINDS, PyMCModel
+from tailwright.models.contract import Case, Model
+
+MAX_ITEMS = 200_000
+
+
+def fit(
+    model: Any,
+    data: pd.DataFrame | None = None,
+    *,
+    method: str = "auto",
+    fallback: str | None = None,
+    seed: int | None = None,
+    draws: int | None = None,
+    advi_family: str = "auto",
+    advi_starts: int = 6,
+    progress: bool | None = None,
+) -> Fit:
+    """Fit one model to one data set.
+
+    Args:
+        model: A Tailwright model, or a PyMC model with its data inside.
+        data: The table to fit.
+        method: "auto" starts with the fastest suitable method and escalates until the checks pass.
+            "importance", "nuts" and "advi" each retry with more effort, but use that method alone.
+        fallback: The method to turn to if `method` fails its checks.
+        seed: Fixes the result. Without one, a seed is drawn and kept as `Fit.seed`.
+        draws: The posterior draws to keep, over all chains. By default 2,000, or 4,000 for NUTS.
+        advi_family: "meanfield", "fullrank", or "auto" for one and then the other.
+        advi_starts: The starting points that ADVI climbs from.
+        progress: Whether to show NUTS's progress. By default, in terminals and notebooks.
+    """
+    options = Options(method, fallback, draws, advi_family, advi_starts, _shows_progress(progress))
+    seed = _seed(seed)
+    if _is_pymc(model):
+        if data is not None:
+            raise TypeError("A PyMC model holds its own data: call tw.fit(model) with no table.")
+        model, data = PyMCModel.around(model), pd.DataFrame()
+    else:
+        data = _table(model, data)
+    [case] = model.prepare(data, [np.arange(len(data))])
+    if isinstance(case, DataError):
+        raise case
+    posterior = fit_case(model, case, options, generator_for(seed, ()))
+    return Fit(model, case, posterior, seed, data_notes=_notes(data))
+
+
+def fit_each(
+    model: Model,
+    data: pd.DataFrame,
+    by: str | Sequence[str],
+    *,
+    method: str = "auto",
+    fallback: str | None = None,
+    seed: int | None = None,
+    draws: int | None = None,
+    advi_family: str = "auto",
+    advi_starts: int = 6,
+    workers: int | None = None,
+    progress: bool | None = None,
+) -> Batch:
+    """Fit one model to each group of rows. A group that fails gets a status row, and the rest go on.
+
+    Args:
+        by: The column or columns whose values tell the groups apart.
+        workers: The processes to use, this one included. By default, one for each core.
+
+    The other arguments are those of `fit`.
+    """
+    options = Options(method, fallback, draws, advi_family, advi_starts)
+    seed = _seed(seed)
+    if _is_pymc(model):
+        raise TypeError("fit_each needs a model that takes its data from the table, such as tw.Gompertz.")
+    data = _table(model, data)
+    columns = [find_column(data, name) for name in ([by] if isinstance(by, str) else by)]
+    groups = _group(data, columns, reserved=("method", "reliable", "note", *model.labels))
+    cases = dict(zip(groups, model.prepare(data, list(groups.values())), strict=True))
+    jobs = [(key, case) for key, case in cases.items() if isinstance(case, Case)]
+    items: dict[Key, Fit | str] = {
+        key: str(case) if isinstance(case, DataError) else "" for key, case in cases.items()
+    }
+    if not jobs:
+        key, reason = next(iter(items.items()))
+        raise DataError(
+            f"None of the {len(items):,} groups can be fitted. {', '.join(map(str, key))}: {reason}"
+        )
+
+    results = run_jobs(partial(_fit_item, model, options, seed), jobs, workers)
+    if _shows_progress(progress):
+        results = _progress_bar(results, len(jobs))
+    for index, result in results:
+        key, case = jobs[index]
+        items[key] = result if isinstance(result, str) else Fit(model, case, result, seed, key)
+    return Batch(model, columns, items, seed, _notes(data))
+
+
+def _fit_item(model: Model, options: Options, seed: int, job: tuple[Key, Case]) -> Posterior | str:
+    key, case = job
+    try:
+        return fit_case(model, case, options, generator_for(seed, tuple(map(str, key))))
+    except Exception as error:
+        return f"The fit stopped with {type(error).__name__}: {error}"
+
+
+def _group(data: pd.DataFrame, columns: list[str], reserved: Sequence[str]) -> dict[Key, np.ndarray]:
+    """Row positions by key, in order of first appearance."""
+    if not columns or len(set(columns)) < len(columns):
+        raise ValueError("by must name one or more different columns.")
+    for column in columns:
+        if column in (*reserved, "quantity", "estimate", "lower", "upper"):
+            raise DataError(f"The results have their own column {column!r}. Rename yours to group by it.")
+        if (blank := data[column].isna()).any():
+            rows = name_rows(data, np.flatnonzero(blank))
+            raise DataError(
+                f"{column!r} is empty in {rows}, so they belong to no group. Fill or remove them."
+            )
+    codes = data.groupby(columns, sort=False, observed=True).ngroup().to_numpy()
+    if codes.max() >= MAX_ITEMS:
+        raise DataError(
+            f"There are {codes.max() + 1:,} groups and the limit is {MAX_ITEMS:,}. Split the table."
+        )
+    rows = sorted(
+        np.split(np.argsort(codes, kind="stable"), np.cumsum(np.bincount(codes))[:-1]), key=lambda r: r[0]
+    )
+    labels = data[columns].iloc[[group[0] for group in rows]].itertuples(index=False, name=None)
+    keys = [
+        tuple(part if isinstance(part, str | int | float) else str(part) for part in key) for key in labels
+    ]
+    return dict(zip(keys, rows, strict=True))
+
+
+def _is_pymc(model: Any) -> bool:
+    return "pymc" in sys.modules and isinstance(model, sys.modules["pymc"].Model)
+
+
+def _table(model: Any, data: Any) -> pd.DataFrame:
+    if not isinstance(model, tuple(KINDS.values())):
+        raise TypeError(
+            f"The first argument must be a model, such as tw.Gompertz(...), not {type(model).__name__}."
+        )
+    if not isinstance(data, pd.DataFrame):
+        raise TypeError("The data must be a pandas DataFrame. To read a file, use tw.read_table(path).")
+    if data.empty:
+        raise DataError("The table has no rows.")
+    return data
+
+
+def _notes(data: pd.DataFrame) -> tuple[str, ...]:
+    return tuple(map(str, data.attrs.get("notes", ())))
+
+
+def _seed(seed: int | None) -> int:
+    if seed is None:
+        return secrets.randbelow(10**9)
+    if not isinstance(seed, Integral) or seed < 0:
+        raise ValueError(f"seed must be a whole number, 0 or more, not {seed!r}.")
+    return int(seed)
+
+
+def _shows_progress(progress: bool | None) -> bool:
+    return ("ipykernel" in sys.modules or sys.stderr.isatty()) if progress is None else progress
+
+
+def _progress_bar(results: Any, total: int) -> Any:
+    from tqdm import tqdm
+
+    # A text bar needs no widgets. Notebooks paint stderr as a warning, so there it goes to stdout.
+    stream = sys.stdout if "ipykernel" in sys.modules else sys.stderr
+    return tqdm(results, total=total, desc="Fitting", unit=" fits", file=stream, leave=False, smoothing=0.05)

@@ -1,0 +1,146 @@
+"""The results of many fits of one model."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from functools import cached_property
+from os import PathLike
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+
+from tailwright.errors import DataError
+from tailwright.fitting.posterior import DEFAULT_LEVEL
+from tailwright.fitting.result import INTERVAL_COLUMNS, Fit
+from tailwright.models.contract import Model
+from tailwright.reports import text
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+Key = tuple[Any, ...]
+
+
+class Batch:
+    """Fits by key, in the order of the data: ``batch["N1", "B3"]`` is an ordinary `Fit`."""
+
+    def __init__(
+        self,
+        model: Model,
+        by: Sequence[str],
+        results: Mapping[Key, Fit | str],
+        seed: int,
+        notes: Sequence[str] = (),
+    ) -> None:
+        self.model, self.by, self.seed, self.notes = model, list(by), seed, list(notes)
+        self.results = dict(results)  # a string says why an item has no fit
+
+    @property
+    def fits(self) -> dict[Key, Fit]:
+        return {key: result for key, result in self.results.items() if isinstance(result, Fit)}
+
+    @property
+    def reliable(self) -> bool:
+        """Whether every item has a fit that passed its checks."""
+        return all(isinstance(result, Fit) and result.reliable for result in self.results.values())
+
+    def __len__(self) -> int:
+        return len(self.results)
+
+    def __iter__(self) -> Iterator[Key]:
+        return iter(self.results)
+
+    def __contains__(self, key: Any) -> bool:
+        return _as_text(key) in self._by_text
+
+    @cached_property
+    def _by_text(self) -> dict[tuple[str, ...], Fit | str]:
+        return {_as_text(key): result for key, result in self.results.items()}
+
+    def __getitem__(self, key: Any) -> Fit:
+        if key not in self:
+            example = ", ".join(map(repr, next(iter(self))))
+            raise KeyError(f"No item {key!r}. Give its {' and '.join(self.by)}, as in batch[{example}].")
+        result = self._by_text[_as_text(key)]
+        if isinstance(result, str):
+            raise DataError(f"{', '.join(_as_text(key))} was not fitted. {result}")
+        return result
+
+    def _keys(self) -> pd.DataFrame:
+        return pd.DataFrame(list(self.results), columns=self.by)
+
+    def summary(
+        self, level: float = DEFAULT_LEVEL, *, notes: bool = False, unchecked: bool = False
+    ) -> pd.DataFrame:
+        """Every item's `Fit.summary`, after the key columns. An item with no fit has rows of NaN."""
+        names: list[Sequence[str]] = []
+        tables, reasons = [], []
+        for result in self.results.values():
+            if isinstance(result, Fit):
+                names.append(result.posterior.quantities)
+                tables.append(result.estimates(level, unchecked))
+                reasons += result.reasons() if notes else []
+            else:
+                names.append(self.model.headline)
+                tables.append(np.full((len(self.model.headline), 3), np.nan))
+                reasons += ["not fitted"] * len(self.model.headline)
+        frame = (
+            self._keys().iloc[np.repeat(np.arange(len(self)), list(map(len, names)))].reset_index(drop=True)
+        )
+        frame["quantity"] = [name for group in names for name in group]
+        frame[INTERVAL_COLUMNS] = np.concatenate(tables)
+        return frame.assign(note=reasons) if notes else frame
+
+    def status(self) -> pd.DataFrame:
+        """One row an item: the method that answered, whether to rely on it, and anything to know."""
+        rows = [
+            {
+                "method": result.method,
+                "reliable": result.reliable,
+                **result.labels,
+                "note": text.status_note(result),
+            }
+            if isinstance(result, Fit)
+            else {"method": "none", "reliable": False, "note": result}
+            for result in self.results.values()
+        ]
+        columns = ["method", "reliable", *self.model.labels, "note"]
+        return self._keys().join(
+            pd.DataFrame(rows, columns=columns).fillna(dict.fromkeys(self.model.labels, ""))
+        )
+
+    def predict(self, new: Any = None, level: float = DEFAULT_LEVEL) -> pd.DataFrame:
+        """Every reliable fit's `Fit.predict`, after the key columns."""
+        frames = {key: fit.predict(new, level) for key, fit in self.fits.items() if fit.reliable}
+        if not frames:
+            return pd.DataFrame(columns=[*self.by, *INTERVAL_COLUMNS])
+        return pd.concat(frames, names=[*self.by, None]).reset_index(self.by).reset_index(drop=True)
+
+    def plot(self, sheet: Any = None) -> "Figure":
+        """All sheets (plates) in one figure, or the one named."""
+        from tailwright.reports.views import view_of
+
+        return view_of(self.model).batch_figure(self, sheet)
+
+    def report(self, path: str | PathLike[str]) -> Path:
+        """Write a self-contained HTML report."""
+        from tailwright.reports.html import write_batch_report
+
+        return write_batch_report(self, Path(path))
+
+    def save(self, path: str | PathLike[str]) -> Path:
+        from tailwright.fitting.storage import save
+
+        return save(self, Path(path))
+
+    def __repr__(self) -> str:
+        return text.batch_text(self)
+
+    def _repr_html_(self) -> str:
+        from tailwright.reports.html import batch_fragment
+
+        return batch_fragment(self)
+
+
+def _as_text(key: Any) -> tuple[str, ...]:
+    return tuple(map(str, key if isinstance(key, tuple) else (key,)))

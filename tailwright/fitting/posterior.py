@@ -1,0 +1,79 @@
+"""Fit one prepared case: the single path that `fit`, `fit_each` and every worker take."""
+
+import hashlib
+import json
+from collections.abc import Hashable
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from tailwright.checks import Attempt
+from tailwright.diagnostics.convergence import judge
+from tailwright.inference.options import Options
+from tailwright.models.contract import Case, Findings, Model
+
+if TYPE_CHECKING:
+    from tailwright.inference.density import CompiledModel
+
+DEFAULT_LEVEL = 0.95
+MAX_COMPILED = 16
+_compiled: dict[Hashable, "CompiledModel"] = {}
+
+
+@dataclass(frozen=True)
+class Posterior:
+    variables: dict[str, np.ndarray]  # chain, draw, *shape
+    sample_stats: dict[str, np.ndarray]
+    attempts: list[Attempt]
+    findings: Findings
+    quantities: list[str]
+    estimates: np.ndarray  # quantity, (median, lower, upper) at the default level
+
+
+def merge_chains(variables: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
+    return {name: values.reshape(-1, *values.shape[2:]) for name, values in variables.items()}
+
+
+def intervals(draws: np.ndarray, level: float) -> np.ndarray:
+    """The median and equal-tailed interval of each row of (row, draw)."""
+    if not 0 < level < 1:
+        raise ValueError(f"level is a probability such as 0.95, not {level}.")
+    positions = np.array([0.5, (1 - level) / 2, (1 + level) / 2]) * (draws.shape[1] - 1)
+    below = positions.astype(int)
+    # A SIMD sort is several times faster than the selection in np.quantile.
+    ordered = np.sort(draws, axis=1)
+    share = positions - below
+    with np.errstate(invalid="ignore"):
+        return (1 - share) * ordered[:, below] + share * ordered[:, below + 1]
+
+
+def generator_for(seed: int, key: tuple[str, ...]) -> np.random.Generator:
+    """A stream that depends on the seed and the item's name, and not on its place in a batch."""
+    digest = hashlib.sha256(json.dumps(key).encode()).digest()
+    return np.random.default_rng([seed, int.from_bytes(digest[:16])])
+
+
+def compile_model(model: Model, case: Case) -> "CompiledModel":
+    from tailwright.inference.density import CompiledModel
+
+    structure = model.structure(case)
+    compiled = _compiled.pop(structure, None) or CompiledModel(model.build(case))
+    if structure is not None:
+        _compiled[structure] = compiled
+        if len(_compiled) > MAX_COMPILED:
+            del _compiled[next(iter(_compiled))]
+    return compiled
+
+
+def fit_case(model: Model, case: Case, options: Options, rng: np.random.Generator) -> Posterior:
+    from tailwright.inference.density import Density
+    from tailwright.inference.escalation import find_posterior
+
+    density = Density(compile_model(model, case), case.inputs)
+    sample, attempts = find_posterior(density, options, judge, rng)
+    variables = density.constrain(sample.points)
+    quantities = model.quantities(case, merge_chains(variables))
+    estimates = intervals(np.array(list(quantities.values()), dtype=float), DEFAULT_LEVEL)
+    findings = model.interpret(case, quantities)
+    return Posterior(variables, sample.sample_stats, attempts, findings, list(quantities), estimates)

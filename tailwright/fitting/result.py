@@ -1,0 +1,162 @@
+"""The result of one fit."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from os import PathLike
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+
+from tailwright.checks import Attempt
+from tailwright.errors import UnreliableFitError
+from tailwright.fitting.posterior import DEFAULT_LEVEL, Posterior, generator_for, intervals, merge_chains
+from tailwright.models.contract import Case, Model
+from tailwright.reports import text
+
+if TYPE_CHECKING:
+    import xarray as xr
+    from matplotlib.figure import Figure
+
+INTERVAL_COLUMNS = ["estimate", "lower", "upper"]
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Fit:
+    """A posterior, with its model, its data and a verdict. Every method gives the same kind."""
+
+    model: Model
+    case: Case
+    posterior: Posterior
+    seed: int
+    key: tuple[Any, ...] = ()
+    data_notes: tuple[str, ...] = ()
+
+    @property
+    def attempts(self) -> list[Attempt]:
+        """Everything that was tried, in order, with its checks."""
+        return self.posterior.attempts
+
+    @property
+    def final_attempt(self) -> Attempt:
+        """The attempt that the draws come from."""
+        return next(attempt for attempt in reversed(self.attempts) if not attempt.error)
+
+    @property
+    def method(self) -> str:
+        return self.final_attempt.method
+
+    @property
+    def reliable(self) -> bool:
+        """Whether the draws passed their method's checks. If not, no estimates are shown."""
+        return self.final_attempt.passed
+
+    @property
+    def labels(self) -> dict[str, str]:
+        """What the model calls these data, such as a growth curve's shape."""
+        return self.posterior.findings.labels if self.reliable else {}
+
+    @property
+    def shape(self) -> str | None:
+        return self.labels.get("shape")
+
+    @property
+    def undetermined(self) -> dict[str, str]:
+        """The quantities that the data do not determine, each with the reason."""
+        return self.posterior.findings.undetermined
+
+    @property
+    def notes(self) -> list[str]:
+        return [*self.data_notes, *self.posterior.findings.notes]
+
+    @property
+    def units(self) -> dict[str, str]:
+        return self.model.units(self.case)
+
+    @property
+    def variables(self) -> dict[str, np.ndarray]:
+        return merge_chains(self.posterior.variables)
+
+    def draws(self) -> pd.DataFrame:
+        """Every quantity's draws, one row a draw, whether determined or not."""
+        return pd.DataFrame(self.model.quantities(self.case, self.variables))
+
+    def estimates(self, level: float = DEFAULT_LEVEL, unchecked: bool = False) -> np.ndarray:
+        """The numbers in `summary`, as an array."""
+        table = (
+            self.posterior.estimates
+            if level == DEFAULT_LEVEL
+            else intervals(self.draws().to_numpy(float).T, level)
+        )
+        withheld = np.array([bool(reason) for reason in self.reasons()])
+        return table.copy() if unchecked else np.where(withheld[:, None], np.nan, table)
+
+    def reasons(self) -> list[str]:
+        """For each quantity, why it gets no number, or an empty string."""
+        names = self.posterior.quantities
+        if not self.reliable:
+            return ["the fit failed its checks"] * len(names)
+        return [f"not determined: {self.undetermined[n]}" if n in self.undetermined else "" for n in names]
+
+    def summary(
+        self, level: float = DEFAULT_LEVEL, *, notes: bool = False, unchecked: bool = False
+    ) -> pd.DataFrame:
+        """Posterior medians and equal-tailed intervals; NaN where there is no answer.
+
+        Args:
+            level: The intervals' probability.
+            notes: Add a `note` column that says why a quantity has no number.
+            unchecked: Give numbers even for undetermined quantities and unreliable fits.
+        """
+        frame = pd.DataFrame(self.estimates(level, unchecked), columns=INTERVAL_COLUMNS)
+        frame.insert(0, "quantity", self.posterior.quantities)
+        return frame.assign(note=self.reasons()) if notes else frame
+
+    def predict(self, new: Any = None, level: float = DEFAULT_LEVEL) -> pd.DataFrame:
+        """The expected value, with its interval, at new rows or else at the fitted ones."""
+        return self._predict(new, level, None)
+
+    def predict_observation(
+        self, new: Any = None, level: float = DEFAULT_LEVEL, *, seed: int | None = None
+    ) -> pd.DataFrame:
+        """Where a new observation would fall: the expected value with the noise added."""
+        return self._predict(new, level, generator_for(self.seed if seed is None else seed, ("observation",)))
+
+    def _predict(self, new: Any, level: float, rng: np.random.Generator | None) -> pd.DataFrame:
+        if not self.reliable:
+            raise UnreliableFitError(text.verdict(self))
+        rows, blocks = self.model.predict(self.case, self.variables, new, rng)
+        table = np.concatenate([np.empty((0, 3)), *(intervals(block, level) for block in blocks)])
+        return rows.assign(**dict(zip(INTERVAL_COLUMNS, table.T, strict=True)))
+
+    @cached_property
+    def trace(self) -> "xr.DataTree":
+        """The draws, in the form that ArviZ takes."""
+        from tailwright.fitting.trace import make_trace
+
+        return make_trace(self)
+
+    def plot(self) -> "Figure":
+        from tailwright.reports.views import view_of
+
+        return view_of(self.model).figure(self)
+
+    def report(self, path: str | PathLike[str]) -> Path:
+        """Write a self-contained HTML report."""
+        from tailwright.reports.html import write_fit_report
+
+        return write_fit_report(self, Path(path))
+
+    def save(self, path: str | PathLike[str]) -> Path:
+        from tailwright.fitting.storage import save
+
+        return save(self, Path(path))
+
+    def __repr__(self) -> str:
+        return text.fit_text(self)
+
+    def _repr_html_(self) -> str:
+        from tailwright.reports.html import fit_fragment
+
+        return fit_fragment(self)

@@ -1,0 +1,186 @@
+"""A PyMC model as functions of many unconstrained points at once."""
+
+from collections.abc import Mapping, Sequence
+from functools import cached_property
+from math import prod
+from typing import Any
+
+import numpy as np
+import pymc as pm
+import pytensor.tensor as pt
+from pymc.distributions.shape_utils import change_dist_size
+from pytensor.graph import rewrite_graph, vectorize_graph
+from pytensor.graph.basic import Variable
+from pytensor.graph.traversal import ancestors
+
+from tailwright.checks import SamplingError
+from tailwright.inference.program import BoundProgram, Program
+
+# Array elements evaluated in one call: enough to hide Python's overhead, few enough to stay in cache.
+BLOCK_ELEMENTS = 50_000
+
+
+class CompiledModel:
+    """Everything that can be prepared from a model's structure, each part on first use."""
+
+    def __init__(self, model: pm.Model) -> None:
+        if model.discrete_value_vars:
+            names = ", ".join(v.name for v in model.discrete_value_vars)
+            raise ValueError(f"The model has discrete unknowns ({names}). Sum them out, or use pm.sample.")
+        if not model.free_RVs:
+            raise ValueError("The model has no unknowns to estimate.")
+        self.model = model
+        self.values = [model.rvs_to_values[rv] for rv in model.free_RVs]
+        shapes = {v.name: v.type.shape for v in self.values}
+        if any(None in shape for shape in shapes.values()):
+            shapes = model.eval_rv_shapes()
+        self.shapes = [tuple(int(n) for n in shapes[v.name]) for v in self.values]
+        self.size = sum(map(prod, self.shapes))
+        self._batches = [pt.tensor(shape=(None, *v.type.shape), dtype=v.dtype) for v in self.values]
+
+    def split(self, points: np.ndarray) -> list[np.ndarray]:
+        """Turn (parameter, point) into one (point, *shape) array for each variable."""
+        parts, start = [], 0
+        for shape in self.shapes:
+            stop = start + prod(shape)
+            parts.append(points[start:stop].T.reshape(-1, *shape) if shape else points[start])
+            start = stop
+        return parts
+
+    def _simplify(self, term: Variable) -> Variable:
+        bounds = "local_check_parameter_to_ninf_switch" if self.model.check_bounds else None
+        return rewrite_graph(
+            term, include=["canonicalize", bounds or "local_remove_check_parameter"], clone=True
+        )
+
+    def _vectorise(self, outputs: Sequence[Variable]) -> Program:
+        replacements = dict(zip(self.values, self._batches, strict=True))
+        return Program(self._batches, vectorize_graph(list(outputs), replacements))
+
+    @cached_property
+    def terms(self) -> Program:
+        """The log prior, with its Jacobian, and the log likelihood."""
+        model = self.model
+        groups = (model.free_RVs, model.observed_RVs + model.potentials)
+        return self._vectorise([self._simplify(model.logp(g)) if g else pt.zeros(()) for g in groups])
+
+    @cached_property
+    def gradient(self) -> Program:
+        logp = rewrite_graph(self._simplify(self.model.logp()), include=["canonicalize", "stabilize"])
+        return self._vectorise([logp, *pt.grad(logp, self.values, disconnected_inputs="ignore")])
+
+    @cached_property
+    def reported(self) -> list[Variable]:
+        return [*self.model.free_RVs, *self.model.deterministics]
+
+    @cached_property
+    def constrain(self) -> Program:
+        return self._vectorise(self.model.replace_rvs_by_values(self.reported))
+
+    @cached_property
+    def prior(self) -> Program | None:
+        """Unconstrained prior draws, or None where some prior cannot be drawn from."""
+        if any(isinstance(rv.owner.op, pm.Flat | pm.HalfFlat) for rv in self.model.free_RVs):
+            return None
+        count = pt.lscalar()
+        drawn: dict[Variable, Variable] = {}
+        free = []
+        for rv in self.model.free_RVs:
+            parents = {v: drawn[v] for v in ancestors(rv.owner.inputs) if v in drawn}
+            drawn[rv] = vectorize_graph(rv, parents) if parents else change_dist_size(rv, count, expand=True)
+            transform = self.model.rvs_to_transforms[rv]
+            value = rv if transform is None else transform.forward(rv, *rv.owner.inputs)
+            free.append(vectorize_graph(value, {**parents, rv: drawn[rv]}))
+        return Program([count], free)
+
+    @cached_property
+    def nutpie(self) -> Any:
+        import nutpie
+
+        return nutpie.compile_pymc_model(self.model, var_names=[])
+
+
+class Density:
+    """A compiled model with one data set. Points are arrays of (parameter, point)."""
+
+    def __init__(self, compiled: CompiledModel, data: Mapping[str, np.ndarray]) -> None:
+        self.compiled = compiled
+        self.data = data
+        self.size = compiled.size
+
+    @cached_property
+    def _terms(self) -> BoundProgram:
+        return self.compiled.terms.bind(self.data)
+
+    @cached_property
+    def _gradient(self) -> BoundProgram:
+        return self.compiled.gradient.bind(self.data)
+
+    @cached_property
+    def _prior(self) -> BoundProgram | None:
+        return self.compiled.prior and self.compiled.prior.bind(self.data)
+
+    @property
+    def has_proper_prior(self) -> bool:
+        return self._prior is not None
+
+    def _blocks(self, program: BoundProgram, count: int) -> list[slice]:
+        blocks = -(-count * program.largest_array // BLOCK_ELEMENTS)
+        width = max(-(-count // blocks), 16)
+        return [slice(start, start + width) for start in range(0, count, width)]
+
+    def terms(self, points: np.ndarray) -> np.ndarray:
+        """Rows of log prior and log likelihood; both are -inf wherever either is not finite."""
+        result = np.empty((2, points.shape[1]))
+        for block in self._blocks(self._terms, points.shape[1]):
+            result[0, block], result[1, block] = self._terms(*self.compiled.split(points[:, block]))
+        finite = np.isfinite(result)
+        if not finite.all():
+            result[:, ~finite.all(axis=0)] = -np.inf
+        return result
+
+    def logp(self, points: np.ndarray) -> np.ndarray:
+        return self.terms(points).sum(axis=0)
+
+    def logp_and_gradient(self, points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        logp, gradient = np.empty(points.shape[1]), np.empty(points.shape)
+        for block in self._blocks(self._gradient, points.shape[1]):
+            logp[block], *parts = self._gradient(*self.compiled.split(points[:, block]))
+            gradient[:, block] = self._join(parts, len(logp[block]))
+        return logp, gradient
+
+    def _join(self, parts: Sequence[np.ndarray], count: int) -> np.ndarray:
+        joined = np.empty((self.size, count))
+        start = 0
+        for part, shape in zip(parts, self.compiled.shapes, strict=True):
+            joined[start : start + prod(shape)] = np.reshape(part, (-1, prod(shape))).T
+            start += prod(shape)
+        return joined
+
+    def scatter(self, count: int, rng: np.random.Generator) -> np.ndarray:
+        """Prior draws or, with an improper prior, draws spread widely about zero."""
+        if self._prior is None:
+            return rng.standard_t(2, size=(self.size, count))
+        return self._join(self._prior(count, rng=rng), count)
+
+    def best_scattered(self, count: int, kept: int, rng: np.random.Generator) -> np.ndarray:
+        """The `kept` most probable of `count` scattered points, best first."""
+        points = self.scatter(count, rng)
+        logp = self.logp(points)
+        best = np.argsort(-logp)[:kept]
+        if not np.isfinite(logp[best[0]]):
+            raise SamplingError("the model's density is not finite at the points tried")
+        return points[:, best[np.isfinite(logp[best])]]
+
+    def constrain(self, points: np.ndarray) -> dict[str, np.ndarray]:
+        """Free and deterministic variables on their own scales, from (chain, draw, parameter)."""
+        chains, draws, _ = points.shape
+        flat = np.ascontiguousarray(points.reshape(-1, self.size).T)
+        results = self.compiled.constrain.bind(self.data)(*self.compiled.split(flat))
+        named = {}
+        for variable, result in zip(self.compiled.reported, results, strict=True):
+            shape = np.shape(result)[np.ndim(result) - variable.ndim :]
+            # A copy, since a view would keep every parameter's draws alive.
+            whole = np.array(np.broadcast_to(result, (chains * draws, *shape)), order="C")
+            named[variable.name] = whole.reshape(chains, draws, *shape)
+        return named

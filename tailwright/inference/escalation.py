@@ -1,0 +1,58 @@
+"""Try ever stronger methods until one passes its checks."""
+
+from collections.abc import Callable, Iterator
+
+import numpy as np
+
+from tailwright.checks import Attempt, Check, Sample, SamplingError
+from tailwright.inference.density import Density
+from tailwright.inference.importance import importance
+from tailwright.inference.nuts import nuts
+from tailwright.inference.options import Options
+
+# Past this many parameters the importance sampler fails too often to be worth trying first.
+FEW_PARAMETERS = 10
+
+
+def find_posterior(
+    density: Density, options: Options, judge: Callable[[Sample], tuple[Check, ...]], rng: np.random.Generator
+) -> tuple[Sample, list[Attempt]]:
+    """The first sample that passes, or else the last one made, and a record of every attempt."""
+    attempts: list[Attempt] = []
+    sample = None
+    for method in _plan(density, options):
+        try:
+            for sample in _samples(method, density, rng, options, earlier=sample):  # noqa: B020
+                attempts.append(Attempt(method, sample.settings, judge(sample)))
+                if attempts[-1].passed:
+                    return sample, attempts
+        except SamplingError as error:
+            attempts.append(Attempt(method, "", error=str(error)))
+    if sample is None:
+        raise SamplingError("No method gave draws. " + " ".join(f"{a.method}: {a.error}." for a in attempts))
+    return sample, attempts
+
+
+def _plan(density: Density, options: Options) -> Iterator[str]:
+    tried = set()
+    for choice in filter(None, (options.method, options.fallback)):
+        methods = [choice]
+        if choice == "auto":
+            suits = density.size <= FEW_PARAMETERS and density.has_proper_prior
+            methods = ["importance", "nuts"] if suits else ["nuts"]
+        yield from (method for method in methods if method not in tried)
+        tried.update(methods)
+
+
+def _samples(
+    method: str, density: Density, rng: np.random.Generator, options: Options, earlier: Sample | None
+) -> Iterator[Sample]:
+    if method == "advi":
+        from tailwright.inference.advi import advi  # SciPy's optimisers are slow to import
+
+        return advi(density, rng, options)
+    if method == "importance":
+        return importance(density, rng, options)
+    # Chains that start in all the modes found so far will disagree if they cannot move between them.
+    starts = earlier.points[0] if earlier and earlier.method == "importance" else None
+    return nuts(density, rng, options, starts)

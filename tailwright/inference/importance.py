@@ -1,0 +1,159 @@
+"""Adaptive importance sampling, for models with few parameters.
+
+Independent searches each carry a mixture of t distributions from the prior to the posterior by
+raising the likelihood's power. Their mixtures are pooled, and refined while the final points are drawn.
+Effective size cannot see a missed mode, so two searches must each account for most of the mass.
+"""
+
+from collections import deque
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from tailwright.checks import Sample, SamplingError
+from tailwright.inference.density import Density
+from tailwright.inference.mixture import Mixture
+from tailwright.inference.options import Options
+from tailwright.inference.weights import (
+    effective_size,
+    log_mean,
+    normalise,
+    pareto_smooth,
+    raise_power,
+    resample,
+)
+
+DRAWS = 2000
+MAX_PARAMETERS = 30
+MAX_STAGES = 100
+MAX_ROUNDS = 6
+REMEMBERED_STAGES = 3
+SETTLED = 0.12  # a search ends once this share of its points is effective
+WIDEN = 1.2  # a mixture a little too wide follows curved ridges and finds neighbouring modes
+
+
+@dataclass(frozen=True)
+class Effort:
+    name: str
+    searches: int
+    components: int
+    points: int  # for each search and stage
+
+
+EFFORTS = (
+    Effort("quick", searches=2, components=6, points=400),
+    Effort("thorough", searches=2, components=6, points=2000),
+    Effort("exhaustive", searches=4, components=10, points=8000),
+)
+
+
+class Search:
+    """One path from the prior to the posterior."""
+
+    def __init__(
+        self, points: np.ndarray, origin: Mixture | None, effort: Effort, rng: np.random.Generator
+    ) -> None:
+        self.points, self.origin, self.effort, self.rng = points, origin, effort, rng
+        self.power, self.log_evidence = 0.0, -np.inf
+        self.stages_at_full_power = 0
+        self.finished = False
+        self.mixture: Mixture | None = None
+        self.recent: deque[tuple[Mixture, np.ndarray, np.ndarray]] = deque(maxlen=REMEMBERED_STAGES)
+
+    def advance(self, terms: np.ndarray) -> None:
+        """Take the log prior and likelihood of `points`; raise the power, refit and draw again."""
+        points, drawn = self.points, terms.shape[1]
+        if not (valid := np.isfinite(terms[0])).all():
+            if valid.sum() < 2:
+                raise SamplingError("the model's density is not finite at the points tried")
+            points, terms = np.ascontiguousarray(points[:, valid]), np.ascontiguousarray(terms[:, valid])
+        if self.origin:
+            start = self.origin.logpdf(points)
+            terms = np.stack([start, terms.sum(axis=0) - start])
+        if self.mixture:
+            # Reusing recent stages costs no evaluations, and remembers places the mixture has left.
+            self.recent.append((self.mixture, points, terms))
+            mixtures, all_points, all_terms = zip(*self.recent, strict=True)
+            points, terms = np.concatenate(all_points, axis=1), np.concatenate(all_terms, axis=1)
+            base, drawn = terms[0] - Mixture.pool(mixtures).logpdf(points), drawn * len(mixtures)
+        else:
+            base = np.zeros(terms.shape[1])
+        if self.power < 1:
+            self.power = raise_power(base, terms[1], self.power)
+        log_weights = base + self.power * terms[1]
+        weights = normalise(log_weights)
+        if self.power == 1:
+            self.stages_at_full_power += 1
+            settled = self.stages_at_full_power > 1 and effective_size(weights) > SETTLED * drawn
+            self.finished = settled or self.stages_at_full_power > 6
+            self.log_evidence = log_mean(log_weights) + np.log(len(weights) / drawn)
+        mixture = self.mixture or Mixture.around(points, weights, self.effort.components, self.rng)
+        self.mixture = mixture.refit(points, _cap(weights)).widen(WIDEN)
+        if not self.finished:
+            self.points = self.mixture.draw(self.effort.points, self.rng)
+
+
+def _cap(weights: np.ndarray) -> np.ndarray:
+    """Limit the largest weights, so that one lucky point cannot collapse the mixture."""
+    return np.minimum(weights, 3 / np.sqrt(len(weights)))
+
+
+def _explore(density: Density, effort: Effort, rng: np.random.Generator) -> list[Search]:
+    count = 2 * effort.points * effort.searches
+    if density.has_proper_prior:
+        origin, points = None, density.scatter(count, rng)
+    else:
+        origin = Mixture(np.ones(1), np.zeros((1, density.size)), 10 * np.eye(density.size)[None])
+        points = origin.draw(count, rng)
+    searches = [Search(part.copy(), origin, effort, rng) for part in np.hsplit(points, effort.searches)]
+    for _ in range(MAX_STAGES):
+        active = [search for search in searches if not search.finished]
+        if not active:
+            break
+        # One call for all searches halves Python's share of the time.
+        terms = density.terms(np.concatenate([search.points for search in active], axis=1))
+        width = terms.shape[1] // len(active)
+        for index, search in enumerate(active):
+            search.advance(terms[:, index * width : (index + 1) * width].copy())
+    return searches
+
+
+def _refine(
+    density: Density, mixture: Mixture, effort: Effort, target: float, rng: np.random.Generator
+) -> tuple[Mixture, np.ndarray, np.ndarray, np.ndarray, float]:
+    """Draw until the sample is large and even enough, weighting all rounds as one mixture."""
+    points, logp = np.empty((density.size, 0)), np.empty(0)
+    mixtures, counts = [mixture], [max(12 * effort.points, int(2.4 * target))]
+    while True:
+        new = mixtures[-1].draw(counts[-1], rng)
+        points, logp = np.concatenate([points, new], axis=1), np.concatenate([logp, density.logp(new)])
+        log_weights = logp - Mixture.pool(mixtures, counts).logpdf(points)
+        raw = normalise(log_weights)
+        size = effective_size(raw)
+        weights, pareto_k = pareto_smooth(log_weights)
+        if (size >= target and pareto_k < 0.55) or len(counts) == MAX_ROUNDS:
+            return mixtures[-1], points, log_weights, weights, pareto_k
+        mixtures.append(mixtures[-1].refit(points, _cap(raw)))
+        counts.append(int(np.clip(len(logp) * (target / size - 1), counts[0] / 2, counts[0])))
+
+
+def importance(density: Density, rng: np.random.Generator, options: Options) -> Iterator[Sample]:
+    """Yield samples made with ever more effort. Each keeps the modes that earlier ones found."""
+    if density.size > MAX_PARAMETERS:
+        raise SamplingError(f"it handles up to {MAX_PARAMETERS} parameters and the model has {density.size}")
+    draws = options.draws or DRAWS
+    found: list[Mixture] = []
+    evidences: list[float] = []
+    for effort in EFFORTS:
+        searches = _explore(density, effort, rng)
+        evidences += [search.log_evidence for search in searches]
+        pooled = Mixture.pool([*found, *(search.mixture for search in searches if search.mixture)])
+        mixture, points, log_weights, weights, pareto_k = _refine(density, pooled, effort, draws, rng)
+        found = [mixture]
+        measures = {
+            "effective_size": effective_size(normalise(log_weights)),
+            "pareto_k": pareto_k,
+            "mass_found_twice": float(np.exp(min(sorted(evidences)[-2] - log_mean(log_weights), 0))),
+        }
+        yield Sample("importance", effort.name, points[:, resample(weights, draws, rng)].T[None], measures)

@@ -1,0 +1,109 @@
+"""From a table to checked curves, and the scales that their priors are built on."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from tailwright.columns import find_column, name_rows, parse_readings, parse_times, unreadable_message
+from tailwright.errors import DataError
+from tailwright.models.growth.outline import MIN_READS, Outline, trace_outline
+
+MAX_READS = 100_000
+
+
+@dataclass(frozen=True)
+class Curve:
+    """Readings in time order."""
+
+    time: np.ndarray
+    reading: np.ndarray
+    saturated: np.ndarray
+    outline: Outline
+    time_unit: str
+    notes: list[str]
+
+
+@dataclass(frozen=True)
+class BatchScale:
+    signal: float
+    resolution: float
+
+
+def read_curves(
+    frame: pd.DataFrame,
+    groups: Sequence[np.ndarray],
+    *,
+    time: str,
+    response: str,
+    saturation: float | None,
+    repeats_allowed: bool,
+) -> list[Curve | DataError]:
+    time, response = find_column(frame, time), find_column(frame, response)
+    times, readings = parse_times(frame, time, groups), parse_readings(frame, response, saturation)
+    saturated = readings.saturated
+    if "saturated" in frame.columns:
+        if not pd.api.types.is_bool_dtype(frame["saturated"]):
+            raise DataError("The column 'saturated' must hold True or False. Convert or rename it.")
+        saturated = saturated | frame["saturated"].to_numpy(dtype=bool, na_value=False)
+    complete = ~(np.isnan(times.values) | np.isnan(readings.values))
+
+    def read(rows: np.ndarray) -> Curve | DataError:
+        notes = []
+        if not complete[rows].all():
+            for column, parsed in ((time, times), (response, readings)):
+                if parsed.unreadable[rows].any():
+                    return DataError(unreadable_message(frame, column, rows[parsed.unreadable[rows]]))
+            if not complete[rows].any():
+                return DataError(f"The curve is empty: no row has both {time!r} and {response!r}.")
+            notes.append(f"Left out for an empty time or reading: {name_rows(frame, rows[~complete[rows]])}.")
+            rows = rows[complete[rows]]
+        rows = rows[np.lexsort((readings.values[rows], times.values[rows]))]
+        t, y, censored = times.values[rows], readings.values[rows], saturated[rows]
+        repeated = t[1:] == t[:-1]
+        if repeated.any() and not repeats_allowed:
+            first = t[1:][repeated][0]
+            return DataError(
+                f"There is more than one reading at {time} = {first:g} ({name_rows(frame, rows[t == first])}). "
+                "If they belong to different curves, name the columns that tell the curves apart; "
+                'if they are replicates, use noise="independent".'
+            )
+        if fault := _fault(len(t) - int(repeated.sum()), y, censored):
+            return DataError(fault)
+        return Curve(t, y, censored, trace_outline(t, y), times.unit, notes)
+
+    return [read(rows) for rows in groups]
+
+
+def _fault(distinct_times: int, reading: np.ndarray, saturated: np.ndarray) -> str:
+    if distinct_times < MIN_READS:
+        return f"Too few reads: {distinct_times} at different times, and a curve needs {MIN_READS}."
+    if len(reading) > MAX_READS:
+        return f"The curve has {len(reading):,} reads and the limit is {MAX_READS:,}. Average or thin them."
+    if (~saturated).sum() < 3:
+        return (
+            f"{saturated.sum()} of {len(reading)} readings are saturated, and a curve needs 3 that are not."
+        )
+    if np.ptp(reading) <= 1e-12 * np.abs(reading).max():
+        return f"The curve is constant: every reading is {reading[0]:g}."
+    return ""
+
+
+def batch_scale(curves: Sequence[Curve]) -> BatchScale:
+    """The size of a strong signal, and the step to which readings were rounded."""
+    ranges = [np.ptp(curve.outline.smooth) or np.ptp(curve.reading) for curve in curves]
+    signal = float(np.quantile(ranges, 0.9))
+    return BatchScale(signal, _resolution(np.concatenate([curve.reading for curve in curves])))
+
+
+def _resolution(readings: np.ndarray) -> float:
+    """The largest step that divides every difference between readings, or 0 if they are not rounded."""
+    gaps = np.diff(np.unique(readings))
+    gaps = gaps[gaps > 1e-12 * np.abs(readings).max()]
+    gaps = np.sort(gaps)[:1000]
+    for parts in range(1, 21):
+        steps = gaps * parts / gaps[0]
+        if np.abs(steps - steps.round()).max() < 1e-4:
+            return float(gaps[0] / parts)
+    return 0.0

@@ -1,0 +1,313 @@
+"""The robust Gompertz growth model."""
+
+from collections.abc import Hashable, Iterator, Mapping, Sequence
+from dataclasses import KW_ONLY, dataclass, field, fields
+from types import MappingProxyType
+from typing import TYPE_CHECKING, Any, ClassVar
+
+import numpy as np
+import pandas as pd
+
+from tailwright.columns import find_column, parse_times, unreadable_message
+from tailwright.errors import DataError
+from tailwright.models.contract import Case, Draws, Findings
+from tailwright.models.growth import answers, sigmoid
+from tailwright.models.growth.curves import BatchScale, Curve, batch_scale, read_curves
+from tailwright.models.priors import Prior, add_prior, check_priors, prior_inputs
+
+if TYPE_CHECKING:
+    import pymc as pm
+
+NOISE_KINDS = ("correlated", "independent")
+
+
+@dataclass(frozen=True)
+class Scales:
+    """The sizes, in the user's units, that default priors are multiples of."""
+
+    start: float
+    run: float
+    signal: float
+    first_reading: float
+    rise: float
+    floor: float
+
+
+@dataclass(frozen=True, repr=False)
+class Gompertz:
+    """A Gompertz growth curve with Student-t errors.
+
+    Args:
+        time: The column of times: numbers in any unit, durations or time stamps.
+        response: The column of readings.
+        noise: "correlated" lets errors persist from read to read; "independent" does not.
+        baseline: Whether the curve starts from an estimated level rather than from zero.
+        saturation: Readings at or above this are known only to be at least that high.
+        priors: Replacements for the default priors, by name and in the user's units.
+    """
+
+    time: str = "hours"
+    response: str = "signal"
+    _: KW_ONLY
+    noise: str = "correlated"
+    baseline: bool = True
+    saturation: float | None = None
+    priors: Mapping[str, Prior] = field(default_factory=dict, hash=False)
+
+    kind: ClassVar[str] = "gompertz"
+    title: ClassVar[str] = "Gompertz growth curve"
+    headline: ClassVar[tuple[str, ...]] = ("height", "lag", "max_slope")
+    labels: ClassVar[tuple[str, ...]] = ("shape",)
+    stops_at_turn: ClassVar[bool] = True
+    equation: ClassVar[str] = "height × exp(−exp(−rate × (time − inflection)))"
+    prior_rules: ClassVar[Mapping[str, str]] = MappingProxyType(
+        {
+            "height": "HalfStudentT(nu=4, sigma=signal)",
+            "inflection": "Normal(mu=start + 0.4 × run, sigma=0.4 × run)",
+            "rate": "LogNormal(mu=log(12 / run), sigma=1)",
+            "baseline": "StudentT(nu=4), spanning zero to the first readings",
+            "sigma": "floor + HalfStudentT(nu=3, sigma=0.05 × signal)",
+            "nu": "2 + LogNormal(mu=log(3), sigma=1)",
+            "tau": "Uniform(lower=0, upper=0.1 × run)",
+        }
+    )
+
+    def __post_init__(self) -> None:
+        if self.noise not in NOISE_KINDS:
+            raise ValueError(f'noise must be "correlated" or "independent", not {self.noise!r}.')
+        check_priors(self.priors, self._parameters, signed=("inflection", "baseline"))
+        object.__setattr__(self, "priors", dict(self.priors))
+
+    @staticmethod
+    def classic(
+        time: str = "hours",
+        response: str = "signal",
+        *,
+        saturation: float | None = None,
+        priors: Mapping[str, Prior] | None = None,
+    ) -> "Gompertz":
+        """The published model: a·exp(−b·exp(−ct)), independent errors and fixed priors."""
+        options = {"saturation": saturation, "priors": priors or {}}
+        return ClassicGompertz(time, response, noise="independent", baseline=False, **options)  # type: ignore[arg-type]
+
+    @property
+    def _parameters(self) -> list[str]:
+        absent = {"baseline": not self.baseline, "tau": self.noise == "independent"}
+        return [name for name in self.prior_rules if not absent.get(name)]
+
+    def _default_priors(self, scales: Scales) -> dict[str, Prior]:
+        # Part of the first reading may be growth already, though hardly more than what follows it.
+        head_start = min(max(scales.first_reading, 0), scales.rise)
+        return {
+            "height": Prior("HalfStudentT", nu=4, sigma=scales.signal),
+            "inflection": Prior("Normal", mu=scales.start + 0.4 * scales.run, sigma=0.4 * scales.run),
+            "rate": Prior("LogNormal", mu=np.log(12 / scales.run), sigma=1),
+            "baseline": Prior(
+                "StudentT",
+                nu=4,
+                mu=scales.first_reading - head_start / 2,
+                sigma=head_start / 2 + 0.03 * scales.signal,
+            ),
+            "sigma": Prior("HalfStudentT", nu=3, sigma=0.05 * scales.signal),
+            "nu": Prior("LogNormal", mu=np.log(3), sigma=1),
+            "tau": Prior("Uniform", lower=0, upper=0.1 * scales.run),
+        }
+
+    def prepare(self, frame: pd.DataFrame, groups: Sequence[np.ndarray]) -> list[Case | DataError]:
+        curves = read_curves(
+            frame,
+            groups,
+            time=self.time,
+            response=self.response,
+            saturation=self.saturation,
+            repeats_allowed=self.noise == "independent",
+        )
+        usable = [curve for curve in curves if isinstance(curve, Curve)]
+        scale = batch_scale(usable) if usable else BatchScale(1, 0)
+        return [self._case(curve, scale) if isinstance(curve, Curve) else curve for curve in curves]
+
+    def _case(self, curve: Curve, batch: BatchScale) -> Case:
+        outline = curve.outline
+        own_range = float(np.ptp(outline.smooth) or np.ptp(curve.reading))
+        signal = max(batch.signal, own_range)
+        scales = Scales(
+            start=float(curve.time[0]),
+            run=float(curve.time[-1] - curve.time[0]),
+            signal=signal,
+            first_reading=float(outline.smooth[0]),
+            rise=outline.rise,
+            floor=min(max(batch.resolution, 1e-4 * own_range), 0.02 * signal),
+        )
+        defaults = self._default_priors(scales)
+        priors = {name: self.priors.get(name, defaults[name]) for name in self._parameters}
+        stop = outline.stop if self.stops_at_turn else len(curve.time)
+        time, reading, saturated = curve.time[:stop], curve.reading[:stop], curve.saturated[:stop]
+        exact_time = time[~saturated]
+        inputs = {"time": exact_time, "reading": reading[~saturated], "floor": np.array(scales.floor)}
+        if saturated.any():
+            inputs |= {"saturated_time": time[saturated], "saturated_limit": reading[saturated]}
+        if self.noise == "correlated":
+            inputs |= _links("", exact_time, exact_time, scales.run)
+            if saturated.any():
+                inputs |= _links("saturated_", time[saturated], exact_time, scales.run)
+        return Case(
+            inputs | prior_inputs(priors),
+            {
+                "time": curve.time,
+                "reading": curve.reading,
+                "saturated": curve.saturated,
+                "smooth": outline.smooth,
+            },
+            {
+                "priors": {name: prior.to_json() for name, prior in priors.items()},
+                "signal": signal,
+                "turn": outline.turn,
+                "fitted_reads": stop,
+                "time_unit": curve.time_unit,
+                "notes": curve.notes,
+            },
+        )
+
+    def structure(self, case: Case) -> Hashable:
+        families = tuple((name, prior["family"]) for name, prior in case.facts["priors"].items())
+        return self.kind, families, "saturated_time" in case.inputs
+
+    def build(self, case: Case) -> "pm.Model":
+        import pymc as pm
+        import pytensor.tensor as pt
+
+        families = {name: prior["family"] for name, prior in case.facts["priors"].items()}
+        # Transforms keep every parameter in range, so bounds checks would only cost time.
+        with pm.Model(check_bounds=False) as model:
+            data = {name: pm.Data(name, value) for name, value in case.inputs.items()}
+            height, inflection, rate, sigma, nu = self._add_parameters(families, data)
+            baseline = add_prior("baseline", families["baseline"], data) if self.baseline else 0.0
+            tau = add_prior("tau", families["tau"], data) if self.noise == "correlated" else None
+
+            def curve(time: Any) -> Any:
+                return baseline + height * sigmoid.progress(rate * (time - inflection), pt)
+
+            expected = curve(data["time"])
+
+            def one_step_ahead(prefix: str, mean: Any) -> dict[str, Any]:
+                if tau is None:
+                    return {"nu": nu, "mu": mean, "sigma": sigma}
+                carried = pt.exp(data[f"{prefix}gap"] * (-1 / tau))
+                error = (data["reading"] - expected)[data[f"{prefix}previous"]]
+                return {"nu": nu, "mu": mean + carried * error, "sigma": sigma * pt.sqrt(1 - carried**2)}
+
+            pm.StudentT("readings", **one_step_ahead("", expected), observed=data["reading"])
+            if "saturated_time" in data:
+                limit = data["saturated_limit"]
+                beyond = pm.StudentT.dist(**one_step_ahead("saturated_", curve(data["saturated_time"])))
+                pm.Censored("saturated_readings", beyond, lower=None, upper=limit, observed=limit)
+        return model
+
+    def _add_parameters(self, families: Mapping[str, str], data: Mapping[str, Any]) -> tuple[Any, ...]:
+        import pymc as pm
+
+        curve = [add_prior(name, families[name], data) for name in ("height", "inflection", "rate")]
+        sigma = data["floor"] + add_prior("sigma", families["sigma"], data, variable="sigma_above_floor")
+        # Below 2, the posterior splits into narrow modes that each ignore a different run of readings.
+        nu = 2 + add_prior("nu", families["nu"], data, variable="nu_above_2")
+        return *curve, pm.Deterministic("sigma", sigma), pm.Deterministic("nu", nu)
+
+    def quantities(self, case: Case, draws: Draws) -> dict[str, np.ndarray]:
+        return answers.quantities(case, draws)
+
+    def interpret(self, case: Case, quantities: Draws) -> Findings:
+        return answers.interpret(case, quantities)
+
+    def units(self, case: Case) -> dict[str, str]:
+        return answers.units(case.facts["time_unit"] or self.time, self.response)
+
+    def predict(
+        self, case: Case, draws: Draws, new: Any, rng: np.random.Generator | None
+    ) -> tuple[pd.DataFrame, Iterator[np.ndarray]]:
+        time = np.unique(case.observed["time"]) if new is None else self._new_times(new)
+        blocks = (answers.predict(case, draws, time[i : i + 500], rng) for i in range(0, len(time), 500))
+        index = new.index if isinstance(new, pd.DataFrame) else None
+        return pd.DataFrame({self.time: time}, index=index), blocks
+
+    def _new_times(self, new: Any) -> np.ndarray:
+        frame = (
+            new
+            if isinstance(new, pd.DataFrame)
+            else pd.DataFrame(new if isinstance(new, dict) else {self.time: np.atleast_1d(new)})
+        )
+        column = find_column(frame, self.time)
+        if pd.api.types.is_datetime64_any_dtype(frame[column]):
+            raise DataError("Give the times to predict as hours since the first read, not as time stamps.")
+        times = parse_times(frame, column)
+        if times.unreadable.any():
+            raise DataError(unreadable_message(frame, column, np.flatnonzero(times.unreadable)))
+        return times.values
+
+    def describe(self, case: Case | None = None) -> list[str]:
+        errors = "errors ~ Student-t(nu, sigma), " + (
+            "with correlation exp(−Δt / tau)" if self.noise == "correlated" else "independent"
+        )
+        lines = [f"{self.response} = {'baseline + ' * self.baseline}{self.equation} + error", errors]
+        for name in self._parameters:
+            prior = Prior(**case.facts["priors"][name]) if case else self.priors.get(name)
+            floor = f"{case.inputs['floor']:.4g}" if case else "floor"
+            shift = {"floor": f"{floor} + ", "2": "2 + "}.get(self.prior_rules[name].split(" + ")[0], "")
+            lines.append(f"{name} ~ {f'{shift}{prior}' if prior else self.prior_rules[name]}")
+        if case is None:
+            lines.append(
+                "(start, run: the first time and the length of the run; signal: the size of a strong rise "
+                "in the batch; floor: the readings' resolution)"
+            )
+        return lines
+
+    def __repr__(self) -> str:
+        return "\n  ".join([f"{self.title} of {self.response} against {self.time}", *self.describe()])
+
+    def to_json(self) -> dict[str, Any]:
+        options = {option.name: getattr(self, option.name) for option in fields(self)}
+        return options | {"priors": {name: prior.to_json() for name, prior in self.priors.items()}}
+
+    @classmethod
+    def from_json(cls, options: Mapping[str, Any]) -> "Gompertz":
+        return cls(
+            **{**options, "priors": {name: Prior(**prior) for name, prior in options["priors"].items()}}
+        )
+
+
+class ClassicGompertz(Gompertz):
+    """The model as published, but with sigma floored: tied readings make its posterior improper otherwise."""
+
+    kind = "gompertz_classic"
+    title = "Classic Gompertz growth curve"
+    stops_at_turn = False
+    equation = "a × exp(−b × exp(−c × time))"
+    prior_rules = MappingProxyType(
+        {
+            "a": "Exponential(lam=1)",
+            "b": "Exponential(lam=1)",
+            "c": "Exponential(lam=1)",
+            "sigma": "Pareto(alpha=1, m=floor), which is proportional to 1 / sigma²",
+            "nu": "BetaPrime(alpha=2, beta=1, scale=0.75), which is 1.5 nu / (nu + 0.75)³",
+        }
+    )
+
+    def _default_priors(self, scales: Scales) -> dict[str, Prior]:
+        return dict.fromkeys("abc", Prior("Exponential", lam=1)) | {
+            "sigma": Prior("Pareto", alpha=1, m=scales.floor),
+            "nu": Prior("BetaPrime", alpha=2, beta=1, scale=0.75),
+        }
+
+    def _add_parameters(self, families: Mapping[str, str], data: Mapping[str, Any]) -> tuple[Any, ...]:
+        import pymc as pm
+
+        a, b, c, sigma, nu = (add_prior(name, family, data) for name, family in families.items())
+        curve = {"height": a, "inflection": pm.math.log(b) / c, "rate": c}
+        return *(pm.Deterministic(name, value) for name, value in curve.items()), sigma, nu
+
+
+def _links(prefix: str, time: np.ndarray, exact_time: np.ndarray, run: float) -> dict[str, np.ndarray]:
+    """For each read, the last unsaturated read before it and the time since then."""
+    previous = np.searchsorted(exact_time, time) - 1
+    # A first read has nothing to follow: an enormous gap makes its correlation zero.
+    gap = np.where(previous < 0, 1e6 * run, time - exact_time[previous])
+    return {f"{prefix}previous": np.maximum(previous, 0).astype(np.int32), f"{prefix}gap": gap}

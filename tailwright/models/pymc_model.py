@@ -1,0 +1,98 @@
+"""A user's own PyMC model, behind the same contract as ours."""
+
+from collections.abc import Hashable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, ClassVar
+
+import numpy as np
+import pandas as pd
+
+from tailwright.errors import DataError
+from tailwright.models.contract import Case, Draws, Findings
+
+if TYPE_CHECKING:
+    import pymc as pm
+
+
+@dataclass(frozen=True, repr=False)
+class PyMCModel:
+    """The graph holds its own data. A loaded fit has the draws and the description, but no graph."""
+
+    graph: "pm.Model | None"
+    lines: tuple[str, ...]
+
+    kind: ClassVar[str] = "pymc"
+    title: ClassVar[str] = "PyMC model"
+    headline: ClassVar[tuple[str, ...]] = ()
+    labels: ClassVar[tuple[str, ...]] = ()
+
+    @classmethod
+    def around(cls, graph: "pm.Model") -> "PyMCModel":
+        return cls(graph, tuple(" ".join(line.split()) for line in graph.str_repr().splitlines()))
+
+    def prepare(self, frame: pd.DataFrame, groups: Sequence[np.ndarray]) -> list[Case]:
+        from pymc.backends.arviz import find_observations
+
+        graph = self.build(None)
+        for variable in graph.data_vars:
+            values = variable.get_value()
+            if values.dtype.kind == "f" and np.isnan(values).any():
+                position = ", ".join(map(str, np.argwhere(np.isnan(values))[0]))
+                raise DataError(
+                    f"The data {variable.name!r} hold NaN, first at [{position}]. Drop or fill it."
+                )
+        facts = {
+            "dims": {name: list(dims) for name, dims in graph.named_vars_to_dims.items() if None not in dims},
+            "coords": {
+                name: [label if isinstance(label, int | float) else str(label) for label in pd.Index(labels)]
+                for name, labels in graph.coords.items()
+                if labels is not None
+            },
+        }
+        return [Case({}, {name: np.asarray(v) for name, v in find_observations(graph).items()}, facts)]
+
+    def structure(self, case: Case) -> Hashable:
+        return None
+
+    def build(self, case: Case | None) -> "pm.Model":
+        if self.graph is None:
+            raise ValueError("A saved fit does not hold your PyMC model. Build it again to refit.")
+        return self.graph
+
+    def quantities(self, case: Case, draws: Draws) -> dict[str, np.ndarray]:
+        result = {}
+        for name, values in draws.items():
+            dims = case.facts["dims"].get(name) or [None] * (values.ndim - 1)
+            axes = [
+                case.facts["coords"].get(d) or range(n) for d, n in zip(dims, values.shape[1:], strict=True)
+            ]
+            for index in np.ndindex(values.shape[1:]):
+                label = ", ".join(str(axis[i]) for axis, i in zip(axes, index, strict=True))
+                result[f"{name}[{label}]" if index else name] = values[:, *index]
+        return result
+
+    def interpret(self, case: Case, quantities: Draws) -> Findings:
+        return Findings()
+
+    def units(self, case: Case) -> dict[str, str]:
+        return {}
+
+    def predict(
+        self, case: Case, draws: Draws, new: Any, rng: np.random.Generator | None
+    ) -> tuple[pd.DataFrame, Iterator[np.ndarray]]:
+        raise TypeError(
+            "To predict from your own model, call pm.sample_posterior_predictive(fit.trace, model)."
+        )
+
+    def describe(self, case: Case | None = None) -> list[str]:
+        return list(self.lines)
+
+    def __repr__(self) -> str:
+        return "\n  ".join([self.title, *self.lines])
+
+    def to_json(self) -> dict[str, Any]:
+        return {"lines": list(self.lines)}
+
+    @classmethod
+    def from_json(cls, options: Mapping[str, Any]) -> "PyMCModel":
+        return cls(None, tuple(options["lines"]))

@@ -1,0 +1,109 @@
+"""Growth curves in words."""
+
+from collections import Counter
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+
+from tailwright.models.growth.answers import SHAPES
+from tailwright.reports.growth.layout import arrange
+from tailwright.reports.numbers import counted, interval_parts, rounded
+from tailwright.reports.views import View
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+    from tailwright.fitting.batch import Batch
+    from tailwright.fitting.result import Fit
+
+OPENINGS = {
+    "sigmoid": "Sigmoid growth",
+    "still rising": "Still rising at the last read",
+    "declining": "Growth, then a decline",
+    "two phases": "Growth in two phases",
+    "no growth": "No growth seen",
+}
+MAX_SHEETS_IN_FIGURE = 12
+MAX_SHEETS_IN_REPORT = 50
+
+
+class GrowthView(View):
+    item = "curve"
+    caption = "The readings, and the fitted curve with its 95% band."
+    batch_caption = (
+        "Each cell shows one curve's readings and its fitted curve with a 95% band, on axes that all cells share. "
+        "A curve that declines or grows again is fitted up to that turn."
+    )
+
+    def answer(self, fit: "Fit") -> str:
+        numbers = dict(zip(fit.posterior.quantities, fit.estimates(), strict=True))
+        names = ["rise"] * ("height" in fit.undetermined) + [*fit.model.headline, "loss"]
+        parts: list[str] = []
+        for name in names:
+            if name in numbers and name not in fit.undetermined:
+                estimate, interval = interval_parts(*numbers[name])
+                level = "" if parts else "95% interval "
+                parts.append(
+                    f"{name.replace('max_', 'maximum ')} {estimate} {fit.units[name]} ({level}{interval})"
+                )
+        return f"{OPENINGS[fit.labels['shape']]}: {', '.join(parts)}."
+
+    def batch_answer(self, batch: "Batch") -> str:
+        shapes = Counter(fit.shape for fit in batch.fits.values() if fit.reliable)
+        growing = [f"{shapes[s]:,} {'in ' * (s == 'two phases')}{s}" for s in SHAPES[:-1] if shapes[s]]
+        grew = shapes.total() - shapes["no growth"]
+        opening = f"{grew:,} of {counted(len(batch), 'curve')} grew" + (
+            f" ({', '.join(growing)})" if grew else ""
+        )
+        return opening + (f"; {shapes['no growth']:,} did not." if shapes["no growth"] else ".")
+
+    def overview(self, batch: "Batch") -> pd.DataFrame:
+        """For each sheet, how many curves grew, and the median of the estimates that are determined."""
+        fits, rows = batch.fits, []
+        for sheet in arrange(batch.by, list(batch), paged=False):
+            answered = [fits[key] for key in sheet.cells.values() if key in fits and fits[key].reliable]
+            row = {"": sheet.name, "curves": str(len(sheet.cells))}
+            row["grew"] = str(sum(fit.shape != "no growth" for fit in answered))
+            for name in batch.model.headline:
+                values = [
+                    fit.posterior.estimates[fit.posterior.quantities.index(name), 0]
+                    for fit in answered
+                    if name not in fit.undetermined
+                ]
+                row[f"median {name}"] = rounded(float(np.median(values))) if values else "–"
+            rows.append(row)
+        return pd.DataFrame(rows)
+
+    def figure(self, fit: "Fit") -> "Figure":
+        from tailwright.reports.growth.curve import curve_figure
+
+        return curve_figure(fit)
+
+    def batch_figure(self, batch: "Batch", sheet: Any) -> "Figure":
+        from tailwright.reports.growth.sheet import sheets_figure
+
+        sheets = arrange(batch.by, list(batch))
+        if sheet is not None:
+            wanted = ", ".join(map(str, sheet)) if isinstance(sheet, tuple) else str(sheet)
+            if not (chosen := [s for s in sheets if s.label == wanted]):
+                raise KeyError(
+                    f"No sheet {sheet!r}. There are {', '.join(repr(s.label) for s in sheets[:20])}."
+                )
+            return sheets_figure(batch, chosen)
+        if len(sheets) > MAX_SHEETS_IN_FIGURE:
+            raise ValueError(
+                f"{len(sheets)} sheets are too many for one figure. "
+                f"Name one, as in batch.plot({sheets[0].label!r}), or write a report."
+            )
+        return sheets_figure(batch, sheets)
+
+    def report_figures(self, batch: "Batch", **extras: Any) -> Iterator[tuple[str, "Figure"]]:
+        from tailwright.reports.growth.sheet import sheets_figure
+
+        sheets = arrange(batch.by, list(batch))
+        for number, sheet in enumerate(sheets[:MAX_SHEETS_IN_REPORT], 1):
+            cut = f" (the other {len(sheets) - number:,} sheets are not drawn)"
+            title = sheet.name + cut * (number == MAX_SHEETS_IN_REPORT < len(sheets))
+            yield title, sheets_figure(batch, [sheet], **extras)

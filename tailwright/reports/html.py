@@ -1,0 +1,168 @@
+"""Self-contained HTML reports, and the displays that notebooks show."""
+
+import base64
+from functools import cache
+from importlib.metadata import version
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import jinja2
+import pandas as pd
+
+from tailwright import __version__
+from tailwright.files import replacing
+from tailwright.reports import text
+from tailwright.reports.numbers import interval_parts
+from tailwright.reports.views import view_of
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+    from tailwright.fitting.batch import Batch
+    from tailwright.fitting.result import Fit
+
+GENERATOR_TAG = '<meta name="generator" content="Tailwright">'
+MAX_TABLE_ROWS = 5000
+METHOD_WORDS = {
+    "importance": "adaptive importance sampling with Pareto-smoothed weights, from two or more independent searches",
+    "nuts": "the No-U-Turn sampler (nutpie), with four chains",
+    "advi": "automatic differentiation variational inference, corrected by Pareto-smoothed importance weights",
+}
+
+
+@cache
+def _templates() -> jinja2.Environment:
+    loader = jinja2.PackageLoader("tailwright.reports")
+    return jinja2.Environment(
+        loader=loader, autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True
+    )
+
+
+def _fit_lead(fit: "Fit") -> dict[str, Any]:
+    return {
+        "title": text.heading(fit),
+        "answer": text.answer(fit),
+        "verdict": text.verdict(fit),
+        "reliable": fit.reliable,
+        "notes": fit.notes,
+    }
+
+
+def _batch_lead(batch: "Batch") -> dict[str, Any]:
+    return {
+        "title": f"{batch.model.title}s",
+        "answer": view_of(batch.model).batch_answer(batch),
+        "verdict": text.batch_verdict(batch),
+        "reliable": batch.reliable,
+        "notes": batch.notes,
+    }
+
+
+def fit_fragment(fit: "Fit") -> str:
+    table = text.estimate_table(fit) if fit.reliable else pd.DataFrame()
+    return _templates().get_template("fragment.html").render(_fit_lead(fit), table=table)
+
+
+def batch_fragment(batch: "Batch") -> str:
+    table = view_of(batch.model).overview(batch)
+    return _templates().get_template("fragment.html").render(_batch_lead(batch), table=table)
+
+
+def write_fit_report(fit: "Fit", path: Path) -> Path:
+    view = view_of(fit.model)
+    attempts = [
+        (
+            text.METHOD_NAMES[a.method],
+            a.settings,
+            "passed" if a.passed else "failed",
+            a.error or "; ".join(map(str, a.checks)),
+        )
+        for a in fit.attempts
+    ]
+    return _write(
+        path,
+        **_fit_lead(fit),
+        overview=pd.DataFrame(),
+        caption=view.caption,
+        figures=[(text.heading(fit), _embed(view.figure(fit)))],
+        checks=pd.DataFrame(attempts, columns=["method", "settings", "result", "checks"]),
+        problems=pd.DataFrame(),
+        table=text.estimate_table(fit, MAX_TABLE_ROWS) if fit.reliable else pd.DataFrame(),
+        table_note="",
+        model=fit.model.describe(fit.case),
+        methods=[METHOD_WORDS[fit.method]],
+        seed=fit.seed,
+    )
+
+
+def write_batch_report(batch: "Batch", path: Path, **extras: Any) -> Path:
+    view, status = view_of(batch.model), batch.status()
+    fits = list(batch.fits.values())
+    units = fits[0].units if fits else {}
+    cut = f" The table shows {MAX_TABLE_ROWS:,} of {len(batch):,} rows." * (len(batch) > MAX_TABLE_ROWS)
+    listed = "; ".join(f"{name} in {units[name]}" for name in batch.model.headline if name in units)
+    return _write(
+        path,
+        **_batch_lead(batch),
+        overview=view.overview(batch),
+        caption=view.batch_caption,
+        figures=[(title, _embed(figure)) for title, figure in view.report_figures(batch, **extras)]
+        if fits
+        else [],
+        checks=_worst_checks(fits),
+        problems=status.loc[~status["reliable"], [*batch.by, "note"]][:MAX_TABLE_ROWS],
+        table=_batch_table(batch, status[:MAX_TABLE_ROWS]),
+        table_note=f"Medians with 95% intervals: {listed}.{cut}",
+        model=batch.model.describe(),
+        methods=[METHOD_WORDS[method] for method in dict.fromkeys(fit.method for fit in fits)],
+        seed=batch.seed,
+    )
+
+
+def _worst_checks(fits: list["Fit"]) -> pd.DataFrame:
+    rows = [
+        (text.METHOD_NAMES[fit.method], check.name, check.requirement, check.value)
+        for fit in fits
+        if fit.reliable
+        for check in fit.final_attempt.checks
+    ]
+    table = pd.DataFrame(rows, columns=["method", "check", "needs", "value"])
+    spread = table.groupby(["method", "check", "needs"], sort=False)["value"].agg(["min", "median", "max"])
+    spread.columns = ["lowest", "median", "highest"]
+    return spread.map(lambda value: f"{value:,.0f}" if value >= 100 else f"{value:.2f}").reset_index()
+
+
+def _batch_table(batch: "Batch", status: pd.DataFrame) -> pd.DataFrame:
+    def cells(result: "Fit | str") -> list[str]:
+        if isinstance(result, str) or not result.reliable:
+            return [""] * len(batch.model.headline)
+        numbers = dict(zip(result.posterior.quantities, result.posterior.estimates, strict=True))
+        return [
+            "not determined"
+            if name in result.undetermined
+            else "{} ({})".format(*interval_parts(*numbers[name]))
+            for name in batch.model.headline
+        ]
+
+    estimates = pd.DataFrame(
+        map(cells, list(batch.results.values())[: len(status)]), columns=batch.model.headline
+    )
+    return pd.concat([status[[*batch.by, *batch.model.labels]], estimates, status["note"]], axis=1)
+
+
+def _embed(figure: "Figure") -> str:
+    from tailwright.reports.style import to_png
+
+    return "data:image/png;base64," + base64.b64encode(to_png(figure)).decode()
+
+
+def _write(path: Path, **content: Any) -> Path:
+    software = ", ".join(
+        [f"Tailwright {__version__}", *(f"{name} {version(name)}" for name in ("PyMC", "nutpie", "NumPy"))]
+    )
+    page = (
+        _templates().get_template("report.html").render(content, software=software, generator=GENERATOR_TAG)
+    )
+    with replacing(path) as temporary:
+        temporary.write_text(page, encoding="utf-8")
+    return path

@@ -1,0 +1,102 @@
+"""Results in plain words: the answer first, then the verdict, then the numbers."""
+
+from collections import Counter, defaultdict
+from typing import TYPE_CHECKING
+
+import pandas as pd
+
+from tailwright.reports.numbers import counted, interval_parts
+from tailwright.reports.views import view_of
+
+if TYPE_CHECKING:
+    from tailwright.fitting.batch import Batch
+    from tailwright.fitting.result import Fit
+
+METHOD_NAMES = {"importance": "importance sampling", "nuts": "NUTS", "advi": "ADVI"}
+MAX_ROWS = 40
+
+
+def heading(fit: "Fit") -> str:
+    return fit.model.title + (f" for {', '.join(map(str, fit.key))}" if fit.key else "")
+
+
+def answer(fit: "Fit") -> str:
+    return view_of(fit.model).answer(fit) if fit.reliable else "No answer: the fit failed its checks."
+
+
+def verdict(fit: "Fit") -> str:
+    attempt = fit.final_attempt
+    name = METHOD_NAMES[attempt.method]
+    if fit.reliable:
+        retries = len(fit.attempts) - 1
+        return f"Reliable: {name} passed its checks" + (
+            f", after {counted(retries, 'failed attempt')}." if retries else "."
+        )
+    if any(attempt.method == "nuts" for attempt in fit.attempts):
+        remedy = "Look for parameters that the data cannot tell apart, and give them tighter priors."
+    else:
+        remedy = 'Fit again with method="auto", or add fallback="nuts".'
+    return f"Not reliable: {name} ended with {attempt.faults}. {remedy}"
+
+
+def status_note(fit: "Fit") -> str:
+    if not fit.reliable:
+        return verdict(fit)
+    by_reason = defaultdict(list)
+    for quantity, reason in fit.undetermined.items():
+        by_reason[reason].append(quantity)
+    gaps = [f"Not determined ({reason}): {', '.join(names)}." for reason, names in by_reason.items()]
+    earlier = dict.fromkeys(METHOD_NAMES[a.method] for a in fit.attempts if a.method != fit.method)
+    retried = [f"Refitted after {' and '.join(earlier)} failed."] if earlier else []
+    return " ".join([*fit.notes, *gaps, *retried])
+
+
+def estimate_table(fit: "Fit", most: int | None = MAX_ROWS) -> pd.DataFrame:
+    """The summary as text, with the reason wherever there is no number."""
+    units, rows = fit.units, []
+    for name, numbers in list(zip(fit.posterior.quantities, fit.estimates(), strict=True))[:most]:
+        if name in fit.undetermined:
+            rows.append((name, "not determined", fit.undetermined[name], ""))
+        else:
+            rows.append((name, *interval_parts(*numbers), units.get(name, "")))
+    if (more := len(fit.posterior.quantities) - len(rows)) > 0:
+        rows.append((f"and {more:,} more", "see .summary()", "", ""))
+    table = pd.DataFrame(rows, columns=["quantity", "estimate", "95% interval", "unit"])
+    return table if units else table.drop(columns="unit")
+
+
+def fit_text(fit: "Fit") -> str:
+    lines = [heading(fit), answer(fit), verdict(fit), *fit.notes]
+    return "\n".join([*lines, "", _aligned(estimate_table(fit))] if fit.reliable else lines)
+
+
+def batch_verdict(batch: "Batch") -> str:
+    fits = batch.fits.values()
+    methods = Counter(METHOD_NAMES[fit.method] for fit in fits if fit.reliable)
+    passed, item = methods.total(), view_of(batch.model).item
+    how = ", ".join(f"{count:,} by {name}" for name, count in methods.most_common())
+    if passed == len(batch):
+        return f"Reliable: every fit passed its checks ({how})."
+    faults = {"failed the checks": len(fits) - passed, "could not be fitted": len(batch) - len(fits)}
+    listed = " and ".join(f"{count:,} {fault}" for fault, count in faults.items() if count)
+    return (
+        f"Reliable for {passed:,} of {counted(len(batch), item)}{f' ({how})' if how else ''}; "
+        f"{listed}. The status table says why."
+    )
+
+
+def batch_text(batch: "Batch") -> str:
+    view = view_of(batch.model)
+    lines = [view.batch_answer(batch), batch_verdict(batch), *batch.notes[:5]]
+    if len(batch.notes) > 5:
+        lines.append(f"({counted(len(batch.notes) - 5, 'more note')} on the data: see the report.)")
+    overview = view.overview(batch)
+    if len(overview) > MAX_ROWS:
+        lines.append(f"(The table shows {MAX_ROWS} of {len(overview):,} rows.)")
+    return "\n".join(lines if overview.empty else [*lines, "", _aligned(overview[:MAX_ROWS])])
+
+
+def _aligned(table: pd.DataFrame) -> str:
+    rows = [list(map(str, row)) for row in (table.columns, *table.to_numpy())]
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    return "\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in rows)

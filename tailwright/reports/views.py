@@ -1,0 +1,52 @@
+"""Each kind of model has a view: the words and figures that present its answer."""
+
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, Any
+
+import pandas as pd
+
+from tailwright.models import Gompertz
+from tailwright.models.contract import Model
+from tailwright.reports.numbers import counted
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+    from tailwright.fitting.batch import Batch
+    from tailwright.fitting.result import Fit
+
+
+class View:
+    """What can be said of any model. Figures import matplotlib only when they are drawn."""
+
+    item = "data set"
+    caption = "Posterior medians, with 50% and 95% intervals."
+    batch_caption = caption
+
+    def answer(self, fit: "Fit") -> str:
+        """The answer in a sentence, for a reliable fit."""
+        return f"Estimates of {counted(len(fit.posterior.quantities), 'unknown')}."
+
+    def figure(self, fit: "Fit") -> "Figure":
+        from tailwright.reports.forest import forest
+
+        return forest(fit)
+
+    def batch_answer(self, batch: "Batch") -> str:
+        return f"Fits to {counted(len(batch), self.item)}."
+
+    def overview(self, batch: "Batch") -> pd.DataFrame:
+        """A short table of text that sums up a batch."""
+        return pd.DataFrame()
+
+    def batch_figure(self, batch: "Batch", sheet: Any) -> "Figure":
+        raise TypeError("This model has no figure for a whole batch. Plot its fits one at a time.")
+
+    def report_figures(self, batch: "Batch", **extras: Any) -> Iterator[tuple[str, "Figure"]]:
+        yield self.caption, self.batch_figure(batch, None)
+
+
+def view_of(model: Model) -> View:
+    from tailwright.reports.growth.view import GrowthView
+
+    return GrowthView() if isinstance(model, Gompertz) else View()
