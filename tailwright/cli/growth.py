@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from tailwright.cli.folder import check_folder, read_input, write_csv
-from tailwright.columns import find_column, parse_times
+from tailwright.columns import find_column, parse_readings, parse_times
 from tailwright.columns.naming import name_source
 from tailwright.data.controls import marks_controls, split_controls
 from tailwright.data.wells import canonical_well
@@ -118,13 +118,15 @@ def _join(tables: Sequence[pd.DataFrame], columns: Columns) -> pd.DataFrame:
 
 
 def _control_curves(blanks: pd.DataFrame, columns: Columns) -> dict[str, dict[str, Control]]:
+    blanks = blanks[blanks["signal"].notna()]
     groups = blanks.groupby(
         [blanks[columns.plate] if columns.plate else np.full(len(blanks), ""), columns.well]
     ).indices
     time = parse_times(blanks, columns.time, list(groups.values())).values
-    signal, odd = blanks["signal"].to_numpy(), blanks["odd"].to_numpy()
+    reading, odd = parse_readings(blanks, columns.response).values, blanks["odd"].to_numpy()
     curves: dict[str, dict[str, Control]] = defaultdict(dict)
     for (plate, well), rows in groups.items():
         rows = rows[np.argsort(time[rows])]
-        curves[str(plate)][str(well)] = Control(time[rows], signal[rows], bool(odd[rows].any()))
+        change = reading[rows] - np.median(reading[rows[:3]])
+        curves[str(plate)][str(well)] = Control(time[rows], change, bool(odd[rows].any()))
     return curves

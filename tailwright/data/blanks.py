@@ -80,5 +80,5 @@ def _rise(readings: NDArray[np.float64]) -> float:
 
 
 def _sustained_peak(changes: NDArray[np.float64]) -> float:
-    """The largest change, passing over a single wild read where there are reads to spare."""
-    return float(np.sort(changes)[-2 if len(changes) >= MANY_READS else -1])
+    """The largest change, passing over wild reads where there are reads to spare."""
+    return float(np.sort(changes)[-2 - len(changes) // 10 if len(changes) >= MANY_READS else -1])

@@ -13,7 +13,7 @@ MIN_WEIGHTED_ESS = 1000
 MAX_PARETO_K = 0.7
 # One normal leaves more of a posterior unseen than an adapted mixture, so ADVI gets the stricter limit.
 MAX_PARETO_K_ADVI = 0.5
-MIN_MASS_FOUND_TWICE = 0.7
+MIN_MASS_FOUND_TWICE = 0.9
 
 
 def judge(sample: Sample) -> tuple[Check, ...]:

@@ -29,6 +29,7 @@ MAX_PARAMETERS = 30
 MAX_STAGES = 100
 MAX_ROUNDS = 6
 REMEMBERED_STAGES = 3
+COVERED = 100  # a search has found a place if the posterior is at most this many times denser there
 SETTLED = 0.12  # a search ends once this share of its points is effective
 WIDEN = 1.2  # a mixture a little too wide follows curved ridges and finds neighbouring modes
 
@@ -48,6 +49,18 @@ EFFORTS = (
 )
 
 
+@dataclass(frozen=True)
+class Pool:
+    """The final points, and the last mixture that they were drawn from."""
+
+    mixture: Mixture
+    points: np.ndarray
+    logp: np.ndarray
+    log_weights: np.ndarray
+    weights: np.ndarray  # smoothed
+    pareto_k: float
+
+
 class Search:
     """One path from the prior to the posterior."""
 
@@ -55,10 +68,11 @@ class Search:
         self, points: np.ndarray, origin: Mixture | None, effort: Effort, rng: np.random.Generator
     ) -> None:
         self.points, self.origin, self.effort, self.rng = points, origin, effort, rng
-        self.power, self.log_evidence = 0.0, -np.inf
+        self.power = 0.0
         self.stages_at_full_power = 0
         self.finished = False
         self.mixture: Mixture | None = None
+        self.broad: Mixture | None = None
         self.recent: deque[tuple[Mixture, np.ndarray, np.ndarray]] = deque(maxlen=REMEMBERED_STAGES)
 
     def advance(self, terms: np.ndarray) -> None:
@@ -87,9 +101,10 @@ class Search:
             self.stages_at_full_power += 1
             settled = self.stages_at_full_power > 1 and effective_size(weights) > SETTLED * drawn
             self.finished = settled or self.stages_at_full_power > 6
-            self.log_evidence = log_mean(log_weights) + np.log(len(weights) / drawn)
         mixture = self.mixture or Mixture.around(points, weights, self.effort.components, self.rng)
         self.mixture = mixture.refit(points, _cap(weights)).widen(WIDEN)
+        if self.power < 0.4 or not self.broad:
+            self.broad = self.mixture
         if not self.finished:
             self.points = self.mixture.draw(self.effort.points, self.rng)
 
@@ -121,7 +136,7 @@ def _explore(density: Density, effort: Effort, rng: np.random.Generator) -> list
 
 def _refine(
     density: Density, mixture: Mixture, effort: Effort, target: float, rng: np.random.Generator
-) -> tuple[Mixture, np.ndarray, np.ndarray, np.ndarray, float]:
+) -> Pool:
     """Draw until the sample is large and even enough, weighting all rounds as one mixture."""
     points, logp = np.empty((density.size, 0)), np.empty(0)
     mixtures, counts = [mixture], [max(12 * effort.points, int(2.4 * target))]
@@ -133,7 +148,7 @@ def _refine(
         size = effective_size(raw)
         weights, pareto_k = pareto_smooth(log_weights)
         if (size >= target and pareto_k < 0.55) or len(counts) == MAX_ROUNDS:
-            return mixtures[-1], points, log_weights, weights, pareto_k
+            return Pool(mixtures[-1], points, logp, log_weights, weights, pareto_k)
         mixtures.append(mixtures[-1].refit(points, _cap(raw)))
         counts.append(int(np.clip(len(logp) * (target / size - 1), counts[0] / 2, counts[0])))
 
@@ -143,17 +158,23 @@ def importance(density: Density, rng: np.random.Generator, options: Options) -> 
     if density.size > MAX_PARAMETERS:
         raise SamplingError(f"it handles up to {MAX_PARAMETERS} parameters and the model has {density.size}")
     draws = options.draws or DRAWS
-    found: list[Mixture] = []
-    evidences: list[float] = []
+    searched: list[Mixture] = []
+    refined: list[Mixture] = []
     for effort in EFFORTS:
         searches = _explore(density, effort, rng)
-        evidences += [search.log_evidence for search in searches]
-        pooled = Mixture.pool([*found, *(search.mixture for search in searches if search.mixture)])
-        mixture, points, log_weights, weights, pareto_k = _refine(density, pooled, effort, draws, rng)
-        found = [mixture]
+        new = [search.mixture for search in searches if search.mixture]
+        searched += new
+        # A few draws from earlier, broader stages keep the weights bounded in the posterior's tails.
+        broad = Mixture.pool([search.broad for search in searches if search.broad])
+        pool = _refine(density, Mixture.pool([Mixture.pool([*refined, *new]), broad], [7, 1]), effort, draws, rng)
+        refined = [pool.mixture]
+        chosen = resample(pool.weights, draws, rng)
+        probe = np.ascontiguousarray(pool.points[:, chosen[:500]])
+        posterior = pool.logp[chosen[:500]] - log_mean(pool.log_weights)
+        finders = sum(posterior - mixture.logpdf(probe) < np.log(COVERED) for mixture in searched)
         measures = {
-            "effective_size": effective_size(normalise(log_weights)),
-            "pareto_k": pareto_k,
-            "mass_found_twice": float(np.exp(min(sorted(evidences)[-2] - log_mean(log_weights), 0))),
+            "effective_size": effective_size(normalise(pool.log_weights)),
+            "pareto_k": pool.pareto_k,
+            "mass_found_twice": float(np.mean(np.greater_equal(finders, 2))),
         }
-        yield Sample("importance", effort.name, points[:, resample(weights, draws, rng)].T[None], measures)
+        yield Sample("importance", effort.name, pool.points[:, chosen].T[None], measures)

@@ -34,10 +34,15 @@ def _softplus(x: np.ndarray) -> np.ndarray:
     return np.maximum(x, 0) + np.log1p(np.exp(-np.abs(x)))
 
 
+def _log1mexp(x: np.ndarray) -> np.ndarray:
+    return np.where(x < -np.log(2), np.log1p(-np.exp(x)), np.log(-np.expm1(x)))
+
+
 # Scalar ops whose NumPy twin PyTensor does not name, or names a worse one.
 TWINS: dict[str, Callable[..., Any]] = {
     "GammaLn": _gammaln,
     "Softplus": _softplus,
+    "Log1mexp": _log1mexp,
     "BetaInc": scipy.special.betainc,
 }
 

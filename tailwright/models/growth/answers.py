@@ -4,6 +4,7 @@ import numpy as np
 
 from tailwright.models.contract import Case, Draws, Findings
 from tailwright.models.growth import sigmoid
+from tailwright.models.growth.outline import noise_level
 
 SHAPES = ("sigmoid", "still rising", "declining", "two phases", "no growth")
 PLATEAU = 0.9  # the share of the height at which a curve has levelled off
@@ -84,7 +85,11 @@ def interpret(case: Case, quantities: Draws) -> Findings:
         notes.append(f"Saturated readings, taken as lower bounds: {saturated.sum()}.")
     if not _grows(case, quantities):
         absent = [name for name in ("height", "a", "loss", *TIMING) if name in quantities]
-        return Findings({"shape": "no growth"}, dict.fromkeys(absent, "no growth seen"), notes)
+        reasons = dict.fromkeys(absent, "no growth seen")
+        smooth = case.observed["smooth"]
+        if smooth[0] - smooth.min() > max(0.1 * case.facts["signal"], 4 * noise_level(case.observed["reading"])):
+            reasons["auc"] = "the readings fall, which the curve cannot follow"
+        return Findings({"shape": "no growth"}, reasons, notes)
 
     time = case.observed["time"][:stop]
     rate, inflection = quantities["c"], quantities["inflection"]

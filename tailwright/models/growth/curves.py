@@ -8,7 +8,7 @@ import pandas as pd
 
 from tailwright.columns import find_column, name_rows, parse_readings, parse_times, unreadable_message
 from tailwright.errors import DataError
-from tailwright.models.growth.outline import MIN_READS, Outline, trace_outline
+from tailwright.models.growth.outline import MIN_READS, running_median
 
 MAX_READS = 100_000
 
@@ -20,9 +20,14 @@ class Curve:
     time: np.ndarray
     reading: np.ndarray
     saturated: np.ndarray
-    outline: Outline
+    smooth: np.ndarray
     time_unit: str
     notes: list[str]
+
+    @property
+    def extent(self) -> float:
+        """The range of the readings, wild ones aside."""
+        return float(self.smooth.max() - self.smooth.min() or np.ptp(self.reading))
 
 
 @dataclass(frozen=True)
@@ -71,7 +76,7 @@ def read_curves(
             )
         if fault := _fault(len(t) - int(repeated.sum()), y, censored):
             return DataError(fault)
-        return Curve(t, y, censored, trace_outline(t, y), times.unit, notes)
+        return Curve(t, y, censored, running_median(y), times.unit, notes)
 
     return [read(rows) for rows in groups]
 
@@ -92,8 +97,7 @@ def _fault(distinct_times: int, reading: np.ndarray, saturated: np.ndarray) -> s
 
 def batch_scale(curves: Sequence[Curve]) -> BatchScale:
     """The size of a strong signal, and the step to which readings were rounded."""
-    ranges = [np.ptp(curve.outline.smooth) or np.ptp(curve.reading) for curve in curves]
-    signal = float(np.quantile(ranges, 0.9))
+    signal = float(np.quantile([curve.extent for curve in curves], 0.95))
     return BatchScale(signal, _resolution(np.concatenate([curve.reading for curve in curves])))
 
 

@@ -13,6 +13,7 @@ from tailwright.errors import DataError
 from tailwright.models.contract import Case, Draws, Findings
 from tailwright.models.growth import answers, sigmoid
 from tailwright.models.growth.curves import BatchScale, Curve, batch_scale, read_curves
+from tailwright.models.growth.outline import find_spikes, find_turn
 from tailwright.models.priors import Prior, add_prior, check_priors, prior_inputs
 
 if TYPE_CHECKING:
@@ -27,6 +28,7 @@ class Scales:
 
     start: float
     run: float
+    gap: float
     signal: float
     first_reading: float
     rise: float
@@ -68,7 +70,7 @@ class Gompertz:
             "baseline": "StudentT(nu=4), spanning zero to the first readings",
             "sigma": "floor + HalfStudentT(nu=3, sigma=0.05 × signal)",
             "nu": "2 + LogNormal(mu=log(3), sigma=1)",
-            "tau": "Uniform(lower=0, upper=0.1 × run)",
+            "tau": "Uniform(lower=0, upper=max(0.1 × run, 1.5 × gap))",
         }
     )
 
@@ -97,7 +99,7 @@ class Gompertz:
 
     def _default_priors(self, scales: Scales) -> dict[str, Prior]:
         # Part of the first reading may be growth already, though hardly more than what follows it.
-        head_start = min(max(scales.first_reading, 0), scales.rise)
+        head_start = min(max(scales.first_reading, -scales.rise), scales.rise)
         return {
             "height": Prior("HalfStudentT", nu=4, sigma=scales.signal),
             "inflection": Prior("Normal", mu=scales.start + 0.4 * scales.run, sigma=0.4 * scales.run),
@@ -106,11 +108,12 @@ class Gompertz:
                 "StudentT",
                 nu=4,
                 mu=scales.first_reading - head_start / 2,
-                sigma=head_start / 2 + 0.03 * scales.signal,
+                sigma=abs(head_start) / 2 + 0.03 * scales.signal,
             ),
             "sigma": Prior("HalfStudentT", nu=3, sigma=0.05 * scales.signal),
             "nu": Prior("LogNormal", mu=np.log(3), sigma=1),
-            "tau": Prior("Uniform", lower=0, upper=0.1 * scales.run),
+            # Errors that could persist for longer would swallow the growth itself.
+            "tau": Prior("Uniform", lower=0, upper=max(0.1 * scales.run, 1.5 * scales.gap)),
         }
 
     def prepare(self, frame: pd.DataFrame, groups: Sequence[np.ndarray]) -> list[Case | DataError]:
@@ -127,41 +130,42 @@ class Gompertz:
         return [self._case(curve, scale) if isinstance(curve, Curve) else curve for curve in curves]
 
     def _case(self, curve: Curve, batch: BatchScale) -> Case:
-        outline = curve.outline
-        own_range = float(np.ptp(outline.smooth) or np.ptp(curve.reading))
-        signal = max(batch.signal, own_range)
+        signal = max(batch.signal, curve.extent)
         scales = Scales(
             start=float(curve.time[0]),
             run=float(curve.time[-1] - curve.time[0]),
+            gap=float(curve.time[-1] - curve.time[0]) / (len(curve.time) - 1),
             signal=signal,
-            first_reading=float(outline.smooth[0]),
-            rise=outline.rise,
-            floor=min(max(batch.resolution, 1e-4 * own_range), 0.02 * signal),
+            first_reading=float(curve.smooth[0]),
+            rise=float(curve.smooth.max() - curve.smooth[0]),
+            floor=min(max(batch.resolution, 1e-4 * curve.extent), 0.02 * signal),
         )
         defaults = self._default_priors(scales)
         priors = {name: self.priors.get(name, defaults[name]) for name in self._parameters}
-        stop = outline.stop if self.stops_at_turn else len(curve.time)
+        turn, stop = find_turn(curve.time, curve.reading, curve.smooth, signal)
+        stop = stop if self.stops_at_turn else len(curve.time)
         time, reading, saturated = curve.time[:stop], curve.reading[:stop], curve.saturated[:stop]
         exact_time = time[~saturated]
         inputs = {"time": exact_time, "reading": reading[~saturated], "floor": np.array(scales.floor)}
         if saturated.any():
             inputs |= {"saturated_time": time[saturated], "saturated_limit": reading[saturated]}
         if self.noise == "correlated":
-            inputs |= _links("", exact_time, exact_time, scales.run)
+            sound = np.flatnonzero(~find_spikes(curve.reading)[:stop][~saturated])
+            inputs |= _links("", exact_time, exact_time, sound, scales.run)
             if saturated.any():
-                inputs |= _links("saturated_", time[saturated], exact_time, scales.run)
+                inputs |= _links("saturated_", time[saturated], exact_time, sound, scales.run)
         return Case(
             inputs | prior_inputs(priors),
             {
                 "time": curve.time,
                 "reading": curve.reading,
                 "saturated": curve.saturated,
-                "smooth": outline.smooth,
+                "smooth": curve.smooth,
             },
             {
                 "priors": {name: prior.to_json() for name, prior in priors.items()},
                 "signal": signal,
-                "turn": outline.turn,
+                "turn": turn,
                 "fitted_reads": stop,
                 "time_unit": curve.time_unit,
                 "notes": curve.notes,
@@ -192,8 +196,8 @@ class Gompertz:
             def one_step_ahead(prefix: str, mean: Any) -> dict[str, Any]:
                 if tau is None:
                     return {"nu": nu, "mu": mean, "sigma": sigma}
-                carried = pt.exp(data[f"{prefix}gap"] * (-1 / tau))
                 error = (data["reading"] - expected)[data[f"{prefix}previous"]]
+                carried = pt.exp(data[f"{prefix}gap"] * (-1 / tau))
                 return {"nu": nu, "mu": mean + carried * error, "sigma": sigma * pt.sqrt(1 - carried**2)}
 
             pm.StudentT("readings", **one_step_ahead("", expected), observed=data["reading"])
@@ -255,7 +259,7 @@ class Gompertz:
             lines.append(f"{name} ~ {f'{shift}{prior}' if prior else self.prior_rules[name]}")
         if case is None:
             lines.append(
-                "(start, run: the first time and the length of the run; signal: the size of a strong rise "
+                "(start, run, gap: the first time, the run's length and the mean time between reads; signal: the size of a strong rise "
                 "in the batch; floor: the readings' resolution)"
             )
         return lines
@@ -305,9 +309,16 @@ class ClassicGompertz(Gompertz):
         return *(pm.Deterministic(name, value) for name, value in curve.items()), sigma, nu
 
 
-def _links(prefix: str, time: np.ndarray, exact_time: np.ndarray, run: float) -> dict[str, np.ndarray]:
-    """For each read, the last unsaturated read before it and the time since then."""
-    previous = np.searchsorted(exact_time, time) - 1
+def _links(
+    prefix: str, time: np.ndarray, exact_time: np.ndarray, sound: np.ndarray, run: float
+) -> dict[str, np.ndarray]:
+    """For each read, the last sound read before it and the time since then.
+
+    A wild or saturated reading says nothing about the next error. Following one would teach the model
+    that errors do not persist, and its intervals would be too narrow.
+    """
+    earlier = np.searchsorted(exact_time[sound], time)
+    previous = np.concatenate([[0], sound])[earlier]
     # A first read has nothing to follow: an enormous gap makes its correlation zero.
-    gap = np.where(previous < 0, 1e6 * run, time - exact_time[previous])
-    return {f"{prefix}previous": np.maximum(previous, 0).astype(np.int32), f"{prefix}gap": gap}
+    gap = np.where(earlier == 0, 1e6 * run, time - exact_time[previous])
+    return {f"{prefix}previous": previous.astype(np.int32), f"{prefix}gap": gap}

@@ -1,7 +1,5 @@
 """A curve's outline, read from its running median before any model is fitted."""
 
-from dataclasses import dataclass
-
 import numpy as np
 
 MIN_READS = 5
@@ -12,47 +10,43 @@ PAUSE = 0.12  # of the run: the shortest pause between two phases
 CLEAR = 4.0  # noise SDs that a feature must exceed
 
 
-@dataclass(frozen=True)
-class Outline:
-    smooth: np.ndarray
-    rise: float  # from the first read to the peak
-    turn: str  # "declining", "two phases" or ""
-    stop: int  # a single sigmoid describes the reads before this one
-
-
-def trace_outline(time: np.ndarray, reading: np.ndarray) -> Outline:
-    smooth = running_median(reading)
+def find_turn(time: np.ndarray, reading: np.ndarray, smooth: np.ndarray, signal: float) -> tuple[str, int]:
+    """Return "declining", "two phases" or "", and the number of reads that one sigmoid describes."""
     peak = int(smooth.argmax())
-    rise = float(smooth[peak] - smooth[0])
-    noise = noise_level(reading)
-    if rise > CLEAR * noise:
-        # Noise grows with the signal, so judge a fall against the scatter after the peak.
-        late_noise = max(noise, noise_level(reading[max(peak - 2, 0) :]))
-        declines = smooth[peak] - smooth[-1] > max(DECLINE * rise, CLEAR * late_noise)
-        if PHASE * rise > CLEAR * noise and not declines:
-            stop = _end_of_pause(time[: peak + 1], (smooth[: peak + 1] - smooth[0]) / rise, np.ptp(time))
-            if stop >= MIN_READS:
-                return Outline(smooth, rise, "two phases", stop)
-        if declines:
-            stop = int(np.flatnonzero(smooth >= smooth[peak] - PLATEAU * rise)[-1]) + 1
-            return Outline(smooth, rise, "declining", max(stop, MIN_READS))
-    return Outline(smooth, rise, "", len(reading))
+    rise, noise = smooth[peak] - smooth[0], noise_level(reading)
+    # Wells drift by a few per cent of a strong signal, however little they scatter from read to read.
+    least = max(CLEAR * noise, min(0.05 * signal, 25 * noise))
+    if rise <= 2 * least:
+        return "", len(time)
+    # Noise grows with the signal, so judge a fall against the scatter after the peak too.
+    if smooth[peak] - smooth[-1] > max(DECLINE * rise, least, CLEAR * noise_level(reading[max(peak - 2, 0) :])):
+        return "declining", max(int(np.flatnonzero(smooth >= smooth[peak] - PLATEAU * rise)[-1]) + 1, MIN_READS)
+    if PHASE * rise > least:
+        stop = _end_of_pause(time[: peak + 1], (smooth[: peak + 1] - smooth[0]) / rise, time[-1] - time[0])
+        if stop >= MIN_READS:
+            return "two phases", stop
+    return "", len(time)
 
 
-def running_median(values: np.ndarray) -> np.ndarray:
-    """Medians over about a seventh of the reads, in windows that are mirrored at the ends."""
+def find_spikes(reading: np.ndarray) -> np.ndarray:
+    """Readings that stand far from their nearest neighbours."""
+    departure = np.abs(reading - running_median(reading, most_reach=2))
+    return departure > max(6 * noise_level(reading), np.sort(departure)[int(0.85 * len(reading)) - 1])
+
+
+def running_median(values: np.ndarray, most_reach: int = 25) -> np.ndarray:
+    """Medians over about a seventh of the reads, in windows that narrow toward the ends."""
     count = len(values)
-    reach = min(max(count // 14, 1), 25)
-    index = np.abs(np.arange(count)[:, None] + np.arange(-reach, reach + 1))
-    index = np.minimum(index, 2 * (count - 1) - index)
-    if reach == 1:  # a mirrored window of three would only ever return the neighbour
-        index[0], index[-1] = index[1], index[-2]
-    smooth = np.sort(values[index], axis=1)[:, reach]
-    # Let each end follow a trend that the reads next to it confirm.
-    for end, inward in ((0, 1), (count - 1, -1)):
-        near, far = smooth[end + inward], smooth[end + 2 * inward]
-        if reach == 1:
-            smooth[end] = sorted((values[end], near, 3 * near - 2 * far))[1]
+    reach = min(max(count // 14, 1), most_reach)
+    smooth = np.empty(count)
+    smooth[reach:-reach] = np.sort(np.lib.stride_tricks.sliding_window_view(values, 2 * reach + 1))[:, reach]
+    for source, result in ((values, smooth), (values[::-1], smooth[::-1])):
+        if reach == 1:  # Tukey's rule: the end may follow a trend that its neighbours confirm
+            result[0] = sorted((source[0], result[1], 3 * result[1] - 2 * result[2]))[1]
+        else:
+            for position in range(reach):
+                narrow = max(position, 2)
+                result[position] = np.sort(source[: 2 * narrow + 1])[narrow]
     return smooth
 
 
@@ -61,12 +55,12 @@ def noise_level(values: np.ndarray) -> float:
     if len(values) < 3:
         return 0.0
     bends = np.sort(np.abs(values[2:] - 2 * values[1:-1] + values[:-2]))
-    # With few reads most second differences span the rise, so only the smallest shows the noise.
+    # With few reads most second differences span the rise, so only the smallest show the noise.
     rank = len(bends) // 2 if len(bends) > 10 else (len(bends) - 1) // 4
     return float(bends[rank] / (0.6745 * np.sqrt(6)))
 
 
-def _end_of_pause(time: np.ndarray, progress: np.ndarray, span: float) -> int:
+def _end_of_pause(time: np.ndarray, progress: np.ndarray, run: float) -> int:
     """The number of reads up to the end of a pause between two rises, or 0 if there is none."""
     ceiling = np.maximum.accumulate(progress)
     levels = np.arange(1, 20) / 20
@@ -76,6 +70,5 @@ def _end_of_pause(time: np.ndarray, progress: np.ndarray, span: float) -> int:
     slowest = candidates[waits[candidates].argmax()]
     before, after = waits[: slowest - 1].min(), waits[slowest + 2 :].min()
     start, end = np.searchsorted(time, crossed[[slowest, slowest + 2]])
-    if waits[slowest] > max(PAUSE * span, 4 * before, 4 * after) and end - start >= 3:
-        return int(end)
-    return 0
+    is_pause = waits[slowest] > max(PAUSE * run, 4 * before, 4 * after, 3 * np.median(waits))
+    return int(end) if is_pause and end - start >= 3 else 0

@@ -27,10 +27,10 @@ class Sheet:
 
 @dataclass(frozen=True)
 class Control:
-    """A control well's readings less the controls' median."""
+    """A control well's change since its first readings."""
 
     time: np.ndarray
-    signal: np.ndarray
+    change: np.ndarray
     odd: bool
 
 

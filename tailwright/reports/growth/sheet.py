@@ -65,7 +65,7 @@ def sheets_figure(
         for well, control in (controls or {}).get(sheet.label, {}).items():
             if sheet.is_plate and (cell := well_position(well)):
                 colour = RED if control.odd else GREY
-                axes.plot(*window.place(cell, control.time, control.signal).T, color=colour, linewidth=0.8)
+                axes.plot(*window.place(cell, control.time, control.change).T, color=colour, linewidth=0.8)
                 _label(axes, sheet, cell, "odd control" if control.odd else "control", colour)
     handles = [
         Line2D([], [], color=colour, linewidth=3, label=shape) for shape, colour in SHAPE_COLOURS.items()

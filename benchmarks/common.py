@@ -1,0 +1,41 @@
+"""What the benchmarks and calibration studies share."""
+
+import sys
+import time
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+import tailwright as tw
+
+SHARED = Path(__file__).parents[2] / "shared" / "data"
+CONTROLS = "A1,A5,A9"
+
+
+def shared_file(name: str) -> Path:
+    if not (SHARED / name).exists():
+        print(f"Skipped: this study needs the public data file ../shared/data/{name}.")
+        sys.exit(0)
+    return SHARED / name
+
+
+def two_plates() -> pd.DataFrame:
+    """The raw readings of plates N1 and T1 of Miki et al. (2018)."""
+    table = tw.read_table(shared_file("growth/tidy_ecoplate_miki.csv"))
+    return table[table["plate"].isin(["N1", "T1"])]
+
+
+def the_186_curves() -> pd.DataFrame:
+    return tw.subtract_controls(two_plates(), CONTROLS, time="time_h", response="od")
+
+
+def timed(work: Callable[[], Any]) -> tuple[float, Any]:
+    start = time.perf_counter()
+    result = work()
+    return time.perf_counter() - start, result
+
+
+def show(title: str, rows: Any) -> None:
+    print(f"\n{title}\n{pd.DataFrame(rows).to_string(index=False, float_format='{:.3g}'.format)}", flush=True)
