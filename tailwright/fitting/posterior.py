@@ -51,7 +51,7 @@ def intervals(draws: np.ndarray, level: float) -> np.ndarray:
 def generator_for(seed: int, key: tuple[str, ...]) -> np.random.Generator:
     """A stream that depends on the seed and the item's name, and not on its place in a batch."""
     digest = hashlib.sha256(json.dumps(key).encode()).digest()
-    return np.random.default_rng([seed, int.from_bytes(digest[:16])])
+    return np.random.Generator(np.random.SFC64([seed, int.from_bytes(digest[:16])]))
 
 
 def compile_model(model: Model, case: Case) -> "CompiledModel":

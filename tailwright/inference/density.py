@@ -17,7 +17,7 @@ from tailwright.checks import SamplingError
 from tailwright.inference.program import BoundProgram, Program
 
 # Array elements evaluated in one call: enough to hide Python's overhead, few enough to stay in cache.
-BLOCK_ELEMENTS = 50_000
+BLOCK_ELEMENTS = 64_000
 
 
 class CompiledModel:

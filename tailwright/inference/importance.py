@@ -139,7 +139,7 @@ def _refine(
 ) -> Pool:
     """Draw until the sample is large and even enough, weighting all rounds as one mixture."""
     points, logp = np.empty((density.size, 0)), np.empty(0)
-    mixtures, counts = [mixture], [max(12 * effort.points, int(2.4 * target))]
+    mixtures, counts = [mixture], [max(10 * effort.points, 2 * int(target))]
     while True:
         new = mixtures[-1].draw(counts[-1], rng)
         points, logp = np.concatenate([points, new], axis=1), np.concatenate([logp, density.logp(new)])

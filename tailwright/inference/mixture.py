@@ -60,14 +60,14 @@ class Mixture:
     def logpdf(self, points: np.ndarray) -> np.ndarray:
         size = len(points)
         df = degrees_of_freedom(size)
-        total, offset = _density(points, self.shares, self.centres, self.factors, df)
+        total, offset = _density(points, tuple(range(size)), self.shares, self.centres, self.factors)
         constant = lgamma((df + size) / 2) - lgamma(df / 2) - size / 2 * log(df * pi)
         return np.log(total) + (offset + constant)
 
     def refit(self, points: np.ndarray, weights: np.ndarray, steps: int = 2) -> "Mixture":
         """A few steps of weighted EM, starting from this mixture."""
         shares, centres, factors = self.shares.copy(), self.centres.copy(), self.factors.copy()
-        _refit(points, weights, shares, centres, factors, degrees_of_freedom(len(points)), steps)
+        _refit(points, tuple(range(len(points))), weights, shares, centres, factors, degrees_of_freedom(len(points)), steps)
         return Mixture(shares, centres, factors)
 
 
@@ -101,27 +101,42 @@ def _place(
 
 
 @kernel()
-def _closeness(
-    points: np.ndarray, centre: np.ndarray, factor: np.ndarray, df: int, work: np.ndarray, out: np.ndarray
+def _whitening(centre: np.ndarray, factor: np.ndarray) -> np.ndarray:
+    """The inverse of the factor, with the shift that takes the centre to zero as a last column."""
+    size = len(centre)
+    result = np.zeros((size, size + 1))
+    for i in range(size):
+        for j in range(i + 1):
+            rest = 1.0 if i == j else 0.0
+            for m in range(j, i):
+                rest -= factor[i, m] * result[m, j]
+            result[i, j] = rest / factor[i, i]
+            result[i, size] -= result[i, j] * centre[j]
+    return result
+
+
+@kernel()
+def _component(
+    points: np.ndarray, axes: tuple[int, ...], whitening: np.ndarray, height: float, out: np.ndarray
 ) -> None:
-    """Write df / (df + squared Mahalanobis distance) for each point."""
-    count = len(out)
-    for n in range(count):
-        out[n] = df
-    for i in range(len(centre)):
-        row, source, shift = work[i], points[i], centre[i]
-        for n in range(count):
-            row[n] = source[n] - shift
-        for j in range(i):
-            other, slope = work[j], factor[i, j]
-            for n in range(count):
-                row[n] -= slope * other[n]
-        inverse = 1 / factor[i, i]
-        for n in range(count):
-            row[n] *= inverse
-            out[n] += row[n] * row[n]
-    for n in range(count):
-        out[n] = df / out[n]
+    """Write one component's density, and df / (df + squared distance), as the rows of `out`.
+
+    The length of the tuple `axes` is known when compiling, so the inner loops unroll into registers.
+    """
+    size = len(axes)
+    df = 4 + size % 2
+    for n in range(points.shape[1]):
+        distance = float(df)
+        for i in range(size):
+            z = whitening[i, size]
+            for j in range(size):
+                if j <= i:
+                    z += whitening[i, j] * points[j, n]
+            distance += z * z
+        closeness, density = df / distance, height
+        for _ in range((df + size) // 2):
+            density *= closeness
+        out[0, n], out[1, n] = density, closeness
 
 
 @kernel()
@@ -140,34 +155,23 @@ def _heights(shares: np.ndarray, factors: np.ndarray) -> tuple[np.ndarray, float
 
 
 @kernel()
-def _component(closeness: np.ndarray, height: float, power: int, out: np.ndarray, total: np.ndarray) -> None:
-    for n in range(len(out)):
-        out[n] = height
-    for _ in range(power):
-        for n in range(len(out)):
-            out[n] *= closeness[n]
-    for n in range(len(out)):
-        total[n] += out[n]
-
-
-@kernel()
 def _density(
-    points: np.ndarray, shares: np.ndarray, centres: np.ndarray, factors: np.ndarray, df: int
+    points: np.ndarray, axes: tuple[int, ...], shares: np.ndarray, centres: np.ndarray, factors: np.ndarray
 ) -> tuple[np.ndarray, float]:
-    size, count = points.shape
+    count = points.shape[1]
     heights, offset = _heights(shares, factors)
-    work, total = np.empty((size + 2, count)), np.empty(count)
-    for n in range(count):
-        total[n] = 1e-300
+    part, total = np.empty((2, count)), np.full(count, 1e-300)
     for k in range(len(shares)):
-        _closeness(points, centres[k], factors[k], df, work, work[size])
-        _component(work[size], heights[k], (df + size) // 2, work[size + 1], total)
+        _component(points, axes, _whitening(centres[k], factors[k]), heights[k], part)
+        for n in range(count):
+            total[n] += part[0, n]
     return total, offset
 
 
 @kernel()
 def _refit(
     all_points: np.ndarray,
+    axes: tuple[int, ...],
     all_weights: np.ndarray,
     shares: np.ndarray,
     centres: np.ndarray,
@@ -187,20 +191,21 @@ def _refit(
         for i in range(size):
             points[i, n] = all_points[i, kept[n]]
 
-    closeness, owned = np.empty((components, count)), np.empty((components, count))
+    parts = np.empty((components, 2, count))
     work, total = np.empty((size + 1, count)), np.empty(count)
     for _ in range(steps):
         heights = _heights(shares, factors)[0]
         for n in range(count):
             total[n] = 1e-300
         for k in range(components):
-            _closeness(points, centres[k], factors[k], df, work, closeness[k])
-            _component(closeness[k], heights[k], (df + size) // 2, owned[k], total)
+            _component(points, axes, _whitening(centres[k], factors[k]), heights[k], parts[k])
+            for n in range(count):
+                total[n] += parts[k, 0, n]
         for n in range(count):
             total[n] = weights[n] / total[n]
         whole = 0.0
         for k in range(components):
-            shares[k] = _update(points, owned[k], total, closeness[k], centres[k], factors[k], df, work)
+            shares[k] = _update(points, parts[k, 0], total, parts[k, 1], centres[k], factors[k], df, work)
             whole += shares[k]
         for k in range(components):
             shares[k] = (1 - WEIGHT_FLOOR) * shares[k] / (whole + 1e-300) + WEIGHT_FLOOR / components

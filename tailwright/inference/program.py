@@ -6,8 +6,7 @@ SIMD loops do those several times faster than PyTensor's scalar loops, and need 
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property, partial, reduce
-from operator import attrgetter
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -21,13 +20,14 @@ from pytensor.graph.traversal import ancestors, graph_inputs
 from pytensor.tensor.blockwise import Blockwise
 from pytensor.tensor.elemwise import DimShuffle, Elemwise
 from pytensor.tensor.math import Sum
+from pytensor.tensor.random.basic import StudentTRV
 from pytensor.tensor.random.op import RandomVariable
 from pytensor.tensor.random.type import RandomGeneratorType
 
 
 def _gammaln(x: np.ndarray) -> np.ndarray:
-    """Densities subtract one log-gamma from another; past 1e12 that leaves rounding error, which can be huge."""
-    return np.where(x > 1e12, np.nan, scipy.special.gammaln(x))
+    """Densities subtract one log-gamma from another; past 1e12 that leaves only a huge rounding error."""
+    return scipy.special.gammaln(np.where(x < 1e12, x, np.nan))
 
 
 def _softplus(x: np.ndarray) -> np.ndarray:
@@ -182,10 +182,16 @@ def _ufunc(node: Apply) -> np.ufunc | None:
 def _translate(node: Apply) -> Callable[..., Any]:
     op = node.op
     if ufunc := _ufunc(node):
-        dtype = node.outputs[0].type.dtype
+        result = node.outputs[0].type
         # Fortran order puts the long axis of points in the inner loop.
-        call = partial(ufunc, order="F", **({"dtype": dtype} if dtype.startswith("float") else {}))
-        return call if len(node.inputs) == ufunc.nin else partial(_fold, call)
+        options = {"order": "F"} if result.ndim > 1 else {}
+        if result.dtype.startswith("float") and any(v.type.dtype != result.dtype for v in node.inputs):
+            options["dtype"] = result.dtype
+        call = partial(ufunc, **options) if options else ufunc
+        if len(node.inputs) == ufunc.nin:
+            return call
+        by_size = sorted(range(len(node.inputs)), key=lambda i: -sum(node.inputs[i].type.broadcastable))
+        return partial(_fold, call, by_size[0], by_size[1:-1], by_size[-1])
     if function := _function(node):
         return function
     if isinstance(op, Sum):
@@ -200,14 +206,21 @@ def _translate(node: Apply) -> Callable[..., Any]:
     return partial(_perform, node)
 
 
-def _fold(call: Callable[..., Any], *operands: Any, **out: np.ndarray) -> Any:
-    """Apply a commutative ufunc to many operands, the smallest first."""
-    *smaller, largest = sorted(operands, key=attrgetter("size"))
-    return call(reduce(call, smaller), largest, **out)
+def _fold(
+    call: Callable[..., Any], first: int, middle: list[int], last: int, *operands: Any, **out: np.ndarray
+) -> Any:
+    """Apply a commutative ufunc to many operands in the given order."""
+    result = operands[first]
+    for index in middle:
+        result = call(result, operands[index])
+    return call(result, operands[last], **out)
 
 
 def _draw(op: RandomVariable, rng: np.random.Generator, size: Any, *parameters: Any) -> tuple[Any, Any]:
     size = None if size is None else tuple(size)
+    if isinstance(op, StudentTRV):  # its own draws import scipy.stats, which takes most of a second
+        df, location, scale = parameters
+        return rng, location + scale * rng.standard_t(df, size or np.broadcast(*parameters).shape)
     return rng, np.asarray(op.rng_fn(rng, *parameters, size), dtype=op.dtype)
 
 

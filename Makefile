@@ -1,0 +1,42 @@
+# Every target does its own set-up, into .venv.
+PYTHON ?= $(shell for python in python3 python3.13 python3.12 python3.14; do \
+	$$python -c 'import sys; sys.exit(sys.version_info < (3, 12))' 2>/dev/null && echo $$python && break; done)
+CONDA ?= $(shell command -v micromamba || command -v mamba || command -v conda)
+BIN := .venv/bin
+READY := .venv/ready
+
+.PHONY: demo test lint calibrate bench install-check
+
+demo: $(READY)
+	$(BIN)/tailwright demo --out demo
+
+test: $(READY)
+	$(BIN)/pytest -q -n 2 --dist loadfile
+
+lint: $(READY)
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/mypy
+	$(BIN)/lint-imports --no-cache
+
+calibrate: $(READY)
+	$(BIN)/python -m benchmarks.growth_coverage
+	$(BIN)/python -m benchmarks.growth_agreement
+
+bench: $(READY) .peers/stan
+	$(BIN)/pip install -q -c constraints.txt cmdstanpy
+	$(CONDA) run -p $(CURDIR)/.peers/stan $(BIN)/python -m benchmarks.growth_speed
+
+install-check: $(READY)
+	.ci/install-check
+
+$(READY): pyproject.toml constraints.txt
+	@test -n "$(PYTHON)" || { echo "Tailwright needs Python 3.12 or later. Install it from python.org or with" \
+		"'pyenv install 3.13', or name one: make PYTHON=/path/to/python3.13"; exit 1; }
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install -q -c constraints.txt -e '.[dev]'
+	touch $@
+
+.peers/stan:
+	@test -n "$(CONDA)" || { echo "The benchmarks install their peers with micromamba, mamba or conda."; exit 1; }
+	$(CONDA) create -q -y -p $(CURDIR)/$@ -c conda-forge cmdstan
