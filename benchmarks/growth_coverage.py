@@ -24,7 +24,7 @@ def score(data: pd.DataFrame, noise: str) -> pd.DataFrame:
     return scores.assign(given=given.groupby("quantity").size() / data["curve"].nunique())
 
 
-def main(curves: int = 500) -> None:
+def main(curves: int = 400) -> None:
     rows = []
     for seed, (reads, correlated, outliers) in enumerate(product(CORRELATIONS, (False, True), (0, 0.05))):
         correlation = CORRELATIONS[reads] * correlated

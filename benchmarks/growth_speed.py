@@ -30,7 +30,9 @@ def nutpie_loop(model: tw.Gompertz, cases: list) -> tuple[float, int]:
     options = {"chains": 4, "draws": 1000, "seed": 1, "progress_bar": False, "save_warmup": False}
     seconds, traces = timed(lambda: [nutpie.sample(compiled.with_data(**c.inputs), **options) for c in cases])
     draws = [np.stack([trace.posterior[name] for name in names], axis=-1) for trace in traces]
-    return seconds, passes([(d, t.sample_stats["diverging"].values) for d, t in zip(draws, traces, strict=True)])
+    return seconds, passes(
+        [(d, t.sample_stats["diverging"].values) for d, t in zip(draws, traces, strict=True)]
+    )
 
 
 def cmdstan_loop(cases: list, folder: Path) -> tuple[float, int]:
@@ -43,7 +45,9 @@ def cmdstan_loop(cases: list, folder: Path) -> tuple[float, int]:
     def sample(case) -> np.ndarray:
         data = {name: value.tolist() for name, value in case.inputs.items()}
         data |= {"sigma_floor": data.pop("floor"), "reads": len(data["time"])}
-        return program.sample(data, chains=4, parallel_chains=os.cpu_count(), seed=1, show_progress=False).draws()
+        return program.sample(
+            data, chains=4, parallel_chains=os.cpu_count(), seed=1, show_progress=False
+        ).draws()
 
     seconds, runs = timed(lambda: [sample(case) for case in cases])
     # Stan's columns: seven of the sampler's own, of which the sixth marks divergences, then the parameters.
@@ -58,7 +62,9 @@ def ours(model: tw.Gompertz, curves) -> tuple[float, int]:
 
     fit(0)
     runs = [timed(lambda seed=seed: fit(seed)) for seed in range(1, 6)]
-    return np.median([seconds for seconds, _ in runs]), min(batch.status()["reliable"].sum() for _, batch in runs)
+    return np.median([seconds for seconds, _ in runs]), min(
+        batch.status()["reliable"].sum() for _, batch in runs
+    )
 
 
 def command(folder: Path) -> tuple[float, int]:

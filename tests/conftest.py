@@ -1,5 +1,7 @@
 from pathlib import Path
 
+import numpy as np
+import pandas as pd
 import pytest
 from hypothesis import settings
 
@@ -14,3 +16,17 @@ def shared_data():
     if not folder.is_dir():
         pytest.skip("the public data files are not in ../shared/data")
     return folder
+
+
+@pytest.fixture(scope="session")
+def curve():
+    """A maker of simulated curves: height 1.5, lag 20 and rate 0.12 unless told otherwise."""
+
+    def make(reads=30, *, height=1.5, lag=20.0, rate=0.12, noise=0.02, end=96.0, seed=0):
+        hours = np.linspace(0, end, reads)
+        signal = height * np.exp(-np.exp(1 - rate * (hours - lag)))
+        return pd.DataFrame(
+            {"hours": hours, "signal": signal + np.random.default_rng(seed).normal(0, noise, reads)}
+        )
+
+    return make

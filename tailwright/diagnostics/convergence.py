@@ -14,6 +14,7 @@ MAX_PARETO_K = 0.7
 # One normal leaves more of a posterior unseen than an adapted mixture, so ADVI gets the stricter limit.
 MAX_PARETO_K_ADVI = 0.5
 MIN_MASS_FOUND_TWICE = 0.9
+MIN_MASS_REACHED = 0.98
 
 
 def judge(sample: Sample) -> tuple[Check, ...]:
@@ -48,6 +49,7 @@ def check_weights(measures: Mapping[str, float], max_pareto_k: float) -> tuple[C
             "share of the posterior that two searches found",
             MIN_MASS_FOUND_TWICE,
         ),
+        "mass_reached": (_at_least, "share of the posterior within its reach", MIN_MASS_REACHED),
         "unconverged": (_at_most, "optimisations left unfinished", 0),
         "rival_optima": (_at_most, "rival optima", 0),
     }

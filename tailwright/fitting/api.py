@@ -129,9 +129,9 @@ def _group(data: pd.DataFrame, columns: list[str], reserved: Sequence[str]) -> d
         if column in (*reserved, "quantity", "estimate", "lower", "upper"):
             raise DataError(f"The results have their own column {column!r}. Rename yours to group by it.")
         if (blank := data[column].isna()).any():
-            rows = name_rows(data, np.flatnonzero(blank))
+            where = name_rows(data, np.flatnonzero(blank))
             raise DataError(
-                f"{column!r} is empty in {rows}, so they belong to no group. Fill or remove them."
+                f"{column!r} is empty in {where}, so they belong to no group. Fill or remove them."
             )
     codes = data.groupby(columns, sort=False, observed=True).ngroup().to_numpy()
     if codes.max() >= MAX_ITEMS:

@@ -115,7 +115,7 @@ def load(path: str | PathLike[str]) -> Fit | Batch:
                 raise DataError(f"{path} is a netCDF file, but not a fit saved by Tailwright.")
             if version > FORMAT_VERSION:
                 raise DataError(
-                    f"{path} has format {version}, and this Tailwright reads up to {FORMAT_VERSION}. Upgrade it."
+                    f"{path} has format {version}, which needs a newer Tailwright than {__version__}."
                 )
             pools = {name: variable[:] for name, variable in file.variables.items()}
         return _restore(json.loads(pools["manifest"].tobytes()), pools)

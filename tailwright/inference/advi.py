@@ -14,8 +14,9 @@ from scipy.optimize import minimize
 
 from tailwright.checks import Sample, SamplingError
 from tailwright.inference.density import Density
+from tailwright.inference.importance import COVERED, importance, suits_importance
 from tailwright.inference.options import Options
-from tailwright.inference.weights import effective_size, normalise, pareto_smooth, resample
+from tailwright.inference.weights import effective_size, log_mean, normalise, pareto_smooth, resample
 
 DRAWS = 2000
 MAX_FULL_RANK = 200
@@ -36,15 +37,11 @@ class Gaussian:
             return self.factor[:, None] * z
         return (self.factor.T if transpose else self.factor) @ z
 
-    def distance(self, point: np.ndarray) -> float:
-        """How many standard deviations away a point is, along the worst axis."""
-        offset = point - self.centre
-        z = (
-            offset / self.factor
-            if self.factor.ndim == 1
-            else solve_triangular(self.factor, offset, lower=True)
-        )
-        return float(np.abs(z).max())
+    def standardise(self, points: np.ndarray) -> np.ndarray:
+        offsets = points - self.centre[:, None]
+        if self.factor.ndim == 1:
+            return offsets / self.factor[:, None]
+        return solve_triangular(self.factor, offsets, lower=True)
 
 
 def advi(density: Density, rng: np.random.Generator, options: Options) -> Iterator[Sample]:
@@ -131,14 +128,28 @@ def _weigh(
     df, count = max(3, size // 2), (10 if size <= 30 else 2) * draws
     z = rng.standard_normal((size, count)) / np.sqrt(rng.chisquare(df, count) / df)
     points = best.centre[:, None] + best.stretch(z)
-    log_weights = density.logp(points) + (df + size) / 2 * np.log1p((z**2).sum(axis=0) / df)
+
+    def log_weight(points: np.ndarray) -> np.ndarray:
+        return density.logp(points) + (df + size) / 2 * np.log1p(
+            (best.standardise(points) ** 2).sum(axis=0) / df
+        )
+
+    log_weights = log_weight(points)
     weights, pareto_k = pareto_smooth(log_weights)
-    rivals = [fit for fit in fits if best.distance(fit.centre) > 3 and fit.bound > best.bound - RIVAL_GAP]
+    rivals = [
+        fit
+        for fit in fits
+        if np.abs(best.standardise(fit.centre[:, None])).max() > 3 and fit.bound > best.bound - RIVAL_GAP
+    ]
     measures = {
         "effective_size": effective_size(normalise(log_weights)),
         "pareto_k": pareto_k,
         "unconverged": float(not best.converged),
         "rival_optima": float(len(rivals)),
     }
+    if suits_importance(density):
+        # Pareto k cannot see mass that no draw came near. With few parameters, an audit for it is cheap.
+        audit = next(importance(density, rng, Options())).points[0].T.copy()
+        measures["mass_reached"] = float(np.mean(log_weight(audit) - log_mean(log_weights) < np.log(COVERED)))
     settings = f"{family}, best of {len(fits)} start{'s' * (len(fits) > 1)}"
     return Sample("advi", settings, points[:, resample(weights, draws, rng)].T[None], measures)

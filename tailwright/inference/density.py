@@ -80,24 +80,41 @@ class CompiledModel:
     @cached_property
     def prior(self) -> Program | None:
         """Unconstrained prior draws, or None where some prior cannot be drawn from."""
-        if any(isinstance(rv.owner.op, pm.Flat | pm.HalfFlat) for rv in self.model.free_RVs):
-            return None
         count = pt.lscalar()
         drawn: dict[Variable, Variable] = {}
         free = []
-        for rv in self.model.free_RVs:
-            parents = {v: drawn[v] for v in ancestors(rv.owner.inputs) if v in drawn}
-            drawn[rv] = vectorize_graph(rv, parents) if parents else change_dist_size(rv, count, expand=True)
-            transform = self.model.rvs_to_transforms[rv]
-            value = rv if transform is None else transform.forward(rv, *rv.owner.inputs)
-            free.append(vectorize_graph(value, {**parents, rv: drawn[rv]}))
-        return Program([count], free)
+        try:
+            for rv in self.model.free_RVs:
+                parents = {v: drawn[v] for v in ancestors(rv.owner.inputs) if v in drawn}
+                drawn[rv] = (
+                    _given_parents(rv, parents) if parents else change_dist_size(rv, count, expand=True)
+                )
+                transform = self.model.rvs_to_transforms[rv]
+                value = rv.type()
+                unconstrained = transform.forward(value, *rv.owner.inputs) if transform else value
+                free.append(vectorize_graph(unconstrained, {**parents, value: drawn[rv]}))
+            program = Program([count], free)
+            program.bind({})(2, rng=np.random.default_rng(0))
+        except NotImplementedError:  # a flat prior, or a custom one with no random method
+            return None
+        return program
 
     @cached_property
     def nutpie(self) -> Any:
         import nutpie
 
         return nutpie.compile_pymc_model(self.model, var_names=[])
+
+
+def _given_parents(rv: Variable, parents: Mapping[Variable, Variable]) -> Variable:
+    """One draw of a variable for each draw of its parents."""
+    old = list(rv.owner.op.dist_params(rv.owner))
+    # PyTensor looks for the new axis on the first parameter alone, so give it to all of them.
+    new = [pt.atleast_Nd(v, n=o.ndim + 1) for o, v in zip(old, vectorize_graph(old, parents), strict=True)]
+    stand_ins = [v.type() for v in old]
+    inputs = [dict(zip(old, stand_ins, strict=True)).get(v, v) for v in rv.owner.inputs]
+    detached = rv.owner.clone_with_new_inputs(inputs).outputs[rv.index]
+    return vectorize_graph(detached, {**parents, **dict(zip(stand_ins, new, strict=True))})
 
 
 class Density:
@@ -118,7 +135,7 @@ class Density:
 
     @cached_property
     def _prior(self) -> BoundProgram | None:
-        return self.compiled.prior and self.compiled.prior.bind(self.data)
+        return self.compiled.prior.bind(self.data) if self.compiled.prior else None
 
     @property
     def has_proper_prior(self) -> bool:

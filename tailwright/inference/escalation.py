@@ -6,12 +6,9 @@ import numpy as np
 
 from tailwright.checks import Attempt, Check, Sample, SamplingError
 from tailwright.inference.density import Density
-from tailwright.inference.importance import importance
+from tailwright.inference.importance import importance, suits_importance
 from tailwright.inference.nuts import nuts
 from tailwright.inference.options import Options
-
-# Past this many parameters the importance sampler fails too often to be worth trying first.
-FEW_PARAMETERS = 10
 
 
 def find_posterior(
@@ -38,8 +35,7 @@ def _plan(density: Density, options: Options) -> Iterator[str]:
     for choice in filter(None, (options.method, options.fallback)):
         methods = [choice]
         if choice == "auto":
-            suits = density.size <= FEW_PARAMETERS and density.has_proper_prior
-            methods = ["importance", "nuts"] if suits else ["nuts"]
+            methods = ["importance", "nuts"] if suits_importance(density) else ["nuts"]
         yield from (method for method in methods if method not in tried)
         tried.update(methods)
 

@@ -25,13 +25,16 @@ from tailwright.inference.weights import (
 )
 
 DRAWS = 2000
+FEW_PARAMETERS = 10  # past this it fails too often to be worth trying unasked
 MAX_PARAMETERS = 30
 MAX_STAGES = 100
 MAX_ROUNDS = 6
 REMEMBERED_STAGES = 3
 COVERED = 100  # a search has found a place if the posterior is at most this many times denser there
+SPARE = 1.25  # the effective size aimed for, as a multiple of the draws kept
+GOOD_PARETO_K = 0.55
 SETTLED = 0.12  # a search ends once this share of its points is effective
-WIDEN = 1.2  # a mixture a little too wide follows curved ridges and finds neighbouring modes
+WIDEN = 1.25  # a mixture a little too wide follows curved ridges and finds neighbouring modes
 
 
 @dataclass(frozen=True)
@@ -147,10 +150,14 @@ def _refine(
         raw = normalise(log_weights)
         size = effective_size(raw)
         weights, pareto_k = pareto_smooth(log_weights)
-        if (size >= target and pareto_k < 0.55) or len(counts) == MAX_ROUNDS:
+        if (size >= target and pareto_k < GOOD_PARETO_K) or len(counts) == MAX_ROUNDS:
             return Pool(mixtures[-1], points, logp, log_weights, weights, pareto_k)
         mixtures.append(mixtures[-1].refit(points, _cap(raw)))
         counts.append(int(np.clip(len(logp) * (target / size - 1), counts[0] / 2, counts[0])))
+
+
+def suits_importance(density: Density) -> bool:
+    return density.size <= FEW_PARAMETERS and density.has_proper_prior
 
 
 def importance(density: Density, rng: np.random.Generator, options: Options) -> Iterator[Sample]:
@@ -166,7 +173,9 @@ def importance(density: Density, rng: np.random.Generator, options: Options) -> 
         searched += new
         # A few draws from earlier, broader stages keep the weights bounded in the posterior's tails.
         broad = Mixture.pool([search.broad for search in searches if search.broad])
-        pool = _refine(density, Mixture.pool([Mixture.pool([*refined, *new]), broad], [7, 1]), effort, draws, rng)
+        pool = _refine(
+            density, Mixture.pool([Mixture.pool([*refined, *new]), broad], [7, 1]), effort, SPARE * draws, rng
+        )
         refined = [pool.mixture]
         chosen = resample(pool.weights, draws, rng)
         probe = np.ascontiguousarray(pool.points[:, chosen[:500]])

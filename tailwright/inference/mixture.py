@@ -32,7 +32,7 @@ class Mixture:
         centres = points[
             :, np.searchsorted(np.cumsum(weights)[:-1], (np.arange(count) + rng.random()) / count)
         ]
-        factors = np.tile(np.diag(deviations + 1e-12), (count, 1, 1))
+        factors = np.tile(np.diag(deviations + 1e-100), (count, 1, 1))
         return cls(np.full(count, 1 / count), np.ascontiguousarray(centres.T), factors)
 
     @classmethod
@@ -67,7 +67,16 @@ class Mixture:
     def refit(self, points: np.ndarray, weights: np.ndarray, steps: int = 2) -> "Mixture":
         """A few steps of weighted EM, starting from this mixture."""
         shares, centres, factors = self.shares.copy(), self.centres.copy(), self.factors.copy()
-        _refit(points, tuple(range(len(points))), weights, shares, centres, factors, degrees_of_freedom(len(points)), steps)
+        _refit(
+            points,
+            tuple(range(len(points))),
+            weights,
+            shares,
+            centres,
+            factors,
+            degrees_of_freedom(len(points)),
+            steps,
+        )
         return Mixture(shares, centres, factors)
 
 

@@ -36,7 +36,7 @@ def suggest(name: str, known: Collection[str]) -> str:
 
 @dataclass(frozen=True, init=False, repr=False)
 class Prior:
-    """A distribution by its PyMC name and parameters, in the user's units: ``Prior("Normal", mu=0, sigma=2)``."""
+    """A distribution by its PyMC name, in the user's units: ``Prior("Normal", mu=0, sigma=2)``."""
 
     family: str
     parameters: tuple[tuple[str, float], ...]

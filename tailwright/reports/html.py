@@ -24,9 +24,9 @@ if TYPE_CHECKING:
 GENERATOR_TAG = '<meta name="generator" content="Tailwright">'
 MAX_TABLE_ROWS = 5000
 METHOD_WORDS = {
-    "importance": "adaptive importance sampling with Pareto-smoothed weights, from two or more independent searches",
+    "importance": "adaptive importance sampling from independent searches, with Pareto-smoothed weights",
     "nuts": "the No-U-Turn sampler (nutpie), with four chains",
-    "advi": "automatic differentiation variational inference, corrected by Pareto-smoothed importance weights",
+    "advi": "automatic differentiation variational inference, corrected by importance weights",
 }
 
 

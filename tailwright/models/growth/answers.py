@@ -75,7 +75,7 @@ def _grows(case: Case, quantities: Draws) -> bool:
     large = rise > 0.05 * case.facts["signal"] or rise > 20 * noise
     # Climbing back out of a dip below the control is not growth.
     above_start = smooth.max() - smooth[0] > rise / 2
-    return certain and large and (above_start or case.observed["saturated"].any())
+    return bool(certain and large and (above_start or case.observed["saturated"].any()))
 
 
 def interpret(case: Case, quantities: Draws) -> Findings:
@@ -87,7 +87,9 @@ def interpret(case: Case, quantities: Draws) -> Findings:
         absent = [name for name in ("height", "a", "loss", *TIMING) if name in quantities]
         reasons = dict.fromkeys(absent, "no growth seen")
         smooth = case.observed["smooth"]
-        if smooth[0] - smooth.min() > max(0.1 * case.facts["signal"], 4 * noise_level(case.observed["reading"])):
+        if smooth[0] - smooth.min() > max(
+            0.1 * case.facts["signal"], 4 * noise_level(case.observed["reading"])
+        ):
             reasons["auc"] = "the readings fall, which the curve cannot follow"
         return Findings({"shape": "no growth"}, reasons, notes)
 

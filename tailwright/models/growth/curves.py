@@ -69,8 +69,9 @@ def read_curves(
         repeated = t[1:] == t[:-1]
         if repeated.any() and not repeats_allowed:
             first = t[1:][repeated][0]
+            where = name_rows(frame, rows[t == first])
             return DataError(
-                f"There is more than one reading at {time} = {first:g} ({name_rows(frame, rows[t == first])}). "
+                f"There is more than one reading at {time} = {first:g} ({where}). "
                 "If they belong to different curves, name the columns that tell the curves apart; "
                 'if they are replicates, use noise="independent".'
             )

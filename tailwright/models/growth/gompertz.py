@@ -13,7 +13,7 @@ from tailwright.errors import DataError
 from tailwright.models.contract import Case, Draws, Findings
 from tailwright.models.growth import answers, sigmoid
 from tailwright.models.growth.curves import BatchScale, Curve, batch_scale, read_curves
-from tailwright.models.growth.outline import find_spikes, find_turn
+from tailwright.models.growth.outline import find_spikes, find_turn, noise_level
 from tailwright.models.priors import Prior, add_prior, check_priors, prior_inputs
 
 if TYPE_CHECKING:
@@ -142,7 +142,8 @@ class Gompertz:
         )
         defaults = self._default_priors(scales)
         priors = {name: self.priors.get(name, defaults[name]) for name in self._parameters}
-        turn, stop = find_turn(curve.time, curve.reading, curve.smooth, signal)
+        noise = max(noise_level(curve.reading[~curve.saturated]), scales.floor / 2)
+        turn, stop = find_turn(curve.time, curve.reading, curve.smooth, signal, noise)
         stop = stop if self.stops_at_turn else len(curve.time)
         time, reading, saturated = curve.time[:stop], curve.reading[:stop], curve.saturated[:stop]
         exact_time = time[~saturated]
@@ -150,7 +151,7 @@ class Gompertz:
         if saturated.any():
             inputs |= {"saturated_time": time[saturated], "saturated_limit": reading[saturated]}
         if self.noise == "correlated":
-            sound = np.flatnonzero(~find_spikes(curve.reading)[:stop][~saturated])
+            sound = np.flatnonzero(~find_spikes(curve.reading, noise)[:stop][~saturated])
             inputs |= _links("", exact_time, exact_time, sound, scales.run)
             if saturated.any():
                 inputs |= _links("saturated_", time[saturated], exact_time, sound, scales.run)
@@ -258,10 +259,10 @@ class Gompertz:
             shift = {"floor": f"{floor} + ", "2": "2 + "}.get(self.prior_rules[name].split(" + ")[0], "")
             lines.append(f"{name} ~ {f'{shift}{prior}' if prior else self.prior_rules[name]}")
         if case is None:
-            lines.append(
-                "(start, run, gap: the first time, the run's length and the mean time between reads; signal: the size of a strong rise "
-                "in the batch; floor: the readings' resolution)"
-            )
+            lines += [
+                "start, run, gap: the first time, the length of the run and the mean time between reads",
+                "signal: the size of a strong rise in the batch; floor: the readings' resolution",
+            ]
         return lines
 
     def __repr__(self) -> str:

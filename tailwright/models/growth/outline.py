@@ -10,17 +10,23 @@ PAUSE = 0.12  # of the run: the shortest pause between two phases
 CLEAR = 4.0  # noise SDs that a feature must exceed
 
 
-def find_turn(time: np.ndarray, reading: np.ndarray, smooth: np.ndarray, signal: float) -> tuple[str, int]:
+def find_turn(
+    time: np.ndarray, reading: np.ndarray, smooth: np.ndarray, signal: float, noise: float
+) -> tuple[str, int]:
     """Return "declining", "two phases" or "", and the number of reads that one sigmoid describes."""
     peak = int(smooth.argmax())
-    rise, noise = smooth[peak] - smooth[0], noise_level(reading)
+    rise = smooth[peak] - smooth[0]
     # Wells drift by a few per cent of a strong signal, however little they scatter from read to read.
     least = max(CLEAR * noise, min(0.05 * signal, 25 * noise))
     if rise <= 2 * least:
         return "", len(time)
     # Noise grows with the signal, so judge a fall against the scatter after the peak too.
-    if smooth[peak] - smooth[-1] > max(DECLINE * rise, least, CLEAR * noise_level(reading[max(peak - 2, 0) :])):
-        return "declining", max(int(np.flatnonzero(smooth >= smooth[peak] - PLATEAU * rise)[-1]) + 1, MIN_READS)
+    if smooth[peak] - smooth[-1] > max(
+        DECLINE * rise, least, CLEAR * noise_level(reading[max(peak - 2, 0) :])
+    ):
+        return "declining", max(
+            int(np.flatnonzero(smooth >= smooth[peak] - PLATEAU * rise)[-1]) + 1, MIN_READS
+        )
     if PHASE * rise > least:
         stop = _end_of_pause(time[: peak + 1], (smooth[: peak + 1] - smooth[0]) / rise, time[-1] - time[0])
         if stop >= MIN_READS:
@@ -28,10 +34,10 @@ def find_turn(time: np.ndarray, reading: np.ndarray, smooth: np.ndarray, signal:
     return "", len(time)
 
 
-def find_spikes(reading: np.ndarray) -> np.ndarray:
+def find_spikes(reading: np.ndarray, noise: float) -> np.ndarray:
     """Readings that stand far from their nearest neighbours."""
     departure = np.abs(reading - running_median(reading, most_reach=2))
-    return departure > max(6 * noise_level(reading), np.sort(departure)[int(0.85 * len(reading)) - 1])
+    return departure > max(6 * noise, np.sort(departure)[int(0.85 * len(reading)) - 1])
 
 
 def running_median(values: np.ndarray, most_reach: int = 25) -> np.ndarray:

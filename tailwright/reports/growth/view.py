@@ -33,7 +33,7 @@ class GrowthView(View):
     item = "curve"
     caption = "The readings, and the fitted curve with its 95% band."
     batch_caption = (
-        "Each cell shows one curve's readings and its fitted curve with a 95% band, on axes that all cells share. "
+        "Each cell shows one curve's readings and its fitted curve with a 95% band, on shared axes. "
         "A curve that declines or grows again is fitted up to that turn."
     )
 

@@ -1,0 +1,172 @@
+"""Every method against posteriors that are known in closed form."""
+
+import _thread
+import threading
+
+import arviz as az
+import numpy as np
+import pymc as pm
+import pytest
+from scipy import stats
+
+import tailwright as tw
+from tailwright.diagnostics.convergence import check_chains
+
+READINGS = np.random.default_rng(0).normal(3000, 200, 15)
+
+
+def conjugate():
+    """Normal-gamma, far from the unit scale. The mean's posterior is a Student-t."""
+    with pm.Model() as model:
+        precision = pm.Gamma("precision", 3, 1e5)
+        mean = pm.Normal("mean", 2500, tau=0.1 * precision)
+        pm.Normal("y", mean, tau=precision, observed=READINGS)
+    n, average = len(READINGS), READINGS.mean()
+    shape = 3 + n / 2
+    rate = 1e5 + (n * READINGS.var() + 0.1 * n * (average - 2500) ** 2 / (0.1 + n)) / 2
+    truth = {
+        "mean": stats.t(2 * shape, (250 + n * average) / (0.1 + n), np.sqrt(rate / shape / (0.1 + n))),
+        "precision": stats.gamma(shape, scale=1 / rate),
+    }
+    return model, truth
+
+
+def two_modes(share=0.3):
+    """The likelihood cannot tell x from -x, and the prior gives the negative mode `share`."""
+    with pm.Model() as model:
+        x = pm.Normal("x", 18 / (2 * 3) * np.log((1 - share) / share) / 2, 3)
+        pm.Normal("other", shape=1)
+        pm.Normal("y", x**2, 0.3, observed=9.0)
+    return model
+
+
+def assert_matches(draws, truth):
+    """A reliable fit has 400 effective draws or more: allow four standard errors at that."""
+    levels = np.array([0.05, 0.5, 0.95])
+    error = truth.cdf(np.quantile(draws, levels)) - levels
+    assert (np.abs(error) < 4 * np.sqrt(levels * (1 - levels) / 400)).all()
+
+
+@pytest.mark.parametrize(
+    ("options", "used"),
+    [
+        ({}, "importance"),
+        ({"method": "nuts"}, "nuts"),
+        ({"method": "advi", "advi_family": "meanfield"}, "advi"),
+        ({"method": "advi", "advi_family": "fullrank"}, "advi"),
+    ],
+)
+def test_each_method_finds_a_conjugate_posterior(options, used):
+    model, truth = conjugate()
+    fit = tw.fit(model, seed=1, **options)
+    assert (fit.reliable, fit.method) == (True, used)
+    for name, distribution in truth.items():
+        assert_matches(fit.draws()[name], distribution)
+    assert az.summary(fit.trace, kind="stats").loc["mean", "mean"] == pytest.approx(
+        truth["mean"].mean(), abs=15
+    )
+
+
+def test_importance_weighs_two_modes_rightly():
+    model = two_modes()
+    grid = np.linspace(-4, 4, 80_001)
+    mass = stats.norm(1.5 * np.log(7 / 3), 3).pdf(grid) * stats.norm(grid**2, 0.3).pdf(9)
+    for seed in range(5):
+        fit = tw.fit(model, seed=seed)
+        assert fit.reliable
+        assert (fit.draws()["x"] < 0).mean() == pytest.approx(mass[grid < 0].sum() / mass.sum(), abs=0.06)
+
+
+def test_advi_stuck_in_one_mode_gives_no_answer_unless_it_may_fall_back():
+    stuck = tw.fit(two_modes(0.5), method="advi", advi_starts=12, seed=1)
+    assert not stuck.reliable
+    assert "rival optima" in repr(stuck)
+    assert stuck.summary()[["estimate", "lower", "upper"]].isna().all(axis=None)
+    assert stuck.summary(unchecked=True)["estimate"].notna().all()
+    with pytest.raises(tw.UnreliableFitError, match="fallback"):
+        stuck.predict()
+
+    rescued = tw.fit(two_modes(0.5), method="advi", advi_starts=12, fallback="importance", seed=1)
+    assert [attempt.method for attempt in rescued.attempts] == ["advi", "advi", "importance"]
+    assert rescued.reliable
+
+
+def test_mean_field_is_rejected_on_a_correlated_posterior_and_full_rank_takes_over():
+    with pm.Model() as model:
+        a, b = pm.Normal("a"), pm.Normal("b")
+        pm.Normal("y", a + b, 0.01, observed=0.0)
+    fit = tw.fit(model, method="advi", seed=1)
+    assert [attempt.passed for attempt in fit.attempts] == [False, True]
+    assert_matches(fit.draws()["a"], stats.norm(0, np.sqrt(0.5)))
+
+
+@pytest.mark.parametrize("method", ["auto", "importance"])
+def test_a_flat_prior(method):
+    with pm.Model() as model:
+        pm.Normal("y", pm.Flat("mean"), 200, observed=READINGS)
+    fit = tw.fit(model, method=method, seed=1)
+    assert fit.reliable
+    assert_matches(fit.draws()["mean"], stats.norm(READINGS.mean(), 200 / np.sqrt(15)))
+
+
+def test_many_parameters_go_straight_to_nuts_and_keep_their_labels(tmp_path):
+    sites = [f"site {i}" for i in range(40)]
+    with pm.Model(coords={"site": sites}) as model:
+        level = pm.Normal("level", dims="site")
+        pm.Normal("y", level, 1, observed=np.arange(40.0), dims="site")
+    fit = tw.load(tw.fit(model, seed=1).save(tmp_path / "fit.nc"))
+    assert [attempt.method for attempt in fit.attempts] == ["nuts"]
+    assert_matches(fit.draws()["level[site 30]"], stats.norm(15, np.sqrt(0.5)))
+    assert fit.plot().axes[0].get_yticklabels()[0].get_text() == "level[site 0]"
+    with pytest.raises(tw.SamplingError, match="up to 30 parameters"):
+        tw.fit(model, method="importance")
+
+
+def test_nuts_retries_a_funnel_and_then_says_that_it_failed():
+    with pm.Model() as model:
+        pm.Normal("x", 0, pm.LogNormal("scale", 0, 6), shape=8)
+    fit = tw.fit(model, method="nuts", draws=1000, seed=1)
+    assert len(fit.attempts) == 3
+    assert not fit.reliable
+    assert "No answer" in repr(fit)
+
+
+def test_ctrl_c_during_nuts_is_not_mistaken_for_a_result(curve, monkeypatch):
+    import nutpie
+
+    sample = nutpie.sample
+
+    def interrupted(*arguments, **options):
+        running = sample(*arguments, **options)
+        threading.Timer(0.2, _thread.interrupt_main).start()
+        return running
+
+    monkeypatch.setattr(nutpie, "sample", interrupted)
+    with pytest.raises(KeyboardInterrupt):
+        tw.fit(conjugate()[0], method="nuts", draws=1_000_000)
+
+
+def test_models_that_cannot_be_fitted_are_named():
+    with pm.Model() as discrete:
+        pm.Poisson("count", 3)
+    with pytest.raises(ValueError, match=r"discrete unknowns \(count\)"):
+        tw.fit(discrete)
+    with pm.Model() as impossible:
+        pm.Poisson("y", pm.Exponential("rate", 1), observed=[-1])
+    with pytest.raises(tw.SamplingError, match="not finite"):
+        tw.fit(impossible)
+
+
+@pytest.mark.parametrize(
+    ("spoil", "failing"),
+    [
+        (lambda points, diverging: None, set()),
+        (lambda points, diverging: points[0, :, 1].__iadd__(0.6), {"R-hat", "bulk effective sample size"}),
+        (lambda points, diverging: diverging[2].put(5, True), {"divergences"}),
+    ],
+)
+def test_chain_checks(spoil, failing):
+    points, diverging = np.random.default_rng(0).normal(size=(4, 1000, 3)), np.zeros((4, 1000), bool)
+    spoil(points, diverging)
+    failed = {check.name for check in check_chains(points, diverging) if not check.passed}
+    assert failed - {"tail effective sample size"} == failing
