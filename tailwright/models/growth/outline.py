@@ -43,7 +43,7 @@ def find_spikes(reading: np.ndarray, noise: float) -> np.ndarray:
 def running_median(values: np.ndarray, most_reach: int = 25) -> np.ndarray:
     """Medians over about a seventh of the reads, in windows that narrow toward the ends."""
     count = len(values)
-    reach = min(max(count // 14, 1), most_reach)
+    reach = min(max(count // 14, 1 if count < 15 else 2), most_reach)
     smooth = np.empty(count)
     smooth[reach:-reach] = np.sort(np.lib.stride_tricks.sliding_window_view(values, 2 * reach + 1))[:, reach]
     for source, result in ((values, smooth), (values[::-1], smooth[::-1])):
