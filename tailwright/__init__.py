@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from tailwright.fitting.storage import load as load
     from tailwright.models.growth.gompertz import Gompertz as Gompertz
     from tailwright.models.priors import Prior as Prior
+    from tailwright.models.proportion.model import Proportion as Proportion
 
 __version__ = "0.1.0"
 
@@ -27,6 +28,7 @@ _HOMES = {
     "Fit": "fitting.result",
     "Gompertz": "models.growth.gompertz",
     "Prior": "models.priors",
+    "Proportion": "models.proportion.model",
     "SamplingError": "checks",
     "UnreliableFitError": "errors",
     "examples": "data.examples",

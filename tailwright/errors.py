@@ -7,3 +7,7 @@ class DataError(ValueError):
 
 class UnreliableFitError(RuntimeError):
     """An answer was asked of a fit that failed its checks."""
+
+
+class FormulaError(DataError):
+    """A formula that cannot be read, or that asks for something not allowed."""

@@ -105,6 +105,16 @@ def test_rows_with_no_key_are_named(data):
         tw.fit_each(MODEL, data.assign(well=data["well"].mask(data.index == 3)), ["plate", "well"])
 
 
+@pytest.mark.parametrize(
+    "keys", [pd.array([5, 2], "Int64"), pd.array([True, False]), pd.to_datetime(["2020", "2021"])]
+)
+def test_keys_keep_their_type(keys, tmp_path):
+    frame = tw.examples.growth_curves(2, 10).assign(key=keys.repeat(10)).set_index("key", drop=False)
+    batch = tw.load(tw.fit_each(MODEL, frame, "key", seed=1).save(tmp_path / "batch.nc"))
+    assert len(batch.status().merge(pd.DataFrame({"key": keys}))) == 2
+    assert batch[keys[0]].reliable
+
+
 def test_the_progress_bar_counts_fits(data, capsys):
     tw.fit_each(MODEL, data[data["curve"] > 21], "curve", progress=True)
     assert "/3" in capsys.readouterr().err

@@ -81,6 +81,20 @@ def test_only_our_own_results_are_overwritten(tmp_path, curve, capsys):
     assert [growth(tmp_path, tmp_path / "summary.csv") for _ in range(2)] == [0, 0]
     assert growth(tmp_path, tmp_path / "summary.csv", out=".") == 2
     assert "did not write" in capsys.readouterr().err
+    (tmp_path / "out" / "status.csv").write_text("my notes")
+    assert growth(tmp_path, tmp_path / "summary.csv") == 2
+
+
+def test_a_rerun_leaves_no_stale_draws_and_files_keep_their_own_plates(tmp_path, curve):
+    curve().to_csv(tmp_path / "one.csv", index=False)
+    assert growth(tmp_path, tmp_path / "one.csv", "--save") == 0
+    curve().assign(well="B2").to_csv(tmp_path / "one.csv", index=False)
+    pd.concat([curve().assign(well="B2", Plate=name) for name in "YZ"]).to_csv(
+        tmp_path / "two.csv", index=False
+    )
+    assert growth(tmp_path, tmp_path / "one.csv", tmp_path / "two.csv") == 0
+    assert pd.read_csv(tmp_path / "out" / "status.csv")["Plate"].tolist() == ["one", "Y", "Z"]
+    assert not (tmp_path / "out" / "fits.nc").exists()
 
 
 @pytest.mark.parametrize("arguments", [["--help"], ["growth"]])

@@ -163,3 +163,11 @@ def test_public_plates_match_a_plain_median(shared_data, name, note):
     assert_allclose(result["signal"], (frame["od"] - blank.transform("median"))[~frame["is_control"]])
     assert not result["saturated"].any()
     assert note in " ".join(result.attrs["notes"]) if note else result.attrs["notes"] == []
+
+
+def test_the_users_own_saturation_flags_are_kept():
+    frame = pd.DataFrame(
+        {"well": ["A1", "A1", "B1", "B1"], "hours": [0, 1] * 2, "reading": [0.1, 0.1, 0.2, 0.9]}
+    )
+    flagged = frame.assign(saturated=frame["reading"] > 0.8)
+    assert subtract_controls(flagged, "A1")["saturated"].tolist() == [False, True]

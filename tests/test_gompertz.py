@@ -164,6 +164,36 @@ def test_a_declining_well_keeps_its_peak_and_reports_the_loss(curve):
     assert fit.predict([50, 90])["estimate"].isna().tolist() == [False, True]
 
 
+def test_late_growth_and_a_fogged_start_are_still_growth(curve):
+    assert fitted(curve(49, lag=88, rate=0.2, noise=0.01)).shape == "still rising"
+    fogged = curve(49, noise=0.01)
+    fogged.loc[:2, "signal"] = 0.9
+    assert_covers(fitted(fogged), height=1.5)
+
+
+def test_two_wild_readings_are_not_a_second_phase(curve):
+    frame = curve(27)
+    frame.loc[[17, 19], "signal"] += [0.9, 0.5]
+    assert fitted(frame).shape == "sigmoid"
+
+
+def test_a_curve_that_misses_the_readings_gives_no_numbers(curve):
+    fit = tw.fit(tw.Gompertz.classic(), curve() * [1, 250], method="importance", seed=1)
+    assert fit.summary()["estimate"].isna().all()
+    assert "No answer" in repr(fit)
+
+
+def test_an_ignored_reading_that_spans_the_run_leaves_no_area(curve):
+    frame = pd.concat([curve(), pd.DataFrame({"hours": [700.0], "signal": [0.3]})])
+    assert "auc" in fitted(frame).undetermined
+
+
+def test_a_densely_read_curve_needs_no_nuts(curve):
+    fit = fitted(curve(600))
+    assert fit.method == "importance"
+    assert_covers(fit, **TRUTH)
+
+
 def test_two_phases(curve):
     frame = curve(60, height=0.8, lag=8, rate=0.3)
     frame["signal"] += curve(60, height=0.7, lag=60, rate=0.3, noise=0)["signal"]
@@ -191,6 +221,9 @@ def test_time_stamps_become_hours(curve):
     fit = fitted(stamped)
     assert fit.units["lag"] == "h"
     assert_covers(fit, lag=20)
+    for new in (stamped[20:], stamped[20:].astype(str)):
+        with pytest.raises(tw.DataError, match="hours since the first read"):
+            fit.predict(new)
 
 
 def test_predictions(curve):

@@ -146,6 +146,18 @@ def test_ctrl_c_during_nuts_is_not_mistaken_for_a_result(curve, monkeypatch):
         tw.fit(conjugate()[0], method="nuts", draws=1_000_000)
 
 
+def test_awkward_priors_and_deterministics():
+    with pm.Model() as model:
+        step = pm.Gamma("step", 20, 20)
+        walk = pm.GaussianRandomWalk("walk", 0, step, init_dist=pm.Normal.dist(), steps=2)
+        pm.Deterministic("log_start", pm.math.log(walk[0]))
+        pm.Deterministic("forecast", walk[-1] + pm.Normal.dist())
+    fit = tw.fit(model, seed=1)
+    assert fit.reliable
+    assert_matches(fit.draws()["walk[0]"], stats.norm())
+    assert list(fit.undetermined) == ["log_start"]
+
+
 def test_models_that_cannot_be_fitted_are_named():
     with pm.Model() as discrete:
         pm.Poisson("count", 3)

@@ -2,8 +2,10 @@
 
 from argparse import Namespace
 
-from tailwright.cli.folder import check_folder, write_csv
-from tailwright.cli.growth import Columns, analyse
+from functools import partial
+
+from tailwright.cli.folder import Folder, write_csv
+from tailwright.cli.growth import OUTPUTS, Columns, analyse
 from tailwright.data.examples import preservative_trays
 from tailwright.models import Gompertz
 
@@ -11,17 +13,9 @@ DATA_FILE = "simulated_readings.csv"
 
 
 def run(options: Namespace) -> None:
-    check_folder(options.out, also=[DATA_FILE])
-    print(
-        "Two simulated trays of sausage meat, one with sulphite and one with rosemary, on a faulty reader.\n"
-    )
-    trays = preservative_trays(options.seed)
-    analyse(
-        [trays],
-        Columns("hours", "reading", "well", "plate"),
-        Gompertz("hours", "reading"),
-        options,
-        saturation=2.4,
-    )
-    write_csv(trays, options.out / DATA_FILE)
-    print(f"The readings are in {options.out / DATA_FILE}, laid out as `tailwright growth` takes them.")
+    folder = Folder(options.out, [*OUTPUTS, DATA_FILE])
+    print("Two simulated trays of sausage meat, with sulphite and with rosemary, on a faulty reader.\n")
+    trays, columns = preservative_trays(options.seed), Columns("hours", "reading", "well", "plate")
+    batch, writers = analyse([trays], columns, Gompertz("hours", "reading"), options, saturation=2.4)
+    folder.write(writers | {DATA_FILE: partial(write_csv, trays)})
+    print(f"{batch}\n\nWrote {options.out / 'report.html'}, with the tables and the readings beside it.")

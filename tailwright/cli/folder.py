@@ -1,17 +1,20 @@
 """What every command reads and writes."""
 
+import hashlib
+import json
 from argparse import Namespace
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 
 from tailwright.data.tables import read_table
 from tailwright.errors import DataError
 from tailwright.files import replacing
-from tailwright.reports.html import GENERATOR_TAG
 
-OUTPUTS = ("report.html", "summary.csv", "status.csv", "fits.nc")
+LEDGER = ".tailwright.json"
 
 
 def read_input(path: Path, options: Namespace) -> pd.DataFrame:
@@ -25,19 +28,49 @@ def read_input(path: Path, options: Namespace) -> pd.DataFrame:
     )
 
 
-def check_folder(folder: Path, also: Sequence[str] = ()) -> None:
-    """Refuse, before any fitting, to write over files that an earlier run did not make."""
-    if folder.exists() and not folder.is_dir():
-        raise DataError(f"{folder} is a file. Give --out a folder.")
-    report = folder / "report.html"
-    if report.is_file():
-        with report.open("rb") as file:
-            if GENERATOR_TAG.encode() in file.read(500):
-                return
-    if taken := [name for name in (*OUTPUTS, *also) if (folder / name).exists()]:
-        raise DataError(
-            f"{folder} holds {', '.join(taken)}, which Tailwright did not write. Give --out another folder."
-        )
+class Folder:
+    """An output folder. A ledger of checksums tells our earlier results from anyone else's files."""
+
+    def __init__(self, path: Path, names: Sequence[str], inputs: Sequence[Path] = ()) -> None:
+        """Refuse, before any fitting, to write over `names` unless an earlier run made them."""
+        if path.exists() and not path.is_dir():
+            raise DataError(f"{path} is a file. Give --out a folder.")
+        self.path, self.names = path, names
+        self.ledger: dict[str, str] = {}
+        with suppress(FileNotFoundError, ValueError):
+            self.ledger = dict(json.loads((path / LEDGER).read_bytes()))
+        sources = {source.resolve() for source in inputs}
+        foreign = [
+            name
+            for name in names
+            if (path / name).exists()
+            and (self.ledger.get(name) != _checksum(path / name) or (path / name).resolve() in sources)
+        ]
+        if foreign:
+            raise DataError(
+                f"{path} holds {', '.join(foreign)}, which Tailwright did not write, or which was changed since. "
+                "Give --out another folder."
+            )
+
+    def write(self, writers: Mapping[str, Callable[[Path], object]]) -> None:
+        """Write these files, and remove earlier results that they make stale."""
+        for name in self.names:
+            if name in writers:
+                writers[name](self.path / name)
+                self.ledger[name] = _checksum(self.path / name)
+                with replacing(self.path / LEDGER) as temporary:
+                    temporary.write_text(json.dumps(self.ledger))
+            else:
+                (self.path / name).unlink(missing_ok=True)
+
+
+def _checksum(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def fit_settings(options: Namespace) -> dict[str, Any]:
+    return {name: getattr(options, name) for name in ("method", "fallback", "seed")}
 
 
 def write_csv(table: pd.DataFrame, path: Path) -> None:

@@ -3,23 +3,27 @@
 import re
 from argparse import Namespace
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
+from pathlib import Path
 from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
 
-from tailwright.cli.folder import check_folder, read_input, write_csv
+from tailwright.cli.folder import Folder, fit_settings, read_input, write_csv
 from tailwright.columns import find_column, parse_readings, parse_times
 from tailwright.columns.naming import name_source
 from tailwright.data.controls import marks_controls, split_controls
-from tailwright.data.wells import canonical_well
+from tailwright.data.wells import canonical_well, well_position
 from tailwright.errors import DataError
 from tailwright.fitting.api import fit_each
+from tailwright.fitting.batch import Batch
 from tailwright.models import Gompertz
 from tailwright.reports.growth.layout import Control
 from tailwright.reports.html import write_batch_report
 
+OUTPUTS = ("report.html", "summary.csv", "status.csv", "fits.nc")
 USUAL_NAMES = {
     "time": r"(hours?|time|t|minutes|seconds|days?)([ _(\[].*)?",
     "response": r"(reading|signal|value|od|abs|absorbance)[ _]?\d*",
@@ -41,17 +45,29 @@ class Columns:
 
 
 def run(options: Namespace) -> None:
-    check_folder(options.out)
+    folder = Folder(options.out, OUTPUTS, options.paths)
     if len({path.resolve() for path in options.paths}) < len(options.paths):
         raise DataError("A file is named twice.")
     tables = [read_input(path, options) for path in options.paths]
-    if len(tables) > 1 and _column(tables[0], "plate", options) is None:
+    if len(tables) > 1:
+        plates = [_column(table, "plate", options) for table in tables]
+        plate = next(filter(None, plates), "plate")
         stems = [path.stem for path in options.paths]
         names = stems if len(set(stems)) == len(stems) else map(str, options.paths)
-        tables = [table.assign(plate=name) for table, name in zip(tables, names, strict=True)]
-    columns = Columns(**{role: _column(tables[0], role, options) for role in USUAL_NAMES})  # type: ignore[arg-type]
+        tables = [
+            table.rename(columns={own: plate}) if own else table.assign(**{plate: name})
+            for table, own, name in zip(tables, plates, names, strict=True)
+        ]
+    if len(tables[0].columns) == 2:  # times and readings alone are one curve
+        tables = [table.assign(curve=path.stem) for table, path in zip(tables, options.paths, strict=True)]
+    roles = {role: _column(tables[0], role, options) for role in USUAL_NAMES}
+    if len(set(roles.values())) < len(roles):
+        raise DataError("--time, --response, --well and --plate must name different columns.")
+    columns = Columns(**roles)  # type: ignore[arg-type]
     model = Gompertz(columns.time, columns.response, noise=options.noise, baseline=not options.no_baseline)
-    analyse(tables, columns, model, options, controls=options.controls, saturation=options.saturation)
+    batch, writers = analyse(tables, columns, model, options, options.controls, options.saturation)
+    folder.write(writers)
+    print(f"{batch}\n\nWrote {options.out / 'report.html'}, with summary.csv and status.csv beside it.")
 
 
 def _column(table: pd.DataFrame, role: str, options: Namespace) -> str | None:
@@ -75,8 +91,8 @@ def analyse(
     options: Namespace,
     controls: str | None = None,
     saturation: float | None = None,
-) -> None:
-    """Subtract any controls, fit every curve, write the folder and print the answer."""
+) -> tuple[Batch, dict[str, Callable[[Path], object]]]:
+    """Subtract any controls and fit every curve. Return the batch, and what writes each output file."""
     table = _join(tables, columns)
     drawn = {}
     if controls is not None or marks_controls(table):
@@ -89,20 +105,22 @@ def analyse(
         note = "The median of each plate's control wells was subtracted from its readings."
     else:
         model = replace(model, saturation=saturation)
-        if not pd.api.types.is_numeric_dtype(table[columns.well]):
+        # Only plate rows A to H: other labels, such as s1 and S01, may well be different curves.
+        if all((well_position(label) or (8,))[0] < 8 for label in table[columns.well].dropna().unique()):
             table[columns.well] = table[columns.well].map(canonical_well, na_action="ignore")
         note = "No control wells were named, so nothing was subtracted from the readings."
     table.attrs["notes"] = [*table.attrs.get("notes", ()), note]
 
-    settings = {name: getattr(options, name) for name in ("method", "fallback", "seed", "workers")}
-    batch = fit_each(model, table, columns.by, **settings)
-    # The report goes first: it marks the folder as ours.
-    report = write_batch_report(batch, options.out / "report.html", controls=drawn)
-    write_csv(batch.summary(notes=True), options.out / "summary.csv")
-    write_csv(batch.status(), options.out / "status.csv")
-    if options.save:
-        batch.save(options.out / "fits.nc")
-    print(f"{batch}\n\nWrote {report}, with summary.csv and status.csv beside it.")
+    batch = fit_each(model, table, columns.by, workers=options.workers, **fit_settings(options))
+    summary = batch.summary(notes=True)
+    units = next((fit.units for fit in batch.fits.values()), {})
+    summary.insert(len(summary.columns) - 1, "unit", summary["quantity"].map(units), allow_duplicates=True)
+    writers: dict[str, Callable[[Path], object]] = {
+        "report.html": partial(write_batch_report, batch, controls=drawn),
+        "summary.csv": partial(write_csv, summary),
+        "status.csv": partial(write_csv, batch.status()),
+    }
+    return batch, writers | ({"fits.nc": batch.save} if options.save else {})
 
 
 def _join(tables: Sequence[pd.DataFrame], columns: Columns) -> pd.DataFrame:

@@ -29,6 +29,8 @@ class Parsed:
     """The true value is at least the one given."""
     unit: str = ""
     """"h" when times were converted from durations or time stamps."""
+    from_stamps: bool = False
+    """The times count from the earliest time stamp."""
 
 
 def parse_numbers(frame: pd.DataFrame, column: str) -> Parsed:

@@ -105,7 +105,11 @@ def split_controls(
                 "so the controls' nearest reads were used."
             )
 
-    result = _with_columns(frame, {"signal": signal, "saturated": readings.saturated}, notes)
+    saturated = readings.saturated
+    if "saturated" in frame.columns and pd.api.types.is_bool_dtype(frame["saturated"]):
+        saturated = saturated | frame["saturated"].to_numpy(dtype=bool, na_value=False)
+        frame = frame.drop(columns="saturated")
+    result = _with_columns(frame, {"signal": signal, "saturated": saturated}, notes)
     if not pd.api.types.is_numeric_dtype(frame[well]):
         result[well] = wells.astype("str")
     return result[~is_control], result[is_control].assign(odd=odd[is_control])

@@ -91,7 +91,7 @@ def fit_each(
     if _is_pymc(model):
         raise TypeError("fit_each needs a model that takes its data from the table, such as tw.Gompertz.")
     data = _table(model, data)
-    columns = [find_column(data, name) for name in ([by] if isinstance(by, str) else by)]
+    columns = [find_column(data, name) for name in (by if pd.api.types.is_list_like(by) else [by])]
     groups = _group(data, columns, reserved=("method", "reliable", "note", *model.labels))
     cases = dict(zip(groups, model.prepare(data, list(groups.values())), strict=True))
     jobs = [(key, case) for key, case in cases.items() if isinstance(case, Case)]
@@ -110,7 +110,8 @@ def fit_each(
     for index, result in results:
         key, case = jobs[index]
         items[key] = result if isinstance(result, str) else Fit(model, case, result, seed, key)
-    return Batch(model, columns, items, seed, _notes(data))
+    dated = {column: str(data[column].dtype) for column in columns if data[column].dtype.kind in "mM"}
+    return Batch(model, columns, items, seed, _notes(data), dated)
 
 
 def _fit_item(model: Model, options: Options, seed: int, job: tuple[Key, Case]) -> Posterior | str:
@@ -133,7 +134,7 @@ def _group(data: pd.DataFrame, columns: list[str], reserved: Sequence[str]) -> d
             raise DataError(
                 f"{column!r} is empty in {where}, so they belong to no group. Fill or remove them."
             )
-    codes = data.groupby(columns, sort=False, observed=True).ngroup().to_numpy()
+    codes = data.groupby([data[column] for column in columns], sort=False, observed=True).ngroup().to_numpy()
     if codes.max() >= MAX_ITEMS:
         raise DataError(
             f"There are {codes.max() + 1:,} groups and the limit is {MAX_ITEMS:,}. Split the table."
@@ -142,10 +143,18 @@ def _group(data: pd.DataFrame, columns: list[str], reserved: Sequence[str]) -> d
         np.split(np.argsort(codes, kind="stable"), np.cumsum(np.bincount(codes))[:-1]), key=lambda r: r[0]
     )
     labels = data[columns].iloc[[group[0] for group in rows]].itertuples(index=False, name=None)
-    keys = [
-        tuple(part if isinstance(part, str | int | float) else str(part) for part in key) for key in labels
-    ]
+    keys = [tuple(map(_plain, key)) for key in labels]
+    if len({tuple(map(str, key)) for key in keys}) < len(keys):
+        raise DataError(
+            f"{', '.join(map(str, columns))} holds the same label as a number and as text. Use one type."
+        )
     return dict(zip(keys, rows, strict=True))
+
+
+def _plain(label: Any) -> Any:
+    """A label as a value that a saved file can hold."""
+    value = label.item() if isinstance(label, np.generic) else label
+    return value if isinstance(value, str | int | float) else str(value)
 
 
 def _is_pymc(model: Any) -> bool:

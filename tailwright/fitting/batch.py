@@ -31,8 +31,10 @@ class Batch:
         results: Mapping[Key, Fit | str],
         seed: int,
         notes: Sequence[str] = (),
+        key_types: Mapping[str, str] | None = None,
     ) -> None:
         self.model, self.by, self.seed, self.notes = model, list(by), seed, list(notes)
+        self.key_types = dict(key_types or {})  # of dates and durations, whose keys are held as text
         self.results = dict(results)  # a string says why an item has no fit
 
     @property
@@ -67,7 +69,7 @@ class Batch:
         return result
 
     def _keys(self) -> pd.DataFrame:
-        return pd.DataFrame(list(self.results), columns=self.by)
+        return pd.DataFrame(list(self.results), columns=self.by).astype(self.key_types)
 
     def summary(
         self, level: float = DEFAULT_LEVEL, *, notes: bool = False, unchecked: bool = False
@@ -114,7 +116,11 @@ class Batch:
         frames = {key: fit.predict(new, level) for key, fit in self.fits.items() if fit.reliable}
         if not frames:
             return pd.DataFrame(columns=[*self.by, *INTERVAL_COLUMNS])
-        return pd.concat(frames, names=[*self.by, None]).reset_index(self.by).reset_index(drop=True)
+        keys = self._keys()[[key in frames for key in self]]
+        repeated = keys.loc[keys.index.repeat(list(map(len, frames.values())))].reset_index(drop=True)
+        return repeated.join(
+            pd.concat(frames.values(), ignore_index=True).drop(columns=self.by, errors="ignore")
+        )
 
     def plot(self, sheet: Any = None) -> "Figure":
         """All sheets (plates) in one figure, or the one named."""
@@ -126,12 +132,12 @@ class Batch:
         """Write a self-contained HTML report."""
         from tailwright.reports.html import write_batch_report
 
-        return write_batch_report(self, Path(path))
+        return write_batch_report(self, Path(path).expanduser())
 
     def save(self, path: str | PathLike[str]) -> Path:
         from tailwright.fitting.storage import save
 
-        return save(self, Path(path))
+        return save(self, Path(path).expanduser())
 
     def __repr__(self) -> str:
         return text.batch_text(self)
@@ -143,4 +149,8 @@ class Batch:
 
 
 def _as_text(key: Any) -> tuple[str, ...]:
-    return tuple(map(str, key if isinstance(key, tuple) else (key,)))
+    return tuple(map(_label, key if isinstance(key, tuple) else (key,)))
+
+
+def _label(part: Any) -> str:
+    return str(part).removesuffix(".0") if isinstance(part, float) else str(part)

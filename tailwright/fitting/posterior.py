@@ -70,10 +70,14 @@ def fit_case(model: Model, case: Case, options: Options, rng: np.random.Generato
     from tailwright.inference.density import Density
     from tailwright.inference.escalation import find_posterior
 
-    density = Density(compile_model(model, case), case.inputs)
+    density = Density(compile_model(model, case), case.inputs, model.standardised)
     sample, attempts = find_posterior(density, options, judge, rng)
     variables = density.constrain(sample.points)
     quantities = model.quantities(case, merge_chains(variables))
-    estimates = intervals(np.array(list(quantities.values()), dtype=float), DEFAULT_LEVEL)
+    table = np.array(list(quantities.values()), dtype=float)
+    estimates = intervals(table, DEFAULT_LEVEL)
     findings = model.interpret(case, quantities)
+    for name, share in zip(quantities, np.isnan(table).mean(axis=1), strict=True):
+        if share:
+            findings.undetermined.setdefault(name, f"undefined in {share:.1%} of the draws")
     return Posterior(variables, sample.sample_stats, attempts, findings, list(quantities), estimates)

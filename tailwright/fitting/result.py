@@ -146,12 +146,12 @@ class Fit:
         """Write a self-contained HTML report."""
         from tailwright.reports.html import write_fit_report
 
-        return write_fit_report(self, Path(path))
+        return write_fit_report(self, Path(path).expanduser())
 
     def save(self, path: str | PathLike[str]) -> Path:
         from tailwright.fitting.storage import save
 
-        return save(self, Path(path))
+        return save(self, Path(path).expanduser())
 
     def __repr__(self) -> str:
         return text.fit_text(self)

@@ -54,6 +54,7 @@ def save(result: Fit | Batch, path: Path) -> Path:
         "model": {"kind": result.model.kind, "options": result.model.to_json()},
         "seed": result.seed,
         "by": result.by if isinstance(result, Batch) else None,
+        "key_types": result.key_types if isinstance(result, Batch) else {},
         "notes": list(result.notes if is_batch else result.data_notes),  # type: ignore[union-attr]
         "items": [
             {"key": key, **({"failure": item} if isinstance(item, str) else _pack(item, packer))}
@@ -105,7 +106,7 @@ def _pack(fit: Fit, packer: _Packer) -> dict[str, Any]:
 
 def load(path: str | PathLike[str]) -> Fit | Batch:
     """Open a file written by `Fit.save` or `Batch.save`. Loading never runs code from the file."""
-    path = Path(path)
+    path = Path(path).expanduser()
     if not path.is_file():
         raise DataError(f"There is no file {path}.")
     try:
@@ -134,7 +135,7 @@ def _restore(manifest: dict[str, Any], pools: dict[str, np.ndarray]) -> Fit | Ba
     items = {
         tuple(i["key"]): i.get("failure") or _unpack(i, pools, model, seed, ()) for i in manifest["items"]
     }
-    return Batch(model, manifest["by"], items, seed, notes)
+    return Batch(model, manifest["by"], items, seed, notes, manifest["key_types"])
 
 
 def _unpack(

@@ -14,11 +14,10 @@ from scipy.optimize import minimize
 
 from tailwright.checks import Sample, SamplingError
 from tailwright.inference.density import Density
-from tailwright.inference.importance import COVERED, importance, suits_importance
+from tailwright.inference.importance import COVERED, DRAWS, importance, suits_importance
 from tailwright.inference.options import Options
 from tailwright.inference.weights import effective_size, log_mean, normalise, pareto_smooth, resample
 
-DRAWS = 2000
 MAX_FULL_RANK = 200
 MAX_ROUNDS = 30
 TOLERANCE = 0.01  # stop once a round gains less than this in the bound

@@ -12,6 +12,7 @@ from pymc.distributions.shape_utils import change_dist_size
 from pytensor.graph import rewrite_graph, vectorize_graph
 from pytensor.graph.basic import Variable
 from pytensor.graph.traversal import ancestors
+from pytensor.tensor.random.type import RandomGeneratorType
 
 from tailwright.checks import SamplingError
 from tailwright.inference.program import BoundProgram, Program
@@ -71,7 +72,14 @@ class CompiledModel:
 
     @cached_property
     def reported(self) -> list[Variable]:
-        return [*self.model.free_RVs, *self.model.deterministics]
+        """Deterministics that draw random numbers of their own are predictions, not part of the posterior."""
+        known = set(self.model.basic_RVs)
+        certain = [
+            variable
+            for variable in self.model.deterministics
+            if not any(isinstance(v.type, RandomGeneratorType) for v in ancestors([variable], blockers=known))
+        ]
+        return [*self.model.free_RVs, *certain]
 
     @cached_property
     def constrain(self) -> Program:
@@ -95,7 +103,7 @@ class CompiledModel:
                 free.append(vectorize_graph(unconstrained, {**parents, value: drawn[rv]}))
             program = Program([count], free)
             program.bind({})(2, rng=np.random.default_rng(0))
-        except NotImplementedError:  # a flat prior, or a custom one with no random method
+        except Exception:  # a flat prior, one with no random method, or one that PyTensor cannot vectorise
             return None
         return program
 
@@ -120,8 +128,11 @@ def _given_parents(rv: Variable, parents: Mapping[Variable, Variable]) -> Variab
 class Density:
     """A compiled model with one data set. Points are arrays of (parameter, point)."""
 
-    def __init__(self, compiled: CompiledModel, data: Mapping[str, np.ndarray]) -> None:
+    def __init__(
+        self, compiled: CompiledModel, data: Mapping[str, np.ndarray], standardised: bool = False
+    ) -> None:
         self.compiled = compiled
+        self.standardised = standardised
         self.data = data
         self.size = compiled.size
 
@@ -182,7 +193,7 @@ class Density:
 
     def best_scattered(self, count: int, kept: int, rng: np.random.Generator) -> np.ndarray:
         """The `kept` most probable of `count` scattered points, best first."""
-        points = self.scatter(count, rng)
+        points = rng.uniform(-2, 2, (self.size, count)) if self.standardised else self.scatter(count, rng)
         logp = self.logp(points)
         best = np.argsort(-logp)[:kept]
         if not np.isfinite(logp[best[0]]):
@@ -192,12 +203,13 @@ class Density:
     def constrain(self, points: np.ndarray) -> dict[str, np.ndarray]:
         """Free and deterministic variables on their own scales, from (chain, draw, parameter)."""
         chains, draws, _ = points.shape
-        flat = np.ascontiguousarray(points.reshape(-1, self.size).T)
-        results = self.compiled.constrain.bind(self.data)(*self.compiled.split(flat))
-        named = {}
-        for variable, result in zip(self.compiled.reported, results, strict=True):
-            shape = np.shape(result)[np.ndim(result) - variable.ndim :]
-            # A copy, since a view would keep every parameter's draws alive.
-            whole = np.array(np.broadcast_to(result, (chains * draws, *shape)), order="C")
-            named[variable.name] = whole.reshape(chains, draws, *shape)
-        return named
+        flat, program = points.reshape(-1, self.size), self.compiled.constrain.bind(self.data)
+        named: dict[str, np.ndarray] = {}
+        for block in self._blocks(program, len(flat)):
+            results = program(*self.compiled.split(np.ascontiguousarray(flat[block].T)))
+            for variable, result in zip(self.compiled.reported, results, strict=True):
+                if variable.name not in named:
+                    shape = np.shape(result)[np.ndim(result) - variable.ndim :]
+                    named[variable.name] = np.empty((len(flat), *shape), variable.dtype)
+                named[variable.name][block] = result
+        return {name: values.reshape(chains, draws, *values.shape[1:]) for name, values in named.items()}

@@ -14,6 +14,7 @@ import numpy as np
 from tailwright.checks import Sample, SamplingError
 from tailwright.inference.density import Density
 from tailwright.inference.mixture import Mixture
+from tailwright.inference.newton import find_mode
 from tailwright.inference.options import Options
 from tailwright.inference.weights import (
     effective_size,
@@ -33,6 +34,7 @@ REMEMBERED_STAGES = 3
 COVERED = 100  # a search has found a place if the posterior is at most this many times denser there
 SPARE = 1.25  # the effective size aimed for, as a multiple of the draws kept
 GOOD_PARETO_K = 0.55
+PATIENCE = 4  # stages at full power after which an unsettled search climbs to the mode
 SETTLED = 0.12  # a search ends once this share of its points is effective
 WIDEN = 1.25  # a mixture a little too wide follows curved ridges and finds neighbouring modes
 
@@ -68,9 +70,14 @@ class Search:
     """One path from the prior to the posterior."""
 
     def __init__(
-        self, points: np.ndarray, origin: Mixture | None, effort: Effort, rng: np.random.Generator
+        self,
+        density: Density,
+        points: np.ndarray,
+        origin: Mixture | None,
+        effort: Effort,
+        rng: np.random.Generator,
     ) -> None:
-        self.points, self.origin, self.effort, self.rng = points, origin, effort, rng
+        self.density, self.points, self.origin, self.effort, self.rng = density, points, origin, effort, rng
         self.power = 0.0
         self.stages_at_full_power = 0
         self.finished = False
@@ -103,11 +110,19 @@ class Search:
         if self.power == 1:
             self.stages_at_full_power += 1
             settled = self.stages_at_full_power > 1 and effective_size(weights) > SETTLED * drawn
-            self.finished = settled or self.stages_at_full_power > 6
+            self.finished = settled or self.stages_at_full_power > 10
         mixture = self.mixture or Mixture.around(points, weights, self.effort.components, self.rng)
         self.mixture = mixture.refit(points, _cap(weights)).widen(WIDEN)
         if self.power < 0.4 or not self.broad:
             self.broad = self.mixture
+        if self.stages_at_full_power == PATIENCE and not self.finished:
+            # With many data, weighted points crawl toward a mode far more slowly than an optimiser does.
+            best = np.ascontiguousarray(points[:, weights.argmax()])
+            centre, factor = find_mode(
+                self.density.logp, best, self.mixture.factors[self.mixture.shares.argmax()]
+            )
+            around = Mixture(np.full(2, 0.5), np.stack([centre, centre]), np.stack([factor, 2 * factor]))
+            self.mixture = Mixture.pool([self.mixture, around])
         if not self.finished:
             self.points = self.mixture.draw(self.effort.points, self.rng)
 
@@ -124,7 +139,9 @@ def _explore(density: Density, effort: Effort, rng: np.random.Generator) -> list
     else:
         origin = Mixture(np.ones(1), np.zeros((1, density.size)), 10 * np.eye(density.size)[None])
         points = origin.draw(count, rng)
-    searches = [Search(part.copy(), origin, effort, rng) for part in np.hsplit(points, effort.searches)]
+    searches = [
+        Search(density, part.copy(), origin, effort, rng) for part in np.hsplit(points, effort.searches)
+    ]
     for _ in range(MAX_STAGES):
         active = [search for search in searches if not search.finished]
         if not active:

@@ -33,7 +33,9 @@ def nuts(
 ) -> Iterator[Sample]:
     """Yield runs with ever smaller steps and longer chains. `starts` are (point, parameter) to begin from."""
     sampler = _with_data(density)
-    if starts is None and density.size <= MAX_PARAMETERS_FOR_PRIOR_STARTS and density.has_proper_prior:
+    if starts is None and density.standardised:
+        starts = rng.uniform(-2, 2, (40, density.size))
+    elif starts is None and density.size <= MAX_PARAMETERS_FOR_PRIOR_STARTS and density.has_proper_prior:
         # Unlike a jitter of ±1, prior draws are spread out whatever the units.
         starts = density.best_scattered(400, 40, rng).T
     if starts is not None:

@@ -38,9 +38,12 @@ class Model(Protocol):
     """A frozen description that holds no data."""
 
     kind: ClassVar[str]  # names the model in saved files
-    title: ClassVar[str]
     headline: ClassVar[tuple[str, ...]]  # the quantities that answer the question
     labels: ClassVar[tuple[str, ...]]  # the keys of Findings.labels
+    standardised: ClassVar[bool]  # whether the posterior is near zero on the unconstrained scale
+
+    @property
+    def title(self) -> str: ...
 
     def prepare(self, frame: pd.DataFrame, groups: Sequence[np.ndarray]) -> Sequence[Case | DataError]:
         """Check each group of row positions. A fault of the whole table is raised instead."""

@@ -1,10 +1,10 @@
 """Priors as plain descriptions, so that they print, compare and save without PyMC."""
 
 from collections.abc import Collection, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from difflib import get_close_matches
 from math import inf, isfinite
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
@@ -24,6 +24,7 @@ FAMILIES: dict[str, tuple[tuple[str, ...], bool]] = {
     "InverseGamma": (("alpha", "beta"), False),
     "Beta": (("alpha", "beta"), False),
     "Pareto": (("alpha", "m"), False),
+    "LKJ": (("eta",), False),
     "BetaPrime": (("alpha", "beta", "scale"), False),
 }
 LOCATIONS = {"mu", "lower", "upper"}
@@ -67,6 +68,22 @@ class Prior:
 
     def to_json(self) -> dict[str, Any]:
         return {"family": self.family, **dict(self.parameters)}
+
+
+class Replaceable:
+    """JSON for a dataclass of plain options and replaced priors."""
+
+    priors: Mapping[str, Prior]
+
+    def to_json(self) -> dict[str, Any]:
+        options = {option.name: getattr(self, option.name) for option in fields(self)}  # type: ignore[arg-type]
+        return options | {"priors": {name: prior.to_json() for name, prior in self.priors.items()}}
+
+    @classmethod
+    def from_json(cls, options: Mapping[str, Any]) -> Self:
+        return cls(
+            **{**options, "priors": {name: Prior(**prior) for name, prior in options["priors"].items()}}
+        )
 
 
 def check_priors(priors: Mapping[str, Prior], known: Collection[str], signed: Collection[str]) -> None:

@@ -25,6 +25,7 @@ class PyMCModel:
     title: ClassVar[str] = "PyMC model"
     headline: ClassVar[tuple[str, ...]] = ()
     labels: ClassVar[tuple[str, ...]] = ()
+    standardised: ClassVar[bool] = False
 
     @classmethod
     def around(cls, graph: "pm.Model") -> "PyMCModel":

@@ -21,7 +21,7 @@ if TYPE_CHECKING:
     from tailwright.fitting.batch import Batch
     from tailwright.fitting.result import Fit
 
-GENERATOR_TAG = '<meta name="generator" content="Tailwright">'
+
 MAX_TABLE_ROWS = 5000
 METHOD_WORDS = {
     "importance": "adaptive importance sampling from independent searches, with Pareto-smoothed weights",
@@ -160,9 +160,7 @@ def _write(path: Path, **content: Any) -> Path:
     software = ", ".join(
         [f"Tailwright {__version__}", *(f"{name} {version(name)}" for name in ("PyMC", "nutpie", "NumPy"))]
     )
-    page = (
-        _templates().get_template("report.html").render(content, software=software, generator=GENERATOR_TAG)
-    )
+    page = _templates().get_template("report.html").render(content, software=software)
     with replacing(path) as temporary:
         temporary.write_text(page, encoding="utf-8")
     return path

@@ -9,10 +9,10 @@ def rounded(value: float, precision: float | None = None) -> str:
         return "–"
     size = abs(value)
     if precision and isfinite(precision):
-        decimals = min(1 - floor(log10(precision)), 7 - floor(log10(size or precision)))
+        decimals = min(1 - floor(log10(precision)), 12 - floor(log10(size or precision)))
     else:
         decimals = 2 - floor(log10(size or 1))
-    if size >= 1e7 or decimals > 6:
+    if (size >= 1e7 and decimals < -2) or (decimals > 6 and size < 1e-3):
         digits = decimals + floor(log10(size or 1))
         return f"{value:.{max(digits, 1)}e}".replace("-", "−")
     return f"{round(value, decimals) + 0.0:,.{max(decimals, 0)}f}".replace("-", "−")

@@ -4,7 +4,6 @@ import numpy as np
 
 from tailwright.models.contract import Case, Draws, Findings
 from tailwright.models.growth import sigmoid
-from tailwright.models.growth.outline import noise_level
 
 SHAPES = ("sigmoid", "still rising", "declining", "two phases", "no growth")
 PLATEAU = 0.9  # the share of the height at which a curve has levelled off
@@ -67,41 +66,67 @@ def _quantile(values: np.ndarray, level: float) -> float:
     return float(np.partition(values, rank)[rank])
 
 
-def _grows(case: Case, quantities: Draws) -> bool:
+def _why_no_growth(case: Case, quantities: Draws, curve: np.ndarray) -> str:
     rise, noise = _quantile(quantities["rise"], 0.5), _quantile(quantities["sigma"], 0.5)
-    smooth = case.observed["smooth"]
-    certain = rise > 2 * noise and _quantile(quantities["rise"], 0.1) > noise
+    smooth, drift = case.observed["smooth"], 0.05 * case.facts["signal"]
+    if rise <= 2 * noise or _quantile(quantities["rise"], 0.1) <= noise:
+        return "no growth seen"
     # Readers drift by a few per cent of a real signal; only a very clean curve counts below that.
-    large = rise > 0.05 * case.facts["signal"] or rise > 20 * noise
+    if rise <= drift and rise <= 20 * noise:
+        return "no growth beyond 5% of the batch's signal"
     # Climbing back out of a dip below the control is not growth.
-    above_start = smooth.max() - smooth[0] > rise / 2
-    return bool(certain and large and (above_start or case.observed["saturated"].any()))
+    above_start = smooth.max() - smooth[0] > rise / 2 or curve[-1] - smooth[0] > max(4 * noise, drift)
+    return "" if above_start else "no growth above the first readings"
+
+
+def _median_curve(case: Case, quantities: Draws) -> np.ndarray:
+    few = {name: values[:: len(values) // 50] for name, values in quantities.items()}
+    few |= {"height": few["a"], "rate": few["c"]}
+    curves = predict(case, few, case.observed["time"][: case.facts["fitted_reads"]], None)
+    return np.sort(curves, axis=1)[:, curves.shape[1] // 2]
+
+
+def _misfit(case: Case, curve: np.ndarray) -> tuple[bool, bool]:
+    """Whether the curve misses a good part of the readings, and whether it misses enough to spoil the area."""
+    time, reading, smooth, saturated = (
+        case.observed[name][: len(curve)] for name in ("time", "reading", "smooth", "saturated")
+    )
+    far = max(0.3 * (smooth.max() - smooth.min()), 6 * case.facts["noise"], 0.1 * case.facts["signal"])
+    missed = (np.abs(smooth - curve) > far) & ~saturated
+    ignored = (np.abs(reading - curve) > far) & ~saturated
+    spans = np.diff(time, prepend=time[0]) + np.diff(time, append=time[-1])
+    return missed.mean() > 1 / 3, spans @ ignored > 0.3 * spans.sum()
 
 
 def interpret(case: Case, quantities: Draws) -> Findings:
-    saturated, stop = case.observed["saturated"], case.facts["fitted_reads"]
+    saturated, smooth, stop = case.observed["saturated"], case.observed["smooth"], case.facts["fitted_reads"]
     notes = list(case.facts["notes"])
     if saturated.any():
         notes.append(f"Saturated readings, taken as lower bounds: {saturated.sum()}.")
-    if not _grows(case, quantities):
-        absent = [name for name in ("height", "a", "loss", *TIMING) if name in quantities]
-        reasons = dict.fromkeys(absent, "no growth seen")
-        smooth = case.observed["smooth"]
-        if smooth[0] - smooth.min() > max(
-            0.1 * case.facts["signal"], 4 * noise_level(case.observed["reading"])
-        ):
-            reasons["auc"] = "the readings fall, which the curve cannot follow"
-        return Findings({"shape": "no growth"}, reasons, notes)
+    curve = _median_curve(case, quantities)
+    misses, spoils_area = _misfit(case, curve)
+    open_ended: dict[str, str] = {}
+
+    def withhold(reason: str, *names: str) -> None:
+        open_ended.update({name: reason for name in names if name in quantities and name not in open_ended})
+
+    if misses and smooth.max() - smooth[0] > smooth[0] - smooth.min():
+        withhold("the fitted curve misses the readings", *quantities)
+        notes.append("The curve cannot follow these readings. Check that the priors suit their units.")
+        return Findings({"shape": case.facts["turn"] or "sigmoid"}, open_ended, notes)
+    if reason := _why_no_growth(case, quantities, curve):
+        withhold(reason, "height", "a", "loss", *TIMING)
+        if smooth[0] - smooth.min() > max(0.1 * case.facts["signal"], 4 * case.facts["noise"]):
+            withhold("the readings fall, which the curve cannot follow", "auc", "baseline")
+        return Findings({"shape": "no growth"}, open_ended, notes)
+    if spoils_area:
+        withhold("readings that the curve does not follow span much of the run", "auc")
 
     time = case.observed["time"][:stop]
     rate, inflection = quantities["c"], quantities["inflection"]
     levelled = sigmoid.progress(_quantile(rate * (time[-1] - inflection), 0.5)) >= PLATEAU
     shape = case.facts["turn"] or ("sigmoid" if levelled else "still rising")
     cut_short = stop < len(saturated)
-    open_ended: dict[str, str] = {}
-
-    def withhold(reason: str, *names: str) -> None:
-        open_ended.update({name: reason for name in names if name not in open_ended})
 
     if shape == "declining" and cut_short:
         notes.append(f"Fitted up to time {time[-1]:.4g}, where it starts to fall; height is the peak.")
@@ -121,9 +146,8 @@ def interpret(case: Case, quantities: Draws) -> Findings:
         withhold("no lag seen", "lag")
     if _quantile(inflection, 0.5) < time[0]:
         withhold("already slowing at the first read", "max_slope", "inflection")
-    # Reads between 1% and 99% of the height are what pins the slope down.
-    on_the_rise = np.searchsorted(time, inflection + 4.6 / rate) > np.searchsorted(
-        time, inflection - 1.53 / rate
+    on_the_rise = np.searchsorted(time, inflection + sigmoid.RISE[1] / rate) > np.searchsorted(
+        time, inflection + sigmoid.RISE[0] / rate
     )
     if on_the_rise.mean() < 0.5:
         withhold("the whole rise falls between two reads", "max_slope", "b", "c")

@@ -1,7 +1,8 @@
 """The robust Gompertz growth model."""
 
 from collections.abc import Hashable, Iterator, Mapping, Sequence
-from dataclasses import KW_ONLY, dataclass, field, fields
+from dataclasses import KW_ONLY, dataclass, field
+from numbers import Real
 from types import MappingProxyType
 from typing import TYPE_CHECKING, Any, ClassVar
 
@@ -14,7 +15,7 @@ from tailwright.models.contract import Case, Draws, Findings
 from tailwright.models.growth import answers, sigmoid
 from tailwright.models.growth.curves import BatchScale, Curve, batch_scale, read_curves
 from tailwright.models.growth.outline import find_spikes, find_turn, noise_level
-from tailwright.models.priors import Prior, add_prior, check_priors, prior_inputs
+from tailwright.models.priors import Prior, Replaceable, add_prior, check_priors, prior_inputs
 
 if TYPE_CHECKING:
     import pymc as pm
@@ -36,7 +37,7 @@ class Scales:
 
 
 @dataclass(frozen=True, repr=False)
-class Gompertz:
+class Gompertz(Replaceable):
     """A Gompertz growth curve with Student-t errors.
 
     Args:
@@ -60,7 +61,10 @@ class Gompertz:
     title: ClassVar[str] = "Gompertz growth curve"
     headline: ClassVar[tuple[str, ...]] = ("height", "lag", "max_slope")
     labels: ClassVar[tuple[str, ...]] = ("shape",)
+    standardised: ClassVar[bool] = False
     stops_at_turn: ClassVar[bool] = True
+    # What is added to a prior's draw.
+    prior_shifts: ClassVar[Mapping[str, str]] = MappingProxyType({"sigma": "floor", "nu": "2"})
     equation: ClassVar[str] = "height × exp(−exp(−rate × (time − inflection)))"
     prior_rules: ClassVar[Mapping[str, str]] = MappingProxyType(
         {
@@ -68,8 +72,8 @@ class Gompertz:
             "inflection": "Normal(mu=start + 0.4 × run, sigma=0.4 × run)",
             "rate": "LogNormal(mu=log(12 / run), sigma=1)",
             "baseline": "StudentT(nu=4), spanning zero to the first readings",
-            "sigma": "floor + HalfStudentT(nu=3, sigma=0.05 × signal)",
-            "nu": "2 + LogNormal(mu=log(3), sigma=1)",
+            "sigma": "HalfStudentT(nu=3, sigma=0.05 × signal)",
+            "nu": "LogNormal(mu=log(3), sigma=1)",
             "tau": "Uniform(lower=0, upper=max(0.1 × run, 1.5 × gap))",
         }
     )
@@ -77,6 +81,8 @@ class Gompertz:
     def __post_init__(self) -> None:
         if self.noise not in NOISE_KINDS:
             raise ValueError(f'noise must be "correlated" or "independent", not {self.noise!r}.')
+        if not isinstance(self.saturation, Real | None):
+            raise ValueError(f"saturation must be a number, not {self.saturation!r}.")
         check_priors(self.priors, self._parameters, signed=("inflection", "baseline"))
         object.__setattr__(self, "priors", dict(self.priors))
 
@@ -152,6 +158,7 @@ class Gompertz:
             inputs |= {"saturated_time": time[saturated], "saturated_limit": reading[saturated]}
         if self.noise == "correlated":
             sound = np.flatnonzero(~find_spikes(curve.reading, noise)[:stop][~saturated])
+            inputs["mean_gap"] = np.array(scales.gap)
             inputs |= _links("", exact_time, exact_time, sound, scales.run)
             if saturated.any():
                 inputs |= _links("saturated_", time[saturated], exact_time, sound, scales.run)
@@ -166,6 +173,7 @@ class Gompertz:
             {
                 "priors": {name: prior.to_json() for name, prior in priors.items()},
                 "signal": signal,
+                "noise": noise,
                 "turn": turn,
                 "fitted_reads": stop,
                 "time_unit": curve.time_unit,
@@ -188,6 +196,11 @@ class Gompertz:
             height, inflection, rate, sigma, nu = self._add_parameters(families, data)
             baseline = add_prior("baseline", families["baseline"], data) if self.baseline else 0.0
             tau = add_prior("tau", families["tau"], data) if self.noise == "correlated" else None
+            if tau is not None:
+                # The data fix one step's fresh noise whatever tau is, so that is what the prior is on.
+                sigma = sigma / pt.sqrt(-pt.expm1(-2 * data["mean_gap"] / tau))
+            if "sigma" not in model.named_vars:
+                pm.Deterministic("sigma", sigma)
 
             def curve(time: Any) -> Any:
                 return baseline + height * sigmoid.progress(rate * (time - inflection), pt)
@@ -212,10 +225,10 @@ class Gompertz:
         import pymc as pm
 
         curve = [add_prior(name, families[name], data) for name in ("height", "inflection", "rate")]
-        sigma = data["floor"] + add_prior("sigma", families["sigma"], data, variable="sigma_above_floor")
+        sigma = data["floor"] + add_prior("sigma", families["sigma"], data, variable="noise_above_floor")
         # Below 2, the posterior splits into narrow modes that each ignore a different run of readings.
         nu = 2 + add_prior("nu", families["nu"], data, variable="nu_above_2")
-        return *curve, pm.Deterministic("sigma", sigma), pm.Deterministic("nu", nu)
+        return *curve, sigma, pm.Deterministic("nu", nu)
 
     def quantities(self, case: Case, draws: Draws) -> dict[str, np.ndarray]:
         return answers.quantities(case, draws)
@@ -241,9 +254,9 @@ class Gompertz:
             else pd.DataFrame(new if isinstance(new, dict) else {self.time: np.atleast_1d(new)})
         )
         column = find_column(frame, self.time)
-        if pd.api.types.is_datetime64_any_dtype(frame[column]):
-            raise DataError("Give the times to predict as hours since the first read, not as time stamps.")
         times = parse_times(frame, column)
+        if times.from_stamps:
+            raise DataError("Give the times to predict as hours since the first read, not as time stamps.")
         if times.unreadable.any():
             raise DataError(unreadable_message(frame, column, np.flatnonzero(times.unreadable)))
         return times.values
@@ -255,9 +268,12 @@ class Gompertz:
         lines = [f"{self.response} = {'baseline + ' * self.baseline}{self.equation} + error", errors]
         for name in self._parameters:
             prior = Prior(**case.facts["priors"][name]) if case else self.priors.get(name)
-            floor = f"{case.inputs['floor']:.4g}" if case else "floor"
-            shift = {"floor": f"{floor} + ", "2": "2 + "}.get(self.prior_rules[name].split(" + ")[0], "")
-            lines.append(f"{name} ~ {f'{shift}{prior}' if prior else self.prior_rules[name]}")
+            shift = self.prior_shifts.get(name, "")
+            shift = f"{case.inputs['floor']:.4g}" if case and shift == "floor" else shift
+            label = (
+                "sigma × √(1 − exp(−2 gap / tau))" if (name, self.noise) == ("sigma", "correlated") else name
+            )
+            lines.append(f"{label} ~ {f'{shift} + ' * bool(shift)}{prior or self.prior_rules[name]}")
         if case is None:
             lines += [
                 "start, run, gap: the first time, the length of the run and the mean time between reads",
@@ -268,16 +284,6 @@ class Gompertz:
     def __repr__(self) -> str:
         return "\n  ".join([f"{self.title} of {self.response} against {self.time}", *self.describe()])
 
-    def to_json(self) -> dict[str, Any]:
-        options = {option.name: getattr(self, option.name) for option in fields(self)}
-        return options | {"priors": {name: prior.to_json() for name, prior in self.priors.items()}}
-
-    @classmethod
-    def from_json(cls, options: Mapping[str, Any]) -> "Gompertz":
-        return cls(
-            **{**options, "priors": {name: Prior(**prior) for name, prior in options["priors"].items()}}
-        )
-
 
 class ClassicGompertz(Gompertz):
     """The model as published, but with sigma floored: tied readings make its posterior improper otherwise."""
@@ -285,6 +291,7 @@ class ClassicGompertz(Gompertz):
     kind = "gompertz_classic"
     title = "Classic Gompertz growth curve"
     stops_at_turn = False
+    prior_shifts = MappingProxyType({})
     equation = "a × exp(−b × exp(−c × time))"
     prior_rules = MappingProxyType(
         {

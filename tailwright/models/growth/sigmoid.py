@@ -8,6 +8,7 @@ import numpy as np
 
 STEEPEST = 1 / np.e  # the slope at z = 0
 LAG = -1.0  # where the tangent at z = 0 meets the baseline
+RISE = (-1.53, 4.6)  # from 1% to 99% of the height: only reads in here pin the slope down
 
 
 def progress(z: Any, library: ModuleType = np) -> Any:

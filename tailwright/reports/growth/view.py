@@ -48,6 +48,8 @@ class GrowthView(View):
                 parts.append(
                     f"{name.replace('max_', 'maximum ')} {estimate} {fit.units[name]} ({level}{interval})"
                 )
+        if not parts:
+            return f"No answer: {fit.undetermined['rise']}."
         return f"{OPENINGS[fit.labels['shape']]}: {', '.join(parts)}."
 
     def batch_answer(self, batch: "Batch") -> str:

@@ -1,0 +1,311 @@
+"""Distributions for proportions. To add one, subclass `Family` and list it in `FAMILIES`.
+
+Each takes `eta`, the logit of its mean or quantile, and `rho`, its precision. `logp` and `logcdf` build
+PyTensor graphs; `ppf`, `mean` and `draw` work on NumPy arrays.
+"""
+
+from collections.abc import Mapping
+from functools import cache, partial
+from types import MappingProxyType
+from typing import Any, ClassVar
+
+import numpy as np
+from scipy import special
+
+from tailwright.models.priors import Prior
+
+
+class Family:
+    """Call one inside a `pm.Model`, as you would a PyMC distribution, or use its `dist`."""
+
+    name: ClassVar[str]
+    title: ClassVar[str]
+    models_quantile: ClassVar[bool] = False  # whether expit(eta) is a quantile, or else the mean
+    # Shape parameters: the least that a fitted model allows, and the prior on the rest.
+    shapes: ClassVar[Mapping[str, tuple[float, Prior]]] = MappingProxyType({})
+    typical_log_precision: ClassVar[float]
+
+    def logp(self, y: Any, eta: Any, rho: Any, *shapes: Any, q: float) -> Any:
+        raise NotImplementedError
+
+    def logcdf(self, y: Any, eta: Any, rho: Any, *shapes: Any, q: float) -> Any:
+        raise NotImplementedError
+
+    def ppf(self, level: Any, eta: Any, rho: Any, *shapes: Any, q: float) -> np.ndarray:
+        raise NotImplementedError
+
+    def mean(self, eta: Any, rho: Any, *shapes: Any, q: float) -> np.ndarray:
+        return special.expit(eta)
+
+    def draw(
+        self, rng: np.random.Generator, size: Any, eta: Any, rho: Any, *shapes: Any, q: float
+    ) -> np.ndarray:
+        return self.ppf(rng.random(size), eta, rho, *shapes, q=q)
+
+    def rough_precision(self, dispersion: float, location: float) -> float:
+        """A starting value, from the variance of logit y or, for a mean, var(y) / (m(1 − m))."""
+        raise NotImplementedError
+
+    def __call__(self, name: str, mu: Any = None, precision: Any = None, **options: Any) -> Any:
+        """Takes `mu` or `logit_mu`, `precision`, the shape parameters, `quantile` and PyMC's usual options."""
+        import pymc as pm
+        from pymc.distributions.transforms import logodds
+
+        parameters, options = self._arguments(mu, precision, **options)
+        if "observed" not in options:
+            options.setdefault("default_transform", logodds)
+        return pm.CustomDist(name, *parameters, **options)
+
+    def dist(self, mu: Any = None, precision: Any = None, **options: Any) -> Any:
+        import pymc as pm
+
+        parameters, options = self._arguments(mu, precision, **options)
+        return pm.CustomDist.dist(*parameters, class_name=type(self).__name__, **options)
+
+    def _arguments(
+        self, mu: Any, precision: Any, logit_mu: Any = None, quantile: float = 0.5, **options: Any
+    ) -> tuple[list[Any], dict[str, Any]]:
+        import pymc as pm
+        import pytensor.tensor as pt
+        from pymc.distributions.dist_math import check_parameters
+
+        if (mu is None) == (logit_mu is None) or precision is None or not set(self.shapes) <= set(options):
+            raise TypeError(
+                f"{self.name} takes mu or logit_mu, and {', '.join(['precision', *self.shapes])}."
+            )
+        self.check_quantile(quantile)
+        as_float = partial(pt.as_tensor, dtype="float64")
+        eta = pm.math.logit(as_float(mu)) if logit_mu is None else logit_mu
+        parameters = [as_float(p) for p in (eta, precision, *(options.pop(name) for name in self.shapes))]
+
+        def bounded(
+            function: Any, below: float, above: float, y: Any, eta: Any, rho: Any, *shapes: Any
+        ) -> Any:
+            inside = (y > 0) & (y < 1)
+            value = function(pt.switch(inside, y, 0.5), eta, rho, *shapes, q=quantile)
+            value = pt.switch(inside, value, pt.switch(y >= 1, above, below))
+            return check_parameters(value, rho > 0, *(shape >= 0 for shape in shapes), msg="parameters > 0")
+
+        def random(*values: Any, rng: np.random.Generator, size: Any) -> np.ndarray:
+            draws = self.draw(rng, np.broadcast(*values).shape if size is None else size, *values, q=quantile)
+            # Heavy tails reach values that round to 0 or 1, where there is no density.
+            return np.clip(draws, np.finfo(float).tiny, 1 - np.finfo(float).epsneg)
+
+        return parameters, options | {
+            "logp": partial(bounded, self.logp, -np.inf, -np.inf),
+            "logcdf": partial(bounded, self.logcdf, -np.inf, 0.0),
+            "random": random,
+            "support_point": lambda rv, size, eta, *_: pt.zeros_like(rv) + pt.sigmoid(eta),
+        }
+
+    def check_quantile(self, quantile: float) -> None:
+        if not 0.001 <= quantile <= 0.999:
+            raise ValueError(f"quantile must lie between 0.001 and 0.999, not {quantile}.")
+        if quantile != 0.5 and not self.models_quantile:
+            raise ValueError(f"{self.name} models the mean. For a quantile, use johnson_t or kumaraswamy.")
+
+
+def _beta_logp(y: Any, a: Any, b: Any, total: Any) -> Any:
+    """Log-gamma is most of a beta model's time; shifted Stirling series (error under 1e-10) are far quicker."""
+    import pytensor.tensor as pt
+
+    def stirling(x: Any) -> Any:
+        inverse = 1 / x
+        square = inverse * inverse
+        series = 1 / 12 - square * (1 / 360 - square * (1 / 1260 - square * (1 / 1680 - square / 1188)))
+        return (x - 0.5) * pt.log(x) - x + inverse * series
+
+    def rising(x: Any) -> Any:
+        ends = x * (x + 4)
+        return ends * (ends + 3) * (x + 2)
+
+    log_gammas = stirling(a + 5) + stirling(b + 5) - pt.log(rising(a) * rising(b)) + np.log(2 * np.pi)
+    return (a - 1) * pt.log(y) + (b - 1) * pt.log1p(-y) + pt.gammaln(total) - log_gammas
+
+
+class Beta(Family):
+    """Beta(mρ, (1 − m)ρ), with mean m."""
+
+    name, title, typical_log_precision = "beta", "Beta", 2.5
+
+    def logp(self, y: Any, eta: Any, rho: Any, *shapes: Any, q: float) -> Any:
+        import pytensor.tensor as pt
+
+        odds = pt.exp(eta)
+        b = rho / (1 + odds)
+        return _beta_logp(y, odds * b, b, rho)
+
+    def logcdf(self, y: Any, eta: Any, rho: Any, *shapes: Any, q: float) -> Any:
+        import pytensor.tensor as pt
+
+        return pt.log(pt.betainc(rho * pt.sigmoid(eta), rho * pt.sigmoid(-eta), y))
+
+    def ppf(self, level: Any, eta: Any, rho: Any, *shapes: Any, q: float) -> np.ndarray:
+        return special.betaincinv(rho * special.expit(eta), rho * special.expit(-eta), level)
+
+    def draw(
+        self, rng: np.random.Generator, size: Any, eta: Any, rho: Any, *shapes: Any, q: float
+    ) -> np.ndarray:
+        return rng.beta(rho * special.expit(eta), rho * special.expit(-eta), size)
+
+    def rough_precision(self, dispersion: float, location: float) -> float:
+        return max(1 / dispersion - 1, 0.5)
+
+
+class RectangularBeta(Beta):
+    """A uniform with weight φ(1 − |2m − 1|), mixed with the beta that makes the mean m."""
+
+    name, title = "rectangular_beta", "Rectangular beta"
+    shapes = MappingProxyType({"phi": (0.0, Prior("Beta", alpha=1, beta=2))})
+
+    @staticmethod
+    def _parts(eta: Any, rho: Any, phi: Any, xp: Any) -> tuple[Any, Any, Any]:
+        """The uniform's weight, and the beta's two shapes."""
+        odds = xp.exp(eta)
+        rest = 1 / (1 + odds)
+        half = phi * rest * xp.minimum(odds, 1)
+        scale = rho / (1 - 2 * half)
+        return 2 * half, (odds * rest - half) * scale, (rest - half) * scale
+
+    def logp(self, y: Any, eta: Any, rho: Any, *shapes: Any, q: float) -> Any:
+        import pytensor.tensor as pt
+
+        weight, a, b = self._parts(eta, rho, shapes[0], pt)
+        return pt.log(weight + (1 - weight) * pt.exp(_beta_logp(y, a, b, rho)))
+
+    def logcdf(self, y: Any, eta: Any, rho: Any, *shapes: Any, q: float) -> Any:
+        import pytensor.tensor as pt
+
+        weight, a, b = self._parts(eta, rho, shapes[0], pt)
+        return pt.log(weight * y + (1 - weight) * pt.betainc(a, b, y))
+
+    def ppf(self, level: Any, eta: Any, rho: Any, *shapes: Any, q: float) -> np.ndarray:
+        from scipy.optimize.elementwise import find_root
+
+        def excess(z: Any, level: Any, weight: Any, a: Any, b: Any) -> np.ndarray:
+            y = special.expit(z)
+            return weight * y + (1 - weight) * special.betainc(a, b, y) - level
+
+        arguments = (level, *self._parts(eta, rho, shapes[0], np))
+        return special.expit(find_root(excess, (-800, 40), args=arguments, tolerances={"xatol": 1e-10}).x)
+
+    def draw(
+        self, rng: np.random.Generator, size: Any, eta: Any, rho: Any, *shapes: Any, q: float
+    ) -> np.ndarray:
+        weight, a, b = self._parts(eta, rho, shapes[0], np)
+        return np.where(rng.random(size) < weight, rng.random(size), rng.beta(a, b, size))
+
+
+def _log_hazard(x: Any, xp: Any) -> Any:
+    """log(−log(1 − eˣ)) for x < 0, which is x itself, to rounding, below −36."""
+    tail, near = xp.maximum(xp.minimum(x, -1), -36), xp.maximum(x, -1)
+    return xp.minimum(x + 36, 0) + xp.log(-xp.where(x < -1, xp.log1p(-xp.exp(tail)), xp.log(-xp.expm1(near))))
+
+
+class Kumaraswamy(Family):
+    """F = 1 − (1 − y^ρ)^c, with the c that makes m the q-quantile."""
+
+    name, title, typical_log_precision = "kumaraswamy", "Kumaraswamy", 0.5
+    models_quantile = True
+
+    @staticmethod
+    def _log_c(eta: Any, rho: Any, q: float, xp: Any) -> Any:
+        return np.log(-np.log1p(-q)) - _log_hazard(-rho * xp.log1p(xp.exp(-eta)), xp)
+
+    def logp(self, y: Any, eta: Any, rho: Any, *shapes: Any, q: float) -> Any:
+        import pytensor.tensor as pt
+
+        log_c, hazard = self._log_c(eta, rho, q, pt), _log_hazard(rho * pt.log(y), pt)
+        return pt.log(rho) + log_c + (rho - 1) * pt.log(y) + pt.exp(hazard) - pt.exp(log_c + hazard)
+
+    def logcdf(self, y: Any, eta: Any, rho: Any, *shapes: Any, q: float) -> Any:
+        import pytensor.tensor as pt
+
+        return pt.log1mexp(-pt.exp(self._log_c(eta, rho, q, pt) + _log_hazard(rho * pt.log(y), pt)))
+
+    def ppf(self, level: Any, eta: Any, rho: Any, *shapes: Any, q: float) -> np.ndarray:
+        hazard = np.log(-np.log1p(-level)) - self._log_c(eta, rho, q, np)
+        log_power = np.minimum(hazard + 36, 0) + np.log(-np.expm1(-np.exp(np.maximum(hazard, -36))))
+        return np.exp(log_power / rho)
+
+    def mean(self, eta: Any, rho: Any, *shapes: Any, q: float) -> np.ndarray:
+        log_c = self._log_c(eta, rho, q, np)
+        limited = np.minimum(log_c, 30)  # beyond this the mean falls as c^(−1/ρ)
+        return np.exp(limited + special.betaln(1 + 1 / rho, np.exp(limited)) - (log_c - limited) / rho)
+
+    def rough_precision(self, dispersion: float, location: float) -> float:
+        return 1.3 / np.sqrt(dispersion) / (1 - location)
+
+
+@cache
+def _t_quantile_series(q: float) -> np.ndarray:
+    """Chebyshev coefficients, in x = 2.5 / (1 + nu) − 1.25, of asinh(quantile) × nu / (1 + nu)."""
+    x = np.cos(np.linspace(0, np.pi, 400))
+    nu = 1 / (0.4001 + 0.4 * x) - 1
+    return np.polynomial.chebyshev.chebfit(x, np.arcsinh(special.stdtrit(nu, q)) * nu / (1 + nu), 40)
+
+
+def _t_quantile(nu: Any, q: float) -> Any:
+    """Student's quantile for nu ≥ 0.25, as a series: PyTensor's own has no gradient in nu."""
+    import pytensor.tensor as pt
+
+    if q == 0.5:
+        return 0.0
+    x = (1 / (1 + nu) - 0.4001) / 0.4
+    later = sooner = 0.0
+    for coefficient in _t_quantile_series(q)[::-1]:
+        later, sooner = sooner, coefficient + 2 * x * sooner - later
+    return pt.sinh((sooner - x * later) * (1 + nu) / nu)
+
+
+class JohnsonT(Family):
+    """logit y is Student-t with scale 1 / ρ, placed so that m is the q-quantile."""
+
+    name, title, typical_log_precision = "johnson_t", "Johnson-t", 0.5
+    models_quantile = True
+    shapes = MappingProxyType({"nu": (1.0, Prior("LogNormal", mu=np.log(6), sigma=1))})
+
+    @staticmethod
+    def _standardise(y: Any, eta: Any, rho: Any, nu: Any, q: float) -> Any:
+        import pytensor.tensor as pt
+
+        return _t_quantile(nu, q) + rho * (pt.log(y / (1 - y)) - eta)
+
+    def logp(self, y: Any, eta: Any, rho: Any, *shapes: Any, q: float) -> Any:
+        import pymc as pm
+        import pytensor.tensor as pt
+
+        z = self._standardise(y, eta, rho, shapes[0], q)
+        return pm.logp(pm.StudentT.dist(shapes[0]), z) + pt.log(rho) - pt.log(y * (1 - y))
+
+    def logcdf(self, y: Any, eta: Any, rho: Any, *shapes: Any, q: float) -> Any:
+        import pymc as pm
+
+        return pm.logcdf(pm.StudentT.dist(shapes[0]), self._standardise(y, eta, rho, shapes[0], q))
+
+    def ppf(self, level: Any, eta: Any, rho: Any, *shapes: Any, q: float) -> np.ndarray:
+        return special.expit(eta + (special.stdtrit(shapes[0], level) - special.stdtrit(shapes[0], q)) / rho)
+
+    def draw(
+        self, rng: np.random.Generator, size: Any, eta: Any, rho: Any, *shapes: Any, q: float
+    ) -> np.ndarray:
+        return special.expit(eta + (rng.standard_t(shapes[0], size) - special.stdtrit(shapes[0], q)) / rho)
+
+    def mean(self, eta: Any, rho: Any, *shapes: Any, q: float) -> np.ndarray:
+        """The trapezium rule at t = sinh(u), whose nodes thin out along the tails."""
+        nu, odds_against = shapes[0], np.exp(-np.clip(eta, -300, 300))
+        shift = special.stdtrit(nu, q)
+        total, mass = 0.0, 0.0
+        for u in np.linspace(-6.3, 6.3, 43):
+            weight = np.cosh(u) * (1 + np.sinh(u) ** 2 / nu) ** (-(nu + 1) / 2)
+            total += weight / (1 + odds_against * np.exp(np.minimum((shift - np.sinh(u)) / rho, 300)))
+            mass += weight
+        return np.asarray(total / mass)
+
+    def rough_precision(self, dispersion: float, location: float) -> float:
+        return 1 / np.sqrt(dispersion)
+
+
+FAMILIES: dict[str, Family] = {
+    family.name: family() for family in (Beta, RectangularBeta, Kumaraswamy, JohnsonT)
+}

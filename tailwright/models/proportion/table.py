@@ -1,0 +1,83 @@
+"""The columns that a formula uses, as floats and categoricals."""
+
+import re
+from collections.abc import Collection, Sequence
+
+import numpy as np
+import pandas as pd
+
+from tailwright.columns import find_column, name_rows, parse_numbers, unreadable_message
+from tailwright.columns.naming import join_words, quote
+from tailwright.columns.numbers import distinct_texts, is_missing, numbers_from_text
+from tailwright.errors import DataError
+
+
+def read_columns(frame: pd.DataFrame, names: Sequence[str], numeric: Collection[str]) -> pd.DataFrame:
+    """Keep the frame's row labels and origin, so that messages can still name lines of the file."""
+    columns = {}
+    for name in names:
+        cells = frame[find_column(frame, name)]
+        if cells.dtype.kind in "mM" and name in numeric:
+            raise DataError(f"Column {name!r} holds dates or durations. Convert it to numbers, such as days.")
+        as_numbers = name in numeric or cells.dtype.kind in "fiu"
+        columns[name] = read_numbers(frame, name) if as_numbers else _labels(cells)
+    table = pd.DataFrame(columns, index=frame.index)
+    table.attrs = frame.attrs
+    return table
+
+
+def read_numbers(frame: pd.DataFrame, name: str) -> np.ndarray:
+    parsed = parse_numbers(frame, name)
+    if parsed.unreadable.any():
+        raise DataError(
+            unreadable_message(frame, find_column(frame, name), np.flatnonzero(parsed.unreadable))
+        )
+    return parsed.values
+
+
+def _labels(cells: pd.Series) -> pd.Categorical:
+    texts, codes = distinct_texts(cells)
+    labels = texts.mask(texts == "").to_numpy(dtype=object)[codes]
+    if isinstance(cells.dtype, pd.CategoricalDtype):
+        order = distinct_texts(pd.Series(cells.cat.categories))
+        return pd.Categorical(labels, categories=[text for text in dict.fromkeys(order[0][order[1]]) if text])
+    return pd.Categorical(labels, categories=sorted(set(texts) - {""}, key=_natural))
+
+
+def _natural(label: str) -> tuple[list[object], str]:
+    """Sorts "plot 9" before "plot 10", whatever the case."""
+    return [
+        int(part) if i % 2 else part for i, part in enumerate(re.split(r"(\d{1,18})", label.casefold()))
+    ], label
+
+
+def as_labels(values: pd.Series) -> pd.Categorical:
+    if isinstance(values.dtype, pd.CategoricalDtype):
+        return values.array  # type: ignore[return-value]
+    return pd.Categorical(values).rename_categories(number_label)
+
+
+def number_label(number: float) -> str:
+    return repr(float(number)).removesuffix(".0")
+
+
+def check_labels(frame: pd.DataFrame, name: str, may_be_numbers: bool) -> None:
+    """Refuse labels that are probably mistakes. A pandas Categorical is taken as meant."""
+    cells = frame[find_column(frame, name)]
+    if cells.dtype.kind != "O" or isinstance(cells.dtype, pd.CategoricalDtype):
+        return
+    texts, codes = distinct_texts(cells)
+    is_number, present = ~np.isnan(numbers_from_text(texts)), ~is_missing(texts)
+    strays = (present & ~is_number)[codes]
+    if may_be_numbers and strays.any() and is_number[codes].sum() >= 4 * strays.sum() and is_number.sum() > 2:
+        message = unreadable_message(frame, find_column(frame, name), np.flatnonzero(strays))
+        raise DataError(f"{message} If these are all labels, write factor({name}).")
+    # Short labels, such as the genotypes Aa and aa, do differ by case.
+    long = texts[texts.str.len() > 2].drop_duplicates()
+    if len(twins := long[long.str.casefold().duplicated(keep=False)]):
+        rarest = twins.index[np.bincount(codes, minlength=len(texts))[twins.index].argmin()]
+        raise DataError(
+            f"Column {name!r} has labels that differ only in letter case: {join_words([quote(t) for t in twins])}. "
+            f"See {name_rows(frame, np.flatnonzero(codes == rarest))}. Spell them alike or, if they do differ, "
+            "make the column a pandas Categorical."
+        )
