@@ -25,17 +25,13 @@ def judge(sample: Sample) -> tuple[Check, ...]:
 
 def check_chains(points: np.ndarray, diverging: np.ndarray) -> tuple[Check, ...]:
     """Rank-normalised R-hat and effective sizes of the worst parameter in (chain, draw, parameter)."""
-    from arviz_stats.base import array_stats
+    from tailwright.diagnostics.mixing import mixing
 
-    axes = {"chain_axis": 0, "draw_axis": 1}
-    with np.errstate(all="ignore"):  # a stuck chain gives NaN, which fails below
-        rhat = np.max(array_stats.rhat(points, **axes))
-        bulk = np.min(array_stats.ess(points, method="bulk", **axes))
-        tail = np.min(array_stats.ess(points, method="tail", prob=(0.05, 0.95), **axes))
+    rhat, bulk, tail = mixing(points)
     return (
-        _at_most("R-hat", rhat, MAX_RHAT),
-        _at_least("bulk effective sample size", bulk, MIN_CHAIN_ESS),
-        _at_least("tail effective sample size", tail, MIN_CHAIN_ESS),
+        _at_most("R-hat", rhat.max(), MAX_RHAT),
+        _at_least("bulk effective sample size", bulk.min(), MIN_CHAIN_ESS),
+        _at_least("tail effective sample size", tail.min(), MIN_CHAIN_ESS),
         _at_most("divergences", diverging.sum(), 0),
     )
 

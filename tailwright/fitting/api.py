@@ -13,12 +13,14 @@ import pandas as pd
 from tailwright.columns import find_column, name_rows
 from tailwright.errors import DataError
 from tailwright.fitting.batch import Batch, Key
+from tailwright.fitting.kinds import make_fit
 from tailwright.fitting.posterior import Posterior, fit_case, generator_for
 from tailwright.fitting.result import Fit
 from tailwright.fitting.workers import run_jobs
 from tailwright.inference.options import Options
 from tailwright.models import KINDS, PyMCModel
 from tailwright.models.contract import Case, Model
+from tailwright.progress import progress_bar, someone_is_watching
 
 MAX_ITEMS = 200_000
 
@@ -61,7 +63,7 @@ def fit(
     if isinstance(case, DataError):
         raise case
     posterior = fit_case(model, case, options, generator_for(seed, ()))
-    return Fit(model, case, posterior, seed, data_notes=_notes(data))
+    return make_fit(model, case, posterior, seed, data_notes=_notes(data))
 
 
 def fit_each(
@@ -105,11 +107,12 @@ def fit_each(
         )
 
     results = run_jobs(partial(_fit_item, model, options, seed), jobs, workers)
-    if _shows_progress(progress):
-        results = _progress_bar(results, len(jobs))
-    for index, result in results:
-        key, case = jobs[index]
-        items[key] = result if isinstance(result, str) else Fit(model, case, result, seed, key)
+    with progress_bar("Fitting", len(jobs), "fits", _shows_progress(progress)) as report:
+        for done, (index, result) in enumerate(results, 1):
+            key, case = jobs[index]
+            items[key] = result if isinstance(result, str) else make_fit(model, case, result, seed, key)
+            if report:
+                report(done)
     dated = {column: str(data[column].dtype) for column in columns if data[column].dtype.kind in "mM"}
     return Batch(model, columns, items, seed, _notes(data), dated)
 
@@ -186,12 +189,4 @@ def _seed(seed: int | None) -> int:
 
 
 def _shows_progress(progress: bool | None) -> bool:
-    return ("ipykernel" in sys.modules or sys.stderr.isatty()) if progress is None else progress
-
-
-def _progress_bar(results: Any, total: int) -> Any:
-    from tqdm import tqdm
-
-    # A text bar needs no widgets. Notebooks paint stderr as a warning, so there it goes to stdout.
-    stream = sys.stdout if "ipykernel" in sys.modules else sys.stderr
-    return tqdm(results, total=total, desc="Fitting", unit=" fits", file=stream, leave=False, smoothing=0.05)
+    return someone_is_watching() if progress is None else progress

@@ -58,7 +58,7 @@ def compile_model(model: Model, case: Case) -> "CompiledModel":
     from tailwright.inference.density import CompiledModel
 
     structure = model.structure(case)
-    compiled = _compiled.pop(structure, None) or CompiledModel(model.build(case))
+    compiled = _compiled.pop(structure, None) or CompiledModel(model.build(case), structure is not None)
     if structure is not None:
         _compiled[structure] = compiled
         if len(_compiled) > MAX_COMPILED:

@@ -123,10 +123,13 @@ class Fit:
         """Where a new observation would fall: the expected value with the noise added."""
         return self._predict(new, level, generator_for(self.seed if seed is None else seed, ("observation",)))
 
-    def _predict(self, new: Any, level: float, rng: np.random.Generator | None) -> pd.DataFrame:
+    def require_reliable(self) -> None:
         if not self.reliable:
             raise UnreliableFitError(text.verdict(self))
-        rows, blocks = self.model.predict(self.case, self.variables, new, rng)
+
+    def _predict(self, new: Any, level: float, rng: np.random.Generator | None, **options: Any) -> pd.DataFrame:
+        self.require_reliable()
+        rows, blocks = self.model.predict(self.case, self.variables, new, rng, **options)
         table = np.concatenate([np.empty((0, 3)), *(intervals(block, level) for block in blocks)])
         return rows.assign(**dict(zip(INTERVAL_COLUMNS, table.T, strict=True)))
 

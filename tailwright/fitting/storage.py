@@ -16,6 +16,7 @@ from tailwright.checks import Attempt, Check
 from tailwright.errors import DataError
 from tailwright.files import replacing
 from tailwright.fitting.batch import Batch
+from tailwright.fitting.kinds import make_fit
 from tailwright.fitting.posterior import Posterior
 from tailwright.fitting.result import Fit
 from tailwright.models import model_from_json
@@ -160,4 +161,4 @@ def _unpack(
         arrays["summary"]["estimates"],
     )
     case = Case(arrays["inputs"], arrays["observed"], item["facts"])
-    return Fit(model, case, posterior, seed, tuple(item["key"]), notes)
+    return make_fit(model, case, posterior, seed, tuple(item["key"]), notes)

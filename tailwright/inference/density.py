@@ -3,7 +3,6 @@
 from collections.abc import Mapping, Sequence
 from functools import cached_property
 from math import prod
-from typing import Any
 
 import numpy as np
 import pymc as pm
@@ -15,6 +14,7 @@ from pytensor.graph.traversal import ancestors
 from pytensor.tensor.random.type import RandomGeneratorType
 
 from tailwright.checks import SamplingError
+from tailwright.inference.native import NativeDensity
 from tailwright.inference.program import BoundProgram, Program
 
 # Array elements evaluated in one call: enough to hide Python's overhead, few enough to stay in cache.
@@ -24,13 +24,14 @@ BLOCK_ELEMENTS = 64_000
 class CompiledModel:
     """Everything that can be prepared from a model's structure, each part on first use."""
 
-    def __init__(self, model: pm.Model) -> None:
+    def __init__(self, model: pm.Model, reusable: bool = False) -> None:
+        """`reusable` says that the structure will recur, so its machine code is worth keeping on disk."""
         if model.discrete_value_vars:
             names = ", ".join(v.name for v in model.discrete_value_vars)
             raise ValueError(f"The model has discrete unknowns ({names}). Sum them out, or use pm.sample.")
         if not model.free_RVs:
             raise ValueError("The model has no unknowns to estimate.")
-        self.model = model
+        self.model, self.reusable = model, reusable
         self.values = [model.rvs_to_values[rv] for rv in model.free_RVs]
         shapes = {v.name: v.type.shape for v in self.values}
         if any(None in shape for shape in shapes.values()):
@@ -48,10 +49,10 @@ class CompiledModel:
             start = stop
         return parts
 
-    def _simplify(self, term: Variable) -> Variable:
+    def _simplify(self, term: Variable, *more: str) -> Variable:
         bounds = "local_check_parameter_to_ninf_switch" if self.model.check_bounds else None
         return rewrite_graph(
-            term, include=["canonicalize", bounds or "local_remove_check_parameter"], clone=True
+            term, include=["canonicalize", bounds or "local_remove_check_parameter", *more], clone=True
         )
 
     def _vectorise(self, outputs: Sequence[Variable]) -> Program:
@@ -66,9 +67,12 @@ class CompiledModel:
         return self._vectorise([self._simplify(model.logp(g)) if g else pt.zeros(()) for g in groups])
 
     @cached_property
+    def _logp(self) -> Variable:
+        return self._simplify(self.model.logp(), "stabilize")
+
+    @cached_property
     def gradient(self) -> Program:
-        logp = rewrite_graph(self._simplify(self.model.logp()), include=["canonicalize", "stabilize"])
-        return self._vectorise([logp, *pt.grad(logp, self.values, disconnected_inputs="ignore")])
+        return self._vectorise([self._logp, *pt.grad(self._logp, self.values, disconnected_inputs="ignore")])
 
     @cached_property
     def reported(self) -> list[Variable]:
@@ -108,10 +112,8 @@ class CompiledModel:
         return program
 
     @cached_property
-    def nutpie(self) -> Any:
-        import nutpie
-
-        return nutpie.compile_pymc_model(self.model, var_names=[])
+    def native(self) -> NativeDensity:
+        return NativeDensity(self._logp, self.values, self.shapes, self.reusable)
 
 
 def _given_parents(rv: Variable, parents: Mapping[Variable, Variable]) -> Variable:
@@ -190,6 +192,11 @@ class Density:
         if self._prior is None:
             return rng.standard_t(2, size=(self.size, count))
         return self._join(self._prior(count, rng=rng), count)
+
+    def initial_point(self) -> np.ndarray:
+        pm.set_data(dict(self.data), model=self.compiled.model)
+        point = self.compiled.model.initial_point(random_seed=0)
+        return np.concatenate([np.ravel(point[value.name]) for value in self.compiled.values])
 
     def best_scattered(self, count: int, kept: int, rng: np.random.Generator) -> np.ndarray:
         """The `kept` most probable of `count` scattered points, best first."""

@@ -74,7 +74,7 @@ class Gompertz(Replaceable):
             "baseline": "StudentT(nu=4), spanning zero to the first readings",
             "sigma": "HalfStudentT(nu=3, sigma=0.05 × signal)",
             "nu": "LogNormal(mu=log(3), sigma=1)",
-            "tau": "Uniform(lower=0, upper=max(0.1 × run, 1.5 × gap))",
+            "tau": "Uniform(lower=0, upper=max(run / 8, 1.5 × gap))",
         }
     )
 
@@ -119,7 +119,7 @@ class Gompertz(Replaceable):
             "sigma": Prior("HalfStudentT", nu=3, sigma=0.05 * scales.signal),
             "nu": Prior("LogNormal", mu=np.log(3), sigma=1),
             # Errors that could persist for longer would swallow the growth itself.
-            "tau": Prior("Uniform", lower=0, upper=max(0.1 * scales.run, 1.5 * scales.gap)),
+            "tau": Prior("Uniform", lower=0, upper=max(scales.run / 8, 1.5 * scales.gap)),
         }
 
     def prepare(self, frame: pd.DataFrame, groups: Sequence[np.ndarray]) -> list[Case | DataError]:

@@ -1,0 +1,77 @@
+"""Run nutpie's NUTS chains on a native density.
+
+This speaks to nutpie's compiled core. Its Python package imports all of ArviZ and its plotting, which takes
+longer than most fits; and it returns a partial trace on Ctrl-C as if the run had finished.
+"""
+
+import sys
+from collections.abc import Callable
+from functools import cache
+from importlib.machinery import PathFinder
+from importlib.util import find_spec, module_from_spec
+from typing import Any
+
+import numpy as np
+import pyarrow
+from loky import cpu_count
+
+from tailwright.checks import SamplingError
+from tailwright.inference.native import NativeData, NativeDensity, store_point
+
+CHAINS = 4
+KEPT_STATS = ("diverging", "energy", "logp", "n_steps", "step_size")
+
+
+@cache
+def _core() -> Any:
+    name = "nutpie._lib"
+    if name not in sys.modules:
+        spec: Any = PathFinder.find_spec(name, find_spec("nutpie").submodule_search_locations)  # type: ignore[union-attr]
+        sys.modules[name] = module_from_spec(spec)
+        spec.loader.exec_module(sys.modules[name])
+    return sys.modules[name]
+
+
+def run_chains(
+    density: NativeDensity,
+    data: NativeData,
+    starts: np.ndarray,
+    *,
+    seed: int,
+    tune: int,
+    draws: int,
+    target_accept: float,
+    report: Callable[[int], object] | None = None,
+) -> tuple[np.ndarray, dict[str, np.ndarray]]:
+    """Points of (chain, draw, parameter), and the sampler's statistics. `report` is told the steps done so far."""
+    core, size, table = _core(), starts.shape[1], data.table.ctypes.data
+    model = core.PyMcModel(
+        core.LogpFunc(density.function.address, table, (density, data)),
+        core.ExpandFunc(size, size, store_point.address, table, data),
+        core.PyVariable.new_variables(["point"], ["float64"], [(size,)], {"parameter": size}, {"point": ["parameter"]}),
+        size,
+        {"parameter": size},
+        {},
+        lambda chain_seed: np.random.default_rng(chain_seed).choice(starts).copy(),
+        None,
+    )
+    settings = core.PyNutsSettings.Diag(seed)
+    settings.update({"num_chains": CHAINS, "num_tune": tune, "num_draws": draws, "target_accept": target_accept})
+    callback = report and (lambda chains: report(sum(chain.finished_draws for chain in chains)))
+    cores, silent = min(CHAINS, cpu_count()), core.ProgressType.none()
+    sampler = core.PySampler.from_pymc(settings, cores, model, silent, callback, 200, core.PyStorage.arrow())
+    try:
+        sampler.wait(None)
+        chains, statistics = sampler.take_results().get_arrow_trace()
+    except KeyboardInterrupt:
+        sampler.abort()
+        raise
+    except RuntimeError as error:
+        raise SamplingError(f"nutpie could not run: {str(error).splitlines()[0]}") from error
+    if len(chains) != CHAINS or any(chain.num_rows != tune + draws for chain in chains):
+        raise SamplingError("a chain stopped early")
+    points = np.stack([pyarrow.array(chain["point"]).flatten().to_numpy().reshape(-1, size)[tune:] for chain in chains])
+    return points, {
+        name: np.stack([pyarrow.array(chain[name]).to_numpy(zero_copy_only=False)[tune:] for chain in statistics])
+        for name in KEPT_STATS
+    }

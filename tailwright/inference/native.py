@@ -1,0 +1,152 @@
+"""A model's log density and gradient as a C function for nutpie, kept on disk between runs.
+
+`nutpie.compile_pymc_model` compiles its wrapper afresh in every process, which takes many seconds for a model
+with many data arrays, and repeats at every step the arithmetic that depends on the data alone.
+"""
+
+import hashlib
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from math import prod
+from pathlib import Path
+from typing import Any
+
+import numba
+import numpy as np
+import pytensor
+import pytensor.tensor as pt
+from numba import types
+from numba.core.errors import TypingError
+from numba.extending import intrinsic
+from pytensor.graph import clone_replace
+from pytensor.graph.basic import Constant, Variable
+from pytensor.graph.traversal import ancestors, toposort
+from pytensor.link.numba.cache import compile_numba_function_src
+
+from tailwright.inference.program import Program
+
+DOUBLES = types.CPointer(types.double)
+SIGNATURE = types.int64(types.uint64, DOUBLES, DOUBLES, DOUBLES, types.voidptr)
+# nutpie reads a positive result as a divergence. The table holds each data array's address and shape.
+WRAPPER = """
+def logp_and_gradient(size, point, gradient, logp, data):
+    table = carray(data, ({length},), np.int64)
+    position = carray(point, (size,)); {views}
+    try:
+        value, slopes = evaluate(position, {names})
+    except Exception:
+        return 1
+    logp[0], total = value[()], value[()]
+    for i in range(size):
+        gradient[i] = slopes[i]
+        total += 0 * slopes[i]
+    return 0 if np.isfinite(total) else 2
+"""
+
+
+@intrinsic
+def _pointer(context: Any, address: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return builder.inttoptr(arguments[0], context.get_value_type(types.voidptr))
+
+    return types.voidptr(address), generate
+
+
+@dataclass(frozen=True)
+class NativeData:
+    table: np.ndarray
+    arrays: list[np.ndarray]  # kept alive for as long as the table points at them
+
+
+class NativeDensity:
+    def __init__(
+        self, logp: Variable, values: Sequence[Variable], shapes: Sequence[tuple[int, ...]], keep: bool
+    ) -> None:
+        """`keep` stores the machine code under a digest of the graph, which must use only PyTensor's own ops."""
+        frontier = _data_frontier(logp, values)
+        # Single numbers travel in one vector: each array argument adds to the compile time.
+        single = [v for v in frontier if v.dtype == "float64" and all(v.type.broadcastable)]
+        arrays = [v for v in frontier if v not in single]
+        self._data = [pt.stack([*(v.squeeze() for v in single), pt.zeros(())]), *arrays]
+        self._prepare = Program([], self._data)
+        inputs = [variable.type(f"data{i}") for i, variable in enumerate(self._data)]
+        numbers = {v: pt.atleast_Nd(inputs[0][i], n=v.ndim) for i, v in enumerate(single)}
+        logp = clone_replace(logp, numbers | dict(zip(arrays, inputs[1:], strict=True)))
+        views, start = [], 0
+        for variable in inputs:
+            shape = "".join(f"table[{start + 1 + axis}], " for axis in range(variable.ndim))
+            dtype = np.dtype(variable.dtype).type.__name__.replace("bool", "bool_")
+            views.append(f"{variable.name} = carray(pointer(table[{start}]), ({shape}), np.{dtype})")
+            start += 1 + variable.ndim
+        source = WRAPPER.format(length=start, views="; ".join(views), names=", ".join(v.name for v in inputs))
+        key = _digest(logp, [source, values, shapes, [v.type for v in inputs]]) if keep else None
+
+        def compile_wrapper(**names: Any) -> Any:
+            scope = {"__name__": __name__, "np": np, "carray": numba.carray, "pointer": _pointer, **names}
+            function = compile_numba_function_src(source, "logp_and_gradient", scope, cache_key=key)
+            return numba.cfunc(SIGNATURE, cache=keep and pytensor.config.numba__cache)(function)
+
+        self.function: Any = None
+        with suppress(TypingError):
+            # With nothing to call, this succeeds only if the code is on disk, and so skips the slow part below.
+            self.function = compile_wrapper()
+        if self.function is None:
+            self.function = compile_wrapper(evaluate=_compile(logp, values, shapes, inputs))
+
+    def bind(self, data: Mapping[str, np.ndarray]) -> NativeData:
+        results = zip(self._prepare.bind(data)(), self._data, strict=True)
+        arrays = [np.array(result, variable.dtype, order="C") for result, variable in results]
+        return NativeData(np.array([n for a in arrays for n in (a.ctypes.data, *a.shape)], np.int64), arrays)
+
+
+def _data_frontier(logp: Variable, values: Sequence[Variable]) -> list[Variable]:
+    """The last tensors that depend on the data and not on the parameters."""
+    varying, needed = set(values), []
+    for node in toposort([logp]):
+        if varying.intersection(node.inputs):
+            varying.update(node.outputs)
+            needed += [variable for variable in node.inputs if variable not in varying]
+    frontier: dict[Variable, None] = {}
+    while needed:
+        variable = needed.pop()
+        if isinstance(variable.type, pt.TensorType) and not isinstance(variable, Constant):
+            frontier[variable] = None
+        elif variable.owner:
+            needed += variable.owner.inputs
+    return list(frontier)
+
+
+def _digest(logp: Variable, extras: Sequence[Any]) -> str:
+    printed = pytensor.dprint(logp, file="str", print_type=True)
+    digest = hashlib.sha256(repr([printed, extras, pytensor.__version__, pytensor.config.numba__fastmath]).encode())
+    for compiler in ("native.py", "simd.py"):
+        digest.update(Path(__file__).with_name(compiler).read_bytes())
+    for variable in ancestors([logp]):
+        if isinstance(variable, Constant) and isinstance(variable.data, np.ndarray | np.generic):
+            digest.update(variable.data.tobytes())  # printing rounds and shortens them
+    return digest.hexdigest()
+
+
+def _compile(
+    logp: Variable, values: Sequence[Variable], shapes: Sequence[tuple[int, ...]], inputs: Sequence[Variable]
+) -> Any:
+    from tailwright.inference.simd import with_simd  # slow to import, and not needed for cached code
+
+    gradient = pt.concatenate([g.ravel() for g in pt.grad(logp, list(values), disconnected_inputs="ignore")])
+    edges = np.cumsum([0, *map(prod, shapes)]).tolist()
+    point = pt.vector(shape=(edges[-1],))
+    parts = {
+        value: point[start:stop].reshape(shape).astype(value.dtype)
+        for value, shape, start, stop in zip(values, shapes, edges[:-1], edges[1:], strict=True)
+    }
+    outputs = clone_replace([logp.astype("float64"), gradient.astype("float64")], parts)
+    return pytensor.function([point, *inputs], with_simd(outputs), mode="NUMBA", on_unused_input="ignore").vm.jit_fn
+
+
+@numba.cfunc(types.int64(types.uint64, types.uint64, DOUBLES, DOUBLES, types.voidptr), cache=True)
+def store_point(size: int, stored: int, point: Any, out: Any, data: Any) -> int:
+    """What nutpie calls to turn a point into a draw: here the point itself."""
+    for i in range(size):
+        out[i] = point[i]
+    return 0

@@ -1,0 +1,113 @@
+"""`exp`, `log` and `log1p` in plain arithmetic, so that numba can vectorise a loop that calls them.
+
+A call into the C library keeps a whole likelihood loop scalar. These are accurate to a few units in the last place.
+"""
+
+import hashlib
+from collections.abc import Sequence
+from math import factorial
+from pathlib import Path
+from typing import Any
+
+import numba
+import numpy as np
+from numba import types
+from numba.extending import intrinsic
+from pytensor.graph import rewrite_graph
+from pytensor.graph.basic import Apply, Variable
+from pytensor.graph.rewriting.basic import dfs_rewriter, node_rewriter
+from pytensor.link.numba.dispatch.basic import numba_njit, register_funcify_and_cache_key
+from pytensor.scalar.basic import Exp, Log, Log1p, UnaryScalarOp
+from pytensor.tensor.elemwise import Elemwise
+
+# Compiled code is cached under this, so that editing the file discards it.
+VERSION = hashlib.sha256(Path(__file__).read_bytes()).hexdigest()
+LOG2_HIGH, LOG2_LOW = 0.6931471803691238, 1.9082149292705877e-10
+EXP_SERIES = tuple(1 / factorial(n) for n in range(13, -1, -1))
+LOG_SERIES = tuple(2 / n for n in range(21, 0, -2))
+# No reassociation: it would undo the corrections for rounding.
+inlined = numba.njit(forceinline=True, fastmath={"contract"}, error_model="numpy", no_cfunc_wrapper=True)
+
+
+def _reinterpreter(source: Any, target: Any) -> Any:
+    @intrinsic
+    def reinterpret(context: Any, value: Any) -> Any:
+        return target(source), lambda context, builder, _, args: builder.bitcast(args[0], context.get_value_type(target))
+
+    return reinterpret
+
+
+_bits, _float = _reinterpreter(types.float64, types.int64), _reinterpreter(types.int64, types.float64)
+
+
+@inlined
+def exp(x: float) -> float:
+    x = 710.0 if x > 710 else -750.0 if x < -750 else x
+    shifted = x * 1.4426950408889634 + 1.5 * 2.0**52  # rounds to a whole number, held in the low bits
+    twos, whole = _bits(shifted) - _bits(1.5 * 2.0**52), shifted - 1.5 * 2.0**52
+    rest = x - whole * LOG2_HIGH - whole * LOG2_LOW
+    total = 0.0
+    for coefficient in numba.literal_unroll(EXP_SERIES):
+        total = total * rest + coefficient
+    half = twos >> 1
+    return total * _float((half + 1023) << 52) * _float((twos - half + 1023) << 52)
+
+
+@inlined
+def log(x: float) -> float:
+    tiny = x < 1e-300
+    bits = _bits(x * (2.0**100 if tiny else 1.0))
+    twos = (bits - _bits(np.sqrt(0.5))) >> 52
+    mantissa = _float(bits - (twos << 52))
+    ratio = (mantissa - 1) / (mantissa + 1)
+    total = 0.0
+    for coefficient in numba.literal_unroll(LOG_SERIES):
+        total = total * (ratio * ratio) + coefficient
+    result = (np.int32(twos) - (100.0 if tiny else 0.0)) * 0.6931471805599453 + ratio * total
+    result = result if x < np.inf else x
+    return result if x > 0 else -np.inf if x == 0 else np.nan
+
+
+@inlined
+def log1p(x: float) -> float:
+    rounded = 1 + x
+    correction = (x - (rounded - 1)) / rounded
+    return log(rounded) + (correction if abs(correction) < 1 else 0.0)
+
+
+FUNCTIONS = {"exp": exp, "log": log, "log1p": log1p}
+REPLACED = {Exp: "exp", Log: "log", Log1p: "log1p"}
+
+
+class Simd(UnaryScalarOp):
+    __props__ = ("function",)
+
+    def __init__(self, function: str) -> None:
+        self.function, self.name = function, f"simd_{function}"
+
+    def impl(self, x: float) -> float:
+        return getattr(np, self.function)(x)
+
+
+@register_funcify_and_cache_key(Simd)
+def _funcify(op: Simd, node: Apply, **_: Any) -> tuple[Any, str]:
+    function = FUNCTIONS[op.function]
+
+    def simd(x: float) -> float:
+        return function(x)
+
+    return numba_njit(simd, fastmath=False, forceinline=True), f"{op.function}{VERSION}"
+
+
+@node_rewriter([Elemwise])
+def _swap(graph: Any, node: Apply) -> list[Variable] | None:
+    name = REPLACED.get(type(node.op.scalar_op))
+    if name and node.inputs[0].dtype == "float64" and not all(node.inputs[0].type.broadcastable):
+        return [Elemwise(Simd(name))(node.inputs[0])]
+    return None
+
+
+def with_simd(outputs: Sequence[Variable]) -> list[Variable]:
+    """Swap the functions in, after the rewrites that need to recognise them have run."""
+    stages = ["canonicalize", "stabilize"]
+    return rewrite_graph(list(outputs), include=stages, custom_rewrite=dfs_rewriter(_swap), clone=True)
