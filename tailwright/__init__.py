@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from tailwright.fitting.storage import load as load
     from tailwright.models.growth.gompertz import Gompertz as Gompertz
     from tailwright.models.priors import Prior as Prior
+    from tailwright.models.proportion import families as families
     from tailwright.models.proportion.model import Proportion as Proportion
 
 __version__ = "0.1.0"
@@ -32,6 +33,7 @@ _HOMES = {
     "SamplingError": "checks",
     "UnreliableFitError": "errors",
     "examples": "data.examples",
+    "families": "models.proportion.families",
     "fit": "fitting.api",
     "fit_each": "fitting.api",
     "load": "fitting.storage",
@@ -45,7 +47,7 @@ def __getattr__(name: str) -> Any:
     if name not in _HOMES:
         raise AttributeError(f"module 'tailwright' has no attribute {name!r}")
     module = import_module(f"tailwright.{_HOMES[name]}")
-    return module if name == "examples" else getattr(module, name)
+    return module if name in ("examples", "families") else getattr(module, name)
 
 
 def __dir__() -> list[str]:

@@ -28,7 +28,7 @@ def _in_command_words(message: str) -> str:
     """Messages name Python's keyword options; here the user needs the flag."""
     for keyword in ("sheet", "decimal", "separator", "header", "dayfirst", "noise", "saturation"):
         message = message.replace(f" {keyword}=", f" --{keyword} ")
-    return message
+    return message.replace("percent=True", "--percent")
 
 
 def _parser() -> argparse.ArgumentParser:
@@ -66,10 +66,32 @@ def _parser() -> argparse.ArgumentParser:
         "--saturation", type=float, metavar="READING", help="the highest reading the reader can give"
     )
     _add_file_options(growth)
+
+    proportions = _add_command(commands, "proportions", "fit a mixed model to a proportion", batch=False)
+    proportions.add_argument("file", type=Path, metavar="FILE", help="CSV, TSV or xlsx")
+    proportions.add_argument("formula", metavar="FORMULA", help='as in "cover ~ grass + (1 | plot)"')
+    proportions.add_argument("--out", type=Path, required=True, metavar="DIR", help="the folder to write")
+    model = proportions.add_argument_group("model")
+    families = "johnson_t (the default), kumaraswamy, beta or rectangular_beta"
+    model.add_argument("--family", action="append", metavar="NAME", help=families)
+    model.add_argument("--percent", action="store_true", help="the response runs from 0 to 100")
+    model.add_argument(
+        "--quantile", type=float, metavar="Q", help="what johnson_t and kumaraswamy model (0.5)"
+    )
+    for name, meaning in (("precision", "log precision"), ("zeros", "exact zeros"), ("ones", "exact ones")):
+        model.add_argument(f"--{name}", metavar="FORMULA", help=f"predictors of the {meaning}")
+    model.add_argument(
+        "--boundary", choices=("mass", "censored"), help="what exact zeros and ones are (mass)"
+    )
+    model.add_argument("--resolution", type=float, metavar="STEP", help="the recording step, for censoring")
+    model.add_argument("--group-effects", choices=("normal", "student_t"))
+    _add_file_options(proportions)
     return parser
 
 
-def _add_command(commands: "argparse._SubParsersAction", name: str, purpose: str) -> argparse.ArgumentParser:
+def _add_command(
+    commands: "argparse._SubParsersAction", name: str, purpose: str, batch: bool = True
+) -> argparse.ArgumentParser:
     command = commands.add_parser(name, help=purpose, description=f"{purpose[0].upper()}{purpose[1:]}.")
     fitting = command.add_argument_group("fitting")
     fitting.add_argument("--seed", type=_at_least(0), default=1, help="fixes the result (1)")
@@ -77,10 +99,11 @@ def _add_command(commands: "argparse._SubParsersAction", name: str, purpose: str
     fitting.add_argument(
         "--fallback", choices=METHODS, help="the method to turn to if the first fails its checks"
     )
-    fitting.add_argument(
-        "--workers", type=_at_least(1), metavar="N", help="processes to use (one for each core)"
-    )
-    fitting.add_argument("--save", action="store_true", help="also write the draws, as fits.nc, for tw.load")
+    if batch:
+        fitting.add_argument(
+            "--workers", type=_at_least(1), metavar="N", help="processes to use (one for each core)"
+        )
+    fitting.add_argument("--save", action="store_true", help="also write the draws, for tw.load")
     return command
 
 

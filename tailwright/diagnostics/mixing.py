@@ -19,7 +19,9 @@ def mixing(points: np.ndarray) -> np.ndarray:
         block = points[:, :, start : start + width].transpose(2, 0, 1)
         halves = np.concatenate([block[..., :half], block[..., -half:]], axis=1)
         ordered = np.sort(halves.reshape(len(halves), -1))
-        low, middle, high = (ordered[:, int(level * (len(scores) - 1)), None, None] for level in (0.05, 0.5, 0.95))
+        low, middle, high = (
+            ordered[:, int(level * (len(scores) - 1)), None, None] for level in (0.05, 0.5, 0.95)
+        )
         bulk, folded = _normal_scores(halves, scores), _normal_scores(np.abs(halves - middle), scores)
         with np.errstate(all="ignore"):  # a stuck chain gives NaN, which fails every check
             tail = np.minimum(_effective_size(halves <= low), _effective_size(halves <= high))

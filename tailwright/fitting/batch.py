@@ -83,9 +83,9 @@ class Batch:
                 tables.append(result.estimates(level, unchecked))
                 reasons += result.reasons() if notes else []
             else:
-                names.append(self.model.headline)
-                tables.append(np.full((len(self.model.headline), 3), np.nan))
-                reasons += ["not fitted"] * len(self.model.headline)
+                names.append(self.model.headline or [""])
+                tables.append(np.full((len(names[-1]), 3), np.nan))
+                reasons += ["not fitted"] * len(names[-1])
         frame = (
             self._keys().iloc[np.repeat(np.arange(len(self)), list(map(len, names)))].reset_index(drop=True)
         )

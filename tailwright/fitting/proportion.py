@@ -19,7 +19,7 @@ from tailwright.models.proportion.predictor import qualified
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-MOST_DRAWS_AVERAGED = 2000
+MOST_DRAWS_AVERAGED = 1000
 SIGN_COLUMNS = ["p_negative", "p_positive"]
 
 
@@ -39,7 +39,11 @@ class ProportionFit(Fit):
 
     def coefficients(self, level: float = DEFAULT_LEVEL) -> pd.DataFrame:
         """The summary's coefficients, on the logit or log scale, with the probability of each sign."""
-        names = [qualified(part, name) for part, facts in self.case.facts["parts"].items() for name in facts["names"]]
+        names = [
+            qualified(part, name)
+            for part, facts in self.case.facts["parts"].items()
+            for name in facts["names"]
+        ]
         table = self.summary(level)
         table = table[table["quantity"].isin(names)].reset_index(drop=True)
         table[SIGN_COLUMNS] = _signs(self.draws()[table["quantity"]].to_numpy().T)
@@ -54,14 +58,22 @@ class ProportionFit(Fit):
         """
         if _checked(quantile) not in self._effects:
             columns = self.predictions.columns[0]
-            self._effects[quantile] = [e for column in columns for e in effects_of(self.predictions, column, quantile)]
+            self._effects[quantile] = [
+                e for column in columns for e in effects_of(self.predictions, column, quantile)
+            ]
         return _effect_table(self._effects[quantile], level)
 
-    def contrasts(self, factor: str, level: float = DEFAULT_LEVEL, *, quantile: float | None = None) -> pd.DataFrame:
+    def contrasts(
+        self, factor: str, level: float = DEFAULT_LEVEL, *, quantile: float | None = None
+    ) -> pd.DataFrame:
         """The difference between every pair of a factor's levels, in percentage points."""
         if levels_of(self.predictions, factor) is None:
             raise DataError(f"{factor} is numeric, so it has no levels. See effects() for its slope.")
         return _effect_table(effects_of(self.predictions, factor, _checked(quantile), all_pairs=True), level)
+
+    def mean(self, level: float = DEFAULT_LEVEL) -> np.ndarray:
+        """The mean response over the fitted rows: its estimate, lower and upper bound."""
+        return self.model.top * intervals(self.predictions.average()[None], level)[0]
 
     def groups(self, level: float = DEFAULT_LEVEL) -> pd.DataFrame:
         """Each group's departure from the coefficients, on their scale."""
@@ -71,7 +83,9 @@ class ProportionFit(Fit):
             for number, grouping in enumerate(facts["groupings"]):
                 draws = self.variables[f"{part}_group{number}_effects"]
                 for effect, weights in zip(grouping["effects"], to_own_scale(grouping), strict=True):
-                    names += [(grouping["name"], label, qualified(part, effect)) for label in grouping["labels"]]
+                    names += [
+                        (grouping["name"], label, qualified(part, effect)) for label in grouping["labels"]
+                    ]
                     tables.append(intervals((draws @ weights).T, level))
         frame = pd.DataFrame(names, columns=["factor", "group", "quantity"])
         return frame.join(pd.DataFrame(np.concatenate(tables), columns=INTERVAL_COLUMNS))

@@ -127,7 +127,9 @@ class Fit:
         if not self.reliable:
             raise UnreliableFitError(text.verdict(self))
 
-    def _predict(self, new: Any, level: float, rng: np.random.Generator | None, **options: Any) -> pd.DataFrame:
+    def _predict(
+        self, new: Any, level: float, rng: np.random.Generator | None, **options: Any
+    ) -> pd.DataFrame:
         self.require_reliable()
         rows, blocks = self.model.predict(self.case, self.variables, new, rng, **options)
         table = np.concatenate([np.empty((0, 3)), *(intervals(block, level) for block in blocks)])

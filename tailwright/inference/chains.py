@@ -48,7 +48,9 @@ def run_chains(
     model = core.PyMcModel(
         core.LogpFunc(density.function.address, table, (density, data)),
         core.ExpandFunc(size, size, store_point.address, table, data),
-        core.PyVariable.new_variables(["point"], ["float64"], [(size,)], {"parameter": size}, {"point": ["parameter"]}),
+        core.PyVariable.new_variables(
+            ["point"], ["float64"], [(size,)], {"parameter": size}, {"point": ["parameter"]}
+        ),
         size,
         {"parameter": size},
         {},
@@ -56,7 +58,9 @@ def run_chains(
         None,
     )
     settings = core.PyNutsSettings.Diag(seed)
-    settings.update({"num_chains": CHAINS, "num_tune": tune, "num_draws": draws, "target_accept": target_accept})
+    settings.update(
+        {"num_chains": CHAINS, "num_tune": tune, "num_draws": draws, "target_accept": target_accept}
+    )
     callback = report and (lambda chains: report(sum(chain.finished_draws for chain in chains)))
     cores, silent = min(CHAINS, cpu_count()), core.ProgressType.none()
     sampler = core.PySampler.from_pymc(settings, cores, model, silent, callback, 200, core.PyStorage.arrow())
@@ -70,8 +74,12 @@ def run_chains(
         raise SamplingError(f"nutpie could not run: {str(error).splitlines()[0]}") from error
     if len(chains) != CHAINS or any(chain.num_rows != tune + draws for chain in chains):
         raise SamplingError("a chain stopped early")
-    points = np.stack([pyarrow.array(chain["point"]).flatten().to_numpy().reshape(-1, size)[tune:] for chain in chains])
+    points = np.stack(
+        [pyarrow.array(chain["point"]).flatten().to_numpy().reshape(-1, size)[tune:] for chain in chains]
+    )
     return points, {
-        name: np.stack([pyarrow.array(chain[name]).to_numpy(zero_copy_only=False)[tune:] for chain in statistics])
+        name: np.stack(
+            [pyarrow.array(chain[name]).to_numpy(zero_copy_only=False)[tune:] for chain in statistics]
+        )
         for name in KEPT_STATS
     }

@@ -63,7 +63,7 @@ class NativeDensity:
     def __init__(
         self, logp: Variable, values: Sequence[Variable], shapes: Sequence[tuple[int, ...]], keep: bool
     ) -> None:
-        """`keep` stores the machine code under a digest of the graph, which must use only PyTensor's own ops."""
+        """`keep` is for our own models, whose code is vectorised and stored under a digest of the graph."""
         frontier = _data_frontier(logp, values)
         # Single numbers travel in one vector: each array argument adds to the compile time.
         single = [v for v in frontier if v.dtype == "float64" and all(v.type.broadcastable)]
@@ -92,7 +92,7 @@ class NativeDensity:
             # With nothing to call, this succeeds only if the code is on disk, and so skips the slow part below.
             self.function = compile_wrapper()
         if self.function is None:
-            self.function = compile_wrapper(evaluate=_compile(logp, values, shapes, inputs))
+            self.function = compile_wrapper(evaluate=_compile(logp, values, shapes, inputs, simd=keep))
 
     def bind(self, data: Mapping[str, np.ndarray]) -> NativeData:
         results = zip(self._prepare.bind(data)(), self._data, strict=True)
@@ -119,7 +119,9 @@ def _data_frontier(logp: Variable, values: Sequence[Variable]) -> list[Variable]
 
 def _digest(logp: Variable, extras: Sequence[Any]) -> str:
     printed = pytensor.dprint(logp, file="str", print_type=True)
-    digest = hashlib.sha256(repr([printed, extras, pytensor.__version__, pytensor.config.numba__fastmath]).encode())
+    digest = hashlib.sha256(
+        repr([printed, extras, pytensor.__version__, pytensor.config.numba__fastmath]).encode()
+    )
     for compiler in ("native.py", "simd.py"):
         digest.update(Path(__file__).with_name(compiler).read_bytes())
     for variable in ancestors([logp]):
@@ -129,7 +131,11 @@ def _digest(logp: Variable, extras: Sequence[Any]) -> str:
 
 
 def _compile(
-    logp: Variable, values: Sequence[Variable], shapes: Sequence[tuple[int, ...]], inputs: Sequence[Variable]
+    logp: Variable,
+    values: Sequence[Variable],
+    shapes: Sequence[tuple[int, ...]],
+    inputs: Sequence[Variable],
+    simd: bool,
 ) -> Any:
     from tailwright.inference.simd import with_simd  # slow to import, and not needed for cached code
 
@@ -141,7 +147,8 @@ def _compile(
         for value, shape, start, stop in zip(values, shapes, edges[:-1], edges[1:], strict=True)
     }
     outputs = clone_replace([logp.astype("float64"), gradient.astype("float64")], parts)
-    return pytensor.function([point, *inputs], with_simd(outputs), mode="NUMBA", on_unused_input="ignore").vm.jit_fn
+    outputs = with_simd(outputs) if simd else outputs
+    return pytensor.function([point, *inputs], outputs, mode="NUMBA", on_unused_input="ignore").vm.jit_fn
 
 
 @numba.cfunc(types.int64(types.uint64, types.uint64, DOUBLES, DOUBLES, types.voidptr), cache=True)

@@ -59,13 +59,12 @@ def _batch_lead(batch: "Batch") -> dict[str, Any]:
 
 
 def fit_fragment(fit: "Fit") -> str:
-    table = text.estimate_table(fit) if fit.reliable else pd.DataFrame()
-    return _templates().get_template("fragment.html").render(_fit_lead(fit), table=table)
+    return _templates().get_template("fragment.html").render(_fit_lead(fit), tables=text.estimate_tables(fit))
 
 
 def batch_fragment(batch: "Batch") -> str:
-    table = view_of(batch.model).overview(batch)
-    return _templates().get_template("fragment.html").render(_batch_lead(batch), table=table)
+    tables = [("", view_of(batch.model).overview(batch))]
+    return _templates().get_template("fragment.html").render(_batch_lead(batch), tables=tables)
 
 
 def write_fit_report(fit: "Fit", path: Path) -> Path:
@@ -83,12 +82,11 @@ def write_fit_report(fit: "Fit", path: Path) -> Path:
         path,
         **_fit_lead(fit),
         overview=pd.DataFrame(),
-        caption=view.caption,
-        figures=[(text.heading(fit), _embed(view.figure(fit)))],
+        caption="",
+        figures=[(caption, *_embed(figure)) for caption, figure in view.figures(fit)],
         checks=pd.DataFrame(attempts, columns=["method", "settings", "result", "checks"]),
         problems=pd.DataFrame(),
-        table=text.estimate_table(fit, MAX_TABLE_ROWS) if fit.reliable else pd.DataFrame(),
-        table_note="",
+        tables=text.estimate_tables(fit, MAX_TABLE_ROWS),
         model=fit.model.describe(fit.case),
         methods=[METHOD_WORDS[fit.method]],
         seed=fit.seed,
@@ -106,13 +104,17 @@ def write_batch_report(batch: "Batch", path: Path, **extras: Any) -> Path:
         **_batch_lead(batch),
         overview=view.overview(batch),
         caption=view.batch_caption,
-        figures=[(title, _embed(figure)) for title, figure in view.report_figures(batch, **extras)]
+        figures=[(title, *_embed(figure)) for title, figure in view.batch_figures(batch, **extras)]
         if fits
         else [],
         checks=_worst_checks(fits),
         problems=status.loc[~status["reliable"], [*batch.by, "note"]][:MAX_TABLE_ROWS],
-        table=_batch_table(batch, status[:MAX_TABLE_ROWS]),
-        table_note=f"Medians with 95% intervals: {listed}.{cut}",
+        tables=[
+            (
+                f"Medians with 95% intervals{f': {listed}' * bool(listed)}.{cut}",
+                _batch_table(batch, status[:MAX_TABLE_ROWS]),
+            )
+        ],
         model=batch.model.describe(),
         methods=[METHOD_WORDS[method] for method in dict.fromkeys(fit.method for fit in fits)],
         seed=batch.seed,
@@ -133,27 +135,30 @@ def _worst_checks(fits: list["Fit"]) -> pd.DataFrame:
 
 
 def _batch_table(batch: "Batch", status: pd.DataFrame) -> pd.DataFrame:
-    def cells(result: "Fit | str") -> list[str]:
+    def cells(result: "Fit | str") -> dict[str, str]:
         if isinstance(result, str) or not result.reliable:
-            return [""] * len(batch.model.headline)
+            return {}
         numbers = dict(zip(result.posterior.quantities, result.posterior.estimates, strict=True))
-        return [
-            "not determined"
+        return {
+            name: "not determined"
             if name in result.undetermined
             else "{} ({})".format(*interval_parts(*numbers[name]))
-            for name in batch.model.headline
-        ]
+            for name in batch.model.headline or list(numbers)[: text.MAX_ROWS]
+        }
 
     estimates = pd.DataFrame(
-        map(cells, list(batch.results.values())[: len(status)]), columns=batch.model.headline
-    )
+        [cells(result) for result in list(batch.results.values())[: len(status)]]
+    ).fillna("")
     return pd.concat([status[[*batch.by, *batch.model.labels]], estimates, status["note"]], axis=1)
 
 
-def _embed(figure: "Figure") -> str:
+def _embed(figure: "Figure") -> tuple[str, int]:
+    """The image, and its width on the page."""
     from tailwright.reports.style import to_png
 
-    return "data:image/png;base64," + base64.b64encode(to_png(figure)).decode()
+    return "data:image/png;base64," + base64.b64encode(to_png(figure)).decode(), round(
+        100 * figure.get_figwidth()
+    )
 
 
 def _write(path: Path, **content: Any) -> Path:

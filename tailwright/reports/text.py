@@ -51,23 +51,43 @@ def status_note(fit: "Fit") -> str:
     return " ".join([*fit.notes, *gaps, *retried])
 
 
-def estimate_table(fit: "Fit", most: int | None = MAX_ROWS) -> pd.DataFrame:
-    """The summary as text, with the reason wherever there is no number."""
-    units, rows = fit.units, []
-    for name, numbers in list(zip(fit.posterior.quantities, fit.estimates(), strict=True))[:most]:
-        if name in fit.undetermined:
-            rows.append((name, "not determined", fit.undetermined[name], ""))
-        else:
-            rows.append((name, *interval_parts(*numbers), units.get(name, "")))
-    if (more := len(fit.posterior.quantities) - len(rows)) > 0:
-        rows.append((f"and {more:,} more", "see .summary()", "", ""))
-    table = pd.DataFrame(rows, columns=["quantity", "estimate", "95% interval", "unit"])
-    return table if units else table.drop(columns="unit")
+def estimate_tables(fit: "Fit", most: int = MAX_ROWS) -> list[tuple[str, pd.DataFrame]]:
+    """Titled tables of text, with the reason wherever there is no number."""
+    if not fit.reliable:
+        return []
+    view, names = view_of(fit.model), fit.posterior.quantities
+    rows = [
+        (
+            name,
+            *(
+                ("not determined", fit.undetermined[name])
+                if name in fit.undetermined
+                else interval_parts(*numbers)
+            ),
+        )
+        for name, numbers in zip(names, fit.estimates(), strict=True)
+    ]
+    table = pd.DataFrame(rows, columns=["quantity", "estimate", "95% interval"])
+    for column, cells in view.extra_columns(fit).items():
+        table[column] = ["" if name in fit.undetermined else cells.get(name, "") for name in names]
+    return [
+        (title, _cut(table, most)) for title, table in (*view.tables(fit), (view.estimates_title(fit), table))
+    ]
+
+
+def _cut(table: pd.DataFrame, most: int) -> pd.DataFrame:
+    if len(table) <= most:
+        return table
+    return pd.concat(
+        [table[:most], pd.DataFrame({table.columns[0]: [f"and {len(table) - most:,} more"]})]
+    ).fillna("")
 
 
 def fit_text(fit: "Fit") -> str:
-    lines = [heading(fit), answer(fit), verdict(fit), *fit.notes]
-    return "\n".join([*lines, "", _aligned(estimate_table(fit))] if fit.reliable else lines)
+    lead = "\n".join([heading(fit), answer(fit), verdict(fit), *fit.notes])
+    return "\n\n".join(
+        [lead, *(f"{title}\n{_aligned(table)}".lstrip("\n") for title, table in estimate_tables(fit))]
+    )
 
 
 def batch_verdict(batch: "Batch") -> str:
@@ -91,9 +111,7 @@ def batch_text(batch: "Batch") -> str:
     if len(batch.notes) > 5:
         lines.append(f"({counted(len(batch.notes) - 5, 'more note')} on the data: see the report.)")
     overview = view.overview(batch)
-    if len(overview) > MAX_ROWS:
-        lines.append(f"(The table shows {MAX_ROWS} of {len(overview):,} rows.)")
-    return "\n".join(lines if overview.empty else [*lines, "", _aligned(overview[:MAX_ROWS])])
+    return "\n".join(lines if overview.empty else [*lines, "", _aligned(_cut(overview, MAX_ROWS))])
 
 
 def _aligned(table: pd.DataFrame) -> str:

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
-from tailwright.models import Gompertz
+from tailwright.models import Gompertz, Proportion
 from tailwright.models.contract import Model
 from tailwright.reports.numbers import counted
 
@@ -32,6 +32,21 @@ class View:
 
         return forest(fit)
 
+    def figures(self, fit: "Fit") -> Iterator[tuple[str, "Figure"]]:
+        """A report's figures, each after its caption."""
+        yield self.caption, self.figure(fit)
+
+    def tables(self, fit: "Fit") -> list[tuple[str, pd.DataFrame]]:
+        """Titled tables of text that come before a reliable fit's estimates."""
+        return []
+
+    def estimates_title(self, fit: "Fit") -> str:
+        return ""
+
+    def extra_columns(self, fit: "Fit") -> dict[str, dict[str, str]]:
+        """More columns for the estimates, each by quantity."""
+        return {"unit": fit.units} if fit.units else {}
+
     def batch_answer(self, batch: "Batch") -> str:
         return f"Fits to {counted(len(batch), self.item)}."
 
@@ -40,13 +55,18 @@ class View:
         return pd.DataFrame()
 
     def batch_figure(self, batch: "Batch", sheet: Any) -> "Figure":
-        raise TypeError("This model has no figure for a whole batch. Plot its fits one at a time.")
+        from tailwright.reports.forest import batch_forest
 
-    def report_figures(self, batch: "Batch", **extras: Any) -> Iterator[tuple[str, "Figure"]]:
-        yield self.caption, self.batch_figure(batch, None)
+        return batch_forest(batch)
+
+    def batch_figures(self, batch: "Batch", **extras: Any) -> Iterator[tuple[str, "Figure"]]:
+        """A report's figures, each after a short name."""
+        yield "Estimates", self.batch_figure(batch, None)
 
 
 def view_of(model: Model) -> View:
     from tailwright.reports.growth.view import GrowthView
+    from tailwright.reports.proportion.view import ProportionView
 
-    return GrowthView() if isinstance(model, Gompertz) else View()
+    views = {Gompertz: GrowthView, Proportion: ProportionView}
+    return next((view for kind, view in views.items() if isinstance(model, kind)), View)()

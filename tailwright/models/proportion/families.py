@@ -106,21 +106,9 @@ class Family:
 
 
 def _beta_logp(y: Any, a: Any, b: Any, total: Any) -> Any:
-    """Log-gamma is most of a beta model's time; shifted Stirling series (error under 1e-10) are far quicker."""
     import pytensor.tensor as pt
 
-    def stirling(x: Any) -> Any:
-        inverse = 1 / x
-        square = inverse * inverse
-        series = 1 / 12 - square * (1 / 360 - square * (1 / 1260 - square * (1 / 1680 - square / 1188)))
-        return (x - 0.5) * pt.log(x) - x + inverse * series
-
-    def rising(x: Any) -> Any:
-        ends = x * (x + 4)
-        return ends * (ends + 3) * (x + 2)
-
-    log_gammas = stirling(a + 5) + stirling(b + 5) - pt.log(rising(a) * rising(b)) + np.log(2 * np.pi)
-    return (a - 1) * pt.log(y) + (b - 1) * pt.log1p(-y) + pt.gammaln(total) - log_gammas
+    return (a - 1) * pt.log(y) + (b - 1) * pt.log1p(-y) + pt.gammaln(total) - pt.gammaln(a) - pt.gammaln(b)
 
 
 class Beta(Family):
@@ -306,6 +294,5 @@ class JohnsonT(Family):
         return 1 / np.sqrt(dispersion)
 
 
-FAMILIES: dict[str, Family] = {
-    family.name: family() for family in (Beta, RectangularBeta, Kumaraswamy, JohnsonT)
-}
+beta, rectangular_beta, kumaraswamy, johnson_t = Beta(), RectangularBeta(), Kumaraswamy(), JohnsonT()
+FAMILIES = {family.name: family for family in (beta, rectangular_beta, kumaraswamy, johnson_t)}

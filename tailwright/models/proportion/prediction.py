@@ -20,7 +20,6 @@ if TYPE_CHECKING:
     from tailwright.models.proportion.model import Proportion
 
 BLOCK = 60_000  # rows × draws worked on at once
-MOST_ROWS_AVERAGED = 2000
 
 
 @dataclass(frozen=True)
@@ -28,6 +27,7 @@ class Predictions:
     model: "Proportion"
     case: Case
     draws: Draws
+    most_rows: int = 2000  # that an average is taken over
 
     @cached_property
     def table(self) -> pd.DataFrame:
@@ -156,14 +156,17 @@ class Predictions:
     @cached_property
     def averaged_rows(self) -> pd.DataFrame:
         """The table is sorted by group and predictor, so evenly spaced rows are a stratified sample."""
-        count = min(len(self.table), MOST_ROWS_AVERAGED)
+        count = min(len(self.table), self.most_rows)
         offsets = np.random.default_rng(0).random(count) * (count < len(self.table))
         return self.table.iloc[((np.arange(count) + offsets) * len(self.table) / count).astype(int)]
 
-    def average(self, column: str, values: Any, quantile: float | None = None) -> np.ndarray:
+    def average(
+        self, column: str | None = None, values: Any = None, quantile: float | None = None
+    ) -> np.ndarray:
         """Draws of the mean prediction over the fitted rows, each in its own group, with one column replaced."""
         rows = self.averaged_rows
         changed = rows.copy()
-        changed[column] = pd.Series(values, index=rows.index, dtype=rows[column].dtype)
+        if column is not None:
+            changed[column] = pd.Series(values, index=rows.index, dtype=rows[column].dtype)
         blocks = self._linear_predictors(changed, rows)
         return sum(self._summarise(eta, quantile, None).sum(axis=0) for eta in blocks) / len(rows)  # type: ignore[return-value]

@@ -101,7 +101,7 @@ class GrowthView(View):
             )
         return sheets_figure(batch, sheets)
 
-    def report_figures(self, batch: "Batch", **extras: Any) -> Iterator[tuple[str, "Figure"]]:
+    def batch_figures(self, batch: "Batch", **extras: Any) -> Iterator[tuple[str, "Figure"]]:
         from tailwright.reports.growth.sheet import sheets_figure
 
         sheets = arrange(batch.by, list(batch))

@@ -1,0 +1,69 @@
+"""Models of proportions in words."""
+
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, Any
+
+import pandas as pd
+
+from tailwright.reports.numbers import counted, interval_parts, probability
+from tailwright.reports.views import View
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+    from tailwright.fitting.result import Fit
+
+MOST_EFFECTS_IN_ANSWER = 4
+CAPTIONS = {
+    "effects": "The data, and the mean response with its 95% interval as each predictor is changed. "
+    "Means are averaged over the rows, with their other predictors and groups as they were.",
+    "forest": "Average effects and coefficients, with 50% and 95% intervals.",
+    "groups": "Each group's departure from the coefficients, with its 95% interval.",
+}
+
+
+class ProportionView(View):
+    def answer(self, fit: Any) -> str:
+        response, effects = fit.model.response.text, fit.effects()
+        if effects.empty:
+            estimate, interval = interval_parts(*fit.mean())
+            return f"Mean {response} is {estimate} (95% interval {interval})."
+        # With many effects, lead with those whose direction is clearest.
+        clarity = effects["estimate"].abs() / (effects["upper"] - effects["lower"])
+        shown = effects.loc[sorted(clarity.nlargest(MOST_EFFECTS_IN_ANSWER).index)]
+        parts: list[str] = []
+        for effect in shown.itertuples():
+            estimate, interval = interval_parts(effect.estimate, effect.lower, effect.upper)
+            where = (
+                f"per unit of {effect.term}"
+                if effect.contrast == "per unit"
+                else f"for {effect.term} {effect.contrast}"
+            )
+            sign = "+" * (effect.estimate > 0)
+            parts.append(f"{sign}{estimate} {where} ({'' if parts else '95% interval '}{interval})")
+        more = len(effects) - len(shown)
+        rest = f"; and {counted(more, 'less clear effect')} below" * bool(more)
+        return f"Change in mean {response}, in percentage points: {'; '.join(parts)}{rest}."
+
+    def tables(self, fit: Any) -> list[tuple[str, pd.DataFrame]]:
+        rows = [
+            (e.term, e.contrast, *interval_parts(e.estimate, e.lower, e.upper), probability(e.p_positive))
+            for e in fit.effects().itertuples()
+        ]
+        table = pd.DataFrame(rows, columns=["predictor", "change", "estimate", "95% interval", "P(positive)"])
+        return [("Average effects on the mean, in percentage points", table)] if rows else []
+
+    def estimates_title(self, fit: "Fit") -> str:
+        return "Parameters (coefficients are on the logit scale; those of the precision, on the log scale)"
+
+    def extra_columns(self, fit: Any) -> dict[str, dict[str, str]]:
+        known = fit.coefficients().dropna()
+        return {
+            "P(positive)": dict(zip(known["quantity"], map(probability, known["p_positive"]), strict=True))
+        }
+
+    def figures(self, fit: Any) -> Iterator[tuple[str, "Figure"]]:
+        has_groups = any(part["groupings"] for part in fit.case.facts["parts"].values())
+        for kind, caption in CAPTIONS.items():
+            if fit.reliable and (has_groups or kind != "groups"):
+                yield caption, fit.plot(kind)
