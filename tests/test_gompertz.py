@@ -10,6 +10,7 @@ from scipy import integrate, stats
 import tailwright as tw
 from tailwright.fitting.posterior import compile_model
 from tailwright.inference.density import Density
+from tailwright.inference.native import NativeDensity
 from tailwright.models.growth import sigmoid
 from tailwright.models.growth.outline import find_turn, noise_level, running_median
 
@@ -282,17 +283,15 @@ def test_mistakes_in_the_data_name_their_cause(curve, spoil, message):
 
 
 def test_nuts_compiles_once_and_agrees_with_the_importance_sampler(monkeypatch):
-    import nutpie
-
     compilations = []
-    compile_model = nutpie.compile_pymc_model
     monkeypatch.setattr(
-        nutpie, "compile_pymc_model", lambda *a, **k: compilations.append(1) or compile_model(*a, **k)
+        "tailwright.inference.density.NativeDensity",
+        lambda *parts: compilations.append(1) or NativeDensity(*parts),
     )
     data = tw.examples.growth_curves(3, seed=2).drop([5, 6, 40])  # ragged
     data.loc[data["curve"] == 3, "hours"] *= 60  # and on another clock
     nuts, fast = (tw.fit_each(tw.Gompertz(), data, "curve", method=m, seed=1) for m in ("nuts", "importance"))
-    assert len(compilations) == 1
+    assert len(compilations) <= 1  # none if another test has compiled this structure
     assert nuts.reliable
     for key in nuts:
         below = (nuts[key].draws() < fast[key].draws().median()).mean()

@@ -131,19 +131,23 @@ def test_nuts_retries_a_funnel_and_then_says_that_it_failed():
     assert "No answer" in repr(fit)
 
 
-def test_ctrl_c_during_nuts_is_not_mistaken_for_a_result(curve, monkeypatch):
-    import nutpie
+def test_ctrl_c_during_nuts_is_not_mistaken_for_a_result(monkeypatch):
+    from tailwright.inference import nuts
 
-    sample = nutpie.sample
+    run_chains = nuts.run_chains
 
     def interrupted(*arguments, **options):
-        running = sample(*arguments, **options)
         threading.Timer(0.2, _thread.interrupt_main).start()
-        return running
+        return run_chains(*arguments, **options)
 
-    monkeypatch.setattr(nutpie, "sample", interrupted)
+    monkeypatch.setattr(nuts, "run_chains", interrupted)
     with pytest.raises(KeyboardInterrupt):
         tw.fit(conjugate()[0], method="nuts", draws=1_000_000)
+
+
+def test_nuts_shows_its_progress(capsys):
+    assert tw.fit(conjugate()[0], method="nuts", progress=True, seed=1).reliable
+    assert "/5600" in capsys.readouterr().err
 
 
 def test_awkward_priors_and_deterministics():

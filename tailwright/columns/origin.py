@@ -48,4 +48,4 @@ def recall_lines(frame: pd.DataFrame, positions: NDArray[np.intp]) -> NDArray[np
 
 
 def _checksums(cells: pd.Series) -> list[int]:
-    return [zlib.crc32(ascii(str(cell)).encode()) for cell in cells]
+    return [zlib.crc32(ascii(str(cell).removesuffix(".0")).encode()) for cell in cells]

@@ -30,11 +30,14 @@ DOUBLES = types.CPointer(types.double)
 SIGNATURE = types.int64(types.uint64, DOUBLES, DOUBLES, DOUBLES, types.voidptr)
 # nutpie reads a positive result as a divergence. The table holds each data array's address and shape.
 WRAPPER = """
-def logp_and_gradient(size, point, gradient, logp, data):
+def call(size, point, data):
     table = carray(data, ({length},), np.int64)
-    position = carray(point, (size,)); {views}
+    {views}
+    return evaluate(carray(point, (size,)), {names})
+
+def logp_and_gradient(size, point, gradient, logp, data):
     try:
-        value, slopes = evaluate(position, {names})
+        value, slopes = unpacked(size, point, data)
     except Exception:
         return 1
     logp[0], total = value[()], value[()]
@@ -84,6 +87,12 @@ class NativeDensity:
 
         def compile_wrapper(**names: Any) -> Any:
             scope = {"__name__": __name__, "np": np, "carray": numba.carray, "pointer": _pointer, **names}
+            if (
+                names
+            ):  # numba cannot make a call with many arguments inside `try`, so that has its own function
+                scope["unpacked"] = numba.njit(
+                    compile_numba_function_src(source, "call", scope), no_cpython_wrapper=True
+                )
             function = compile_numba_function_src(source, "logp_and_gradient", scope, cache_key=key)
             return numba.cfunc(SIGNATURE, cache=keep and pytensor.config.numba__cache)(function)
 

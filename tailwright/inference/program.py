@@ -95,7 +95,9 @@ class Program:
         values = list(self._constants)
         for slot, variable in self._shared.items():
             given = data.get(variable.name)
-            values[slot] = variable.get_value(borrow=True) if given is None else np.asarray(given)
+            values[slot] = (
+                variable.get_value(borrow=True) if given is None else np.asarray(given, variable.dtype)
+            )
         _run(self._setup, values)
         return BoundProgram(self, values)
 
@@ -168,6 +170,8 @@ def _function(node: Apply) -> Callable[..., Any] | None:
         return None
     scalar_op = node.op.scalar_op
     name = type(scalar_op).__name__
+    if name == "Cast":
+        return partial(np.array, dtype=node.outputs[0].dtype)
     if name in TWINS or not getattr(scalar_op, "nfunc_spec", None):
         return TWINS.get(name)
     path = scalar_op.nfunc_spec[0]

@@ -9,6 +9,7 @@ import pandas as pd
 from tailwright.columns import find_column, name_rows, parse_numbers, unreadable_message
 from tailwright.columns.naming import join_words, quote
 from tailwright.columns.numbers import distinct_texts, is_missing, numbers_from_text
+from tailwright.columns.origin import recall_lines
 from tailwright.errors import DataError
 
 
@@ -22,7 +23,9 @@ def read_columns(frame: pd.DataFrame, names: Sequence[str], numeric: Collection[
         as_numbers = name in numeric or cells.dtype.kind in "fiu"
         columns[name] = read_numbers(frame, name) if as_numbers else _labels(cells)
     table = pd.DataFrame(columns, index=frame.index)
-    table.attrs = frame.attrs
+    table.attrs = dict(frame.attrs)
+    if recall_lines(frame, np.arange(0)) is None:  # the table may lack the column that reveals a reset index
+        table.attrs.pop("lines", None)
     return table
 
 

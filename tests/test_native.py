@@ -1,0 +1,90 @@
+"""The compiled density that NUTS uses, its vectorised functions, and the checks on its chains."""
+
+import ctypes
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+from arviz_stats.base import array_stats
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy import signal, special
+
+import tailwright as tw
+from tailwright.diagnostics.mixing import mixing
+from tailwright.fitting.posterior import compile_model
+from tailwright.inference import simd
+from tailwright.inference.density import Density
+
+REFERENCES = {
+    "Exp": np.exp,
+    "Expm1": np.expm1,
+    "Log": np.log,
+    "Log1p": np.log1p,
+    "Log1mexp": lambda x: np.log(-np.expm1(x)) if x > -1 else np.log1p(-np.exp(x)),
+    "Sigmoid": special.expit,
+    "Softplus": lambda x: np.logaddexp(0, x),
+    "GammaLn": special.gammaln,
+    "Psi": special.digamma,
+}
+SIZES = np.r_[10.0 ** np.linspace(-300, 300, 601), np.random.default_rng(0).lognormal(0, 2, 2000)]
+
+
+@pytest.mark.parametrize("name", simd.FUNCTIONS)
+def test_vectorised_functions_match_scipy(name):
+    positive = name in ("GammaLn", "Psi")
+    points = SIZES if positive else np.r_[SIZES, -SIZES, 0, 5e-324, 709.7, 709.9, np.inf, -np.inf, np.nan]
+    with np.errstate(all="ignore"):
+        expected = [REFERENCES[name](x) for x in points]
+    actual = [simd.FUNCTIONS[name](x) for x in points]
+    np.testing.assert_allclose(actual, expected, rtol=1e-12, atol=1e-12 if positive else 1e-300)
+
+
+@pytest.mark.parametrize("family", tw.families.FAMILIES)
+def test_native_code_matches_the_graph_on_new_data(family):
+    model = tw.Proportion("cover ~ grass", family)
+    for seed, quadrats in ((1, 5), (2, 9)):
+        frame = tw.examples.plant_cover(3, quadrats, seed=seed)
+        frame.loc[:2, "cover"] = [1e-12, 1 - 1e-12, 0.5]
+        [case] = model.prepare(frame, [np.arange(len(frame))])
+        density = Density(compile_model(model, case), case.inputs)
+        native = density.compiled.native
+        data, point = native.bind(case.inputs), np.random.default_rng(seed).normal(0, 0.3, density.size)
+        gradient, logp = np.zeros(density.size), np.zeros(1)
+        pointers = (
+            array.ctypes.data_as(ctypes.POINTER(ctypes.c_double)) for array in (point, gradient, logp)
+        )
+        assert native.function.ctypes(density.size, *pointers, data.table.ctypes.data) == 0
+        expected_logp, expected_gradient = density.logp_and_gradient(point[:, None])
+        np.testing.assert_allclose(
+            np.r_[logp, gradient], np.r_[expected_logp, expected_gradient[:, 0]], rtol=1e-8
+        )
+
+
+def test_a_new_process_reuses_the_code_and_skips_arviz():
+    script = """
+import sys, tailwright as tw
+fit = tw.fit(tw.Proportion("cover ~ grass", "beta"), tw.examples.plant_cover(), method="nuts", seed=1)
+print(fit.reliable, fit.summary()["estimate"].sum(), "arviz" in sys.modules, "tailwright.inference.simd" in sys.modules)
+import nutpie
+"""
+    first, second = (
+        subprocess.check_output([sys.executable, "-c", script], text=True).split() for _ in range(2)
+    )
+    assert second == ["True", first[1], "False", "False"]
+
+
+@given(st.integers(0, 2**32), st.floats(-0.3, 0.9), st.floats(0, 0.2))
+def test_rhat_and_effective_sizes_match_arviz(seed, correlation, shift):
+    points = signal.lfilter(
+        [1], [1, -correlation], np.random.default_rng(seed).standard_t(3, (4, 1000, 2)), axis=1
+    )
+    points[0] += shift
+    axes = {"chain_axis": 0, "draw_axis": 1}
+    rhat, bulk, tail = mixing(points)
+    np.testing.assert_allclose(rhat, array_stats.rhat(points, **axes), atol=1e-4)
+    np.testing.assert_allclose(bulk, array_stats.ess(points, method="bulk", **axes), rtol=0.03)
+    np.testing.assert_allclose(
+        tail, array_stats.ess(points, method="tail", prob=(0.05, 0.95), **axes), rtol=0.03
+    )
