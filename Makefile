@@ -22,10 +22,13 @@ lint: $(READY)
 calibrate: $(READY)
 	$(BIN)/python -m benchmarks.growth_coverage
 	$(BIN)/python -m benchmarks.growth_agreement
+	$(BIN)/python -m benchmarks.proportion_files
+	$(BIN)/python -m benchmarks.proportion_coverage
 
-bench: $(READY) .peers/stan
+bench: $(READY) .peers/r .peers/bambi
 	$(BIN)/pip install -q -c constraints.txt cmdstanpy
-	$(CONDA) run -p $(CURDIR)/.peers/stan $(BIN)/python -m benchmarks.growth_speed
+	$(CONDA) run -p $(CURDIR)/.peers/r $(BIN)/python -m benchmarks.growth_speed
+	$(CONDA) run -p $(CURDIR)/.peers/r $(BIN)/python -m benchmarks.proportion_speed
 
 install-check: $(READY)
 	.ci/install-check
@@ -37,6 +40,10 @@ $(READY): pyproject.toml constraints.txt
 	$(BIN)/pip install -q -c constraints.txt -e '.[dev]'
 	touch $@
 
-.peers/stan:
+.peers/r:
 	@test -n "$(CONDA)" || { echo "The benchmarks install their peers with micromamba, mamba or conda."; exit 1; }
-	$(CONDA) create -q -y -p $(CURDIR)/$@ -c conda-forge cmdstan
+	$(CONDA) create -q -y -p $(CURDIR)/$@ -c conda-forge cmdstan r-base=4.4 r-brms r-cmdstanr
+
+.peers/bambi:
+	$(PYTHON) -m venv $@
+	$@/bin/pip install -q -c constraints.txt bambi nutpie

@@ -38,4 +38,4 @@ def timed(work: Callable[[], Any]) -> tuple[float, Any]:
 
 
 def show(title: str, rows: Any) -> None:
-    print(f"\n{title}\n{pd.DataFrame(rows).to_string(index=False, float_format='{:.3g}'.format)}", flush=True)
+    print(f"\n{title}\n{pd.DataFrame(rows).to_string(index=False, float_format='{:.4g}'.format)}", flush=True)

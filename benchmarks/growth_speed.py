@@ -39,7 +39,7 @@ def cmdstan_loop(cases: list, folder: Path) -> tuple[float, int]:
     import cmdstanpy
 
     logging.getLogger("cmdstanpy").disabled = True
-    source = shutil.copy(Path(__file__).with_name("gompertz.stan"), folder)
+    source = shutil.copy(Path(__file__).parent / "peers" / "gompertz.stan", folder)
     program = cmdstanpy.CmdStanModel(stan_file=source, stanc_options={"O1": True})
 
     def sample(case) -> np.ndarray:

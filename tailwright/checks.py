@@ -36,6 +36,7 @@ class Attempt:
     settings: str
     checks: tuple[Check, ...] = ()
     error: str = ""
+    seconds: float = field(default=0.0, compare=False)  # of sampling, for NUTS
 
     @property
     def passed(self) -> bool:

@@ -31,10 +31,10 @@ def conjugate():
     return model, truth
 
 
-def two_modes(share=0.3):
+def two_modes(share=0.3, spread=3):
     """The likelihood cannot tell x from -x, and the prior gives the negative mode `share`."""
     with pm.Model() as model:
-        x = pm.Normal("x", 18 / (2 * 3) * np.log((1 - share) / share) / 2, 3)
+        x = pm.Normal("x", spread**2 / 6 * np.log((1 - share) / share), spread)
         pm.Normal("other", shape=1)
         pm.Normal("y", x**2, 0.3, observed=9.0)
     return model
@@ -129,6 +129,17 @@ def test_nuts_retries_a_funnel_and_then_says_that_it_failed():
     assert len(fit.attempts) == 3
     assert not fit.reliable
     assert "No answer" in repr(fit)
+
+
+@pytest.mark.parametrize(("share", "reliable"), [(0.3, False), (1e-6, True)])
+def test_nuts_leaves_a_mode_only_if_its_mass_is_negligible(share, reliable, monkeypatch):
+    monkeypatch.setattr("tailwright.inference.nuts._starts", lambda *_: np.array([[-3.0, 0], [3.0, 0]]))
+    fits = [tw.fit(two_modes(share, spread=1), method="nuts", draws=2000, seed=seed) for seed in (1, 2)]
+    split = [fit for fit in fits if not fit.attempts[0].passed]
+    assert split
+    for fit in split:
+        assert ("negligible" in fit.attempts[1].settings) == reliable
+        assert not reliable or (fit.reliable and (fit.draws()["x"] > 0).all())
 
 
 def test_ctrl_c_during_nuts_is_not_mistaken_for_a_result(monkeypatch):

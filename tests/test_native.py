@@ -65,14 +65,16 @@ def test_native_code_matches_the_graph_on_new_data(family):
 def test_a_new_process_reuses_the_code_and_skips_arviz():
     script = """
 import sys, tailwright as tw
+from tailwright.fitting.posterior import compile_model
 fit = tw.fit(tw.Proportion("cover ~ grass", "beta"), tw.examples.plant_cover(), method="nuts", seed=1)
-print(fit.reliable, fit.summary()["estimate"].sum(), "arviz" in sys.modules, "tailwright.inference.simd" in sys.modules)
+native = compile_model(fit.model, fit.case).native
+print(fit.reliable, fit.summary()["estimate"].sum(), "arviz" in sys.modules, native.function.cache_hits)
 import nutpie
 """
     first, second = (
         subprocess.check_output([sys.executable, "-c", script], text=True).split() for _ in range(2)
     )
-    assert second == ["True", first[1], "False", "False"]
+    assert second == ["True", first[1], "False", "1"]
 
 
 @given(st.integers(0, 2**32), st.floats(-0.3, 0.9), st.floats(0, 0.2))

@@ -20,7 +20,11 @@ def find_posterior(
     for method in _plan(density, options):
         try:
             for sample in _samples(method, density, rng, options, earlier=sample):  # noqa: B020
-                attempts.append(Attempt(method, sample.settings, judge(sample)))
+                attempts.append(
+                    Attempt(
+                        method, sample.settings, judge(sample), seconds=sample.measures.get("seconds", 0.0)
+                    )
+                )
                 if attempts[-1].passed:
                     return sample, attempts
         except SamplingError as error:

@@ -14,6 +14,7 @@ from tailwright.progress import progress_bar
 
 DRAWS = 4000
 STARTS = 40
+NEGLIGIBLE = 6.0  # in log mass: a quarter of a per cent
 MAX_PARAMETERS_FOR_PRIOR_STARTS = 30
 
 
@@ -34,6 +35,7 @@ def nuts(
     starts = _starts(density, rng) if starts is None else starts
     native = density.compiled.native
     data = native.bind(density.data)
+    restarted = ""
     for effort in EFFORTS:
         draws = -(-(options.draws or DRAWS) // CHAINS) * effort.length
         began = time.perf_counter()
@@ -48,8 +50,23 @@ def nuts(
                 target_accept=effort.target_accept,
                 report=report,
             )
-        settings = f"{CHAINS} chains of {draws:,} draws, target acceptance {effort.target_accept}"
+        settings = f"{CHAINS} chains of {draws:,} draws, target acceptance {effort.target_accept}{restarted}"
         yield Sample("nuts", settings, points, {"seconds": time.perf_counter() - began}, stats)
+        if not (major := in_major_modes(points, stats["logp"])).all():
+            starts = points[major, :: max(draws // STARTS, 1)].reshape(-1, density.size)
+            restarted = ", started away from modes of negligible mass"
+
+
+def in_major_modes(points: np.ndarray, logp: np.ndarray) -> np.ndarray:
+    """Which chains are not stuck where there is next to no mass: a region's log mass is mean logp plus entropy."""
+    _, draws, size = points.shape
+    with np.errstate(divide="ignore"):
+        if draws > 10 * size:
+            entropy = np.array([np.linalg.slogdet(np.atleast_2d(np.cov(chain.T)))[1] / 2 for chain in points])
+        else:
+            entropy = np.log(points.std(axis=1)).sum(axis=1)
+    mass = logp.mean(axis=1) + entropy
+    return mass >= mass.max() - NEGLIGIBLE
 
 
 def _starts(density: Density, rng: np.random.Generator) -> np.ndarray:

@@ -227,9 +227,9 @@ class Kumaraswamy(Family):
 
 @cache
 def _t_quantile_series(q: float) -> np.ndarray:
-    """Chebyshev coefficients, in x = 2.5 / (1 + nu) − 1.25, of asinh(quantile) × nu / (1 + nu)."""
-    x = np.cos(np.linspace(0, np.pi, 400))
-    nu = 1 / (0.4001 + 0.4 * x) - 1
+    """Chebyshev coefficients, in 1 / (1 + nu) mapped onto (−1, 1), of asinh(quantile) × nu / (1 + nu)."""
+    x = np.linspace(-1, 1, 4001)[1:]
+    nu = 1 / (0.4001 + 0.4002 * x) - 1
     return np.polynomial.chebyshev.chebfit(x, np.arcsinh(special.stdtrit(nu, q)) * nu / (1 + nu), 40)
 
 
@@ -239,11 +239,9 @@ def _t_quantile(nu: Any, q: float) -> Any:
 
     if q == 0.5:
         return 0.0
-    x = (1 / (1 + nu) - 0.4001) / 0.4
-    later = sooner = 0.0
-    for coefficient in _t_quantile_series(q)[::-1]:
-        later, sooner = sooner, coefficient + 2 * x * sooner - later
-    return pt.sinh((sooner - x * later) * (1 + nu) / nu)
+    series = _t_quantile_series(q)
+    angle = pt.arccos((1 / (1 + nu) - 0.4001) / 0.4002)
+    return pt.sinh((series * pt.cos(angle[..., None] * np.arange(len(series)))).sum(axis=-1) * (1 + nu) / nu)
 
 
 class JohnsonT(Family):

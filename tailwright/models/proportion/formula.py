@@ -188,7 +188,7 @@ class _Parser:
             ):
                 terms = base = self._expand(value)
                 for _ in range(order - 1):
-                    terms = _cross(terms, base)
+                    terms = _distinct([term for first in terms for term in _cross([first], base)])
                 return terms
             case ast.Subscript():
                 raise FormulaError("Write a power of a column inside I(), as in I(x^2).")
