@@ -13,7 +13,14 @@ from scipy import integrate, special, stats
 import tailwright as tw
 from tailwright.inference.program import Program
 
-SETTINGS = [("beta", 0.5), ("rectangular_beta", 0.5), ("kumaraswamy", 0.5), ("kumaraswamy", 0.9), ("johnson_t", 0.5), ("johnson_t", 0.1)]  # fmt: skip
+SETTINGS = [
+    ("beta", 0.5),
+    ("rectangular_beta", 0.5),
+    ("kumaraswamy", 0.5),
+    ("kumaraswamy", 0.9),
+    ("johnson_t", 0.5),
+    ("johnson_t", 0.1),
+]
 every_family = pytest.mark.parametrize(("name", "q"), SETTINGS)
 parameters = given(st.floats(-3, 3), st.floats(0, 1), st.floats(0.02, 0.98))
 

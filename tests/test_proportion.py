@@ -119,7 +119,8 @@ def test_recovers_the_truth_past_outliers_and_zeros(fit):
         1,
         0,
     ]
-    assert "Intercept ~ StudentT(nu=4, mu=0, sigma=2.5): logit scale, with the predictors at their means" in fit.model.describe(fit.case)  # fmt: skip
+    line = "Intercept ~ StudentT(nu=4, mu=0, sigma=2.5): logit scale, with the predictors at their means"
+    assert line in fit.model.describe(fit.case)
 
 
 def test_predictions_match_a_simulation_from_the_draws(fit, data):

@@ -1,7 +1,6 @@
 """`tailwright demo`."""
 
 from argparse import Namespace
-
 from functools import partial
 
 from tailwright.cli.folder import Folder, write_csv

@@ -4,9 +4,9 @@ import re
 from argparse import Namespace
 from collections import defaultdict
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
-from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd

@@ -93,7 +93,7 @@ def fit_each(
     if _is_pymc(model):
         raise TypeError("fit_each needs a model that takes its data from the table, such as tw.Gompertz.")
     data = _table(model, data)
-    columns = [find_column(data, name) for name in (by if pd.api.types.is_list_like(by) else [by])]
+    columns = [find_column(data, name) for name in (np.atleast_1d(np.array(by, dtype=object)))]
     groups = _group(data, columns, reserved=("method", "reliable", "note", *model.labels))
     cases = dict(zip(groups, model.prepare(data, list(groups.values())), strict=True))
     jobs = [(key, case) for key, case in cases.items() if isinstance(case, Case)]

@@ -61,7 +61,7 @@ def run_chains(
     settings.update(
         {"num_chains": CHAINS, "num_tune": tune, "num_draws": draws, "target_accept": target_accept}
     )
-    callback = report and (lambda chains: report(sum(chain.finished_draws for chain in chains)))
+    callback: Any = (lambda chains: report(sum(chain.finished_draws for chain in chains))) if report else None
     cores, silent = min(CHAINS, cpu_count()), core.ProgressType.none()
     sampler = core.PySampler.from_pymc(settings, cores, model, silent, callback, 200, core.PyStorage.arrow())
     try:

@@ -88,7 +88,8 @@ class Encoder:
     def matrix(self, terms: Sequence[Term], table: pd.DataFrame) -> tuple[np.ndarray, list[str]]:
         """The (row, column) matrix and its columns' names, with factors coded against their first level."""
         spanned = {frozenset(term) for term in terms}
-        columns, names = [], []
+        columns: list[np.ndarray] = []
+        names = []
         for term in terms:
             options: list[list[tuple[str, Any, Any]]] = []
             for variable in term:

@@ -55,7 +55,9 @@ class Predictions:
         seed: int = 0,
     ) -> tuple[pd.DataFrame, Iterator[np.ndarray]]:
         table = self.table.sort_index() if new is None else self._read(pd.DataFrame(new))
-        shown = table[[name for name in dict.fromkeys(sum(self.columns, [])) if table[name].notna().any()]]
+        shown = table[
+            [name for name in dict.fromkeys(self.columns[0] + self.columns[1]) if table[name].notna().any()]
+        ]
         predictors = self._linear_predictors(table, None if typical else table, seed)
         return shown, (self.model.top * self._summarise(eta, quantile, rng) for eta in predictors)
 

@@ -56,7 +56,7 @@ def _natural(label: str) -> tuple[list[object], str]:
 
 def as_labels(values: pd.Series) -> pd.Categorical:
     if isinstance(values.dtype, pd.CategoricalDtype):
-        return values.array  # type: ignore[return-value]
+        return values.array
     return pd.Categorical(values).rename_categories(number_label)
 
 
