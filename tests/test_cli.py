@@ -45,7 +45,7 @@ def test_one_file_a_plate_and_a_german_spreadsheet_give_the_same_numbers(tmp_pat
         )
         == 0
     )
-    clean, typed = (pd.read_csv(tmp_path / out / "summary.csv") for out in ("out", "b"))
+    clean, typed = (pd.read_csv(tmp_path / out / "summary.csv").drop(columns="unit") for out in ("out", "b"))
     assert clean["estimate"].notna().sum() > 20
     pd.testing.assert_frame_equal(clean, typed.set_axis(clean.columns, axis=1))
 

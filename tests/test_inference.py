@@ -133,7 +133,7 @@ def test_nuts_retries_a_funnel_and_then_says_that_it_failed():
 
 @pytest.mark.parametrize(("share", "reliable"), [(0.3, False), (1e-6, True)])
 def test_nuts_leaves_a_mode_only_if_its_mass_is_negligible(share, reliable, monkeypatch):
-    monkeypatch.setattr("tailwright.inference.nuts._starts", lambda *_: np.array([[-3.0, 0], [3.0, 0]]))
+    monkeypatch.setattr("tailwright.inference.nuts._starts", lambda *_: np.array([[-3.0, 0.1], [3.0, 0.1]]))
     fits = [tw.fit(two_modes(share, spread=1), method="nuts", draws=2000, seed=seed) for seed in (1, 2)]
     split = [fit for fit in fits if not fit.attempts[0].passed]
     assert split

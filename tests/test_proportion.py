@@ -93,7 +93,7 @@ def test_the_density_is_the_stated_model_whatever_the_coordinates(group_effects)
 
 
 def test_censored_bounds_contribute_their_tail_probabilities():
-    frame = pd.DataFrame({"y": [0, 0, 2, 30, 55, 90, 100], "x": np.arange(7.0)})
+    frame = pd.DataFrame({"y": [0, 0, 2, 3, 55, 90, 100], "x": np.arange(7.0)})
     _, density = density_of(tw.Proportion("y ~ x", "beta", percent=True, boundary="censored"), frame)
     v = at(density, np.full(3, 0.3))
     m, rho = (
@@ -101,7 +101,7 @@ def test_censored_bounds_contribute_their_tail_probabilities():
         np.exp(v["precision_coefficients"]),
     )
     each = stats.beta(m * rho, (1 - m) * rho)
-    expected = each.logcdf(0.01)[:2].sum() + each.logpdf(frame["y"] / 100)[2:6].sum() + each.logsf(0.99)[6]
+    expected = each.logcdf(0.015)[:2].sum() + each.logpdf(frame["y"] / 100)[2:6].sum() + each.logsf(0.905)[6]
     assert density.terms(np.full((3, 1), 0.3))[1, 0] == pytest.approx(expected)
 
 
@@ -139,6 +139,7 @@ def test_predictions_match_a_simulation_from_the_draws(fit, data):
     )
     means = fit.predict(new)
     assert means["estimate"][0] == pytest.approx(y.mean(), abs=0.02)
+    assert means["new_group"].tolist() == [True, False]
     widths = means["upper"] - means["lower"]
     assert widths[0] > 1.2 * widths[1]
     pd.testing.assert_frame_equal(fit.predict(new.drop(columns="plot")[:1]), means.drop(columns="plot")[:1])
@@ -217,6 +218,19 @@ def test_contrasts_missing_rows_replaced_priors_and_batches():
     assert len(batch.plot().axes) == 4
 
 
+def test_a_transformed_predictors_slope_is_finite_and_labels_survive():
+    frame = tw.examples.plant_cover(6, 20, seed=6).assign(
+        dose=[0.0, 1, 4, 9, 16] * 24, soil=["clay", "peat", "NA"] * 40
+    )
+    frame["cover"] = special.expit(special.logit(frame["cover"]) + 0.3 * np.sqrt(frame["dose"]))
+    frame.index = [f"q{i}" for i in frame.index]
+    fit = tw.fit(tw.Proportion("cover ~ sqrt(dose) + soil"), frame, seed=1)
+    overall = 100 * np.ptp(fit.predict({"dose": [0, 16], "soil": "clay"})["estimate"]) / 16
+    assert overall < fit.effects()["estimate"][0] < 2 * overall
+    assert fit.predict().index.tolist() == frame.index[frame["soil"] != "NA"].tolist()
+    assert len(fit.predict({"dose": 2, "soil": "peat"})) == 1
+
+
 def test_a_level_with_only_zeros_gets_no_coefficient():
     frame = tw.examples.plant_cover(6, 10, seed=5).assign(soil=["clay", "peat", "sand"] * 20)
     frame.loc[frame["soil"] == "sand", "cover"] = 0
@@ -256,6 +270,7 @@ def test_a_saved_fit_predicts_and_reports_as_before(fit, tmp_path):
             "'high'",
         ),
         (FORMULA, lambda f: f.assign(plot=f["plot"].mask(f.index == 4, "p10")), "differ only in letter case"),
+        (FORMULA, lambda f: f.assign(altitude=f["altitude"].astype(str)), r"write factor\(altitude\)"),
         (FORMULA, lambda f: f.drop(columns="grass"), "grass"),
         ("cover ~ log(grass)", lambda f: f, r"log\(grass\) is not a finite number at row"),
     ],

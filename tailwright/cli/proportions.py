@@ -25,7 +25,7 @@ MODEL_OPTIONS = (
 
 def run(options: Namespace) -> None:
     if len(families := set(options.family or ["johnson_t"])) > 1:
-        raise DataError("Give one --family.")
+        raise DataError("Give one --family. To try several, run the command once for each.")
     try:
         given = {name: value for name in MODEL_OPTIONS if (value := getattr(options, name)) is not None}
         model = Proportion(options.formula, *families, **given)
@@ -37,7 +37,10 @@ def run(options: Namespace) -> None:
     signs = result.coefficients()[["quantity", "p_negative", "p_positive"]]
     tables = {"summary.csv": result.summary(notes=True).merge(signs, how="left")}
     if result.reliable:
-        tables |= {"effects.csv": result.effects(), "groups.csv": result.groups()}
+        tables |= {
+            "effects.csv": result.effects(quantile=result.headline_quantile),
+            "groups.csv": result.groups(),
+        }
     tables = {name: table for name, table in tables.items() if len(table)}
     writers = {name: partial(write_csv, table) for name, table in tables.items()}
     folder.write(writers | {"report.html": result.report} | ({"fit.nc": result.save} if options.save else {}))

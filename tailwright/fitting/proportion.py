@@ -37,6 +37,11 @@ class ProportionFit(Fit):
     def _effects(self) -> dict[float | None, list[Effect]]:
         return {}
 
+    @property
+    def headline_quantile(self) -> float | None:
+        """What the printed effects are on: a quantile other than the median if one was asked for, else the mean."""
+        return None if self.model.quantile == 0.5 else self.model.quantile
+
     def coefficients(self, level: float = DEFAULT_LEVEL) -> pd.DataFrame:
         """The summary's coefficients, on the logit or log scale, with the probability of each sign."""
         names = [

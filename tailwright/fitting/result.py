@@ -133,6 +133,7 @@ class Fit:
         self.require_reliable()
         rows, blocks = self.model.predict(self.case, self.variables, new, rng, **options)
         table = np.concatenate([np.empty((0, 3)), *(intervals(block, level) for block in blocks)])
+        rows = rows.rename(columns={name: f"{name} (given)" for name in INTERVAL_COLUMNS})
         return rows.assign(**dict(zip(INTERVAL_COLUMNS, table.T, strict=True)))
 
     @cached_property

@@ -16,7 +16,8 @@ def make_trace(fit: "Fit") -> xr.DataTree:
         variables = {}
         for name, values in arrays.items():
             own = named_dims.get(name) or [f"{name}_dim_{i}" for i in range(values.ndim - len(leading))]
-            variables[name] = ((*leading, *own), values)
+            # A DataTree reads a slash as a path.
+            variables[name.replace("/", "∕")] = ((*leading, *(d.replace("/", "∕") for d in own)), values)
         result = xr.Dataset(variables)
         return result.assign_coords({d: labels.get(d, np.arange(size)) for d, size in result.sizes.items()})
 

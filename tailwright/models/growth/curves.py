@@ -9,6 +9,7 @@ import pandas as pd
 from tailwright.columns import find_column, name_rows, parse_readings, parse_times, unreadable_message
 from tailwright.errors import DataError
 from tailwright.models.growth.outline import MIN_READS, running_median
+from tailwright.models.rounding import recording_step
 
 MAX_READS = 100_000
 
@@ -99,16 +100,4 @@ def _fault(distinct_times: int, reading: np.ndarray, saturated: np.ndarray) -> s
 def batch_scale(curves: Sequence[Curve]) -> BatchScale:
     """The size of a strong signal, and the step to which readings were rounded."""
     signal = float(np.quantile([curve.extent for curve in curves], 0.95))
-    return BatchScale(signal, _resolution(np.concatenate([curve.reading for curve in curves])))
-
-
-def _resolution(readings: np.ndarray) -> float:
-    """The largest step that divides every difference between readings, or 0 if they are not rounded."""
-    gaps = np.diff(np.unique(readings))
-    gaps = gaps[gaps > 1e-12 * np.abs(readings).max()]
-    gaps = np.sort(gaps)[:1000]
-    for parts in range(1, 21):
-        steps = gaps * parts / gaps[0]
-        if np.abs(steps - steps.round()).max() < 1e-4:
-            return float(gaps[0] / parts)
-    return 0.0
+    return BatchScale(signal, recording_step(np.concatenate([curve.reading for curve in curves])))

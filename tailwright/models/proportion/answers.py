@@ -8,7 +8,13 @@ import numpy as np
 
 from tailwright.models.contract import Case, Draws
 from tailwright.models.priors import Prior
-from tailwright.models.proportion.predictor import DEFAULT_CORRELATION, DEFAULT_SD, SLOPE_SCALES, qualified
+from tailwright.models.proportion.predictor import (
+    DEFAULT_CORRELATION,
+    DEFAULT_SD,
+    INTERCEPT,
+    SLOPE_SCALES,
+    qualified,
+)
 
 if TYPE_CHECKING:
     from tailwright.models.proportion.model import Proportion
@@ -32,6 +38,7 @@ def to_own_scale(grouping: Mapping[str, Any]) -> np.ndarray:
 
 def quantities(parts: Parts, draws: Draws, shapes: Sequence[str]) -> dict[str, np.ndarray]:
     result: dict[str, np.ndarray] = {}
+    spread = "scale" if "group_nu" in shapes else "sd"  # a Student-t's SD exceeds its scale
 
     def add(name: str, values: np.ndarray) -> None:
         # A predictor may itself be called nu or precision.
@@ -47,7 +54,7 @@ def quantities(parts: Parts, draws: Draws, shapes: Sequence[str]) -> dict[str, n
             factor = to_own_scale(grouping) @ draws[f"{part}_group{number}_factor"]
             sds, effects = np.linalg.norm(factor, axis=2), list(enumerate(grouping["effects"]))
             for i, effect in effects:
-                add(qualified(part, f"sd({effect} | {grouping['name']})"), sds[:, i])
+                add(qualified(part, f"{spread}({effect} | {grouping['name']})"), sds[:, i])
             for (i, first), (j, second) in combinations(effects, 2):
                 correlation = (factor[:, i] * factor[:, j]).sum(axis=1) / (sds[:, i] * sds[:, j])
                 add(qualified(part, f"cor({first}, {second} | {grouping['name']})"), correlation)
@@ -57,11 +64,27 @@ def quantities(parts: Parts, draws: Draws, shapes: Sequence[str]) -> dict[str, n
     return result
 
 
-def boundary_notes(y: np.ndarray, limit: float | None, top: int) -> list[str]:
+def dimensions(parts: Parts) -> dict[str, dict[str, list[str]]]:
+    """Labels for the trace's arrays of coefficients and group effects."""
+    dims, coords = {}, {}
+    for part, facts in parts.items():
+        dims[f"{part}_coefficients"], coords[f"{part}_term"] = [f"{part}_term"], facts["names"]
+        for number, grouping in enumerate(facts["groupings"]):
+            name = f"{part}_group{number}"
+            dims[f"{name}_effects"] = [name, f"{name}_term"]
+            coords |= {name: grouping["labels"], f"{name}_term": grouping["effects"]}
+    return {"dims": dims, "coords": coords}
+
+
+def boundary_notes(y: np.ndarray, limits: Sequence[float], top: int) -> list[str]:
     notes = []
     for bound, side in ((0, "below"), (1, "above")):
         if count := int((y == bound).sum()):
-            how = f"censored: {side} {abs(bound - limit) * top:g}" if limit else "modelled as a point mass"
+            how = (
+                f"censored: {side} {limits[bound] * top:g}"
+                if limits[bound] != bound
+                else "modelled as a point mass"
+            )
             notes.append(f"{count:,} of {len(y):,} values are exactly {bound * top}, {how}.")
     return notes
 
@@ -109,7 +132,7 @@ def describe(model: "Proportion", case: Case | None) -> list[str]:
             f"{links[part]} = {formulas[part]}" + " (if any occur)" * (not case and part in ("zero", "one"))
         )
     if model.boundary == "censored":
-        lines.append("values at a bound are censored at half the recording step")
+        lines.append("values at a bound are censored")
     grouped = any(formula.groupings for formula in formulas.values())
     if grouped:
         lines.append(
@@ -118,11 +141,11 @@ def describe(model: "Proportion", case: Case | None) -> list[str]:
     if case:
         lines += [f"{name} ~ {prior}: {scale}" for name, prior, scale in prior_lines(case.facts["parts"])]
     else:
-        widths = ", ".join(f"{SLOPE_SCALES[part]:g} for {part}" for part in list(formulas)[1:])
+        widths = ", ".join(f"{SLOPE_SCALES[part]:g} for {part}" for part in formulas)
         lines += [
-            "Intercept ~ StudentT(nu=4, mu=0, sigma=2.5): logit scale, with the predictors at their means",
-            f"precision: Intercept ~ StudentT(nu=4, mu={family.typical_log_precision}, sigma=2.5): log scale",
-            f"slopes ~ Normal(mu=0, sigma=2 / the SD that other predictors leave to that one); {widths}",
+            f"Intercept ~ {INTERCEPT}: logit scale, with the predictors at their means",
+            f"precision: Intercept ~ {family.log_precision_prior}: log scale",
+            f"slopes ~ Normal(mu=0, sigma=k / the SD that other predictors leave to that one), k = {widths}",
             *[f"sd ~ {DEFAULT_SD}: per SD of a slope's predictor; cor ~ {DEFAULT_CORRELATION}"] * grouped,
             *(
                 f"replaced: {name} ~ {prior}"

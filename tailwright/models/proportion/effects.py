@@ -40,9 +40,12 @@ def effects_of(
         means = {label: 100 * predictions.average(column, value, quantile) for label, value in levels.items()}
         pairs = list(combinations(means, 2))[: None if all_pairs else len(means) - 1]
         return [Effect(column, f"{later} − {first}", means[later] - means[first]) for first, later in pairs]
-    values = predictions.averaged_rows[column].to_numpy()
-    step = 1e-5 * predictions.table[column].std()
-    change = predictions.average(column, values + step, quantile) - predictions.average(
-        column, values, quantile
-    )
-    return [Effect(column, "per unit", 100 * change / step)]
+    whole, values = predictions.table[column], predictions.averaged_rows[column].to_numpy()
+    variables = [v for f in predictions.model.formulas.values() for v in f.predictors if column in v.columns]
+    # A transformation can be infinitely steep at the edge of the data, as sqrt(x) is at 0: there, take a chord.
+    reach = whole.std() * (1e-5 if all(variable.text == column for variable in variables) else 0.5)
+    low, high = values - reach, values + reach
+    if reach > 1e-5 * whole.std():
+        low, high = np.maximum(low, whole.min()), np.minimum(high, whole.max())
+    change = predictions.average(column, high, quantile) - predictions.average(column, low, quantile)
+    return [Effect(column, "per unit", 100 * change / (high - low).mean())]

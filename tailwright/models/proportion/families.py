@@ -10,8 +10,10 @@ from types import MappingProxyType
 from typing import Any, ClassVar
 
 import numpy as np
+import pandas as pd
 from scipy import special
 
+from tailwright.errors import DataError
 from tailwright.models.priors import Prior
 
 
@@ -42,6 +44,14 @@ class Family:
     ) -> np.ndarray:
         return self.ppf(rng.random(size), eta, rho, *shapes, q=q)
 
+    @property
+    def log_precision_prior(self) -> Prior:
+        return Prior("StudentT", nu=4, mu=self.typical_log_precision, sigma=2.5)
+
+    def allows(self, *shapes: Any, q: float) -> Any:
+        """Whether the shape parameters are in range."""
+        return True
+
     def rough_precision(self, dispersion: float, location: float) -> float:
         """A starting value, from the variance of logit y or, for a mean, var(y) / (m(1 − m))."""
         raise NotImplementedError
@@ -52,7 +62,15 @@ class Family:
         from pymc.distributions.transforms import logodds
 
         parameters, options = self._arguments(mu, precision, **options)
-        if "observed" not in options:
+        observed = options.get("observed")
+        if isinstance(observed, list | np.ndarray | pd.Series):
+            values = np.asarray(observed, dtype=float)
+            if (outside := (values <= 0) | (values >= 1)).any():
+                raise DataError(
+                    f"{name!r} must lie strictly between 0 and 1, but has {values[outside][0]:g} at position "
+                    f"{np.flatnonzero(outside)[0]}. Model zeros and ones apart, as tw.Proportion does."
+                )
+        if observed is None:
             options.setdefault("default_transform", logodds)
         return pm.CustomDist(name, *parameters, **options)
 
@@ -84,7 +102,9 @@ class Family:
             inside = (y > 0) & (y < 1)
             value = function(pt.switch(inside, y, 0.5), eta, rho, *shapes, q=quantile)
             value = pt.switch(inside, value, pt.switch(y >= 1, above, below))
-            return check_parameters(value, rho > 0, *(shape >= 0 for shape in shapes), msg="parameters > 0")
+            return check_parameters(
+                value, rho > 0, self.allows(*shapes, q=quantile), msg="parameters in range"
+            )
 
         def random(*values: Any, rng: np.random.Generator, size: Any) -> np.ndarray:
             draws = self.draw(rng, np.broadcast(*values).shape if size is None else size, *values, q=quantile)
@@ -145,6 +165,9 @@ class RectangularBeta(Beta):
 
     name, title = "rectangular_beta", "Rectangular beta"
     shapes = MappingProxyType({"phi": (0.0, Prior("Beta", alpha=1, beta=2))})
+
+    def allows(self, *shapes: Any, q: float) -> Any:
+        return (shapes[0] >= 0) & (shapes[0] < 1)
 
     @staticmethod
     def _parts(eta: Any, rho: Any, phi: Any, xp: Any) -> tuple[Any, Any, Any]:
@@ -250,6 +273,9 @@ class JohnsonT(Family):
     name, title, typical_log_precision = "johnson_t", "Johnson-t", 0.5
     models_quantile = True
     shapes = MappingProxyType({"nu": (1.0, Prior("LogNormal", mu=np.log(6), sigma=1))})
+
+    def allows(self, *shapes: Any, q: float) -> Any:
+        return shapes[0] > (0 if q == 0.5 else 0.25)
 
     @staticmethod
     def _standardise(y: Any, eta: Any, rho: Any, nu: Any, q: float) -> Any:

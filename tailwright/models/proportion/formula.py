@@ -4,7 +4,7 @@ import ast
 import re
 from dataclasses import dataclass, field
 from functools import lru_cache
-from itertools import product
+from itertools import accumulate, product
 
 from tailwright.errors import FormulaError
 
@@ -132,6 +132,13 @@ class _Parser:
             raise SyntaxError
         left, right = (side.strip() for side in ["", *self.sides][-2:])
         response = self._variable(ast.parse(left, mode="eval").body) if left else None
+        if response and response.is_factor_call:
+            raise FormulaError("The response must be a proportion, not a factor.")
+        depths = accumulate((symbol == "(") - (symbol == ")") for symbol in right)
+        if any(symbol in "|^" and not depth for symbol, depth in zip(right, depths, strict=True)):
+            raise FormulaError(
+                "A | must be inside parentheses, as in (1 | plot). Predictors of the precision have their own option."
+            )
         terms = self._with_intercept(ast.parse(right, mode="eval").body)
         effects = [(frozenset(term), frozenset(g.factor)) for g in self.groupings for term in g.terms]
         if len(set(effects)) < len(effects):
@@ -151,7 +158,13 @@ class _Parser:
             case ast.BinOp(left, ast.Sub(), right):
                 return self._add(self._add(terms, left), ast.UnaryOp(ast.USub(), right))
             case ast.UnaryOp(ast.USub(), operand):
-                unwanted = set(map(frozenset, self._add([], operand)))
+                removed = self._add([], operand)
+                unwanted = set(map(frozenset, removed))
+                if not removed or not (unwanted & {frozenset(), *map(frozenset, terms)}):
+                    raise FormulaError(
+                        f"The formula subtracts {self._restore(ast.unparse(operand))}, which is not a term before it. "
+                        "Put arithmetic inside I(), and a name that holds a hyphen in backticks."
+                    )
                 return [term for term in terms if frozenset(term) not in unwanted]
             case ast.Constant(0):
                 return [term for term in terms if term]
@@ -201,6 +214,8 @@ class _Parser:
         self._check(tree, outermost=True)
         if not (variable := Variable(text, tree)).columns:
             raise SyntaxError
+        if text == "Intercept":
+            raise FormulaError("A column cannot be called Intercept. Rename it.")
         return variable
 
     def _check(self, node: ast.expr, outermost: bool = False) -> None:

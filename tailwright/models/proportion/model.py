@@ -15,15 +15,15 @@ from tailwright.models.proportion.design import Encoder
 from tailwright.models.proportion.families import FAMILIES, Family
 from tailwright.models.proportion.formula import Formula, Variable, coefficient_name, parse_formula, term_name
 from tailwright.models.proportion.prediction import Predictions
-from tailwright.models.proportion.predictor import prepare_predictor, qualified, without_levels
+from tailwright.models.proportion.predictor import INTERCEPT, prepare_predictor, qualified, without_levels
 from tailwright.models.proportion.rows import Rows, complete_rows, read_table_for, strip_percent_signs
+from tailwright.models.rounding import recording_step
 
 if TYPE_CHECKING:
     import pymc as pm
 
 CHOICES = {"family": FAMILIES, "boundary": ("mass", "censored"), "group_effects": ("normal", "student_t")}
 GROUP_NU = (2.0, Prior("LogNormal", mu=np.log(3), sigma=1))
-INTERCEPT = Prior("StudentT", nu=4, mu=0, sigma=2.5)
 
 
 @dataclass(frozen=True, repr=False)
@@ -38,7 +38,7 @@ class Proportion(Replaceable):
         percent: Whether the response runs from 0 to 100.
         boundary: Exact zeros and ones are point masses ("mass"), or too near the bound to record ("censored").
         zeros, ones: Formulas for the point masses. By default, the main formula's terms and group intercepts.
-        resolution: The recording step, for censoring. By default, the least distance of a value from a bound.
+        resolution: The recording step, for censoring. By default the limits are read from the data.
         group_effects: "normal" or "student_t".
         priors: Replacements for the default priors, by name.
     """
@@ -47,7 +47,7 @@ class Proportion(Replaceable):
     family: str = "johnson_t"
     quantile: float = 0.5
     _: KW_ONLY
-    precision: str = "~ 1"
+    precision: str | None = None
     percent: bool = False
     boundary: str = "mass"
     zeros: str | None = None
@@ -62,6 +62,7 @@ class Proportion(Replaceable):
     standardised: ClassVar[bool] = True
 
     def __post_init__(self) -> None:
+        object.__setattr__(self, "family", getattr(self.family, "name", self.family))
         for option, choices in CHOICES.items():
             if (value := getattr(self, option)) not in choices:
                 raise ValueError(f"There is no {option} {value!r}. {suggest(str(value), choices)}")
@@ -73,7 +74,7 @@ class Proportion(Replaceable):
                 "Censored zeros and ones follow the main formula, so they take no formula of their own."
             )
         if self.resolution is not None and not (
-            self.boundary == "censored" and 0 < self.resolution < self.top / 2
+            self.boundary == "censored" and 0 < self.resolution < self.top
         ):
             raise ValueError(
                 "resolution is a small positive step, and applies only when the boundary is censored."
@@ -95,13 +96,16 @@ class Proportion(Replaceable):
 
     @property
     def title(self) -> str:
-        return f"{self.distribution.title} {'mixed model' if self.formulas['location'].groupings else 'regression'}"
+        kind = "mixed model" if self.formulas["location"].groupings else "regression"
+        return f"{self.distribution.title} {kind}" + f" for the {self.quantile:g} quantile" * (
+            self.quantile != 0.5
+        )
 
     @property
     def formulas(self) -> dict[str, Formula]:
         """The formula of each linear predictor that the model might need."""
         main = parse_formula(self.formula)
-        formulas = {"location": main, "precision": parse_formula(self.precision)}
+        formulas = {"location": main, "precision": parse_formula(self.precision or "1")}
         if self.boundary == "mass":
             for part, text in (("zero", self.zeros), ("one", self.ones)):
                 formulas[part] = parse_formula(text) if text else main.without_group_slopes()
@@ -129,6 +133,10 @@ class Proportion(Replaceable):
         known = dict.fromkeys([*coefficients, *others, *correlations])
         for given, prior in self.priors.items():
             name = without_levels(given)
+            if name in coefficients and name in others:
+                raise ValueError(
+                    f"{name} names both a column and a parameter. Rename the column to give it a prior."
+                )
             check_priors({name: prior}, known, signed=coefficients)
             allowed = (
                 ("Normal", "StudentT", "Cauchy")
@@ -159,7 +167,7 @@ class Proportion(Replaceable):
         y, table, encoder = rows.y, rows.table, Encoder({})
         inside = (y > 0) & (y < 1)
         inputs = {"y": y[inside]} | prior_inputs({name: prior for name, (_, prior) in self.shapes.items()})
-        parts, limit = {}, None
+        parts, limits = {}, [0.0, 1.0]
 
         def add(
             part: str, used: np.ndarray, intercept: Prior, working: pilot.Working, start: Any
@@ -174,13 +182,23 @@ class Proportion(Replaceable):
 
         used, values = inside, y[inside]
         if self.boundary == "censored" and not inside.all():
-            nearest = float(np.minimum(values, 1 - values).min())
-            limit = (self.resolution / self.top if self.resolution else nearest) / 2
-            used, values = np.ones(len(y), bool), np.where(inside, y, np.clip(y, limit / 2, 1 - limit / 2))
+            # Unless the step is given, the limits lie just beyond the most extreme values that were recorded.
+            step = min(recording_step(values), values.min(), 1 - values.max())
+            limits = [float(values.min() - step / 2), float(values.max() + step / 2)]
+            if self.resolution:
+                limits = [self.resolution / self.top / 2, 1 - self.resolution / self.top / 2]
+            limits = [limits[bound] if (y == bound).any() else float(bound) for bound in (0, 1)]
+            used, values = (
+                np.ones(len(y), bool),
+                np.where(inside, y, np.clip(y, limits[0] / 2, (1 + limits[1]) / 2)),
+            )
             inputs["inside_rows"] = np.flatnonzero(inside).astype(np.int32)
-            for name, bound, edge in (("zero", 0, limit), ("one", 1, 1 - limit)):
+            for bound, name in enumerate(("zero", "one")):
                 if (at := np.flatnonzero(y == bound)).size:
-                    inputs |= {f"{name}_rows": at.astype(np.int32), f"{name}_limit": np.full(len(at), edge)}
+                    inputs |= {
+                        f"{name}_rows": at.astype(np.int32),
+                        f"{name}_limit": np.full(len(at), limits[bound]),
+                    }
 
         family, middle = self.distribution, float(np.median(values))
         working = (
@@ -188,11 +206,10 @@ class Proportion(Replaceable):
         )
         location = add("location", used, INTERCEPT, working, np.log(middle / (1 - middle)))
         guess = np.log(family.rough_precision(location.dispersion, middle))
-        typical = Prior("StudentT", nu=4, mu=family.typical_log_precision, sigma=2.5)
         add(
             "precision",
             used,
-            typical,
+            family.log_precision_prior,
             pilot.for_precision(location, guess, 1 + family.models_quantile),
             guess,
         )
@@ -206,17 +223,22 @@ class Proportion(Replaceable):
 
         labelled = {name: table[name].cat for name in table if table[name].dtype == "category"}
         observed = {
-            f"column {number}": (labelled[name].codes if name in labelled else table[name]).to_numpy()
-            for number, name in enumerate(table)
+            f"column {name}": (labelled[name].codes if name in labelled else table[name]).to_numpy()
+            for name in table
         }
+        is_numbered = table.index.dtype.kind in "iu"
+        if is_numbered:
+            observed["row_label"] = table.index.to_numpy(dtype=np.int64)
         facts = {
             "columns": {
                 name: list(labelled[name].categories) if name in labelled else None for name in table
             },
             "encoder": encoder.memory,
             "parts": parts,
-            "limit": limit,
-            "notes": [*rows.notes, *answers.boundary_notes(y, limit, self.top)],
+            "limits": limits,
+            "row_labels": None if is_numbered else [str(label) for label in table.index],
+            **answers.dimensions(parts),
+            "notes": [*rows.notes, *answers.boundary_notes(y, limits, self.top)],
         }
         return Case(inputs, observed | {"y": y, "position": rows.positions}, facts)
 

@@ -33,10 +33,10 @@ class Predictions:
     def table(self) -> pd.DataFrame:
         """The fitted rows, in the model's own order."""
         columns = {}
-        for number, (name, labels) in enumerate(self.case.facts["columns"].items()):
-            values = self.case.observed[f"column {number}"]
+        for name, labels in self.case.facts["columns"].items():
+            values = self.case.observed[f"column {name}"]
             columns[name] = values if labels is None else pd.Categorical.from_codes(values, labels)
-        return pd.DataFrame(columns, index=self.case.observed["position"])
+        return pd.DataFrame(columns, index=self.case.observed.get("row_label", self.case.facts["row_labels"]))
 
     @cached_property
     def columns(self) -> tuple[list[str], list[str]]:
@@ -54,10 +54,15 @@ class Predictions:
         typical: bool = False,
         seed: int = 0,
     ) -> tuple[pd.DataFrame, Iterator[np.ndarray]]:
-        table = self.table.sort_index() if new is None else self._read(pd.DataFrame(new))
+        if isinstance(new, dict) and not any(map(np.ndim, new.values())):
+            new = [new]
+        fitted = np.argsort(self.case.observed["position"])
+        table = self.table.iloc[fitted] if new is None else self._read(pd.DataFrame(new))
         shown = table[
             [name for name in dict.fromkeys(self.columns[0] + self.columns[1]) if table[name].notna().any()]
         ]
+        if self.columns[1] and new is not None and not typical:
+            shown = shown.assign(new_group=self._in_new_group(table))
         predictors = self._linear_predictors(table, None if typical else table, seed)
         return shown, (self.model.top * self._summarise(eta, quantile, rng) for eta in predictors)
 
@@ -74,9 +79,22 @@ class Predictions:
                 table[name] = np.nan  # no column: every row is in one new group
             else:
                 table[name] = read_columns(frame, [name], ())[name]
+                self._refuse_respellings(name, table[name])
         for name in set(table) - numeric:
             table[name] = as_labels(table[name])
         return table
+
+    def _refuse_respellings(self, name: str, labels: pd.Series) -> None:
+        known = self.case.facts["columns"][name] or []
+        folded = {label.casefold(): label for label in known if len(label) > 2}
+        for label in set(map(str, labels.dropna())).difference(known):
+            if label.casefold() in folded:
+                raise DataError(f"{name} has no group {label!r}. Did you mean {folded[label.casefold()]!r}?")
+
+    def _in_new_group(self, table: pd.DataFrame) -> np.ndarray:
+        factors = {g.factor for part in self.case.facts["parts"] for g in self.model.formulas[part].groupings}
+        memberships = (self.encoder.groups(factor, table) for factor in factors)
+        return np.any([index >= len(known) for index, known in memberships], axis=0)
 
     def _linear_predictors(
         self, table: pd.DataFrame, membership: pd.DataFrame | None, seed: int = 0
@@ -148,11 +166,11 @@ class Predictions:
                 rng.random(eta["location"].shape),
                 family.draw(rng, eta["location"].shape, *parameters, q=q),
             )
-        limit = self.case.facts["limit"] or 0.0
+        lowest, highest = self.case.facts["limits"]
         return np.where(
-            (level <= zero) | (values < limit),
+            (level <= zero) | (values < lowest),
             0,
-            np.where((level > 1 - one) | (values > 1 - limit), 1, values),
+            np.where((level > 1 - one) | (values > highest), 1, values),
         )
 
     @cached_property

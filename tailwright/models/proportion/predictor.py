@@ -18,6 +18,7 @@ from tailwright.models.proportion.pilot import Groups, Pilot, Working, run_pilot
 MAX_EFFECTS_PER_GROUP = 6
 MAX_GROUP_EFFECTS = 30_000
 SLOPE_SCALES = {"location": 2.0, "precision": 1.0, "zero": 1.25, "one": 1.25}
+INTERCEPT = Prior("StudentT", nu=4, mu=0, sigma=2.5)
 DEFAULT_SD = Prior("HalfStudentT", nu=4, sigma=1.5)
 DEFAULT_CORRELATION = Prior("LKJ", eta=2)
 
@@ -133,7 +134,12 @@ def _require_independent(matrix: np.ndarray, names: list[str]) -> None:
         )
     raise DataError(
         f"{join_words(tied, most=12)} are collinear: one is an exact combination of the others, "
-        "so their effects cannot be told apart. Take a term out of the formula."
+        "so their effects cannot be told apart. Take a term out of the formula"
+        + (
+            "; or, for an interaction without its main effects, write a * b."
+            if any(":" in name for name in tied)
+            else "."
+        )
     )
 
 

@@ -12,6 +12,9 @@ from tailwright.columns.numbers import distinct_texts, is_missing, numbers_from_
 from tailwright.columns.origin import recall_lines
 from tailwright.errors import DataError
 
+# Not "none" or "-", which can be real treatments.
+MISSING_LABELS = ["", "NA", "N/A", "n/a", "#N/A", "NaN", "nan", "<NA>"]
+
 
 def read_columns(frame: pd.DataFrame, names: Sequence[str], numeric: Collection[str]) -> pd.DataFrame:
     """Keep the frame's row labels and origin, so that messages can still name lines of the file."""
@@ -20,13 +23,21 @@ def read_columns(frame: pd.DataFrame, names: Sequence[str], numeric: Collection[
         cells = frame[find_column(frame, name)]
         if cells.dtype.kind in "mM" and name in numeric:
             raise DataError(f"Column {name!r} holds dates or durations. Convert it to numbers, such as days.")
-        as_numbers = name in numeric or cells.dtype.kind in "fiu"
+        as_numbers = name in numeric or _holds_measurements(cells)
         columns[name] = read_numbers(frame, name) if as_numbers else _labels(cells)
     table = pd.DataFrame(columns, index=frame.index)
     table.attrs = dict(frame.attrs)
     if recall_lines(frame, np.arange(0)) is None:  # the table may lack the column that reveals a reset index
         table.attrs.pop("lines", None)
     return table
+
+
+def _holds_measurements(cells: pd.Series) -> bool:
+    kind = pd.api.types.infer_dtype(cells)
+    # Floats cannot tell long identifiers apart.
+    return kind in ("floating", "mixed-integer-float", "decimal") or (
+        kind == "integer" and not cells.dropna().abs().max() > 2**53
+    )
 
 
 def read_numbers(frame: pd.DataFrame, name: str) -> np.ndarray:
@@ -39,12 +50,14 @@ def read_numbers(frame: pd.DataFrame, name: str) -> np.ndarray:
 
 
 def _labels(cells: pd.Series) -> pd.Categorical:
-    texts, codes = distinct_texts(cells)
-    labels = texts.mask(texts == "").to_numpy(dtype=object)[codes]
     if isinstance(cells.dtype, pd.CategoricalDtype):
-        order = distinct_texts(pd.Series(cells.cat.categories))
-        return pd.Categorical(labels, categories=[text for text in dict.fromkeys(order[0][order[1]]) if text])
-    return pd.Categorical(labels, categories=sorted(set(texts) - {""}, key=_natural))
+        categories = cells.cat.categories
+        names = map(number_label, categories) if categories.dtype.kind == "f" else map(str, categories)
+        return cells.array.rename_categories(list(names))
+    texts, codes = distinct_texts(cells)
+    labels = texts.mask(texts.isin(MISSING_LABELS))
+    order = sorted(set(labels.dropna()), key=_natural)
+    return pd.Categorical(labels.to_numpy(dtype=object)[codes], categories=order)
 
 
 def _natural(label: str) -> tuple[list[object], str]:
@@ -72,9 +85,15 @@ def check_labels(frame: pd.DataFrame, name: str, may_be_numbers: bool) -> None:
     texts, codes = distinct_texts(cells)
     is_number, present = ~np.isnan(numbers_from_text(texts)), ~is_missing(texts)
     strays = (present & ~is_number)[codes]
-    if may_be_numbers and strays.any() and is_number[codes].sum() >= 4 * strays.sum() and is_number.sum() > 2:
+    if may_be_numbers and strays.any() and is_number[codes].sum() >= strays.sum() and is_number.sum() > 4:
         message = unreadable_message(frame, find_column(frame, name), np.flatnonzero(strays))
         raise DataError(f"{message} If these are all labels, write factor({name}).")
+    looks_measured = texts[present].str.fullmatch(r"[-+<>]?[\d.,]+ ?%?|\d+[-/.]\d+[-/.]\d+.*").all()
+    if may_be_numbers and looks_measured and present.sum() > 8 and not _holds_measurements(cells):
+        raise DataError(
+            f"Column {name!r} is text, such as {quote(texts[present].iloc[0])}, so it would be a factor with "
+            f"{present.sum():,} levels. Convert it to numbers or, if it is a factor, write factor({name})."
+        )
     # Short labels, such as the genotypes Aa and aa, do differ by case.
     long = texts[texts.str.len() > 2].drop_duplicates()
     if len(twins := long[long.str.casefold().duplicated(keep=False)]):

@@ -12,6 +12,7 @@ from tailwright.errors import DataError
 from tailwright.models.proportion.effects import levels_of
 from tailwright.models.proportion.prediction import Predictions
 from tailwright.reports.forest import draw_intervals
+from tailwright.reports.proportion.view import target
 from tailwright.reports.style import BLUE, GREY, PALE, new_figure, styled
 
 if TYPE_CHECKING:
@@ -71,14 +72,13 @@ def _draw_effect(axes: Axes, predictions: Predictions, column: str, y: np.ndarra
 
 @styled
 def forest_figure(fit: "ProportionFit") -> Figure:
-    effects, coefficients = (
-        [table(level) for level in (0.95, 0.5)] for table in (fit.effects, fit.coefficients)
-    )
+    effects = [fit.effects(level, quantile=fit.headline_quantile) for level in (0.95, 0.5)]
+    coefficients = [fit.coefficients(level) for level in (0.95, 0.5)]
     blocks = [
         (
             effects[0]["term"] + ": " + effects[0]["contrast"] if len(effects[0]) else [],
             effects,
-            "change in the mean, percentage points",
+            f"change in the {target(fit)}, percentage points",
         ),
         (coefficients[0]["quantity"], coefficients, "coefficient"),
     ]

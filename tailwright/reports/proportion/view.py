@@ -22,9 +22,13 @@ CAPTIONS = {
 }
 
 
+def target(fit: Any) -> str:
+    return f"{fit.headline_quantile:g} quantile" if fit.headline_quantile else "mean"
+
+
 class ProportionView(View):
     def answer(self, fit: Any) -> str:
-        response, effects = fit.model.response.text, fit.effects()
+        response, effects = fit.model.response.text, fit.effects(quantile=fit.headline_quantile)
         if effects.empty:
             estimate, interval = interval_parts(*fit.mean())
             return f"Mean {response} is {estimate} (95% interval {interval})."
@@ -43,18 +47,19 @@ class ProportionView(View):
             parts.append(f"{sign}{estimate} {where} ({'' if parts else '95% interval '}{interval})")
         more = len(effects) - len(shown)
         rest = f"; and {counted(more, 'less clear effect')} below" * bool(more)
-        return f"Change in mean {response}, in percentage points: {'; '.join(parts)}{rest}."
+        return f"Change in the {target(fit)} of {response}, in percentage points: {'; '.join(parts)}{rest}."
 
     def tables(self, fit: Any) -> list[tuple[str, pd.DataFrame]]:
         rows = [
             (e.term, e.contrast, *interval_parts(e.estimate, e.lower, e.upper), probability(e.p_positive))
-            for e in fit.effects().itertuples()
+            for e in fit.effects(quantile=fit.headline_quantile).itertuples()
         ]
         table = pd.DataFrame(rows, columns=["predictor", "change", "estimate", "95% interval", "P(positive)"])
-        return [("Average effects on the mean, in percentage points", table)] if rows else []
+        return [(f"Average effects on the {target(fit)}, in percentage points", table)] if rows else []
 
     def estimates_title(self, fit: "Fit") -> str:
-        return "Parameters (coefficients are on the logit scale; those of the precision, on the log scale)"
+        varies = fit.case.facts["parts"]["precision"]["names"] != ["Intercept"]
+        return f"Parameters (coefficients are on the logit scale{'; the precision’s, on the log scale' * varies})"
 
     def extra_columns(self, fit: Any) -> dict[str, dict[str, str]]:
         known = fit.coefficients().dropna()
