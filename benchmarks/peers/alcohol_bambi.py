@@ -21,7 +21,9 @@ def timed_sample(*arguments, **options):
 nutpie.sample = timed_sample
 data = pd.read_csv(sys.argv[1])
 model = bambi.Model("Percentage ~ C(Grade) + Gender + MedDays + (1 | County)", data, family="beta")
-trace = model.fit(inference_method="nutpie", chains=4, random_seed=int(sys.argv[2]), progressbar=False)
+trace = model.fit(
+    inference_method="nutpie", chains=4, tune=400, random_seed=int(sys.argv[2]), progressbar=False
+)
 table = az.summary(trace, round_to="none")
 population = table[~table.index.str.startswith("1|County[")]
 print(time.time(), seconds[0], population["ess_bulk"].min(), table["r_hat"].max())
