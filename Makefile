@@ -24,11 +24,13 @@ calibrate: $(READY)
 	$(BIN)/python -m benchmarks.growth_agreement
 	$(BIN)/python -m benchmarks.proportion_files
 	$(BIN)/python -m benchmarks.proportion_coverage
+	$(BIN)/python -m benchmarks.criteria_choice
 
 bench: $(READY) .peers/r .peers/bambi
 	$(BIN)/pip install -q -c constraints.txt cmdstanpy
 	$(CONDA) run -p $(CURDIR)/.peers/r $(BIN)/python -m benchmarks.growth_speed
 	$(CONDA) run -p $(CURDIR)/.peers/r $(BIN)/python -m benchmarks.proportion_speed
+	$(BIN)/python -m benchmarks.criteria_choice speed
 
 install-check: $(READY)
 	.ci/install-check

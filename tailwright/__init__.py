@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from tailwright.fitting.api import fit as fit
     from tailwright.fitting.api import fit_each as fit_each
     from tailwright.fitting.batch import Batch as Batch
+    from tailwright.fitting.compare import compare as compare
     from tailwright.fitting.result import Fit as Fit
     from tailwright.fitting.storage import load as load
     from tailwright.models.growth.gompertz import Gompertz as Gompertz
@@ -32,6 +33,7 @@ _HOMES = {
     "Proportion": "models.proportion.model",
     "SamplingError": "checks",
     "UnreliableFitError": "errors",
+    "compare": "fitting.compare",
     "examples": "data.examples",
     "families": "models.proportion.families",
     "fit": "fitting.api",

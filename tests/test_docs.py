@@ -22,6 +22,6 @@ def test_the_code_in_the_docs_runs_and_its_fits_are_reliable(page, tmp_path, mon
     monkeypatch.chdir(tmp_path)
     names = {}
     exec(code(page), names)
-    results = [value for value in names.values() if hasattr(value, "reliable")]
+    results = [value for value in names.values() if isinstance(getattr(value, "reliable", None), bool)]
     assert results
     assert all(result.reliable for result in results)

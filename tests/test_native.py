@@ -14,8 +14,8 @@ from scipy import signal, special
 import tailwright as tw
 from tailwright.diagnostics.mixing import mixing
 from tailwright.fitting.posterior import compile_model
-from tailwright.inference import simd
 from tailwright.inference.density import Density
+from tailwright.inference.special import FUNCTIONS
 
 REFERENCES = {
     "Exp": np.exp,
@@ -31,13 +31,13 @@ REFERENCES = {
 SIZES = np.r_[10.0 ** np.linspace(-300, 300, 601), np.random.default_rng(0).lognormal(0, 2, 2000)]
 
 
-@pytest.mark.parametrize("name", simd.FUNCTIONS)
+@pytest.mark.parametrize("name", FUNCTIONS)
 def test_vectorised_functions_match_scipy(name):
     positive = name in ("GammaLn", "Psi")
     points = SIZES if positive else np.r_[SIZES, -SIZES, 0, 5e-324, 709.7, 709.9, np.inf, -np.inf, np.nan]
     with np.errstate(all="ignore"):
         expected = [REFERENCES[name](x) for x in points]
-    actual = [simd.FUNCTIONS[name](x) for x in points]
+    actual = [FUNCTIONS[name](x) for x in points]
     np.testing.assert_allclose(actual, expected, rtol=1e-12, atol=1e-12 if positive else 1e-300)
 
 

@@ -72,7 +72,7 @@ def _parser() -> argparse.ArgumentParser:
     proportions.add_argument("formula", metavar="FORMULA", help='as in "cover ~ grass + (1 | plot)"')
     proportions.add_argument("--out", type=Path, required=True, metavar="DIR", help="the folder to write")
     model = proportions.add_argument_group("model")
-    families = "johnson_t (the default), kumaraswamy, beta or rectangular_beta"
+    families = "johnson_t (the default), kumaraswamy, beta or rectangular_beta; repeat to compare several"
     model.add_argument("--family", action="append", metavar="NAME", help=families)
     model.add_argument("--percent", action="store_true", help="the response runs from 0 to 100")
     model.add_argument(

@@ -2,15 +2,18 @@
 
 import sys
 from argparse import Namespace
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
 from tailwright.cli.folder import Folder, fit_settings, read_input, write_csv
 from tailwright.errors import DataError
 from tailwright.fitting.api import fit
+from tailwright.fitting.compare import compare
 from tailwright.models import Proportion
+from tailwright.reports.html import write_fit_report
 
-OUTPUTS = ("report.html", "summary.csv", "effects.csv", "groups.csv", "fit.nc")
+OUTPUTS = ("report.html", "summary.csv", "effects.csv", "groups.csv", "comparison.csv", "fit.nc")
 MODEL_OPTIONS = (
     "quantile",
     "precision",
@@ -24,15 +27,21 @@ MODEL_OPTIONS = (
 
 
 def run(options: Namespace) -> None:
-    if len(families := set(options.family or ["johnson_t"])) > 1:
-        raise DataError("Give one --family. To try several, run the command once for each.")
+    given = {name: value for name in MODEL_OPTIONS if (value := getattr(options, name)) is not None}
     try:
-        given = {name: value for name in MODEL_OPTIONS if (value := getattr(options, name)) is not None}
-        model = Proportion(options.formula, *families, **given)
+        models = {
+            name: Proportion(options.formula, name, **given) for name in options.family or ["johnson_t"]
+        }
     except ValueError as error:
         raise DataError(str(error)) from error
     folder = Folder(options.out, OUTPUTS, [options.file])
-    result: Any = fit(model, read_input(options.file, options), **fit_settings(options))
+    table = read_input(options.file, options)
+    fits: dict[str, Any] = {
+        name: fit(model, table, **fit_settings(options)) for name, model in models.items()
+    }
+    reliable = {name: each for name, each in fits.items() if each.reliable}
+    ranking = compare(reliable) if len(reliable) > 1 else None
+    result = fits[next(iter(reliable or fits)) if ranking is None else ranking.index[0]]
 
     signs = result.coefficients()[["quantity", "p_negative", "p_positive"]]
     tables = {"summary.csv": result.summary(notes=True).merge(signs, how="left")}
@@ -41,9 +50,28 @@ def run(options: Namespace) -> None:
             "effects.csv": result.effects(quantile=result.headline_quantile),
             "groups.csv": result.groups(),
         }
+    notes = [
+        f"{name} failed its checks, and is left out."
+        for name in fits
+        if name not in reliable and len(fits) > 1
+    ]
+    if ranking is not None:
+        notes.insert(0, f"This is the best of {len(ranking)} families. {ranking.verdict}")
+        tables["comparison.csv"] = ranking.rename_axis("family").reset_index()
     tables = {name: table for name, table in tables.items() if len(table)}
-    writers = {name: partial(write_csv, table) for name, table in tables.items()}
-    folder.write(writers | {"report.html": result.report} | ({"fit.nc": result.save} if options.save else {}))
+    writers: dict[str, Any] = {name: partial(write_csv, table) for name, table in tables.items()}
+    shown = replace(result, data_notes=(*notes, *result.data_notes)) if notes else result
+    overview = tables["comparison.csv"].round(1).rename(columns=_heading) if ranking is not None else None
+    writers["report.html"] = partial(write_fit_report, shown, overview=overview)
+    folder.write(writers | ({"fit.nc": result.save} if options.save else {}))
+    if ranking is not None:
+        print(f"{ranking!r}\n")
+    for note in notes[ranking is not None :]:
+        print(note)
     print(f"{result}\n\nWrote {options.out / 'report.html'}, with {', '.join(tables)} beside it.")
     if not result.reliable:
         sys.exit(1)
+
+
+def _heading(column: str) -> str:
+    return "DIC" if column == "dic" else column.replace("_", " ")

@@ -11,6 +11,7 @@ import pandas as pd
 
 from tailwright.checks import Attempt
 from tailwright.errors import UnreliableFitError
+from tailwright.fitting.criteria import Criteria
 from tailwright.fitting.posterior import DEFAULT_LEVEL, Posterior, generator_for, intervals, merge_chains
 from tailwright.models.contract import Case, Model
 from tailwright.reports import text
@@ -23,7 +24,7 @@ INTERVAL_COLUMNS = ["estimate", "lower", "upper"]
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Fit:
+class Fit(Criteria):
     """A posterior, with its model, its data and a verdict. Every method gives the same kind."""
 
     model: Model

@@ -8,7 +8,7 @@ import numpy as np
 import pymc as pm
 import pytensor.tensor as pt
 from pymc.distributions.shape_utils import change_dist_size
-from pytensor.graph import rewrite_graph, vectorize_graph
+from pytensor.graph import clone_replace, rewrite_graph, vectorize_graph
 from pytensor.graph.basic import Variable
 from pytensor.graph.traversal import ancestors
 from pytensor.tensor.random.type import RandomGeneratorType
@@ -73,6 +73,25 @@ class CompiledModel:
     @cached_property
     def gradient(self) -> Program:
         return self._vectorise([self._logp, *pt.grad(self._logp, self.values, disconnected_inputs="ignore")])
+
+    @cached_property
+    def pointwise(self) -> Program:
+        """The log likelihood of each observation."""
+        terms = self.model.logp(self.model.observed_RVs, sum=False)
+        return self._vectorise([self._simplify(term) for term in terms])
+
+    @cached_property
+    def unconstrain(self) -> Program:
+        variables = self.model.free_RVs
+        batches = {rv: pt.tensor(shape=(None, *rv.type.shape), dtype=rv.dtype) for rv in variables}
+        transforms = self.model.rvs_to_transforms
+        values = [transforms[rv].forward(rv, *rv.owner.inputs) if transforms[rv] else rv for rv in variables]
+        stand_ins = {rv: rv.type() for rv in variables}
+        detached = clone_replace(values, stand_ins)
+        return Program(
+            list(batches.values()),
+            vectorize_graph(detached, {stand_ins[rv]: batches[rv] for rv in variables}),
+        )
 
     @cached_property
     def reported(self) -> list[Variable]:
@@ -192,6 +211,21 @@ class Density:
         if self._prior is None:
             return rng.standard_t(2, size=(self.size, count))
         return self._join(self._prior(count, rng=rng), count)
+
+    def unconstrain(self, draws: Mapping[str, np.ndarray]) -> np.ndarray:
+        """Points from (draw, *shape) arrays of the free variables."""
+        values = [draws[rv.name] for rv in self.compiled.model.free_RVs]
+        return self._join(self.compiled.unconstrain.bind(self.data)(*values), len(values[0]))
+
+    def pointwise(self, points: np.ndarray) -> np.ndarray:
+        """The log likelihood of each (point, observation)."""
+        program = self.compiled.pointwise.bind(self.data)
+        blocks = []
+        for block in self._blocks(program, points.shape[1]):
+            count = points[:, block].shape[1]
+            terms = program(*self.compiled.split(points[:, block]))
+            blocks.append(np.concatenate([np.reshape(term, (count, -1)) for term in terms], axis=1))
+        return np.concatenate(blocks)
 
     def initial_point(self) -> np.ndarray:
         pm.set_data(dict(self.data), model=self.compiled.model)

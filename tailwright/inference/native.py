@@ -131,7 +131,7 @@ def _digest(logp: Variable, extras: Sequence[Any]) -> str:
     digest = hashlib.sha256(
         repr([printed, extras, pytensor.__version__, pytensor.config.numba__fastmath]).encode()
     )
-    for compiler in ("native.py", "simd.py"):
+    for compiler in ("native.py", "simd.py", "special.py"):
         digest.update(Path(__file__).with_name(compiler).read_bytes())
     for variable in ancestors([logp]):
         if isinstance(variable, Constant) and isinstance(variable.data, np.ndarray | np.generic):

@@ -24,10 +24,27 @@ from pytensor.tensor.random.basic import StudentTRV
 from pytensor.tensor.random.op import RandomVariable
 from pytensor.tensor.random.type import RandomGeneratorType
 
+from tailwright.inference.special import gammaln_each
+
+MANY = 10_000  # elements, from which SIMD beats SciPy's scalar loops by more than it costs to set up
+
 
 def _gammaln(x: np.ndarray) -> np.ndarray:
     """Densities subtract one log-gamma from another; past 1e12 that leaves only a huge rounding error."""
+    if np.size(x) >= MANY and (x.flags.f_contiguous or x.flags.c_contiguous):
+        result = np.empty_like(x, dtype=float)
+        if not gammaln_each(x.ravel("K"), result.ravel("K"), 1e12):
+            return result
     return scipy.special.gammaln(np.where(x < 1e12, x, np.nan))
+
+
+def _sigmoid(x: np.ndarray) -> np.ndarray:
+    if np.size(x) < MANY:
+        return scipy.special.expit(x)
+    result = np.negative(x, dtype=float)
+    np.exp(result, out=result)
+    result += 1
+    return np.reciprocal(result, out=result)
 
 
 def _softplus(x: np.ndarray) -> np.ndarray:
@@ -41,6 +58,7 @@ def _log1mexp(x: np.ndarray) -> np.ndarray:
 # Scalar ops whose NumPy twin PyTensor does not name, or names a worse one.
 TWINS: dict[str, Callable[..., Any]] = {
     "GammaLn": _gammaln,
+    "Sigmoid": _sigmoid,
     "Softplus": _softplus,
     "Log1mexp": _log1mexp,
     "BetaInc": scipy.special.betainc,

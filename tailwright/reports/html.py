@@ -67,7 +67,7 @@ def batch_fragment(batch: "Batch") -> str:
     return _templates().get_template("fragment.html").render(_batch_lead(batch), tables=tables)
 
 
-def write_fit_report(fit: "Fit", path: Path) -> Path:
+def write_fit_report(fit: "Fit", path: Path, overview: pd.DataFrame | None = None) -> Path:
     view = view_of(fit.model)
     attempts = [
         (
@@ -81,7 +81,7 @@ def write_fit_report(fit: "Fit", path: Path) -> Path:
     return _write(
         path,
         **_fit_lead(fit),
-        overview=pd.DataFrame(),
+        overview=pd.DataFrame() if overview is None else overview,
         caption="",
         figures=[(caption, *_embed(figure)) for caption, figure in view.figures(fit)],
         checks=pd.DataFrame(attempts, columns=["method", "settings", "result", "checks"]),

@@ -100,7 +100,7 @@ class Predictions:
         self, table: pd.DataFrame, membership: pd.DataFrame | None, seed: int = 0
     ) -> Iterator[dict[str, np.ndarray]]:
         """Blocks of (row, draw) for each part. With no `membership`, group effects are zero."""
-        prepared = {part: self._prepare(part, table, membership) for part in self.case.facts["parts"]}
+        prepared = {part: self.design(part, table, membership) for part in self.case.facts["parts"]}
         height = max(BLOCK // len(self.draws["location_coefficients"]), 1)
 
         def block(rows: slice) -> dict[str, np.ndarray]:
@@ -117,9 +117,10 @@ class Predictions:
 
         return (block(slice(start, start + height)) for start in range(0, len(table), height))
 
-    def _prepare(
+    def design(
         self, part: str, table: pd.DataFrame, membership: pd.DataFrame | None
     ) -> tuple[np.ndarray, list[tuple[str, np.ndarray, np.ndarray]]]:
+        """The centred matrix, and for each grouping its name, each row's group and its (row, effect) values."""
         formula, facts = self.model.formulas[part], self.case.facts["parts"][part]
         groupings = []
         for number, own in enumerate(facts["groupings"] if membership is not None else ()):

@@ -1,0 +1,132 @@
+"""DIC, WAIC and leave-one-out, from one array of log likelihoods. All are on the deviance scale: lower is better."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from tailwright.diagnostics.quadrature import log_sum
+from tailwright.smoothing import pareto_smooth
+
+MAX_NUMERICAL_ERROR = 0.5
+BATCHES = 20
+
+
+@dataclass(frozen=True)
+class LogLikelihood:
+    """For each unit of the data: a group, with its effects integrated out, or else an observation."""
+
+    values: np.ndarray  # draw, unit
+    at_mean: np.ndarray  # at the posterior mean on the unconstrained scale
+    membership: np.ndarray  # each observation's unit
+    kind: str  # "marginal", "conditional" or, with no group effects, "plain"
+    unit: str = "observation"
+    error: float = 0.0  # of the sum over units
+    note: str = ""
+
+    def summed_over(self, other: "LogLikelihood") -> "LogLikelihood":
+        """These observations, gathered into another model's groups."""
+        order = np.argsort(other.membership, kind="stable")
+        starts = np.searchsorted(other.membership[order], np.arange(len(other.at_mean)))
+        values, at_mean = (
+            np.add.reduceat(a[..., self.membership[order]], starts, -1) for a in (self.values, self.at_mean)
+        )
+        return LogLikelihood(values, at_mean, other.membership, other.kind, other.unit)
+
+
+@dataclass(frozen=True, repr=False)
+class Criterion:
+    name: str
+    value: float
+    effective_parameters: float
+    numerical_error: float  # from integrating out the group effects
+    monte_carlo_error: float  # from the finite number of draws
+    pointwise: np.ndarray
+    doubts: tuple[str, ...]
+    note: str
+    half_deviance_variance: float  # another count of parameters, which does not depend on their scale
+
+    @property
+    def reliable(self) -> bool:
+        return not self.doubts
+
+    @property
+    def verdict(self) -> str:
+        return f"Not reliable: {'; '.join(self.doubts)}." if self.doubts else "Reliable."
+
+    def __repr__(self) -> str:
+        numerical = f"numerical error {self.numerical_error:.2g}, " * (self.numerical_error > 0)
+        return (
+            f"{self.name[0].upper()}{self.name[1:]} {self.value:.1f} ({numerical}Monte Carlo error "
+            f"{self.monte_carlo_error:.2g}), with {self.effective_parameters:.1f} effective parameters.\n"
+            f"{self.verdict} {self.note}"
+        ).strip()
+
+
+def dic(likelihood: LogLikelihood) -> Criterion:
+    mean = likelihood.values.mean(axis=0)
+    penalty = 2 * (likelihood.at_mean - mean)
+    other = 2 * likelihood.values.sum(axis=1).var()
+    doubts = []
+    if penalty.sum() < 0 or not 1 / 3 < (penalty.sum() + 1) / (other + 1) < 3:
+        doubts.append(
+            f"its two counts of parameters disagree ({penalty.sum():.1f} and {other:.1f}), "
+            "so the posterior mean is not typical; use leave-one-out"
+        )
+    return _criterion(
+        "DIC", likelihood, penalty - 2 * mean, penalty, 4 * likelihood.values.sum(axis=1), doubts
+    )
+
+
+def waic(likelihood: LogLikelihood) -> Criterion:
+    values = likelihood.values
+    fit, penalty = log_sum(values, axis=0) - np.log(len(values)), values.var(axis=0, ddof=1)
+    influence = 2 * (np.exp(values - fit) - (values - values.mean(axis=0)) ** 2).sum(axis=1)
+    count = int((penalty > 0.4).sum())
+    doubts = [
+        f"{count} of {len(fit)} {likelihood.unit}s sway the posterior too much; use leave-one-out"
+    ] * bool(count)
+    return _criterion("WAIC", likelihood, 2 * (penalty - fit), penalty, influence, doubts)
+
+
+def loo(likelihood: LogLikelihood) -> Criterion:
+    values = likelihood.values
+    held_out, shapes, influence = np.empty(values.shape[1]), np.empty(values.shape[1]), np.zeros(len(values))
+    for unit, own in enumerate(values.T):
+        weights, shapes[unit] = pareto_smooth(-own)
+        share = weights * np.exp(own - own.max())
+        held_out[unit] = np.log(share.sum()) + own.max()
+        influence += 2 * len(own) * (share / share.sum() - weights)
+    count = int((shapes > 0.7).sum())
+    doubts = [f"Pareto k is above 0.7 for {count} of {len(shapes)} {likelihood.unit}s"] * bool(count)
+    penalty = log_sum(values, axis=0) - np.log(len(values)) - held_out
+    name = "leave-one-group-out deviance" if likelihood.kind == "marginal" else "leave-one-out deviance"
+    return _criterion(name, likelihood, -2 * held_out, penalty, influence, doubts)
+
+
+def _criterion(
+    name: str,
+    likelihood: LogLikelihood,
+    pointwise: np.ndarray,
+    penalty: np.ndarray,
+    influence: np.ndarray,
+    doubts: list[str],
+) -> Criterion:
+    """`influence` has, for each draw, a term whose mean varies as the criterion does."""
+    if not 2 * likelihood.error <= MAX_NUMERICAL_ERROR:
+        doubts.append(f"integrating out the group effects left an error of {2 * likelihood.error:.2g}")
+    # Means of consecutive draws allow for their autocorrelation.
+    means = [batch.mean() for batch in np.array_split(influence, BATCHES)]
+    return Criterion(
+        name if likelihood.kind == "plain" or "group" in name else f"{likelihood.kind} {name}",
+        float(pointwise.sum()),
+        float(penalty.sum()),
+        2 * likelihood.error,
+        float(np.std(means, ddof=1) / np.sqrt(BATCHES)),
+        pointwise,
+        tuple(doubts),
+        likelihood.note,
+        float(2 * likelihood.values.sum(axis=1).var()),
+    )
+
+
+CRITERIA = {"dic": dic, "waic": waic, "loo": loo}

@@ -1,0 +1,114 @@
+"""Rank models of the same data."""
+
+from collections.abc import Mapping
+from html import escape
+from typing import Any, ClassVar
+
+import numpy as np
+import pandas as pd
+
+from tailwright.columns.naming import join_words
+from tailwright.diagnostics.criteria import CRITERIA, LogLikelihood
+from tailwright.errors import DataError, UnreliableFitError
+from tailwright.fitting.likelihood import data_digest, group_factors
+from tailwright.fitting.result import Fit
+
+# A smaller difference in deviance matters little for prediction, however small its standard error.
+LEAST_DIFFERENCE = 4.0
+
+
+class Comparison(pd.DataFrame):
+    """A table of models, best first, with a `verdict` that it shows above itself."""
+
+    _metadata: ClassVar[list[str]] = ["verdict"]
+    verdict: str
+
+    def __repr__(self) -> str:
+        return f"{self.verdict}\n\n{self.to_string(float_format='{:.1f}'.format)}"
+
+    def _repr_html_(self) -> str:
+        table = self.to_html(float_format="{:.1f}".format, border=0)
+        return f'<div class="tex2jax_ignore mathjax_ignore"><p>{escape(self.verdict)}</p>{table}</div>'
+
+
+def compare(
+    fits: Mapping[str, Fit], criterion: str = "dic", kind: str | None = None, **options: Any
+) -> Comparison:
+    """Rank fits by "dic", "waic" or "loo". The other options are those of `Fit.log_likelihood`.
+
+    A model with no group effects is scored on the groups of the others.
+    """
+    if criterion not in CRITERIA:
+        raise ValueError(f"criterion must be one of {', '.join(map(repr, CRITERIA))}, not {criterion!r}.")
+    if (
+        not isinstance(fits, Mapping)
+        or len(fits) < 2
+        or not all(isinstance(fit, Fit) for fit in fits.values())
+    ):
+        raise TypeError('Give two or more fits by name, as in tw.compare({"beta": a, "johnson_t": b}).')
+    if failed := [str(name) for name, fit in fits.items() if not fit.reliable]:
+        raise UnreliableFitError(f"{join_words(failed)} failed its checks, so it cannot be compared.")
+    first, *rest = fits
+    if differing := [str(name) for name in rest if data_digest(fits[name]) != data_digest(fits[first])]:
+        raise DataError(
+            f"{join_words(differing)} and {first} were not fitted to the same observations, in the same order and "
+            "on the same scale, so their likelihoods cannot be compared. Check for rows that only one left out."
+        )
+    scores = {name: CRITERIA[criterion](own) for name, own in _on_common_units(fits, kind, options).items()}
+    ranked = sorted(scores, key=lambda name: scores[name].value)
+    rows = {}
+    for name in ranked:
+        score, gaps = scores[name], scores[name].pointwise - scores[ranked[0]].pointwise
+        rows[name] = {
+            criterion: score.value,
+            "effective_parameters": score.effective_parameters,
+            "difference": gaps.sum(),
+            "standard_error": np.sqrt(len(gaps)) * gaps.std(ddof=1),
+            "reliable": score.reliable,
+        }
+    table = Comparison(pd.DataFrame.from_dict(rows, orient="index"))
+    best = scores[ranked[0]]
+    doubts = [f"For {name}, {'; '.join(score.doubts)}." for name, score in scores.items() if score.doubts]
+    notes = dict.fromkeys(score.note for score in scores.values() if score.note)
+    table.verdict = " ".join([_verdict(table, best.name, len(best.pointwise)), *notes, *doubts])
+    return table
+
+
+def _on_common_units(
+    fits: Mapping[str, Fit], kind: str | None, options: Mapping[str, Any]
+) -> dict[str, LogLikelihood]:
+    own = {
+        name: fit.log_likelihood(kind, **options) if group_factors(fit) else fit.log_likelihood()
+        for name, fit in fits.items()
+    }
+    grouped = [likelihood for likelihood in own.values() if likelihood.kind == "marginal"]
+    if not grouped:
+        return own
+    if any(not np.array_equal(likelihood.membership, grouped[0].membership) for likelihood in grouped):
+        raise DataError(
+            "These models integrate out different groups, so they predict different things. "
+            'Name a factor that they share with group=, or use kind="conditional".'
+        )
+    return {
+        name: each if each.kind == "marginal" else each.summed_over(grouped[0]) for name, each in own.items()
+    }
+
+
+def _verdict(table: pd.DataFrame, criterion: str, units: int) -> str:
+    from scipy.special import stdtrit
+
+    best, others = table.index[0], table[1:]
+    # With few groups the standard error is itself uncertain.
+    clear = others["difference"] > np.maximum(
+        stdtrit(units - 1, 0.975) * others["standard_error"], LEAST_DIFFERENCE
+    )
+    beaten, tied = (
+        join_words([str(name) for name in others.index[chosen]]) if chosen.any() else ""
+        for chosen in (clear, ~clear)
+    )
+    opening = f"{best} has the lowest {criterion}"
+    if not tied:
+        return f"{opening}, and the data tell it apart from {beaten}."
+    return f"{opening}, but the data cannot tell it from {tied}." + f" It does better than {beaten}." * bool(
+        beaten
+    )

@@ -1,0 +1,123 @@
+"""The array of log likelihoods that a fit's DIC, WAIC and leave-one-out all come from."""
+
+import hashlib
+from collections.abc import Mapping
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from tailwright.diagnostics.criteria import LogLikelihood
+from tailwright.errors import DataError
+from tailwright.fitting.posterior import compile_model, generator_for, merge_chains
+from tailwright.models import Proportion
+from tailwright.models.priors import suggest
+from tailwright.models.proportion.prediction import Predictions
+
+if TYPE_CHECKING:
+    from tailwright.fitting.result import Fit
+
+MOST_DRAWS, FEWEST_DRAWS, MOST_CELLS = 4000, 500, 30_000_000
+MAX_CELLS = 250_000_000
+ESTIMATORS = ("quadrature", "simulation")
+
+
+def group_factors(fit: "Fit") -> dict[str, int]:
+    """The number of groups of each factor that has effects."""
+    parts = fit.case.facts.get("parts", {}).values()
+    return {grouping["name"]: len(grouping["labels"]) for part in parts for grouping in part["groupings"]}
+
+
+def data_digest(fit: "Fit") -> str:
+    """Equal for fits whose likelihoods are densities of the same observations, on the same measure."""
+    observed = fit.case.observed
+    if isinstance(fit.model, Proportion):
+        # Per cent and fractions differ by rounding.
+        arrays = [observed["y"][np.argsort(observed["position"])].astype(np.float32)]
+    elif "fitted_reads" in fit.case.facts:
+        arrays = [
+            observed[name][: fit.case.facts["fitted_reads"]] for name in ("time", "reading", "saturated")
+        ]
+    else:
+        is_count = [
+            rv.dtype.startswith(("int", "uint", "bool")) for rv in fit.model.build(fit.case).observed_RVs
+        ]
+        arrays = [*(values.astype(float) for values in observed.values()), np.array(is_count)]
+    return hashlib.sha256(b"".join(np.ascontiguousarray(array).tobytes() for array in arrays)).hexdigest()
+
+
+def log_likelihood(
+    fit: "Fit", kind: str | None, group: str | None, estimator: str, new_effects: int
+) -> LogLikelihood:
+    from tailwright.fitting.marginal import RowLikelihood
+    from tailwright.inference.density import Density
+
+    fit.require_reliable()
+    factors = group_factors(fit)
+    factor = _factor_to_integrate(factors, kind, group)
+    if estimator not in ESTIMATORS or new_effects < 2:
+        raise ValueError('estimator must be "quadrature" or "simulation", and new_effects at least 2.')
+    density = Density(compile_model(fit.model, fit.case), fit.case.inputs)
+    mean = density.unconstrain(fit.variables).mean(axis=1)
+    if not isinstance(fit.model, Proportion):
+        if density.compiled.model.potentials or not density.compiled.model.observed_RVs:
+            raise DataError(
+                "The likelihood must be observed variables alone: a Potential cannot be split by row."
+            )
+        at_mean = density.pointwise(mean[:, None])[0]
+        values = density.pointwise(density.unconstrain(_thinned(fit.variables, len(at_mean))))
+        return LogLikelihood(values, at_mean, np.arange(len(at_mean)), "plain")
+
+    order = np.argsort(fit.case.observed["position"])
+    draws = _thinned(fit.variables, factors[factor] if factor else len(order))
+    centre = merge_chains(density.constrain(mean[None, None]))
+    centre |= {
+        name: v.mean(axis=0, keepdims=True) for name, v in fit.variables.items() if name.endswith("_effects")
+    }
+    every, one = (RowLikelihood(Predictions(fit.model, fit.case, values)) for values in (draws, centre))
+    if factor is None:
+        named = "conditional" if factors else "plain"
+        return LogLikelihood(
+            every.conditional()[:, order], one.conditional()[0, order], np.arange(len(order)), named
+        )
+
+    rng, count = generator_for(fit.seed, ("new effects",)), new_effects if estimator == "simulation" else None
+    values, error = every.marginal(factor, every, count, rng)
+    at_mean, mean_error = one.marginal(factor, every, count and 100 * count, rng)
+    # Number the groups by their first rows, so that fits with the same groups line up.
+    index = next(effects.index for effects in every.effects if effects.factor == factor)[order]
+    groups = index[np.sort(np.unique(index, return_index=True)[1])]
+    others = " and ".join(name for name in factors if name != factor)
+    note = f"The effects of {factor} are integrated out" + f", given those of {others}" * bool(others) + "."
+    return LogLikelihood(
+        values[:, groups],
+        at_mean[0, groups],
+        np.argsort(groups)[index],
+        "marginal",
+        "group",
+        error + mean_error,
+        note,
+    )
+
+
+def _factor_to_integrate(factors: Mapping[str, int], kind: str | None, group: str | None) -> str | None:
+    if kind not in (None, "marginal", "conditional"):
+        raise ValueError(f'kind must be "marginal" or "conditional", not {kind!r}.')
+    if not factors and (kind == "marginal" or group):
+        raise DataError("This fit names no group effects, so there are none to integrate out.")
+    if group is not None and (group not in factors or kind == "conditional"):
+        raise DataError(f"group names the factor of a marginal criterion. {suggest(group, factors)}")
+    return (
+        None
+        if kind == "conditional" or not factors
+        else group or max(factors, key=lambda name: factors[name])
+    )
+
+
+def _thinned(draws: Mapping[str, np.ndarray], units: int) -> dict[str, np.ndarray]:
+    if units * FEWEST_DRAWS > MAX_CELLS:
+        raise DataError(
+            f"There are {units:,} observations, and the limit here is {MAX_CELLS // FEWEST_DRAWS:,}."
+        )
+    count = len(next(iter(draws.values())))
+    kept = min(count, MOST_DRAWS, max(MOST_CELLS // units, FEWEST_DRAWS))
+    return {name: values[np.arange(kept) * count // kept] for name, values in draws.items()}

@@ -1,0 +1,42 @@
+"""Pareto-smoothed importance weights, which both inference and diagnostics use."""
+
+import numpy as np
+
+
+def normalise(log_weights: np.ndarray) -> np.ndarray:
+    weights = np.exp(log_weights - log_weights.max())
+    weights /= weights.sum()
+    return weights
+
+
+def pareto_smooth(log_weights: np.ndarray) -> tuple[np.ndarray, float]:
+    """Smoothed weights that sum to 1, and the tail shape k (Vehtari et al. 2024).
+
+    ArviZ has this too, but importing it takes as long as fitting a hundred curves.
+    """
+    weights = np.exp(log_weights - log_weights.max())
+    length = int(np.ceil(min(len(weights) / 5, 3 * np.sqrt(len(weights)))))
+    largest = np.argpartition(weights, -length - 1)[-length - 1 :]
+    largest = largest[np.argsort(weights[largest])]
+    cutoff, tail = weights[largest[0]], largest[1:]
+    excess = weights[tail] - cutoff
+    if excess[-1] < 1e-9:  # equal weights: the proposal is exact
+        return weights / weights.sum(), 0.0
+    if excess[length // 4 - 1] < 1e-100:  # a few points carry everything
+        return weights / weights.sum(), np.inf
+    shape, scale = _fit_generalised_pareto(excess)
+    levels = (np.arange(length) + 0.5) / length
+    weights[tail] = np.minimum(cutoff + scale * np.expm1(-shape * np.log1p(-levels)) / shape, 1.0)
+    return weights / weights.sum(), shape
+
+
+def _fit_generalised_pareto(excess: np.ndarray) -> tuple[float, float]:
+    """Zhang and Stephens' (2009) estimate from sorted values, with the shape pulled toward 0.5."""
+    count = len(excess)
+    nodes = 30 + int(np.sqrt(count))
+    quartile = excess[int(count / 4 + 0.5) - 1]
+    thetas = 1 / excess[-1] + (1 - np.sqrt(nodes / (np.arange(nodes) + 0.5))) / (3 * quartile)
+    shapes = np.log1p(-thetas[:, None] * excess).mean(axis=1)
+    theta = thetas @ normalise(count * (np.log(-thetas / shapes) - shapes - 1))
+    shape = np.log1p(-theta * excess).mean()
+    return float((count * shape + 5) / (count + 10)), float(-shape / theta)
