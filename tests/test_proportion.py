@@ -271,6 +271,7 @@ def test_a_saved_fit_predicts_and_reports_as_before(fit, tmp_path):
         ),
         (FORMULA, lambda f: f.assign(plot=f["plot"].mask(f.index == 4, "p10")), "differ only in letter case"),
         (FORMULA, lambda f: f.assign(altitude=f["altitude"].astype(str)), r"write factor\(altitude\)"),
+        (FORMULA, lambda f: f.assign(grass=f["grass"].astype(object).mask(f.index == 4, "#REF!")), "#REF!"),
         (FORMULA, lambda f: f.drop(columns="grass"), "grass"),
         ("cover ~ log(grass)", lambda f: f, r"log\(grass\) is not a finite number at row"),
     ],

@@ -1,6 +1,7 @@
 """The `tailwright` command. Parsing imports nothing heavy, so help and usage errors are instant."""
 
 import argparse
+import io
 import sys
 from collections.abc import Callable, Sequence
 from importlib import import_module
@@ -13,6 +14,10 @@ from tailwright.inference.options import METHODS
 
 def main(arguments: Sequence[str] | None = None) -> int:
     options = _parser().parse_args(arguments)
+    if isinstance(
+        sys.stdout, io.TextIOWrapper
+    ):  # a redirected stream may have an encoding with no minus sign
+        sys.stdout.reconfigure(encoding="utf-8")
     try:
         import_module(f"tailwright.cli.{options.command}").run(options)
     except (DataError, OSError) as error:

@@ -30,6 +30,7 @@ FEW_PARAMETERS = 10  # past this it fails too often to be worth trying unasked
 MAX_PARAMETERS = 30
 MAX_STAGES = 100
 MAX_ROUNDS = 6
+MOST_POINTS_REFITTED = 60_000
 REMEMBERED_STAGES = 3
 COVERED = 100  # a search has found a place if the posterior is at most this many times denser there
 SPARE = 1.25  # the effective size aimed for, as a multiple of the draws kept
@@ -169,7 +170,11 @@ def _refine(
         weights, pareto_k = pareto_smooth(log_weights)
         if (size >= target and pareto_k < GOOD_PARETO_K) or len(counts) == MAX_ROUNDS:
             return Pool(mixtures[-1], points, logp, log_weights, weights, pareto_k)
-        mixtures.append(mixtures[-1].refit(points, _cap(raw)))
+        # Refitting holds points × components in memory, and the latest points are as fair a sample as any.
+        latest = slice(-MOST_POINTS_REFITTED, None)
+        mixtures.append(
+            mixtures[-1].refit(np.ascontiguousarray(points[:, latest]), _cap(normalise(log_weights[latest])))
+        )
         counts.append(int(np.clip(len(logp) * (target / size - 1), counts[0] / 2, counts[0])))
 
 

@@ -85,7 +85,9 @@ def check_labels(frame: pd.DataFrame, name: str, may_be_numbers: bool) -> None:
     texts, codes = distinct_texts(cells)
     is_number, present = ~np.isnan(numbers_from_text(texts)), ~is_missing(texts)
     strays = (present & ~is_number)[codes]
-    if may_be_numbers and strays.any() and is_number[codes].sum() >= strays.sum() and is_number.sum() > 4:
+    # Doses of 0, 1, 2 and "control" are labels; many numbers, or very few strays, are measurements.
+    numbers_per_stray = 1 if is_number.sum() > 4 else 9
+    if may_be_numbers and 0 < numbers_per_stray * strays.sum() <= is_number[codes].sum():
         message = unreadable_message(frame, find_column(frame, name), np.flatnonzero(strays))
         raise DataError(f"{message} If these are all labels, write factor({name}).")
     looks_measured = texts[present].str.fullmatch(r"[-+<>]?[\d.,]+ ?%?|\d+[-/.]\d+[-/.]\d+.*").all()
@@ -96,10 +98,11 @@ def check_labels(frame: pd.DataFrame, name: str, may_be_numbers: bool) -> None:
         )
     # Short labels, such as the genotypes Aa and aa, do differ by case.
     long = texts[texts.str.len() > 2].drop_duplicates()
-    if len(twins := long[long.str.casefold().duplicated(keep=False)]):
+    if len(twins := long[long.str.normalize("NFKC").str.casefold().str.rstrip(".,;").duplicated(keep=False)]):
         rarest = twins.index[np.bincount(codes, minlength=len(texts))[twins.index].argmin()]
         raise DataError(
-            f"Column {name!r} has labels that differ only in letter case: {join_words([quote(t) for t in twins])}. "
+            f"Column {name!r} has labels that differ only in letter case or typing: "
+            f" {join_words([quote(t) for t in twins])}. "
             f"See {name_rows(frame, np.flatnonzero(codes == rarest))}. Spell them alike or, if they do differ, "
             "make the column a pandas Categorical."
         )

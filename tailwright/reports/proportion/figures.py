@@ -11,7 +11,9 @@ from matplotlib.figure import Figure
 from tailwright.errors import DataError
 from tailwright.models.proportion.effects import levels_of
 from tailwright.models.proportion.prediction import Predictions
+from tailwright.models.proportion.predictor import qualified
 from tailwright.reports.forest import draw_intervals
+from tailwright.reports.numbers import rounded
 from tailwright.reports.proportion.view import target
 from tailwright.reports.style import BLUE, GREY, PALE, new_figure, styled
 
@@ -74,25 +76,48 @@ def _draw_effect(axes: Axes, predictions: Predictions, column: str, y: np.ndarra
 def forest_figure(fit: "ProportionFit") -> Figure:
     effects = [fit.effects(level, quantile=fit.headline_quantile) for level in (0.95, 0.5)]
     coefficients = [fit.coefficients(level) for level in (0.95, 0.5)]
+    # Per unit, the effect of a metre of altitude would look like an exact zero.
+    steps = [
+        fit.predictions.table[effect.term].std() if effect.contrast == "per unit" else 1.0
+        for effect in effects[0].itertuples()
+    ]
+    spreads = {
+        qualified(part, name): column.std() if len(np.unique(column)) > 2 else 1.0
+        for part, facts in fit.case.facts["parts"].items()
+        for name, column in zip(facts["names"], fit.case.inputs[f"{part}_matrix"].T, strict=True)
+    }
     blocks = [
-        (
-            effects[0]["term"] + ": " + effects[0]["contrast"] if len(effects[0]) else [],
+        _per_sd(
+            [f"{e.term}: {e.contrast}".removesuffix(": per unit") for e in effects[0].itertuples()],
             effects,
+            steps,
             f"change in the {target(fit)}, percentage points",
         ),
-        (coefficients[0]["quantity"], coefficients, "coefficient"),
+        _per_sd(
+            list(coefficients[0]["quantity"]),
+            coefficients,
+            [spreads[name] for name in coefficients[0]["quantity"]],
+            "coefficient",
+        ),
     ]
-    blocks = [block for block in blocks if len(block[0])]
+    blocks = [block for block in blocks if block[0]]
     heights = [0.9 + 0.25 * min(len(names), MOST_ROWS) for names, _, _ in blocks]
     figure = new_figure(7.5, sum(heights), layout="constrained")
     panels = figure.subplots(len(blocks), squeeze=False, height_ratios=[h - 0.6 for h in heights])[:, 0]
     for axes, (names, tables, label) in zip(panels, blocks, strict=True):
-        draw_intervals(
-            axes, list(names[:MOST_ROWS]), *(table[NUMBERS].to_numpy()[:MOST_ROWS] for table in tables)
-        )
+        draw_intervals(axes, names[:MOST_ROWS], *(table[:MOST_ROWS] for table in tables))
         axes.axvline(0, color=GREY, linewidth=0.8)
         axes.set_xlabel(label + f" (the first {MOST_ROWS} of {len(names)})" * (len(names) > MOST_ROWS))
     return figure
+
+
+def _per_sd(
+    names: list[str], tables: list[pd.DataFrame], steps: list[float], label: str
+) -> tuple[list[str], list[np.ndarray], str]:
+    named = [
+        name if step == 1 else f"{name}, per {rounded(step)}" for name, step in zip(names, steps, strict=True)
+    ]
+    return named, [table[NUMBERS].to_numpy() * np.array(steps)[:, None] for table in tables], label
 
 
 @styled

@@ -17,7 +17,7 @@ MOST_EFFECTS_IN_ANSWER = 4
 CAPTIONS = {
     "effects": "The data, and the mean response with its 95% interval as each predictor is changed. "
     "Means are averaged over the rows, with their other predictors and groups as they were.",
-    "forest": "Average effects and coefficients, with 50% and 95% intervals.",
+    "forest": "Average effects and coefficients, with 50% and 95% intervals. Numeric predictors are shown per SD.",
     "groups": "Each group's departure from the coefficients, with its 95% interval.",
 }
 
