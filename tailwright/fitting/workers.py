@@ -26,7 +26,7 @@ def run_jobs[Job, Result](
     """Yield (index, result) as jobs finish. `work` must not raise."""
     if workers is not None and workers < 1:
         raise ValueError(f"workers must be at least 1, not {workers}.")
-    helpers = min(workers or loky.cpu_count(), len(jobs) // MIN_JOBS_PER_WORKER) - 1
+    others = min(workers or loky.cpu_count(), len(jobs) // MIN_JOBS_PER_WORKER) - 1
     waiting = deque(range(len(jobs)))
     # Each message is a finished (index, result), or None to say that jobs were handed back.
     finished: queue.SimpleQueue[tuple[int, Result] | None] = queue.SimpleQueue()
@@ -41,7 +41,7 @@ def run_jobs[Job, Result](
         try:
             executor.submit(_warm_up, work, jobs[0]).result()
             # Chunks shrink toward the end, so that everyone finishes together.
-            while chunk := take(min(len(waiting) // (4 * (helpers + 1)) + 1, MAX_CHUNK)):
+            while chunk := take(min(len(waiting) // (4 * (others + 1)) + 1, MAX_CHUNK)):
                 results = executor.submit(_run_chunk, work, [jobs[index] for index in chunk]).result()
                 for index, result in zip(chunk, results, strict=True):
                     finished.put((index, result))
@@ -53,12 +53,12 @@ def run_jobs[Job, Result](
             finished.put(None)
 
     executor = None
-    if helpers > 0:
+    if others > 0:
         one_thread = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
         executor = loky.get_reusable_executor(
-            helpers, timeout=IDLE_SECONDS, initializer=_prepare, env=one_thread
+            others, timeout=IDLE_SECONDS, initializer=_prepare, env=one_thread
         )
-        for _ in range(helpers):
+        for _ in range(others):
             threading.Thread(target=feed, args=(executor,), daemon=True).start()
     remaining = len(jobs)
     try:
