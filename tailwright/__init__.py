@@ -13,6 +13,8 @@ if TYPE_CHECKING:
     from tailwright.fitting.api import fit as fit
     from tailwright.fitting.api import fit_each as fit_each
     from tailwright.fitting.batch import Batch as Batch
+    from tailwright.fitting.residuals.arrays import residuals as residuals
+    from tailwright.fitting.residuals.result import Residuals as Residuals
     from tailwright.fitting.result import Fit as Fit
     from tailwright.fitting.storage import load as load
     from tailwright.models.growth.gompertz import Gompertz as Gompertz
@@ -30,6 +32,7 @@ _HOMES = {
     "Gompertz": "models.growth.gompertz",
     "Prior": "models.priors",
     "Proportion": "models.proportion.model",
+    "Residuals": "fitting.residuals.result",
     "SamplingError": "checks",
     "UnreliableFitError": "errors",
     "examples": "data.examples",
@@ -38,6 +41,7 @@ _HOMES = {
     "fit_each": "fitting.api",
     "load": "fitting.storage",
     "read_table": "data.tables",
+    "residuals": "fitting.residuals.arrays",
     "subtract_controls": "data.controls",
 }
 __all__ = list(_HOMES)

@@ -34,7 +34,7 @@ def batch(data):
 
 def test_tables_have_the_documented_columns_in_the_users_order(batch):
     assert list(batch.summary()) == ["plate", "well", "quantity", "estimate", "lower", "upper"]
-    assert list(batch.status()) == ["plate", "well", "method", "reliable", "shape", "note"]
+    assert list(batch.status()) == ["plate", "well", "method", "reliable", "shape", "goodness_of_fit", "note"]
     assert batch.status()["well"][:12].tolist() == [f"B{i}" for i in range(1, 13)]
     assert list(batch.predict([10, 20])) == ["plate", "well", "hours", "estimate", "lower", "upper"]
     mine = batch.summary().query("plate == '007' and well == 'B5'").drop(columns=["plate", "well"])

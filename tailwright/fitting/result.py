@@ -19,6 +19,8 @@ if TYPE_CHECKING:
     import xarray as xr
     from matplotlib.figure import Figure
 
+    from tailwright.fitting.residuals.result import Residuals
+
 INTERVAL_COLUMNS = ["estimate", "lower", "upper"]
 
 
@@ -122,6 +124,21 @@ class Fit:
     ) -> pd.DataFrame:
         """Where a new observation would fall: the expected value with the noise added."""
         return self._predict(new, level, generator_for(self.seed if seed is None else seed, ("observation",)))
+
+    def residuals(
+        self, kind: str | None = None, *, seed: int | None = None, variable: str | None = None
+    ) -> "Residuals":
+        """Whether the model suits the data: where each row falls in its predictive distribution.
+
+        Args:
+            kind: "loo" (leave-one-out, the default), "conditional" on the fitted group effects or, for
+                proportions, "marginal" over new ones. A growth curve's are "one-step-ahead".
+            seed: Fixes how ties are broken. By default, the fit's.
+            variable: For your own PyMC model, one observed variable. By default all of them, end to end.
+        """
+        from tailwright.fitting.residuals.of_fit import residuals_of
+
+        return residuals_of(self, kind, self.seed if seed is None else seed, variable)
 
     def require_reliable(self) -> None:
         if not self.reliable:

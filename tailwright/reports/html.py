@@ -10,19 +10,23 @@ import jinja2
 import pandas as pd
 
 from tailwright import __version__
+from tailwright.errors import DataError
 from tailwright.files import replacing
 from tailwright.reports import text
 from tailwright.reports.numbers import interval_parts
+from tailwright.reports.residuals import words
 from tailwright.reports.views import view_of
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
     from tailwright.fitting.batch import Batch
+    from tailwright.fitting.residuals.result import Residuals
     from tailwright.fitting.result import Fit
 
 
 MAX_TABLE_ROWS = 5000
+GOODNESS_HEADING = {"goodness_of_fit": "goodness of fit"}
 METHOD_WORDS = {
     "importance": "adaptive importance sampling from independent searches, with Pareto-smoothed weights",
     "nuts": "the No-U-Turn sampler (nutpie), with four chains",
@@ -58,6 +62,21 @@ def _batch_lead(batch: "Batch") -> dict[str, Any]:
     }
 
 
+def _residuals_lead(residuals: "Residuals") -> dict[str, Any]:
+    return {
+        "title": words.heading(residuals),
+        "answer": words.answer(residuals),
+        "verdict": words.verdict(residuals),
+        "reliable": residuals.passed,
+        "notes": residuals.notes,
+        "tables": [("", words.table(residuals))],
+    }
+
+
+def residuals_fragment(residuals: "Residuals") -> str:
+    return _templates().get_template("fragment.html").render(_residuals_lead(residuals))
+
+
 def fit_fragment(fit: "Fit") -> str:
     return _templates().get_template("fragment.html").render(_fit_lead(fit), tables=text.estimate_tables(fit))
 
@@ -65,6 +84,19 @@ def fit_fragment(fit: "Fit") -> str:
 def batch_fragment(batch: "Batch") -> str:
     tables = [("", view_of(batch.model).overview(batch))]
     return _templates().get_template("fragment.html").render(_batch_lead(batch), tables=tables)
+
+
+def _residuals_section(fit: "Fit") -> dict[str, Any] | None:
+    if not fit.reliable:
+        return None
+    try:
+        residuals = fit.residuals()
+    except (
+        DataError,
+        NotImplementedError,
+    ) as error:  # the latter if a user's distribution cannot be drawn from
+        return {"reason": f"The residuals were not checked. {error}"}
+    return _residuals_lead(residuals) | {"caption": words.CAPTION, "figure": _embed(residuals.plot())}
 
 
 def write_fit_report(fit: "Fit", path: Path) -> Path:
@@ -86,6 +118,8 @@ def write_fit_report(fit: "Fit", path: Path) -> Path:
         figures=[(caption, *_embed(figure)) for caption, figure in view.figures(fit)],
         checks=pd.DataFrame(attempts, columns=["method", "settings", "result", "checks"]),
         problems=pd.DataFrame(),
+        residuals=_residuals_section(fit),
+        goodness=None,
         tables=text.estimate_tables(fit, MAX_TABLE_ROWS),
         model=fit.model.describe(fit.case),
         methods=[METHOD_WORDS[fit.method]],
@@ -109,6 +143,8 @@ def write_batch_report(batch: "Batch", path: Path, **extras: Any) -> Path:
         else [],
         checks=_worst_checks(fits),
         problems=status.loc[~status["reliable"], [*batch.by, "note"]][:MAX_TABLE_ROWS],
+        residuals=None,
+        goodness=_goodness_section(batch, status) if "goodness_of_fit" in status else None,
         tables=[
             (
                 f"Medians with 95% intervals{f': {listed}' * bool(listed)}.{cut}",
@@ -119,6 +155,15 @@ def write_batch_report(batch: "Batch", path: Path, **extras: Any) -> Path:
         methods=[METHOD_WORDS[method] for method in dict.fromkeys(fit.method for fit in fits)],
         seed=batch.seed,
     )
+
+
+def _goodness_section(batch: "Batch", status: pd.DataFrame) -> dict[str, Any]:
+    verdicts = status["goodness_of_fit"]
+    flagged = status.loc[~verdicts.isin(["", "ok"]), [*batch.by, *batch.model.labels, "goodness_of_fit"]]
+    return {
+        "sentence": words.batch_sentence(list(verdicts)),
+        "table": flagged[:MAX_TABLE_ROWS].rename(columns=GOODNESS_HEADING),
+    }
 
 
 def _worst_checks(fits: list["Fit"]) -> pd.DataFrame:
@@ -149,7 +194,8 @@ def _batch_table(batch: "Batch", status: pd.DataFrame) -> pd.DataFrame:
     estimates = pd.DataFrame(
         [cells(result) for result in list(batch.results.values())[: len(status)]]
     ).fillna("")
-    return pd.concat([status[[*batch.by, *batch.model.labels]], estimates, status["note"]], axis=1)
+    goodness = status.filter(["goodness_of_fit"]).rename(columns=GOODNESS_HEADING)
+    return pd.concat([status[[*batch.by, *batch.model.labels]], estimates, goodness, status["note"]], axis=1)
 
 
 def _embed(figure: "Figure") -> tuple[str, int]:

@@ -6,10 +6,12 @@ from typing import TYPE_CHECKING
 import pandas as pd
 
 from tailwright.reports.numbers import counted, interval_parts
+from tailwright.reports.residuals import words
 from tailwright.reports.views import view_of
 
 if TYPE_CHECKING:
     from tailwright.fitting.batch import Batch
+    from tailwright.fitting.residuals.result import Residuals
     from tailwright.fitting.result import Fit
 
 METHOD_NAMES = {"importance": "importance sampling", "nuts": "NUTS", "advi": "ADVI"}
@@ -88,6 +90,11 @@ def fit_text(fit: "Fit") -> str:
     return "\n\n".join(
         [lead, *(f"{title}\n{_aligned(table)}".lstrip("\n") for title, table in estimate_tables(fit))]
     )
+
+
+def residuals_text(residuals: "Residuals") -> str:
+    lead = [words.heading(residuals), words.answer(residuals), words.verdict(residuals), *residuals.notes]
+    return "\n".join([*lead, "", _aligned(words.table(residuals))])
 
 
 def batch_verdict(batch: "Batch") -> str:

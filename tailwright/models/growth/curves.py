@@ -24,6 +24,9 @@ class Curve:
     smooth: np.ndarray
     time_unit: str
     notes: list[str]
+    positions: np.ndarray  # of each read among the curve's own rows
+    labels: np.ndarray  # of each read in the user's index
+    rows: int  # with those left out
 
     @property
     def extent(self) -> float:
@@ -54,9 +57,10 @@ def read_curves(
             raise DataError("The column 'saturated' must hold True or False. Convert or rename it.")
         saturated = saturated | frame["saturated"].to_numpy(dtype=bool, na_value=False)
     complete = ~(np.isnan(times.values) | np.isnan(readings.values))
+    labels = frame.index.to_numpy()
 
-    def read(rows: np.ndarray) -> Curve | DataError:
-        notes = []
+    def read(given: np.ndarray) -> Curve | DataError:
+        rows, notes = given, []
         if not complete[rows].all():
             for column, parsed in ((time, times), (response, readings)):
                 if parsed.unreadable[rows].any():
@@ -78,7 +82,10 @@ def read_curves(
             )
         if fault := _fault(len(t) - int(repeated.sum()), y, censored):
             return DataError(fault)
-        return Curve(t, y, censored, running_median(y), times.unit, notes)
+        positions = np.searchsorted(given, rows)
+        return Curve(
+            t, y, censored, running_median(y), times.unit, notes, positions, labels[rows], len(given)
+        )
 
     return [read(rows) for rows in groups]
 

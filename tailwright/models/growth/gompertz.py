@@ -12,9 +12,9 @@ import pandas as pd
 from tailwright.columns import find_column, parse_times, unreadable_message
 from tailwright.errors import DataError
 from tailwright.models.contract import Case, Draws, Findings
-from tailwright.models.growth import answers, sigmoid
+from tailwright.models.growth import answers, sigmoid, simulation
 from tailwright.models.growth.curves import BatchScale, Curve, batch_scale, read_curves
-from tailwright.models.growth.outline import find_spikes, find_turn, noise_level
+from tailwright.models.growth.outline import find_spikes, find_turn, noise_level, running_median
 from tailwright.models.priors import Prior, Replaceable, add_prior, check_priors, prior_inputs
 
 if TYPE_CHECKING:
@@ -162,6 +162,7 @@ class Gompertz(Replaceable):
             inputs |= _links("", exact_time, exact_time, sound, scales.run)
             if saturated.any():
                 inputs |= _links("saturated_", time[saturated], exact_time, sound, scales.run)
+        is_numbered = curve.labels.dtype.kind in "iu"
         return Case(
             inputs | prior_inputs(priors),
             {
@@ -169,6 +170,8 @@ class Gompertz(Replaceable):
                 "reading": curve.reading,
                 "saturated": curve.saturated,
                 "smooth": curve.smooth,
+                "position": curve.positions,
+                **({"row_label": curve.labels} if is_numbered else {}),
             },
             {
                 "priors": {name: prior.to_json() for name, prior in priors.items()},
@@ -178,8 +181,20 @@ class Gompertz(Replaceable):
                 "fitted_reads": stop,
                 "time_unit": curve.time_unit,
                 "notes": curve.notes,
+                "rows": curve.rows,
+                "row_labels": None if is_numbered else [str(label) for label in curve.labels],
             },
         )
+
+    def with_readings(self, case: Case, readings: np.ndarray) -> Case:
+        """A case with other readings at the same fitted times, and priors on the same batch's scale."""
+        count, saturated = len(readings), readings >= simulation.limits(case, self.saturation)
+        if (~saturated).sum() < 3:
+            raise DataError("A curve needs 3 readings that are not saturated.")
+        time, rows = case.observed["time"][:count], np.arange(count)
+        smooth = running_median(readings)
+        curve = Curve(time, readings, saturated, smooth, case.facts["time_unit"], [], rows, rows, count)
+        return self._case(curve, BatchScale(case.facts["signal"], float(case.inputs["floor"])))
 
     def structure(self, case: Case) -> Hashable:
         families = tuple((name, prior["family"]) for name, prior in case.facts["priors"].items())

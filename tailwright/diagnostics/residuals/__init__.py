@@ -1,0 +1,1 @@
+"""Quantile residuals and their tests, from arrays."""

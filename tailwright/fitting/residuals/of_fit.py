@@ -1,0 +1,53 @@
+"""`Fit.residuals`."""
+
+from functools import cache
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from tailwright.diagnostics.residuals.scores import SIMULATIONS
+from tailwright.errors import DataError
+from tailwright.fitting.posterior import generator_for
+from tailwright.fitting.residuals.growth import GrowthSource
+from tailwright.fitting.residuals.proportion import ProportionSource
+from tailwright.fitting.residuals.pymc_model import PyMCSource
+from tailwright.fitting.residuals.result import MIN_ROWS, Residuals
+from tailwright.fitting.residuals.source import Source
+from tailwright.models import Gompertz, Proportion
+
+if TYPE_CHECKING:
+    from tailwright.fitting.result import Fit
+
+SPELLINGS = {"leave-one-out": "loo"}
+
+
+def source_of(fit: "Fit", variable: str | None = None) -> Source:
+    if not isinstance(fit.model, Gompertz | Proportion):
+        return PyMCSource(fit, variable)
+    if variable is not None:
+        raise ValueError("variable chooses among the observed variables of your own PyMC model.")
+    return GrowthSource(fit) if isinstance(fit.model, Gompertz) else ProportionSource(fit)
+
+
+def residuals_of(fit: "Fit", kind: str | None, seed: int, variable: str | None) -> Residuals:
+    fit.require_reliable()
+    source = source_of(fit, variable)
+    kind = source.kinds[0] if kind is None else SPELLINGS.get(kind.replace("_", "-"), kind.replace("_", "-"))
+    if kind not in source.kinds:
+        raise ValueError(
+            f"For this model, kind must be {' or '.join(map(repr, source.kinds))}, not {kind!r}."
+        )
+    rows, key = source.rows(), tuple(map(str, fit.key))
+    if len(rows.positions) < MIN_ROWS:
+        raise DataError(
+            f"Residuals need at least {MIN_ROWS} observed values, and there are {len(rows.positions)}."
+        )
+    scores, notes = source.scores(kind, generator_for(seed, (*key, "residuals")))
+    if (faulty := np.isnan(scores.values)).any():
+        raise DataError(f"The model's distribution cannot be evaluated at {rows.name(faulty)}.")
+
+    @cache
+    def simulate(new_groups: bool) -> np.ndarray:
+        return source.simulate(SIMULATIONS, new_groups, generator_for(seed, (*key, "simulations")))
+
+    return Residuals(kind, scores, rows, simulate, seed, tuple(notes), source.time, fit, variable)

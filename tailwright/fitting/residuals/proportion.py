@@ -1,0 +1,150 @@
+"""Residuals of a model of proportions."""
+
+import re
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+from functools import cache
+from typing import TYPE_CHECKING
+
+import numpy as np
+from scipy.special import expit, log_expit
+
+from tailwright.diagnostics.residuals.scores import (
+    SIMULATIONS,
+    DrawAverage,
+    Scores,
+    count_zeros,
+    from_probabilities,
+)
+from tailwright.fitting.residuals.rows import Rows
+from tailwright.fitting.residuals.source import CONDITIONAL_NOTE, Source, influence_notes
+from tailwright.models import Proportion
+from tailwright.models.contract import Case, Model
+from tailwright.models.proportion import rows as model_rows
+from tailwright.models.proportion.families import FAMILIES
+from tailwright.models.proportion.prediction import Predictions
+
+if TYPE_CHECKING:
+    from tailwright.inference.program import BoundProgram
+
+DRAWS = 500
+MARGINAL_NOTE = "Rows of one group share its effect, so these tests raise false alarms. bootstrap() corrects their p-values."
+Predictors = Mapping[str, np.ndarray]  # (row, draw) for each part of the model
+
+
+class _NewGroups(Predictions):
+    """Predictions for the fitted rows as if every group were new."""
+
+    def _effects(self, name: str, index: np.ndarray, seed: int) -> np.ndarray:
+        return super()._effects(name, index + self.draws[f"{name}_effects"].shape[1], seed)
+
+
+@cache
+def _family_program(name: str, quantile: float) -> "BoundProgram":
+    """The family's own log CDF and log density, of (y, eta, rho, *shapes)."""
+    import pytensor.tensor as pt
+
+    from tailwright.inference.predictive import without_checks
+    from tailwright.inference.program import Program
+
+    family = FAMILIES[name]
+    inputs = [pt.dcol(), pt.dmatrix(), pt.dmatrix(), *(pt.drow() for _ in family.shapes)]
+    outputs = [family.logcdf(*inputs, q=quantile), family.logp(*inputs, q=quantile)]
+    return Program(inputs, without_checks(outputs)).bind({})
+
+
+class ProportionSource(Source):
+    kinds = ("loo", "conditional", "marginal")
+
+    @property
+    def model(self) -> Proportion:
+        return self.fit.model  # type: ignore[return-value]
+
+    def _predictions(self, draws: Mapping[str, np.ndarray], new_groups: bool = False) -> Predictions:
+        return (_NewGroups if new_groups else Predictions)(self.model, self.fit.case, draws)
+
+    def rows(self) -> Rows:
+        case, table = self.fit.case, self._predictions({}).table
+        positions = case.observed["position"]
+        # Only the note on missing values records rows dropped from the end of the table.
+        counts = (re.match(r"[\d,]+ of ([\d,]+) rows were left out", note) for note in case.facts["notes"])
+        total = next((int(found[1].replace(",", "")) for found in counts if found), len(positions))
+        labels = table.index if len(table.index) == len(positions) else positions
+        return Rows(total, positions, labels, {name: table[name].array for name in table})
+
+    def _blocks(
+        self, predictions: Predictions, rng: np.random.Generator
+    ) -> Iterator[tuple[slice, Predictors]]:
+        start, table = 0, predictions.table
+        for eta in predictions._linear_predictors(table, table, int(rng.integers(2**31))):
+            yield slice(start, start + len(eta["location"])), eta
+            start += len(eta["location"])
+
+    def scores(self, kind: str, rng: np.random.Generator) -> tuple[Scores, list[str]]:
+        y, draws = self.fit.case.observed["y"], self.draws(DRAWS)
+        predictions = self._predictions(draws, new_groups=kind == "marginal")
+        bounds, effective = np.empty((2, len(y))), np.empty(len(y))
+        for rows, eta in self._blocks(predictions, rng):
+            log_likelihood, below, up_to = self._probabilities(y[rows, None], eta, draws)
+            # Dividing a row's likelihood out of the posterior leaves that row out.
+            average = DrawAverage()
+            average.add(-log_likelihood if kind == "loo" else np.zeros(below.shape), below, up_to)
+            bounds[:, rows], effective[rows] = average.means, average.effective_draws
+        scores = from_probabilities(self.model.top * y, bounds[0], bounds[1], self._typical(draws), rng)
+        if (y == 0).any():
+            simulated = self.simulate(SIMULATIONS, kind == "marginal", rng)
+            scores = replace(scores, simulated_zeros=count_zeros(y, simulated))
+        notes = influence_notes(effective)
+        if predictions.columns[1]:
+            notes += {"conditional": [CONDITIONAL_NOTE], "marginal": [MARGINAL_NOTE]}.get(kind, [])
+        return scores, notes
+
+    def _probabilities(
+        self, y: np.ndarray, eta: Predictors, draws: Mapping[str, np.ndarray]
+    ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """The log likelihood, P(Y < y) and P(Y ≤ y), with zeros and ones included."""
+        model, location, is_zero, is_one = self.model, eta["location"], y == 0, y == 1
+        lowest, highest = self.fit.case.facts["limits"]
+        censored = (is_zero | is_one) & (model.boundary == "censored")
+        at = np.where(censored, np.where(is_zero, lowest, highest), np.where(is_zero | is_one, 0.5, y))
+        log_cdf, log_density = _family_program(model.family, model.quantile)(
+            at,
+            location,
+            np.broadcast_to(np.exp(eta["precision"]), location.shape),
+            *(draws[name][None] for name in model.distribution.shapes),
+        )
+        cdf = np.exp(log_cdf)
+        zero_logit, one_logit = eta.get("zero", -np.inf), eta.get("one", -np.inf)
+        log_between = log_expit(-zero_logit) + log_expit(-one_logit)
+        zero, between = expit(zero_logit), np.exp(log_between)
+        inner = zero + between * cdf
+        up_to_zero, below_one = (cdf, cdf) if model.boundary == "censored" else (zero, zero + between)
+        below = np.where(is_zero, 0, np.where(is_one, below_one, inner))
+        up_to = np.where(is_one, 1, np.where(is_zero, up_to_zero, inner))
+        with np.errstate(divide="ignore"):
+            return np.where(is_zero | is_one, np.log(up_to - below), log_between + log_density), below, up_to
+
+    def _typical(self, draws: Mapping[str, np.ndarray]) -> np.ndarray:
+        """The prediction without group effects, which would carry each row's own value into it."""
+        central = self._predictions({name: v.mean(axis=0, keepdims=True) for name, v in draws.items()})
+        blocks = []
+        for eta in central._linear_predictors(central.table, None):
+            zero, one = (expit(eta.get(part, -np.inf)) for part in ("zero", "one"))
+            blocks.append((1 - zero) * (one + (1 - one) * expit(eta["location"])))
+        # Rounding keeps rows with equal predictors tied.
+        return self.model.top * np.concatenate(blocks)[:, 0].round(12)
+
+    def _shares(self, predictions: Predictions, rng: np.random.Generator) -> np.ndarray:
+        blocks = [predictions._summarise(eta, None, rng) for _, eta in self._blocks(predictions, rng)]
+        y, tiny = self.fit.case.observed["y"], np.finfo(float)
+        # Heavy tails reach values that round to a bound, even where the model has no mass.
+        lowest, highest = (0 if (y == 0).any() else tiny.tiny), (1 if (y == 1).any() else 1 - tiny.epsneg)
+        return np.clip(np.concatenate(blocks), lowest, highest)
+
+    def simulate(self, count: int, new_groups: bool, rng: np.random.Generator) -> np.ndarray:
+        return self.model.top * self._shares(self._predictions(self.draws(count), new_groups), rng)
+
+    def replicate(self, rng: np.random.Generator) -> tuple[Model, Case]:
+        predictions = self._predictions(self.draws(1, rng), new_groups=True)
+        y = self._shares(predictions, rng)[:, 0]
+        return self.model, self.model._case(model_rows.Rows(predictions.table, y, np.arange(len(y)), []))

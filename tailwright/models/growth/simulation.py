@@ -1,0 +1,33 @@
+"""New readings of a fitted growth curve."""
+
+import numpy as np
+
+from tailwright.models.contract import Case, Draws
+from tailwright.models.growth import answers
+
+SPIKE = 6  # noise SDs
+
+
+def limits(case: Case, saturation: float | None) -> np.ndarray:
+    """The level at which each fitted read saturates. Subtracting a control makes it differ between reads."""
+    stop = case.facts["fitted_reads"]
+    reading, saturated = case.observed["reading"][:stop], case.observed["saturated"][:stop]
+    if not saturated.any():
+        return np.full(stop, np.inf if saturation is None else saturation)
+    return np.where(saturated, reading, reading[saturated].max())
+
+
+def simulate(case: Case, draws: Draws, saturation: float | None, rng: np.random.Generator) -> np.ndarray:
+    """The fitted reads for each draw, as (read, draw), with errors that persist as the model's do."""
+    time, limit = case.observed["time"][: case.facts["fitted_reads"]], limits(case, saturation)
+    curve = answers.predict(case, draws, time, None)
+    errors = draws["sigma"] * rng.standard_t(draws["nu"], curve.shape)
+    if "tau" in draws:
+        last_error, last_time = np.zeros(curve.shape[1]), np.full(curve.shape[1], -np.inf)
+        for read, now in enumerate(time):
+            carried = np.exp((last_time - now) / draws["tau"])
+            fresh = errors[read] * np.sqrt(1 - carried**2)
+            errors[read] = carried * last_error + fresh
+            sound = (np.abs(fresh) < SPIKE * case.facts["noise"]) & (curve[read] + errors[read] < limit[read])
+            last_error, last_time = np.where(sound, errors[read], last_error), np.where(sound, now, last_time)
+    return np.minimum(curve + errors, limit[:, None])

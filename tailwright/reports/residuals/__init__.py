@@ -1,0 +1,1 @@
+"""Residuals in words and figures."""
