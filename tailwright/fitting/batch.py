@@ -129,7 +129,7 @@ class Batch:
         table = pd.DataFrame(rows, columns=columns).fillna(dict.fromkeys(self.model.labels, ""))
         if isinstance(self.model, Gompertz):
             table.insert(len(columns) - 1, "goodness_of_fit", self._goodness_of_fit)
-        return self._keys().join(table, lsuffix=" (given)")
+        return self._keys().rename(columns={name: f"{name} (given)" for name in table}).join(table)
 
     def predict(self, new: Any = None, level: float = DEFAULT_LEVEL) -> pd.DataFrame:
         """Every reliable fit's `Fit.predict`, after the key columns."""

@@ -9,6 +9,7 @@ from pytensor.graph import graph_replace, rewrite_graph, vectorize_graph
 from pytensor.graph.basic import Variable
 from pytensor.tensor.random.op import RandomVariable
 
+from tailwright.errors import DataError
 from tailwright.inference.program import Program
 
 Arrays = Mapping[str, np.ndarray]
@@ -104,4 +105,9 @@ class Predictive:
             on_unused_input="ignore",
         )
         for unknowns in zip(*(draws[rv.name] for rv in self.model.free_RVs), strict=True):
-            yield np.ravel(sampler(*unknowns))
+            try:
+                yield np.ravel(sampler(*unknowns))
+            except NotImplementedError as error:
+                raise DataError(
+                    f"{name!r} cannot be simulated. Give its distribution a random method."
+                ) from error

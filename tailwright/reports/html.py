@@ -91,10 +91,7 @@ def _residuals_section(fit: "Fit") -> dict[str, Any] | None:
         return None
     try:
         residuals = fit.residuals()
-    except (
-        DataError,
-        NotImplementedError,
-    ) as error:  # the latter if a user's distribution cannot be drawn from
+    except DataError as error:
         return {"reason": f"The residuals were not checked. {error}"}
     return _residuals_lead(residuals) | {"caption": words.CAPTION, "figure": _embed(residuals.plot())}
 

@@ -28,7 +28,7 @@ if TYPE_CHECKING:
     from tailwright.inference.program import BoundProgram
 
 DRAWS = 500
-MARGINAL_NOTE = "Rows of one group share its effect, so these tests raise false alarms. bootstrap() corrects their p-values."
+MARGINAL_NOTE = "Rows of a group share its effect, so p-values are rough. bootstrap() corrects them."
 Predictors = Mapping[str, np.ndarray]  # (row, draw) for each part of the model
 
 

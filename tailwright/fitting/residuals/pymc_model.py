@@ -43,11 +43,18 @@ class PyMCSource(Source):
         names = list(self._predictive.variables)
         if not names:
             raise DataError("The model has no observed variable, so it has no residuals.")
-        if self.variable not in (None, *names):
+        if self.variable is not None and self.variable not in names:
             raise DataError(
                 f"There is no observed variable {self.variable!r}. {suggest(self.variable, names)}"
             )
-        return {name: self._predictive.observed(name) for name in names if self.variable in (None, name)}
+        observed = {name: self._predictive.observed(name) for name in names if self.variable in (None, name)}
+        for name, values in observed.items():
+            fitted = self.fit.case.observed.get(name, values)
+            if fitted.shape != values.shape or not np.allclose(fitted, values, atol=0):
+                raise DataError(
+                    f"The data of {name!r} have changed since the fit. Set them back, or fit again."
+                )
+        return observed
 
     def rows(self) -> Rows:
         total = sum(values.size for values in self._observed.values())
