@@ -262,3 +262,29 @@ def test_a_replicate_of_proportions_has_the_same_design_and_new_responses(mixed)
     np.testing.assert_array_equal(case.observed["column plot"], mixed.case.observed["column plot"])
     assert not np.isin(case.inputs["y"], mixed.case.inputs["y"]).any()
     assert case.observed["y"].mean() == pytest.approx(mixed.case.observed["y"].mean(), abs=0.2)
+
+
+@pytest.mark.parametrize(
+    ("name", "quantile", "shapes"),
+    [
+        ("beta", 0.5, []),
+        ("rectangular_beta", 0.5, [0.3]),
+        ("kumaraswamy", 0.8, []),
+        ("johnson_t", 0.2, [3.0]),
+    ],
+)
+def test_every_familys_cdf_runs_on_blocks_of_draws(name, quantile, shapes):
+    levels, eta, rho = np.array([[0.01], [0.4], [0.97]]), np.full((3, 2), -0.4), np.full((3, 2), 3.0)
+    y = tw.families.FAMILIES[name].ppf(levels, -0.4, 3.0, *shapes, q=quantile)
+    log_cdf, log_density = proportion._family_program(name, quantile)(
+        y, eta, rho, *(np.full((1, 2), s) for s in shapes)
+    )
+    assert np.exp(log_cdf) == pytest.approx(np.tile(levels, 2), abs=1e-6)
+    assert log_density.shape == (3, 2)
+    assert (eta.max(), rho.min()) == (-0.4, 3.0)
+
+
+def test_a_curve_saved_without_row_positions_has_residuals_in_time_order(growing):
+    observed = {name: v for name, v in growing.case.observed.items() if name not in ("position", "row_label")}
+    older = replace(growing, case=replace(growing.case, observed=observed))
+    np.testing.assert_array_equal(older.residuals().values, growing.residuals().values)

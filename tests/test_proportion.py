@@ -245,7 +245,7 @@ def test_a_saved_fit_predicts_and_reports_as_before(fit, tmp_path):
     for table in (lambda f: f.predict(new, seed=3), lambda f: f.effects(), lambda f: f.groups()):
         pd.testing.assert_frame_equal(table(loaded), table(fit), check_exact=True)
     assert repr(loaded) == repr(fit)
-    assert loaded.report(tmp_path / "fit.html").read_text(encoding="utf-8").count("data:image/png") == 3
+    assert loaded.report(tmp_path / "fit.html").read_text(encoding="utf-8").count("data:image/png") == 4
     assert "sd(Intercept | plot)" in loaded.trace["posterior"]
 
 
