@@ -3,21 +3,23 @@
 import os
 import sys
 import tempfile
+import time
+import timeit
 from pathlib import Path
 
 import numpy as np
 
 import tailwright as tw
-from benchmarks.common import show, timed
+from benchmarks.common import show
 from benchmarks.proportion_speed import SCRIPTS, output
 
 ROWS, SIMULATIONS = 10_000, 250
 LARGE = """
 import resource, time, numpy as np, tailwright as tw
 table = np.random.default_rng(0).normal(size=(100_000, 251))
-start = time.perf_counter()
+start = time.process_time()
 tw.residuals(table[:, 0], table[:, 1:]).tests()
-print(time.perf_counter() - start, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6)
+print(time.process_time() - start, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6)
 """
 
 
@@ -25,7 +27,11 @@ def main(runs: int = 3) -> None:
     rng = np.random.default_rng(0)
     table = rng.normal(size=(ROWS, 1)) + rng.normal(size=(ROWS, 1 + SIMULATIONS))
     observed, simulated = table[:, 0].copy(), table[:, 1:].copy()
-    ours = np.median([timed(lambda: tw.residuals(observed, simulated).tests())[0] for _ in range(11)])
+    ours = np.median(
+        timeit.repeat(
+            lambda: tw.residuals(observed, simulated).tests(), timer=time.process_time, repeat=11, number=1
+        )
+    )
     with tempfile.TemporaryDirectory() as folder:
         table.tofile(path := Path(folder) / "table.bin")
         lines = output("Rscript", SCRIPTS / "residuals_dharma.R", path, ROWS, runs)
@@ -39,10 +45,13 @@ def main(runs: int = 3) -> None:
     }
     show(
         f"{ROWS:,} rows × {SIMULATIONS} simulations, on {os.cpu_count()} cores with load {os.getloadavg()[0]:.1f}",
-        [{"": name, "seconds": value, "× Tailwright's": value / ours} for name, value in seconds.items()],
+        [{"": name, "CPU seconds": value, "× Tailwright's": value / ours} for name, value in seconds.items()],
     )
     large = map(float, output(sys.executable, "-c", LARGE)[-1].split())
-    show(f"100,000 rows × {SIMULATIONS} simulations", [dict(zip(["seconds", "peak GB"], large, strict=True))])
+    show(
+        f"100,000 rows × {SIMULATIONS} simulations",
+        [dict(zip(["CPU seconds", "peak GB"], large, strict=True))],
+    )
 
 
 if __name__ == "__main__":

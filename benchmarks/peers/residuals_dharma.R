@@ -1,4 +1,4 @@
-# DHARMa's residuals and tests of the arrays in a binary file. Prints the seconds that each step takes in each run.
+# DHARMa's residuals and tests of the arrays in a binary file. Prints each step's CPU seconds in each run.
 arguments <- commandArgs(trailingOnly = TRUE)
 rows <- as.integer(arguments[2])
 table <- matrix(readBin(arguments[1], "double", file.size(arguments[1]) / 8), nrow = rows, byrow = TRUE)
@@ -6,7 +6,7 @@ observed <- table[, 1]
 simulated <- table[, -1]
 suppressPackageStartupMessages(library(DHARMa))
 invisible(loadNamespace("qgam"))
-seconds <- function(step) system.time(step)[["elapsed"]]
+seconds <- function(step) sum(system.time(step)[c("user.self", "sys.self")])
 for (run in seq_len(as.integer(arguments[3]))) {
   making <- seconds(residuals <- createDHARMa(simulated, observed, rowMeans(simulated), integerResponse = FALSE))
   basic <- seconds({

@@ -25,8 +25,8 @@ def from_simulations(
 ) -> Scores:
     """Ranks with ties broken at random. Spreading each over its 1 / (S + 1) makes them exactly uniform."""
     slots = simulated.shape[1] + 1
-    below = np.count_nonzero(simulated < observed[:, None], axis=1)
-    up_to = np.count_nonzero(simulated <= observed[:, None], axis=1)
+    below = (simulated < observed[:, None]).sum(axis=1, dtype=np.int32)
+    up_to = (simulated <= observed[:, None]).sum(axis=1, dtype=np.int32)
     # With the observation in it, the mean is independent of the rank. Without, large tables show false trends.
     pooled = (simulated.sum(axis=1) + observed) / slots
     # Random numbers go to rows by their content, so the order of the rows changes nothing.
@@ -58,7 +58,7 @@ def from_probabilities(
 
 def count_zeros(observed: np.ndarray, simulated: np.ndarray) -> np.ndarray | None:
     """The zeros in each simulation, or None if zeros are no feature of the data or the model."""
-    counts = np.count_nonzero(simulated == 0, axis=0)
+    counts = (simulated == 0).sum(axis=0, dtype=np.int32)
     # Rounded continuous values hit zero now and then.
     return counts if counts.mean() >= 0.5 or np.count_nonzero(observed == 0) > 1 else None
 

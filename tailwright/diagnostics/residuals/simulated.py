@@ -6,6 +6,8 @@ from scipy import special
 from tailwright.diagnostics.residuals.distribution import dispersion_outcome
 from tailwright.diagnostics.residuals.outcome import Outcome, two_sided
 
+BLOCK_ROWS = 200  # few enough to stay in cache
+
 
 def simulation_p_value(observed: float, simulated: np.ndarray) -> float:
     """Twice the smaller tail."""
@@ -23,9 +25,14 @@ def _ratio(observed: float, expected: float) -> float:
 
 
 def dispersion(observed: np.ndarray, simulated: np.ndarray, predicted: np.ndarray) -> Outcome:
-    errors = simulated - predicted[:, None]
-    errors -= errors.mean(axis=0)
-    variances = np.einsum("ij,ij->j", errors, errors) / len(observed)
+    # Centred on the first simulation's mean error, sums of squares lose no digits to a biased prediction.
+    centre = predicted + (simulated[:, 0] - predicted).mean()
+    sums, squares = np.zeros((2, simulated.shape[1]))
+    for start in range(0, len(observed), BLOCK_ROWS):
+        errors = simulated[start : start + BLOCK_ROWS] - centre[start : start + BLOCK_ROWS, None]
+        sums += errors.sum(axis=0)
+        squares += np.einsum("ij,ij->j", errors, errors)
+    variances = squares / len(observed) - (sums / len(observed)) ** 2
     variance = float((observed - predicted).var())
     return dispersion_outcome(_ratio(variance, variances.mean()), simulation_p_value(variance, variances))
 

@@ -32,12 +32,12 @@ def residuals(observed: Any, simulated: Any, *, predicted: Any = None, seed: int
     values, simulations = values[used], simulations[used] if left_out else simulations
     if np.isinf(values).any():
         raise DataError(f"observed is infinite at {rows.name(np.isinf(values))}. Correct it, or make it NaN.")
-    if (faulty := ~np.isfinite(simulations).all(axis=1)).any():
+    if (faulty := ~np.isfinite(simulations.sum(axis=1))).any():
         raise DataError(
             f"simulated holds NaN or infinity at {rows.name(faulty)}. "
             "Drop those simulations, or find out why the model makes them."
         )
-    if not np.ptp(simulations, axis=1).any():
+    if not any(map(np.ptp, simulations)):
         raise DataError("Every simulation is the same. Simulate new observations, not their expected values.")
     predictions = None if predicted is None else rows.numbers(predicted, "predicted")[1]
     scores = from_simulations(values, simulations, predictions, np.random.default_rng(seed))

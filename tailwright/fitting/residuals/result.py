@@ -144,7 +144,7 @@ class Residuals:
                 raise DataError(f"{name} is constant, so the residuals can have no trend along it.")
             yield patterns.quantile_trend(values, predictor, f"quantiles: {name}")
         if by is not None:
-            name, codes, levels = self.rows.categories(by, "by")
+            name, codes, levels = self.rows.categories(by, "group")
             if len(levels) < 2:
                 raise DataError(f"{name} has a single category, so there is nothing to compare.")
             yield patterns.uniformity_by_level(values, codes, list(levels))
@@ -176,7 +176,7 @@ class Residuals:
 
     def aggregate(self, by: Any) -> "Residuals":
         """One residual for each group's total. This shows misfit that single counts or yes/no outcomes hide."""
-        name, codes, levels = self.rows.categories(by, "by")
+        name, codes, levels = self.rows.categories(by, "group")
         if len(levels) < MIN_ROWS:
             raise DataError(f"Aggregating needs at least {MIN_ROWS} groups, and {name} has {len(levels)}.")
         # A group's fitted effect has already absorbed its total, so totals are judged as new groups'.
@@ -220,7 +220,7 @@ class Residuals:
             time = self.time
         panels += [figures.trend(self.scores, *named) for named in self._predictors(against, "predictor")]
         if by is not None:
-            panels.append(figures.groups(values, *self.rows.categories(by, "by")))
+            panels.append(figures.groups(values, *self.rows.categories(by, "group")))
         if time is not None:
             members = None if series is None else self.rows.categories(series, "series")[1]
             panels.append(figures.over_time(self.scores, *self.rows.numbers(time, "time"), members))

@@ -15,7 +15,7 @@ from tailwright.reports.style import BLUE, GREY, INK, PALE, RED, new_figure, sty
 
 Panel = Callable[[Axes], None]
 MOST_POINTS = 4000
-MOST_GROUPS = 40
+MOST_GROUPS = 24
 MOST_JOINED = 300
 COLUMNS = 3
 
