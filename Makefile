@@ -25,12 +25,14 @@ calibrate: $(READY)
 	$(BIN)/python -m benchmarks.proportion_files
 	$(BIN)/python -m benchmarks.proportion_coverage
 	$(BIN)/python -m benchmarks.criteria_choice
+	$(BIN)/python -m benchmarks.residual_calibration
 
 bench: $(READY) .peers/r .peers/bambi
 	$(BIN)/pip install -q -c constraints.txt cmdstanpy
 	$(CONDA) run -p $(CURDIR)/.peers/r $(BIN)/python -m benchmarks.growth_speed
 	$(CONDA) run -p $(CURDIR)/.peers/r $(BIN)/python -m benchmarks.proportion_speed
 	$(BIN)/python -m benchmarks.criteria_choice speed
+	$(CONDA) run -p $(CURDIR)/.peers/r $(BIN)/python -m benchmarks.residual_speed
 
 install-check: $(READY)
 	.ci/install-check
@@ -44,7 +46,7 @@ $(READY): pyproject.toml constraints.txt
 
 .peers/r:
 	@test -n "$(CONDA)" || { echo "The benchmarks install their peers with micromamba, mamba or conda."; exit 1; }
-	$(CONDA) create -q -y -p $(CURDIR)/$@ -c conda-forge cmdstan r-base=4.4 r-brms r-cmdstanr
+	$(CONDA) create -q -y -p $(CURDIR)/$@ -c conda-forge cmdstan r-base=4.4 r-brms r-cmdstanr r-dharma
 
 .peers/bambi:
 	$(PYTHON) -m venv $@

@@ -255,5 +255,7 @@ def test_the_command_compares_several_families(tmp_path, capsys):
     ]
     assert main([*arguments, "--family", "beta", "--family", "johnson_t"]) == 0
     assert capsys.readouterr().out.startswith("johnson_t has the lowest marginal DIC")
-    assert pd.read_csv(tmp_path / "out" / "comparison.csv")["family"].tolist() == ["johnson_t", "beta"]
+    table = pd.read_csv(tmp_path / "out" / "comparison.csv")
+    assert table["family"].tolist() == ["johnson_t", "beta"]
+    assert table["residuals"][1] == "misfit"
     assert "lowest marginal DIC" in (tmp_path / "out" / "report.html").read_text(encoding="utf-8")

@@ -8,7 +8,8 @@ from hypothesis import strategies as st
 from scipy import stats
 
 from tailwright.inference.mixture import Mixture, degrees_of_freedom
-from tailwright.inference.weights import effective_size, normalise, pareto_smooth, raise_power, resample
+from tailwright.inference.weights import effective_size, raise_power, resample
+from tailwright.smoothing import normalise, pareto_smooth
 
 seeds = st.integers(0, 2**32)
 

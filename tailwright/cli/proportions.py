@@ -12,6 +12,7 @@ from tailwright.fitting.api import fit
 from tailwright.fitting.compare import compare
 from tailwright.models import Proportion
 from tailwright.reports.html import write_fit_report
+from tailwright.reports.residuals import words
 
 OUTPUTS = ("report.html", "summary.csv", "effects.csv", "groups.csv", "comparison.csv", "fit.nc")
 MODEL_OPTIONS = (
@@ -41,6 +42,8 @@ def run(options: Namespace) -> None:
     }
     reliable = {name: each for name, each in fits.items() if each.reliable}
     ranking = compare(reliable) if len(reliable) > 1 else None
+    if ranking is not None:
+        ranking["residuals"] = [reliable[name].residuals().verdict for name in ranking.index]
     result = fits[next(iter(reliable or fits)) if ranking is None else ranking.index[0]]
 
     signs = result.coefficients()[["quantity", "p_negative", "p_positive"]]
@@ -68,7 +71,10 @@ def run(options: Namespace) -> None:
         print(f"{ranking!r}\n")
     for note in notes[ranking is not None :]:
         print(note)
-    print(f"{result}\n\nWrote {options.out / 'report.html'}, with {', '.join(tables)} beside it.")
+    print(f"{result}\n")
+    if result.reliable:
+        print(f"Residuals: {words.answer(result.residuals())}\n")
+    print(f"Wrote {options.out / 'report.html'}, with {', '.join(tables)} beside it.")
     if not result.reliable:
         sys.exit(1)
 

@@ -16,7 +16,8 @@ from tailwright.checks import Sample, SamplingError
 from tailwright.inference.density import Density
 from tailwright.inference.importance import COVERED, DRAWS, importance, suits_importance
 from tailwright.inference.options import Options
-from tailwright.inference.weights import effective_size, log_mean, normalise, pareto_smooth, resample
+from tailwright.inference.weights import effective_size, log_mean, resample
+from tailwright.smoothing import normalise, pareto_smooth
 
 MAX_FULL_RANK = 200
 MAX_ROUNDS = 30

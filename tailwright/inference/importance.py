@@ -16,14 +16,8 @@ from tailwright.inference.density import Density
 from tailwright.inference.mixture import Mixture
 from tailwright.inference.newton import find_mode
 from tailwright.inference.options import Options
-from tailwright.inference.weights import (
-    effective_size,
-    log_mean,
-    normalise,
-    pareto_smooth,
-    raise_power,
-    resample,
-)
+from tailwright.inference.weights import effective_size, log_mean, raise_power, resample
+from tailwright.smoothing import normalise, pareto_smooth
 
 DRAWS = 2000
 FEW_PARAMETERS = 10  # past this it fails too often to be worth trying unasked

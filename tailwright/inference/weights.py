@@ -5,9 +5,6 @@ from functools import partial
 import numba
 import numpy as np
 
-from tailwright.smoothing import normalise as normalise
-from tailwright.smoothing import pareto_smooth as pareto_smooth
-
 # Reordering sums lets the loops over points use SIMD; infinities keep their meaning.
 kernel = partial(numba.njit, cache=True, fastmath={"reassoc", "contract", "arcp"}, error_model="numpy")
 

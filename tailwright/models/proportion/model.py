@@ -158,12 +158,12 @@ class Proportion(Replaceable):
         cases: list[Case | DataError] = []
         for positions in groups:
             try:
-                cases.append(self._case(complete_rows(table.iloc[positions], self.response, self.percent)))
+                cases.append(self.case_for(complete_rows(table.iloc[positions], self.response, self.percent)))
             except DataError as error:
                 cases.append(error)
         return cases
 
-    def _case(self, rows: Rows) -> Case:
+    def case_for(self, rows: Rows) -> Case:
         y, table, encoder = rows.y, rows.table, Encoder({})
         inside = (y > 0) & (y < 1)
         inputs = {"y": y[inside]} | prior_inputs({name: prior for name, (_, prior) in self.shapes.items()})
@@ -233,6 +233,7 @@ class Proportion(Replaceable):
             "columns": {
                 name: list(labelled[name].categories) if name in labelled else None for name in table
             },
+            "rows_given": rows.given,
             "encoder": encoder.memory,
             "parts": parts,
             "limits": limits,

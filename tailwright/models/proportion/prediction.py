@@ -63,8 +63,8 @@ class Predictions:
         ]
         if self.columns[1] and new is not None and not typical:
             shown = shown.assign(new_group=self._in_new_group(table))
-        predictors = self._linear_predictors(table, None if typical else table, seed)
-        return shown, (self.model.top * self._summarise(eta, quantile, rng) for eta in predictors)
+        predictors = self.linear_predictors(table, None if typical else table, seed)
+        return shown, (self.model.top * self.summarise(eta, quantile, rng) for eta in predictors)
 
     def _read(self, frame: pd.DataFrame) -> pd.DataFrame:
         predictors, groups = self.columns
@@ -96,7 +96,7 @@ class Predictions:
         memberships = (self.encoder.groups(factor, table) for factor in factors)
         return np.any([index >= len(known) for index, known in memberships], axis=0)
 
-    def _linear_predictors(
+    def linear_predictors(
         self, table: pd.DataFrame, membership: pd.DataFrame | None, seed: int = 0
     ) -> Iterator[dict[str, np.ndarray]]:
         """Blocks of (row, draw) for each part. With no `membership`, group effects are zero."""
@@ -110,7 +110,7 @@ class Predictions:
                 constant = self.case.facts["parts"][part]["names"] == ["Intercept"]
                 result[part] = coefficients if constant else matrix[rows] @ coefficients
                 for name, index, values in groupings:
-                    effects = self._effects(name, index[rows], seed)
+                    effects = self.group_effects(name, index[rows], seed)
                     result[part] = result[part] + np.einsum("drq,rq->rd", effects, values[rows])
             shape = (len(range(len(table))[rows]), coefficients.shape[1])
             return result | {"location": np.broadcast_to(result["location"], shape)}
@@ -131,7 +131,7 @@ class Predictions:
             )
         return self.encoder.matrix(formula.terms, table)[0] - facts["centres"], groupings
 
-    def _effects(self, name: str, index: np.ndarray, seed: int) -> np.ndarray:
+    def group_effects(self, name: str, index: np.ndarray, seed: int) -> np.ndarray:
         """(draw, row, effect). A new group's effects are drawn from the fitted spread of groups."""
         fitted = self.draws[f"{name}_effects"]
         count, known, size = fitted.shape
@@ -144,7 +144,7 @@ class Predictions:
             effects[:, index == group] = (self.draws[f"{name}_factor"] @ white).swapaxes(1, 2)
         return effects
 
-    def _summarise(
+    def summarise(
         self, eta: Mapping[str, np.ndarray], quantile: float | None, rng: np.random.Generator | None
     ) -> np.ndarray:
         """The mean, a quantile or a random draw of the whole distribution, zeros and ones included."""
@@ -189,5 +189,5 @@ class Predictions:
         changed = rows.copy()
         if column is not None:
             changed[column] = pd.Series(values, index=rows.index, dtype=rows[column].dtype)
-        blocks = self._linear_predictors(changed, rows)
-        return sum(self._summarise(eta, quantile, None).sum(axis=0) for eta in blocks) / len(rows)  # type: ignore[return-value]
+        blocks = self.linear_predictors(changed, rows)
+        return sum(self.summarise(eta, quantile, None).sum(axis=0) for eta in blocks) / len(rows)  # type: ignore[return-value]

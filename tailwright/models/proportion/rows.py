@@ -23,6 +23,7 @@ class Rows:
     table: pd.DataFrame  # the predictors and groups
     y: np.ndarray
     positions: np.ndarray  # of each row in the user's frame
+    given: int  # the rows in that frame, complete or not
     notes: list[str]
 
 
@@ -87,7 +88,7 @@ def complete_rows(table: pd.DataFrame, response: Variable, percent: bool) -> Row
         )
     keys = [table[name].cat.codes if table[name].dtype == "category" else table[name] for name in table]
     order = np.lexsort(keys[::-1])
-    return Rows(table.iloc[order], y[order], positions[order], notes)
+    return Rows(table.iloc[order], y[order], positions[order], len(missing), notes)
 
 
 def _proportions(table: pd.DataFrame, response: Variable, percent: bool) -> np.ndarray:
