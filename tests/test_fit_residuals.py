@@ -41,7 +41,7 @@ def smallest_p(residuals):
 def test_conditional_and_leave_one_out_residuals_match_scipy(mixed):
     source = source_of(mixed)
     predictions = source._predictions(draws := source.draws(proportion.DRAWS))
-    [eta] = predictions._linear_predictors(predictions.table, predictions.table)
+    [eta] = predictions.linear_predictors(predictions.table, predictions.table)
     y, zero = mixed.case.observed["y"], expit(eta["zero"])
     inside = y > 0
     latent = stats.t(draws["nu"], eta["location"][inside], np.exp(-eta["precision"]))
