@@ -18,7 +18,7 @@ from loky import cpu_count
 MOST_THREADS = 4
 PROBE_DRAWS = 24
 TOLERANCE = 0.001  # on the sum of the groups' log likelihoods
-BLOCK = 100_000  # rows × nodes × draws evaluated in one call
+BLOCK = 140_000  # rows × nodes × draws evaluated in one call
 # By the number of effects in a group: the nodes on each axis, for Gauss–Hermite rules and for grids.
 NODES = {
     1: ((3, 5, 9, 21, 41), (121, 181, 541, 1621)),

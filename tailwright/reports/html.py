@@ -156,7 +156,9 @@ def write_batch_report(batch: "Batch", path: Path, **extras: Any) -> Path:
 
 def _goodness_section(batch: "Batch", status: pd.DataFrame) -> dict[str, Any]:
     verdicts = status["goodness_of_fit"]
-    flagged = status.loc[~verdicts.isin(["", "ok"]), [*batch.by, *batch.model.labels, "goodness_of_fit"]]
+    flagged = status.loc[
+        ~verdicts.isin(["", "ok", words.WILD]), [*batch.by, *batch.model.labels, "goodness_of_fit"]
+    ]
     return {
         "sentence": words.batch_sentence(list(verdicts)),
         "table": flagged[:MAX_TABLE_ROWS].rename(columns=GOODNESS_HEADING),
