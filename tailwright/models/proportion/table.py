@@ -55,7 +55,7 @@ def _labels(cells: pd.Series) -> pd.Categorical:
         names = map(number_label, categories) if categories.dtype.kind == "f" else map(str, categories)
         return cells.array.rename_categories(list(names))
     texts, codes = distinct_texts(cells)
-    labels = texts.mask(texts.isin(MISSING_LABELS))
+    labels = texts.str.normalize("NFC").mask(texts.isin(MISSING_LABELS))
     order = sorted(set(labels.dropna()), key=_natural)
     return pd.Categorical(labels.to_numpy(dtype=object)[codes], categories=order)
 
@@ -97,12 +97,12 @@ def check_labels(frame: pd.DataFrame, name: str, may_be_numbers: bool) -> None:
             f"{present.sum():,} levels. Convert it to numbers or, if it is a factor, write factor({name})."
         )
     # Short labels, such as the genotypes Aa and aa, do differ by case.
-    long = texts[texts.str.len() > 2].drop_duplicates()
+    long = texts[texts.str.len() > 2].str.normalize("NFC").drop_duplicates()
     if len(twins := long[long.str.normalize("NFKC").str.casefold().str.rstrip(".,;").duplicated(keep=False)]):
         rarest = twins.index[np.bincount(codes, minlength=len(texts))[twins.index].argmin()]
         raise DataError(
             f"Column {name!r} has labels that differ only in letter case or typing: "
-            f" {join_words([quote(t) for t in twins])}. "
+            f"{join_words([quote(t) for t in twins])}. "
             f"See {name_rows(frame, np.flatnonzero(codes == rarest))}. Spell them alike or, if they do differ, "
             "make the column a pandas Categorical."
         )
