@@ -5,8 +5,9 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 
-def someone_is_watching() -> bool:
-    return "ipykernel" in sys.modules or sys.stderr.isatty()
+def shows_progress(asked: bool | None) -> bool:
+    """As asked or, by default, in notebooks and terminals."""
+    return ("ipykernel" in sys.modules or sys.stderr.isatty()) if asked is None else asked
 
 
 @contextmanager

@@ -41,9 +41,10 @@ def run(options: Namespace) -> None:
         name: fit(model, table, **fit_settings(options)) for name, model in models.items()
     }
     reliable = {name: each for name, each in fits.items() if each.reliable}
+    residuals = {each: each.residuals() for each in reliable.values()}
     ranking = compare(reliable) if len(reliable) > 1 else None
     if ranking is not None:
-        ranking["residuals"] = [reliable[name].residuals().verdict for name in ranking.index]
+        ranking["residuals"] = [residuals[reliable[name]].verdict for name in ranking.index]
     result = fits[next(iter(reliable or fits)) if ranking is None else ranking.index[0]]
 
     signs = result.coefficients()[["quantity", "p_negative", "p_positive"]]
@@ -73,7 +74,7 @@ def run(options: Namespace) -> None:
         print(note)
     print(f"{result}\n")
     if result.reliable:
-        print(f"Residuals: {words.answer(result.residuals())}\n")
+        print(f"Residuals: {words.answer(residuals[result])}\n")
     print(f"Wrote {options.out / 'report.html'}, with {', '.join(tables)} beside it.")
     if not result.reliable:
         sys.exit(1)

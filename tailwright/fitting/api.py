@@ -20,7 +20,7 @@ from tailwright.fitting.workers import run_jobs
 from tailwright.inference.options import Options
 from tailwright.models import KINDS, PyMCModel
 from tailwright.models.contract import Case, Model
-from tailwright.progress import progress_bar, someone_is_watching
+from tailwright.progress import progress_bar, shows_progress
 
 MAX_ITEMS = 200_000
 
@@ -51,7 +51,7 @@ def fit(
         advi_starts: The starting points that ADVI climbs from.
         progress: Whether to show NUTS's progress. By default, in terminals and notebooks.
     """
-    options = Options(method, fallback, draws, advi_family, advi_starts, _shows_progress(progress))
+    options = Options(method, fallback, draws, advi_family, advi_starts, shows_progress(progress))
     seed = _seed(seed)
     if _is_pymc(model):
         if data is not None:
@@ -107,7 +107,7 @@ def fit_each(
         )
 
     results = run_jobs(partial(_fit_item, model, options, seed), jobs, workers)
-    with progress_bar("Fitting", len(jobs), "fits", _shows_progress(progress)) as report:
+    with progress_bar("Fitting", len(jobs), "fits", shows_progress(progress)) as report:
         for done, (index, result) in enumerate(results, 1):
             key, case = jobs[index]
             items[key] = result if isinstance(result, str) else make_fit(model, case, result, seed, key)
@@ -186,7 +186,3 @@ def _seed(seed: int | None) -> int:
     if not isinstance(seed, Integral) or seed < 0:
         raise ValueError(f"seed must be a whole number, 0 or more, not {seed!r}.")
     return int(seed)
-
-
-def _shows_progress(progress: bool | None) -> bool:
-    return someone_is_watching() if progress is None else progress

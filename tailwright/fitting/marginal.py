@@ -9,11 +9,11 @@ from typing import Any
 
 import numpy as np
 import pytensor.tensor as pt
-from pytensor.graph import rewrite_graph
 from scipy import sparse
 from scipy.special import gammaln
 
 from tailwright.diagnostics import quadrature
+from tailwright.inference.predictive import without_checks
 from tailwright.inference.program import BoundProgram, Program
 from tailwright.models.proportion.prediction import Predictions
 from tailwright.models.proportion.terms import Term, terms_of
@@ -70,8 +70,7 @@ class RowLikelihood:
                     pt.tensor(shape=[1 if one else None for one in axes]) for axes in single
                 ]
                 logp = term.logp(family, self.model.quantile, value, rest[: len(eta)], rest[len(eta) :])
-                logp = rewrite_graph(logp, include=["canonicalize", "local_remove_check_parameter"])
-                _programs[key] = Program(inputs, [logp]).bind({})
+                _programs[key] = Program(inputs, without_checks([logp])).bind({})
         # Programs run fastest along their first axis.
         result = _programs[key](*(argument.T for argument in arguments))[0].T
         return np.where(np.isnan(result), -np.inf, result) if np.isnan(result.sum()) else result

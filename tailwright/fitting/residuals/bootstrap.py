@@ -16,7 +16,7 @@ from tailwright.fitting.posterior import fit_case, generator_for
 from tailwright.fitting.residuals.of_fit import source_of
 from tailwright.fitting.workers import run_jobs
 from tailwright.inference.options import Options
-from tailwright.progress import progress_bar, someone_is_watching
+from tailwright.progress import progress_bar, shows_progress
 
 if TYPE_CHECKING:
     from tailwright.fitting.residuals.result import Residuals
@@ -78,8 +78,7 @@ def calibrate(
         _run_replicate, replace(residuals.fit), residuals.kind, residuals.variable, tests, inner, seed
     )
     tables = np.empty((replicates, 1 + inner, len(tests) + 1))
-    shown = someone_is_watching() if progress is None else progress
-    with progress_bar("Refitting", replicates, "data sets", shown) as report:
+    with progress_bar("Refitting", replicates, "data sets", shows_progress(progress)) as report:
         for done, (index, result) in enumerate(run_jobs(work, range(replicates), workers), 1):
             if isinstance(result, Exception):
                 raise result
