@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     from tailwright.fitting.residuals.result import Residuals as Residuals
     from tailwright.fitting.result import Fit as Fit
     from tailwright.fitting.storage import load as load
-    from tailwright.models.growth.gompertz import Gompertz as Gompertz
+    from tailwright.models.growth import Gompertz as Gompertz
     from tailwright.models.priors import Prior as Prior
     from tailwright.models.proportion import families as families
     from tailwright.models.proportion.model import Proportion as Proportion
@@ -30,7 +30,7 @@ _HOMES = {
     "Batch": "fitting.batch",
     "DataError": "errors",
     "Fit": "fitting.result",
-    "Gompertz": "models.growth.gompertz",
+    "Gompertz": "models.growth",
     "Prior": "models.priors",
     "Proportion": "models.proportion.model",
     "Residuals": "fitting.residuals.result",

@@ -6,7 +6,7 @@ from functools import partial
 from tailwright.cli.folder import Folder, write_csv
 from tailwright.cli.growth import OUTPUTS, Columns, analyse
 from tailwright.data.examples import preservative_trays
-from tailwright.models import Gompertz
+from tailwright.models.growth import Gompertz
 
 DATA_FILE = "simulated_readings.csv"
 

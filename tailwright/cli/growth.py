@@ -19,7 +19,7 @@ from tailwright.data.wells import canonical_well, well_position
 from tailwright.errors import DataError
 from tailwright.fitting.api import fit_each
 from tailwright.fitting.batch import Batch
-from tailwright.models import Gompertz
+from tailwright.models.growth import Gompertz
 from tailwright.reports.growth.layout import Control
 from tailwright.reports.html import write_batch_report
 

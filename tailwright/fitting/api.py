@@ -13,7 +13,7 @@ import pandas as pd
 from tailwright.columns import find_column, name_rows
 from tailwright.errors import DataError
 from tailwright.fitting.batch import Batch, Key
-from tailwright.fitting.kinds import make_fit
+from tailwright.fitting.kinds import make_batch, make_fit
 from tailwright.fitting.posterior import Posterior, fit_case, generator_for
 from tailwright.fitting.result import Fit
 from tailwright.fitting.workers import run_jobs
@@ -114,7 +114,7 @@ def fit_each(
             if report:
                 report(done)
     dated = {column: str(data[column].dtype) for column in columns if data[column].dtype.kind in "mM"}
-    return Batch(model, columns, items, seed, _notes(data), dated)
+    return make_batch(model, columns, items, seed, _notes(data), dated)
 
 
 def _fit_item(model: Model, options: Options, seed: int, job: tuple[Key, Case]) -> Posterior | str:

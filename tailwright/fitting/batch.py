@@ -12,10 +12,8 @@ import pandas as pd
 from tailwright.errors import DataError
 from tailwright.fitting.posterior import DEFAULT_LEVEL
 from tailwright.fitting.result import INTERVAL_COLUMNS, Fit
-from tailwright.models import Gompertz
 from tailwright.models.contract import Model
 from tailwright.reports import text
-from tailwright.reports.residuals.words import brief
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -95,25 +93,8 @@ class Batch:
         frame[INTERVAL_COLUMNS] = np.concatenate(tables)
         return frame.assign(note=reasons) if notes else frame
 
-    @cached_property
-    def _goodness_of_fit(self) -> list[str]:
-        """Worked out on first use, so that fitting does not wait for it."""
-
-        def judge(result: Fit | str) -> str:
-            if isinstance(result, str) or not result.reliable:
-                return ""
-            try:
-                return brief(result.residuals())
-            except DataError as error:
-                return f"not checked: {error}"
-
-        return list(map(judge, self.results.values()))
-
     def status(self) -> pd.DataFrame:
-        """One row an item: the method that answered, whether to rely on it, and anything to know.
-
-        For growth curves, `goodness_of_fit` is the verdict of `Fit.residuals`, with the tests that fail.
-        """
+        """One row an item: the method that answered, whether to rely on it, and anything to know."""
         rows = [
             {
                 "method": result.method,
@@ -127,9 +108,12 @@ class Batch:
         ]
         columns = ["method", "reliable", *self.model.labels, "note"]
         table = pd.DataFrame(rows, columns=columns).fillna(dict.fromkeys(self.model.labels, ""))
-        if isinstance(self.model, Gompertz):
-            table.insert(len(columns) - 1, "goodness_of_fit", self._goodness_of_fit)
+        for name, cells in self._more_status().items():
+            table.insert(len(table.columns) - 1, name, cells)
         return self._keys().rename(columns={name: f"{name} (given)" for name in table}).join(table)
+
+    def _more_status(self) -> dict[str, list[str]]:
+        return {}
 
     def predict(self, new: Any = None, level: float = DEFAULT_LEVEL) -> pd.DataFrame:
         """Every reliable fit's `Fit.predict`, after the key columns."""

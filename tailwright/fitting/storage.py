@@ -16,7 +16,7 @@ from tailwright.checks import Attempt, Check
 from tailwright.errors import DataError
 from tailwright.files import replacing
 from tailwright.fitting.batch import Batch
-from tailwright.fitting.kinds import make_fit
+from tailwright.fitting.kinds import make_batch, make_fit
 from tailwright.fitting.posterior import Posterior
 from tailwright.fitting.result import Fit
 from tailwright.models import model_from_json
@@ -136,7 +136,7 @@ def _restore(manifest: dict[str, Any], pools: dict[str, np.ndarray]) -> Fit | Ba
     items = {
         tuple(i["key"]): i.get("failure") or _unpack(i, pools, model, seed, ()) for i in manifest["items"]
     }
-    return Batch(model, manifest["by"], items, seed, notes, manifest["key_types"])
+    return make_batch(model, manifest["by"], items, seed, notes, manifest["key_types"])
 
 
 def _unpack(

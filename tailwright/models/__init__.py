@@ -4,11 +4,11 @@ from collections.abc import Mapping
 from typing import Any
 
 from tailwright.models.contract import Model
-from tailwright.models.growth.gompertz import ClassicGompertz, Gompertz
+from tailwright.models.growth import CURVES
 from tailwright.models.proportion.model import Proportion
 from tailwright.models.pymc_model import PyMCModel
 
-KINDS: dict[str, Any] = {model.kind: model for model in (Gompertz, ClassicGompertz, Proportion, PyMCModel)}
+KINDS: dict[str, Any] = {model.kind: model for model in (*CURVES, Proportion, PyMCModel)}
 
 
 def model_from_json(kind: str, options: Mapping[str, Any]) -> Model:

@@ -1,6 +1,7 @@
 """Self-contained HTML reports, and the displays that notebooks show."""
 
 import base64
+from collections.abc import Sequence
 from functools import cache
 from importlib.metadata import version
 from pathlib import Path
@@ -15,11 +16,13 @@ from tailwright.files import replacing
 from tailwright.reports import text
 from tailwright.reports.numbers import interval_parts
 from tailwright.reports.residuals import words
+from tailwright.reports.section import Section
 from tailwright.reports.views import view_of
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
+    from tailwright.analyses.result import Analysis
     from tailwright.fitting.batch import Batch
     from tailwright.fitting.residuals.result import Residuals
     from tailwright.fitting.result import Fit
@@ -73,6 +76,20 @@ def _residuals_lead(residuals: "Residuals") -> dict[str, Any]:
     }
 
 
+def _analysis_lead(analysis: "Analysis") -> dict[str, Any]:
+    return {name: getattr(analysis, name) for name in ("title", "answer", "verdict", "reliable", "notes")}
+
+
+def analysis_fragment(analysis: "Analysis") -> str:
+    return (
+        _templates().get_template("fragment.html").render(_analysis_lead(analysis), tables=analysis.tables())
+    )
+
+
+def write_analysis_report(analysis: "Analysis", path: Path) -> Path:
+    return _write(path, analysis.sections(), "page.html", analysis.software, **_analysis_lead(analysis))
+
+
 def residuals_fragment(residuals: "Residuals") -> str:
     return _templates().get_template("fragment.html").render(_residuals_lead(residuals))
 
@@ -124,7 +141,10 @@ def write_fit_report(fit: "Fit", path: Path, overview: pd.DataFrame | None = Non
     )
 
 
-def write_batch_report(batch: "Batch", path: Path, **extras: Any) -> Path:
+def write_batch_report(
+    batch: "Batch", path: Path, sections: Sequence[Section] = (), lead: str = "", **extras: Any
+) -> Path:
+    """`lead` comes before the batch's own answer, and `sections` before its figures."""
     view, status = view_of(batch.model), batch.status()
     fits = list(batch.fits.values())
     units = fits[0].units if fits else {}
@@ -132,7 +152,8 @@ def write_batch_report(batch: "Batch", path: Path, **extras: Any) -> Path:
     listed = "; ".join(f"{name} in {units[name]}" for name in batch.model.headline if name in units)
     return _write(
         path,
-        **_batch_lead(batch),
+        sections,
+        **_batch_lead(batch) | {"answer": f"{lead} {view.batch_answer(batch)}".strip()},
         overview=view.overview(batch),
         caption=view.batch_caption,
         figures=[(title, *_embed(figure)) for title, figure in view.batch_figures(batch, **extras)]
@@ -206,11 +227,19 @@ def _embed(figure: "Figure") -> tuple[str, int]:
     )
 
 
-def _write(path: Path, **content: Any) -> Path:
-    software = ", ".join(
-        [f"Tailwright {__version__}", *(f"{name} {version(name)}" for name in ("PyMC", "nutpie", "NumPy"))]
+def _write(
+    path: Path,
+    sections: Sequence[Section] = (),
+    template: str = "report.html",
+    libraries: Sequence[str] = ("PyMC", "nutpie", "NumPy"),
+    **content: Any,
+) -> Path:
+    software = ", ".join([f"Tailwright {__version__}", *(f"{name} {version(name)}" for name in libraries)])
+    page = (
+        _templates()
+        .get_template(template)
+        .render(content, sections=sections, embed=_embed, software=software)
     )
-    page = _templates().get_template("report.html").render(content, software=software)
     with replacing(path) as temporary:
         temporary.write_text(page, encoding="utf-8")
     return path

@@ -1,6 +1,7 @@
 """Results in plain words: the answer first, then the verdict, then the numbers."""
 
 from collections import Counter, defaultdict
+from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 import pandas as pd
@@ -73,11 +74,12 @@ def estimate_tables(fit: "Fit", most: int = MAX_ROWS) -> list[tuple[str, pd.Data
     for column, cells in view.extra_columns(fit).items():
         table[column] = ["" if name in fit.undetermined else cells.get(name, "") for name in names]
     return [
-        (title, _cut(table, most)) for title, table in (*view.tables(fit), (view.estimates_title(fit), table))
+        (title, cut_table(table, most))
+        for title, table in (*view.tables(fit), (view.estimates_title(fit), table))
     ]
 
 
-def _cut(table: pd.DataFrame, most: int) -> pd.DataFrame:
+def cut_table(table: pd.DataFrame, most: int) -> pd.DataFrame:
     if len(table) <= most:
         return table
     return pd.concat(
@@ -85,11 +87,13 @@ def _cut(table: pd.DataFrame, most: int) -> pd.DataFrame:
     ).fillna("")
 
 
+def lead_and_tables(lead: Sequence[str], tables: Sequence[tuple[str, pd.DataFrame]]) -> str:
+    shown = (f"{title}\n{_aligned(table)}".lstrip("\n") for title, table in tables)
+    return "\n\n".join(["\n".join(lead), *shown])
+
+
 def fit_text(fit: "Fit") -> str:
-    lead = "\n".join([heading(fit), answer(fit), verdict(fit), *fit.notes])
-    return "\n\n".join(
-        [lead, *(f"{title}\n{_aligned(table)}".lstrip("\n") for title, table in estimate_tables(fit))]
-    )
+    return lead_and_tables([heading(fit), answer(fit), verdict(fit), *fit.notes], estimate_tables(fit))
 
 
 def residuals_text(residuals: "Residuals") -> str:
@@ -118,7 +122,7 @@ def batch_text(batch: "Batch") -> str:
     if len(batch.notes) > 5:
         lines.append(f"({counted(len(batch.notes) - 5, 'more note')} on the data: see the report.)")
     overview = view.overview(batch)
-    return "\n".join(lines if overview.empty else [*lines, "", _aligned(_cut(overview, MAX_ROWS))])
+    return "\n".join(lines if overview.empty else [*lines, "", _aligned(cut_table(overview, MAX_ROWS))])
 
 
 def _aligned(table: pd.DataFrame) -> str:

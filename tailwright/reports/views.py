@@ -5,8 +5,9 @@ from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
-from tailwright.models import Gompertz, Proportion
+from tailwright.models import Proportion
 from tailwright.models.contract import Model
+from tailwright.models.growth import GrowthCurve
 from tailwright.reports.numbers import counted
 
 if TYPE_CHECKING:
@@ -68,5 +69,5 @@ def view_of(model: Model) -> View:
     from tailwright.reports.growth.view import GrowthView
     from tailwright.reports.proportion.view import ProportionView
 
-    views = {Gompertz: GrowthView, Proportion: ProportionView}
+    views = {GrowthCurve: GrowthView, Proportion: ProportionView}
     return next((view for kind, view in views.items() if isinstance(model, kind)), View)()

@@ -9,9 +9,8 @@ from tailwright.diagnostics.residuals.scores import Scores, from_probabilities
 from tailwright.fitting.posterior import compile_model
 from tailwright.fitting.residuals.rows import Rows
 from tailwright.fitting.residuals.source import Source
-from tailwright.models import Gompertz
 from tailwright.models.contract import Case, Model
-from tailwright.models.growth import answers, simulation
+from tailwright.models.growth import Gompertz, answers, simulation
 
 if TYPE_CHECKING:
     from tailwright.inference.predictive import Predictive

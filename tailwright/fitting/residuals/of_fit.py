@@ -13,7 +13,8 @@ from tailwright.fitting.residuals.proportion import ProportionSource
 from tailwright.fitting.residuals.pymc_model import PyMCSource
 from tailwright.fitting.residuals.result import MIN_ROWS, Residuals
 from tailwright.fitting.residuals.source import Source
-from tailwright.models import Gompertz, Proportion
+from tailwright.models import Proportion
+from tailwright.models.growth import GrowthCurve
 
 if TYPE_CHECKING:
     from tailwright.fitting.result import Fit
@@ -22,11 +23,11 @@ SPELLINGS = {"leave-one-out": "loo"}
 
 
 def source_of(fit: "Fit", variable: str | None = None) -> Source:
-    if not isinstance(fit.model, Gompertz | Proportion):
+    if not isinstance(fit.model, GrowthCurve | Proportion):
         return PyMCSource(fit, variable)
     if variable is not None:
         raise ValueError("variable chooses among the observed variables of your own PyMC model.")
-    return GrowthSource(fit) if isinstance(fit.model, Gompertz) else ProportionSource(fit)
+    return GrowthSource(fit) if isinstance(fit.model, GrowthCurve) else ProportionSource(fit)
 
 
 def residuals_of(fit: "Fit", kind: str | None, seed: int, variable: str | None) -> Residuals:

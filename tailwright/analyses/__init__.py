@@ -1,0 +1,1 @@
+"""Answers built on top of fits and tables."""
