@@ -7,6 +7,7 @@ if TYPE_CHECKING:
     from tailwright.checks import SamplingError as SamplingError
     from tailwright.data import examples as examples
     from tailwright.data.controls import subtract_controls as subtract_controls
+    from tailwright.data.sides import read_sides as read_sides
     from tailwright.data.tables import read_table as read_table
     from tailwright.errors import DataError as DataError
     from tailwright.errors import UnreliableFitError as UnreliableFitError
@@ -22,6 +23,7 @@ if TYPE_CHECKING:
     from tailwright.models.priors import Prior as Prior
     from tailwright.models.proportion import families as families
     from tailwright.models.proportion.model import Proportion as Proportion
+    from tailwright.models.river.model import River as River
 
 __version__ = "0.1.0"
 
@@ -34,6 +36,7 @@ _HOMES = {
     "Prior": "models.priors",
     "Proportion": "models.proportion.model",
     "Residuals": "fitting.residuals.result",
+    "River": "models.river.model",
     "SamplingError": "checks",
     "UnreliableFitError": "errors",
     "compare": "fitting.compare",
@@ -42,6 +45,7 @@ _HOMES = {
     "fit": "fitting.api",
     "fit_each": "fitting.api",
     "load": "fitting.storage",
+    "read_sides": "data.sides",
     "read_table": "data.tables",
     "residuals": "fitting.residuals.arrays",
     "subtract_controls": "data.controls",

@@ -61,7 +61,7 @@ def test_values_and_gradients_match_pymc(build):
     points = np.random.default_rng(1).normal(size=(density.size, 5))
     values = density.compiled.values
     reference = pytensor.function(values, [model.logp(), model.dlogp(model.free_RVs)], mode="FAST_COMPILE")
-    parts = density.compiled.split(points)
+    parts = density.split(points)
     expected = [reference(*(part[i] for part in parts)) for i in range(5)]
     logp, gradient = density.logp_and_gradient(points)
     np.testing.assert_allclose(density.logp(points), [value for value, _ in expected], rtol=1e-6)

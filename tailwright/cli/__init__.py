@@ -10,7 +10,7 @@ from importlib import import_module
 from tailwright import __version__
 from tailwright.errors import DataError
 
-COMMANDS = ("demo", "growth", "proportions")
+COMMANDS = ("demo", "growth", "proportions", "river")
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
@@ -39,6 +39,8 @@ def _in_command_words(message: str, options: argparse.Namespace) -> str:
         is_switch = isinstance(getattr(options, name), bool)
         return f"--{name.replace('_', '-')}" + ("" if is_switch and found[2] else f" {found[2] or ''}")
 
+    message = re.sub(r"codes=\{'(.*?)': \"(\w+)\"\}", r'codes="\1=\2"', message)
+    message = message.replace("log=False", "--no-log").replace("qualifier=False", "qualifier=none")
     return re.sub(r"(?<=[ (])([a-z_]+)=(True)?", flag, message)
 
 

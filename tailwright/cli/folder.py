@@ -17,15 +17,13 @@ from tailwright.files import replacing
 LEDGER = ".tailwright.json"
 
 
+def file_settings(options: Namespace) -> dict[str, Any]:
+    settings = {name: getattr(options, name) for name in ("sheet", "separator", "decimal", "header")}
+    return settings | {"dayfirst": None if options.dayfirst is None else options.dayfirst == "True"}
+
+
 def read_input(path: Path, options: Namespace) -> pd.DataFrame:
-    return read_table(
-        path,
-        sheet=options.sheet,
-        separator=options.separator,
-        decimal=options.decimal,
-        header=options.header,
-        dayfirst=None if options.dayfirst is None else options.dayfirst == "True",
-    )
+    return read_table(path, **file_settings(options))
 
 
 class Folder:
@@ -71,6 +69,18 @@ def _checksum(path: Path) -> str:
 
 def fit_settings(options: Namespace) -> dict[str, Any]:
     return {name: getattr(options, name) for name in ("method", "fallback", "seed")}
+
+
+def with_units(result: Any) -> pd.DataFrame:
+    """A fit's or a batch's summary, with each row's unit and note."""
+    summary, units = result.summary(notes=True), []
+    for item in getattr(result, "results", {(): result}).values():
+        if isinstance(item, str):
+            units += [""] * max(len(result.model.headline), 1)
+        else:
+            units += map(item.units.get, item.posterior.quantities)
+    summary.insert(len(summary.columns) - 1, "unit", units, allow_duplicates=True)
+    return summary
 
 
 def write_csv(table: pd.DataFrame, path: Path) -> None:

@@ -117,7 +117,10 @@ class Batch:
 
     def predict(self, new: Any = None, level: float = DEFAULT_LEVEL) -> pd.DataFrame:
         """Every reliable fit's `Fit.predict`, after the key columns."""
-        frames = {key: fit.predict(new, level) for key, fit in self.fits.items() if fit.reliable}
+        return self._stack({key: fit.predict(new, level) for key, fit in self.fits.items() if fit.reliable})
+
+    def _stack(self, frames: Mapping[Key, pd.DataFrame]) -> pd.DataFrame:
+        """Some items' frames, each after its key."""
         if not frames:
             return pd.DataFrame(columns=[*self.by, *INTERVAL_COLUMNS])
         keys = self._keys()[[key in frames for key in self]]

@@ -54,7 +54,10 @@ def compare(
             f"{join_words(differing)} and {first} were not fitted to the same observations, in the same order and "
             "on the same scale, so their likelihoods cannot be compared. Check for rows that only one left out."
         )
-    scores = {name: CRITERIA[criterion](own) for name, own in _on_common_units(fits, kind, options).items()}
+    scores = {
+        name: CRITERIA[criterion](own)
+        for name, own in _on_common_units(fits, criterion, kind, options).items()
+    }
     ranked = sorted(scores, key=lambda name: scores[name].value)
     rows = {}
     for name in ranked:
@@ -75,10 +78,12 @@ def compare(
 
 
 def _on_common_units(
-    fits: Mapping[str, Fit], kind: str | None, options: Mapping[str, Any]
+    fits: Mapping[str, Fit], criterion: str, kind: str | None, options: Mapping[str, Any]
 ) -> dict[str, LogLikelihood]:
     own = {
-        name: fit.log_likelihood(kind, **options) if group_factors(fit) else fit.log_likelihood()
+        name: fit.log_likelihood(kind, **options)
+        if group_factors(fit)
+        else fit.log_likelihood(fit.kind_for(criterion, None))
         for name, fit in fits.items()
     }
     grouped = [likelihood for likelihood in own.values() if likelihood.kind == "marginal"]

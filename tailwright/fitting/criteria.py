@@ -37,13 +37,17 @@ class Criteria:
             self._likelihoods[key] = log_likelihood(self, *key)  # type: ignore[arg-type]
         return self._likelihoods[key]
 
+    def kind_for(self, criterion: str, kind: str | None) -> str | None:
+        """The kind of likelihood that a criterion reads."""
+        return kind
+
     def dic(self, kind: str | None = None, **options: Any) -> Criterion:
         """The deviance information criterion. The options are those of `log_likelihood`."""
         return criteria.dic(self.log_likelihood(kind, **options))
 
     def waic(self, kind: str | None = None, **options: Any) -> Criterion:
-        return criteria.waic(self.log_likelihood(kind, **options))
+        return criteria.waic(self.log_likelihood(self.kind_for("waic", kind), **options))
 
     def loo(self, kind: str | None = None, **options: Any) -> Criterion:
         """Leave one group out or, if conditional, one observation, by Pareto-smoothed importance sampling."""
-        return criteria.loo(self.log_likelihood(kind, **options))
+        return criteria.loo(self.log_likelihood(self.kind_for("loo", kind), **options))

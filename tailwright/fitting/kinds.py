@@ -6,11 +6,13 @@ from tailwright.fitting.batch import Batch
 from tailwright.fitting.growth import GrowthBatch, GrowthFit
 from tailwright.fitting.proportion import ProportionFit
 from tailwright.fitting.result import Fit
-from tailwright.models import Proportion
+from tailwright.fitting.river import RiverBatch, RiverFit
+from tailwright.models import Proportion, River
 from tailwright.models.contract import Model
 from tailwright.models.growth import GrowthCurve
 
-FITS: dict[type, type[Fit]] = {GrowthCurve: GrowthFit, Proportion: ProportionFit}
+FITS: dict[type, type[Fit]] = {GrowthCurve: GrowthFit, Proportion: ProportionFit, River: RiverFit}
+BATCHES: dict[type, type[Batch]] = {GrowthCurve: GrowthBatch, River: RiverBatch}
 
 
 def make_fit(model: Model, *parts: Any, **named: Any) -> Fit:
@@ -19,4 +21,4 @@ def make_fit(model: Model, *parts: Any, **named: Any) -> Fit:
 
 
 def make_batch(model: Model, *parts: Any) -> Batch:
-    return (GrowthBatch if isinstance(model, GrowthCurve) else Batch)(model, *parts)
+    return next((batch for base, batch in BATCHES.items() if isinstance(model, base)), Batch)(model, *parts)

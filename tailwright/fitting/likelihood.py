@@ -8,8 +8,9 @@ import numpy as np
 
 from tailwright.diagnostics.criteria import LogLikelihood
 from tailwright.errors import DataError
-from tailwright.fitting.posterior import compile_model, generator_for, merge_chains
-from tailwright.models import Proportion
+from tailwright.fitting.posterior import compile_model, evenly, generator_for, merge_chains
+from tailwright.fitting.river_likelihood import river_likelihood, user_order
+from tailwright.models import Proportion, River
 from tailwright.models.priors import suggest
 from tailwright.models.proportion.prediction import Predictions
 
@@ -33,6 +34,8 @@ def data_digest(fit: "Fit") -> str:
     if isinstance(fit.model, Proportion):
         # Per cent and fractions differ by rounding.
         arrays = [observed["y"][np.argsort(observed["position"])].astype(np.float32)]
+    elif isinstance(fit.model, River):
+        arrays = [observed[name][observed["fitted"]][user_order(fit.case)] for name in ("result", "censor")]
     elif "fitted_reads" in fit.case.facts:
         arrays = [
             observed[name][: fit.case.facts["fitted_reads"]] for name in ("time", "reading", "saturated")
@@ -53,11 +56,14 @@ def log_likelihood(
 
     fit.require_reliable()
     factors = group_factors(fit)
-    factor = _factor_to_integrate(factors, kind, group)
+    is_river = isinstance(fit.model, River)
+    factor = _factor_to_integrate(factors, None if is_river and kind == "marginal" else kind, group)
     if estimator not in ESTIMATORS or new_effects < 2:
         raise ValueError('estimator must be "quadrature" or "simulation", and new_effects at least 2.')
     density = Density(compile_model(fit.model, fit.case), fit.case.inputs)
-    mean = density.unconstrain(fit.variables).mean(axis=1)
+    mean = density.unconstrain(fit.complete_draws).mean(axis=1)
+    if is_river:
+        return river_likelihood(fit, kind, density.constrain(mean[None, None]))
     if not isinstance(fit.model, Proportion):
         if density.compiled.model.potentials or not density.compiled.model.observed_RVs:
             raise DataError(
@@ -118,6 +124,4 @@ def _thinned(draws: Mapping[str, np.ndarray], units: int) -> dict[str, np.ndarra
         raise DataError(
             f"There are {units:,} observations, and the limit here is {MAX_CELLS // FEWEST_DRAWS:,}."
         )
-    count = len(next(iter(draws.values())))
-    kept = min(count, MOST_DRAWS, max(MOST_CELLS // units, FEWEST_DRAWS))
-    return {name: values[np.arange(kept) * count // kept] for name, values in draws.items()}
+    return evenly(draws, min(MOST_DRAWS, max(MOST_CELLS // units, FEWEST_DRAWS)))

@@ -2,8 +2,8 @@
 
 import hashlib
 import json
-from collections.abc import Hashable
-from dataclasses import dataclass
+from collections.abc import Hashable, Mapping
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -18,6 +18,7 @@ if TYPE_CHECKING:
 
 DEFAULT_LEVEL = 0.95
 MAX_COMPILED = 16
+LATENT_DRAWS = 500
 _compiled: dict[Hashable, "CompiledModel"] = {}
 
 
@@ -29,10 +30,18 @@ class Posterior:
     findings: Findings
     quantities: list[str]
     estimates: np.ndarray  # quantity, (median, lower, upper) at the default level
+    latent: dict[str, np.ndarray] = field(default_factory=dict)  # draw, *shape; evenly spaced over the chains
 
 
 def merge_chains(variables: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
     return {name: values.reshape(-1, *values.shape[2:]) for name, values in variables.items()}
+
+
+def evenly(draws: Mapping[str, np.ndarray], count: int) -> dict[str, np.ndarray]:
+    """`count` evenly spaced draws, or all if there are fewer."""
+    total = len(next(iter(draws.values())))
+    chosen = np.arange(min(count, total)) * total // min(count, total)
+    return {name: values[chosen] for name, values in draws.items()}
 
 
 def intervals(draws: np.ndarray, level: float) -> np.ndarray:
@@ -72,7 +81,12 @@ def fit_case(model: Model, case: Case, options: Options, rng: np.random.Generato
 
     density = Density(compile_model(model, case), case.inputs, model.standardised)
     sample, attempts = find_posterior(density, options, judge, rng)
-    variables = density.constrain(sample.points)
+    variables, latent = density.constrain(sample.points, case.latent), {}
+    if case.latent:
+        few = evenly(merge_chains({"points": sample.points}), LATENT_DRAWS)["points"]
+        latent = {
+            name: v[0].astype(np.float32) for name, v in density.constrain(few[None], variables).items()
+        }
     quantities = model.quantities(case, merge_chains(variables))
     table = np.array(list(quantities.values()), dtype=float)
     estimates = intervals(table, DEFAULT_LEVEL)
@@ -80,4 +94,4 @@ def fit_case(model: Model, case: Case, options: Options, rng: np.random.Generato
     for name, share in zip(quantities, np.isnan(table).mean(axis=1), strict=True):
         if share:
             findings.undetermined.setdefault(name, f"undefined in {share:.1%} of the draws")
-    return Posterior(variables, sample.sample_stats, attempts, findings, list(quantities), estimates)
+    return Posterior(variables, sample.sample_stats, attempts, findings, list(quantities), estimates, latent)

@@ -1,5 +1,6 @@
 """The result of one fit."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from os import PathLike
@@ -12,7 +13,14 @@ import pandas as pd
 from tailwright.checks import Attempt
 from tailwright.errors import UnreliableFitError
 from tailwright.fitting.criteria import Criteria
-from tailwright.fitting.posterior import DEFAULT_LEVEL, Posterior, generator_for, intervals, merge_chains
+from tailwright.fitting.posterior import (
+    DEFAULT_LEVEL,
+    Posterior,
+    evenly,
+    generator_for,
+    intervals,
+    merge_chains,
+)
 from tailwright.models.contract import Case, Model
 from tailwright.reports import text
 
@@ -70,6 +78,11 @@ class Fit(Criteria):
         return self.posterior.findings.undetermined
 
     @property
+    def bounds(self) -> dict[str, str]:
+        """The undetermined quantities for which one end of the interval, "lower" or "upper", is known."""
+        return self.posterior.findings.bounds
+
+    @property
     def notes(self) -> list[str]:
         return [*self.data_notes, *self.posterior.findings.notes]
 
@@ -80,6 +93,12 @@ class Fit(Criteria):
     @property
     def variables(self) -> dict[str, np.ndarray]:
         return merge_chains(self.posterior.variables)
+
+    @property
+    def complete_draws(self) -> dict[str, np.ndarray]:
+        """The draws that have every variable, the latent ones included."""
+        latent = self.posterior.latent
+        return evenly(self.variables, len(next(iter(latent.values())))) | latent if latent else self.variables
 
     def draws(self) -> pd.DataFrame:
         """Every quantity's draws, one row a draw, whether determined or not."""
@@ -92,8 +111,12 @@ class Fit(Criteria):
             if level == DEFAULT_LEVEL
             else intervals(self.draws().to_numpy(float).T, level)
         )
-        withheld = np.array([bool(reason) for reason in self.reasons()])
-        return table.copy() if unchecked else np.where(withheld[:, None], np.nan, table)
+        if unchecked:
+            return table.copy()
+        shown = np.repeat([[not reason] for reason in self.reasons()], 3, axis=1)
+        for name, end in self.bounds.items():
+            shown[self.posterior.quantities.index(name), INTERVAL_COLUMNS.index(end)] = self.reliable
+        return np.where(shown, table, np.nan)
 
     def reasons(self) -> list[str]:
         """For each quantity, why it gets no number, or an empty string."""
@@ -133,13 +156,19 @@ class Fit(Criteria):
 
         Args:
             kind: "loo" (leave-one-out, the default), "conditional" on the fitted group effects or, for
-                proportions, "marginal" over new ones. A growth curve's are "one-step-ahead".
+                proportions, "marginal" over new ones. Those of growth curves and rivers are "one-step-ahead".
             seed: Fixes how ties are broken. By default, the fit's.
-            variable: For your own PyMC model, one observed variable. By default all of them, end to end.
+            variable: "inflow" or "outflow", or an observed variable of your own model. By default all, end to end.
         """
         from tailwright.fitting.residuals.of_fit import residuals_of
 
         return residuals_of(self, kind, self.seed if seed is None else seed, variable)
+
+    def prior_sensitivity(self, priors: Sequence[str] | None = None) -> pd.DataFrame:
+        """For each quantity, how far it moves as the priors, or those named, are given more or less weight."""
+        from tailwright.fitting.sensitivity import prior_sensitivity
+
+        return prior_sensitivity(self, priors)
 
     def require_reliable(self) -> None:
         if not self.reliable:
@@ -149,7 +178,7 @@ class Fit(Criteria):
         self, new: Any, level: float, rng: np.random.Generator | None, **options: Any
     ) -> pd.DataFrame:
         self.require_reliable()
-        rows, blocks = self.model.predict(self.case, self.variables, new, rng, **options)
+        rows, blocks = self.model.predict(self.case, self.complete_draws, new, rng, **options)
         table = np.concatenate([np.empty((0, 3)), *(intervals(block, level) for block in blocks)])
         rows = rows.rename(columns={name: f"{name} (given)" for name in INTERVAL_COLUMNS})
         return rows.assign(**dict(zip(INTERVAL_COLUMNS, table.T, strict=True)))

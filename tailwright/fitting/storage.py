@@ -94,6 +94,7 @@ def _pack(fit: Fit, packer: _Packer) -> dict[str, Any]:
         "observed": case.observed,
         "variables": posterior.variables,
         "sample_stats": posterior.sample_stats,
+        "latent": posterior.latent,
         "summary": {"estimates": posterior.estimates},
     }
     return {
@@ -159,6 +160,7 @@ def _unpack(
         Findings(**item["findings"]),
         item["quantities"],
         arrays["summary"]["estimates"],
+        arrays.get("latent", {}),
     )
     case = Case(arrays["inputs"], arrays["observed"], item["facts"])
     return make_fit(model, case, posterior, seed, tuple(item["key"]), notes)

@@ -1,6 +1,6 @@
 """A PyMC model as functions of many unconstrained points at once."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from functools import cached_property
 from math import prod
 
@@ -14,7 +14,7 @@ from pytensor.graph.traversal import ancestors
 from pytensor.tensor.random.type import RandomGeneratorType
 
 from tailwright.checks import SamplingError
-from tailwright.inference.native import NativeDensity
+from tailwright.inference.native import NativeDensity, Shape
 from tailwright.inference.program import BoundProgram, Program
 
 # Array elements evaluated in one call: enough to hide Python's overhead, few enough to stay in cache.
@@ -33,21 +33,28 @@ class CompiledModel:
             raise ValueError("The model has no unknowns to estimate.")
         self.model, self.reusable = model, reusable
         self.values = [model.rvs_to_values[rv] for rv in model.free_RVs]
-        shapes = {v.name: v.type.shape for v in self.values}
-        if any(None in shape for shape in shapes.values()):
-            shapes = model.eval_rv_shapes()
-        self.shapes = [tuple(int(n) for n in shapes[v.name]) for v in self.values]
-        self.size = sum(map(prod, self.shapes))
         self._batches = [pt.tensor(shape=(None, *v.type.shape), dtype=v.dtype) for v in self.values]
+        # None stands for a length that the data set, so that one compilation serves every size.
+        self._shapes: list[Shape] = [v.type.shape for v in self.values]
+        if not reusable:
+            self._shapes = list(self.shapes({}))
 
-    def split(self, points: np.ndarray) -> list[np.ndarray]:
-        """Turn (parameter, point) into one (point, *shape) array for each variable."""
-        parts, start = [], 0
-        for shape in self.shapes:
-            stop = start + prod(shape)
-            parts.append(points[start:stop].T.reshape(-1, *shape) if shape else points[start])
-            start = stop
-        return parts
+    @cached_property
+    def _lengths(self) -> Program:
+        shapes = [pt.as_tensor(rv.shape) for rv in self.model.free_RVs]
+        return Program([], rewrite_graph(shapes, include=["ShapeOpt", "canonicalize"], clone=True))
+
+    def shapes(self, data: Mapping[str, np.ndarray]) -> list[tuple[int, ...]]:
+        """Of each variable on the unconstrained scale."""
+        if not any(None in shape for shape in self._shapes):
+            return self._shapes  # type: ignore[return-value]
+        if not self.reusable:
+            named = self.model.eval_rv_shapes()
+            return [tuple(map(int, named[value.name])) for value in self.values]
+        return [
+            tuple(int(own[axis]) if n is None else n for axis, n in enumerate(known))
+            for known, own in zip(self._shapes, self._lengths.bind(data)(), strict=True)
+        ]
 
     def _simplify(self, term: Variable, *more: str) -> Variable:
         bounds = "local_check_parameter_to_ninf_switch" if self.model.check_bounds else None
@@ -131,8 +138,18 @@ class CompiledModel:
         return program
 
     @cached_property
+    def top_priors(self) -> tuple[Program, list[str]]:
+        """The log density, on its own scale, of each variable whose prior depends on no other; and their names."""
+        free = set(self.model.free_RVs)
+        tops = [rv for rv in self.model.free_RVs if free.isdisjoint(ancestors(rv.owner.inputs))]
+        values = [rv.type() for rv in tops]
+        terms = [self._simplify(pm.logp(rv, value).sum()) for rv, value in zip(tops, values, strict=True)]
+        batches = {value: pt.tensor(shape=(None, *value.type.shape), dtype=value.dtype) for value in values}
+        return Program(list(batches.values()), vectorize_graph(terms, batches)), [rv.name for rv in tops]
+
+    @cached_property
     def native(self) -> NativeDensity:
-        return NativeDensity(self._logp, self.values, self.shapes, self.reusable)
+        return NativeDensity(self._logp, self.values, self._shapes, self.reusable)
 
 
 def _given_parents(rv: Variable, parents: Mapping[Variable, Variable]) -> Variable:
@@ -155,7 +172,17 @@ class Density:
         self.compiled = compiled
         self.standardised = standardised
         self.data = data
-        self.size = compiled.size
+        self.shapes = compiled.shapes(data)
+        self.size = sum(map(prod, self.shapes))
+
+    def split(self, points: np.ndarray) -> list[np.ndarray]:
+        """Turn (parameter, point) into one (point, *shape) array for each variable."""
+        parts, start = [], 0
+        for shape in self.shapes:
+            stop = start + prod(shape)
+            parts.append(points[start:stop].T.reshape(points.shape[1], *shape) if shape else points[start])
+            start = stop
+        return parts
 
     @cached_property
     def _terms(self) -> BoundProgram:
@@ -182,7 +209,7 @@ class Density:
         """Rows of log prior and log likelihood; both are -inf wherever either is not finite."""
         result = np.empty((2, points.shape[1]))
         for block in self._blocks(self._terms, points.shape[1]):
-            result[0, block], result[1, block] = self._terms(*self.compiled.split(points[:, block]))
+            result[0, block], result[1, block] = self._terms(*self.split(points[:, block]))
         finite = np.isfinite(result)
         if not finite.all():
             result[:, ~finite.all(axis=0)] = -np.inf
@@ -194,16 +221,17 @@ class Density:
     def logp_and_gradient(self, points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         logp, gradient = np.empty(points.shape[1]), np.empty(points.shape)
         for block in self._blocks(self._gradient, points.shape[1]):
-            logp[block], *parts = self._gradient(*self.compiled.split(points[:, block]))
+            logp[block], *parts = self._gradient(*self.split(points[:, block]))
             gradient[:, block] = self._join(parts, len(logp[block]))
         return logp, gradient
 
     def _join(self, parts: Sequence[np.ndarray], count: int) -> np.ndarray:
         joined = np.empty((self.size, count))
         start = 0
-        for part, shape in zip(parts, self.compiled.shapes, strict=True):
-            joined[start : start + prod(shape)] = np.reshape(part, (-1, prod(shape))).T
-            start += prod(shape)
+        for part, shape in zip(parts, self.shapes, strict=True):
+            if size := prod(shape):
+                joined[start : start + size] = np.reshape(part, (-1, size)).T
+            start += size
         return joined
 
     def scatter(self, count: int, rng: np.random.Generator) -> np.ndarray:
@@ -223,7 +251,7 @@ class Density:
         blocks = []
         for block in self._blocks(program, points.shape[1]):
             count = points[:, block].shape[1]
-            terms = program(*self.compiled.split(points[:, block]))
+            terms = program(*self.split(points[:, block]))
             blocks.append(np.concatenate([np.reshape(term, (count, -1)) for term in terms], axis=1))
         return np.concatenate(blocks)
 
@@ -241,14 +269,16 @@ class Density:
             raise SamplingError("the model's density is not finite at the points tried")
         return points[:, best[np.isfinite(logp[best])]]
 
-    def constrain(self, points: np.ndarray) -> dict[str, np.ndarray]:
+    def constrain(self, points: np.ndarray, leave_out: Collection[str] = ()) -> dict[str, np.ndarray]:
         """Free and deterministic variables on their own scales, from (chain, draw, parameter)."""
         chains, draws, _ = points.shape
         flat, program = points.reshape(-1, self.size), self.compiled.constrain.bind(self.data)
         named: dict[str, np.ndarray] = {}
         for block in self._blocks(program, len(flat)):
-            results = program(*self.compiled.split(np.ascontiguousarray(flat[block].T)))
+            results = program(*self.split(np.ascontiguousarray(flat[block].T)))
             for variable, result in zip(self.compiled.reported, results, strict=True):
+                if variable.name in leave_out:
+                    continue
                 if variable.name not in named:
                     shape = np.shape(result)[np.ndim(result) - variable.ndim :]
                     named[variable.name] = np.empty((len(flat), *shape), variable.dtype)

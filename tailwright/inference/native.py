@@ -8,6 +8,7 @@ import hashlib
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from itertools import accumulate, count
 from math import prod
 from pathlib import Path
 from typing import Any
@@ -25,6 +26,8 @@ from pytensor.graph.traversal import ancestors, toposort
 from pytensor.link.numba.cache import compile_numba_function_src
 
 from tailwright.inference.program import Program
+
+type Shape = tuple[int | None, ...]
 
 DOUBLES = types.CPointer(types.double)
 SIGNATURE = types.int64(types.uint64, DOUBLES, DOUBLES, DOUBLES, types.voidptr)
@@ -64,7 +67,7 @@ class NativeData:
 
 class NativeDensity:
     def __init__(
-        self, logp: Variable, values: Sequence[Variable], shapes: Sequence[tuple[int, ...]], keep: bool
+        self, logp: Variable, values: Sequence[Variable], shapes: Sequence[Shape], keep: bool
     ) -> None:
         """`keep` is for our own models, whose code is vectorised and stored under a digest of the graph."""
         frontier = _data_frontier(logp, values)
@@ -76,6 +79,7 @@ class NativeDensity:
         inputs = [variable.type(f"data{i}") for i, variable in enumerate(self._data)]
         numbers = {v: pt.atleast_Nd(inputs[0][i], n=v.ndim) for i, v in enumerate(single)}
         logp = clone_replace(logp, numbers | dict(zip(arrays, inputs[1:], strict=True)))
+        inputs.append(pt.lvector("lengths"))
         views, start = [], 0
         for variable in inputs:
             shape = "".join(f"table[{start + 1 + axis}], " for axis in range(variable.ndim))
@@ -87,9 +91,8 @@ class NativeDensity:
 
         def compile_wrapper(**names: Any) -> Any:
             scope = {"__name__": __name__, "np": np, "carray": numba.carray, "pointer": _pointer, **names}
-            if (
-                names
-            ):  # numba cannot make a call with many arguments inside `try`, so that has its own function
+            # numba cannot make a call with many arguments inside `try`, so that has its own function.
+            if names:
                 scope["unpacked"] = numba.njit(
                     compile_numba_function_src(source, "call", scope), no_cpython_wrapper=True
                 )
@@ -103,9 +106,10 @@ class NativeDensity:
         if self.function is None:
             self.function = compile_wrapper(evaluate=_compile(logp, values, shapes, inputs, simd=keep))
 
-    def bind(self, data: Mapping[str, np.ndarray]) -> NativeData:
+    def bind(self, data: Mapping[str, np.ndarray], shapes: Sequence[tuple[int, ...]] = ()) -> NativeData:
         results = zip(self._prepare.bind(data)(), self._data, strict=True)
         arrays = [np.array(result, variable.dtype, order="C") for result, variable in results]
+        arrays.append(np.array([length for shape in shapes for length in shape], np.int64))
         return NativeData(np.array([n for a in arrays for n in (a.ctypes.data, *a.shape)], np.int64), arrays)
 
 
@@ -142,18 +146,23 @@ def _digest(logp: Variable, extras: Sequence[Any]) -> str:
 def _compile(
     logp: Variable,
     values: Sequence[Variable],
-    shapes: Sequence[tuple[int, ...]],
+    shapes: Sequence[Shape],
     inputs: Sequence[Variable],
     simd: bool,
 ) -> Any:
     from tailwright.inference.simd import with_simd  # slow to import, and not needed for cached code
 
     gradient = pt.concatenate([g.ravel() for g in pt.grad(logp, list(values), disconnected_inputs="ignore")])
-    edges = np.cumsum([0, *map(prod, shapes)]).tolist()
-    point = pt.vector(shape=(edges[-1],))
+    axes = count()  # the last input has the length of every axis
+    sized = [
+        [inputs[-1][axis] if n is None else n for n, axis in zip(shape, axes, strict=False)]
+        for shape in shapes
+    ]
+    edges = list(accumulate(map(prod, sized), initial=0))
+    point = pt.vector(shape=(edges[-1] if isinstance(edges[-1], int) else None,))
     parts = {
         value: point[start:stop].reshape(shape).astype(value.dtype)
-        for value, shape, start, stop in zip(values, shapes, edges[:-1], edges[1:], strict=True)
+        for value, shape, start, stop in zip(values, sized, edges[:-1], edges[1:], strict=True)
     }
     outputs = clone_replace([logp.astype("float64"), gradient.astype("float64")], parts)
     outputs = with_simd(outputs) if simd else outputs

@@ -34,7 +34,7 @@ def nuts(
     """Yield runs with ever smaller steps and longer chains. `starts` are (point, parameter) to begin from."""
     starts = _starts(density, rng) if starts is None else starts
     native = density.compiled.native
-    data = native.bind(density.data)
+    data = native.bind(density.data, density.shapes)
     restarted = ""
     for effort in EFFORTS:
         draws = -(-(options.draws or DRAWS) // CHAINS) * effort.length

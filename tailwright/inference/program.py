@@ -223,6 +223,8 @@ def _translate(node: Apply) -> Callable[..., Any]:
         return lambda x: np.asarray(x).transpose((*op.shuffle, *op.drop))[index]
     if isinstance(op, RandomVariable):
         return partial(_draw, op)
+    if isinstance(op, Blockwise) and hasattr(op.core_op, "perform_many"):
+        return op.core_op.perform_many
     if isinstance(op, Elemwise | Blockwise | HasInnerGraph):
         return _compile(node)
     return partial(_perform, node)

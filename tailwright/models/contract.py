@@ -24,6 +24,11 @@ class Case:
     observed: dict[str, np.ndarray]  # the data in the user's units, for figures and prediction
     facts: dict[str, Any]  # whatever else the model wants to remember, as JSON values
 
+    @property
+    def latent(self) -> list[str]:
+        """The variables with an entry for each reading. They answer no question, so few of their draws are kept."""
+        return self.facts.get("latent", [])
+
 
 @dataclass(frozen=True)
 class Findings:
@@ -32,6 +37,9 @@ class Findings:
     labels: dict[str, str] = field(default_factory=dict)  # columns of a batch's status table
     undetermined: dict[str, str] = field(default_factory=dict)  # quantity: why it gets no number
     notes: list[str] = field(default_factory=list)
+    bounds: dict[str, str] = field(
+        default_factory=dict
+    )  # quantity: the one end, "lower" or "upper", that is known
 
 
 class Model(Protocol):

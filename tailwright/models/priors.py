@@ -118,3 +118,38 @@ def add_prior(name: str, family: str, data: Mapping[str, Any], variable: str | N
         share = pm.Beta(f"{variable}_share", parameters["alpha"], parameters["beta"])
         return pm.Deterministic(variable, parameters["scale"] * share / (1 - share))
     return getattr(pm, family)(variable, **parameters)
+
+
+def add_unitless_prior(name: str, family: str, data: Mapping[str, Any], shape: tuple[Any, ...] = ()) -> Any:
+    """The same, but what is sampled has location 0 and scale 1, so chains start well whatever the units."""
+    import pymc as pm
+
+    given = {parameter: data[f"{name}_prior_{parameter}"] for parameter in FAMILIES[family][0]}
+
+    def draw(family: str, **unit: Any) -> Any:
+        return getattr(pm, family)(f"{name}_unitless", **(given | unit), shape=shape)
+
+    match family:
+        case "Normal" | "StudentT":
+            return given["mu"] + given["sigma"] * draw(family, mu=0, sigma=1)
+        case "LogNormal":
+            return pm.math.exp(given["mu"] + given["sigma"] * draw("Normal", mu=0, sigma=1))
+        case "TruncatedNormal":
+            centre = (given["mu"] - given["lower"]) / given["sigma"]
+            return given["lower"] + given["sigma"] * draw(family, mu=centre, sigma=1, lower=0)
+        case "Cauchy":
+            return given["alpha"] + given["beta"] * draw(family, alpha=0, beta=1)
+        case "HalfNormal" | "HalfStudentT":
+            return given["sigma"] * draw(family, sigma=1)
+        case "HalfCauchy" | "InverseGamma":
+            return given["beta"] * draw(family, beta=1)
+        case "Gamma":
+            return draw(family, beta=1) / given["beta"]
+        case "Exponential":
+            return draw(family, lam=1) / given["lam"]
+        case "Pareto":
+            return given["m"] * draw(family, m=1)
+        case "BetaPrime":
+            share = pm.Beta(f"{name}_unitless", given["alpha"], given["beta"], shape=shape)
+            return given["scale"] * share / (1 - share)
+    return draw(family)

@@ -205,10 +205,11 @@ def _batch_table(batch: "Batch", status: pd.DataFrame) -> pd.DataFrame:
             return {}
         numbers = dict(zip(result.posterior.quantities, result.posterior.estimates, strict=True))
         return {
-            name: "not determined"
+            name: text.estimate_parts(result, name, numbers[name])[0]
             if name in result.undetermined
             else "{} ({})".format(*interval_parts(*numbers[name]))
             for name in batch.model.headline or list(numbers)[: text.MAX_ROWS]
+            if name in numbers
         }
 
     estimates = pd.DataFrame(

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 import pandas as pd
 
-from tailwright.reports.numbers import counted, interval_parts
+from tailwright.reports.numbers import counted, interval_parts, rounded
 from tailwright.reports.residuals import words
 from tailwright.reports.views import view_of
 
@@ -54,20 +54,23 @@ def status_note(fit: "Fit") -> str:
     return " ".join([*fit.notes, *gaps, *retried])
 
 
+def estimate_parts(fit: "Fit", name: str, numbers: Sequence[float]) -> tuple[str, str]:
+    """A quantity's estimate and interval or, in their place, what is known and why that is all."""
+    if end := fit.bounds.get(name):
+        known = f"at least {rounded(numbers[1])}" if end == "lower" else f"at most {rounded(numbers[2])}"
+        return known, fit.undetermined[name]
+    return (
+        ("not determined", fit.undetermined[name]) if name in fit.undetermined else interval_parts(*numbers)
+    )
+
+
 def estimate_tables(fit: "Fit", most: int = MAX_ROWS) -> list[tuple[str, pd.DataFrame]]:
     """Titled tables of text, with the reason wherever there is no number."""
     if not fit.reliable:
         return []
     view, names = view_of(fit.model), fit.posterior.quantities
     rows = [
-        (
-            name,
-            *(
-                ("not determined", fit.undetermined[name])
-                if name in fit.undetermined
-                else interval_parts(*numbers)
-            ),
-        )
+        (name, *estimate_parts(fit, name, numbers))
         for name, numbers in zip(names, fit.estimates(), strict=True)
     ]
     table = pd.DataFrame(rows, columns=["quantity", "estimate", "95% interval"])

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
-from tailwright.models import Proportion
+from tailwright.models import Proportion, River
 from tailwright.models.contract import Model
 from tailwright.models.growth import GrowthCurve
 from tailwright.reports.numbers import counted
@@ -68,6 +68,7 @@ class View:
 def view_of(model: Model) -> View:
     from tailwright.reports.growth.view import GrowthView
     from tailwright.reports.proportion.view import ProportionView
+    from tailwright.reports.river.view import RiverView
 
-    views = {GrowthCurve: GrowthView, Proportion: ProportionView}
+    views = {GrowthCurve: GrowthView, Proportion: ProportionView, River: RiverView}
     return next((view for kind, view in views.items() if isinstance(model, kind)), View)()

@@ -35,10 +35,16 @@ def add_file_options(command: argparse.ArgumentParser) -> None:
     files.add_argument("--sheet", help="the workbook's sheet")
     files.add_argument("--separator", help="the character between cells")
     files.add_argument("--decimal", choices=(".", ","), metavar="MARK", help="the decimal mark")
-    files.add_argument("--header", type=at_least(1), metavar="LINE", help="the line of column names")
+    files.add_argument(
+        "--header", type=_header, metavar="LINE", help="the line of column names, or False for none"
+    )
     files.add_argument(
         "--dayfirst", type=str.title, choices=("True", "False"), help="whether 01/02 is 1 February"
     )
+
+
+def _header(text: str) -> int | bool:
+    return False if text.casefold() in ("false", "none", "0") else at_least(1)(text)
 
 
 def at_least(least: int) -> Callable[[str], int]:

@@ -12,8 +12,9 @@ from tailwright.fitting.residuals.growth import GrowthSource
 from tailwright.fitting.residuals.proportion import ProportionSource
 from tailwright.fitting.residuals.pymc_model import PyMCSource
 from tailwright.fitting.residuals.result import MIN_ROWS, Residuals
+from tailwright.fitting.residuals.river import RiverSource
 from tailwright.fitting.residuals.source import Source
-from tailwright.models import Proportion
+from tailwright.models import Proportion, River
 from tailwright.models.growth import GrowthCurve
 
 if TYPE_CHECKING:
@@ -23,10 +24,12 @@ SPELLINGS = {"leave-one-out": "loo"}
 
 
 def source_of(fit: "Fit", variable: str | None = None) -> Source:
+    if isinstance(fit.model, River):
+        return RiverSource(fit, variable)
     if not isinstance(fit.model, GrowthCurve | Proportion):
         return PyMCSource(fit, variable)
     if variable is not None:
-        raise ValueError("variable chooses among the observed variables of your own PyMC model.")
+        raise ValueError("variable chooses a river's side, or an observed variable of your own PyMC model.")
     return GrowthSource(fit) if isinstance(fit.model, GrowthCurve) else ProportionSource(fit)
 
 

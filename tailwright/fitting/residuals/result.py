@@ -66,7 +66,8 @@ class Residuals:
         """The results of the default tests."""
         outcomes = list(default_tests(self.scores))
         if self.time is not None:
-            outcomes.append(dependence.temporal(self.scores.values, self.rows.columns[self.time]))
+            time = self.rows.columns[self.time].astype(float)
+            outcomes.append(dependence.temporal(self.scores.values, time, self.rows.series))
         return outcomes
 
     @cached_property

@@ -20,10 +20,12 @@ class Rows:
     positions: np.ndarray
     labels: Any  # of the user's index
     columns: Mapping[str, Any] = field(default_factory=dict)  # that the fit remembers
+    copies: int = 1  # values in each of the user's rows, which are numbered end to end
+    series: np.ndarray | None = None  # a number for each row, if the model knows of several series in time
 
     def spread(self, values: np.ndarray) -> np.ndarray:
         """In the user's order, with NaN for the rows left out."""
-        result = np.full(self.total, np.nan)
+        result = np.full(self.copies * self.total, np.nan)
         result[self.positions] = values
         return result
 
@@ -42,7 +44,7 @@ class Rows:
         if isinstance(given, pd.Series) and self._are_labels_of(cells, labels):
             cells = cells.loc[labels]
         elif len(cells) == self.total:
-            cells = cells.iloc[self.positions]
+            cells = cells.iloc[self.positions % self.total]
         else:
             raise DataError(f"{role} has {len(cells):,} values, but there are {self.total:,} rows.")
         self._refuse(cells.isna().to_numpy(), f"{role} is missing")

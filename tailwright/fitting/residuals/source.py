@@ -48,7 +48,7 @@ class Source(ABC):
 
     def draws(self, count: int, rng: np.random.Generator | None = None) -> Mapping[str, np.ndarray]:
         """Evenly spaced draws, or random ones if given a generator."""
-        variables = self.fit.variables
+        variables = self.fit.complete_draws
         total = len(next(iter(variables.values())))
         chosen = np.arange(count) * total // count if rng is None else rng.integers(total, size=count)
         return {name: values[chosen] for name, values in variables.items()}

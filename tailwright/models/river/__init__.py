@@ -1,0 +1,1 @@
+"""The river clean-up model."""

@@ -1,0 +1,74 @@
+"""The river model as a PyMC graph. Its latent series are integrated out by the Kalman filter."""
+
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pymc as pm
+import pytensor.tensor as pt
+
+from tailwright.models.contract import Case
+from tailwright.models.priors import add_unitless_prior
+from tailwright.models.river import system
+from tailwright.models.river.op import Filter
+
+if TYPE_CHECKING:
+    from tailwright.models.river.model import River
+
+LEVEL_SD = 3.0  # of the prior on the mean level, in units of the scale
+
+
+def build(model: "River", case: Case) -> pm.Model:
+    series = len(case.facts["series"])
+    with pm.Model(check_bounds=False) as graph:
+        data = {name: pm.Data(name, value) for name, value in case.inputs.items()}
+        p = {name: pm.Deterministic(name, value) for name, value in _parameters(model, case, data).items()}
+        if "weights" in case.latent:
+            p["weights"] = pm.Flat("weights", shape=data["value"].shape)
+            varying, _ = system.weight_density(p["weights"], system.by_side(p["nu"], data), pt, pt.gammaln)
+            _, constant = system.weight_density(0.0, p["nu"], pt, pt.gammaln)
+            counts = pt.stack([(1 - data["outflow"]).sum(), data["outflow"].sum()])
+            pm.Potential("weights_prior", varying.sum() + (counts * constant).sum())
+        depths = pm.Normal("depths", shape=data["censored"].shape) if "depths" in case.latent else np.zeros(0)
+        state = system.make_system(p, data, series, pt)
+        noise = system.noise(p, data, state.sigma, pt)
+        pm.Potential("readings", Filter(state.block)(*state.arguments(data, noise, depths))[0])
+    return graph
+
+
+def _parameters(model: "River", case: Case, data: Mapping[str, Any]) -> dict[str, Any]:
+    series = len(case.facts["series"])
+    shapes = dict.fromkeys(("alpha", "slope", "level_sd", "removal_sd", "step_sd"), (series,)) | {
+        "sigma": (2 * series,),
+        "sample_sd": (2 * series,),
+        "nu": (2,),
+        "effect": (series, len(case.facts["design"]["names"])),
+    }
+    if series > 1:
+        shapes["alpha"] = ()
+    p = {
+        name: add_unitless_prior(name, prior["family"], data, shapes.get(name, ()))
+        for name, prior in case.facts["priors"].items()
+        if name != "correlation"
+    }
+    if series > 1:
+        p["pool_alpha"] = p["alpha"]
+        p["alpha"] = pm.StudentT("series_alpha", nu=4, mu=p["pool_alpha"], sigma=p["pool_sd"], shape=series)
+        p["correlation"] = _correlation(series, data["correlation_prior_eta"])
+    if "nu" in p:
+        p["nu"] = 2 + p["nu"]
+    if "phi" in p:
+        return p | {"inflow_mean": 0 * p["alpha"], "level_sd": p["step_sd"] / pt.sqrt(1 - p["phi"] ** 2)}
+    level = data["centre"] + LEVEL_SD * data["scale"] * pm.Normal("level_unitless", shape=series)
+    return p | {"inflow_mean": level - data["anchor"] * p["alpha"], "sigma": data["floor"] + p["sigma"]}
+
+
+def _correlation(size: int, eta: Any) -> Any:
+    """An LKJ matrix, from the independent partial correlations below its diagonal."""
+    rows, columns = np.tril_indices(size, -1)
+    shape = eta + (size - 2 - columns) / 2
+    share = pm.Beta("correlation_unitless", shape, shape, shape=len(rows))
+    partial = pt.zeros((size, size))[rows, columns].set(2 * share - 1)
+    left = pt.exp(0.5 * pt.log1p(-(partial**2)) @ np.triu(np.ones((size, size)), 1))
+    factor = (partial + np.eye(size)) * left
+    return factor @ factor.T

@@ -1,0 +1,84 @@
+"""The state-space system that a draw of the parameters sets up.
+
+`xp` is `pytensor.tensor` when the graph is built, and NumPy when a draw is examined afterwards.
+The states are each series' level, then each one's removal, and last the effect of the sample in hand.
+Channel 2k is the inflow of series k, and 2k + 1 its outflow.
+"""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+
+@dataclass(frozen=True)
+class System:
+    mean: Any  # of each reading
+    sigma: Any  # of each reading's error
+    decay: Any  # process, reading
+    loadings: Any  # channel, state
+    correlation: Any  # state, state
+    block: tuple[int, ...]  # each state's process
+
+    def arguments(self, data: Mapping[str, Any], noise: Any, depths: Any) -> tuple[Any, ...]:
+        """Those of `kalman.forward`, less the last."""
+        moving = self.decay, self.loadings, self.correlation
+        return data["value"] - self.mean, noise, *moving, depths, data["channel"], data["censor"]
+
+
+def make_system(p: Mapping[str, Any], data: Mapping[str, Any], series: int, xp: Any = np) -> System:
+    own = np.repeat(np.eye(series), 2, axis=0)  # channel, series
+    out = np.tile([0.0, 1.0], series)
+    of_series = np.repeat(np.arange(series), 2)
+    mean = (p["inflow_mean"][of_series] + out * p["alpha"][of_series])[data["channel"]]
+    if "effect" in p:
+        effects = p["effect"][0] if series == 1 else p["effect"][data["channel"] // 2]
+        mean = mean + (data["design"] * effects).sum(axis=1)
+    following = 1 + out * (p["slope"][of_series] - 1) if "slope" in p else np.ones(2 * series)
+    loadings, decay = [own * (following * p["level_sd"][of_series])[:, None]], [_decay(p, "level", data, xp)]
+    if "removal_sd" in p:
+        loadings.append(own * (out * p["removal_sd"][of_series])[:, None])
+        decay.append(_decay(p, "removal", data, xp))
+    block = [process for process in range(len(decay)) for _ in range(series)]
+    if "sample_sd" in p:
+        block.append(len(decay))
+        loadings.append(p["sample_sd"][:, None])
+        decay.append(data["same_sample"])
+    correlation = np.eye(len(block))
+    if series > 1:
+        levels = correlation[:, :series]
+        correlation = correlation + levels @ (p["correlation"] - np.eye(series)) @ levels.T
+    sigma = p["sigma"][data["channel"]]
+    return System(mean, sigma, xp.stack(decay), xp.concatenate(loadings, axis=1), correlation, tuple(block))
+
+
+def _decay(p: Mapping[str, Any], process: str, data: Mapping[str, Any], xp: Any) -> Any:
+    if "phi" in p:  # in whole steps, and so perhaps alternating
+        sign = 1 - 2 * (p["phi"] < 0) * (data["steps"] % 2)
+        return sign * xp.exp(data["steps"] * xp.log(abs(p["phi"])))
+    if f"{process}_tau" in p:
+        return xp.exp(data["steps"] * (-1 / p[f"{process}_tau"]))
+    return data["same_time"]
+
+
+def log_weights(scores: Any, nu: Any, xp: Any = np) -> Any:
+    """A Student-t error is a normal one over the root of a Gamma(nu/2, nu/2) weight. Scores are nearly standard."""
+    return scores * xp.sqrt(2 / nu) - 1 / nu
+
+
+def weight_density(scores: Any, nu: Any, xp: Any, gammaln: Any) -> tuple[Any, Any]:
+    """The log density of scores: the part that varies with them, and the part that does not."""
+    half, logs = nu / 2, log_weights(scores, nu, xp)
+    return half * (logs - xp.exp(logs)), (half - 0.5) * xp.log(half) - gammaln(half)
+
+
+def noise(p: Mapping[str, Any], data: Mapping[str, Any], sigma: Any, xp: Any = np) -> Any:
+    """Each reading's error variance, given its weight."""
+    if "nu" not in p:
+        return sigma**2
+    return sigma**2 / xp.exp(log_weights(p["weights"], by_side(p["nu"], data), xp))
+
+
+def by_side(pair: Any, data: Mapping[str, Any]) -> Any:
+    return pair[0] + data["outflow"] * (pair[1] - pair[0])

@@ -1,0 +1,1 @@
+"""The river model in words and figures."""
