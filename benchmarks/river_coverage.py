@@ -15,7 +15,9 @@ TRUTH = 70.0
 
 def study(dates: int, sets: int, first: int = 0) -> dict[str, float]:
     seeds = range(first, first + sets)
-    frame = pd.concat([tw.examples.river_samples(dates, reduction=TRUTH, seed=s).assign(set=s) for s in seeds])
+    frame = pd.concat(
+        [tw.examples.river_samples(dates, reduction=TRUTH, seed=s).assign(set=s) for s in seeds]
+    )
     seconds, batch = timed(lambda: tw.fit_each(tw.River(), frame, "set", seed=1))
     model = batch.summary().query("quantity == 'reduction'")
     paired = batch.sanity_checks().query("test == 'paired t'")

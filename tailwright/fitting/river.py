@@ -60,7 +60,6 @@ class RiverFit(Fit):
         mean, variance = signal_at(
             self.model, case, draws, time, channel, nearest_design(case, time, channel)
         )
-        variance += draws["sample_sd"].T[channel] ** 2 if "sample_sd" in draws else 0
         distance = self.model.to_scale(limit) - mean
         return self._by_series(
             [

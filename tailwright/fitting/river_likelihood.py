@@ -49,7 +49,7 @@ def _filtered(fit: "Fit", centre: Draws) -> tuple[np.ndarray, np.ndarray, float]
     from tailwright.models.river.signal import each
 
     case, rng = fit.case, generator_for(fit.seed, ("particles",))
-    guide = particles.posterior_weights(fit.posterior.latent.get("weights"))
+    guide = particles.guides(fit.posterior.latent)
     count = int(np.clip(PARTICLE_STEPS // len(case.inputs["value"]), FEWEST_PARTICLES, MOST_PARTICLES))
     affordable = MOST_DRAWS * PARTICLE_STEPS // (count * len(case.inputs["value"]))
     draws = evenly(fit.variables, max(affordable, FEWEST_DRAWS) if case.latent else 2 * MOST_DRAWS)

@@ -40,9 +40,17 @@ def prior_sensitivity(fit: "Fit", priors: Sequence[str] | None) -> pd.DataFrame:
         terms = {name: terms[name] for names in chosen.values() for name in names}
     if not terms:
         raise DataError("The model has no proper priors to scale.")
-    total, draws = np.sum(list(terms.values()), axis=0), fit.draws().drop(columns=list(fit.undetermined)).astype(float)
+    total, draws = (
+        np.sum(list(terms.values()), axis=0),
+        fit.draws().drop(columns=list(fit.undetermined)).astype(float),
+    )
     lighter, heavier = (special.softmax((power - 1) * total) for power in POWERS)
-    sensitivity = np.array([array_stats.power_scale_sense(draws[name].to_numpy()[None], lighter[None], heavier[None], *POWERS) for name in draws])
+    sensitivity = np.array(
+        [
+            array_stats.power_scale_sense(draws[name].to_numpy()[None], lighter[None], heavier[None], *POWERS)
+            for name in draws
+        ]
+    )
     # The derivative of the median's rank with the priors' power, which needs no moments of a heavy tail.
     ranks = (draws.rank() - 0.5) / len(draws)
     moved = 0.5 + np.log(2) * (ranks.gt(0.5).mul(total - np.mean(total), axis=0)).mean()

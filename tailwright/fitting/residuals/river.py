@@ -55,7 +55,7 @@ class RiverSource(Source):
         from tailwright.models.river import particles
         from tailwright.models.river.signal import each
 
-        case, guide = self.fit.case, particles.posterior_weights(self.fit.posterior.latent.get("weights"))
+        case, guide = self.fit.case, particles.guides(self.fit.posterior.latent)
         runs = [
             particles.one_step_ahead(case, draw, guide, PARTICLES, rng, True)
             for draw in each(self.draws(DRAWS))

@@ -7,6 +7,7 @@ import numpy as np
 from scipy import special
 
 from tailwright.models.contract import Case, Draws, Findings
+from tailwright.models.river.weights import SCORES, weight_grid
 
 if TYPE_CHECKING:
     from tailwright.models.river.model import River
@@ -40,7 +41,11 @@ def quantities(model: "River", case: Case, draws: Draws) -> dict[str, np.ndarray
         result["pooled_reduction"] = -100 * np.expm1(draws["pool_alpha"])
         for i, j in zip(*np.triu_indices(len(series), 1), strict=True):
             result[named("correlation", series[i], series[j])] = draws["correlation"][:, i, j]
-    result |= {name: draws[name] for name in ("pool_sd", "level_tau", "removal_tau", "phi") if name in draws}
+    result |= {
+        name: draws[name]
+        for name in ("pool_sd", "level_tau", "removal_tau", "phi", "sample_nu")
+        if name in draws
+    }
     return result | {f"nu_{side}": draws["nu"][:, i] for i, side in enumerate(SIDES) if "nu" in draws}
 
 
@@ -97,12 +102,10 @@ def _of_series(
 
 
 def outflow_variance(case: Case, draws: Draws, k: int) -> np.ndarray:
-    """Of an outflow sample on any occasion, less its error. The covariates' part is taken as normal."""
+    """Of the outflow on any occasion. The covariates' part is taken as normal."""
     variance = (draws["level_sd"][:, k] * (draws["slope"][:, k] if "slope" in draws else 1)) ** 2
     if "removal_sd" in draws:
         variance = variance + draws["removal_sd"][:, k] ** 2
-    if "sample_sd" in draws:
-        variance = variance + draws["sample_sd"][:, 2 * k + 1] ** 2
     if "effect" in draws:
         design, effects = (
             case.observed["design"][case.observed["channel"] == 2 * k + 1],
@@ -113,12 +116,20 @@ def outflow_variance(case: Case, draws: Draws, k: int) -> np.ndarray:
 
 
 def exceedance(draws: Draws, k: int, distance: np.ndarray, variance: np.ndarray) -> np.ndarray:
-    """For each draw, the chance that a normal signal plus the outflow's error is above its mean by `distance`."""
-    from tailwright.models.river.weights import weight_grid
-
+    """For each draw, the chance that a normal signal plus a sample's effect and error is above its mean by `distance`."""
     weights, masses = weight_grid(draws["nu"][:, 1] if "nu" in draws else None)
-    spread = np.sqrt(variance[:, None] + draws["sigma"][:, 2 * k + 1, None] ** 2 / weights)
-    return (masses * special.ndtr(-distance[:, None] / spread)).sum(axis=1)
+    variances, chance = (
+        variance[:, None] + draws["sigma"][:, 2 * k + 1, None] ** 2 / weights,
+        np.zeros(len(distance)),
+    )
+    shared = draws["sample_sd"][:, 2 * k + 1] ** 2 if "sample_sd" in draws else np.zeros(1)
+    for weight, mass in zip(
+        *(grid.T for grid in weight_grid(draws.get("sample_nu"), scores=SCORES[23::2])), strict=True
+    ):
+        chance += mass * (
+            masses * special.ndtr(-distance[:, None] / np.sqrt(variances + (shared / weight)[:, None]))
+        ).sum(axis=1)
+    return chance
 
 
 def _names(case: Case, k: int, quantity: str, among: Draws | list[str]) -> list[str]:
@@ -134,7 +145,10 @@ def interpret(model: "River", case: Case, quantities: Draws) -> Findings:
     findings.labels["finding"] = words[0] if len(set(words)) == 1 else "mixed"
     for side, name in enumerate(SIDES):
         if all(case.facts["beyond"][side::2]):
-            shared = ("level_tau", "phi") * all(case.facts["beyond"]) + ("removal_tau", f"nu_{name}")
+            shared = ("level_tau", "phi", "sample_nu") * all(case.facts["beyond"]) + (
+                "removal_tau",
+                f"nu_{name}",
+            )
             findings.undetermined.update({q: f"every {name} is censored" for q in shared if q in quantities})
     if not model.log and np.quantile(quantities.get("inflow_level", [1.0]), 0.005) <= 0:
         findings.undetermined["reduction"] = "the inflow may be zero, so use alpha, the difference"

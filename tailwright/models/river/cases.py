@@ -143,9 +143,12 @@ def assemble(model: "River", observed: dict[str, np.ndarray], facts: Mapping[str
         "scale": np.array(scale),
         "floor": np.array(FLOOR * scale),
     }
-    latent = ["weights"] * (model.errors == "student_t") + ["depths"] * (
-        model.errors == "student_t" or censor[fitted].any()
-    )
+    needed = {
+        "weights": "nu" in priors,
+        "sample_weights": "sample_nu" in priors,
+        "depths": "nu" in priors or censor[fitted].any(),
+    }
+    latent = [name for name, is_needed in needed.items() if is_needed]
     described = {"priors": {name: prior.to_json() for name, prior in priors.items()}, "latent": latent}
     return Case(inputs | prior_inputs(priors), observed | {"fitted": fitted}, facts | described)
 
@@ -157,11 +160,14 @@ def layout(
     clock = model.clock(time - facts["start"], facts["gap"])
     steps = np.diff(clock, prepend=clock[:1])
     same_time = (steps == 0).astype(float)
+    same_sample = same_time * (np.diff(channel, prepend=-1) == 0)
     return {
         "channel": channel,
         "outflow": (channel % 2).astype(float),
         "design": design,
         "steps": steps,
         "same_time": same_time,
-        "same_sample": same_time * (np.diff(channel, prepend=-1) == 0),
+        "same_sample": same_sample,
+        "sample": np.cumsum(same_sample == 0, dtype=np.int32) - 1,
+        "sample_channel": channel[same_sample == 0],
     }

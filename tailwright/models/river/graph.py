@@ -24,16 +24,29 @@ def build(model: "River", case: Case) -> pm.Model:
         data = {name: pm.Data(name, value) for name, value in case.inputs.items()}
         p = {name: pm.Deterministic(name, value) for name, value in _parameters(model, case, data).items()}
         if "weights" in case.latent:
-            p["weights"] = pm.Flat("weights", shape=data["value"].shape)
-            varying, _ = system.weight_density(p["weights"], system.by_side(p["nu"], data), pt, pt.gammaln)
-            _, constant = system.weight_density(0.0, p["nu"], pt, pt.gammaln)
             counts = pt.stack([(1 - data["outflow"]).sum(), data["outflow"].sum()])
-            pm.Potential("weights_prior", varying.sum() + (counts * constant).sum())
+            p["weights"] = _add_weights(
+                "weights", system.by_side(p["nu"], data), p["nu"], counts, data["value"]
+            )
+        if "sample_weights" in case.latent:
+            samples, nu = data["sample_channel"], p["sample_nu"]
+            p["sample_weights"] = _add_weights("sample_weights", nu, nu, samples.shape[0], samples)
         depths = pm.Normal("depths", shape=data["censored"].shape) if "depths" in case.latent else np.zeros(0)
         state = system.make_system(p, data, series, pt)
         noise = system.noise(p, data, state.sigma, pt)
-        pm.Potential("readings", Filter(state.block)(*state.arguments(data, noise, depths))[0])
+        pm.Potential("readings", Filter(state.block)(*state.arguments(data, noise, depths, pt))[0])
     return graph
+
+
+def _add_weights(name: str, own_nu: Any, nu: Any, counts: Any, like: Any) -> Any:
+    """`counts` of the weights share each `nu`, so the slow part of their density is worked out once."""
+    scores = pm.Flat(name, shape=like.shape)
+    varying, constant = (
+        system.weight_shape(scores, own_nu, pt),
+        (nu - 1) / 2 * pt.log(nu / 2) - pt.gammaln(nu / 2),
+    )
+    pm.Potential(f"{name}_prior", varying.sum() + (counts * constant).sum())
+    return scores
 
 
 def _parameters(model: "River", case: Case, data: Mapping[str, Any]) -> dict[str, Any]:
@@ -55,8 +68,7 @@ def _parameters(model: "River", case: Case, data: Mapping[str, Any]) -> dict[str
         p["pool_alpha"] = p["alpha"]
         p["alpha"] = pm.StudentT("series_alpha", nu=4, mu=p["pool_alpha"], sigma=p["pool_sd"], shape=series)
         p["correlation"] = _correlation(series, data["correlation_prior_eta"])
-    if "nu" in p:
-        p["nu"] = 2 + p["nu"]
+    p |= {name: 2 + p[name] for name in ("nu", "sample_nu") if name in p}
     if "phi" in p:
         return p | {"inflow_mean": 0 * p["alpha"], "level_sd": p["step_sd"] / pt.sqrt(1 - p["phi"] ** 2)}
     level = data["centre"] + LEVEL_SD * data["scale"] * pm.Normal("level_unitless", shape=series)

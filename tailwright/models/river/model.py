@@ -84,7 +84,9 @@ class River(Replaceable):
     standardised: ClassVar[bool] = True
     has_sample_effects: ClassVar[bool] = True
     # What is added to a prior's draw.
-    prior_shifts: ClassVar[Mapping[str, str]] = MappingProxyType({"sigma": f"{FLOOR} × scale", "nu": "2"})
+    prior_shifts: ClassVar[Mapping[str, str]] = MappingProxyType(
+        {"sigma": f"{FLOOR} × scale", "nu": "2", "sample_nu": "2"}
+    )
 
     def __post_init__(self) -> None:
         for name in PAIRED_OPTIONS:
@@ -167,6 +169,7 @@ class River(Replaceable):
             "effect": self.removal or self.season,
             "sample_sd": facts is None or facts["replicated"],
             "nu": self.errors == "student_t",
+            "sample_nu": self.errors == "student_t" and (facts is None or facts["replicated"]),
             **dict.fromkeys(("level_tau", "removal_sd", "removal_tau"), self.time is not None),
             **dict.fromkeys(("pool_sd", "correlation"), self.series),
         }
@@ -190,7 +193,7 @@ class River(Replaceable):
             "removal_tau": memory,
             "sample_sd": spread(0.3),
             "sigma": spread(0.4),
-            "nu": Prior("LogNormal", mu=log(3), sigma=1),
+            **dict.fromkeys(("nu", "sample_nu"), Prior("LogNormal", mu=log(3), sigma=1)),
         }
 
     def prepare(self, frame: pd.DataFrame, groups: Sequence[np.ndarray]) -> list[Case | DataError]:
@@ -235,13 +238,14 @@ class River(Replaceable):
 
         sample = " + sample effect" * ("sample_sd" in names)
         removal = " + effects · covariates" * ("effect" in names) + " + removal(t)" * ("removal_sd" in names)
+        shared = "Student-t(sample_nu, sample_sd)" if "nu" in names else "Normal(0, sample_sd)"
         timed = ", with correlation exp(−Δt / {}_tau)"
         return [
             f"{read('inflow')} = mean + level(t){sample} + error",
             f"{read('outflow')} = mean + alpha + {'slope × ' * self.free_slope}level(t){removal}{sample} + error",
             "level ~ Normal(0, level_sd)" + (timed.format("level") if self.time else ", anew for each pair"),
             *["removal ~ Normal(0, removal_sd)" + timed.format("removal")] * ("removal_sd" in names),
-            *["sample effect ~ Normal(0, sample_sd), shared by replicates, if there are any"] * bool(sample),
+            *[f"sample effect ~ {shared}, shared by replicates, if there are any"] * bool(sample),
             f"error ~ {'Student-t(nu, sigma)' if 'nu' in names else 'Normal(0, sigma)'}, for each side; "
             "a censored result counts as lying beyond its limit",
             *["each series' alpha ~ Student-t(4, alpha, pool_sd); their levels are correlated"]

@@ -12,6 +12,7 @@ import numpy as np
 from tailwright.models.contract import Case
 from tailwright.models.river import system
 from tailwright.models.river.kalman import Array, Blocks, cdf, kernel, pdf, predict, truncate, update
+from tailwright.models.river.occasions import nearest
 from tailwright.models.river.weights import SCORES, weight_grid
 
 TERM, BELOW, UP_TO, PREDICTION = range(4)
@@ -19,70 +20,81 @@ FROM_POSTERIOR = 0.6  # the share of a reading's weights that are proposed from 
 STRIDES = np.sqrt([2.0, 3, 5, 7, 11, 13, 17, 19, 23, 29, 31]) % 1
 
 
-def posterior_weights(scores: np.ndarray | None) -> np.ndarray | None:
-    """From (draw, reading) scores, the share at each (reading, node). These reach an outlier's tiny weight."""
-    if scores is None:
-        return None
-    nodes = np.searchsorted((SCORES[1:] + SCORES[:-1]) / 2, scores) + len(SCORES) * np.arange(scores.shape[1])
-    counts = np.bincount(nodes.ravel(), minlength=len(SCORES) * scores.shape[1])
-    return counts.reshape(-1, len(SCORES)) / len(scores)
+def guides(latent: Mapping[str, np.ndarray]) -> dict[str, np.ndarray]:
+    """From (draw, item) scores, the share at each (item, node). Proposals from these reach an outlier's tiny weight."""
+    shares = {}
+    for name in latent.keys() - {"depths"}:
+        draws, items = latent[name].shape
+        nodes = nearest(latent[name], SCORES) + len(SCORES) * np.arange(items)
+        shares[name] = (
+            np.bincount(nodes.ravel(), minlength=len(SCORES) * items).reshape(items, len(SCORES)) / draws
+        )
+    return shares
+
+
+def _mixture(
+    nu: np.ndarray | None, which: np.ndarray, guide: np.ndarray | None
+) -> tuple[Array, Array, Array]:
+    """For each (item, node): the weight, the proposal's running total, and the prior over the proposal."""
+    weights, masses = (grid[which] for grid in weight_grid(nu, 2))
+    proposal = masses if guide is None else (1 - FROM_POSTERIOR) * masses + FROM_POSTERIOR * guide
+    return weights, np.cumsum(proposal, axis=1), masses / np.maximum(proposal, 1e-300)
 
 
 def one_step_ahead(
     case: Case,
     draw: Mapping[str, np.ndarray],
-    guide: np.ndarray | None,
+    guide: Mapping[str, np.ndarray],
     particles: int,
     rng: np.random.Generator,
     with_cdf: bool = False,
 ) -> np.ndarray:
-    """Rows of log likelihood, P(Y < y), P(Y ≤ y) and prediction. `guide` comes from `posterior_weights`."""
+    """Rows of log likelihood, P(Y < y), P(Y ≤ y) and prediction. `guide` comes from `guides`."""
     data = case.inputs
     state = system.make_system(draw, data, len(case.facts["series"]))
-    weights, masses = weight_grid(draw.get("nu"), 2)
-    proposal = masses[data["channel"] % 2]
-    if guide is not None:
-        proposal = (1 - FROM_POSTERIOR) * proposal + FROM_POSTERIOR * guide
-    value, _, decay, loadings, correlation, _, channel, censor = state.arguments(data, None, None)
-    mixture = state.sigma**2, weights, masses, proposal
-    count = particles if case.latent else 1
-    result = _run(
-        value,
-        *mixture,
-        decay,
-        loadings,
-        correlation,
-        channel,
-        censor,
-        state.block,
+    errors = _mixture(draw.get("nu"), data["channel"] % 2, guide.get("weights"))
+    samples = _mixture(draw.get("sample_nu"), 0 * data["sample_channel"], guide.get("sample_weights"))
+    readings = (
+        data["value"] - state.mean,
+        state.sigma**2,
+        data["channel"],
+        data["censor"],
+        data["sample"],
         data["same_time"],
-        count,
-        rng,
-        with_cdf,
     )
+    moving = state.decay, state.loadings, state.correlation, state.block
+    result = _run(*readings, errors, samples, *moving, particles if case.latent else 1, rng, with_cdf)
     result[PREDICTION] += state.mean
     return result
+
+
+@kernel
+def _nodes(totals: Array, count: int, turn: int, rng: np.random.Generator) -> Array:
+    """A node for each particle: each follows the proposal, and together they are evenly spread."""
+    places = rng.random() + STRIDES[turn % len(STRIDES)] * np.arange(count)
+    return np.searchsorted(totals[:-1], places - np.floor(places))
 
 
 @kernel
 def _run(
     value: Array,
     variance: Array,
-    weights: Array,
-    masses: Array,
-    proposal: Array,
+    channel: Array,
+    censor: Array,
+    sample: Array,
+    same_time: Array,
+    errors: tuple[Array, Array, Array],
+    samples: tuple[Array, Array, Array],
     decay: Array,
     loadings: Array,
     correlation: Array,
-    channel: Array,
-    censor: Array,
     block: Blocks,
-    same_time: Array,
     count: int,
     rng: np.random.Generator,
     with_cdf: bool,
 ) -> Array:
     size = len(block)
+    own = np.empty((count, size))  # loadings, which differ by the weight of the sample in hand
     means, excesses, gain = np.zeros((count, size)), np.zeros((count, size, size)), np.zeros(size)
     shares, result = np.full(count, 1 / count), np.empty((4, len(value)))
     for i in range(len(value)):
@@ -90,16 +102,17 @@ def _run(
         if not same_time[i] and (shares**2).sum() * count > 1.5:
             parents = np.searchsorted(np.cumsum(shares)[:-1], (np.arange(count) + rng.random()) / count)
             means, excesses, shares = means[parents], excesses[parents], np.full(count, 1 / count)
-        side, edges, place = channel[i] % 2, np.cumsum(proposal[i])[:-1], rng.random()
+        if not i or sample[i] != sample[i - 1]:
+            for p, node in enumerate(_nodes(samples[1][sample[i]], count, i + 5, rng)):
+                for j in range(size):
+                    own[p, j] = loadings[channel[i], j]
+                own[p, -1] /= sqrt(samples[0][sample[i], node])
+                shares[p] *= samples[2][sample[i], node]
         before = after = below = centre = 0.0
-        for p in range(count):
-            place = (place + STRIDES[i % len(STRIDES)]) % 1  # evenly spread, and each one uniform
-            node = np.searchsorted(edges, place)
-            share = shares[p] * masses[side, node] / proposal[i, node]
-            prediction, spread = predict(
-                means[p], excesses[p], gain, decay, i, loadings, channel[i], correlation, block
-            )
-            spread += variance[i] / weights[side, node]
+        for p, node in enumerate(_nodes(errors[1][i], count, i, rng)):
+            share = shares[p] * errors[2][i, node]
+            prediction, spread = predict(means[p], excesses[p], gain, decay, i, own, p, correlation, block)
+            spread += variance[i] / errors[0][i, node]
             scale, error = sqrt(spread), value[i] - prediction
             before, centre = before + share, centre + share * prediction
             if with_cdf:

@@ -72,11 +72,10 @@ def concentrations(
     # The same quantiles for every row keep a band smooth.
     scores = special.ndtri((np.random.default_rng(0).permutation(mean.shape[1]) + 0.5) / mean.shape[1])
     if rng is not None:
-        own = {
-            name: np.tile(draws[name], (REPEATS, 1)) for name in ("sigma", "nu", "sample_sd") if name in draws
-        }
-        mean += errors(own, channel, rng)
-        variance += own["sample_sd"].T[channel] ** 2 if "sample_sd" in own else 0
+        for repeat in np.split(mean, REPEATS, axis=1):
+            repeat += errors(draws, channel, rng) + (
+                errors(draws, channel, rng, True) if "sample_sd" in draws else 0
+            )
     values = model.from_scale(mean + np.sqrt(variance) * scores)
     values[np.array(case.facts["beyond"])[channel] != 0] = np.nan
     return values

@@ -53,17 +53,18 @@ def signal_at(
     order = np.argsort(merged["time"], kind="stable")
     data = layout(model, case.facts, *(values[order] for values in merged.values()))
     is_asked = order >= fitted.sum()
-    channels = (data["channel"] + 2 * series * is_asked).astype(np.int32)
+    row = data["channel"].copy()
     place = np.argsort(order)[fitted.sum() :]
     value, noise = np.zeros(len(order)), np.full(len(order), (UNINFORMATIVE * case.facts["scale"]) ** 2)
     results = []
     for draw in each(draws):
-        _, value[~is_asked], noise[~is_asked] = _completed(case, draw)
+        read, value[~is_asked], noise[~is_asked] = _completed(case, draw)
         state = system.make_system(draw, data, series)
-        loadings = np.vstack([state.loadings, state.loadings])
+        own, rows = read.read_by(case.inputs)
+        loadings, row[~is_asked] = np.vstack([state.loadings, own]), 2 * series + rows
         if "sample_sd" in draw:
-            loadings[2 * series :, -1] = 0
-        mean, variance = _given_the_others(state, loadings, channels, value, noise)
+            loadings[: 2 * series, -1] = 0
+        mean, variance = _given_the_others(state, loadings, row, value, noise)
         results.append([(state.mean + mean)[place], variance[place]])
     means, variances = np.transpose(results, (1, 2, 0))
     return means, variances
@@ -75,7 +76,7 @@ def held_out(case: Case, draws: Draws) -> np.ndarray:
     side, censored = data["channel"] % 2, data["censor"] != 0
     for draw in each(draws):
         state, value, noise = _completed(case, draw)
-        mean, variance = _given_the_others(state, state.loadings, data["channel"], value, noise)
+        mean, variance = _given_the_others(state, *state.read_by(data), value, noise)
         weights, masses = (grid[side] for grid in weight_grid(draw.get("nu"), 2))
         spread = np.sqrt(variance[:, None] + state.sigma[:, None] ** 2 / weights)
         z = (data["value"] - state.mean - mean)[:, None] / spread

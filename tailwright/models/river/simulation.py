@@ -23,11 +23,15 @@ def _wander(decay: np.ndarray, shocks: np.ndarray) -> np.ndarray:
     return shocks
 
 
-def errors(draws: Draws, channel: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-    """(row, draw)."""
-    sigma = draws["sigma"].T[channel]
-    return sigma * (
-        rng.standard_t(draws["nu"].T[channel % 2]) if "nu" in draws else rng.normal(size=sigma.shape)
+def errors(
+    draws: Draws, channel: np.ndarray, rng: np.random.Generator, of_samples: bool = False
+) -> np.ndarray:
+    """(row, draw) errors of results or, for new samples, their effects."""
+    scale = draws["sample_sd" if of_samples else "sigma"].T[channel]
+    if "nu" not in draws:
+        return scale * rng.normal(size=scale.shape)
+    return scale * rng.standard_t(
+        draws["sample_nu"] if of_samples else draws["nu"].T[channel % 2], scale.shape
     )
 
 
@@ -41,6 +45,9 @@ def simulate(
         state = system.make_system(draw, data, len(case.facts["series"]))
         shocks = rng.normal(size=(len(time), len(state.block))) @ np.linalg.cholesky(state.correlation).T
         paths = _wander(state.decay[list(state.block)], shocks)
+        if "sample_nu" in draw:
+            weights = rng.chisquare(draw["sample_nu"], len(data["sample_channel"])) / draw["sample_nu"]
+            paths[:, -1] /= np.sqrt(weights)[data["sample"]]
         signals.append(state.mean + (paths * state.loadings[channel]).sum(axis=1))
     values = np.transpose(signals) + errors(draws, channel, rng)
     results = model.from_scale(np.clip(values, -300, 300) if model.log else values)

@@ -20,11 +20,28 @@ class System:
     loadings: Any  # channel, state
     correlation: Any  # state, state
     block: tuple[int, ...]  # each state's process
+    stretch: Any = None  # of each sample's effect, if those have heavy tails
 
-    def arguments(self, data: Mapping[str, Any], noise: Any, depths: Any) -> tuple[Any, ...]:
+    def read_by(self, data: Mapping[str, Any], xp: Any = np) -> tuple[Any, Any]:
+        """A table of loadings, and each reading's row in it."""
+        if self.stretch is None:
+            return self.loadings, data["channel"]
+        own = self.loadings[data["sample_channel"]]
+        return xp.concatenate([own[:, :-1], (own[:, -1] * self.stretch)[:, None]], axis=1), data["sample"]
+
+    def arguments(self, data: Mapping[str, Any], noise: Any, depths: Any, xp: Any = np) -> tuple[Any, ...]:
         """Those of `kalman.forward`, less the last."""
-        moving = self.decay, self.loadings, self.correlation
-        return data["value"] - self.mean, noise, *moving, depths, data["channel"], data["censor"]
+        loadings, row = self.read_by(data, xp)
+        return (
+            data["value"] - self.mean,
+            noise,
+            self.decay,
+            loadings,
+            self.correlation,
+            depths,
+            row,
+            data["censor"],
+        )
 
 
 def make_system(p: Mapping[str, Any], data: Mapping[str, Any], series: int, xp: Any = np) -> System:
@@ -50,7 +67,12 @@ def make_system(p: Mapping[str, Any], data: Mapping[str, Any], series: int, xp: 
         levels = correlation[:, :series]
         correlation = correlation + levels @ (p["correlation"] - np.eye(series)) @ levels.T
     sigma = p["sigma"][data["channel"]]
-    return System(mean, sigma, xp.stack(decay), xp.concatenate(loadings, axis=1), correlation, tuple(block))
+    stretch = (
+        xp.exp(-log_weights(p["sample_weights"], p["sample_nu"], xp) / 2) if "sample_weights" in p else None
+    )
+    return System(
+        mean, sigma, xp.stack(decay), xp.concatenate(loadings, axis=1), correlation, tuple(block), stretch
+    )
 
 
 def _decay(p: Mapping[str, Any], process: str, data: Mapping[str, Any], xp: Any) -> Any:
@@ -67,10 +89,10 @@ def log_weights(scores: Any, nu: Any, xp: Any = np) -> Any:
     return scores * xp.sqrt(2 / nu) - 1 / nu
 
 
-def weight_density(scores: Any, nu: Any, xp: Any, gammaln: Any) -> tuple[Any, Any]:
-    """The log density of scores: the part that varies with them, and the part that does not."""
-    half, logs = nu / 2, log_weights(scores, nu, xp)
-    return half * (logs - xp.exp(logs)), (half - 0.5) * xp.log(half) - gammaln(half)
+def weight_shape(scores: Any, nu: Any, xp: Any = np) -> Any:
+    """The log density of scores, up to a constant."""
+    logs = log_weights(scores, nu, xp)
+    return nu / 2 * (logs - xp.exp(logs))
 
 
 def noise(p: Mapping[str, Any], data: Mapping[str, Any], sigma: Any, xp: Any = np) -> Any:

@@ -169,7 +169,9 @@ def _draw_reduction(axes: Axes, fit: Any, label: str) -> None:
                 va="top",
                 transform=axes.get_xaxis_transform(),
             )
-    axes.set(xlabel=f"{'increase' if sign < 0 else 'reduction'}, %", yticks=[], ylim=(0, 1.35 * density.max()))
+    axes.set(
+        xlabel=f"{'increase' if sign < 0 else 'reduction'}, %", yticks=[], ylim=(0, 1.35 * density.max())
+    )
     axes.spines["left"].set_visible(False)
 
 

@@ -50,7 +50,11 @@ def change(fit: Any, label: str, quantity: str = "reduction", interval: str = "9
     size, low, high = (rounded(abs(value), precision) for value in (estimate, lower, upper))
     if lower <= 0 <= upper:
         return f"shows no clear change ({interval}from a rise of {low}% to a fall of {high}%)"
-    return f"falls by {size}% ({interval}{low} to {high}%)" if lower > 0 else f"rises by {size}% ({interval}{high} to {low}%)"
+    return (
+        f"falls by {size}% ({interval}{low} to {high}%)"
+        if lower > 0
+        else f"rises by {size}% ({interval}{high} to {low}%)"
+    )
 
 
 def _row(fit: Any, label: str) -> dict[str, str]:
