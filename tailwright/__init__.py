@@ -4,6 +4,9 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from tailwright.analyses.dilution import correct_dilution as correct_dilution
+    from tailwright.analyses.redress import redress as redress
+    from tailwright.analyses.redress.regressor import RedressRegressor as RedressRegressor
     from tailwright.checks import SamplingError as SamplingError
     from tailwright.data import examples as examples
     from tailwright.data.controls import subtract_controls as subtract_controls
@@ -33,16 +36,19 @@ _HOMES = {
     "Gompertz": "models.growth",
     "Prior": "models.priors",
     "Proportion": "models.proportion.model",
+    "RedressRegressor": "analyses.redress.regressor",
     "Residuals": "fitting.residuals.result",
     "SamplingError": "checks",
     "UnreliableFitError": "errors",
     "compare": "fitting.compare",
+    "correct_dilution": "analyses.dilution",
     "examples": "data.examples",
     "families": "models.proportion.families",
     "fit": "fitting.api",
     "fit_each": "fitting.api",
     "load": "fitting.storage",
     "read_table": "data.tables",
+    "redress": "analyses.redress",
     "residuals": "fitting.residuals.arrays",
     "subtract_controls": "data.controls",
 }
