@@ -5,8 +5,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import tailwright as tw
-from tailwright.models.proportion.design import Encoder
-from tailwright.models.proportion.formula import parse_formula
+from tailwright.models.formulas.design import Encoder
+from tailwright.models.formulas.formula import parse_formula
 
 TABLE = pd.DataFrame(
     {

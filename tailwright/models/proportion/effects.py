@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 
 from tailwright.errors import DataError
+from tailwright.models.formulas.table import number_label
 from tailwright.models.priors import suggest
 from tailwright.models.proportion.prediction import Predictions
-from tailwright.models.proportion.table import number_label
 
 
 @dataclass(frozen=True)

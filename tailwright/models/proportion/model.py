@@ -9,14 +9,15 @@ import pandas as pd
 
 from tailwright.errors import DataError, FormulaError
 from tailwright.models.contract import Case, Draws, Findings
+from tailwright.models.formulas.design import Encoder
+from tailwright.models.formulas.formula import Formula, Variable, coefficient_name, parse_formula, term_name
+from tailwright.models.formulas.rows import read_table_for
 from tailwright.models.priors import Prior, Replaceable, add_prior, check_priors, prior_inputs, suggest
 from tailwright.models.proportion import answers, pilot
-from tailwright.models.proportion.design import Encoder
 from tailwright.models.proportion.families import FAMILIES, Family
-from tailwright.models.proportion.formula import Formula, Variable, coefficient_name, parse_formula, term_name
 from tailwright.models.proportion.prediction import Predictions
 from tailwright.models.proportion.predictor import INTERCEPT, prepare_predictor, qualified, without_levels
-from tailwright.models.proportion.rows import Rows, complete_rows, read_table_for, strip_percent_signs
+from tailwright.models.proportion.rows import Rows, complete_rows, strip_percent_signs
 from tailwright.models.rounding import recording_step
 
 if TYPE_CHECKING:

@@ -12,9 +12,9 @@ from scipy.special import expit
 from tailwright.columns import find_column, name_rows
 from tailwright.errors import DataError
 from tailwright.models.contract import Case, Draws
-from tailwright.models.proportion.design import Encoder
-from tailwright.models.proportion.rows import columns_of
-from tailwright.models.proportion.table import as_labels, read_columns
+from tailwright.models.formulas.design import Encoder
+from tailwright.models.formulas.rows import columns_of
+from tailwright.models.formulas.table import as_labels, read_columns
 
 if TYPE_CHECKING:
     from tailwright.models.proportion.model import Proportion

@@ -8,11 +8,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from tailwright.columns.naming import join_words, quote
+from tailwright.columns.naming import quote
 from tailwright.errors import DataError
+from tailwright.models.formulas.design import Encoder, dependent_columns, require_independent
+from tailwright.models.formulas.formula import Formula, Grouping, term_name
 from tailwright.models.priors import Prior, prior_inputs
-from tailwright.models.proportion.design import Encoder, dependent_columns
-from tailwright.models.proportion.formula import Formula, Grouping, term_name
 from tailwright.models.proportion.pilot import Groups, Pilot, Working, run_pilot
 
 MAX_EFFECTS_PER_GROUP = 6
@@ -51,7 +51,7 @@ def prepare_predictor(
 ) -> Predictor:
     """Scales come from the whole table; the likelihood, and so the pilot, only from `rows`."""
     matrix, names = encoder.matrix(formula.terms, table)
-    _require_independent(matrix, names)
+    require_independent(matrix, names)
     has_intercept = () in formula.terms
     centres = matrix.mean(axis=0) * (np.arange(len(names)) > 0) * has_intercept
     unsupported = [names[column] for column in dependent_columns(matrix[rows])]
@@ -119,30 +119,6 @@ def _as_student(prior: Prior) -> tuple[float, float, float]:
     return given.get("nu", 1e8), given["mu"], given["sigma"]
 
 
-def _require_independent(matrix: np.ndarray, names: list[str]) -> None:
-    if len(matrix) <= len(names):
-        raise DataError(f"There are {len(matrix)} complete rows, too few for {len(names)} coefficients.")
-    if not (tied := [names[column] for column in dependent_columns(matrix)]):
-        return
-    if empty := [name for name, column in zip(names, matrix.T, strict=True) if not column.any()]:
-        raise DataError(
-            f"{join_words(empty)} is zero in every row, so it cannot be estimated. Take out that term."
-        )
-    if len(tied) == 2 and tied[0] == "Intercept":
-        raise DataError(
-            f"{tied[1]} is constant, so it is collinear with the intercept. Take it out of the formula."
-        )
-    raise DataError(
-        f"{join_words(tied, most=12)} are collinear: one is an exact combination of the others, "
-        "so their effects cannot be told apart. Take a term out of the formula"
-        + (
-            "; or, for an interaction without its main effects, write a * b."
-            if any(":" in name for name in tied)
-            else "."
-        )
-    )
-
-
 def _groups(
     part: str,
     position: int,
@@ -169,7 +145,7 @@ def _groups(
             f"Each {name} has {len(effects)} correlated effects, and the limit is {MAX_EFFECTS_PER_GROUP}. "
             f"For a factor, write (1 | {name}) + (1 | {name}:factor)."
         )
-    _require_independent(values, effects)
+    require_independent(values, effects)
     centres = values.mean(axis=0) * (np.arange(len(effects)) > 0) * (() in grouping.terms)
     scales = np.sqrt(((values - centres) ** 2).mean(axis=0))
     chosen = {}

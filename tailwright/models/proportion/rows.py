@@ -1,20 +1,16 @@
 """From a user's frame to the complete rows of a proportion model, in an order that does not depend on theirs."""
 
-import ast
-from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
 
 from tailwright.columns import find_column, name_rows
-from tailwright.columns.naming import join_words
 from tailwright.errors import DataError
-from tailwright.models.proportion.design import Encoder
-from tailwright.models.proportion.formula import Formula, Variable
-from tailwright.models.proportion.table import check_labels, read_columns
+from tailwright.models.formulas.design import Encoder
+from tailwright.models.formulas.formula import Variable
+from tailwright.models.formulas.rows import canonical_order, complete_positions
 
-MAX_ROWS = 2_000_000
 HOW_TO_DECLARE = "If these are percentages, say so with percent=True."
 
 
@@ -25,30 +21,6 @@ class Rows:
     positions: np.ndarray  # of each row in the user's frame
     given: int  # the rows in that frame, complete or not
     notes: list[str]
-
-
-def columns_of(formulas: Sequence[Formula]) -> tuple[list[str], list[str]]:
-    """The columns of predictors, and those of groups."""
-    predictors = [
-        name for formula in formulas for variable in formula.predictors for name in variable.columns
-    ]
-    return list(dict.fromkeys(predictors)), list(dict.fromkeys(n for f in formulas for n in f.group_columns))
-
-
-def read_table_for(frame: pd.DataFrame, formulas: Sequence[Formula], response: Variable) -> pd.DataFrame:
-    predictors, groups = columns_of(formulas)
-    variables = [variable for formula in formulas for variable in formula.predictors]
-    bare = {variable.text for variable in variables if isinstance(variable.tree, ast.Name)}
-    calculated = [v for v in variables if v.text not in bare and not v.is_factor_call]
-    numeric = {name for variable in (response, *calculated) for name in variable.columns}
-    if response.text in predictors:
-        raise DataError(f"{response.text} is on both sides of the formula.")
-    names = list(dict.fromkeys([*groups, *predictors, *response.columns]))
-    for name in names:
-        if name not in numeric:
-            check_labels(frame, name, may_be_numbers=name in bare)
-    dated = {name for name in bare if frame[find_column(frame, name)].dtype.kind in "mM"}
-    return read_columns(frame, names, numeric | dated)
 
 
 def strip_percent_signs(frame: pd.DataFrame, response: Variable, percent: bool) -> pd.DataFrame:
@@ -68,27 +40,16 @@ def strip_percent_signs(frame: pd.DataFrame, response: Variable, percent: bool) 
 
 
 def complete_rows(table: pd.DataFrame, response: Variable, percent: bool) -> Rows:
-    if len(table) > MAX_ROWS:
-        raise DataError(f"There are {len(table):,} rows, and the limit is {MAX_ROWS:,}.")
-    missing, notes = table.isna(), []
-    gaps = np.flatnonzero(missing.any(axis=1))
-    if len(gaps):
-        where = join_words(list(table.columns[missing.any()]))
-        if len(gaps) == len(table):
-            raise DataError(f"No row is complete: values are missing in {where}.")
-        notes.append(
-            f"{len(gaps):,} of {len(table):,} rows were left out for missing {where}: {name_rows(table, gaps)}."
-        )
-    positions = np.delete(np.arange(len(table)), gaps)
+    given = len(table)
+    positions, notes = complete_positions(table)
     table = table.iloc[positions]
     y = _proportions(table, response, percent)
     if percent and y.max() <= 0.01:
         notes.append(
             f"{response.text} was read as per cent, and no value is above 1%. Is it a fraction already?"
         )
-    keys = [table[name].cat.codes if table[name].dtype == "category" else table[name] for name in table]
-    order = np.lexsort(keys[::-1])
-    return Rows(table.iloc[order], y[order], positions[order], len(missing), notes)
+    order = canonical_order(table)
+    return Rows(table.iloc[order], y[order], positions[order], given, notes)
 
 
 def _proportions(table: pd.DataFrame, response: Variable, percent: bool) -> np.ndarray:

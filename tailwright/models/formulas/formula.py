@@ -133,7 +133,7 @@ class _Parser:
         left, right = (side.strip() for side in ["", *self.sides][-2:])
         response = self._variable(ast.parse(left, mode="eval").body) if left else None
         if response and response.is_factor_call:
-            raise FormulaError("The response must be a proportion, not a factor.")
+            raise FormulaError("The response must be a number, not a factor.")
         depths = accumulate((symbol == "(") - (symbol == ")") for symbol in right)
         if any(symbol in "|^" and not depth for symbol, depth in zip(right, depths, strict=True)):
             raise FormulaError(

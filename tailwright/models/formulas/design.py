@@ -14,8 +14,8 @@ import pandas as pd
 from tailwright.columns import name_rows
 from tailwright.columns.naming import join_words, quote
 from tailwright.errors import DataError
-from tailwright.models.proportion.formula import STANDARDISERS, Term, Variable, term_name
-from tailwright.models.proportion.table import as_labels, number_label
+from tailwright.models.formulas.formula import STANDARDISERS, Term, Variable, term_name
+from tailwright.models.formulas.table import as_labels, number_label
 
 MAX_COLUMNS = 500
 MAX_CELLS = 100_000_000
@@ -140,3 +140,27 @@ def dependent_columns(matrix: np.ndarray) -> list[int]:
     _, sizes, directions = np.linalg.svd(triangle)
     null = directions[np.count_nonzero(sizes > 1e-9) :]
     return np.flatnonzero((np.abs(null) > 1e-6).any(axis=0)).tolist()
+
+
+def require_independent(matrix: np.ndarray, names: list[str]) -> None:
+    if len(matrix) <= len(names):
+        raise DataError(f"There are {len(matrix)} complete rows, too few for {len(names)} coefficients.")
+    if not (tied := [names[column] for column in dependent_columns(matrix)]):
+        return
+    if empty := [name for name, column in zip(names, matrix.T, strict=True) if not column.any()]:
+        raise DataError(
+            f"{join_words(empty)} is zero in every row, so it cannot be estimated. Take out that term."
+        )
+    if len(tied) == 2 and tied[0] == "Intercept":
+        raise DataError(
+            f"{tied[1]} is constant, so it is collinear with the intercept. Take it out of the formula."
+        )
+    raise DataError(
+        f"{join_words(tied, most=12)} are collinear: one is an exact combination of the others, "
+        "so their effects cannot be told apart. Take a term out of the formula"
+        + (
+            "; or, for an interaction without its main effects, write a * b."
+            if any(":" in name for name in tied)
+            else "."
+        )
+    )
