@@ -1,0 +1,111 @@
+"""Redress for any scikit-learn regressor."""
+
+import warnings
+from typing import Any
+
+import numpy as np
+from sklearn.base import BaseEstimator, MetaEstimatorMixin, RegressorMixin, clone
+from sklearn.linear_model import LinearRegression
+from sklearn.model_selection import PredefinedSplit, cross_val_predict
+from sklearn.utils import Tags, get_tags
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from tailwright.analyses.redress.factor import CURVES, check_bound, factor_for, follows_outcome
+from tailwright.errors import DataError
+
+
+class RedressRegressor(MetaEstimatorMixin, RegressorMixin, BaseEstimator):
+    """Scale a regressor's predictions about their mean, so that |corr(y, residuals)| is held to `bound`.
+
+    The factor comes from out-of-fold predictions: a flexible learner's fit to its own rows says little of
+    its residuals in new ones. If those predictions do not follow y, the factor is 1 and `fit` warns.
+
+    Args:
+        estimator: Any regressor or pipeline, which receives X as it is given. By default, least squares.
+        bound: At least 0 and below 1.
+        correlation: "pearson" or "spearman".
+        cv: A number of folds, each of which spans the range of y; or a scikit-learn splitter.
+        n_jobs: The folds to fit at once.
+
+    Attributes:
+        estimator_: The estimator, fitted to all rows.
+        factor_: What its centred predictions are multiplied by.
+        correlation_before_, correlation_after_: corr(y, residuals), out of fold.
+        rmse_before_, rmse_after_: The root mean squared error, out of fold.
+    """
+
+    def __init__(
+        self,
+        estimator: Any = None,
+        bound: float = 0.3,
+        *,
+        correlation: str = "pearson",
+        cv: Any = 5,
+        n_jobs: int | None = None,
+    ) -> None:
+        self.estimator = estimator
+        self.bound = bound
+        self.correlation = correlation
+        self.cv = cv
+        self.n_jobs = n_jobs
+
+    def fit(self, X: Any, y: Any, groups: Any = None) -> "RedressRegressor":
+        """`groups` are for a splitter that keeps related rows together, such as `GroupKFold`."""
+        check_bound(self.bound, self.correlation)
+        y = validate_data(self, y=y, y_numeric=True).astype(float)
+        estimator = clone(self._inner).fit(X, y)
+        splitter = self._splitter(estimator, X, y, groups)
+        held_out = np.ravel(
+            cross_val_predict(self._inner, X, y, groups=groups, cv=splitter, n_jobs=self.n_jobs)
+        )
+        curve = CURVES[self.correlation].of(y, held_out)
+        if not follows_outcome(curve):
+            # An error here would stop a whole grid search for the sake of one poor candidate.
+            warnings.warn(
+                "R² is zero out of fold: y is constant, or the predictions do not follow it. "
+                "They are not redressed, and the bound is not met.",
+                stacklevel=2,
+            )
+        self.estimator_, self.factor_ = estimator, factor_for(curve, self.bound)
+        self.intercept_ = 0.0 if self.factor_ == 1 else float(y.mean() - self.factor_ * held_out.mean())
+        self.correlation_before_, self.correlation_after_ = curve.at(1), curve.at(self.factor_)
+        self.rmse_before_, self.rmse_after_ = (
+            float(np.sqrt(np.mean((y - predictions) ** 2)))
+            for predictions in (held_out, self.intercept_ + self.factor_ * held_out)
+        )
+        return self
+
+    def predict(self, X: Any) -> np.ndarray:
+        check_is_fitted(self)
+        return self.intercept_ + self.factor_ * np.ravel(self.estimator_.predict(X))
+
+    def _splitter(self, fitted: Any, X: Any, y: np.ndarray, groups: Any) -> Any:
+        if not isinstance(self.cv, int | np.integer):
+            return self.cv
+        if groups is not None:
+            raise DataError("groups need a splitter that keeps them together, such as cv=GroupKFold(5).")
+        if self.cv < 2 or len(y) < 2:
+            raise DataError(
+                f"Out-of-fold predictions need 2 folds and 2 rows: cv={self.cv}, n_samples={len(y)}."
+            )
+        # Rows are dealt in order of y, and ties in order of their predictions, so the user's order plays no part.
+        places = np.argsort(np.lexsort((np.ravel(fitted.predict(X)), y)))
+        return PredefinedSplit(places % self.cv)
+
+    @property
+    def _inner(self) -> Any:
+        return LinearRegression() if self.estimator is None else self.estimator
+
+    @property
+    def n_features_in_(self) -> int:
+        return self.estimator_.n_features_in_
+
+    @property
+    def feature_names_in_(self) -> np.ndarray:
+        return self.estimator_.feature_names_in_
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags = get_tags(self._inner).input_tags
+        tags.regressor_tags.poor_score = True  # redress gives up accuracy on purpose
+        return tags

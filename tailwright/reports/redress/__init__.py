@@ -1,0 +1,1 @@
+"""Redress and the corrections for dilution, in words and figures."""
