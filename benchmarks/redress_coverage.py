@@ -97,7 +97,7 @@ def study(analyse: Callable[..., Any], scenario: Scenario, count: int) -> dict[s
     }
 
 
-def main(which: str = "", count: str = "400", first: str = "0", last: str = "99") -> None:
+def main(which: str = "", count: str = "200", first: str = "0", last: str = "99") -> None:
     for name, analyse, scenarios in (
         ("redress", tw.redress, REDRESS),
         ("dilution", tw.correct_dilution, DILUTION),

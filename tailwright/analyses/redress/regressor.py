@@ -8,7 +8,7 @@ from sklearn.base import BaseEstimator, MetaEstimatorMixin, RegressorMixin, clon
 from sklearn.linear_model import LinearRegression
 from sklearn.model_selection import PredefinedSplit, cross_val_predict
 from sklearn.utils import Tags, get_tags
-from sklearn.utils.validation import check_is_fitted, validate_data
+from sklearn.utils.validation import assert_all_finite, check_is_fitted, column_or_1d
 
 from tailwright.analyses.redress.factor import CURVES, check_bound, factor_for, follows_outcome
 from tailwright.errors import DataError
@@ -52,7 +52,8 @@ class RedressRegressor(MetaEstimatorMixin, RegressorMixin, BaseEstimator):
     def fit(self, X: Any, y: Any, groups: Any = None) -> "RedressRegressor":
         """`groups` are for a splitter that keeps related rows together, such as `GroupKFold`."""
         check_bound(self.bound, self.correlation)
-        y = validate_data(self, y=y, y_numeric=True).astype(float)
+        y = column_or_1d(y, dtype=float, warn=True)
+        assert_all_finite(y, input_name="y")
         estimator = clone(self._inner).fit(X, y)
         splitter = self._splitter(estimator, X, y, groups)
         held_out = np.ravel(

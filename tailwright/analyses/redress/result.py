@@ -47,7 +47,9 @@ class Redress(Analysis):
         The estimates are the solution for these rows. The intervals are for the solution that the whole
         population would give, which is not the true slope. Kernel ridge has only the factor.
         """
-        return self._posterior.table(level)[: -len(self.rows.names)]
+        table = self._posterior.table(level)[: -len(self.rows.names)]
+        table.loc[len(table) - 1, "lower"] = max(table["lower"].iloc[-1], 0)
+        return table
 
     def structure(self, level: float = 0.95) -> pd.DataFrame:
         """Structure coefficients: each predictor's correlation with the predictions. Scaling leaves them alone."""
@@ -100,12 +102,12 @@ class Redress(Analysis):
     @property
     def fault(self) -> str | None:
         """The first check that fails: "no signal", "out of reach" or "overfitted"."""
-        bound, chance = self.settings.bound, len(self.rows.y) ** -0.5
-        if self.held_out_r < 1.645 * chance:
+        bound, rows = self.settings.bound, len(self.rows.y)
+        if self.held_out_r < 2 / np.sqrt(rows + 2):  # a t statistic below 2
             return "no signal"
         if abs(self.correlation_after) > bound + STEP_ALLOWANCE:
             return "out of reach"
-        if abs(self.held_out_correlation) > bound + HELD_OUT_ALLOWANCE + 2 * chance:
+        if abs(self.held_out_correlation) > bound + HELD_OUT_ALLOWANCE + 2 / np.sqrt(rows):
             return "overfitted"
         return None
 

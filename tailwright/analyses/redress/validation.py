@@ -20,19 +20,21 @@ def cross_validate(whole: Solution, folds: Iterable[np.ndarray]) -> tuple[pd.Dat
     y, settings = problem.y, problem.settings
     steps = 20 if settings.correlation == "pearson" else 10
     bounds = np.union1d(np.arange(steps + 1) / steps, settings.bound)
-    # Without their folds' means, which move against the held-out outcomes and would pass for a correlation.
     departures, means = np.empty((len(bounds), len(y))), np.empty(len(y))
     for rows in folds:
         solution = Solution(problem, rows)
         coefficients = np.array([solution.redressed(bound)[1] for bound in bounds])
         departures[:, rows] = coefficients @ problem.features(rows, solution.centre).T
         means[rows] = solution.mean_y
+    # The folds' means move against their held-out outcomes, and would hide a weak correlation.
+    held_out_r = Pearson.of(y, departures[-1]).r
+    predictions = np.add(departures, means, out=departures)
     table = pd.DataFrame(
         {
             "bound": bounds,
             "factor": [whole.redressed(bound)[0] for bound in bounds],
-            "rmse": [np.sqrt(np.mean((y - means - each) ** 2)) for each in departures],
-            "held_out_correlation": [CURVES[settings.correlation].of(y, each).at(1) for each in departures],
+            "rmse": [np.sqrt(np.mean((y - each) ** 2)) for each in predictions],
+            "held_out_correlation": [CURVES[settings.correlation].of(y, each).at(1) for each in predictions],
         }
     )
-    return table, Pearson.of(y, departures[-1]).r
+    return table, held_out_r

@@ -113,4 +113,4 @@ def hidden_spread(x: np.ndarray, y: np.ndarray, alpha: float = 0.0) -> np.ndarra
     average = residuals @ residuals / (1 - leverage).sum()
     unseen = np.maximum(leverage * average - (residuals / (1 - leverage + TRACE)) ** 2, 0)
     slopes = basis.orthonormal @ ((basis.shrinkage(alpha) / basis.lengths)[:, None] * basis.axes / scales)
-    return np.sqrt(np.append(unseen @ (1 / len(y) - slopes @ x.mean(axis=0)) ** 2, unseen @ slopes**2))
+    return np.sqrt(np.append(unseen @ (slopes @ x.mean(axis=0)) ** 2, unseen @ slopes**2))

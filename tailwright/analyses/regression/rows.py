@@ -15,6 +15,7 @@ from tailwright.models.formulas.rows import canonical_order, columns_of, complet
 from tailwright.models.formulas.table import as_labels, read_columns
 
 SPARE_ROWS = 3
+LARGEST = 1e60  # so that products of sums of squares stay within a float's range
 
 
 @dataclass(frozen=True)
@@ -87,6 +88,12 @@ def read_rows(text: str, frame: pd.DataFrame, extra: pd.DataFrame | None = None)
         raise DataError(
             f"{join_words(fixed)} must vary to have a slope, and is constant in {name_source(frame)}. "
             "Take it out of the formula."
+        )
+    sizes = np.append(np.abs(x).max(axis=0), np.abs(y).max())
+    if (extreme := (sizes > LARGEST) | (sizes < 1 / LARGEST)).any():
+        raise DataError(
+            f"The largest value of {[*names, response.text][extreme.argmax()]} is {sizes[extreme][0]:.3g}, and must "
+            f"lie between {1 / LARGEST:g} and {LARGEST:g}. Change its units, or empty any code for a missing value."
         )
     notes = [*map(str, frame.attrs.get("notes", ())), *notes]
     return Rows(formula, response.text, names, x, y, table, positions, encoder, notes)

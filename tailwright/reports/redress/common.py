@@ -15,7 +15,7 @@ def parts(estimate: float, lower: float, upper: float) -> tuple[str, str]:
     # An interval that ends at its estimate, or is all rounding error, gives no guide to the digits.
     slight = 1e-5 * abs(estimate)
     if min(estimate - lower, upper - estimate) <= slight:
-        precision = upper - lower if upper - lower > 2 * slight else None
+        precision = min(upper - lower, abs(estimate)) if upper - lower > 2 * slight else None
         return rounded(estimate, precision), f"{rounded(lower, precision)} to {rounded(upper, precision)}"
     return interval_parts(estimate, lower, upper)
 

@@ -86,6 +86,7 @@ def tables(result: "Dilution", most: int = MAX_ROWS) -> list[tuple[str, pd.DataF
     slopes = interval_table(result.summary(), "corrected")
     slopes["least squares"] = [rounded(value) for value in result.uncorrected]
     reliability = interval_table(result.reliability(), "reliability", "predictor")
+    reliability.loc[[source == "reliability" for source in result.sources.values()], "95% interval"] = ""
     reliability["from"] = [SOURCES[source] for source in result.sources.values()]
     return [
         ("Coefficients, in the predictors' own units", cut_table(slopes, most)),
@@ -96,7 +97,7 @@ def tables(result: "Dilution", most: int = MAX_ROWS) -> list[tuple[str, pd.DataF
 def sections(result: "Dilution") -> list[Section]:
     rows = result.rows
     how = (
-        "The covariance Sv of the errors was taken from that of the predictors: the slopes are (Sxx − Sv)⁻¹Sxy."
+        "The covariance Sv of the errors was subtracted from that of the predictors: the slopes are (Sxx − Sv)⁻¹Sxy."
         if result.method == "reliability"
         else "The fit minimises the squared distances to the data, with each variable in units of its error."
     )

@@ -76,6 +76,7 @@ def weights(result: "Redress") -> Figure:
     panels[-1].set(
         title="Structure coefficients", xlabel="correlation with the predictions", xlim=(-1.05, 1.05)
     )
+    panels[-1].set_xticks([-1, -0.5, 0, 0.5, 1])
     for axes in panels:
         axes.axvline(0, color=GREY, linewidth=0.8)
     if count < len(result.rows.names):

@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from tailwright.analyses.redress.result import Redress
 
 MODELS = {"ols": "least squares", "ridge": "ridge regression", "kernel_ridge": "kernel ridge regression"}
+OUT_OF_FOLD = "Take the factor out of fold: out_of_fold=True, or --out-of-fold."
 CAPTIONS = {
     "trade_off": "What each bound costs in cross-validated error, and the correlation that it leaves in held-out rows.",
     "residuals": "The fitted rows' residuals against the outcome, before and after redress, with their trend.",
@@ -57,7 +58,7 @@ def verdict(result: "Redress") -> str:
     match result.fault:
         case "no signal":
             return (
-                f"Not reliable: held-out predictions follow {result.rows.outcome} no better than chance "
+                f"Not reliable: held-out predictions do not clearly follow {result.rows.outcome} "
                 f"(r = {two_places(result.held_out_r)}), so redress may only magnify noise. "
                 "Use more rows or better predictors."
             )
@@ -67,7 +68,7 @@ def verdict(result: "Redress") -> str:
                 f"The nearest is {two_places(result.correlation_after)}. Loosen the bound, or use Pearson's."
             )
         case "overfitted":
-            remedy = "Use a simpler model." if result.settings.out_of_fold else "Scale with out_of_fold=True."
+            remedy = "Use a simpler model." if result.settings.out_of_fold else OUT_OF_FOLD
             return (
                 f"Not reliable: in held-out rows the correlation is {held_out}, well beyond {bound}. {remedy}"
             )
