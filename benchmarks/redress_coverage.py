@@ -28,7 +28,7 @@ REDRESS: list[Scenario] = [
     ("uneven noise", {"rows": 30, "uneven": 0.5}, {}),
     ("uneven noise", {"rows": 200, "uneven": 0.5}, {}),
     ("very uneven noise", {"rows": 200, "uneven": 1}, {}),
-    ("bound 0, R² 0.14", {"rows": 200, "noise": 2}, {"bound": 0}),
+    ("bound 0, weak signal", {"rows": 200, "noise": 2}, {"bound": 0}),
     ("10 predictors, uneven", {"rows": 60, "slopes": SLOPES + (0,) * 8, "uneven": 0.5}, {}),
     ("ridge, uneven", {"rows": 100, "uneven": 0.5}, {"model": "ridge", "alpha": 20}),
     ("Spearman, uneven", {"rows": 100, "uneven": 0.5}, {"correlation": "spearman"}),

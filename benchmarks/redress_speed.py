@@ -42,7 +42,7 @@ def speed() -> None:
     for name, (analyse, sizes) in ANALYSES.items():
         for size in sizes:
             frame = tw.examples.noisy_predictors(size, slopes=np.linspace(0.5, -0.5, 10))
-            seconds, _ = timed(partial(analyse, f"y ~ {' + '.join(NAMES)}", frame, seed=1, progress=False))
+            seconds, _ = timed(partial(analyse, f"y ~ {' + '.join(NAMES)}", frame, seed=1))
             rows.append({"analysis": name, "rows": size, "seconds": seconds})
     show("Ten predictors, with intervals and any cross-validation", rows)
 

@@ -43,7 +43,9 @@ class Solution:
 
     def pearson(self, coefficients: np.ndarray) -> Pearson:
         return Pearson.of_sums(
-            self.total, float(self.cross @ coefficients), float(coefficients @ self.gram @ coefficients)
+            float(self.total),
+            float(self.cross @ coefficients),
+            float(coefficients @ self.gram @ coefficients),
         )
 
     @cached_property
