@@ -236,7 +236,18 @@ def test_the_plant_of_the_uci_data(shared_data):
 
 
 def test_the_rain_garden_from_its_raw_file(shared_data, tmp_path, capsys):
-    options = "--time sampledatetime --result res --event storm --by parameter --workers 1".split()
+    options = [
+        "--time",
+        "sampledatetime",
+        "--result",
+        "res",
+        "--event",
+        "storm",
+        "--by",
+        "parameter",
+        "--workers",
+        "1",
+    ]
     file = str(shared_data / "water/bmp_database/testdata.csv")
     assert main(["river", file, "--where", "bmp=UDFCD Rain Garden", *options, "--out", str(tmp_path)]) == 0
     status = pd.read_csv(tmp_path / "status.csv", index_col="parameter")

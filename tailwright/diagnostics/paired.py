@@ -19,7 +19,7 @@ def paired_t(differences: np.ndarray) -> tuple[float, float, np.ndarray]:
 def signed_rank(differences: np.ndarray) -> tuple[float, float]:
     """Wilcoxon's z and its p-value. Zeros take ranks, as Pratt advised, and ties share them."""
     # Rounding keeps equal differences equal after a subtraction.
-    sizes = np.round(np.abs(differences) / (np.abs(differences).max() or 1), 7)
+    sizes = np.round(np.abs(differences) / (np.abs(differences).max() or 1), 13)
     signed = np.sign(differences) * (sizes > 0) * pd.Series(sizes).rank().to_numpy()
     z = signed.sum() / (np.sqrt(signed @ signed) or 1)
     return z, two_sided(special.ndtr(z), special.ndtr(-z))

@@ -1,10 +1,8 @@
 """`fit` and `fit_each`."""
 
-import secrets
 import sys
 from collections.abc import Sequence
 from functools import partial
-from numbers import Integral
 from typing import Any
 
 import numpy as np
@@ -14,13 +12,14 @@ from tailwright.columns import find_column, name_rows
 from tailwright.errors import DataError
 from tailwright.fitting.batch import Batch, Key
 from tailwright.fitting.kinds import make_batch, make_fit
-from tailwright.fitting.posterior import Posterior, fit_case, generator_for
+from tailwright.fitting.posterior import Posterior, fit_case
 from tailwright.fitting.result import Fit
 from tailwright.fitting.workers import run_jobs
 from tailwright.inference.options import Options
 from tailwright.models import KINDS, PyMCModel
 from tailwright.models.contract import Case, Model
 from tailwright.progress import progress_bar, shows_progress
+from tailwright.seeds import generator_for, settle_seed
 
 MAX_ITEMS = 200_000
 
@@ -52,7 +51,7 @@ def fit(
         progress: Whether to show NUTS's progress. By default, in terminals and notebooks.
     """
     options = Options(method, fallback, draws, advi_family, advi_starts, shows_progress(progress))
-    seed = _seed(seed)
+    seed = settle_seed(seed)
     if _is_pymc(model):
         if data is not None:
             raise TypeError("A PyMC model holds its own data: call tw.fit(model) with no table.")
@@ -89,7 +88,7 @@ def fit_each(
     The other arguments are those of `fit`.
     """
     options = Options(method, fallback, draws, advi_family, advi_starts)
-    seed = _seed(seed)
+    seed = settle_seed(seed)
     if _is_pymc(model):
         raise TypeError("fit_each needs a model that takes its data from the table, such as tw.Gompertz.")
     data = _table(model, data)
@@ -178,11 +177,3 @@ def _table(model: Any, data: Any) -> pd.DataFrame:
 
 def _notes(data: pd.DataFrame) -> tuple[str, ...]:
     return tuple(map(str, data.attrs.get("notes", ())))
-
-
-def _seed(seed: int | None) -> int:
-    if seed is None:
-        return secrets.randbelow(10**9)
-    if not isinstance(seed, Integral) or seed < 0:
-        raise ValueError(f"seed must be a whole number, 0 or more, not {seed!r}.")
-    return int(seed)

@@ -8,11 +8,12 @@ import numpy as np
 
 from tailwright.diagnostics.criteria import LogLikelihood
 from tailwright.errors import DataError
-from tailwright.fitting.posterior import compile_model, evenly, generator_for, merge_chains
+from tailwright.fitting.posterior import compile_model, evenly, merge_chains
 from tailwright.fitting.river_likelihood import river_likelihood, user_order
 from tailwright.models import Proportion, River
 from tailwright.models.priors import suggest
 from tailwright.models.proportion.prediction import Predictions
+from tailwright.seeds import generator_for
 
 if TYPE_CHECKING:
     from tailwright.fitting.result import Fit

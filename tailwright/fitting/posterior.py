@@ -1,7 +1,5 @@
 """Fit one prepared case: the single path that `fit`, `fit_each` and every worker take."""
 
-import hashlib
-import json
 from collections.abc import Hashable, Mapping
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
@@ -55,12 +53,6 @@ def intervals(draws: np.ndarray, level: float) -> np.ndarray:
     share = positions - below
     with np.errstate(invalid="ignore"):
         return (1 - share) * ordered[:, below] + share * ordered[:, below + 1]
-
-
-def generator_for(seed: int, key: tuple[str, ...]) -> np.random.Generator:
-    """A stream that depends on the seed and the item's name, and not on its place in a batch."""
-    digest = hashlib.sha256(json.dumps(key).encode()).digest()
-    return np.random.Generator(np.random.SFC64([seed, int.from_bytes(digest[:16])]))
 
 
 def compile_model(model: Model, case: Case) -> "CompiledModel":

@@ -8,13 +8,14 @@ import numpy as np
 import pandas as pd
 
 from tailwright.errors import DataError
-from tailwright.fitting.posterior import DEFAULT_LEVEL, generator_for, intervals
+from tailwright.fitting.posterior import DEFAULT_LEVEL, intervals
 from tailwright.fitting.result import INTERVAL_COLUMNS, Fit
 from tailwright.models import Proportion
 from tailwright.models.proportion.answers import to_own_scale
 from tailwright.models.proportion.effects import Effect, effects_of, levels_of
 from tailwright.models.proportion.prediction import Predictions
 from tailwright.models.proportion.predictor import qualified
+from tailwright.seeds import generator_for
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

@@ -13,16 +13,10 @@ import pandas as pd
 from tailwright.checks import Attempt
 from tailwright.errors import UnreliableFitError
 from tailwright.fitting.criteria import Criteria
-from tailwright.fitting.posterior import (
-    DEFAULT_LEVEL,
-    Posterior,
-    evenly,
-    generator_for,
-    intervals,
-    merge_chains,
-)
+from tailwright.fitting.posterior import DEFAULT_LEVEL, Posterior, evenly, intervals, merge_chains
 from tailwright.models.contract import Case, Model
 from tailwright.reports import text
+from tailwright.seeds import generator_for
 
 if TYPE_CHECKING:
     import xarray as xr

@@ -8,11 +8,12 @@ import pandas as pd
 
 from tailwright.errors import DataError
 from tailwright.fitting.batch import Batch
-from tailwright.fitting.posterior import evenly, generator_for
+from tailwright.fitting.posterior import evenly
 from tailwright.fitting.result import Fit
 from tailwright.fitting.river_checks import disagreements, ratio_doubts, simple_tests
 from tailwright.models.river.answers import exceedance, named
 from tailwright.models.river.model import River
+from tailwright.seeds import generator_for
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

@@ -7,8 +7,9 @@ import numpy as np
 from tailwright.diagnostics.criteria import LogLikelihood
 from tailwright.diagnostics.quadrature import log_sum
 from tailwright.errors import DataError
-from tailwright.fitting.posterior import evenly, generator_for, merge_chains
+from tailwright.fitting.posterior import evenly, merge_chains
 from tailwright.models.contract import Case, Draws
+from tailwright.seeds import generator_for
 
 if TYPE_CHECKING:
     from tailwright.fitting.result import Fit

@@ -12,11 +12,12 @@ import pandas as pd
 from tailwright.checks import SamplingError
 from tailwright.diagnostics.residuals.calibration import calibrated, double_calibrated
 from tailwright.errors import DataError, UnreliableFitError
-from tailwright.fitting.posterior import fit_case, generator_for
+from tailwright.fitting.posterior import fit_case
 from tailwright.fitting.residuals.of_fit import source_of
 from tailwright.fitting.workers import run_jobs
 from tailwright.inference.options import Options
 from tailwright.progress import progress_bar, shows_progress
+from tailwright.seeds import generator_for
 
 if TYPE_CHECKING:
     from tailwright.fitting.residuals.result import Residuals

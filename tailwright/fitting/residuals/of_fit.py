@@ -7,7 +7,6 @@ import numpy as np
 
 from tailwright.diagnostics.residuals.scores import SIMULATIONS
 from tailwright.errors import DataError
-from tailwright.fitting.posterior import generator_for
 from tailwright.fitting.residuals.growth import GrowthSource
 from tailwright.fitting.residuals.proportion import ProportionSource
 from tailwright.fitting.residuals.pymc_model import PyMCSource
@@ -16,6 +15,7 @@ from tailwright.fitting.residuals.river import RiverSource
 from tailwright.fitting.residuals.source import Source
 from tailwright.models import Proportion, River
 from tailwright.models.growth import GrowthCurve
+from tailwright.seeds import generator_for
 
 if TYPE_CHECKING:
     from tailwright.fitting.result import Fit

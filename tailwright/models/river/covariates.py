@@ -9,9 +9,9 @@ import pandas as pd
 from tailwright.columns import name_rows
 from tailwright.columns.naming import join_words
 from tailwright.errors import DataError
-from tailwright.models.proportion.design import Encoder, dependent_columns
-from tailwright.models.proportion.formula import parse_formula
-from tailwright.models.proportion.table import check_labels, read_columns
+from tailwright.models.formulas.design import Encoder, dependent_columns
+from tailwright.models.formulas.formula import parse_formula
+from tailwright.models.formulas.table import check_labels, read_columns
 
 if TYPE_CHECKING:
     from tailwright.models.river.model import River

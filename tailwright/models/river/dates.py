@@ -23,7 +23,7 @@ class Dates:
 def read_dates(frame: pd.DataFrame, column: str) -> Dates:
     cells = frame[column]
     if cells.dtype.kind in "iuf" and cells.notna().any() and cells.dropna().between(19000101, 21001231).all():
-        stamps = pd.to_datetime(cells, format="%Y%m%d", errors="coerce")
+        stamps = pd.to_datetime(cells.astype("str").str.removesuffix(".0"), format="%Y%m%d", errors="coerce")
         cells = stamps if stamps.count() == cells.count() else cells
     elif cells.dtype.kind == "O":
         # Plant logs put a letter before the date, as in D-1/3/90.

@@ -12,8 +12,8 @@ import pandas as pd
 
 from tailwright.errors import DataError
 from tailwright.models.contract import Case, Draws, Findings
+from tailwright.models.formulas.formula import parse_formula
 from tailwright.models.priors import Prior, Replaceable, check_priors
-from tailwright.models.proportion.formula import parse_formula
 from tailwright.models.river import answers
 from tailwright.models.river.cases import FLOOR, case_of
 from tailwright.models.river.cells import MEANINGS

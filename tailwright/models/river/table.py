@@ -11,7 +11,7 @@ from tailwright.columns import find_column, name_rows, unreadable_message
 from tailwright.columns.naming import join_words, name_source, quote
 from tailwright.columns.numbers import distinct_texts
 from tailwright.errors import DataError
-from tailwright.models.proportion.table import as_labels, check_labels, read_columns, read_numbers
+from tailwright.models.formulas.table import as_labels, check_labels, read_columns, read_numbers
 from tailwright.models.river.cells import fold
 from tailwright.models.river.dates import Dates, read_dates
 from tailwright.models.river.results import for_side, read_results
