@@ -1,5 +1,7 @@
 """What the benchmarks and calibration studies share."""
 
+import os
+import subprocess
 import sys
 import time
 from collections.abc import Callable
@@ -39,3 +41,15 @@ def timed(work: Callable[[], Any]) -> tuple[float, Any]:
 
 def show(title: str, rows: Any) -> None:
     print(f"\n{title}\n{pd.DataFrame(rows).to_string(index=False, float_format='{:.4g}'.format)}", flush=True)
+
+
+def in_new_process(*command: object) -> tuple[float, float, str]:
+    """The seconds that a command takes, the peak GB of its main process, and what it prints."""
+    start = time.perf_counter()
+    with subprocess.Popen(list(map(str, command)), stdout=subprocess.PIPE, text=True) as process:
+        printed = process.stdout.read()
+        _, status, usage = os.wait4(process.pid, 0)
+        process.returncode = os.waitstatus_to_exitcode(status)
+    if process.returncode:
+        raise subprocess.CalledProcessError(process.returncode, command)
+    return time.perf_counter() - start, usage.ru_maxrss / 1e6, printed

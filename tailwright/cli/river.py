@@ -44,7 +44,7 @@ def run(options: Namespace) -> None:
     files = [path for path in (options.file, options.outflow_file) if path]
     folder = Folder(options.out, OUTPUTS, files)
     table = read_input(options.file, options) if len(files) == 1 else _read_two(options)
-    table, model = _select(table, options.where or ()), _model(options)
+    table, model = _select(table, options.where or []), _model(options)
     result: Any
     if options.by:
         result = fit_each(model, table, options.by, workers=options.workers, **fit_settings(options))

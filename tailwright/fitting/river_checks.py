@@ -76,8 +76,9 @@ def disagreements(fit: "RiverFit") -> Iterator[str]:
             f"the {join_words(list(tests))} {'tests find' if len(tests) > 1 else 'test finds'} {FINDS[other]}"
             for other, tests in differing
         ]
+        opening = f"For {label}, the" if label else "The"
         yield (
-            f"{f'For {label}, the' if label else 'The'} model finds {FINDS[word]}, but {' and '.join(parts)}. Those tests "
+            f"{opening} model finds {FINDS[word]}, but {' and '.join(parts)}. Those tests "
             "use complete pairs alone, and take them to be independent; the t test is also swayed by outliers and "
             "by the value put in for non-detects."
         )
@@ -96,12 +97,16 @@ def ratio_doubts(fit: "RiverFit", draws: Draws, rng: np.random.Generator) -> Ite
         into, out = _pairs(case, k, values)
         if len(into) < MIN_PAIRS_FOR_SLOPE or any(case.facts["beyond"][2 * k : 2 * k + 2]):
             continue
-        into = into - into.mean(axis=0)
+        # Changes from pair to pair, since slow drifts can give the values themselves any slope by chance.
+        into, out = (
+            np.diff(side, axis=0) if model.time else side - side.mean(axis=0) for side in (into, out)
+        )
         slopes = (into * out).sum(axis=0) / np.maximum((into**2).sum(axis=0), 1e-300)
         low, high = np.quantile(slopes[1:], [0.01, 0.99])
         if not low <= slopes[0] <= high:
+            whose, constant = f" of {label}" * bool(label), "ratio" if model.log else "difference"
             yield (
-                f"The outflow{f' of {label}' * bool(label)} follows the inflow with a slope of {slopes[0]:.2f}, where a "
-                f"constant {'ratio' if model.log else 'difference'} would give {low:.2f} to {high:.2f}. The reduction "
-                "holds at the typical inflow; free_slope=True shows how it changes."
+                f"The outflow{whose} follows changes in the inflow with a slope of {slopes[0]:.2f}, where a "
+                f"constant {constant} would give {low:.2f} to {high:.2f}. The reduction holds at the typical "
+                "inflow; free_slope=True lets it vary."
             )

@@ -69,7 +69,8 @@ def _of_series(
         yield ("reduction", setting), 100 * (1 - remaining(draws["effect"][:, k] @ values[k]))
     if facts["flows"]:
         # Fixed draws keep this a function of the posterior alone.
-        ratio = np.exp(np.random.default_rng(k).normal(*facts["flows"][k], len(alpha)))
+        centre, error = facts["flows"][k]
+        ratio = np.random.default_rng(k).lognormal(centre, error, len(alpha))
         yield ("load_reduction",), 100 * (1 - remaining() * ratio)
     if model.log:
         yield ("log_removal",), (means[0] - means[1]) / np.log(10)
@@ -116,7 +117,7 @@ def outflow_variance(case: Case, draws: Draws, k: int) -> np.ndarray:
 
 
 def exceedance(draws: Draws, k: int, distance: np.ndarray, variance: np.ndarray) -> np.ndarray:
-    """For each draw, the chance that a normal signal plus a sample's effect and error is above its mean by `distance`."""
+    """Each draw's chance that a normal signal, a sample's effect and an error add up to over `distance`."""
     weights, masses = weight_grid(draws["nu"][:, 1] if "nu" in draws else None)
     variances, chance = (
         variance[:, None] + draws["sigma"][:, 2 * k + 1, None] ** 2 / weights,

@@ -28,7 +28,8 @@ class Design:
 def raw_matrix(
     model: "River", rows: pd.DataFrame, days: np.ndarray, memory: dict[str, Any]
 ) -> tuple[np.ndarray, list[str]]:
-    matrix, names = np.empty((len(rows), 0)), []
+    matrix = np.empty((len(rows), 0))
+    names: list[str] = []
     if model.removal:
         table = read_columns(rows, model.covariates, ())
         if (gaps := table.isna()).any(axis=None):

@@ -17,7 +17,10 @@ from tailwright.models.river.units import IN_A_NAME, unit_in_name
 if TYPE_CHECKING:
     from tailwright.models.river.model import River
 
-QUALIFIER = r"(lab|result)?(qual(ifier)?s?|q|flag|remarks?(cd|code)?|cen(s|sored|soring)?|nd|nondetect|detect(ed|flag)?)"
+QUALIFIER = (
+    r"(lab|result)?(qual(ifier)?s?|flags?|remarks?(cd|code)?|cen(s|sored|soring)?|nd|(non)?detect(s|ed|flag)?)"
+    r"|(result)?(detectioncondition(text)?|measurequalifiercode|sign|operator)"
+)
 LIMIT = "|".join((*LIMIT_NAMES, "limit"))
 UNIT = r"(result)?units?|uom"
 

@@ -143,7 +143,13 @@ def readings_of(table: Table, rows: np.ndarray, model: "River") -> tuple[pd.Data
 
 def _refuse(frame: pd.DataFrame, readings: pd.DataFrame, fault: str, remedy: str) -> None:
     if len(readings):
-        raise DataError(f"{fault} at {name_rows(frame, np.unique(readings['row']))}. {remedy}")
+        raise DataError(f"{fault} at {_name(frame, readings['row'])}. {remedy}")
+
+
+def _name(frame: pd.DataFrame, rows: pd.Series) -> str:
+    """With samples across a file, many readings share a line."""
+    distinct = np.unique(rows)
+    return name_rows(frame, distinct[~frame.index[distinct].duplicated()])
 
 
 def _refuse_unknown(frame: pd.DataFrame, readings: pd.DataFrame) -> None:
@@ -193,7 +199,7 @@ def _settle_limits(frame: pd.DataFrame, readings: pd.DataFrame, model: "River", 
         _refuse(frame, readings[zero], "A result is zero or negative", remedy)
     elif zero.any():
         meaning[zero], value[zero] = model.zeros, np.nan
-        where = name_rows(frame, np.unique(readings["row"][zero]))
+        where = _name(frame, readings["row"][zero])
         notes.append(
             f"Results of zero or less were taken as {model.zeros.replace('nondetect', 'non-detects')}: {where}."
         )

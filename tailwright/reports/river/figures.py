@@ -148,7 +148,7 @@ def _draw_reduction(axes: Axes, fit: Any, label: str) -> None:
         sign * estimate,
         sorted((sign * lower, sign * upper)),
     )
-    grid = np.linspace(*np.quantile(draws, [0.004, 0.996]), 200)
+    grid = np.linspace(np.quantile(draws, 0.004), np.quantile(draws, 0.996), 200)
     width = 0.8 * np.subtract(*np.quantile(draws, [0.75, 0.25])) * len(draws) ** -0.2
     density = np.exp(-0.5 * ((grid[:, None] - draws[:4000]) / width) ** 2).mean(axis=1)
     axes.plot(grid, density, color=BLUE)

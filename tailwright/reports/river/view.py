@@ -42,7 +42,8 @@ def change(fit: Any, label: str, quantity: str = "reduction", interval: str = "9
     if end := fit.bounds.get(name):
         bound = lower if end == "lower" else upper
         amount = "at least" if (end == "lower") == (bound > 0) else "at most"
-        return f"{'falls' if bound > 0 else 'rises'} by {amount} {rounded(abs(bound), min(abs(bound), 100 - bound) or 1)}%"
+        size = rounded(abs(bound), min(abs(bound), 100 - bound) or 1)
+        return f"{'falls' if bound > 0 else 'rises'} by {amount} {size}%"
     if name in fit.undetermined:
         return "has no answer"
     # Enough digits to show which side of zero the interval ends on.
