@@ -20,7 +20,8 @@ SCALING = """
 import sys, tailwright as tw
 fit = tw.fit(tw.River(), tw.examples.river_samples({dates}, missing=0), seed=1)
 repr(fit)
-print(sum(a.seconds for a in fit.attempts), fit.posterior.sample_stats["n_steps"].mean(), len(fit.attempts), int(fit.reliable))
+steps = fit.posterior.sample_stats["n_steps"].mean()
+print(sum(a.seconds for a in fit.attempts), steps, len(fit.attempts), int(fit.reliable))
 """
 
 

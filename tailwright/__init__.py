@@ -12,16 +12,18 @@ if TYPE_CHECKING:
     from tailwright.data.controls import subtract_controls as subtract_controls
     from tailwright.data.sides import read_sides as read_sides
     from tailwright.data.tables import read_table as read_table
+    from tailwright.errors import ClusterError as ClusterError
     from tailwright.errors import DataError as DataError
     from tailwright.errors import UnreliableFitError as UnreliableFitError
     from tailwright.fitting.api import fit as fit
     from tailwright.fitting.api import fit_each as fit_each
     from tailwright.fitting.batch import Batch as Batch
     from tailwright.fitting.compare import compare as compare
+    from tailwright.fitting.loading import load as load
     from tailwright.fitting.residuals.arrays import residuals as residuals
     from tailwright.fitting.residuals.result import Residuals as Residuals
     from tailwright.fitting.result import Fit as Fit
-    from tailwright.fitting.storage import load as load
+    from tailwright.models.custom.model import Custom as Custom
     from tailwright.models.growth import Gompertz as Gompertz
     from tailwright.models.priors import Prior as Prior
     from tailwright.models.proportion import families as families
@@ -33,6 +35,8 @@ __version__ = "0.1.0"
 # Each name is imported on first use, which keeps `import tailwright` and `--help` instant.
 _HOMES = {
     "Batch": "fitting.batch",
+    "ClusterError": "errors",
+    "Custom": "models.custom.model",
     "DataError": "errors",
     "Fit": "fitting.result",
     "Gompertz": "models.growth",
@@ -49,7 +53,7 @@ _HOMES = {
     "families": "models.proportion.families",
     "fit": "fitting.api",
     "fit_each": "fitting.api",
-    "load": "fitting.storage",
+    "load": "fitting.loading",
     "read_sides": "data.sides",
     "read_table": "data.tables",
     "redress": "analyses.redress",

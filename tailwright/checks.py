@@ -14,6 +14,7 @@ class Sample:
     points: np.ndarray  # chain, draw, parameter
     measures: dict[str, float] = field(default_factory=dict)
     sample_stats: dict[str, np.ndarray] = field(default_factory=dict)
+    discrete: np.ndarray | None = None  # for each parameter, if any is
 
 
 @dataclass(frozen=True)

@@ -11,3 +11,7 @@ class UnreliableFitError(RuntimeError):
 
 class FormulaError(DataError):
     """A formula that cannot be read, or that asks for something not allowed."""
+
+
+class ClusterError(OSError):
+    """A Dask cluster could not be reached, or could not do its work."""

@@ -9,7 +9,7 @@ import pandas as pd
 import pytest
 
 import tailwright as tw
-from tailwright.fitting import api, storage
+from tailwright.fitting import api, running, storage
 from tailwright.fitting.posterior import intervals
 from tailwright.fitting.workers import run_jobs
 
@@ -56,8 +56,10 @@ def test_bad_curves_get_status_rows_and_the_rest_are_fitted(batch):
 
 
 def test_a_crash_in_one_fit_does_not_stop_the_batch(data, monkeypatch):
-    fit_case, calls = api.fit_case, iter(range(99))
-    monkeypatch.setattr(api, "fit_case", lambda *arguments: fit_case(*arguments) if next(calls) else 1 / 0)
+    fit_case, calls = running.fit_case, iter(range(99))
+    monkeypatch.setattr(
+        running, "fit_case", lambda *arguments: fit_case(*arguments) if next(calls) else 1 / 0
+    )
     status = tw.fit_each(MODEL, data[data["curve"] > 21], "curve", seed=1).status()
     assert status["reliable"].tolist() == [False, True, True]
     assert "ZeroDivisionError" in status["note"][0]
@@ -86,7 +88,7 @@ def slow_here(parent, job):
 
 
 def fit_slowly_here(parent, job):
-    return slow_here(parent, job), api._fit_item(MODEL, api.Options(), 1, job).estimates
+    return slow_here(parent, job), running.fit_item(MODEL, api.Options(), 1, job).estimates
 
 
 def die_in_worker(parent, job):
@@ -155,7 +157,7 @@ def test_a_saved_advi_fit_predicts_as_before(curve, tmp_path):
 def test_a_failed_save_leaves_the_old_file(batch, tmp_path, monkeypatch):
     path = batch["007", "B1"].save(tmp_path / "fit.nc")
     before = path.read_bytes()
-    monkeypatch.setattr(storage, "_write", lambda *arguments: 1 / 0)
+    monkeypatch.setattr(storage, "_pack", lambda *arguments: 1 / 0)
     with pytest.raises(ZeroDivisionError):
         batch.save(path)
     assert (path.read_bytes(), list(tmp_path.iterdir())) == (before, [path])

@@ -177,7 +177,7 @@ def test_models_that_cannot_be_fitted_are_named():
     with pm.Model() as discrete:
         pm.Poisson("count", 3)
     with pytest.raises(ValueError, match=r"discrete unknowns \(count\)"):
-        tw.fit(discrete)
+        tw.fit(discrete, method="nuts")
     with pm.Model() as impossible:
         pm.Poisson("y", pm.Exponential("rate", 1), observed=[-1])
     with pytest.raises(tw.SamplingError, match="not finite"):

@@ -202,8 +202,8 @@ def test_bad_options_are_refused_at_once(options):
 def test_too_few_and_too_many_samples():
     with pytest.raises(tw.DataError, match="3 occasions, and the inflow has 2"):
         readings(WIDE[:3])
-    with pytest.raises(tw.DataError, match="limit is 100,000"):
-        readings(pd.DataFrame({"date": np.arange(50_001), "inflow": 2.0, "outflow": 1.0}))
+    with pytest.raises(tw.DataError, match="limit is 50,000"):
+        readings(pd.DataFrame({"date": np.arange(25_001), "inflow": 2.0, "outflow": 1.0}))
 
 
 @given(st.integers(0, 1000))

@@ -3,18 +3,19 @@
 import hashlib
 import json
 from argparse import Namespace
-from collections.abc import Callable, Mapping, Sequence
-from contextlib import suppress
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
 from tailwright.data.tables import read_table
-from tailwright.errors import DataError
+from tailwright.errors import ClusterError, DataError
 from tailwright.files import replacing
 
-LEDGER = ".tailwright.json"
+LEDGER, STORE = ".tailwright.json", "store"
+CONNECT_SECONDS = 10
 
 
 def file_settings(options: Namespace) -> dict[str, Any]:
@@ -68,7 +69,29 @@ def _checksum(path: Path) -> str:
 
 
 def fit_settings(options: Namespace) -> dict[str, Any]:
-    return {name: getattr(options, name) for name in ("method", "fallback", "seed")}
+    settings = {name: getattr(options, name) for name in ("method", "fallback", "seed")}
+    return settings | {"store": options.out / STORE}
+
+
+@contextmanager
+def batch_settings(options: Namespace) -> Iterator[dict[str, Any]]:
+    if not options.scheduler:
+        yield fit_settings(options) | {"workers": options.workers}
+        return
+    if options.workers:
+        raise DataError("--scheduler takes the place of --workers. Give one of them.")
+    try:
+        from distributed import Client
+
+        client = Client(options.scheduler, timeout=CONNECT_SECONDS)
+    except ImportError as error:
+        raise ClusterError(
+            "--scheduler needs Dask. Install it with: pip install 'tailwright[dask]'"
+        ) from error
+    except (OSError, ValueError) as error:
+        raise ClusterError(f"There is no Dask scheduler at {options.scheduler}: {error}") from error
+    with client:
+        yield fit_settings(options) | {"client": client}
 
 
 def with_units(result: Any) -> pd.DataFrame:

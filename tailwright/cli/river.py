@@ -8,7 +8,15 @@ from typing import Any
 
 import pandas as pd
 
-from tailwright.cli.folder import Folder, file_settings, fit_settings, read_input, with_units, write_csv
+from tailwright.cli.folder import (
+    Folder,
+    batch_settings,
+    file_settings,
+    fit_settings,
+    read_input,
+    with_units,
+    write_csv,
+)
 from tailwright.columns import find_column
 from tailwright.columns.naming import join_words, quote
 from tailwright.data.sides import read_sides
@@ -47,7 +55,8 @@ def run(options: Namespace) -> None:
     table, model = _select(table, options.where or []), _model(options)
     result: Any
     if options.by:
-        result = fit_each(model, table, options.by, workers=options.workers, **fit_settings(options))
+        with batch_settings(options) as settings:
+            result = fit_each(model, table, options.by, **settings)
     else:
         result = fit(model, table, **fit_settings(options))
     tables = {"summary.csv": with_units(result)}

@@ -18,16 +18,23 @@ MIN_MASS_REACHED = 0.98
 
 
 def judge(sample: Sample) -> tuple[Check, ...]:
-    if sample.method == "nuts":
-        return check_chains(sample.points, sample.sample_stats["diverging"])
+    if "diverging" in sample.sample_stats:
+        return check_chains(sample.points, sample.sample_stats["diverging"], sample.discrete)
     return check_weights(sample.measures, MAX_PARETO_K_ADVI if sample.method == "advi" else MAX_PARETO_K)
 
 
-def check_chains(points: np.ndarray, diverging: np.ndarray) -> tuple[Check, ...]:
+def check_chains(
+    points: np.ndarray, diverging: np.ndarray, discrete: np.ndarray | None = None
+) -> tuple[Check, ...]:
     """Rank-normalised R-hat and effective sizes of the worst parameter in (chain, draw, parameter)."""
-    from tailwright.diagnostics.mixing import mixing
+    from tailwright.diagnostics.mixing import mixing, mixing_of_counts
 
-    rhat, bulk, tail = mixing(points)
+    if discrete is None:
+        rhat, bulk, tail = mixing(points)
+    else:
+        rhat, bulk, tail = np.hstack(
+            [mixing(points[..., ~discrete]), mixing_of_counts(points[..., discrete])]
+        )
     return (
         _at_most("R-hat", rhat.max(), MAX_RHAT),
         _at_least("bulk effective sample size", bulk.min(), MIN_CHAIN_ESS),

@@ -3,6 +3,8 @@
 ArviZ gives the same numbers, but one parameter at a time and after an import that outlasts most fits.
 """
 
+from typing import Any
+
 import numpy as np
 from scipy.special import ndtri
 
@@ -14,7 +16,7 @@ def mixing(points: np.ndarray) -> np.ndarray:
     chains, draws, size = points.shape
     half, width = draws // 2, max(BLOCK // (chains * draws), 1)
     scores = ndtri((np.arange(1, 2 * chains * half + 1) - 0.375) / (2 * chains * half + 0.25))
-    results = []
+    results: list[Any] = [np.empty((3, 0))]
     for start in range(0, size, width):
         block = points[:, :, start : start + width].transpose(2, 0, 1)
         halves = np.concatenate([block[..., :half], block[..., -half:]], axis=1)
@@ -27,6 +29,17 @@ def mixing(points: np.ndarray) -> np.ndarray:
             tail = np.minimum(_effective_size(halves <= low), _effective_size(halves <= high))
             results.append([np.maximum(_rhat(bulk), _rhat(folded)), _effective_size(bulk), tail])
     return np.concatenate(results, axis=1)
+
+
+def mixing_of_counts(points: np.ndarray) -> np.ndarray:
+    """The same for discrete parameters, whose ties defeat ranks. One that no chain ever moves from is certain."""
+    half = points.shape[1] // 2
+    halves = np.concatenate([points[:, :half], points[:, -half:]]).transpose(2, 0, 1)
+    results = np.tile([[1.0], [2.0 * half * len(points)], [2.0 * half * len(points)]], len(halves))
+    with np.errstate(all="ignore"):
+        for i in np.flatnonzero(np.ptp(halves, axis=(1, 2))):
+            results[0, i], results[1:, i] = _rhat(halves[[i]])[0], _effective_size(halves[[i]])[0]
+    return results
 
 
 def _normal_scores(values: np.ndarray, scores: np.ndarray) -> np.ndarray:

@@ -1,9 +1,11 @@
 """`fit` and `fit_each`."""
 
-import sys
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import partial
-from typing import Any
+from os import PathLike
+from pathlib import Path
+from typing import Any, cast
 
 import numpy as np
 import pandas as pd
@@ -11,17 +13,20 @@ import pandas as pd
 from tailwright.columns import find_column, name_rows
 from tailwright.errors import DataError
 from tailwright.fitting.batch import Batch, Key
-from tailwright.fitting.kinds import make_batch, make_fit
-from tailwright.fitting.posterior import Posterior, fit_case
+from tailwright.fitting.kinds import make_batch
 from tailwright.fitting.result import Fit
+from tailwright.fitting.running import Run, fit_item, try_item
+from tailwright.fitting.storage import heading
+from tailwright.fitting.store import Store
 from tailwright.fitting.workers import run_jobs
 from tailwright.inference.options import Options
 from tailwright.models import KINDS, PyMCModel
 from tailwright.models.contract import Case, Model
+from tailwright.models.pymc_model import is_pymc
 from tailwright.progress import progress_bar, shows_progress
-from tailwright.seeds import generator_for, settle_seed
+from tailwright.seeds import settle_seed
 
-MAX_ITEMS = 200_000
+MAX_ITEMS, MAX_ROWS = 200_000, 50_000_000
 
 
 def fit(
@@ -34,6 +39,7 @@ def fit(
     draws: int | None = None,
     advi_family: str = "auto",
     advi_starts: int = 6,
+    store: str | PathLike[str] | None = None,
     progress: bool | None = None,
 ) -> Fit:
     """Fit one model to one data set.
@@ -48,21 +54,23 @@ def fit(
         draws: The posterior draws to keep, over all chains. By default 2,000, or 4,000 for NUTS.
         advi_family: "meanfield", "fullrank", or "auto" for one and then the other.
         advi_starts: The starting points that ADVI climbs from.
+        store: A folder to keep finished fits in. A rerun fits only what is missing from it or has changed.
         progress: Whether to show NUTS's progress. By default, in terminals and notebooks.
     """
     options = Options(method, fallback, draws, advi_family, advi_starts, shows_progress(progress))
-    seed = settle_seed(seed)
-    if _is_pymc(model):
+    if is_pymc(model):
         if data is not None:
             raise TypeError("A PyMC model holds its own data: call tw.fit(model) with no table.")
         model, data = PyMCModel.around(model), pd.DataFrame()
     else:
         data = _table(model, data)
+    kept, seed = _open(store, seed)
     [case] = model.prepare(data, [np.arange(len(data))])
     if isinstance(case, DataError):
         raise case
-    posterior = fit_case(model, case, options, generator_for(seed, ()))
-    return make_fit(model, case, posterior, seed, data_notes=_notes(data))
+    run = Run(model, {(): case}, options, heading(model, seed, None, _notes(data), {}), kept)
+    run.finish((index, fit_item(model, options, seed, job)) for index, job in enumerate(run.jobs))
+    return replace(cast(Fit, run.results[()]), data_notes=_notes(data))
 
 
 def fit_each(
@@ -77,6 +85,8 @@ def fit_each(
     advi_family: str = "auto",
     advi_starts: int = 6,
     workers: int | None = None,
+    client: Any = None,
+    store: str | PathLike[str] | None = None,
     progress: bool | None = None,
 ) -> Batch:
     """Fit one model to each group of rows. A group that fails gets a status row, and the rest go on.
@@ -84,44 +94,38 @@ def fit_each(
     Args:
         by: The column or columns whose values tell the groups apart.
         workers: The processes to use, this one included. By default, one for each core.
+        client: A Dask client, whose workers then do the fitting.
 
     The other arguments are those of `fit`.
     """
     options = Options(method, fallback, draws, advi_family, advi_starts)
-    seed = settle_seed(seed)
-    if _is_pymc(model):
-        raise TypeError("fit_each needs a model that takes its data from the table, such as tw.Gompertz.")
+    if client is not None and (workers is not None or not hasattr(client, "nthreads")):
+        raise TypeError("client must be a dask.distributed.Client, and takes the place of workers.")
+    if is_pymc(model):
+        raise TypeError("fit_each needs a model that takes its data from the table, such as a tw.Custom.")
     data = _table(model, data)
+    kept, seed = _open(store, seed)
     columns = [find_column(data, name) for name in (np.atleast_1d(np.array(by, dtype=object)))]
     groups = _group(data, columns, reserved=("method", "reliable", "note", *model.labels))
     cases = dict(zip(groups, model.prepare(data, list(groups.values())), strict=True))
-    jobs = [(key, case) for key, case in cases.items() if isinstance(case, Case)]
-    items: dict[Key, Fit | str] = {
-        key: str(case) if isinstance(case, DataError) else "" for key, case in cases.items()
-    }
-    if not jobs:
-        key, reason = next(iter(items.items()))
+    if not any(isinstance(case, Case) for case in cases.values()):
+        key, reason = next(iter(cases.items()))
         raise DataError(
-            f"None of the {len(items):,} groups can be fitted. {', '.join(map(str, key))}: {reason}"
+            f"None of the {len(cases):,} groups can be fitted. {', '.join(map(str, key))}: {reason}"
         )
-
-    results = run_jobs(partial(_fit_item, model, options, seed), jobs, workers)
-    with progress_bar("Fitting", len(jobs), "fits", shows_progress(progress)) as report:
-        for done, (index, result) in enumerate(results, 1):
-            key, case = jobs[index]
-            items[key] = result if isinstance(result, str) else make_fit(model, case, result, seed, key)
-            if report:
-                report(done)
     dated = {column: str(data[column].dtype) for column in columns if data[column].dtype.kind in "mM"}
-    return make_batch(model, columns, items, seed, _notes(data), dated)
+    run = Run(model, cases, options, heading(model, seed, columns, _notes(data), dated), kept)
+    if run.jobs:
+        with progress_bar("Fitting", len(run.jobs), "fits", shows_progress(progress)) as report:
+            run.finish(run_jobs(partial(try_item, model, options, seed), run.jobs, workers, client), report)
+    return make_batch(model, columns, run.results, seed, _notes(data), dated)
 
 
-def _fit_item(model: Model, options: Options, seed: int, job: tuple[Key, Case]) -> Posterior | str:
-    key, case = job
-    try:
-        return fit_case(model, case, options, generator_for(seed, tuple(map(str, key))))
-    except Exception as error:
-        return f"The fit stopped with {type(error).__name__}: {error}"
+def _open(folder: str | PathLike[str] | None, seed: int | None) -> tuple[Store | None, int]:
+    """Without a seed, a store's own is used, or no run could be resumed."""
+    store = None if folder is None else Store(Path(folder).expanduser())
+    index = (store and store.index()) or {}
+    return store, settle_seed(index.get("seed") if seed is None else seed)
 
 
 def _group(data: pd.DataFrame, columns: list[str], reserved: Sequence[str]) -> dict[Key, np.ndarray]:
@@ -159,10 +163,6 @@ def _plain(label: Any) -> Any:
     return value if isinstance(value, str | int | float) else str(value)
 
 
-def _is_pymc(model: Any) -> bool:
-    return "pymc" in sys.modules and isinstance(model, sys.modules["pymc"].Model)
-
-
 def _table(model: Any, data: Any) -> pd.DataFrame:
     if not isinstance(model, tuple(KINDS.values())):
         raise TypeError(
@@ -172,6 +172,8 @@ def _table(model: Any, data: Any) -> pd.DataFrame:
         raise TypeError("The data must be a pandas DataFrame. To read a file, use tw.read_table(path).")
     if data.empty:
         raise DataError("The table has no rows.")
+    if len(data) > MAX_ROWS:
+        raise DataError(f"The table has {len(data):,} rows, and the limit is {MAX_ROWS:,}. Split it.")
     return data
 
 

@@ -6,17 +6,20 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from tailwright.diagnostics import quadrature
 from tailwright.diagnostics.criteria import LogLikelihood
 from tailwright.errors import DataError
 from tailwright.fitting.posterior import compile_model, evenly, merge_chains
 from tailwright.fitting.river_likelihood import river_likelihood, user_order
-from tailwright.models import Proportion, River
+from tailwright.models import Custom, Proportion, River
+from tailwright.models.custom.graph import input_name
 from tailwright.models.priors import suggest
 from tailwright.models.proportion.prediction import Predictions
 from tailwright.seeds import generator_for
 
 if TYPE_CHECKING:
     from tailwright.fitting.result import Fit
+    from tailwright.inference.density import Density
 
 MOST_DRAWS, FEWEST_DRAWS, MOST_CELLS = 4000, 500, 30_000_000
 MAX_CELLS = 250_000_000
@@ -25,6 +28,12 @@ ESTIMATORS = ("quadrature", "simulation")
 
 def group_factors(fit: "Fit") -> dict[str, int]:
     """The number of groups of each factor that has effects."""
+    if isinstance(fit.model, Custom):
+        return {
+            name: len(fit.case.facts["coords"][name])
+            for name, effects in fit.case.facts["effects"].items()
+            if effects
+        }
     parts = fit.case.facts.get("parts", {}).values()
     return {grouping["name"]: len(grouping["labels"]) for part in parts for grouping in part["groupings"]}
 
@@ -42,10 +51,13 @@ def data_digest(fit: "Fit") -> str:
             observed[name][: fit.case.facts["fitted_reads"]] for name in ("time", "reading", "saturated")
         ]
     else:
-        is_count = [
-            rv.dtype.startswith(("int", "uint", "bool")) for rv in fit.model.build(fit.case).observed_RVs
-        ]
-        arrays = [*(values.astype(float) for values in observed.values()), np.array(is_count)]
+        graph = fit.model.build(fit.case)
+        values = [graph.rvs_to_values[rv].eval(mode="FAST_COMPILE").ravel() for rv in graph.observed_RVs]
+        flat, is_count = (
+            np.concatenate([[], *values]),
+            [rv.dtype.startswith("float") for rv in graph.observed_RVs],
+        )
+        arrays = [flat[_user_order(fit, len(flat))], np.array(is_count)]
     return hashlib.sha256(b"".join(np.ascontiguousarray(array).tobytes() for array in arrays)).hexdigest()
 
 
@@ -66,13 +78,7 @@ def log_likelihood(
     if is_river:
         return river_likelihood(fit, kind, density.constrain(mean[None, None]))
     if not isinstance(fit.model, Proportion):
-        if density.compiled.model.potentials or not density.compiled.model.observed_RVs:
-            raise DataError(
-                "The likelihood must be observed variables alone: a Potential cannot be split by row."
-            )
-        at_mean = density.pointwise(mean[:, None])[0]
-        values = density.pointwise(density.unconstrain(_thinned(fit.variables, len(at_mean))))
-        return LogLikelihood(values, at_mean, np.arange(len(at_mean)), "plain")
+        return _from_graph(fit, density, mean, factor, estimator)
 
     order = np.argsort(fit.case.observed["position"])
     draws = _thinned(fit.variables, factors[factor] if factor else len(order))
@@ -90,19 +96,55 @@ def log_likelihood(
     rng, count = generator_for(fit.seed, ("new effects",)), new_effects if estimator == "simulation" else None
     values, error = every.marginal(factor, every, count, rng)
     at_mean, mean_error = one.marginal(factor, every, count and 100 * count, rng)
-    # Number the groups by their first rows, so that fits with the same groups line up.
     index = next(effects.index for effects in every.effects if effects.factor == factor)[order]
+    return _by_group(fit, factor, index, values, at_mean[0], error + mean_error)
+
+
+def _from_graph(
+    fit: "Fit", density: "Density", mean: np.ndarray, factor: str | None, estimator: str
+) -> LogLikelihood:
+    if density.compiled.model.potentials or not density.compiled.model.observed_RVs:
+        raise DataError(
+            "The likelihood must be observed variables alone: a Potential cannot be split by row."
+        )
+    if density.discrete.any():  # a mean of counts is no count
+        mean[density.discrete] = np.quantile(
+            density.unconstrain(fit.variables)[density.discrete], 0.5, axis=1, method="lower"
+        )
+    at_mean = density.pointwise(mean[:, None])[0]
+    order, points = _user_order(fit, len(at_mean)), density.unconstrain(_thinned(fit.variables, len(at_mean)))
+    if factor is None:
+        kind = "conditional" if group_factors(fit) else "plain"
+        return LogLikelihood(density.pointwise(points)[:, order], at_mean[order], np.arange(len(order)), kind)
+
+    from tailwright.fitting.custom_marginal import GroupIntegrals
+
+    if estimator != "quadrature":
+        raise ValueError("A custom model's effects are integrated out by quadrature alone.")
+    index, names = fit.case.inputs[input_name(factor)], fit.case.facts["effects"][factor]
+    (values, error), (centre, centre_error) = (
+        quadrature.integrate(GroupIntegrals(density, names, index, own, points))
+        for own in (points, mean[:, None])
+    )
+    return _by_group(fit, factor, index[order % len(index)], values, centre[0], error + centre_error)
+
+
+def _user_order(fit: "Fit", count: int) -> np.ndarray:
+    """A custom model sorts its rows. Each observed variable's values go back into the user's order."""
+    if not isinstance(fit.model, Custom) or count % len(positions := fit.case.observed["position"]):
+        return np.arange(count)
+    return (np.arange(0, count, len(positions))[:, None] + np.argsort(positions)).ravel()
+
+
+def _by_group(
+    fit: "Fit", factor: str, index: np.ndarray, values: np.ndarray, at_mean: np.ndarray, error: float
+) -> LogLikelihood:
+    # Number the groups by their first rows, so that fits with the same groups line up.
     groups = index[np.sort(np.unique(index, return_index=True)[1])]
-    others = " and ".join(name for name in factors if name != factor)
+    others = " and ".join(name for name in group_factors(fit) if name != factor)
     note = f"The effects of {factor} are integrated out" + f", given those of {others}" * bool(others) + "."
     return LogLikelihood(
-        values[:, groups],
-        at_mean[0, groups],
-        np.argsort(groups)[index],
-        "marginal",
-        "group",
-        error + mean_error,
-        note,
+        values[:, groups], at_mean[groups], np.argsort(groups)[index], "marginal", "group", error, note
     )
 
 

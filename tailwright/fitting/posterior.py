@@ -2,14 +2,14 @@
 
 from collections.abc import Hashable, Mapping
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from tailwright.checks import Attempt
 from tailwright.diagnostics.convergence import judge
 from tailwright.inference.options import Options
-from tailwright.models.contract import Case, Findings, Model
+from tailwright.models.contract import Case, Draws, Findings, Model
 
 if TYPE_CHECKING:
     from tailwright.inference.density import CompiledModel
@@ -22,16 +22,17 @@ _compiled: dict[Hashable, "CompiledModel"] = {}
 
 @dataclass(frozen=True)
 class Posterior:
-    variables: dict[str, np.ndarray]  # chain, draw, *shape
-    sample_stats: dict[str, np.ndarray]
+    variables: Draws  # chain, draw, *shape
+    sample_stats: Draws
     attempts: list[Attempt]
     findings: Findings
     quantities: list[str]
     estimates: np.ndarray  # quantity, (median, lower, upper) at the default level
-    latent: dict[str, np.ndarray] = field(default_factory=dict)  # draw, *shape; evenly spaced over the chains
+    latent: Draws = field(default_factory=dict)  # draw, *shape; evenly spaced over the chains
+    witness: float | None = None  # the first draw's log density, by which a model can be recognised
 
 
-def merge_chains(variables: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
+def merge_chains(variables: Draws) -> dict[str, np.ndarray]:
     return {name: values.reshape(-1, *values.shape[2:]) for name, values in variables.items()}
 
 
@@ -79,11 +80,25 @@ def fit_case(model: Model, case: Case, options: Options, rng: np.random.Generato
         latent = {
             name: v[0].astype(np.float32) for name, v in density.constrain(few[None], variables).items()
         }
+    logp = (
+        sample.sample_stats["logp"][0, 0]
+        if "logp" in sample.sample_stats
+        else density.logp(sample.points[0, :1].T)[0]
+    )
+    summary = summarise(model, case, variables)
+    return Posterior(variables, sample.sample_stats, attempts, **summary, latent=latent, witness=float(logp))
+
+
+def summarise(model: Model, case: Case, variables: Draws) -> dict[str, Any]:
+    """The fields of a `Posterior` that follow from its draws."""
     quantities = model.quantities(case, merge_chains(variables))
     table = np.array(list(quantities.values()), dtype=float)
-    estimates = intervals(table, DEFAULT_LEVEL)
     findings = model.interpret(case, quantities)
     for name, share in zip(quantities, np.isnan(table).mean(axis=1), strict=True):
         if share:
             findings.undetermined.setdefault(name, f"undefined in {share:.1%} of the draws")
-    return Posterior(variables, sample.sample_stats, attempts, findings, list(quantities), estimates, latent)
+    return {
+        "findings": findings,
+        "quantities": list(quantities),
+        "estimates": intervals(table, DEFAULT_LEVEL),
+    }

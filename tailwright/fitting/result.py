@@ -92,7 +92,11 @@ class Fit(Criteria):
     def complete_draws(self) -> dict[str, np.ndarray]:
         """The draws that have every variable, the latent ones included."""
         latent = self.posterior.latent
-        return evenly(self.variables, len(next(iter(latent.values())))) | latent if latent else self.variables
+        return (
+            evenly(self.variables, len(next(iter(latent.values())))) | dict(latent)
+            if latent
+            else self.variables
+        )
 
     def draws(self) -> pd.DataFrame:
         """Every quantity's draws, one row a draw, whether determined or not."""

@@ -2,11 +2,12 @@
 
 import json
 from collections import defaultdict
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import asdict
 from math import prod
-from os import PathLike
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 import h5netcdf
 import numpy as np
@@ -19,148 +20,214 @@ from tailwright.fitting.batch import Batch
 from tailwright.fitting.kinds import make_batch, make_fit
 from tailwright.fitting.posterior import Posterior
 from tailwright.fitting.result import Fit
-from tailwright.models import model_from_json
 from tailwright.models.contract import Case, Findings, Model
 
 FORMAT_VERSION = 1
 VERSION_ATTRIBUTE = "tailwright_format"
 # netCDF has no booleans, so arrays are pooled by the type they are stored as.
 POOLS = {"f": "float64", "i": "int64", "u": "int64", "b": "int8"}
-CHUNK = 2**17
+CHUNK, BUFFER = 2**15, 2**22
+DRAW_GROUPS = ("variables", "sample_stats", "latent")
+
+type Pools = Mapping[str, np.ndarray]
+type Json = dict[str, Any]
 
 
 class _Packer:
-    """Lays arrays end to end, and describes where each went."""
+    """Lays arrays end to end in a file as they come, and describes where each went."""
 
-    def __init__(self) -> None:
-        self.pools: dict[str, list[np.ndarray]] = defaultdict(list)
+    def __init__(self, file: h5netcdf.File) -> None:
+        self.file = file
+        self.waiting: dict[str, list[np.ndarray]] = defaultdict(list)
         self.sizes: dict[str, int] = defaultdict(int)
+        self.written: dict[str, int] = defaultdict(int)
 
-    def add(self, arrays: dict[str, np.ndarray]) -> dict[str, list[Any]]:
+    def add(self, arrays: Mapping[str, np.ndarray]) -> dict[str, list[Any]]:
         places = {}
         for name, values in arrays.items():
             pool = POOLS[values.dtype.kind]
             places[name] = [values.dtype.name, self.sizes[pool], list(values.shape)]
-            self.pools[pool].append(values.ravel())
-            self.sizes[pool] += values.size
+            self.append(pool, values)
         return places
+
+    def append(self, pool: str, values: np.ndarray) -> None:
+        self.waiting[pool].append(values.ravel())
+        self.sizes[pool] += values.size
+        if self.sizes[pool] - self.written[pool] > BUFFER:
+            self.flush(pool)
+
+    def flush(self, pool: str) -> None:
+        dtype, index = "uint8" if pool == "manifest" else pool, f"{pool}_index"
+        start, stop = self.written[pool], self.sizes[pool]
+        if start == stop:
+            return
+        if not start:
+            self.file.dimensions[index] = None
+            # The checksum turns a damaged file into an error rather than into wrong numbers.
+            self.file.create_variable(pool, (index,), dtype, chunks=(min(stop, CHUNK),), fletcher32=True)
+        self.file.resize_dimension(index, stop)
+        self.file[pool][start:stop] = np.concatenate(self.waiting.pop(pool), dtype=dtype, casting="unsafe")
+        self.written[pool] = stop
+
+
+def heading(
+    model: Model, seed: int, by: Sequence[str] | None, notes: Sequence[str], key_types: Mapping[str, str]
+) -> Json:
+    """A manifest, less its items."""
+    return {
+        "written_by": __version__,
+        "model": {"kind": model.kind, "options": model.to_json()},
+        "seed": seed,
+        "by": by,
+        "key_types": key_types,
+        "notes": list(notes),
+    }
+
+
+def to_bytes(manifest: Any) -> bytes:
+    return json.dumps(manifest, default=np.generic.item).encode()
 
 
 def save(result: Fit | Batch, path: Path) -> Path:
-    packer = _Packer()
-    is_batch = isinstance(result, Batch)
-    items = result.results if isinstance(result, Batch) else {result.key: result}
-    manifest = {
-        "written_by": __version__,
-        "model": {"kind": result.model.kind, "options": result.model.to_json()},
-        "seed": result.seed,
-        "by": result.by if isinstance(result, Batch) else None,
-        "key_types": result.key_types if isinstance(result, Batch) else {},
-        "notes": list(result.notes if is_batch else result.data_notes),  # type: ignore[union-attr]
-        "items": [
-            {"key": key, **({"failure": item} if isinstance(item, str) else _pack(item, packer))}
-            for key, item in items.items()
-        ],
-    }
-    text = json.dumps(manifest, default=np.generic.item).encode()
-    with replacing(path) as temporary, h5netcdf.File(temporary, "w") as file:
-        file.attrs[VERSION_ATTRIBUTE] = FORMAT_VERSION
-        _write(file, "manifest", "uint8", [np.frombuffer(text, "uint8")])
-        for pool, arrays in packer.pools.items():
-            _write(file, pool, pool, arrays)
+    if isinstance(result, Batch):
+        top, items = (
+            heading(result.model, result.seed, result.by, result.notes, result.key_types),
+            result.results,
+        )
+    else:
+        top, items = heading(result.model, result.seed, None, result.data_notes, {}), {result.key: result}
+    with replacing(path) as temporary:
+        write(temporary, top, [({"key": key}, item) for key, item in items.items()])
     return path
 
 
-def _write(file: h5netcdf.File, name: str, dtype: str, arrays: list[np.ndarray]) -> None:
-    size = sum(array.size for array in arrays)
-    if not size:
-        return
-    file.dimensions[f"{name}_index"] = size
-    # The checksum turns a damaged file into an error rather than into wrong numbers.
-    variable = file.create_variable(
-        name, (f"{name}_index",), dtype, chunks=(min(size, CHUNK),), fletcher32=True
-    )
-    start = 0
-    for first in range(0, len(arrays), 2000):
-        block = np.concatenate(arrays[first : first + 2000], dtype=dtype, casting="unsafe")
-        variable[start : start + len(block)] = block
-        start += len(block)
+def write(target: Path | IO[bytes], top: Json, items: Sequence[tuple[Json, Fit | str]]) -> list[Json]:
+    """Return the manifest's items. The draws come last, so that all else can be read without them."""
+    with h5netcdf.File(target, "w") as file:
+        file.attrs[VERSION_ATTRIBUTE] = FORMAT_VERSION
+        packer = _Packer(file)
+        entries = [
+            own | ({"failure": item} if isinstance(item, str) else _pack(item, packer)) for own, item in items
+        ]
+        before_draws = dict(packer.sizes)
+        for entry, (_, item) in zip(entries, items, strict=True):
+            if isinstance(item, Fit):
+                entry["arrays"] |= {
+                    group: packer.add(getattr(item.posterior, group)) for group in DRAW_GROUPS
+                }
+        packer.append(
+            "manifest",
+            np.frombuffer(to_bytes(top | {"before_draws": before_draws, "items": entries}), "uint8"),
+        )
+        for pool in list(packer.waiting):
+            packer.flush(pool)
+    return entries
 
 
-def _pack(fit: Fit, packer: _Packer) -> dict[str, Any]:
+def _pack(fit: Fit, packer: _Packer) -> Json:
     case, posterior = fit.case, fit.posterior
-    arrays = {
-        "inputs": case.inputs,
-        "observed": case.observed,
-        "variables": posterior.variables,
-        "sample_stats": posterior.sample_stats,
-        "latent": posterior.latent,
-        "summary": {"estimates": posterior.estimates},
-    }
+    arrays = {"inputs": case.inputs, "observed": case.observed, "summary": {"estimates": posterior.estimates}}
     return {
         "facts": case.facts,
         "attempts": [asdict(attempt) for attempt in posterior.attempts],
-        "findings": asdict(posterior.findings),
+        "findings": vars(posterior.findings),
         "quantities": posterior.quantities,
+        "witness": posterior.witness,
         "arrays": {group: packer.add(members) for group, members in arrays.items()},
     }
 
 
-def load(path: str | PathLike[str]) -> Fit | Batch:
-    """Open a file written by `Fit.save` or `Batch.save`. Loading never runs code from the file."""
-    path = Path(path).expanduser()
-    if not path.is_file():
-        raise DataError(f"There is no file {path}.")
+@contextmanager
+def naming_damage(path: Path) -> Iterator[None]:
     try:
-        with h5netcdf.File(path, "r") as file:
-            version = file.attrs.get(VERSION_ATTRIBUTE)
-            if version is None:
-                raise DataError(f"{path} is a netCDF file, but not a fit saved by Tailwright.")
-            if version > FORMAT_VERSION:
-                raise DataError(
-                    f"{path} has format {version}, which needs a newer Tailwright than {__version__}."
-                )
-            pools = {name: variable[:] for name, variable in file.variables.items()}
-        return _restore(json.loads(pools["manifest"].tobytes()), pools)
+        yield
     except DataError:
         raise
-    except (OSError, KeyError, TypeError, ValueError, RuntimeError) as error:
+    except (OSError, LookupError, TypeError, ValueError, RuntimeError, AttributeError) as error:
         raise DataError(
             f"{path} is damaged, or is not a saved fit ({type(error).__name__}: {error})."
         ) from error
 
 
-def _restore(manifest: dict[str, Any], pools: dict[str, np.ndarray]) -> Fit | Batch:
-    model, seed, notes = model_from_json(**manifest["model"]), manifest["seed"], tuple(manifest["notes"])
-    if manifest["by"] is None:
-        return _unpack(manifest["items"][0], pools, model, seed, notes)
-    items = {
-        tuple(i["key"]): i.get("failure") or _unpack(i, pools, model, seed, ()) for i in manifest["items"]
-    }
-    return make_batch(model, manifest["by"], items, seed, notes, manifest["key_types"])
+def check_version(version: int | None, path: Path) -> None:
+    if version is None:
+        raise DataError(f"{path} is not a fit saved by Tailwright.")
+    if version > FORMAT_VERSION:
+        raise DataError(f"{path} has format {version}, which needs a newer Tailwright than {__version__}.")
 
 
-def _unpack(
-    item: dict[str, Any], pools: dict[str, np.ndarray], model: Model, seed: int, notes: tuple[str, ...]
-) -> Fit:
-    def array(dtype: str, start: int, shape: list[int]) -> np.ndarray:
-        pool = pools.get(POOLS[np.dtype(dtype).kind], np.empty(0))
-        return pool[start : start + prod(shape)].reshape(shape).astype(dtype, copy=False)
+def read(path: Path, with_draws: bool = True) -> tuple[Json, Pools]:
+    with naming_damage(path), h5netcdf.File(path, "r") as file:
+        check_version(file.attrs.get(VERSION_ATTRIBUTE), path)
+        variables = dict(file.variables)
+        # Nothing is compressed, so a file that claims more than it holds is refused before allocating.
+        if sum(prod(v.shape) * v.dtype.itemsize for v in variables.values()) > path.stat().st_size:
+            raise ValueError("its arrays are larger than the file")
+        manifest = json.loads(variables.pop("manifest")[:].tobytes())
+        ends = {} if with_draws else dict.fromkeys(variables, 0) | manifest["before_draws"]
+        return manifest, {name: variable[: ends.get(name)] for name, variable in variables.items()}
 
-    arrays = {
-        group: {n: array(*place) for n, place in places.items()} for group, places in item["arrays"].items()
-    }
-    attempts = [
-        Attempt(**a | {"checks": tuple(Check(**check) for check in a["checks"])}) for a in item["attempts"]
-    ]
-    posterior = Posterior(
-        arrays["variables"],
-        arrays["sample_stats"],
-        attempts,
-        Findings(**item["findings"]),
-        item["quantities"],
-        arrays["summary"]["estimates"],
-        arrays.get("latent", {}),
+
+class Arrays(Mapping[str, np.ndarray]):
+    """Named arrays that are cut from their pools when they are asked for."""
+
+    __slots__ = ("places", "pools")
+
+    def __init__(self, places: Mapping[str, list[Any]], pools: Callable[[], Pools]) -> None:
+        self.places, self.pools = places, pools
+
+    def __getitem__(self, name: str) -> np.ndarray:
+        dtype, start, shape = self.places[name]
+        pool = self.pools().get(POOLS[np.dtype(dtype).kind], np.empty(0))
+        # A copy, since a view would keep the whole pool in memory.
+        return pool[start : start + prod(shape)].reshape(shape).astype(dtype)
+
+    def __contains__(self, name: object) -> bool:
+        return name in self.places
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self.places)
+
+    def __len__(self) -> int:
+        return len(self.places)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return dict, (dict(self),)
+
+
+def unpack_posterior(entry: Json, head: Pools, draws: Callable[[], Pools]) -> Posterior:
+    places = entry["arrays"]
+    return Posterior(
+        attempts=[
+            Attempt(**a | {"checks": tuple(Check(**check) for check in a["checks"])})
+            for a in entry["attempts"]
+        ],
+        findings=Findings(**entry["findings"]),
+        quantities=entry["quantities"],
+        estimates=Arrays(places["summary"], lambda: head)["estimates"],
+        witness=entry.get("witness"),
+        **{group: Arrays(places.get(group, {}), draws) for group in DRAW_GROUPS},
     )
-    case = Case(arrays["inputs"], arrays["observed"], item["facts"])
-    return make_fit(model, case, posterior, seed, tuple(item["key"]), notes)
+
+
+def unpack_case(entry: Json, head: Pools) -> Case:
+    inputs, observed = (
+        dict(Arrays(entry["arrays"][group], lambda: head)) for group in ("inputs", "observed")
+    )
+    return Case(inputs, observed, entry["facts"])
+
+
+def assemble(
+    top: Json, model: Model, items: Mapping[tuple[Any, ...], tuple[Case, Posterior] | str]
+) -> Fit | Batch:
+    seed, notes = top["seed"], tuple(top["notes"])
+    if top["by"] is None:
+        [(key, item)] = items.items()
+        if isinstance(item, str):
+            raise DataError(item)
+        return make_fit(model, *item, seed, key, notes)
+    fits = {
+        key: item if isinstance(item, str) else make_fit(model, *item, seed, key)
+        for key, item in items.items()
+    }
+    return make_batch(model, top["by"], fits, seed, notes, top["key_types"])

@@ -1,5 +1,6 @@
 """A fit as an ArviZ DataTree."""
 
+from collections.abc import Mapping
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -12,7 +13,7 @@ if TYPE_CHECKING:
 def make_trace(fit: "Fit") -> xr.DataTree:
     named_dims, labels = fit.case.facts.get("dims", {}), fit.case.facts.get("coords", {})
 
-    def dataset(arrays: dict[str, np.ndarray], leading: tuple[str, ...]) -> xr.Dataset:
+    def dataset(arrays: Mapping[str, np.ndarray], leading: tuple[str, ...]) -> xr.Dataset:
         variables = {}
         for name, values in arrays.items():
             own = named_dims.get(name) or [f"{name}_dim_{i}" for i in range(values.ndim - len(leading))]
@@ -21,7 +22,7 @@ def make_trace(fit: "Fit") -> xr.DataTree:
         result = xr.Dataset(variables)
         return result.assign_coords({d: labels.get(d, np.arange(size)) for d, size in result.sizes.items()})
 
-    variables = fit.posterior.variables
+    variables = dict(fit.posterior.variables)
     layout = next(iter(variables.values())).shape[:2]
     derived = {
         name: values.reshape(layout)
@@ -29,7 +30,7 @@ def make_trace(fit: "Fit") -> xr.DataTree:
         if name.partition("[")[0] not in variables
     }
     groups = {
-        "posterior": dataset(variables | derived, ("chain", "draw")),
+        "posterior": dataset({**variables, **derived}, ("chain", "draw")),
         "sample_stats": dataset(fit.posterior.sample_stats, ("chain", "draw")),
         "observed_data": dataset(fit.case.observed, ()),
     }

@@ -1,86 +1,171 @@
-"""Share a list of jobs between this process and worker processes.
+"""Share a list of jobs among worker processes, on this machine or on a Dask cluster.
 
-This process starts on the jobs at once, and workers join in when they have imported and compiled, so a
-small batch never waits for them. Workers stay alive for a few minutes, ready for the next batch.
+Locally, this process starts on the jobs at once, and workers join in when they have imported and compiled, so a
+small batch never waits for them. They stay alive for a few minutes, ready for the next batch.
 """
 
+import os
 import queue
 import signal
 import threading
+import time
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import BrokenExecutor, CancelledError
+from contextlib import suppress
+from functools import cache
 from typing import Any
 
 import loky
-from threadpoolctl import threadpool_limits
+from threadpoolctl import ThreadpoolController
+
+from tailwright.errors import ClusterError
+from tailwright.fitting.digests import software
 
 MIN_JOBS_PER_WORKER = 8
-MAX_CHUNK = 32
+MAX_CHUNK, CHUNK_SECONDS = 64, 1.0
+MOST_UNCOLLECTED = 1000
 IDLE_SECONDS = 300
 
 
+class _Local:
+    """Processes on this machine. If they fail, the calling process does their share."""
+
+    shares_the_work = True
+
+    def __init__(self, count: int) -> None:
+        self.count = count
+        one_thread = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
+        self.executor = count and loky.get_reusable_executor(
+            count, timeout=IDLE_SECONDS, initializer=_prepare, env=one_thread
+        )
+
+    def slots(self) -> int:
+        return self.count
+
+    def run(self, *call: Any) -> Any:
+        return self.executor.submit(*call).result()
+
+    def stop(self) -> None:
+        if self.executor:
+            self.executor.shutdown(wait=False, kill_workers=True)
+
+
+class _Cluster:
+    """A Dask cluster, whose scheduler itself reruns the chunks of a worker that dies."""
+
+    shares_the_work = False
+
+    def __init__(self, client: Any) -> None:
+        self.client = client
+        self.running: set[Any] = set()
+
+    def slots(self) -> int:
+        # Workers come and go. Two chunks each hide the journey over the network.
+        return 2 * len(self.client.nthreads())
+
+    def run(self, *call: Any) -> Any:
+        function, *arguments = call
+        # As one opaque argument: Dask would look for its own keys and tasks inside lists and tuples.
+        future = self.client.submit(_Call(function, arguments), pure=False)
+        self.running.add(future)
+        try:
+            return future.result()
+        finally:
+            self.running.discard(future)
+
+    def stop(self) -> None:
+        with suppress(Exception):  # the scheduler may be what failed
+            self.client.cancel(list(self.running))
+
+
+class _Call:
+    __name__ = "tailwright"
+
+    def __init__(self, function: Callable[..., Any], arguments: Sequence[Any]) -> None:
+        self.function, self.arguments = function, arguments
+
+    def __call__(self) -> Any:
+        return self.function(*self.arguments)
+
+
 def run_jobs[Job, Result](
-    work: Callable[[Job], Result], jobs: Sequence[Job], workers: int | None
+    work: Callable[[Job], Result], jobs: Sequence[Job], workers: int | None, client: Any = None
 ) -> Iterator[tuple[int, Result]]:
     """Yield (index, result) as jobs finish. `work` must not raise."""
     if workers is not None and workers < 1:
         raise ValueError(f"workers must be at least 1, not {workers}.")
-    others = min(workers or loky.cpu_count(), len(jobs) // MIN_JOBS_PER_WORKER) - 1
-    waiting = deque(range(len(jobs)))
-    # Each message is a finished (index, result), or None to say that jobs were handed back.
-    finished: queue.SimpleQueue[tuple[int, Result] | None] = queue.SimpleQueue()
-    lock = threading.Lock()
+    others = max(min(workers or loky.cpu_count(), len(jobs) // MIN_JOBS_PER_WORKER) - 1, 0)
+    pool = _Cluster(client) if client else _Local(others)
+    waiting, lock = deque(range(len(jobs))), threading.Lock()
+    finished: queue.SimpleQueue[tuple[int, Result] | BaseException] = queue.SimpleQueue()
+    feeders: list[threading.Thread] = []
 
     def take(most: int) -> list[int]:
         with lock:
             return [waiting.popleft() for _ in range(min(most, len(waiting)))]
 
-    def feed(executor: Any) -> None:
+    def feed() -> None:
         chunk: list[int] = []
         try:
-            executor.submit(_warm_up, work, jobs[0]).result()
-            # Chunks shrink toward the end, so that everyone finishes together.
-            while chunk := take(min(len(waiting) // (4 * (others + 1)) + 1, MAX_CHUNK)):
-                results = executor.submit(_run_chunk, work, [jobs[index] for index in chunk]).result()
+            if pool.shares_the_work:
+                pool.run(_warm_up, work, jobs[0])
+            # Chunks last about a second, and shrink toward the end so that everyone finishes together.
+            size = 1
+            while chunk := take(min(size, len(waiting) // (4 * (len(feeders) + 1)) + 1)):
+                results, seconds = pool.run(_run_chunk, work, [jobs[index] for index in chunk], software())
                 for index, result in zip(chunk, results, strict=True):
                     finished.put((index, result))
-                chunk = []
-        except (BrokenExecutor, CancelledError, RuntimeError):
-            pass  # a worker died or was stopped: this process does the rest
-        finally:
-            waiting.extend(chunk)
-            finished.put(None)
+                size, chunk = max(min(int(CHUNK_SECONDS * len(chunk) / seconds), MAX_CHUNK), 1), []
+                while waiting and finished.qsize() > MOST_UNCOLLECTED:
+                    time.sleep(0.05)
+        except BaseException as error:
+            waiting.extend(chunk if remaining else ())
+            finished.put(error)
 
-    executor = None
-    if others > 0:
-        one_thread = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
-        executor = loky.get_reusable_executor(
-            others, timeout=IDLE_SECONDS, initializer=_prepare, env=one_thread
-        )
-        for _ in range(others):
-            threading.Thread(target=feed, args=(executor,), daemon=True).start()
-    remaining = len(jobs)
+    remaining, counted = len(jobs), -float("inf")
     try:
         # One BLAS thread here too: sums then round alike, whichever process does a job.
-        with threadpool_limits(1):
+        with _blas().limit(limits=1):
             while remaining:
-                own = take(1) if finished.empty() else []
-                if message := (own[0], work(jobs[own[0]])) if own else finished.get():
+                if time.monotonic() > counted + 1:
+                    counted = time.monotonic()
+                    for _ in range(min(pool.slots() - len(feeders), len(waiting))):
+                        feeders.append(threading.Thread(target=feed, daemon=True))
+                        feeders[-1].start()
+                own = take(1) if pool.shares_the_work and finished.empty() else []
+                try:
+                    message = (own[0], work(jobs[own[0]])) if own else finished.get(timeout=1)
+                except queue.Empty:
+                    continue
+                if not isinstance(message, BaseException):
                     remaining -= 1
                     yield message
+                elif not pool.shares_the_work:
+                    raise ClusterError(
+                        f"The cluster failed with {type(message).__name__}: {message}"
+                    ) from message
     finally:
+        unfinished, remaining = remaining, 0
         waiting.clear()
-        if remaining and executor:
-            executor.shutdown(wait=False, kill_workers=True)
+        if unfinished:
+            pool.stop()
 
 
 def _prepare() -> None:
     # Ctrl-C reaches every process in the terminal; the parent alone decides what it means.
     signal.signal(signal.SIGINT, signal.SIG_IGN)
+    threading.Thread(target=_exit_with_parent, args=(os.getppid(),), daemon=True).start()
+
+
+def _exit_with_parent(parent: int) -> None:
+    while os.getppid() == parent:
+        time.sleep(1)
+    os._exit(1)
 
 
 _warmed = False
+# A Dask worker may have several threads, and compiled models serve one at a time.
+_working = threading.Lock()
 
 
 def _warm_up(work: Callable[[Any], Any], job: Any) -> None:
@@ -90,5 +175,20 @@ def _warm_up(work: Callable[[Any], Any], job: Any) -> None:
         _warmed = True
 
 
-def _run_chunk[Job, Result](work: Callable[[Job], Result], jobs: Sequence[Job]) -> list[Result]:
-    return [work(job) for job in jobs]
+def _run_chunk[Job, Result](
+    work: Callable[[Job], Result], jobs: Sequence[Job], expected: str
+) -> tuple[list[Result], float]:
+    if software() != expected:
+        raise RuntimeError(
+            "a worker has other versions of Tailwright, PyMC, PyTensor, nutpie or NumPy than the caller"
+        )
+    with _working, _blas().limit(limits=1):
+        start = time.perf_counter()
+        return [work(job) for job in jobs], time.perf_counter() - start
+
+
+@cache
+def _blas() -> ThreadpoolController:
+    import scipy.linalg  # noqa: F401 (its BLAS must be loaded to be found)
+
+    return ThreadpoolController()

@@ -8,12 +8,14 @@ import numpy as np
 import pymc as pm
 import pytensor.tensor as pt
 from pymc.distributions.shape_utils import change_dist_size
+from pymc.initial_point import make_initial_point_expression
 from pytensor.graph import clone_replace, rewrite_graph, vectorize_graph
 from pytensor.graph.basic import Variable
 from pytensor.graph.traversal import ancestors
 from pytensor.tensor.random.type import RandomGeneratorType
 
 from tailwright.checks import SamplingError
+from tailwright.graphs import set_inputs
 from tailwright.inference.native import NativeDensity, Shape
 from tailwright.inference.program import BoundProgram, Program
 
@@ -26,12 +28,9 @@ class CompiledModel:
 
     def __init__(self, model: pm.Model, reusable: bool = False) -> None:
         """`reusable` says that the structure will recur, so its machine code is worth keeping on disk."""
-        if model.discrete_value_vars:
-            names = ", ".join(v.name for v in model.discrete_value_vars)
-            raise ValueError(f"The model has discrete unknowns ({names}). Sum them out, or use pm.sample.")
         if not model.free_RVs:
             raise ValueError("The model has no unknowns to estimate.")
-        self.model, self.reusable = model, reusable
+        self.model, self.reusable, self.is_discrete = model, reusable, bool(model.discrete_value_vars)
         self.values = [model.rvs_to_values[rv] for rv in model.free_RVs]
         self._batches = [pt.tensor(shape=(None, *v.type.shape), dtype=v.dtype) for v in self.values]
         # None stands for a length that the data set, so that one compilation serves every size.
@@ -40,8 +39,16 @@ class CompiledModel:
             self._shapes = list(self.shapes({}))
 
     @cached_property
+    def _unconstrained_variables(self) -> list[Variable]:
+        transforms = self.model.rvs_to_transforms
+        return [
+            transforms[rv].forward(rv, *rv.owner.inputs) if transforms[rv] else rv
+            for rv in self.model.free_RVs
+        ]
+
+    @cached_property
     def _lengths(self) -> Program:
-        shapes = [pt.as_tensor(rv.shape) for rv in self.model.free_RVs]
+        shapes = [pt.as_tensor(value.shape) for value in self._unconstrained_variables]
         return Program([], rewrite_graph(shapes, include=["ShapeOpt", "canonicalize"], clone=True))
 
     def shapes(self, data: Mapping[str, np.ndarray]) -> list[tuple[int, ...]]:
@@ -84,17 +91,17 @@ class CompiledModel:
     @cached_property
     def pointwise(self) -> Program:
         """The log likelihood of each observation."""
-        terms = self.model.logp(self.model.observed_RVs, sum=False)
-        return self._vectorise([self._simplify(term) for term in terms])
+        return self.pointwise_of(self.model.observed_RVs)
+
+    def pointwise_of(self, variables: Sequence[Variable]) -> Program:
+        return self._vectorise([self._simplify(term) for term in self.model.logp(variables, sum=False)])
 
     @cached_property
     def unconstrain(self) -> Program:
         variables = self.model.free_RVs
         batches = {rv: pt.tensor(shape=(None, *rv.type.shape), dtype=rv.dtype) for rv in variables}
-        transforms = self.model.rvs_to_transforms
-        values = [transforms[rv].forward(rv, *rv.owner.inputs) if transforms[rv] else rv for rv in variables]
         stand_ins = {rv: rv.type() for rv in variables}
-        detached = clone_replace(values, stand_ins)
+        detached = clone_replace(self._unconstrained_variables, stand_ins)
         return Program(
             list(batches.values()),
             vectorize_graph(detached, {stand_ins[rv]: batches[rv] for rv in variables}),
@@ -148,6 +155,17 @@ class CompiledModel:
         return Program(list(batches.values()), vectorize_graph(terms, batches)), [rv.name for rv in tops]
 
     @cached_property
+    def initial(self) -> Program:
+        model = self.model
+        values = make_initial_point_expression(
+            free_rvs=model.free_RVs,
+            rvs_to_transforms=model.rvs_to_transforms,
+            initval_strategies=model.rvs_to_initial_values,
+            return_transformed=True,
+        )
+        return Program([], rewrite_graph(values, include=["ShapeOpt", "canonicalize"], clone=True))
+
+    @cached_property
     def native(self) -> NativeDensity:
         return NativeDensity(self._logp, self.values, self._shapes, self.reusable)
 
@@ -182,7 +200,17 @@ class Density:
             stop = start + prod(shape)
             parts.append(points[start:stop].T.reshape(points.shape[1], *shape) if shape else points[start])
             start = stop
+        if self.compiled.is_discrete:
+            return [part.astype(value.dtype) for part, value in zip(parts, self.compiled.values, strict=True)]
         return parts
+
+    @cached_property
+    def discrete(self) -> np.ndarray:
+        """For each parameter."""
+        return np.repeat(
+            [not value.dtype.startswith("float") for value in self.compiled.values],
+            list(map(prod, self.shapes)),
+        )
 
     @cached_property
     def _terms(self) -> BoundProgram:
@@ -255,10 +283,14 @@ class Density:
             blocks.append(np.concatenate([np.reshape(term, (count, -1)) for term in terms], axis=1))
         return np.concatenate(blocks)
 
+    def with_data(self) -> pm.Model:
+        """The PyMC model, holding these data."""
+        set_inputs(self.compiled.model, self.data)
+        return self.compiled.model
+
     def initial_point(self) -> np.ndarray:
-        pm.set_data(dict(self.data), model=self.compiled.model)
-        point = self.compiled.model.initial_point(random_seed=0)
-        return np.concatenate([np.ravel(point[value.name]) for value in self.compiled.values])
+        parts = self.compiled.initial.bind(self.data)(rng=np.random.default_rng(0))
+        return np.concatenate([np.ravel(part) for part in parts])
 
     def best_scattered(self, count: int, kept: int, rng: np.random.Generator) -> np.ndarray:
         """The `kept` most probable of `count` scattered points, best first."""

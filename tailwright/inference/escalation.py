@@ -5,16 +5,22 @@ from collections.abc import Callable, Iterator
 import numpy as np
 
 from tailwright.checks import Attempt, Check, Sample, SamplingError
+from tailwright.errors import DataError
 from tailwright.inference.density import Density
 from tailwright.inference.importance import importance, suits_importance
-from tailwright.inference.nuts import nuts
-from tailwright.inference.options import Options
+from tailwright.inference.nuts import DRAWS, nuts
+from tailwright.inference.options import MAX_VALUES, Options
 
 
 def find_posterior(
     density: Density, options: Options, judge: Callable[[Sample], tuple[Check, ...]], rng: np.random.Generator
 ) -> tuple[Sample, list[Attempt]]:
     """The first sample that passes, or else the last one made, and a record of every attempt."""
+    if (draws := options.draws or DRAWS) * density.size > MAX_VALUES:
+        raise DataError(
+            f"{draws:,} draws of {density.size:,} unknowns are too many: their product may be up to {MAX_VALUES:,}. "
+            "Ask for fewer draws, or split the data."
+        )
     attempts: list[Attempt] = []
     sample = None
     for method in _plan(density, options):
@@ -35,6 +41,12 @@ def find_posterior(
 
 
 def _plan(density: Density, options: Options) -> Iterator[str]:
+    if density.compiled.is_discrete:
+        if "auto" not in (options.method, options.fallback):
+            names = ", ".join(value.name for value in density.compiled.model.discrete_value_vars)
+            raise ValueError(f'The model has discrete unknowns ({names}), which need method="auto".')
+        yield "compound"
+        return
     tried = set()
     for choice in filter(None, (options.method, options.fallback)):
         methods = [choice]
@@ -51,6 +63,10 @@ def _samples(
         from tailwright.inference.advi import advi  # SciPy's optimisers are slow to import
 
         return advi(density, rng, options)
+    if method == "compound":
+        from tailwright.inference.compound import compound
+
+        return compound(density, rng, options)
     if method == "importance":
         return importance(density, rng, options)
     # Chains that start in all the modes found so far will disagree if they cannot move between them.

@@ -4,7 +4,6 @@
 with many data arrays, and repeats at every step the arithmetic that depends on the data alone.
 """
 
-import hashlib
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
@@ -22,9 +21,10 @@ from numba.core.errors import TypingError
 from numba.extending import intrinsic
 from pytensor.graph import clone_replace
 from pytensor.graph.basic import Constant, Variable
-from pytensor.graph.traversal import ancestors, toposort
+from pytensor.graph.traversal import toposort
 from pytensor.link.numba.cache import compile_numba_function_src
 
+from tailwright.graphs import graph_digest
 from tailwright.inference.program import Program
 
 type Shape = tuple[int | None, ...]
@@ -131,16 +131,8 @@ def _data_frontier(logp: Variable, values: Sequence[Variable]) -> list[Variable]
 
 
 def _digest(logp: Variable, extras: Sequence[Any]) -> str:
-    printed = pytensor.dprint(logp, file="str", print_type=True)
-    digest = hashlib.sha256(
-        repr([printed, extras, pytensor.__version__, pytensor.config.numba__fastmath]).encode()
-    )
-    for compiler in ("native.py", "simd.py", "special.py"):
-        digest.update(Path(__file__).with_name(compiler).read_bytes())
-    for variable in ancestors([logp]):
-        if isinstance(variable, Constant) and isinstance(variable.data, np.ndarray | np.generic):
-            digest.update(variable.data.tobytes())  # printing rounds and shortens them
-    return digest.hexdigest()
+    sources = [Path(__file__).with_name(name).read_bytes() for name in ("native.py", "simd.py", "special.py")]
+    return graph_digest([logp], [extras, pytensor.__version__, pytensor.config.numba__fastmath, sources])
 
 
 def _compile(

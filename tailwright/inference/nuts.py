@@ -9,7 +9,7 @@ import numpy as np
 from tailwright.checks import Sample
 from tailwright.inference.chains import CHAINS, run_chains
 from tailwright.inference.density import Density
-from tailwright.inference.options import Options
+from tailwright.inference.options import MAX_VALUES, Options
 from tailwright.progress import progress_bar
 
 DRAWS = 4000
@@ -28,6 +28,13 @@ class Effort:
 EFFORTS = (Effort(0.85, 400, 1), Effort(0.95, 1000, 2), Effort(0.995, 2000, 4))
 
 
+def efforts(density: Density, options: Options) -> Iterator[tuple[Effort, int]]:
+    """Each with the draws for a chain. A retry is as long as the limit on memory lets it be."""
+    for effort in EFFORTS:
+        draws = min((options.draws or DRAWS) * effort.length, MAX_VALUES // density.size)
+        yield effort, -(-draws // CHAINS)
+
+
 def nuts(
     density: Density, rng: np.random.Generator, options: Options, starts: np.ndarray | None = None
 ) -> Iterator[Sample]:
@@ -36,8 +43,7 @@ def nuts(
     native = density.compiled.native
     data = native.bind(density.data, density.shapes)
     restarted = ""
-    for effort in EFFORTS:
-        draws = -(-(options.draws or DRAWS) // CHAINS) * effort.length
+    for effort, draws in efforts(density, options):
         began = time.perf_counter()
         with progress_bar("NUTS", CHAINS * (effort.tune + draws), "draws", options.progress) as report:
             points, stats = run_chains(

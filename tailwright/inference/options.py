@@ -6,6 +6,7 @@ from numbers import Integral
 METHODS = ("auto", "nuts", "advi", "importance")
 ADVI_FAMILIES = ("auto", "meanfield", "fullrank")
 MAX_DRAWS = 1_000_000
+MAX_VALUES = 500_000_000  # draws × unknowns: 4 GB
 
 
 @dataclass(frozen=True)

@@ -4,12 +4,15 @@ from collections.abc import Mapping
 from typing import Any
 
 from tailwright.models.contract import Model
+from tailwright.models.custom.model import Custom
 from tailwright.models.growth import CURVES
 from tailwright.models.proportion.model import Proportion
 from tailwright.models.pymc_model import PyMCModel
 from tailwright.models.river.model import ClassicRiver, River
 
-KINDS: dict[str, Any] = {model.kind: model for model in (*CURVES, Proportion, River, ClassicRiver, PyMCModel)}
+KINDS: dict[str, Any] = {
+    model.kind: model for model in (*CURVES, Proportion, River, ClassicRiver, PyMCModel, Custom)
+}
 
 
 def model_from_json(kind: str, options: Mapping[str, Any]) -> Model:

@@ -25,6 +25,11 @@ class Case:
     facts: dict[str, Any]  # whatever else the model wants to remember, as JSON values
 
     @property
+    def row_labels(self) -> np.ndarray:
+        """The user's index at each observed row: numbers are kept as an array, and other labels as text."""
+        return np.array(self.facts["row_labels"]) if self.facts["row_labels"] else self.observed["row_label"]
+
+    @property
     def latent(self) -> list[str]:
         """The variables with an entry for each reading. They answer no question, so few of their draws are kept."""
         return self.facts.get("latent", [])

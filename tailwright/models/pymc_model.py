@@ -1,6 +1,8 @@
 """A user's own PyMC model, behind the same contract as ours."""
 
-from collections.abc import Hashable, Iterator, Mapping, Sequence
+import hashlib
+import sys
+from collections.abc import Collection, Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, ClassVar
 
@@ -8,10 +10,51 @@ import numpy as np
 import pandas as pd
 
 from tailwright.errors import DataError
+from tailwright.graphs import graph_digest
 from tailwright.models.contract import Case, Draws, Findings
 
 if TYPE_CHECKING:
     import pymc as pm
+
+NO_GRAPH = "A saved fit does not hold your model, which this needs. Open it with tw.load(path, model=yours)."
+
+
+def is_pymc(model: Any) -> bool:
+    return "pymc" in sys.modules and isinstance(model, sys.modules["pymc"].Model)
+
+
+def dims_of(graph: "pm.Model") -> dict[str, list[str]]:
+    return {name: list(dims) for name, dims in graph.named_vars_to_dims.items() if dims and None not in dims}
+
+
+def lines_of(graph: "pm.Model") -> list[str]:
+    return [" ".join(line.split()) for line in graph.str_repr().splitlines()]
+
+
+def fingerprint(graph: "pm.Model", swapped: Collection[str] = ()) -> str:
+    """A digest of the model and of its data, except those that are swapped from fit to fit."""
+    from pytensor.compile.sharedvalue import SharedVariable
+    from pytensor.graph.traversal import graph_inputs
+
+    outputs = [graph.logp(), *graph.replace_rvs_by_values(graph.deterministics)]
+    held = [v for v in graph_inputs(outputs) if isinstance(v, SharedVariable) and hasattr(v.type, "dtype")]
+    values = [v.get_value() for v in held if v.name not in swapped]
+    return graph_digest(
+        outputs,
+        [(np.shape(value), hashlib.sha256(np.asarray(value).tobytes()).hexdigest()) for value in values],
+    )
+
+
+def named_elements(case: Case, draws: Draws) -> dict[str, np.ndarray]:
+    """Each element of each variable, named by its coordinates."""
+    result = {}
+    for name, values in draws.items():
+        dims = case.facts["dims"].get(name) or [None] * (values.ndim - 1)
+        axes = [case.facts["coords"].get(d) or range(n) for d, n in zip(dims, values.shape[1:], strict=True)]
+        for index in np.ndindex(values.shape[1:]):
+            label = ", ".join(str(axis[i]) for axis, i in zip(axes, index, strict=True))
+            result[f"{name}[{label}]" if index else name] = values[:, *index]
+    return result
 
 
 @dataclass(frozen=True, repr=False)
@@ -29,7 +72,7 @@ class PyMCModel:
 
     @classmethod
     def around(cls, graph: "pm.Model") -> "PyMCModel":
-        return cls(graph, tuple(" ".join(line.split()) for line in graph.str_repr().splitlines()))
+        return cls(graph, tuple(lines_of(graph)))
 
     def prepare(self, frame: pd.DataFrame, groups: Sequence[np.ndarray]) -> list[Case]:
         from pymc.backends.arviz import find_observations
@@ -42,14 +85,12 @@ class PyMCModel:
                 raise DataError(
                     f"The data {variable.name!r} hold NaN, first at [{position}]. Drop or fill it."
                 )
-        facts = {
-            "dims": {name: list(dims) for name, dims in graph.named_vars_to_dims.items() if None not in dims},
-            "coords": {
-                name: [label if isinstance(label, int | float) else str(label) for label in pd.Index(labels)]
-                for name, labels in graph.coords.items()
-                if labels is not None
-            },
+        coords = {
+            name: [label if isinstance(label, int | float) else str(label) for label in pd.Index(labels)]
+            for name, labels in graph.coords.items()
+            if labels is not None
         }
+        facts = {"dims": dims_of(graph), "coords": coords, "graph": fingerprint(graph)}
         return [Case({}, {name: np.asarray(v) for name, v in find_observations(graph).items()}, facts)]
 
     def structure(self, case: Case) -> Hashable:
@@ -57,20 +98,11 @@ class PyMCModel:
 
     def build(self, case: Case | None) -> "pm.Model":
         if self.graph is None:
-            raise ValueError("A saved fit does not hold your PyMC model. Build it again to refit.")
+            raise DataError(NO_GRAPH)
         return self.graph
 
     def quantities(self, case: Case, draws: Draws) -> dict[str, np.ndarray]:
-        result = {}
-        for name, values in draws.items():
-            dims = case.facts["dims"].get(name) or [None] * (values.ndim - 1)
-            axes = [
-                case.facts["coords"].get(d) or range(n) for d, n in zip(dims, values.shape[1:], strict=True)
-            ]
-            for index in np.ndindex(values.shape[1:]):
-                label = ", ".join(str(axis[i]) for axis, i in zip(axes, index, strict=True))
-                result[f"{name}[{label}]" if index else name] = values[:, *index]
-        return result
+        return named_elements(case, draws)
 
     def interpret(self, case: Case, quantities: Draws) -> Findings:
         return Findings()
@@ -82,7 +114,8 @@ class PyMCModel:
         self, case: Case, draws: Draws, new: Any, rng: np.random.Generator | None
     ) -> tuple[pd.DataFrame, Iterator[np.ndarray]]:
         raise TypeError(
-            "To predict from your own model, call pm.sample_posterior_predictive(fit.trace, model)."
+            "To predict from your own model, write it as a tw.Custom, "
+            "or pass fit.trace to pm.sample_posterior_predictive."
         )
 
     def describe(self, case: Case | None = None) -> list[str]:

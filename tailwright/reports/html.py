@@ -33,6 +33,7 @@ GOODNESS_HEADING = {"goodness_of_fit": "goodness of fit"}
 METHOD_WORDS = {
     "importance": "adaptive importance sampling from independent searches, with Pareto-smoothed weights",
     "nuts": "the No-U-Turn sampler (nutpie), with four chains",
+    "compound": "PyMC's Gibbs and Metropolis steps for discrete unknowns and NUTS for the rest, with four chains",
     "advi": "automatic differentiation variational inference, corrected by importance weights",
 }
 

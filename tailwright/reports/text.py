@@ -15,7 +15,12 @@ if TYPE_CHECKING:
     from tailwright.fitting.residuals.result import Residuals
     from tailwright.fitting.result import Fit
 
-METHOD_NAMES = {"importance": "importance sampling", "nuts": "NUTS", "advi": "ADVI"}
+METHOD_NAMES = {
+    "importance": "importance sampling",
+    "nuts": "NUTS",
+    "advi": "ADVI",
+    "compound": "PyMC's compound sampler",
+}
 MAX_ROWS = 40
 
 
@@ -35,7 +40,7 @@ def verdict(fit: "Fit") -> str:
         return f"Reliable: {name} passed its checks" + (
             f", after {counted(retries, 'failed attempt')}." if retries else "."
         )
-    if any(attempt.method == "nuts" for attempt in fit.attempts):
+    if any(attempt.method in ("nuts", "compound") for attempt in fit.attempts):
         remedy = "Look for parameters that the data cannot tell apart, and give them tighter priors."
     else:
         remedy = 'Fit again with method="auto", or add fallback="nuts".'

@@ -26,6 +26,9 @@ def add_command(commands: Commands, name: str, purpose: str, batch: bool = True)
         fitting.add_argument(
             "--workers", type=at_least(1), metavar="N", help="processes to use (one for each core)"
         )
+        fitting.add_argument(
+            "--scheduler", metavar="ADDRESS", help="a Dask scheduler, whose workers then do the fitting"
+        )
     fitting.add_argument("--save", action="store_true", help="also write the draws, for tw.load")
     return command
 

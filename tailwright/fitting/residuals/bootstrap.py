@@ -15,7 +15,7 @@ from tailwright.errors import DataError, UnreliableFitError
 from tailwright.fitting.posterior import fit_case
 from tailwright.fitting.residuals.of_fit import source_of
 from tailwright.fitting.workers import run_jobs
-from tailwright.inference.options import Options
+from tailwright.inference.options import METHODS, Options
 from tailwright.progress import progress_bar, shows_progress
 from tailwright.seeds import generator_for
 
@@ -32,7 +32,9 @@ FAILURES = (DataError, SamplingError, UnreliableFitError)
 def refit(fit: "Fit", rng: np.random.Generator) -> "Fit":
     """The same model, fitted to a data set simulated from this fit."""
     model, case = source_of(fit).replicate(rng)
-    posterior = fit_case(model, case, Options(fit.method, fallback="auto"), rng)
+    posterior = fit_case(
+        model, case, Options(fit.method if fit.method in METHODS else "auto", fallback="auto"), rng
+    )
     return replace(fit, model=model, case=case, posterior=posterior, seed=int(rng.integers(2**31)))
 
 

@@ -12,7 +12,7 @@ from tailwright.diagnostics.residuals.scores import DrawAverage, Scores, from_pr
 from tailwright.errors import DataError
 from tailwright.fitting.residuals.rows import Rows
 from tailwright.fitting.residuals.source import BLOCK_ELEMENTS, Source, influence_notes
-from tailwright.models import PyMCModel
+from tailwright.models import Custom, PyMCModel
 from tailwright.models.contract import Case, Model
 from tailwright.models.priors import suggest
 
@@ -31,11 +31,6 @@ class PyMCSource(Source):
     def _predictive(self) -> "Predictive":
         from tailwright.inference.predictive import Predictive
 
-        if getattr(self.fit.model, "graph", True) is None:
-            raise DataError(
-                "A saved fit does not hold your PyMC model, which residuals need. "
-                "Fit it again, or pass its simulations to tw.residuals."
-            )
         return Predictive(self.fit.model.build(self.fit.case))
 
     @cached_property
@@ -58,7 +53,16 @@ class PyMCSource(Source):
 
     def rows(self) -> Rows:
         total = sum(values.size for values in self._observed.values())
-        labels = pd.RangeIndex(total)
+        case, labels = self.fit.case, pd.RangeIndex(total)
+        if isinstance(self.fit.model, Custom) and all(
+            v.shape == case.observed["position"].shape for v in self._observed.values()
+        ):
+            copies, given = len(self._observed), case.facts["rows"]
+            positions = (given * np.arange(copies)[:, None] + case.observed["position"]).ravel()
+            columns = {
+                name: np.tile(self.fit.model.column(case, name), copies) for name in case.facts["columns"]
+            }
+            return Rows(given, positions, np.tile(case.row_labels, copies), columns, copies)
         if len(self._observed) > 1:
             labels = pd.Index([f"{name}[{i}]" for name, v in self._observed.items() for i in range(v.size)])
         return Rows(total, np.arange(total), labels)
@@ -117,4 +121,6 @@ class PyMCSource(Source):
         given = pm.do(graph, {rv.name: draw[rv.name][0] for rv in graph.free_RVs})
         new = pm.draw(given.observed_RVs, random_seed=rng, mode="FAST_COMPILE")
         observed = {rv.name: values for rv, values in zip(given.observed_RVs, new, strict=True)}
-        return PyMCModel(pm.observe(graph, observed), ()), replace(self.fit.case, observed=observed)
+        return PyMCModel(pm.observe(graph, observed), ()), replace(
+            self.fit.case, observed=observed, inputs={}
+        )

@@ -38,9 +38,7 @@ class RiverSource(Source):
         time, channel, positions = (
             self.fit.case.observed[name][own] for name in ("time", "channel", "position")
         )
-        labels = (
-            np.array(facts["row_labels"]) if facts["row_labels"] else self.fit.case.observed["row_label"]
-        )[own]
+        labels = self.fit.case.row_labels[own]
         columns = {"side": np.array(SIDES)[channel % 2]}
         if self.model.series:
             columns[self.model.series] = np.array(facts["series"])[channel // 2]

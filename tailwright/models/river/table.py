@@ -20,7 +20,7 @@ from tailwright.models.river.units import conversion
 if TYPE_CHECKING:
     from tailwright.models.river.model import River
 
-MAX_READINGS = 100_000
+MAX_READINGS = 50_000
 SERIES_NAMES = (
     r"(parameter|analyte|compound|pollutant|determinand|characteristic|substance|site|plant|bmp)(name|id)?"
 )

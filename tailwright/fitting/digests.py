@@ -1,0 +1,58 @@
+"""Digests of everything that a fit depends on, so that a stored one is never stale."""
+
+import hashlib
+from collections.abc import Mapping
+from dataclasses import replace
+from functools import cache
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from tailwright.fitting.storage import to_bytes
+from tailwright.inference.options import Options
+from tailwright.models.contract import Case, Model
+
+PACKAGE = Path(__file__).parents[1]
+SOURCES = (
+    "models/**/*.py",
+    "inference/*.py",
+    "diagnostics/*.py",
+    "fitting/posterior.py",
+    "seeds.py",
+    "smoothing.py",
+)
+
+
+class Digests(NamedTuple):
+    draws: str  # of what the draws depend on
+    whole: str  # of that and the rest, such as the rows' labels
+
+
+@cache
+def software() -> str:
+    digest = hashlib.sha256(to_bytes([version(name) for name in ("pymc", "pytensor", "nutpie", "numpy")]))
+    for path in sorted(path for pattern in SOURCES for path in PACKAGE.glob(pattern)):
+        digest.update(path.read_text(encoding="utf-8").encode())
+    return digest.hexdigest()
+
+
+class Digester:
+    def __init__(self, model: Model, options: Options, seed: int) -> None:
+        self.model = model
+        self.shared = to_bytes(
+            [software(), model.kind, model.to_json(), vars(replace(options, progress=False)), seed]
+        )
+
+    def __call__(self, key: tuple[Any, ...], case: Case) -> Digests:
+        own = repr((list(map(str, key)), self.model.structure(case), case.facts.get("graph"))).encode()
+        digest = hashlib.sha256(self.shared + own + _contents(case.inputs))
+        draws = digest.hexdigest()[:32]
+        digest.update(_contents(case.observed) + to_bytes(case.facts))
+        return Digests(draws, digest.hexdigest()[:32])
+
+
+def _contents(arrays: Mapping[str, np.ndarray]) -> bytes:
+    layout = repr([(name, values.dtype.char, values.shape) for name, values in arrays.items()])
+    return b"".join([layout.encode(), *(values.tobytes() for values in arrays.values())])

@@ -1,0 +1,97 @@
+"""`load`."""
+
+from dataclasses import replace
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from tailwright.errors import DataError
+from tailwright.fitting import storage
+from tailwright.fitting.batch import Batch
+from tailwright.fitting.posterior import Posterior, evenly, merge_chains
+from tailwright.fitting.result import Fit
+from tailwright.fitting.store import Store
+from tailwright.models import Custom, PyMCModel, model_from_json
+from tailwright.models.contract import Case, Model
+from tailwright.models.pymc_model import is_pymc
+
+type Items = dict[tuple[Any, ...], tuple[Case, Posterior] | str]
+UNFINISHED = "It is not in the store yet. Run the batch again to finish it."
+
+
+def load(path: str | PathLike[str], model: Any = None) -> Fit | Batch:
+    """Open a file written by `save`, or a store. Loading never runs code from the file.
+
+    Args:
+        path: The file, which is read whole; or a store's folder, whose draws are read when they are needed.
+        model: For a fit of your own PyMC model or `Custom` model, that model. Without it there are the
+            estimates and draws, but no residuals, criteria or predictions.
+    """
+    path = Path(path).expanduser()
+    if not path.exists():
+        raise DataError(f"There is no file {path}.")
+    with storage.naming_damage(path):
+        top, items = _from_store(path) if path.is_dir() else _from_file(path)
+        saved = model_from_json(**top["model"])
+    return storage.assemble(top, saved if model is None else _attach(model, saved, items), items)
+
+
+def _from_file(path: Path) -> tuple[storage.Json, Items]:
+    manifest, pools = storage.read(path)
+    items: Items = {}
+    for entry in manifest["items"]:
+        if "failure" in entry:
+            items[tuple(entry["key"])] = entry["failure"]
+            continue
+        posterior = storage.unpack_posterior(entry, pools, lambda: pools)
+        whole: dict[str, Any] = {group: dict(getattr(posterior, group)) for group in storage.DRAW_GROUPS}
+        items[tuple(entry["key"])] = storage.unpack_case(entry, pools), replace(posterior, **whole)
+    if manifest["by"] is None and len(items) > 1:
+        raise DataError(f"{path} is one chunk of a store. Load the store's folder.")
+    return manifest, items
+
+
+def _from_store(folder: Path) -> tuple[storage.Json, Items]:
+    store = Store(folder)
+    if (index := store.index()) is None:
+        raise DataError(f"{folder} has no readable list of fits. Run the batch to make one.")
+    found = store.find({entry["digest"] for entry in index["items"] if "digest" in entry})
+    items: Items = {}
+    for entry in index["items"]:
+        stored = found.get(entry.get("digest", ""))
+        items[tuple(entry["key"])] = (
+            (stored.case(), stored.posterior()) if stored else entry.get("failure", UNFINISHED)
+        )
+    return index, items
+
+
+def _attach(given: Any, saved: Model, items: Items) -> Model:
+    """The caller's model, once it has given a saved draw the density that the fit found for it."""
+    from tailwright.inference.density import CompiledModel, Density
+
+    if isinstance(saved, PyMCModel) and is_pymc(given):
+        model: Model = PyMCModel.around(given)
+    elif isinstance(saved, Custom) and isinstance(given, Custom):
+        model = given
+    else:
+        wanted = {PyMCModel: "the PyMC model", Custom: "the tw.Custom model"}.get(type(saved))
+        raise TypeError(
+            f"model must be {wanted} that was fitted."
+            if wanted
+            else "This fit holds its model: leave out model=."
+        )
+    for case, posterior in [item for item in items.values() if not isinstance(item, str)][:1]:
+        try:
+            density = Density(CompiledModel(model.build(case)), case.inputs)
+            [logp] = density.logp(density.unconstrain(evenly(merge_chains(posterior.variables), 1)))
+        except (LookupError, ValueError, TypeError) as error:
+            raise DataError(
+                f"This is not the model that was fitted ({type(error).__name__}: {error})."
+            ) from error
+        if posterior.witness is not None and not np.isclose(logp, posterior.witness, rtol=1e-7, atol=1e-6):
+            raise DataError(
+                "This is not the model that was fitted: its priors, its likelihood or its data differ."
+            )
+    return model

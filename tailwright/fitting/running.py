@@ -1,0 +1,102 @@
+"""Fit prepared cases: take what a store already has, share out the rest, and keep each fit as it finishes."""
+
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import closing, suppress
+from dataclasses import replace
+from typing import Any
+
+from tailwright.errors import DataError
+from tailwright.fitting.batch import Key
+from tailwright.fitting.digests import Digester, Digests
+from tailwright.fitting.kinds import make_fit
+from tailwright.fitting.posterior import Posterior, fit_case, summarise
+from tailwright.fitting.result import Fit
+from tailwright.fitting.storage import Json
+from tailwright.fitting.store import Store, size_of
+from tailwright.inference.options import Options
+from tailwright.models.contract import Case, Model
+from tailwright.seeds import generator_for
+
+MOST_BYTES_IN_MEMORY = 400_000_000
+
+type Job = tuple[Key, Case]
+
+
+def fit_item(model: Model, options: Options, seed: int, job: Job) -> Posterior:
+    key, case = job
+    return fit_case(model, case, options, generator_for(seed, tuple(map(str, key))))
+
+
+def try_item(model: Model, options: Options, seed: int, job: Job) -> Posterior | str:
+    try:
+        return fit_item(model, options, seed, job)
+    except DataError as error:
+        return str(error)
+    except Exception as error:
+        return f"The fit stopped with {type(error).__name__}: {error}"
+
+
+class Run:
+    """`results` has a fit or the reason for none, in the order of the cases."""
+
+    def __init__(
+        self,
+        model: Model,
+        cases: Mapping[Key, Case | DataError],
+        options: Options,
+        top: Json,
+        store: Store | None,
+    ) -> None:
+        self.model, self.seed, self.store = model, top["seed"], store
+        self.results: dict[Key, Fit | str] = {
+            k: str(c) if isinstance(c, DataError) else "" for k, c in cases.items()
+        }
+        self.jobs = [(key, case) for key, case in cases.items() if isinstance(case, Case)]
+        self._digests: dict[Key, Digests] = {}
+        self._bytes_held = 0
+        if store:
+            digester = Digester(model, options, self.seed)
+            self._digests = {key: digester(key, case) for key, case in self.jobs}
+            store.begin(top, {key: self._digests.get(key) or str(cases[key]) for key in cases})
+            self._resume(store)
+
+    def _resume(self, store: Store) -> None:
+        found = store.find({digest for pair in self._digests.values() for digest in pair}, verify=True)
+        moved = []
+        for key, case in self.jobs:
+            if stored := found.get(self._digests[key].whole):
+                self.results[key] = make_fit(self.model, case, stored.posterior(), self.seed, key)
+            elif stored := found.get(self._digests[key].draws):
+                moved.append((stored, key, case))
+        # Rows that only changed places leave the draws as they were. Chunk by chunk, each is read once.
+        for stored, key, case in sorted(moved, key=lambda item: item[0].draws.path):
+            with suppress(DataError):
+                posterior = stored.posterior()
+                self._keep(key, case, replace(posterior, **summarise(self.model, case, posterior.variables)))
+        self.jobs = [(key, case) for key, case in self.jobs if not self.results[key]]
+
+    def finish(
+        self, finished: Iterator[tuple[int, Posterior | str]], report: Callable[[int], Any] | None = None
+    ) -> None:
+        """Take the (index, result) of each job. Whatever stops the run, those that finished are stored."""
+        try:
+            with closing(finished):  # type: ignore[type-var]
+                for done, (index, result) in enumerate(finished, 1):
+                    key, case = self.jobs[index]
+                    if isinstance(result, str):
+                        self.results[key] = result
+                    else:
+                        self._keep(key, case, result)
+                    if report:
+                        report(done)
+        finally:
+            self.results |= {fit.key: fit for fit in self.store.flush()} if self.store else {}
+
+    def _keep(self, key: Key, case: Case, posterior: Posterior) -> None:
+        fit = self.results[key] = make_fit(self.model, case, posterior, self.seed, key)
+        if not self.store and self._bytes_held > MOST_BYTES_IN_MEMORY:
+            self.store = Store.temporary()
+        if self.store:
+            self.results |= {written.key: written for written in self.store.add(fit, self._digests.get(key))}
+        else:
+            self._bytes_held += size_of(posterior)

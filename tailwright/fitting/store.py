@@ -1,0 +1,177 @@
+"""A folder of finished fits, which a rerun draws on and adds to.
+
+Chunks are written once, under new names, and never changed. So runs that share a store need no lock.
+"""
+
+import io
+import json
+import secrets
+import shutil
+import tempfile
+import time
+import weakref
+import zlib
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from functools import lru_cache
+from pathlib import Path
+from typing import Any
+
+from tailwright.errors import DataError
+from tailwright.files import replacing
+from tailwright.fitting import storage
+from tailwright.fitting.digests import Digests
+from tailwright.fitting.posterior import Posterior
+from tailwright.fitting.result import Fit
+from tailwright.fitting.storage import DRAW_GROUPS, Json, Pools
+from tailwright.models.contract import Case
+
+INDEX, CHUNKS = "tailwright-store.json", "chunks"
+CHUNK_BYTES, CHUNK_SECONDS = 24_000_000, 2.0
+ABANDONED_SECONDS = 86_400
+
+
+class _Lifetime:
+    """A temporary store lasts for as long as any of its fits holds this."""
+
+
+@dataclass(frozen=True)
+class _Draws:
+    path: Path
+    lifetime: _Lifetime
+
+    def __call__(self) -> Pools:
+        return _read_draws(self.path)
+
+
+@dataclass(frozen=True)
+class Stored:
+    entry: Json
+    head: Pools  # everything but the draws
+    draws: _Draws
+
+    def case(self) -> Case:
+        return storage.unpack_case(self.entry, self.head)
+
+    def posterior(self) -> Posterior:
+        return storage.unpack_posterior(self.entry, self.head, self.draws)
+
+
+@lru_cache(maxsize=4)
+def _read_draws(path: Path) -> Pools:
+    try:
+        return storage.read(path)[1]
+    except DataError as error:
+        raise DataError(f"{error} Run the batch again to refit what it held.") from error
+
+
+def _checksum(content: bytes | memoryview) -> str:
+    return f"{zlib.crc32(content):08x}"
+
+
+def size_of(posterior: Posterior) -> int:
+    return sum(array.nbytes for group in DRAW_GROUPS for array in getattr(posterior, group).values())
+
+
+class Store:
+    def __init__(self, folder: Path) -> None:
+        if folder.exists() and not (folder / INDEX).is_file():
+            if not folder.is_dir():
+                raise DataError(f"{folder} is a file. A store is a folder.")
+            if foreign := sorted(
+                p.name
+                for p in folder.iterdir()
+                if p.name not in (INDEX, CHUNKS) and not p.name.startswith(".")
+            ):
+                raise DataError(
+                    f"{folder} holds {foreign[0]}, so it is not a store. Give a new or empty folder."
+                )
+        self.folder, self._lifetime = folder.absolute(), _Lifetime()
+        self._waiting: list[tuple[Json, Fit]] = []
+        self._waiting_bytes, self._last_written = 0, time.monotonic()
+
+    @classmethod
+    def temporary(cls) -> "Store":
+        store = cls(Path(tempfile.mkdtemp(prefix="tailwright-")))
+        weakref.finalize(store._lifetime, shutil.rmtree, store.folder, ignore_errors=True)
+        return store
+
+    def index(self) -> Json | None:
+        """What the latest run set out to fit. None if that is missing or damaged, which the next run mends."""
+        path = self.folder / INDEX
+        if not path.is_file():
+            return None
+        try:
+            index: Json = dict(json.loads(path.read_bytes()))
+        except (ValueError, TypeError):
+            return None
+        storage.check_version(index.get(storage.VERSION_ATTRIBUTE), path)
+        return index
+
+    def begin(self, top: Json, items: Mapping[tuple[Any, ...], Digests | str]) -> None:
+        entries = [
+            {"key": key, **({"failure": item} if isinstance(item, str) else {"digest": item.whole})}
+            for key, item in items.items()
+        ]
+        self._write(
+            INDEX,
+            storage.to_bytes(top | {storage.VERSION_ATTRIBUTE: storage.FORMAT_VERSION, "items": entries}),
+        )
+        for leftover in self.folder.glob(f"{CHUNKS}/.*.tmp"):
+            with suppress(OSError):
+                if leftover.stat().st_mtime < time.time() - ABANDONED_SECONDS:
+                    leftover.unlink()
+
+    def find(self, wanted: set[str], verify: bool = False) -> dict[str, Stored]:
+        """By either of their digests. A chunk that cannot be read counts as missing; `verify` reads its draws too."""
+        found = {}
+        for path in sorted(self.folder.glob(f"{CHUNKS}/*.nc")):
+            with suppress(DataError, FileNotFoundError):
+                manifest, head = storage.read(path, with_draws=False)
+                draws = _Draws(path, self._lifetime)
+                own = {
+                    digest: Stored(entry, head, draws)
+                    for entry in manifest["items"]
+                    for digest in entry["digests"]
+                    if digest in wanted
+                }
+                if own and (not verify or _checksum(path.read_bytes()) == path.stem[-8:]):
+                    found |= own
+        return found
+
+    def add(self, fit: Fit, digests: Digests | None) -> list[Fit]:
+        """Return any fits that have now been written, with their draws left on disk."""
+        self._waiting.append(({"key": fit.key, "digests": digests or ()}, fit))
+        self._waiting_bytes += size_of(fit.posterior)
+        is_due = self._waiting_bytes > CHUNK_BYTES or time.monotonic() > self._last_written + CHUNK_SECONDS
+        return self.flush() if is_due else []
+
+    def flush(self) -> list[Fit]:
+        waiting, self._waiting, self._waiting_bytes = self._waiting, [], 0
+        if not waiting:
+            return []
+        # Made in memory, because HDF5 does not recover from a full disk.
+        content, first = io.BytesIO(), waiting[0][1]
+        entries = storage.write(content, storage.heading(first.model, first.seed, None, (), {}), waiting)
+        path = self._write(
+            f"{CHUNKS}/{secrets.token_hex(8)}-{_checksum(content.getbuffer())}.nc", content.getbuffer()
+        )
+        self._last_written, draws = time.monotonic(), _Draws(path, self._lifetime)
+        fits = []
+        for entry, (_, fit) in zip(entries, waiting, strict=True):
+            on_disk = {group: storage.Arrays(entry["arrays"][group], draws) for group in DRAW_GROUPS}
+            fits.append(replace(fit, posterior=replace(fit.posterior, **on_disk)))
+        return fits
+
+    def _write(self, name: str, content: bytes | memoryview) -> Path:
+        try:
+            with replacing(self.folder / name) as temporary:
+                temporary.write_bytes(content)
+        except OSError as error:
+            raise OSError(
+                error.errno,
+                f"Cannot write to {self.folder}: {error.strerror}. What was stored before is safe; "
+                "make room and run again",
+            ) from error
+        return self.folder / name

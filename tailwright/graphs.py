@@ -1,0 +1,32 @@
+"""Swap the data of PyMC models, and tell their graphs apart."""
+
+import hashlib
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+
+def set_inputs(graph: Any, inputs: Mapping[str, np.ndarray]) -> None:
+    for name, values in inputs.items():
+        (graph.dim_lengths[name] if name in graph.dim_lengths else graph[name]).set_value(values)
+
+
+def graph_digest(outputs: Sequence[Any], extras: Sequence[Any]) -> str:
+    """Equal, in any process, for graphs that compute the same thing from the same named data."""
+    import pytensor
+    from pytensor.graph.basic import Constant
+    from pytensor.graph.op import HasInnerGraph
+    from pytensor.graph.traversal import ancestors
+
+    digest = hashlib.sha256(
+        repr([pytensor.dprint(list(outputs), file="str", print_type=True), extras]).encode()
+    )
+    waiting = [list(outputs)]
+    while waiting:
+        for variable in ancestors(waiting.pop()):
+            if isinstance(variable, Constant) and isinstance(variable.data, np.ndarray | np.generic):
+                digest.update(variable.data.tobytes())  # printing rounds and shortens them
+            elif variable.owner and isinstance(variable.owner.op, HasInnerGraph):
+                waiting.append(variable.owner.op.inner_outputs)
+    return digest.hexdigest()

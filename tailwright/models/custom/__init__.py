@@ -1,0 +1,1 @@
+"""A model that the user writes once, for many data sets."""

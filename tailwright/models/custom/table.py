@@ -1,0 +1,93 @@
+"""The columns that a custom model reads: numbers, and labels as codes."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from tailwright.columns import Parsed, find_column, name_rows, parse_numbers, unreadable_message
+from tailwright.errors import DataError
+from tailwright.models.contract import Case
+from tailwright.models.custom.graph import input_name
+from tailwright.models.formulas.table import as_labels, check_labels, read_columns
+
+
+class Table:
+    def __init__(self, frame: pd.DataFrame, groups: Sequence[str]) -> None:
+        self.frame = frame
+        self.used: list[str] = []
+        self._numbers: dict[str, Parsed] = {}
+        for name in groups:
+            check_labels(frame, name, may_be_numbers=False)
+        self.labels = {name: as_labels(read_columns(frame, [name], ())[name]) for name in groups}
+
+    def numbers(self, name: str) -> Parsed:
+        if name not in self._numbers:
+            parsed = self._numbers[name] = parse_numbers(self.frame, name)
+            if np.isnan(parsed.values).all() and parsed.unreadable.any():
+                raise DataError(
+                    f"Column {find_column(self.frame, name)!r} holds no numbers. If it holds labels, "
+                    f"say so with tw.Custom(..., groups={name!r})."
+                )
+        return self._numbers[name]
+
+    def values(self, name: str, rows: np.ndarray) -> np.ndarray:
+        """Labels are numbered among these rows alone."""
+        if name in self.labels:
+            return np.unique(self.labels[name].codes[rows], return_inverse=True)[1].astype(np.int32)
+        return self.numbers(name).values[rows]
+
+    def stand_in(self, name: str, rows: np.ndarray) -> np.ndarray:
+        return np.nan_to_num(self.values(name, rows))
+
+    def levels(self, rows: np.ndarray) -> dict[str, list[str]]:
+        return {name: list(own.categories[np.unique(own.codes[rows])]) for name, own in self.labels.items()}
+
+    def complete(self, rows: np.ndarray) -> tuple[np.ndarray, list[str]] | DataError:
+        """The rows that have every column, and a note on any others."""
+        missing = np.zeros(len(rows), dtype=bool)
+        for name in {*self.used, *self.labels}:
+            missing |= (
+                self.labels[name].codes[rows] < 0
+                if name in self.labels
+                else np.isnan(self.values(name, rows))
+            )
+        if not missing.any():
+            return rows, []
+        for name in self.used:
+            if name not in self.labels and (unreadable := self.numbers(name).unreadable[rows]).any():
+                return DataError(unreadable_message(self.frame, name, rows[unreadable]))
+        if missing.all():
+            return DataError(f"No row has all of {', '.join(self.used)}.")
+        return rows[~missing], [f"Left out for an empty cell: {name_rows(self.frame, rows[missing])}."]
+
+    def not_whole(self, rows: np.ndarray, counts: Sequence[str]) -> DataError | None:
+        """PyMC would cut off the fraction in silence."""
+        for name in counts:
+            if (broken := self.values(name, rows) % 1 != 0).any():
+                return DataError(
+                    f"{name!r} is a count, but not a whole number at {name_rows(self.frame, rows[broken])}."
+                )
+        return None
+
+    def case(
+        self, rows: np.ndarray, sort: bool, facts: Mapping[str, Any], given: np.ndarray | None = None
+    ) -> Case:
+        """`sort` puts the rows in an order that does not depend on the user's. `given` includes incomplete rows."""
+        columns = {name: self.values(name, rows) for name in dict.fromkeys([*self.used, *self.labels])}
+        order = np.lexsort(list(columns.values())[::-1]) if sort else np.arange(len(rows))
+        levels, labels = self.levels(rows), self.frame.index[rows[order]]
+        inputs = {input_name(name): values[order] for name, values in columns.items()}
+        inputs |= {name: np.array(len(own)) for name, own in levels.items()}
+        given = rows if given is None else given
+        observed = {"position": np.searchsorted(given, rows[order])}
+        if is_numbered := labels.dtype.kind in "iu":
+            observed["row_label"] = labels.to_numpy()
+        own = {
+            "columns": list(columns),
+            "coords": facts.get("fixed_coords", {}) | levels,
+            "rows": len(given),
+            "row_labels": None if is_numbered else list(map(str, labels)),
+        }
+        return Case(inputs, observed, {**facts, **own})
