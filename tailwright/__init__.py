@@ -4,7 +4,9 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from tailwright.analyses.calibration import calibrate as calibrate
     from tailwright.analyses.dilution import correct_dilution as correct_dilution
+    from tailwright.analyses.prior_predictive import prior_predictive as prior_predictive
     from tailwright.analyses.redress import redress as redress
     from tailwright.analyses.redress.regressor import RedressRegressor as RedressRegressor
     from tailwright.checks import SamplingError as SamplingError
@@ -47,6 +49,7 @@ _HOMES = {
     "River": "models.river.model",
     "SamplingError": "checks",
     "UnreliableFitError": "errors",
+    "calibrate": "analyses.calibration",
     "compare": "fitting.compare",
     "correct_dilution": "analyses.dilution",
     "examples": "data.examples",
@@ -54,6 +57,7 @@ _HOMES = {
     "fit": "fitting.api",
     "fit_each": "fitting.api",
     "load": "fitting.loading",
+    "prior_predictive": "analyses.prior_predictive",
     "read_sides": "data.sides",
     "read_table": "data.tables",
     "redress": "analyses.redress",

@@ -58,19 +58,24 @@ def fit(
         progress: Whether to show NUTS's progress. By default, in terminals and notebooks.
     """
     options = Options(method, fallback, draws, advi_family, advi_starts, shows_progress(progress))
+    (kept, seed), (model, case, notes) = _open(store, seed), prepare_one(model, data)
+    run = Run(model, {(): case}, options, heading(model, seed, None, notes, {}), kept)
+    run.finish((index, fit_item(model, options, seed, job)) for index, job in enumerate(run.jobs))
+    return replace(cast(Fit, run.results[()]), data_notes=notes)
+
+
+def prepare_one(model: Any, data: pd.DataFrame | None) -> tuple[Model, Case, tuple[str, ...]]:
+    """The model, its case, and the notes that came with the table."""
     if is_pymc(model):
         if data is not None:
-            raise TypeError("A PyMC model holds its own data: call tw.fit(model) with no table.")
+            raise TypeError("A PyMC model holds its own data: leave out the table.")
         model, data = PyMCModel.around(model), pd.DataFrame()
     else:
         data = _table(model, data)
-    kept, seed = _open(store, seed)
     [case] = model.prepare(data, [np.arange(len(data))])
     if isinstance(case, DataError):
         raise case
-    run = Run(model, {(): case}, options, heading(model, seed, None, _notes(data), {}), kept)
-    run.finish((index, fit_item(model, options, seed, job)) for index, job in enumerate(run.jobs))
-    return replace(cast(Fit, run.results[()]), data_notes=_notes(data))
+    return model, case, _notes(data)
 
 
 def fit_each(

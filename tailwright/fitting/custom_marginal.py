@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from math import prod
+from typing import Any
 
 import numpy as np
 from pytensor.graph.traversal import ancestors
@@ -79,7 +80,9 @@ class GroupIntegrals:
         values = (self.centre + self.spread * white).transpose(0, 3, 1, 2)
         points[self.places[groups]] = values.reshape(*values.shape[:2], -1)
         terms, count = self.terms(*self.density.split(points)), points.shape[1]
-        total = sum(term.reshape(count, len(self.rows), -1).sum(axis=2).T for term in terms[: self.effects])
+        total: Any = sum(
+            term.reshape(count, len(self.rows), -1).sum(axis=2).T for term in terms[: self.effects]
+        )
         total += sum(
             self.gather @ term.reshape(count, self.gather.shape[1], -1).sum(axis=2).T
             for term in terms[self.effects :]

@@ -106,7 +106,7 @@ def write(target: Path | IO[bytes], top: Json, items: Sequence[tuple[Json, Fit |
     with h5netcdf.File(target, "w") as file:
         file.attrs[VERSION_ATTRIBUTE] = FORMAT_VERSION
         packer = _Packer(file)
-        entries = [
+        entries: list[Json] = [
             own | ({"failure": item} if isinstance(item, str) else _pack(item, packer)) for own, item in items
         ]
         before_draws = dict(packer.sizes)

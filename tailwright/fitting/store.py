@@ -125,7 +125,7 @@ class Store:
 
     def find(self, wanted: set[str], verify: bool = False) -> dict[str, Stored]:
         """By either of their digests. A chunk that cannot be read counts as missing; `verify` reads its draws too."""
-        found = {}
+        found: dict[str, Stored] = {}
         for path in sorted(self.folder.glob(f"{CHUNKS}/*.nc")):
             with suppress(DataError, FileNotFoundError):
                 manifest, head = storage.read(path, with_draws=False)
@@ -160,7 +160,7 @@ class Store:
         self._last_written, draws = time.monotonic(), _Draws(path, self._lifetime)
         fits = []
         for entry, (_, fit) in zip(entries, waiting, strict=True):
-            on_disk = {group: storage.Arrays(entry["arrays"][group], draws) for group in DRAW_GROUPS}
+            on_disk: Json = {group: storage.Arrays(entry["arrays"][group], draws) for group in DRAW_GROUPS}
             fits.append(replace(fit, posterior=replace(fit.posterior, **on_disk)))
         return fits
 

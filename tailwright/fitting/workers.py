@@ -25,6 +25,10 @@ MIN_JOBS_PER_WORKER = 8
 MAX_CHUNK, CHUNK_SECONDS = 64, 1.0
 MOST_UNCOLLECTED = 1000
 IDLE_SECONDS = 300
+ENVIRONMENT = {
+    **dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1"),
+    "LOKY_MAX_MEMORY_LEAK_SIZE": "1e12",  # loky would take compiled models for a leak, and restart the worker
+}
 
 
 class _Local:
@@ -34,9 +38,8 @@ class _Local:
 
     def __init__(self, count: int) -> None:
         self.count = count
-        one_thread = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
-        self.executor = count and loky.get_reusable_executor(
-            count, timeout=IDLE_SECONDS, initializer=_prepare, env=one_thread
+        self.executor: Any = count and loky.get_reusable_executor(
+            count, timeout=IDLE_SECONDS, initializer=_prepare, env=ENVIRONMENT
         )
 
     def slots(self) -> int:

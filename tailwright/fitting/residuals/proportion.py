@@ -68,6 +68,9 @@ class ProportionSource(Source):
         labels = table.index if len(table.index) == len(positions) else positions
         return Rows(case.facts["rows_given"], positions, labels, {name: table[name].array for name in table})
 
+    def observed(self) -> np.ndarray:
+        return self.model.top * self.fit.case.observed["y"]
+
     def _blocks(
         self, predictions: Predictions, rng: np.random.Generator
     ) -> Iterator[tuple[slice, Predictors]]:
@@ -86,7 +89,7 @@ class ProportionSource(Source):
             average = DrawAverage()
             average.add(-log_likelihood if kind == "loo" else np.zeros(below.shape), below, up_to)
             bounds[:, rows], effective[rows] = average.means, average.effective_draws
-        scores = from_probabilities(self.model.top * y, bounds[0], bounds[1], self._typical(draws), rng)
+        scores = from_probabilities(self.observed(), bounds[0], bounds[1], self._typical(draws), rng)
         if (y == 0).any():
             simulated = self.simulate(SIMULATIONS, kind == "marginal", rng)
             scores = replace(scores, simulated_zeros=count_zeros(y, simulated))

@@ -14,6 +14,7 @@ from tailwright.fitting.residuals.rows import Rows
 from tailwright.fitting.residuals.source import BLOCK_ELEMENTS, Source, influence_notes
 from tailwright.models import Custom, PyMCModel
 from tailwright.models.contract import Case, Model
+from tailwright.models.custom.graph import input_name, observed_columns
 from tailwright.models.priors import suggest
 
 if TYPE_CHECKING:
@@ -67,10 +68,13 @@ class PyMCSource(Source):
             labels = pd.Index([f"{name}[{i}]" for name, v in self._observed.items() for i in range(v.size)])
         return Rows(total, np.arange(total), labels)
 
+    def observed(self) -> np.ndarray:
+        return np.concatenate([values.ravel() for values in self._observed.values()]).astype(float)
+
     def scores(self, kind: str, rng: np.random.Generator) -> tuple[Scores, list[str]]:
         parts = [self._average(name, kind, rng) for name in self._observed]
         below, up_to, by_others, predicted, effective = np.hstack([table for table, _ in parts])
-        observed = np.concatenate([values.ravel() for values in self._observed.values()]).astype(float)
+        observed = self.observed()
         scores = from_probabilities(observed, below, up_to, predicted, rng)
         zeros = sum(counts for _, counts in parts)
         scores = replace(
@@ -121,6 +125,12 @@ class PyMCSource(Source):
         given = pm.do(graph, {rv.name: draw[rv.name][0] for rv in graph.free_RVs})
         new = pm.draw(given.observed_RVs, random_seed=rng, mode="FAST_COMPILE")
         observed = {rv.name: values for rv, values in zip(given.observed_RVs, new, strict=True)}
+        model, case = self.fit.model, self.fit.case
+        if isinstance(model, Custom) and len(
+            columns := observed_columns(graph, case.facts["columns"])
+        ) == len(observed):
+            swapped = {input_name(columns[name]): values.astype(float) for name, values in observed.items()}
+            return model, replace(case, inputs=case.inputs | swapped)
         return PyMCModel(pm.observe(graph, observed), ()), replace(
             self.fit.case, observed=observed, inputs={}
         )

@@ -49,6 +49,9 @@ class RiverSource(Source):
             return Rows(facts["rows"], positions, labels, columns, series=series)
         return Rows(facts["rows"], positions + facts["rows"] * (channel % 2), labels, columns, 2, series)
 
+    def observed(self) -> np.ndarray:
+        return self.fit.case.observed["result"][self._chosen]
+
     def scores(self, kind: str, rng: np.random.Generator) -> tuple[Scores, list[str]]:
         from tailwright.models.river import particles
         from tailwright.models.river.signal import each
@@ -59,9 +62,10 @@ class RiverSource(Source):
             for draw in each(self.draws(DRAWS))
         ]
         _, below, up_to, prediction = np.mean(runs, axis=0)[:, self._chosen[case.observed["fitted"]]]
-        result = case.observed["result"][self._chosen]
         notes = ["A side that is wholly censored has no residuals."] * any(case.facts["beyond"])
-        return from_probabilities(result, below, up_to, self.model.from_scale(prediction), rng), notes
+        return from_probabilities(
+            self.observed(), below, up_to, self.model.from_scale(prediction), rng
+        ), notes
 
     def simulate(self, count: int, new_groups: bool, rng: np.random.Generator) -> np.ndarray:
         from tailwright.models.river.simulation import simulate

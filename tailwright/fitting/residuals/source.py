@@ -35,6 +35,10 @@ class Source(ABC):
     def rows(self) -> Rows: ...
 
     @abstractmethod
+    def observed(self) -> np.ndarray:
+        """The responses of `rows`, in the units that `simulate` gives."""
+
+    @abstractmethod
     def scores(self, kind: str, rng: np.random.Generator) -> tuple[Scores, list[str]]:
         """The residuals of `rows`, and notes on them."""
 

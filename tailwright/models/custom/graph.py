@@ -53,13 +53,18 @@ def make_graph(
     return graph, list(columns._used)
 
 
-def counts_among(graph: "pm.Model", columns: Sequence[str]) -> list[str]:
-    """The columns that are observed, as they are, by a discrete distribution."""
-    observed = [graph.rvs_to_values[rv] for rv in graph.observed_RVs if np.dtype(rv.dtype).kind in "iub"]
-    for value in observed:
-        if value.owner and len(value.owner.inputs) == 1:
-            observed.append(value.owner.inputs[0])
-    return [name for name in columns if graph[input_name(name)] in observed]
+def observed_columns(graph: "pm.Model", columns: Sequence[str]) -> dict[str, str]:
+    """For each variable that observes a column as it is, that column."""
+    from pytensor.scalar import Cast
+
+    names, found = {input_name(column): column for column in columns}, {}
+    for rv in graph.observed_RVs:
+        value = graph.rvs_to_values[rv]
+        if value.owner and isinstance(getattr(value.owner.op, "scalar_op", None), Cast):
+            value = value.owner.inputs[0]
+        if value.name in names:
+            found[rv.name] = names[value.name]
+    return found
 
 
 def examine(graph: "pm.Model", columns: Sequence[str], rng: np.random.Generator) -> tuple[bool, list[str]]:

@@ -9,7 +9,7 @@ import pandas as pd
 
 from tailwright.errors import DataError
 from tailwright.models.contract import Case, Draws, Findings
-from tailwright.models.custom.graph import counts_among, examine, input_name, make_graph
+from tailwright.models.custom.graph import examine, input_name, make_graph, observed_columns
 from tailwright.models.custom.table import Table
 from tailwright.models.pymc_model import NO_GRAPH, dims_of, fingerprint, lines_of, named_elements
 
@@ -88,7 +88,11 @@ class Custom:
                 for name in self.groups
             },
         }
-        whole = counts_among(graph, table.used)
+        whole = [
+            column
+            for name, column in observed_columns(graph, table.used).items()
+            if "int" in graph[name].dtype
+        ]
         cases: list[Case | DataError] = []
         for given, own in zip(groups, checked, strict=True):
             if isinstance(own, DataError):

@@ -40,12 +40,12 @@ def build(model: "River", case: Case) -> pm.Model:
 
 def _add_weights(name: str, own_nu: Any, nu: Any, counts: Any, like: Any) -> Any:
     """`counts` of the weights share each `nu`, so the slow part of their density is worked out once."""
-    scores = pm.Flat(name, shape=like.shape)
+    scores = pm.Normal(name, shape=like.shape)  # a stand-in, which the potential turns into their real prior
     varying, constant = (
         system.weight_shape(scores, own_nu, pt),
         (nu - 1) / 2 * pt.log(nu / 2) - pt.gammaln(nu / 2),
     )
-    pm.Potential(f"{name}_prior", varying.sum() + (counts * constant).sum())
+    pm.Potential(f"{name}_prior", (varying + scores**2 / 2).sum() + (counts * constant).sum())
     return scores
 
 

@@ -1,0 +1,35 @@
+"""A model's prior on the user's design, in the form of a fit, so that what simulates from fits can use it."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from tailwright.checks import Attempt
+from tailwright.errors import DataError
+from tailwright.fitting.kinds import make_fit
+from tailwright.fitting.posterior import Posterior, compile_model, summarise
+from tailwright.fitting.result import Fit
+from tailwright.models.contract import Case
+from tailwright.models.priors import Prior
+
+
+def prior_fit(model: Any, case: Case, draws: int, seed: int, rng: np.random.Generator) -> Fit:
+    from tailwright.inference.density import Density
+
+    density = Density(compile_model(model, case), case.inputs)
+    if not density.has_proper_prior:
+        raise DataError(
+            "The model has a prior that cannot be drawn from, such as a flat one. Give it a proper prior."
+        )
+    variables = density.constrain(density.scatter(draws, rng).T[None], case.latent)
+    if "priors" in case.facts:  # these would otherwise follow the scale of each simulated data set
+        model = replace(model, priors={name: Prior(**prior) for name, prior in case.facts["priors"].items()})
+    with np.errstate(all="ignore"):
+        posterior = Posterior(variables, {}, [Attempt("prior", "")], **summarise(model, case, variables))
+    return make_fit(model, case, posterior, seed)
+
+
+def one_draw(fit: Fit, number: int) -> Fit:
+    variables = {name: values[:, [number]] for name, values in fit.posterior.variables.items()}
+    return replace(fit, posterior=replace(fit.posterior, variables=variables))
