@@ -16,7 +16,8 @@ from tailwright.inference.options import Options
 
 def compound(density: Density, rng: np.random.Generator, options: Options) -> Iterator[Sample]:
     model, values = density.with_data(), density.compiled.values
-    for effort, draws in efforts(density, options):
+    diverged: list[bool] = []
+    for effort, draws in efforts(density, options, diverged):
         began, steps = time.perf_counter(), {"nuts": {"target_accept": effort.target_accept}}
         try:
             with warnings.catch_warnings(action="ignore"):
@@ -51,6 +52,7 @@ def compound(density: Density, rng: np.random.Generator, options: Options) -> It
                 trace.get_sampler_stats("diverging", combine=False), (CHAINS, draws, -1)
             ).any(axis=2)
         points, settings = np.concatenate(parts, axis=2, dtype=float), f"{CHAINS} chains of {draws:,} draws"
+        diverged.append(bool(diverging.any()))
         yield Sample(
             "compound",
             settings,

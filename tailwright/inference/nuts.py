@@ -25,12 +25,16 @@ class Effort:
     length: int  # times the draws asked for
 
 
-EFFORTS = (Effort(0.85, 400, 1), Effort(0.95, 1000, 2), Effort(0.995, 2000, 4))
+FIRST = Effort(0.85, 400, 1)
+# Smaller steps cure divergences. Without any, the same time is better spent on longer chains.
+SMALLER_STEPS = (Effort(0.95, 1000, 2), Effort(0.995, 2000, 4))
+LONGER_CHAINS = (Effort(0.9, 1000, 3), Effort(0.95, 2000, 10))
 
 
-def efforts(density: Density, options: Options) -> Iterator[tuple[Effort, int]]:
-    """Each with the draws for a chain. A retry is as long as the limit on memory lets it be."""
-    for effort in EFFORTS:
+def efforts(density: Density, options: Options, diverged: list[bool]) -> Iterator[tuple[Effort, int]]:
+    """Each with the draws for a chain, as many as the limit on memory allows. The caller adds to `diverged`."""
+    for retry in range(3):
+        effort = (SMALLER_STEPS if diverged[-1] else LONGER_CHAINS)[retry - 1] if retry else FIRST
         draws = min((options.draws or DRAWS) * effort.length, MAX_VALUES // density.size)
         yield effort, -(-draws // CHAINS)
 
@@ -43,7 +47,8 @@ def nuts(
     native = density.compiled.native
     data = native.bind(density.data, density.shapes)
     restarted = ""
-    for effort, draws in efforts(density, options):
+    diverged: list[bool] = []
+    for effort, draws in efforts(density, options, diverged):
         began = time.perf_counter()
         with progress_bar("NUTS", CHAINS * (effort.tune + draws), "draws", options.progress) as report:
             points, stats = run_chains(
@@ -57,6 +62,7 @@ def nuts(
                 report=report,
             )
         settings = f"{CHAINS} chains of {draws:,} draws, target acceptance {effort.target_accept}{restarted}"
+        diverged.append(stats["diverging"].any())
         yield Sample("nuts", settings, points, {"seconds": time.perf_counter() - began}, stats)
         if not (major := in_major_modes(points, stats["logp"])).all():
             starts = points[major, :: max(draws // STARTS, 1)].reshape(-1, density.size)
