@@ -4,6 +4,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from tailwright.analyses.sources import compare_sources as compare_sources
     from tailwright.checks import SamplingError as SamplingError
     from tailwright.data import examples as examples
     from tailwright.data.controls import subtract_controls as subtract_controls
@@ -37,6 +38,7 @@ _HOMES = {
     "SamplingError": "checks",
     "UnreliableFitError": "errors",
     "compare": "fitting.compare",
+    "compare_sources": "analyses.sources",
     "examples": "data.examples",
     "families": "models.proportion.families",
     "fit": "fitting.api",

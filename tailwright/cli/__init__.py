@@ -10,7 +10,7 @@ from importlib import import_module
 from tailwright import __version__
 from tailwright.errors import DataError
 
-COMMANDS = ("demo", "growth", "proportions")
+COMMANDS = ("demo", "growth", "proportions", "sources")
 
 
 def main(arguments: Sequence[str] | None = None) -> int:

@@ -3,3 +3,4 @@
 from tailwright.data.examples.growth import growth_curves as growth_curves
 from tailwright.data.examples.growth import preservative_trays as preservative_trays
 from tailwright.data.examples.proportions import plant_cover as plant_cover
+from tailwright.data.examples.sources import recall_survey as recall_survey
