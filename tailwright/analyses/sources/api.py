@@ -1,0 +1,169 @@
+"""`tw.compare_sources`."""
+
+import secrets
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import pandas as pd
+from threadpoolctl import threadpool_limits
+
+from tailwright.analyses.sources.cancelling import find_cancelling
+from tailwright.analyses.sources.features import Features
+from tailwright.analyses.sources.headline import measure
+from tailwright.analyses.sources.learners import Target
+from tailwright.analyses.sources.options import BLOCK_COUNT, FOLDS, LEARNERS
+from tailwright.analyses.sources.overlap import measure_overlap
+from tailwright.analyses.sources.places import make_features
+from tailwright.analyses.sources.regression import adjust
+from tailwright.analyses.sources.result import SourceComparison
+from tailwright.analyses.sources.selection import choose, cross_fit, draw_splits
+from tailwright.analyses.sources.settings import Settings, check_choice
+from tailwright.analyses.sources.survey import Survey, read_survey
+from tailwright.columns.naming import join_words, quote
+from tailwright.errors import DataError
+from tailwright.progress import progress_bar, shows_progress
+
+REPEATS = 5
+ONE_SPLIT_ROWS = 20_000  # from here on, the choice of split hardly matters
+QUICK_ROWS = 5000  # too quick for a progress bar
+
+
+def compare_sources(
+    frame: pd.DataFrame,
+    outcome: str,
+    source: str,
+    given: str | Sequence[str],
+    *,
+    cluster: str | None = None,
+    margin: float | None = None,
+    learner: Any = "auto",
+    source_learner: Any = "auto",
+    folds: int = FOLDS,
+    repeats: int | None = None,
+    scale: str = "outcome",
+    shuffle: str | None = None,
+    blocks: str | None = None,
+    block_count: int = BLOCK_COUNT,
+    over: str | Sequence[str] = (),
+    shuffles: int | None = None,
+    bootstraps: int | None = None,
+    seed: int | None = None,
+    workers: int | None = None,
+    progress: bool | None = None,
+) -> SourceComparison:
+    """Do two sources give the same mean outcome, for rows that are alike in the covariates?
+
+    The difference is the second source in sort order minus the first. The options from `scale` to `bootstraps`
+    belong to the comparison of a model for each source. That is worked out when a plot, a report or `two_models`
+    needs it, and is also printed and summarised if any of those options is given.
+
+    Args:
+        frame: One row an observation. Rows with gaps are left out, with a note.
+        outcome: A continuous, count or binary column.
+        source: The column with two labels.
+        given: The covariates. Text is categorical; write "factor(name)" for labels that are numbers.
+        cluster: A column whose rows are not independent, such as a family.
+        margin: The largest difference that would not matter, in the outcome's units. Asks for a test of equivalence.
+        learner: Predicts the outcome: "auto" (the best by cross-validation), "linear", "splines", "forest",
+            "boosting" or a scikit-learn estimator. A dict of these by source sets each source's own model.
+        source_learner: Likewise predicts the source.
+        folds, repeats: The folds of cross-fitting, and how many random splits to take the median over
+            (5, or 1 from 20,000 rows).
+        scale: "logit" compares the two models of a binary outcome in log odds.
+        shuffle: "conditional" (the default), "blocks" or "plain".
+        blocks, block_count: The column to shuffle within, and how many equal blocks to cut numbers into.
+        over: Average the two models over every combination of these covariates, not over the observed rows.
+        shuffles, bootstraps: How many of each (1,000 and 500), or 0 for none.
+        seed: Fixes the result, whatever the order of the rows or the number of workers.
+        workers: Processes for the shuffles and the bootstrap; by default one for each core.
+        progress: Whether to show progress; by default, in notebooks and terminals.
+    """
+    if not isinstance(frame, pd.DataFrame):
+        raise TypeError(f"frame must be a pandas DataFrame, not {type(frame).__name__}. See tw.read_table.")
+    counts = {name: n for name, n in (("shuffles", shuffles), ("bootstraps", bootstraps)) if n is not None}
+    settings = Settings(
+        seed=secrets.randbits(32) if seed is None else seed,
+        margin=margin,
+        folds=folds,
+        repeats=(REPEATS if len(frame) < ONE_SPLIT_ROWS else 1) if repeats is None else repeats,
+        scale=scale,
+        shuffle=shuffle or ("conditional" if blocks is None else "blocks"),
+        block_count=block_count,
+        over=_names(over),
+        workers=workers,
+        progress=progress,
+        **counts,
+    )
+    if (settings.shuffle == "blocks") != (blocks is not None):
+        raise DataError(
+            "A shuffle within blocks needs blocks= to name their column, and no other shuffle takes it."
+        )
+    survey = read_survey(frame, outcome, source, _names(given), cluster, blocks)
+    if scale == "logit" and survey.kind != "binary":
+        raise DataError(
+            f"The logit scale needs an outcome of 0 and 1, and {survey.outcome.name!r} is {survey.kind}."
+        )
+    full = bool(
+        counts or shuffle or blocks or settings.over or scale != "outcome" or isinstance(learner, Mapping)
+    )
+    with threadpool_limits(1):
+        return _compare(survey, make_features(survey, settings.over), learner, source_learner, settings, full)
+
+
+def _compare(
+    survey: Survey, features: Features, learner: Any, source_learner: Any, settings: Settings, full: bool
+) -> SourceComparison:
+    own = _own_learners(learner, survey)
+    for asked in (learner, source_learner, *own):
+        if isinstance(asked, str):
+            check_choice("learner", asked, LEARNERS)
+    outcome = Target(survey.outcome.values, survey.kind == "binary")
+    source = Target(survey.source.values.astype(float), binary=True)
+    seed = int(settings.stream("learner").integers(2**31))
+    # The learners are chosen on a split of their own.
+    trial, *splits = (
+        draw_splits(survey, settings.folds, settings.stream("split", number))
+        for number in range(settings.repeats + 1)
+    )
+    slow = len(survey) > QUICK_ROWS or not isinstance(learner, str) or settings.progress is True
+    with progress_bar(
+        "Cross-fitting", 2 * len(splits), "splits", slow and shows_progress(settings.progress)
+    ) as report:
+        choices, predictions = [], []
+        for asked, target in ((source_learner, source), ("auto" if own else learner, outcome)):
+            choices.append(choose(asked, features, target, trial, seed))
+            for split in splits:
+                predictions.append(cross_fit(choices[-1].best.learner, features, target, split))
+                if report:
+                    report(len(predictions))
+    headline = measure(survey, predictions[: len(splits)], predictions[len(splits) :])
+    first, second = [choose(asked, features, outcome, trial, seed) for asked in own] or [choices[1]] * 2
+    return SourceComparison(
+        survey=survey,
+        settings=settings,
+        features=features,
+        target=outcome,
+        source_choice=choices[0],
+        outcome_choice=choices[1],
+        model_learners=(first.quickest.learner, second.quickest.learner),
+        headline=headline,
+        overlap=measure_overlap(survey, headline.chance),
+        cancelling=find_cancelling(survey, headline, settings.stream("multiplier")),
+        classical=adjust(survey, features.linear.take(slice(len(survey)))),
+        full=full,
+    )
+
+
+def _own_learners(learner: Any, survey: Survey) -> list[Any]:
+    if not isinstance(learner, Mapping):
+        return []
+    named, levels = {str(level): each for level, each in learner.items()}, survey.source.levels
+    if set(named) != set(levels):
+        raise DataError(
+            f"A dict of learners needs the keys {join_words([quote(level) for level in levels])}."
+        )
+    return [named[level] for level in levels]
+
+
+def _names(names: str | Sequence[str]) -> tuple[str, ...]:
+    return (names,) if isinstance(names, str) else tuple(names)

@@ -1,0 +1,120 @@
+"""The covariates in the form that each kind of learner takes."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import combinations, islice
+
+import numpy as np
+from scipy import sparse
+
+from tailwright.analyses.sources.survey import MOST_CELLS, Column
+
+KNOTS = np.linspace(0, 1, 9)[:-1]
+MOST_PRODUCTS = 100
+MOST_INDICATORS = 300
+FEW_LEVELS = 4  # such a factor enters products
+
+
+@dataclass(frozen=True)
+class Design:
+    """Dense columns, and one factor that is never expanded, so that it can have any number of levels."""
+
+    dense: np.ndarray
+    terms: np.ndarray  # of each dense column; term 0 is the intercept and the slopes
+    codes: np.ndarray
+    levels: int
+
+    def take(self, rows: np.ndarray | slice) -> "Design":
+        return Design(self.dense[rows], self.terms, self.codes[rows], self.levels)
+
+
+class Features:
+    """The first `observed` rows are data, and set the scales. Any others are places to predict at."""
+
+    def __init__(self, columns: Sequence[Column], observed: int) -> None:
+        self.columns = sorted(columns, key=lambda column: str(column.name))
+        self.observed, self.rows = observed, len(columns[0].values)
+        self.numbers = [column for column in self.columns if not column.levels]
+        self.factors = sorted((c for c in self.columns if c.levels), key=lambda column: len(column.levels))
+        # Each factor but the largest gets an indicator for as many of its commonest levels as there is room for.
+        self.shown: dict[str, int] = {}
+        room = min(MOST_INDICATORS, MOST_CELLS // observed)
+        for done, factor in enumerate(self.factors[:-1]):
+            self.shown[factor.name] = min(len(factor.levels), room // (len(self.factors) - 1 - done))
+            room -= self.shown[factor.name]
+
+    @property
+    def pooled(self) -> dict[str, int]:
+        """The factors whose rarer levels the linear models do not tell apart, and how many they do."""
+        return {f.name: self.shown[f.name] for f in self.factors[:-1] if self.shown[f.name] < len(f.levels)}
+
+    @property
+    def nbytes(self) -> int:
+        """The size of the forms that have been made so far."""
+        made = [form.dense if isinstance(form, Design) else form for form in vars(self).values()]
+        return sum(
+            form.nbytes for form in [*made, *(c.values for c in self.columns)] if isinstance(form, np.ndarray)
+        )
+
+    @cached_property
+    def table(self) -> np.ndarray:
+        """For trees: a column a covariate."""
+        return np.column_stack([c.values if c.levels else self._scaled(c.values) for c in self.columns])
+
+    @cached_property
+    def one_hot(self) -> np.ndarray | sparse.csr_matrix:
+        """For the user's estimator: the numbers as they are, then an indicator for each level."""
+        parts = [sparse.csr_matrix(column.values[:, None]) for column in self.numbers]
+        for factor in (column for column in self.columns if column.levels):
+            entries = (np.ones(self.rows), factor.values, np.arange(self.rows + 1))
+            parts.append(sparse.csr_matrix(entries, shape=(self.rows, len(factor.levels))))
+        matrix = sparse.hstack(parts, format="csr")
+        return matrix.toarray() if matrix.shape[0] * matrix.shape[1] <= MOST_CELLS else matrix
+
+    @cached_property
+    def linear(self) -> Design:
+        return self._design(self._main_effects())
+
+    @cached_property
+    def additive(self) -> Design:
+        terms = self._main_effects()
+        room = MOST_CELLS // self.observed
+        for term in self._bends_and_products():
+            if (room := room - term.shape[1]) < 0:
+                break
+            terms.append(term)
+        return self._design(terms)
+
+    def _design(self, terms: Sequence[np.ndarray]) -> Design:
+        numbers = np.repeat(np.arange(len(terms)), [term.shape[1] for term in terms])
+        codes = self.factors[-1].values if self.factors else np.zeros(self.rows, dtype=int)
+        return Design(np.hstack(terms, dtype=float), numbers, codes, int(codes.max()) + 1)
+
+    def _main_effects(self) -> list[np.ndarray]:
+        slopes = np.column_stack([np.ones(self.rows), *(self._scaled(c.values) for c in self.numbers)])
+        return [slopes, *(self._indicators(f, self.shown[f.name]) for f in self.factors[:-1])]
+
+    def _bends_and_products(self) -> Iterator[np.ndarray]:
+        for column in self.numbers:
+            values, counts = np.unique(column.values[: self.observed], return_counts=True)
+            if len(values) > 2:
+                # Bends in the rank are bounded, so a wild covariate cannot give a wild prediction.
+                rank = np.interp(column.values, values, (counts.cumsum() - counts / 2) / self.observed)
+                yield 4 * np.maximum(rank[:, None] - KNOTS, 0)
+        simple = [self._scaled(column.values[:, None]).clip(-3, 3) for column in self.numbers]
+        simple += [
+            self._scaled(self._indicators(factor, len(factor.levels) - 1))
+            for factor in self.factors
+            if len(factor.levels) <= FEW_LEVELS
+        ]
+        for left, right in islice(combinations(simple, 2), MOST_PRODUCTS):
+            yield (left[:, :, None] * right[:, None, :]).reshape(self.rows, -1)
+
+    def _indicators(self, factor: Column, most: int) -> np.ndarray:
+        commonest = np.argsort(-np.bincount(factor.values[: self.observed]), kind="stable")
+        return factor.values[:, None] == commonest[:most]
+
+    def _scaled(self, values: np.ndarray) -> np.ndarray:
+        seen = values[: self.observed]
+        return (values - seen.mean(axis=0)) / seen.std(axis=0)

@@ -1,0 +1,31 @@
+"""The generalised covariance measure: what is left of the outcome, against what is left of the source."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from tailwright.analyses.sources.estimate import Estimate, slope
+from tailwright.analyses.sources.survey import Survey
+
+
+@dataclass(frozen=True)
+class Headline:
+    difference: Estimate
+    chance: np.ndarray  # of each row's being from the second source, averaged over the repeats
+    expected: np.ndarray  # its outcome, likewise
+
+
+def measure(survey: Survey, chances: Sequence[np.ndarray], expected: Sequence[np.ndarray]) -> Headline:
+    """Takes cross-fitted predictions of the source and the outcome, one array for each random split."""
+    repeats = [
+        slope(survey.source.values - chance, survey.outcome.values - mean, survey.units)
+        for chance, mean in zip(chances, expected, strict=True)
+    ]
+    value = float(np.median([each.value for each in repeats]))
+    # The error includes the disagreement between splits.
+    variance = np.median([each.error**2 + (each.value - value) ** 2 for each in repeats])
+    difference = Estimate(
+        value, float(np.sqrt(variance)), float(np.median([each.freedom for each in repeats]))
+    )
+    return Headline(difference, np.mean(chances, axis=0), np.mean(expected, axis=0))

@@ -1,0 +1,66 @@
+"""Run numbered refits on every core. Each has its own random stream, so no result depends on who ran it."""
+
+import signal
+import time
+from collections.abc import Callable, Sequence
+from concurrent.futures import as_completed
+
+import numpy as np
+from threadpoolctl import threadpool_limits
+
+from tailwright.progress import progress_bar
+
+type Refit = Callable[[int], np.ndarray]
+
+WORTH_WORKERS = 3.0  # seconds; starting them takes about one
+CHUNK_SECONDS = 0.2
+WORKERS_BYTES = 1.2e9
+ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
+
+
+def run_refits(
+    refit: Refit, count: int, label: str, workers: int | None, size: int, shown: bool
+) -> np.ndarray:
+    """A row for each refit. `size` is the memory that one needs, in bytes, and limits the default workers."""
+    import loky
+
+    workers = workers or min(loky.cpu_count(), max(int(WORKERS_BYTES // size), 1))
+    results: dict[int, np.ndarray] = {}
+    with progress_bar(label, count, "refits", shown) as report, threadpool_limits(1):
+
+        def record(numbers: Sequence[int], rows: Sequence[np.ndarray]) -> None:
+            results.update(zip(numbers, rows, strict=True))
+            if report:
+                report(len(results))
+
+        start, each = time.perf_counter(), 0.0
+        while len(results) < count and (workers == 1 or each * (count - len(results)) < WORTH_WORKERS):
+            record([len(results)], [refit(len(results))])
+            each = (time.perf_counter() - start) / len(results)
+        if left := range(len(results), count):
+            step = int(CHUNK_SECONDS / each) + 1
+            chunks = [left[first : first + step] for first in range(0, len(left), step)]
+            pool = loky.ProcessPoolExecutor(
+                min(workers, len(chunks)), initializer=_receive, initargs=(refit,), env=ONE_THREAD
+            )
+            try:
+                pending = {pool.submit(_run, chunk): chunk for chunk in chunks}
+                for future in as_completed(pending):
+                    record(pending[future], future.result())
+            finally:
+                pool.shutdown(kill_workers=len(results) < count)
+    return np.array([results[number] for number in range(count)])
+
+
+_refit: Refit
+
+
+def _receive(refit: Refit) -> None:
+    global _refit
+    _refit = refit
+    # Ctrl-C reaches every process in the terminal; the parent alone decides what it means.
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+
+
+def _run(numbers: Sequence[int]) -> list[np.ndarray]:
+    return [_refit(number) for number in numbers]

@@ -1,0 +1,96 @@
+"""Split rows into folds, and choose a learner by cross-validation."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from tailwright.analyses.sources.features import Features
+from tailwright.analyses.sources.learners import Estimator, Learner, Regression, Split, Target, Trees
+from tailwright.analyses.sources.survey import Survey
+
+ENOUGH_TESTED = 10_000  # further folds would not change the choice
+
+
+@dataclass(frozen=True)
+class Trial:
+    learner: Learner
+    losses: np.ndarray  # of each held-out row
+
+    @property
+    def loss(self) -> float:
+        return float(self.losses.mean())
+
+    @property
+    def error(self) -> float:
+        return float(self.losses.std() / np.sqrt(len(self.losses)))
+
+    def rivals(self, other: "Trial") -> bool:
+        """Whether its loss is at most one standard error of the difference above the other's."""
+        excess = self.losses - other.losses
+        return bool(excess.mean() <= excess.std() / np.sqrt(len(excess)))
+
+
+@dataclass(frozen=True)
+class Choice:
+    trials: tuple[Trial, ...]  # quickest first
+
+    @property
+    def best(self) -> Trial:
+        return min(self.trials, key=lambda trial: trial.loss)
+
+    @property
+    def quickest(self) -> Trial:
+        """For thousands of refits: the quickest that cannot be told from the best."""
+        return next(trial for trial in self.trials if trial.rivals(self.best))
+
+
+def draw_splits(survey: Survey, folds: int, rng: np.random.Generator) -> list[Split]:
+    """Folds that share out both sources, and keep each cluster whole."""
+    units, cluster = survey.units, survey.cluster
+    # A covariate whose labels each lie in one cluster could not be learnt from the other clusters.
+    if cluster is not None and any(c.levels and c.fixes(cluster) for c in survey.covariates):
+        units = np.arange(len(survey))
+    share = np.bincount(units, survey.source.values) / np.bincount(units)
+    fold = np.empty(len(share), dtype=int)
+    fold[np.lexsort([rng.random(len(share)), share.round()])] = np.arange(len(share)) % folds
+    return [(np.flatnonzero(fold[units] != k), np.flatnonzero(fold[units] == k)) for k in np.unique(fold)]
+
+
+def cross_fit(learner: Learner, features: Features, target: Target, splits: Sequence[Split]) -> np.ndarray:
+    """Each row's prediction from the other folds."""
+    predictions = np.full(features.observed, np.nan)
+    for train, test in splits:
+        predictions[test] = learner.predict(features, target, train, test)
+    return predictions
+
+
+def choose(asked: Any, features: Features, target: Target, splits: Sequence[Split], seed: int) -> Choice:
+    """`asked` is a learner's name, or a scikit-learn estimator."""
+    splits = splits[: -(-ENOUGH_TESTED // len(splits[0][1]))]
+    tested = np.concatenate([test for _, test in splits])
+
+    def tried(learner: Learner) -> Trial:
+        return Trial(learner, target.losses(cross_fit(learner, features, target, splits)[tested], tested))
+
+    def boosted(leaves: int) -> Trial:
+        learner, predictions = Trees.boosted(leaves, features, target, splits, seed)
+        return Trial(learner, target.losses(predictions, tested))
+
+    if not isinstance(asked, str):
+        return Choice((tried(Estimator.seeded(asked, target, seed)),))
+    regressions = [
+        tried(Regression.tuned(basis, features, target))
+        for name, basis in (("linear", "linear"), ("splines", "additive"))
+        if asked in ("auto", name)
+    ]
+    forest = [tried(Trees.bagged(features, seed))] if asked in ("auto", "forest") else []
+    boosting = [boosted(4)] if asked in ("auto", "boosting") else []
+    leader = Choice((*regressions, *boosting, *forest)).best
+    # Other sizes of tree are worth their time only if small trees or deep ones are in the running.
+    if boosting and any(trial.rivals(leader) for trial in (*boosting, *forest)):
+        boosting = [boosted(2), *boosting, boosted(16)]
+        if boosting[-1].loss < boosting[-2].loss:
+            boosting.append(boosted(64))
+    return Choice((*regressions, *boosting, *forest))

@@ -1,0 +1,64 @@
+"""The options of a comparison, checked before any work is done."""
+
+from dataclasses import dataclass
+from numbers import Integral, Real
+
+import numpy as np
+
+from tailwright.analyses.sources.options import (
+    BOOTSTRAPS,
+    FEWEST_REFITS,
+    MOST_REFITS,
+    SCALES,
+    SHUFFLE_KINDS,
+    SHUFFLES,
+)
+from tailwright.errors import DataError
+
+STREAMS = ("split", "learner", "multiplier", "shuffle", "bootstrap")
+
+
+@dataclass(frozen=True)
+class Settings:
+    seed: int
+    margin: float | None
+    folds: int
+    repeats: int
+    scale: str
+    shuffle: str
+    block_count: int
+    over: tuple[str, ...]
+    workers: int | None
+    progress: bool | None
+    shuffles: int = SHUFFLES
+    bootstraps: int = BOOTSTRAPS
+
+    def __post_init__(self) -> None:
+        check_choice("scale", self.scale, SCALES)
+        check_choice("shuffle", self.shuffle, SHUFFLE_KINDS)
+        if self.margin is not None and not (isinstance(self.margin, Real) and 0 < self.margin < np.inf):
+            raise DataError(
+                f"The margin must be a positive number in the outcome's units, not {self.margin!r}."
+            )
+        limits = {"folds": (2, 20), "repeats": (1, 100), "block_count": (2, 10_000), "workers": (1, 1024)}
+        limits |= {
+            name: (FEWEST_REFITS, MOST_REFITS) for name in ("shuffles", "bootstraps") if getattr(self, name)
+        }
+        for name, (least, most) in limits.items():
+            value = getattr(self, name)
+            if value is not None and not (isinstance(value, Integral) and least <= int(value) <= most):
+                none = ", or 0 for none" * (name in ("shuffles", "bootstraps"))
+                raise DataError(f"Give {name}= a whole number from {least} to {most:,}{none}, not {value!r}.")
+
+    def stream(self, purpose: str, number: int = 0) -> np.random.Generator:
+        return np.random.default_rng([self.seed, STREAMS.index(purpose), number])
+
+
+def check_choice(name: str, value: str, choices: tuple[str, ...]) -> None:
+    if value not in choices:
+        raise DataError(f"Give {name}= one of {', '.join(choices)}, not {value!r}.")
+
+
+def check_level(level: float) -> None:
+    if not 0 < level < 1:
+        raise ValueError(f"level must be between 0 and 1, such as 0.95, not {level!r}.")

@@ -1,0 +1,251 @@
+"""A table checked and turned into arrays, in an order that does not depend on the table's."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+
+from tailwright.columns import find_column, name_rows, parse_numbers
+from tailwright.columns.naming import join_words, name_source, quote
+from tailwright.errors import DataError
+from tailwright.models.proportion.table import (
+    as_labels,
+    check_labels,
+    number_label,
+    read_columns,
+    read_numbers,
+)
+from tailwright.reports.numbers import counted
+
+MOST_ROWS = 1_000_000
+MOST_COVARIATES = 100
+MOST_CELLS = 30_000_000
+FEWEST_ROWS = 10  # in each source
+FEWEST_CLUSTERS = 5
+
+
+@dataclass(frozen=True)
+class Column:
+    """Numbers, or the positions of labels in `levels`."""
+
+    name: str
+    values: np.ndarray
+    levels: tuple[str, ...] = ()
+
+    def take(self, rows: np.ndarray | slice) -> "Column":
+        return replace(self, values=self.values[rows])
+
+    def fixes(self, other: "Column") -> bool:
+        """Whether rows that are alike here are alike in `other`."""
+        _, first, group = np.unique(self.values, return_index=True, return_inverse=True)
+        return bool((other.values[first][group] == other.values).all())
+
+
+@dataclass(frozen=True)
+class Survey:
+    outcome: Column
+    source: Column
+    covariates: tuple[Column, ...]
+    cluster: Column | None
+    blocks: Column | None
+    positions: np.ndarray  # of the rows in the user's table
+    index: pd.Index  # their labels there
+    notes: tuple[str, ...]
+
+    def __len__(self) -> int:
+        return len(self.positions)
+
+    @cached_property
+    def kind(self) -> str:
+        values = self.outcome.values
+        if np.isin(values, (0, 1)).all():
+            return "binary"
+        return "count" if values.min() >= 0 and (values % 1 == 0).all() else "continuous"
+
+    @property
+    def units(self) -> np.ndarray:
+        """Which independent unit each row belongs to: its cluster, or itself."""
+        return np.arange(len(self)) if self.cluster is None else self.cluster.values
+
+    def covariate(self, name: str) -> Column:
+        by_name = {column.name: column for column in self.covariates}
+        heading = pd.DataFrame(columns=list(by_name))
+        heading.attrs["source"] = "the set of covariates"
+        return by_name[find_column(heading, name)]
+
+
+def read_survey(
+    frame: pd.DataFrame,
+    outcome: str,
+    source: str,
+    given: Sequence[str],
+    cluster: str | None,
+    blocks: str | None,
+) -> Survey:
+    _check_size(frame, given)
+    outcome, source = find_column(frame, outcome), find_column(frame, source)
+    named = [_covariate_name(frame, name) for name in given]
+    roles = [outcome, source, *(name for name, _ in named)]
+    if repeated := [name for name in roles if roles.count(name) > 1]:
+        raise DataError(f"Column {repeated[0]!r} is named twice among the outcome, source and covariates.")
+    notes = list(frame.attrs.get("notes", ()))
+    cells = [_read_outcome(frame, outcome, notes), _read(frame, source, as_factor=True)]
+    cells += [_read(frame, name, as_factor) for name, as_factor in named]
+    extras = {
+        role: _read(frame, *_covariate_name(frame, name)) if role == "blocks" else _read(frame, name, True)
+        for role, name in (("cluster", cluster), ("blocks", blocks))
+        if name is not None
+    }
+    kept = _complete_rows(frame, [*cells, *extras.values()], notes)
+    # Sorting by content, with the columns in order of name, makes one seed give one result.
+    keys = sorted([*cells, *extras.values()], key=lambda column: str(column.name))
+    positions = kept[np.lexsort([_column(column, kept).values for column in keys])]
+    outcomes, sources, *covariates = (_column(column, positions) for column in cells)
+    _check_sources(frame, sources, positions)
+    if np.ptp(outcomes.values) == 0:
+        raise DataError(
+            f"Column {outcome!r} of {name_source(frame)} is constant: it is {number_label(outcomes.values[0])} in "
+            "every row, so there is nothing to compare. Check that it is the outcome."
+        )
+    for column in covariates:
+        if np.ptp(column.values) == 0:
+            notes.append(f"Column {column.name!r} is the same in every row, so it is not used.")
+    covariates = [column for column in covariates if np.ptp(column.values)]
+    if not covariates:
+        raise DataError(
+            "No covariate varies. Name in given= the columns in which the sources' rows may differ."
+        )
+    for column in covariates:
+        _check_overlap(column, sources)
+    clusters, strata = (
+        _column(extras[role], positions) if role in extras else None for role in ("cluster", "blocks")
+    )
+    if clusters is not None:
+        _check_clusters(clusters, sources)
+    return Survey(
+        outcomes,
+        sources,
+        tuple(covariates),
+        clusters,
+        strata,
+        positions,
+        frame.index[positions],
+        tuple(notes),
+    )
+
+
+def _check_size(frame: pd.DataFrame, given: Sequence[str]) -> None:
+    if len(frame) > MOST_ROWS or len(given) > MOST_COVARIATES or len(frame) * len(given) > MOST_CELLS:
+        raise DataError(
+            f"There are {counted(len(frame), 'row')} and {counted(len(given), 'covariate')}. The limits are "
+            f"{MOST_ROWS:,} rows, {MOST_COVARIATES} covariates and {MOST_CELLS:,} of their cells. "
+            "Take a random sample, or name fewer covariates."
+        )
+
+
+def _covariate_name(frame: pd.DataFrame, name: str) -> tuple[str, bool]:
+    """The column, and whether it was written as factor(column)."""
+    wrapped = None if name in frame.columns else re.fullmatch(r"factor\((.+)\)", str(name).strip())
+    return find_column(frame, wrapped[1] if wrapped else name), bool(wrapped)
+
+
+def _read(frame: pd.DataFrame, name: str, as_factor: bool) -> pd.Series:
+    """Floats or a Categorical."""
+    name = find_column(frame, name)
+    cells = frame[name]
+    if cells.dtype.kind == "M" and not as_factor:
+        return (cells.dt.year + (cells.dt.dayofyear - 1) / (365 + cells.dt.is_leap_year)).astype(float)
+    if cells.dtype.kind == "m" and not as_factor:
+        return cells / pd.Timedelta(days=1)
+    check_labels(frame, name, may_be_numbers=not as_factor)
+    spells_numbers = cells.dtype.kind == "O" and not isinstance(cells.dtype, pd.CategoricalDtype)
+    numeric = spells_numbers and not as_factor and not parse_numbers(frame, name).unreadable.any()
+    values = read_columns(frame, [name], [name] if numeric else [])[name]
+    return pd.Series(as_labels(values), name=name) if as_factor else values
+
+
+def _read_outcome(frame: pd.DataFrame, name: str, notes: list[str]) -> pd.Series:
+    if np.isnan(parse_numbers(frame, name).values).all():
+        labels = _read(frame, name, as_factor=True).cat.remove_unused_categories()
+        if 1 <= len(levels := labels.cat.categories) <= 2:
+            notes.append(f"In column {name!r}, {quote(levels[-1])} counts as 1 and {quote(levels[0])} as 0.")
+            return labels.cat.codes.astype(float).where(labels.notna()).rename(name)
+    return pd.Series(read_numbers(frame, name), name=name)
+
+
+def _complete_rows(frame: pd.DataFrame, columns: Sequence[pd.Series], notes: list[str]) -> np.ndarray:
+    gaps = {column.name: column.isna().to_numpy() for column in columns}
+    for name, missing in gaps.items():
+        if missing.all():
+            raise DataError(f"Column {name!r} of {name_source(frame)} has no values.")
+        if missing.any():
+            notes.append(
+                f"Left out {counted(int(missing.sum()), 'row')} with no {name!r}: {name_rows(frame, missing)}."
+            )
+    kept = np.flatnonzero(~np.any(list(gaps.values()), axis=0))
+    if not len(kept):
+        raise DataError(
+            f"Every row of {name_source(frame)} has a gap. Leave out the covariates with most gaps."
+        )
+    return kept
+
+
+def _column(cells: pd.Series, rows: np.ndarray) -> Column:
+    if not isinstance(cells.dtype, pd.CategoricalDtype):
+        return Column(cells.name, cells.to_numpy(dtype=float)[rows])
+    used, codes = np.unique(cells.array.codes[rows], return_inverse=True)
+    return Column(cells.name, codes, tuple(cells.array.categories[used]))
+
+
+def _check_sources(frame: pd.DataFrame, source: Column, positions: np.ndarray) -> None:
+    counts, where = np.bincount(source.values), f"Column {source.name!r} of {name_source(frame)}"
+    rarest = counts.argmin()
+    if len(counts) == 1:
+        among = " among the rows with no gaps" * (len(positions) < len(frame))
+        raise DataError(
+            f"{where} has only one source{among}, {quote(source.levels[0])}. A comparison needs two."
+        )
+    if len(counts) > 2:
+        listed = [
+            f"{quote(source.levels[i])} ({counts[i]:,})" for i in np.argsort(-counts, kind="stable")[:6]
+        ]
+        raise DataError(
+            f"{where} has {len(counts):,} sources, and a comparison takes two: {join_words(listed, total=len(counts))}. "
+            f"The rarest is at {name_rows(frame, np.sort(positions[source.values == rarest]))}. "
+            "Correct any misspelling, or keep the rows of two sources."
+        )
+    if counts[rarest] < FEWEST_ROWS:
+        raise DataError(
+            f"{where} has {counted(counts[rarest], 'usable row')} from {quote(source.levels[rarest])}. "
+            f"Each source needs at least {FEWEST_ROWS}."
+        )
+
+
+def _check_overlap(covariate: Column, source: Column) -> None:
+    first, second = (covariate.values[source.values == code] for code in (0, 1))
+    if covariate.levels and covariate.fixes(source):
+        how = "none of its labels occurs in both"
+    elif not covariate.levels and (first.max() < second.min() or second.max() < first.min()):
+        how = " and ".join(
+            f"from {values.min():g} to {values.max():g} in {quote(level)}"
+            for values, level in zip((first, second), source.levels, strict=True)
+        )
+        how = f"it runs {how}"
+    else:
+        return
+    raise DataError(
+        f"The sources do not overlap in column {covariate.name!r}: {how}. Its effect cannot be told from theirs. "
+        "Add rows that are alike in both sources or, if it does not affect the outcome, leave it out."
+    )
+
+
+def _check_clusters(cluster: Column, source: Column) -> None:
+    for code, level in enumerate(source.levels):
+        if (count := len(np.unique(cluster.values[source.values == code]))) < FEWEST_CLUSTERS:
+            raise DataError(
+                f"Source {quote(level)} has {counted(count, 'cluster')} in column {cluster.name!r}, and clustered "
+                f"errors need at least {FEWEST_CLUSTERS}. Name so few groups in given= instead."
+            )

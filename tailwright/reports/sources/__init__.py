@@ -1,0 +1,1 @@
+"""The words and figures of a comparison of two sources."""

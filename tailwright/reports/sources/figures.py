@@ -1,0 +1,125 @@
+"""The figures of a comparison of two sources."""
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from tailwright.reports.forest import draw_intervals
+from tailwright.reports.sources import words
+from tailwright.reports.style import BLUE, GREEN, GREY, INK, ORANGE, PALE, RED, new_figure, styled
+
+if TYPE_CHECKING:
+    from tailwright.analyses.sources.result import SourceComparison
+
+COLOURS = (BLUE, ORANGE)
+BANDS = (
+    ("simultaneous_lower", "simultaneous_upper", "#E8E8E8", "95% of shuffles, whole curve"),
+    ("lower", "upper", "#BDBDBD", "95% of shuffles, each point"),
+)
+DIFFERENCES = {
+    "difference": "cross-fitted",
+    "regression_difference": "regression",
+    "unadjusted_difference": "unadjusted",
+}
+LONGEST_LABEL = 24
+
+
+@styled
+def estimates_figure(result: "SourceComparison") -> Figure:
+    figure = new_figure(7, 2.1, layout="constrained")
+    axes = figure.add_subplot()
+    wide, narrow = (
+        result.summary(p, full=False).set_index("quantity").loc[list(DIFFERENCES)] for p in (0.95, 0.9)
+    )
+    if margin := result.settings.margin:
+        axes.axvspan(-margin, margin, color=GREEN, alpha=0.15, linewidth=0)
+    axes.axvline(0, color=INK, linewidth=0.8)
+    draw_intervals(axes, list(DIFFERENCES.values()), wide.to_numpy(), narrow.to_numpy())
+    axes.set_xlabel(f"{result.survey.outcome.name}: {words.contrast(result)}")
+    return figure
+
+
+@styled
+def curves_figure(result: "SourceComparison", by: str | None) -> Figure:
+    curves = result.two_models.curves(by)
+    name = curves["covariate"].iloc[0]
+    labelled = bool(result.survey.covariate(name).levels)
+    crowded = labelled and len(curves) > 6
+    figure = new_figure(max(7.5, 0.18 * len(curves) * labelled), 6 + 0.8 * crowded, layout="constrained")
+    above, below = figure.subplots(2, sharex=True)
+    at = np.arange(len(curves)) if labelled else curves["value"].to_numpy()
+    style = "o" if labelled else ".-"
+    lines = [
+        above.plot(at, curves[c], style, color=k, markersize=4)[0]
+        for c, k in zip(("first", "second"), COLOURS, strict=True)
+    ]
+    _legend(above, lines, result.sources)
+    above.set_ylabel(f"predicted {_short(result.survey.outcome.name)}")
+    _draw_difference(below, at, curves, labelled)
+    below.set_ylabel("difference" + ", in logits" * (result.settings.scale == "logit"))
+    below.set_xlabel(name)
+    if labelled:
+        below.set_xticks(at, map(_short, curves["value"]), rotation=90 * crowded, parse_math=False)
+        below.set_xlim(-0.7, len(at) - 0.3)
+        if (levels := len(result.survey.covariate(name).levels)) > len(at):
+            below.set_xlabel(f"{name}: the commonest {len(at)} of {levels:,}")
+    figure.suptitle(words.title(result), fontsize=11)
+    return figure
+
+
+def _draw_difference(axes: Axes, at: np.ndarray, curves: pd.DataFrame, labelled: bool) -> None:
+    shapes: list = axes.plot(
+        at, curves["difference"], "o" if labelled else ".-", color=RED, markersize=4, zorder=3
+    )
+    names = ["observed"]
+    for lower, upper, colour, name in BANDS if curves["lower"].notna().all() else ():
+        if labelled:
+            shapes.append(axes.bar(at, curves[upper] - curves[lower], 0.7, curves[lower], color=colour))
+        else:
+            shapes.append(axes.fill_between(at, curves[lower], curves[upper], color=colour, linewidth=0))
+        names.append(name)
+    axes.use_sticky_edges = False
+    axes.axhline(0, color=GREY, linewidth=0.8)
+    _legend(axes, shapes, names)
+
+
+@styled
+def null_figure(result: "SourceComparison") -> Figure:
+    models = result.two_models
+    figure = new_figure(7.5, 2.6, layout="constrained")
+    for axes, (name, p_value) in zip(figure.subplots(1, 2), models.p_values().items(), strict=True):
+        observed, null = getattr(models, name), models.null()[name]
+        axes.hist(null, bins=30 if np.ptp(null) > 1e-9 * null.abs().max() else 1, color=PALE)
+        axes.axvline(observed, color=RED)
+        axes.set_title(f"{name.replace('_', ' ')}: {words.p_words(p_value)}")
+        axes.set_ylabel("shuffles")
+    return figure
+
+
+@styled
+def overlap_figure(result: "SourceComparison") -> Figure:
+    figure = new_figure(7, 2.8, layout="constrained")
+    axes = figure.add_subplot()
+    edges = np.linspace(0, 1, 26)
+    counts = [
+        np.histogram(result.headline.chance[result.survey.source.values == code], edges)[0] for code in (0, 1)
+    ]
+    shapes = [
+        axes.stairs(n, edges, fill=True, color=k, alpha=0.55) for n, k in zip(counts, COLOURS, strict=True)
+    ]
+    _legend(axes, shapes, result.sources)
+    axes.set_xlabel(f"chance of being {result.sources[1]!r}, from the covariates")
+    axes.set_ylabel("rows")
+    return figure
+
+
+def _legend(axes: Axes, shapes: list, names: list[str] | tuple[str, ...]) -> None:
+    axes.legend(shapes, names, loc="lower left", bbox_to_anchor=(0, 1), ncols=3, borderaxespad=0, fontsize=9)
+
+
+def _short(label: object) -> str:
+    text = str(label)
+    return text if len(text) <= LONGEST_LABEL else text[: LONGEST_LABEL - 1] + "…"
