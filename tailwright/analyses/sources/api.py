@@ -4,13 +4,14 @@ import secrets
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+import numpy as np
 import pandas as pd
 from threadpoolctl import threadpool_limits
 
 from tailwright.analyses.sources.cancelling import find_cancelling
 from tailwright.analyses.sources.features import Features
 from tailwright.analyses.sources.headline import measure
-from tailwright.analyses.sources.learners import Target
+from tailwright.analyses.sources.learners import Target, linear_residuals
 from tailwright.analyses.sources.options import BLOCK_COUNT, FOLDS, LEARNERS
 from tailwright.analyses.sources.overlap import measure_overlap
 from tailwright.analyses.sources.places import make_features
@@ -18,6 +19,7 @@ from tailwright.analyses.sources.regression import adjust
 from tailwright.analyses.sources.result import SourceComparison
 from tailwright.analyses.sources.selection import choose, cross_fit, draw_splits
 from tailwright.analyses.sources.settings import Settings, check_choice
+from tailwright.analyses.sources.steps import find_steps
 from tailwright.analyses.sources.survey import Survey, read_survey
 from tailwright.columns.naming import join_words, quote
 from tailwright.errors import DataError
@@ -119,6 +121,9 @@ def _compare(
             check_choice("learner", asked, LEARNERS)
     outcome = Target(survey.outcome.values, survey.kind == "binary")
     source = Target(survey.source.values.astype(float), binary=True)
+    features.steps = find_steps(
+        features.columns, np.array([linear_residuals(features, t) for t in (outcome, source)])
+    )
     seed = int(settings.stream("learner").integers(2**31))
     # The learners are chosen on a split of their own.
     trial, *splits = (
@@ -133,7 +138,7 @@ def _compare(
         for asked, target in ((source_learner, source), ("auto" if own else learner, outcome)):
             choices.append(choose(asked, features, target, trial, seed))
             for split in splits:
-                predictions.append(cross_fit(choices[-1].best.learner, features, target, split))
+                predictions.append(cross_fit(choices[-1].adjuster(len(survey)), features, target, split))
                 if report:
                     report(len(predictions))
     headline = measure(survey, predictions[: len(splits)], predictions[len(splits) :])

@@ -3,17 +3,18 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import combinations, islice
+from itertools import chain, combinations, product
 
 import numpy as np
 from scipy import sparse
 
+from tailwright.analyses.sources.steps import FEW_LEVELS
 from tailwright.analyses.sources.survey import MOST_CELLS, Column
 
 KNOTS = np.linspace(0, 1, 9)[:-1]
-MOST_PRODUCTS = 100
+WAVES = np.arange(1, 7)
+MOST_EXPANSIONS = 250  # columns of bends and products
 MOST_INDICATORS = 300
-FEW_LEVELS = 4  # such a factor enters products
 
 
 @dataclass(frozen=True)
@@ -37,6 +38,7 @@ class Features:
         self.observed, self.rows = observed, len(columns[0].values)
         self.numbers = [column for column in self.columns if not column.levels]
         self.factors = sorted((c for c in self.columns if c.levels), key=lambda column: len(column.levels))
+        self.steps: Sequence[np.ndarray] = ()  # to be set before `additive` is used
         # Each factor but the largest gets an indicator for as many of its commonest levels as there is room for.
         self.shown: dict[str, int] = {}
         room = min(MOST_INDICATORS, MOST_CELLS // observed)
@@ -78,8 +80,8 @@ class Features:
 
     @cached_property
     def additive(self) -> Design:
-        terms = self._main_effects()
-        room = MOST_CELLS // self.observed
+        terms = [*self._main_effects(), *self.steps]
+        room = min(MOST_EXPANSIONS, MOST_CELLS // self.observed)
         for term in self._bends_and_products():
             if (room := room - term.shape[1]) < 0:
                 break
@@ -96,20 +98,30 @@ class Features:
         return [slopes, *(self._indicators(f, self.shown[f.name]) for f in self.factors[:-1])]
 
     def _bends_and_products(self) -> Iterator[np.ndarray]:
-        for column in self.numbers:
-            values, counts = np.unique(column.values[: self.observed], return_counts=True)
-            if len(values) > 2:
-                # Bends in the rank are bounded, so a wild covariate cannot give a wild prediction.
-                rank = np.interp(column.values, values, (counts.cumsum() - counts / 2) / self.observed)
-                yield 4 * np.maximum(rank[:, None] - KNOTS, 0)
-        simple = [self._scaled(column.values[:, None]).clip(-3, 3) for column in self.numbers]
-        simple += [
+        ranks = [rank for column in self.numbers if (rank := self._rank(column)) is not None]
+        for rank in ranks:
+            yield 4 * np.maximum(rank - KNOTS, 0)
+        labels = [
             self._scaled(self._indicators(factor, len(factor.levels) - 1))
             for factor in self.factors
             if len(factor.levels) <= FEW_LEVELS
         ]
-        for left, right in islice(combinations(simple, 2), MOST_PRODUCTS):
+        slopes = [self._scaled(column.values[:, None]).clip(-3, 3) for column in self.numbers]
+        # Waves let a curve differ between labels, and two numbers act together in more than a product.
+        waves = [np.sqrt(2) * np.cos(np.pi * rank * WAVES) for rank in ranks]
+        pairs = chain(
+            combinations([*slopes, *labels], 2),
+            product(waves, labels),
+            combinations([wave[:, :3] for wave in waves], 2),
+        )
+        for left, right in pairs:
             yield (left[:, :, None] * right[:, None, :]).reshape(self.rows, -1)
+
+    def _rank(self, column: Column) -> np.ndarray | None:
+        """From 0 to 1, so that a wild covariate cannot give a wild prediction. Two values have no curve."""
+        values, counts = np.unique(column.values[: self.observed], return_counts=True)
+        middles = (counts.cumsum() - counts / 2) / self.observed
+        return np.interp(column.values[:, None], values, middles) if len(values) > 2 else None
 
     def _indicators(self, factor: Column, most: int) -> np.ndarray:
         commonest = np.argsort(-np.bincount(factor.values[: self.observed]), kind="stable")

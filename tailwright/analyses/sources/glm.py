@@ -4,11 +4,12 @@ from dataclasses import dataclass
 
 import numpy as np
 from scipy import sparse
+from scipy.linalg import cho_factor, cho_solve
 from scipy.special import expit
 
 from tailwright.analyses.sources.features import Design
 
-MOST_STEPS = 60
+MOST_STEPS = 200
 TUNING_STEPS = 10
 SLOPE_PENALTY = {"identity": 1e-3, "logit": 0.05}  # on standardised columns: enough to survive separation
 
@@ -44,15 +45,16 @@ class Curvature:
         centred -= design.dense
         centred *= np.sqrt(weights)[:, None]
         shrunk = self.means * np.sqrt(penalties.levels)[:, None]
-        self.reduced = centred.T @ centred + shrunk.T @ shrunk + np.diag(penalties.dense)
+        reduced = centred.T @ centred + shrunk.T @ shrunk + np.diag(penalties.dense)
+        self.factor = cho_factor(reduced, check_finite=False)
 
     def solve(self, right: Weights) -> Weights:
-        dense = np.linalg.solve(self.reduced, right.dense - right.levels @ self.means)
+        dense = cho_solve(self.factor, right.dense - right.levels @ self.means, check_finite=False)
         return Weights(dense, right.levels / self.diagonal - self.means @ dense)
 
     def freedom(self, penalties: Weights) -> Weights:
         """The degrees of freedom that each coefficient takes up."""
-        inverse = np.linalg.inv(self.reduced)
+        inverse = cho_solve(self.factor, np.eye(self.means.shape[1]), check_finite=False)
         of_levels = 1 / self.diagonal + ((self.means @ inverse) * self.means).sum(axis=1)
         return Weights(1 - penalties.dense * inverse.diagonal(), 1 - penalties.levels * of_levels)
 
@@ -76,58 +78,67 @@ def fit(
     start: Weights | None = None,
     tolerance: float = 0.01,
 ) -> Weights:
-    """`tolerance` bounds the fall in deviance at the last step; what is left after it is about its square."""
-    coefficients = start or Weights.filled(design, 0.0)
+    """Stops after a step that lowers the deviance by less than `tolerance`."""
+    search = _Search(design, target, link, start or Weights.filled(design, 0.0))
+    curvature, last = search.curvature(penalties), np.inf
     for _ in range(MOST_STEPS):
-        coefficients, _, gain = _step(design, target, link, penalties, coefficients)
+        gain = search.step(curvature, penalties)
         if link == "identity" or gain < tolerance:
             break
-    return coefficients
+        # The curvature costs ten times the rest of a step, so it is kept while the steps shrink quickly.
+        if gain > last / 2:
+            curvature, gain = search.curvature(penalties), np.inf
+        last = gain
+    return search.coefficients
 
 
 def tune(design: Design, target: np.ndarray, link: str) -> tuple[Weights, Weights]:
     """A penalty for each term, by MacKay's updates of the marginal likelihood, and the coefficients."""
-    coefficients, terms = Weights.filled(design, 0.0), design.terms
+    search, terms = _Search(design, target, link, Weights.filled(design, 0.0)), design.terms
     strengths = np.ones(terms.max() + 2)  # the last is the large factor's
     # No term is switched off altogether: it may matter within one source, though it cancels over both.
-    strongest = len(target) * target.var()
+    strongest = max(len(target) * target.var(), 1)
     for _ in range(TUNING_STEPS):
         strengths[0] = SLOPE_PENALTY[link]
         penalties = Weights(strengths[terms], np.full(design.levels, strengths[-1]))
-        coefficients, curvature, _ = _step(design, target, link, penalties, coefficients)
-        freedom = curvature.freedom(penalties)
+        search.step(curvature := search.curvature(penalties), penalties)
+        freedom, found = curvature.freedom(penalties), search.coefficients
         used = np.append(np.bincount(terms, freedom.dense), freedom.levels.sum())
-        size = np.append(np.bincount(terms, coefficients.dense**2), (coefficients.levels**2).sum())
+        size = np.append(np.bincount(terms, found.dense**2), (found.levels**2).sum())
         noise = 1.0
         if link == "identity":
-            noise = ((target - coefficients.predictor(design)) ** 2).sum() / max(len(target) - used.sum(), 1)
+            noise = ((target - search.predictor) ** 2).sum() / max(len(target) - used.sum(), 1)
         strengths = np.clip(noise * used / (size + 1e-12), SLOPE_PENALTY[link], strongest)
-    return penalties, coefficients
+    return penalties, found
 
 
-def _step(
-    design: Design, target: np.ndarray, link: str, penalties: Weights, now: Weights
-) -> tuple[Weights, Curvature, float]:
-    predictor = now.predictor(design)
-    mean, variance = mean_and_variance(predictor, link)
-    pull = Weights(penalties.dense * now.dense, penalties.levels * now.levels)
-    gradient = column_sums(design, target - mean).moved(pull, -1)
-    curvature = Curvature(design, variance, penalties)
-    step = curvature.solve(gradient)
-    size = 1.0
-    if link != "identity":
-        change, before = step.predictor(design), _cost(predictor, target, link, penalties, now)
-        while (
-            size > 1e-6
-            and _cost(predictor + size * change, target, link, penalties, now.moved(step, size)) > before
-        ):
-            size /= 2
-    return now.moved(step, size), curvature, step.dense @ gradient.dense + step.levels @ gradient.levels
+class _Search:
+    def __init__(self, design: Design, target: np.ndarray, link: str, start: Weights) -> None:
+        self.design, self.target, self.link = design, target, link
+        self.coefficients, self.predictor = start, start.predictor(design)
 
+    def curvature(self, penalties: Weights) -> Curvature:
+        return Curvature(self.design, mean_and_variance(self.predictor, self.link)[1], penalties)
 
-def _cost(predictor: np.ndarray, target: np.ndarray, link: str, penalties: Weights, at: Weights) -> float:
-    partition = np.exp(np.minimum(predictor, 300))
-    if link == "logit":
-        partition = np.log1p(partition)
-    penalty = penalties.dense @ at.dense**2 + penalties.levels @ at.levels**2
-    return partition.sum() - target @ predictor + penalty / 2
+    def step(self, curvature: Curvature, penalties: Weights) -> float:
+        """Move downhill, and give the fall in deviance that the curvature promised."""
+        now, (mean, _) = self.coefficients, mean_and_variance(self.predictor, self.link)
+        pull = Weights(penalties.dense * now.dense, penalties.levels * now.levels)
+        gradient = column_sums(self.design, self.target - mean).moved(pull, -1)
+        step = curvature.solve(gradient)
+        change = step.predictor(self.design)
+
+        def cost(size: float) -> float:
+            predictor, at = self.predictor + size * change, now.moved(step, size)
+            partition = np.exp(np.minimum(predictor, 300))
+            partition = np.log1p(partition) if self.link == "logit" else partition
+            penalty = penalties.dense @ at.dense**2 + penalties.levels @ at.levels**2
+            return partition.sum() - self.target @ predictor + penalty / 2
+
+        size = 1.0
+        if self.link != "identity":
+            before = cost(0)
+            while size > 1e-6 and cost(size) > before:
+                size /= 2
+        self.coefficients, self.predictor = now.moved(step, size), self.predictor + size * change
+        return step.dense @ gradient.dense + step.levels @ gradient.levels

@@ -1,7 +1,7 @@
 """Ways to predict a target from the covariates, with their settings fixed."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import astuple, dataclass, replace
 from functools import cached_property
 from typing import Any, Protocol
 
@@ -13,9 +13,9 @@ from tailwright.errors import DataError
 
 type Split = tuple[np.ndarray, np.ndarray]  # the rows to learn from, and the rows to predict
 
-LEARNING_RATE = 0.15
+LEARNING_RATE = 0.25
 MOST_ROUNDS = 1000
-ROUNDS_PER_LOOK = 8
+ROUNDS_PER_LOOK = 6
 FOREST_TREES = 40
 
 
@@ -68,6 +68,11 @@ class Regression:
     def tuned(cls, basis: str, features: Features, target: Target) -> "Regression":
         design = getattr(features, basis).take(slice(features.observed))
         return cls(basis, *glm.tune(design, target.standard, _link(target)))
+
+    def loosened(self, rows: int) -> "Regression":
+        """With less shrinkage of the terms that matter: what prediction shrinks away would remain as confounding."""
+        dense, levels = (each * np.sqrt(each / rows).clip(0.05, 1) for each in astuple(self.penalties))
+        return replace(self, penalties=glm.Weights(dense, levels))
 
     @property
     def name(self) -> str:
@@ -200,6 +205,11 @@ class Estimator:
         model = clone(self.template).fit(features.one_hot[train], known)
         predictions = model.predict_proba(wanted)[:, 1] if is_classifier(model) else model.predict(wanted)
         return target.bounded(np.ravel(predictions)) if target.binary else np.ravel(predictions)
+
+
+def linear_residuals(features: Features, target: Target) -> np.ndarray:
+    rows = np.arange(features.observed)
+    return target.values - Regression.tuned("linear", features, target).predict(features, target, rows, rows)
 
 
 def _link(target: Target) -> str:

@@ -2,8 +2,8 @@
 
 import signal
 import time
+from collections import deque
 from collections.abc import Callable, Sequence
-from concurrent.futures import as_completed
 
 import numpy as np
 from threadpoolctl import threadpool_limits
@@ -13,7 +13,7 @@ from tailwright.progress import progress_bar
 type Refit = Callable[[int], np.ndarray]
 
 WORTH_WORKERS = 3.0  # seconds; starting them takes about one
-CHUNK_SECONDS = 0.2
+CHUNK_SECONDS = 0.05
 WORKERS_BYTES = 1.2e9
 ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
 
@@ -33,20 +33,27 @@ def run_refits(
             if report:
                 report(len(results))
 
+        record([0], [refit(0)])  # untimed, since it may import a library
         start, each = time.perf_counter(), 0.0
         while len(results) < count and (workers == 1 or each * (count - len(results)) < WORTH_WORKERS):
             record([len(results)], [refit(len(results))])
-            each = (time.perf_counter() - start) / len(results)
+            each = (time.perf_counter() - start) / (len(results) - 1)
         if left := range(len(results), count):
             step = int(CHUNK_SECONDS / each) + 1
             chunks = [left[first : first + step] for first in range(0, len(left), step)]
             pool = loky.ProcessPoolExecutor(
-                min(workers, len(chunks)), initializer=_receive, initargs=(refit,), env=ONE_THREAD
+                workers - 1, initializer=_receive, initargs=(refit,), env=ONE_THREAD
             )
             try:
-                pending = {pool.submit(_run, chunk): chunk for chunk in chunks}
-                for future in as_completed(pending):
-                    record(pending[future], future.result())
+                pending = deque((pool.submit(_run, chunk), chunk) for chunk in chunks)
+                # The workers start from the front. This process does not wait for them, and starts from the back.
+                while pending:
+                    if not pending[0][0].done() and pending[-1][0].cancel():
+                        chunk = pending.pop()[1]
+                        record(chunk, [refit(number) for number in chunk])
+                    else:
+                        future, chunk = pending.popleft()
+                        record(chunk, future.result())
             finally:
                 pool.shutdown(kill_workers=len(results) < count)
     return np.array([results[number] for number in range(count)])

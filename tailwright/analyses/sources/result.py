@@ -176,7 +176,7 @@ class SourceComparison(Analysis):
         return pd.DataFrame(rows, columns=["predicts", "learner", "loss", "standard_error", "chosen"])
 
     def predictions(self) -> pd.DataFrame:
-        """For each row used, under its own label: the cross-fitted `chance` of the second source and `expected` outcome."""
+        """The cross-fitted `chance` of the second source and `expected` outcome, under the rows' own labels."""
         table = pd.DataFrame(
             {"chance": self.headline.chance, "expected": self.headline.expected}, self.survey.index
         )

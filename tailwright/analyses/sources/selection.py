@@ -34,16 +34,29 @@ class Trial:
 
 @dataclass(frozen=True)
 class Choice:
-    trials: tuple[Trial, ...]  # quickest first
+    trials: tuple[Trial, ...]
 
     @property
     def best(self) -> Trial:
         return min(self.trials, key=lambda trial: trial.loss)
 
+    def adjuster(self, rows: int) -> Learner:
+        """The best, set up for cross-fitting."""
+        learner = self.best.learner
+        return learner.loosened(rows) if isinstance(learner, Regression) else learner
+
     @property
     def quickest(self) -> Trial:
         """For thousands of refits: the quickest that cannot be told from the best."""
-        return next(trial for trial in self.trials if trial.rivals(self.best))
+        return min(
+            (trial for trial in self.trials if trial.rivals(self.best)),
+            key=lambda trial: _effort(trial.learner),
+        )
+
+
+def _effort(learner: Learner) -> float:
+    """A rough cost, not a timing, so that the choice is the same on every machine."""
+    return learner.rounds * np.log2(2 * learner.leaves) if isinstance(learner, Trees) else 0
 
 
 def draw_splits(survey: Survey, folds: int, rng: np.random.Generator) -> list[Split]:

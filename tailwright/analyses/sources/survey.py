@@ -161,9 +161,7 @@ def _read(frame: pd.DataFrame, name: str, as_factor: bool) -> pd.Series:
     if cells.dtype.kind == "m" and not as_factor:
         return cells / pd.Timedelta(days=1)
     check_labels(frame, name, may_be_numbers=not as_factor)
-    spells_numbers = cells.dtype.kind == "O" and not isinstance(cells.dtype, pd.CategoricalDtype)
-    numeric = spells_numbers and not as_factor and not parse_numbers(frame, name).unreadable.any()
-    values = read_columns(frame, [name], [name] if numeric else [])[name]
+    values = read_columns(frame, [name], numeric=())[name]
     return pd.Series(as_labels(values), name=name) if as_factor else values
 
 
@@ -213,7 +211,8 @@ def _check_sources(frame: pd.DataFrame, source: Column, positions: np.ndarray) -
             f"{quote(source.levels[i])} ({counts[i]:,})" for i in np.argsort(-counts, kind="stable")[:6]
         ]
         raise DataError(
-            f"{where} has {len(counts):,} sources, and a comparison takes two: {join_words(listed, total=len(counts))}. "
+            f"{where} has {len(counts):,} sources, and a comparison takes two: "
+            f"{join_words(listed, total=len(counts))}. "
             f"The rarest is at {name_rows(frame, np.sort(positions[source.values == rarest]))}. "
             "Correct any misspelling, or keep the rows of two sources."
         )

@@ -31,7 +31,7 @@ def recall_survey(
     Args:
         people, villages: How many of each.
         shift: What recall adds to the expected outcome, for everyone.
-        tilt: What recall adds for the earliest born and takes from the latest, so that it cancels on average.
+        tilt: What recall adds for the earliest born and takes from the latest, so that it cancels over everyone.
         confounding: How much more often older people are recalled. 0 is not at all, 1 is about as in the study of
             Daghestan, and 3 is strong.
         village_confounding: How much more often people are recalled in villages with a high outcome.

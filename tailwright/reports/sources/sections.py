@@ -41,7 +41,9 @@ def _two_models(result: "SourceComparison") -> Section:
             "here and there; leaving the light band anywhere is evidence. A shuffle asks whether the sources have the "
             "same distribution, so it can also react to unequal noise. The answer above is about means alone."
         ]
-        caption = "The models' mean difference (bias) and mean absolute difference, in red, among those of the shuffles."
+        caption = (
+            "The models' mean difference (bias) and mean absolute difference, in red, among the shuffles'."
+        )
         shown.insert(1, (caption, figures.null_figure(result)))
     if rest := names[MOST_CURVES:]:
         paragraphs.append(f"Not drawn here: {join_words([str(name) for name in rest])}.")
@@ -76,11 +78,16 @@ def _headline_method(result: "SourceComparison") -> str:
     if survey.cluster is not None:
         errors = f"clustered by {survey.cluster.name} ({len(survey.cluster.levels):,} clusters)"
     splits = f", as the median over {settings.repeats} random splits" * (settings.repeats > 1)
+    kinds = [
+        f"{c.name} ({f'{len(c.levels):,} labels' if c.levels else 'numbers'})" for c in survey.covariates
+    ]
     return (
+        f"The covariates were {join_words(kinds, most=len(kinds))}. "
         f"The {survey.kind} outcome was compared between {sizes} rows by the generalised covariance measure: the "
         "slope of the outcome's residuals on the source's, each predicted from the covariates by "
-        f"{settings.folds}-fold cross-fitting{splits}. The outcome's learner was {result.outcome_choice.best.learner.name}; "
-        f"the source's was {result.source_choice.best.learner.name}. Standard errors are {errors}. Differences that "
+        f"{settings.folds}-fold cross-fitting{splits}. Learners: for the outcome, "
+        f"{result.outcome_choice.best.learner.name}; for the source, {result.source_choice.best.learner.name}. "
+        f"Standard errors are {errors}. Differences that "
         "cancel were tested by the largest standardised contrast over trends, quartiles and labels of the covariates, "
         f"with a multiplier bootstrap. The seed was {settings.seed}."
     )
@@ -94,7 +101,9 @@ def _two_models_method(result: "SourceComparison") -> str:
         if settings.over
         else "the observed rows"
     )
-    sentences = [f"The model for each source was {learners}. Their difference was averaged over {over}."]
+    sentences = [
+        f"The model for each source: {learners}. The two models' difference was averaged over {over}."
+    ]
     if settings.shuffles:
         how = {
             "conditional": "conditionally on the covariates, keeping the totals",

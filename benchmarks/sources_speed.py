@@ -1,0 +1,92 @@
+"""1,000 shuffles of the Daghestan data against the authors' learner; time and memory at 100,000 rows."""
+
+import os
+import sys
+
+import loky
+import numpy as np
+import pandas as pd
+from sklearn.base import clone, is_classifier
+from sklearn.model_selection import StratifiedKFold
+
+import tailwright as tw
+from benchmarks.common import show, timed
+from benchmarks.proportion_speed import output
+from benchmarks.sources_daghestan import AUTHORS, GIVEN, daghestan
+
+SHUFFLES, SAMPLE = 1000, 8
+LARGE = """
+import resource, time, tailwright as tw
+data = tw.examples.recall_survey(100_000, villages=2000, village_confounding=0.5, outcome="binary")
+start = time.perf_counter()
+result = tw.compare_sources(data, "bilingual", "source", ["born", "sex", "village"], seed=1, workers=2)
+middle = time.perf_counter()
+result.summary(full=True), result.plot()
+peaks = [resource.getrusage(who).ru_maxrss / 1e6 for who in (resource.RUSAGE_SELF, resource.RUSAGE_CHILDREN)]
+print(middle - start, time.perf_counter() - middle, peaks[0] + 2 * peaks[1])
+"""
+
+
+def their_predictions(model, matrix: np.ndarray, outcome: np.ndarray, train: np.ndarray, test: np.ndarray):
+    model = clone(model).set_params(random_state=0).fit(matrix[train], outcome[train])
+    return model.predict_proba(matrix[test])[:, 1] if is_classifier(model) else model.predict(matrix[test])
+
+
+def their_shuffle(models: list, matrix: np.ndarray, outcome: np.ndarray, labels: np.ndarray) -> float:
+    """Seconds for one pair of fits and their predictions, with no other cost charged."""
+    every = np.arange(len(labels))
+    return timed(
+        lambda: [their_predictions(m, matrix, outcome, labels == k, every) for k, m in enumerate(models)]
+    )[0]
+
+
+def race(outcome: str) -> dict:
+    data = daghestan().dropna(subset=outcome)
+    options = {"seed": 1, "shuffles": SHUFFLES, "progress": False}
+    tuning, result = timed(lambda: tw.compare_sources(data, outcome, "source", GIVEN, **options))
+    ours = timed(lambda: result.two_models.null())[0]
+
+    # The same rows, in the order that the result holds them.
+    data, labels, target = data.iloc[result.survey.positions], result.survey.source.values, result.target
+    matrix = pd.get_dummies(data[GIVEN]).to_numpy(dtype=np.float32)
+    models = [AUTHORS[outcome][source] for source in result.sources]
+    rng, cores = np.random.default_rng(0), loky.cpu_count()
+    with loky.ProcessPoolExecutor(cores) as pool:
+        jobs = [
+            pool.submit(their_shuffle, models, matrix, target.values, rng.permutation(labels))
+            for _ in range(SAMPLE * cores)
+        ]
+        theirs = np.median([job.result() for job in jobs]) * SHUFFLES / cores
+
+    losses = np.empty((2, len(data)))
+    for train, test in StratifiedKFold(10, shuffle=True, random_state=0).split(matrix, labels):
+        for code, (model, learner) in enumerate(zip(models, result.model_learners, strict=True)):
+            known, new = train[labels[train] == code], test[labels[test] == code]
+            losses[0, new] = target.losses(learner.predict(result.features, target, known, new), new)
+            losses[1, new] = target.losses(their_predictions(model, matrix, target.values, known, new), new)
+    return {
+        "outcome": outcome,
+        "learner": result.model_learners[0].name,
+        "headline and tuning, s": tuning,
+        "shuffles, s": ours,
+        "theirs, s": theirs,
+        "× faster": theirs / ours,
+        "loss": losses[0].mean(),
+        "their loss": losses[1].mean(),
+        "its SE": losses[1].std() / np.sqrt(len(data)),
+        "SE of the difference": (losses[0] - losses[1]).std() / np.sqrt(len(data)),
+    }
+
+
+def main(*parts: str) -> None:
+    if outcomes := [outcome for outcome in AUTHORS if outcome in parts or not parts]:
+        title = f"{SHUFFLES:,} shuffles on {loky.cpu_count()} cores with load {os.getloadavg()[0]:.1f}"
+        show(title, [race(outcome) for outcome in outcomes])
+    if "large" in parts or not parts:
+        names = ["headline, s", "shuffles and bootstrap, s", "sum of three processes' peaks, GB"]
+        large = map(float, output(sys.executable, "-c", LARGE)[-1].split())
+        show("100,000 rows in 2,000 villages", [dict(zip(names, large, strict=True))])
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])
