@@ -12,7 +12,8 @@ from benchmarks.common import show
 from tailwright.data.examples.sources import OUTCOMES
 
 GIVEN = ["born", "sex", "village"]
-DATA_SETS = 500
+DATA_SETS = dict.fromkeys(("realistic", "strong", "village", "noise", "interaction", "shift"), 500)
+OTHER_DATA_SETS = 200
 SHUFFLED_SETS, SHUFFLES = 200, 39
 survey = tw.examples.recall_survey
 
@@ -86,7 +87,7 @@ def compare(data: pd.DataFrame, seed: int, **options):
 
 def headline(name: str) -> dict:
     rows = []
-    for seed in range(DATA_SETS):
+    for seed in range(DATA_SETS.get(name, OTHER_DATA_SETS)):
         data = SCENARIOS[name](seed=seed)
         result = compare(data, seed)
         rejects = result.tests().set_index("test")["p_value"] < 0.05
@@ -100,7 +101,7 @@ def headline(name: str) -> dict:
             row |= {"correct regression": abs(value) > stats.t.ppf(0.975, freedom) * error}
             row |= {"truth": SHIFT, "coverage": lower < SHIFT < upper}
         rows.append(row)
-    return {"scenario": name, **pd.DataFrame(rows).mean()}
+    return {"scenario": name, "data sets": len(rows), **pd.DataFrame(rows).mean()}
 
 
 def shuffles(name: str) -> dict:
@@ -119,7 +120,7 @@ def shuffles(name: str) -> dict:
 def main(*names: str) -> None:
     chosen = [name for name in names if name != "shuffles"]
     if "shuffles" not in names:
-        title = f"Share of {DATA_SETS} data sets of 400 rows rejected at 5%"
+        title = "Share of data sets of 400 rows rejected at 5%"
         show(title, [headline(name) for name in chosen or SCENARIOS])
     if "shuffles" in names or not names:
         title = f"Share of {SHUFFLED_SETS} data sets rejected at 5% by {SHUFFLES} shuffles"

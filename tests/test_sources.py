@@ -403,11 +403,13 @@ def test_gaps_are_left_out_with_a_note_and_rows_keep_their_labels(data):
 def test_other_spellings_of_a_table_give_the_same_result():
     table = survey(outcome="binary", villages=9)
     reference = compare(table, "bilingual").difference
+    days = pd.to_datetime(table["born"], unit="D")
     for changed in (
         {"bilingual": table["bilingual"].map({0: "no", 1: "yes"})},
         {"bilingual": table["bilingual"] == 1, "source": table["source"] == "indirect"},
         {"born": table["born"].astype("Int64"), "source": table["source"].map({"direct": 2, "indirect": 10})},
-        {"born": pd.to_datetime(table["born"].astype(str)), "sex": table["sex"].astype("category")},
+        {"born": days.dt.strftime("%d %B %Y")},
+        {"born": days, "sex": table["sex"].astype("category")},
     ):
         assert compare(table.assign(**changed), "bilingual").difference == pytest.approx(reference)
     coded = table.assign(village=table["village"].str[1:].astype(int))

@@ -141,7 +141,7 @@ def _compare(
                 predictions.append(cross_fit(choices[-1].adjuster(len(survey)), features, target, split))
                 if report:
                     report(len(predictions))
-    headline = measure(survey, predictions[: len(splits)], predictions[len(splits) :])
+    headline = measure(survey, predictions[: len(splits)], predictions[len(splits) :], settings.folds)
     first, second = [choose(asked, features, outcome, trial, seed) for asked in own] or [choices[1]] * 2
     return SourceComparison(
         survey=survey,

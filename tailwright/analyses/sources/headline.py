@@ -16,7 +16,9 @@ class Headline:
     expected: np.ndarray  # its outcome, likewise
 
 
-def measure(survey: Survey, chances: Sequence[np.ndarray], expected: Sequence[np.ndarray]) -> Headline:
+def measure(
+    survey: Survey, chances: Sequence[np.ndarray], expected: Sequence[np.ndarray], folds: int
+) -> Headline:
     """Takes cross-fitted predictions of the source and the outcome, one array for each random split."""
     repeats = [
         slope(survey.source.values - chance, survey.outcome.values - mean, survey.units)
@@ -25,7 +27,18 @@ def measure(survey: Survey, chances: Sequence[np.ndarray], expected: Sequence[np
     value = float(np.median([each.value for each in repeats]))
     # The error includes the disagreement between splits.
     variance = np.median([each.error**2 + (each.value - value) ** 2 for each in repeats])
+    # Each row helps predict the others, which ties their products together and adds (shared parameters / rows) to
+    # the variance. That ratio shows in how much a row's prediction changes from one split to the next.
+    pairs = ((survey.source.values, chances), (survey.outcome.values, expected))
+    variance *= 1 + (folds - 1) * min(_unsteadiness(values, np.array(each)) for values, each in pairs)
     difference = Estimate(
         value, float(np.sqrt(variance)), float(np.median([each.freedom for each in repeats]))
     )
     return Headline(difference, np.mean(chances, axis=0), np.mean(expected, axis=0))
+
+
+def _unsteadiness(values: np.ndarray, predictions: np.ndarray) -> float:
+    """The variance of predictions between splits, as a share of their squared error."""
+    if len(predictions) == 1:
+        return 0.0
+    return predictions.var(axis=0, ddof=1).mean() / max(((values - predictions) ** 2).mean(), 1e-300)

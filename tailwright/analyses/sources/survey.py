@@ -8,8 +8,10 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
-from tailwright.columns import find_column, name_rows, parse_numbers
+from tailwright.columns import find_column, name_rows, parse_numbers, parse_times, unreadable_message
 from tailwright.columns.naming import join_words, name_source, quote
+from tailwright.columns.numbers import distinct_texts
+from tailwright.columns.times import stamps_from_text
 from tailwright.errors import DataError
 from tailwright.models.proportion.table import (
     as_labels,
@@ -153,16 +155,26 @@ def _covariate_name(frame: pd.DataFrame, name: str) -> tuple[str, bool]:
 
 
 def _read(frame: pd.DataFrame, name: str, as_factor: bool) -> pd.Series:
-    """Floats or a Categorical."""
+    """Floats or a Categorical. Dates become days since the earliest."""
     name = find_column(frame, name)
-    cells = frame[name]
-    if cells.dtype.kind == "M" and not as_factor:
-        return (cells.dt.year + (cells.dt.dayofyear - 1) / (365 + cells.dt.is_leap_year)).astype(float)
-    if cells.dtype.kind == "m" and not as_factor:
-        return cells / pd.Timedelta(days=1)
+    if not as_factor and _holds_times(frame[name]):
+        times = parse_times(frame, name)
+        if times.unreadable.any():
+            raise DataError(unreadable_message(frame, name, times.unreadable))
+        return pd.Series(times.values / 24, name=name)
     check_labels(frame, name, may_be_numbers=not as_factor)
     values = read_columns(frame, [name], numeric=())[name]
     return pd.Series(as_labels(values), name=name) if as_factor else values
+
+
+def _holds_times(cells: pd.Series) -> bool:
+    if cells.dtype.kind != "O" or isinstance(cells.dtype, pd.CategoricalDtype):
+        return cells.dtype.kind in "mM"
+    texts = distinct_texts(cells)[0][:100]
+    texts = texts[texts.str.contains(r"\d.*\d.*\d")]
+    return len(texts) > 0 and any(
+        (~np.isnat(stamps_from_text(texts, dayfirst=order))).mean() > 0.5 for order in (True, False)
+    )
 
 
 def _read_outcome(frame: pd.DataFrame, name: str, notes: list[str]) -> pd.Series:
