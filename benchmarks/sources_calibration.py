@@ -14,7 +14,7 @@ from tailwright.data.examples.sources import OUTCOMES
 GIVEN = ["born", "sex", "village"]
 DATA_SETS = dict.fromkeys(("realistic", "strong", "village", "noise", "interaction", "shift"), 500)
 OTHER_DATA_SETS = 200
-SHUFFLED_SETS, SHUFFLES = 200, 39
+SHUFFLED_SETS, SHUFFLES = 100, 39
 survey = tw.examples.recall_survey
 
 
@@ -65,6 +65,7 @@ SCENARIOS = {
     "strong": partial(survey, confounding=3),
     "village": partial(survey, village_confounding=1),
     "noise": partial(survey, noise_ratio=2.5),
+    "noisy_minority": partial(survey, noise=1.75, noise_ratio=0.4),
     "interaction": partial(survey, interaction=1.5),
     "threshold": threshold,
     "chessboard": chessboard,
@@ -124,7 +125,7 @@ def main(*names: str) -> None:
         show(title, [headline(name) for name in chosen or SCENARIOS])
     if "shuffles" in names or not names:
         title = f"Share of {SHUFFLED_SETS} data sets rejected at 5% by {SHUFFLES} shuffles"
-        show(title, [shuffles(name) for name in chosen or ("strong", "village", "noise")])
+        show(title, [shuffles(name) for name in chosen or ("strong", "village", "noisy_minority")])
 
 
 if __name__ == "__main__":

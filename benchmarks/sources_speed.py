@@ -16,14 +16,17 @@ from benchmarks.sources_daghestan import AUTHORS, GIVEN, daghestan
 
 SHUFFLES, SAMPLE = 1000, 8
 LARGE = """
-import resource, time, tailwright as tw
+import resource, sys, time, numpy as np, tailwright as tw
 data = tw.examples.recall_survey(100_000, villages=2000, village_confounding=0.5, outcome="binary")
+extra = {f"x{number}": np.random.default_rng(number).normal(size=len(data)) for number in range(int(sys.argv[1]) - 3)}
 start = time.perf_counter()
-result = tw.compare_sources(data, "bilingual", "source", ["born", "sex", "village"], seed=1, workers=2)
+result = tw.compare_sources(
+    data.assign(**extra), "bilingual", "source", ["born", "sex", "village", *extra], shuffles=40, bootstraps=40, seed=1
+)
 middle = time.perf_counter()
-result.summary(full=True), result.plot()
+result.summary(), result.plot()
 peaks = [resource.getrusage(who).ru_maxrss / 1e6 for who in (resource.RUSAGE_SELF, resource.RUSAGE_CHILDREN)]
-print(middle - start, time.perf_counter() - middle, peaks[0] + 2 * peaks[1])
+print(middle - start, time.perf_counter() - middle, *peaks)
 """
 
 
@@ -83,9 +86,13 @@ def main(*parts: str) -> None:
         title = f"{SHUFFLES:,} shuffles on {loky.cpu_count()} cores with load {os.getloadavg()[0]:.1f}"
         show(title, [race(outcome) for outcome in outcomes])
     if "large" in parts or not parts:
-        names = ["headline, s", "shuffles and bootstrap, s", "sum of three processes' peaks, GB"]
-        large = map(float, output(sys.executable, "-c", LARGE)[-1].split())
-        show("100,000 rows in 2,000 villages", [dict(zip(names, large, strict=True))])
+        names = ["headline, s", "80 refits and a plot, s", "peak GB", "a worker's peak GB"]
+        runs = {count: output(sys.executable, "-c", LARGE, count)[-1].split() for count in (3, 20)}
+        rows = [
+            {"covariates": count, **dict(zip(names, map(float, run), strict=True))}
+            for count, run in runs.items()
+        ]
+        show("100,000 rows in 2,000 villages", rows)
 
 
 if __name__ == "__main__":
