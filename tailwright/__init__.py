@@ -9,6 +9,7 @@ if TYPE_CHECKING:
     from tailwright.analyses.prior_predictive import prior_predictive as prior_predictive
     from tailwright.analyses.redress import redress as redress
     from tailwright.analyses.redress.regressor import RedressRegressor as RedressRegressor
+    from tailwright.analyses.sources import compare_sources as compare_sources
     from tailwright.checks import SamplingError as SamplingError
     from tailwright.data import examples as examples
     from tailwright.data.controls import subtract_controls as subtract_controls
@@ -51,6 +52,7 @@ _HOMES = {
     "UnreliableFitError": "errors",
     "calibrate": "analyses.calibration",
     "compare": "fitting.compare",
+    "compare_sources": "analyses.sources",
     "correct_dilution": "analyses.dilution",
     "examples": "data.examples",
     "families": "models.proportion.families",

@@ -6,3 +6,4 @@ from tailwright.data.examples.growth import preservative_trays as preservative_t
 from tailwright.data.examples.proportions import plant_cover as plant_cover
 from tailwright.data.examples.redress import noisy_predictors as noisy_predictors
 from tailwright.data.examples.river import river_samples as river_samples
+from tailwright.data.examples.sources import recall_survey as recall_survey
