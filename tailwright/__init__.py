@@ -4,6 +4,8 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from tailwright.analyses.contrasts import contrast as contrast
+    from tailwright.analyses.indices import plate_indices as plate_indices
     from tailwright.checks import SamplingError as SamplingError
     from tailwright.data import examples as examples
     from tailwright.data.controls import subtract_controls as subtract_controls
@@ -19,6 +21,8 @@ if TYPE_CHECKING:
     from tailwright.fitting.result import Fit as Fit
     from tailwright.fitting.storage import load as load
     from tailwright.models.growth import Gompertz as Gompertz
+    from tailwright.models.growth import Logistic as Logistic
+    from tailwright.models.growth import Richards as Richards
     from tailwright.models.priors import Prior as Prior
     from tailwright.models.proportion import families as families
     from tailwright.models.proportion.model import Proportion as Proportion
@@ -31,17 +35,21 @@ _HOMES = {
     "DataError": "errors",
     "Fit": "fitting.result",
     "Gompertz": "models.growth",
+    "Logistic": "models.growth",
     "Prior": "models.priors",
     "Proportion": "models.proportion.model",
     "Residuals": "fitting.residuals.result",
+    "Richards": "models.growth",
     "SamplingError": "checks",
     "UnreliableFitError": "errors",
     "compare": "fitting.compare",
+    "contrast": "analyses.contrasts",
     "examples": "data.examples",
     "families": "models.proportion.families",
     "fit": "fitting.api",
     "fit_each": "fitting.api",
     "load": "fitting.storage",
+    "plate_indices": "analyses.indices",
     "read_table": "data.tables",
     "residuals": "fitting.residuals.arrays",
     "subtract_controls": "data.controls",
