@@ -284,12 +284,6 @@ def test_every_familys_cdf_runs_on_blocks_of_draws(name, quantile, shapes):
     assert (eta.max(), rho.min()) == (-0.4, 3.0)
 
 
-def test_a_curve_saved_without_row_positions_has_residuals_in_time_order(growing):
-    observed = {name: v for name, v in growing.case.observed.items() if name not in ("position", "row_label")}
-    older = replace(growing, case=replace(growing.case, observed=observed))
-    np.testing.assert_array_equal(older.residuals().values, growing.residuals().values)
-
-
 def test_a_spike_alone_is_not_called_a_misfit(curve):
     frame = curve(60).assign(well="B2")
     frame.loc[[10, 45], "signal"] += 2

@@ -3,15 +3,12 @@
 import numpy as np
 import pandas as pd
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 from scipy import integrate, stats
 
 import tailwright as tw
 from tailwright.fitting.posterior import compile_model
 from tailwright.inference.density import Density
 from tailwright.inference.native import NativeDensity
-from tailwright.models.growth import sigmoid
 from tailwright.models.growth.outline import find_turn, noise_level, running_median
 
 TRUTH = {"height": 1.5, "lag": 20, "max_slope": 1.5 * 0.12 / np.e, "inflection": 20 + 1 / 0.12, "c": 0.12}
@@ -76,12 +73,6 @@ def test_classic_fits_a_curve_on_its_own_scale(curve):
     fit = tw.fit(tw.Gompertz.classic(), curve(end=6, lag=0.5, rate=1.2).round(3), seed=1)
     assert fit.reliable
     assert_covers(fit, a=1.5, b=np.exp(1 + 0.6), c=1.2)
-
-
-@given(st.floats(-10, 40))
-def test_area_matches_quadrature(z):
-    expected = integrate.quad(lambda x: np.exp(-np.exp(-x)), -5, max(z, -5))[0]
-    assert sigmoid.area_before(np.array([z]))[0] == pytest.approx(expected, abs=1e-5)
 
 
 def test_recovers_the_truth_past_wild_readings_and_an_offset(curve):

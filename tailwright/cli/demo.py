@@ -1,20 +1,26 @@
 """`tailwright demo`."""
 
-from argparse import Namespace
+from argparse import ArgumentParser, Namespace
 from functools import partial
 
+from tailwright.cli.arguments.growth import add_analysis_options
 from tailwright.cli.folder import Folder, write_csv
-from tailwright.cli.growth import OUTPUTS, Columns, analyse
-from tailwright.data.examples import preservative_trays
-from tailwright.models.growth import Gompertz
+from tailwright.cli.growth import OUTPUTS, analyse
+from tailwright.cli.growth_input import Columns
+from tailwright.data.examples import ecoplates
 
 DATA_FILE = "simulated_readings.csv"
+AS_GROWTH = ("--compare", "preservative", "--saturation", "2.4")
 
 
 def run(options: Namespace) -> None:
     folder = Folder(options.out, [*OUTPUTS, DATA_FILE])
-    print("Two simulated trays of sausage meat, with sulphite and with rosemary, on a faulty reader.\n")
-    trays, columns = preservative_trays(options.seed), Columns("hours", "reading", "well", "plate")
-    batch, writers = analyse([trays], columns, Gompertz("hours", "reading"), options, saturation=2.4)
-    folder.write(writers | {DATA_FILE: partial(write_csv, trays)})
-    print(f"{batch}\n\nWrote {options.out / 'report.html'}, with the tables and the readings beside it.")
+    print("Six simulated EcoPlates of sausage meat, three for each of two preservatives, on a faulty reader.")
+    print("In truth, sulphite delays growth by 10 hours and lowers it to 0.7 of that with rosemary.\n")
+    growth = ArgumentParser()
+    add_analysis_options(growth)
+    growth.parse_args(AS_GROWTH, options)
+    plates = ecoplates(seed=options.seed)
+    study = analyse(plates, Columns("hours", "reading", "well", "plate"), options)
+    folder.write(study.writers(options) | {DATA_FILE: partial(write_csv, plates)})
+    print(f"{study}\n\nWrote {options.out / 'report.html'}, with the tables and the readings beside it.")

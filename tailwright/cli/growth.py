@@ -1,150 +1,233 @@
 """`tailwright growth`."""
 
-import re
 from argparse import Namespace
-from collections import defaultdict
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
+from typing import TYPE_CHECKING, cast
 
-import numpy as np
 import pandas as pd
 
-from tailwright.cli.folder import Folder, fit_settings, read_input, write_csv
-from tailwright.columns import find_column, parse_readings, parse_times
-from tailwright.columns.naming import name_source
-from tailwright.data.controls import marks_controls, split_controls
-from tailwright.data.wells import canonical_well, well_position
+from tailwright.analyses.contrasts import Contrast, contrast
+from tailwright.analyses.contrasts.design import read_design
+from tailwright.analyses.indices import PlateIndices, plate_indices
+from tailwright.analyses.indices.formulas import NAMES as INDEX_NAMES
+from tailwright.analyses.labels import column_like
+from tailwright.cli.arguments.growth import FIGURE_FORMATS
+from tailwright.cli.folder import Folder, fit_settings, write_csv
+from tailwright.cli.growth_input import Columns, read_readings, without_background
 from tailwright.errors import DataError
+from tailwright.files import replacing
 from tailwright.fitting.api import fit_each
-from tailwright.fitting.batch import Batch
-from tailwright.models.growth import Gompertz
+from tailwright.fitting.growth import GrowthBatch
+from tailwright.models.growth import SIGMOIDS
+from tailwright.models.priors import suggest
+from tailwright.reports import text
 from tailwright.reports.growth.layout import Control
+from tailwright.reports.growth.view import MAX_SHEETS_IN_REPORT, GrowthView, ranking_section
 from tailwright.reports.html import write_batch_report
+from tailwright.reports.section import Section
 
-OUTPUTS = ("report.html", "summary.csv", "status.csv", "fits.nc")
-USUAL_NAMES = {
-    "time": r"(hours?|time|t|minutes|seconds|days?)([ _(\[].*)?",
-    "response": r"(reading|signal|value|od|abs|absorbance)[ _]?\d*",
-    "well": r"well|curve",
-    "plate": r"plate|tray",
-}
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
 
-
-@dataclass(frozen=True)
-class Columns:
-    time: str
-    response: str
-    well: str
-    plate: str | None
-
-    @property
-    def by(self) -> list[str]:
-        return [self.plate, self.well] if self.plate else [self.well]
+TABLES = (
+    *("summary", "status", "fitted_curves", "empirical_areas", "curve_comparison"),
+    *("indices", "class_indices", "contrasts", "substrate_contrasts"),
+)
+FIGURES = ("contrasts", "colour", "substrates", *(f"curves-{n + 1}" for n in range(MAX_SHEETS_IN_REPORT)))
+OUTPUTS = (
+    *("report.html", *(f"{name}.csv" for name in TABLES), "fits.nc"),
+    *(f"figures/{name}.{kind}" for kind in FIGURE_FORMATS for name in FIGURES),
+)
 
 
 def run(options: Namespace) -> None:
     folder = Folder(options.out, OUTPUTS, options.paths)
-    if len({path.resolve() for path in options.paths}) < len(options.paths):
-        raise DataError("A file is named twice.")
-    tables = [read_input(path, options) for path in options.paths]
-    if len(tables) > 1:
-        plates = [_column(table, "plate", options) for table in tables]
-        plate = next(filter(None, plates), "plate")
-        stems = [path.stem for path in options.paths]
-        names = stems if len(set(stems)) == len(stems) else map(str, options.paths)
-        tables = [
-            table.rename(columns={own: plate}) if own else table.assign(**{plate: name})
-            for table, own, name in zip(tables, plates, names, strict=True)
-        ]
-    if len(tables[0].columns) == 2:  # times and readings alone are one curve
-        tables = [table.assign(curve=path.stem) for table, path in zip(tables, options.paths, strict=True)]
-    roles = {role: _column(tables[0], role, options) for role in USUAL_NAMES}
-    if len(set(roles.values())) < len(roles):
-        raise DataError("--time, --response, --well and --plate must name different columns.")
-    columns = Columns(**roles)  # type: ignore[arg-type]
-    model = Gompertz(columns.time, columns.response, noise=options.noise, baseline=not options.no_baseline)
-    batch, writers = analyse(tables, columns, model, options, options.controls, options.saturation)
-    folder.write(writers)
-    print(f"{batch}\n\nWrote {options.out / 'report.html'}, with summary.csv and status.csv beside it.")
+    study = analyse(*read_readings(options), options)
+    folder.write(study.writers(options))
+    print(f"{study}\n\nWrote {options.out / 'report.html'}, with summary.csv and the other tables beside it.")
 
 
-def _column(table: pd.DataFrame, role: str, options: Namespace) -> str | None:
-    if name := getattr(options, role):
-        return find_column(table, name)
-    found = [
-        name for name in table.columns if re.fullmatch(USUAL_NAMES[role], str(name).strip(), re.IGNORECASE)
+@dataclass
+class Study:
+    """All that the command finds out."""
+
+    batch: GrowthBatch
+    controls: Mapping[str, Mapping[str, Control]] | None
+    ranking: pd.DataFrame | None = None
+    indices: PlateIndices | None = None
+    contrast: Contrast | None = None
+    treatment: str | None = None  # the column of treatments, if each plate has one
+
+    def __str__(self) -> str:
+        parts = [str(self.batch)]
+        if self.ranking is not None:
+            parts.append(ranking_section(self.ranking, self.batch.model.kind).paragraphs[0])
+        if self.indices:
+            parts.append(self.indices.answer)
+        if found := self.contrast:
+            parts += [text.lead_and_tables([found.verdict, *found.remarks], found.tables()), found.answer]
+        return "\n\n".join(parts)
+
+    def writers(self, options: Namespace) -> dict[str, Callable[[Path], object]]:
+        batch, indices = self.batch, self.indices
+        tables = {
+            "summary": _summary(batch, options.threshold),
+            "status": batch.status(),
+            "fitted_curves": batch.curves(),
+            "empirical_areas": batch.areas(),
+            "curve_comparison": self.ranking,
+        }
+        optional = {}
+        if indices:
+            optional |= {"indices": indices.summary(), "class_indices": indices.by_class()}
+        if self.contrast:
+            optional |= {
+                "contrasts": self.contrast.summary(),
+                "substrate_contrasts": self.contrast.substrates(),
+            }
+        tables |= {name: table for name, table in optional.items() if not table.empty}
+        writers: dict[str, Callable[[Path], object]] = {
+            f"{name}.csv": partial(write_csv, table) for name, table in tables.items() if table is not None
+        }
+        for name, figure in self._figures().items() if options.figures else ():
+            writers |= {f"figures/{name}.{kind}": partial(_save, figure, kind) for kind in options.figures}
+        return writers | {"report.html": self.report} | ({"fits.nc": batch.save} if options.save else {})
+
+    def report(self, path: Path) -> Path:
+        sections = [self.contrast.section()] if self.contrast else []
+        sections += [self.indices.section(self.treatment)] if self.indices else []
+        sections += [] if self.ranking is None else [ranking_section(self.ranking, self.batch.model.kind)]
+        if methods := [analysis.methods() for analysis in (self.contrast, self.indices) if analysis]:
+            sections.append(Section("How the plates were analysed", methods))
+        lead = self.contrast.answer if self.contrast else ""
+        return write_batch_report(self.batch, path, sections, lead, controls=self.controls)
+
+    def _figures(self) -> dict[str, "Figure"]:
+        captioned = self.contrast.figures() if self.contrast else {}
+        captioned |= self.indices.figures(self.treatment) if self.indices else {}
+        sheets = GrowthView().batch_figures(self.batch, controls=self.controls) if self.batch.fits else ()
+        captioned |= {f"curves-{number}": sheet for number, sheet in enumerate(sheets, 1)}
+        return {name: figure for name, (_, figure) in captioned.items()}
+
+
+def analyse(readings: pd.DataFrame, columns: Columns, options: Namespace) -> Study:
+    kinds = list(dict.fromkeys(options.curve or ["gompertz"]))
+    for kind in set(kinds) - set(SIGMOIDS):
+        raise DataError(f"There is no curve called {kind!r}. {suggest(kind, SIGMOIDS)}")
+    table, controls = without_background(readings, columns, options.controls, options.saturation)
+    roles = {name: getattr(options, name) for name in ("reference", "unit", "across")} | {
+        "plate": columns.plate
+    }
+    if options.compare:  # a mistake in the design should not have to wait for the fits
+        read_design(table[columns.by].drop_duplicates(ignore_index=True), table, options.compare, **roles)
+    elif given := [
+        name
+        for name in ("reference", "unit", "across", "quantity", "at")
+        if getattr(options, name) is not None
+    ]:
+        raise DataError(f"--{given[0]} is for a comparison. Name the column of treatments with --compare.")
+    indices = _indices(readings, table, columns, options)
+
+    settings = {"noise": options.noise, "baseline": not options.no_baseline, "log": options.log}
+    saturation = options.saturation if controls is None else None
+    models = [
+        SIGMOIDS[kind](columns.time, columns.response, saturation=saturation, **settings) for kind in kinds
     ]
-    if len(found) > 1 or not (found or role == "plate"):
+    batches = [
+        cast(
+            GrowthBatch, fit_each(model, table, columns.by, workers=options.workers, **fit_settings(options))
+        )
+        for model in models
+    ]
+    study = Study(batches[0], controls, indices=indices)
+    if len(batches) > 1 and not (ranking := batches[0].compare(*batches[1:])).empty:
+        study.ranking = ranking
+        study.batch = batches[kinds.index(ranking.groupby("model")["difference"].sum().idxmin())]
+    if options.compare:
+        study.treatment = indices and column_like(indices.plates, options.compare)
+        study.contrast = _compare(study, table, roles, options)
+    return study
+
+
+def _indices(
+    readings: pd.DataFrame, table: pd.DataFrame, columns: Columns, options: Namespace
+) -> PlateIndices | None:
+    """The indices of plates that name their substrates. What there is to say of them joins the table's notes."""
+    if not column_like(readings, "substrate"):
+        return None
+    names = {
+        "time": columns.time,
+        "response": columns.response,
+        "well": columns.well,
+        "plate": columns.plate or "plate",
+    }
+    try:
+        indices = plate_indices(
+            readings,
+            options.controls,
+            threshold=options.richness_above,
+            saturation=options.saturation,
+            seed=options.seed,
+            **names,
+        )
+    except DataError as error:  # the curves may still be sound
+        table.attrs["notes"] = [*table.attrs["notes"], f"There are no plate indices. {error}"]
+        return None
+    table.attrs["notes"] = list(dict.fromkeys([*table.attrs["notes"], *indices.notes]))
+    return indices
+
+
+def _compare(study: Study, table: pd.DataFrame, roles: dict[str, str | None], options: Namespace) -> Contrast:
+    named = options.quantity or []
+    of_plates = [name for name in named if name in INDEX_NAMES]
+    of_curves = [name for name in named if name not in INDEX_NAMES]
+    indices = (
+        study.indices
+        if study.treatment and (not options.unit or column_like(study.indices.plates, options.unit))
+        else None
+    )
+    if not indices and (of_plates or options.at is not None):
         raise DataError(
-            f"Which column of {name_source(table)} is the {role}? Name it with --{role}. "
-            f"The columns are {', '.join(map(repr, table.columns[:20]))}."
+            "Indices can be compared only if the plates name their substrates, and each has one treatment."
         )
-    return found[0] if found else None
-
-
-def analyse(
-    tables: Sequence[pd.DataFrame],
-    columns: Columns,
-    model: Gompertz,
-    options: Namespace,
-    controls: str | None = None,
-    saturation: float | None = None,
-) -> tuple[Batch, dict[str, Callable[[Path], object]]]:
-    """Subtract any controls and fit every curve. Return the batch, and what writes each output file."""
-    table = _join(tables, columns)
-    drawn = {}
-    if controls is not None or marks_controls(table):
-        names = {"time": columns.time, "response": columns.response, "well": columns.well}
-        table, blanks = split_controls(
-            table, controls, **names, plate=columns.plate or "plate", saturation=saturation
+    parts = []
+    if of_curves or not named:
+        parts.append(
+            contrast(
+                study.batch, options.compare, of_curves, data=table, threshold=options.threshold, **roles
+            )
         )
-        drawn = _control_curves(blanks, columns)
-        table[columns.response] = table["signal"]
-        note = "The median of each plate's control wells was subtracted from its readings."
-    else:
-        model = replace(model, saturation=saturation)
-        # Only plate rows A to H: other labels, such as s1 and S01, may well be different curves.
-        if all((well_position(label) or (8,))[0] < 8 for label in table[columns.well].dropna().unique()):
-            table[columns.well] = table[columns.well].map(canonical_well, na_action="ignore")
-        note = "No control wells were named, so nothing was subtracted from the readings."
-    table.attrs["notes"] = [*table.attrs.get("notes", ()), note]
+    if indices and (of_plates or not named):
+        parts.append(
+            contrast(
+                indices,
+                options.compare,
+                of_plates,
+                at=options.at,
+                reference=options.reference,
+                unit=options.unit,
+            )
+        )
+    if named and named[0] in INDEX_NAMES:
+        parts.reverse()
+    return parts[0] if len(parts) == 1 else parts[0].joined(parts[1])
 
-    batch = fit_each(model, table, columns.by, workers=options.workers, **fit_settings(options))
+
+def _summary(batch: GrowthBatch, threshold: float | None) -> pd.DataFrame:
     summary = batch.summary(notes=True)
+    if threshold is not None:
+        summary = pd.concat(
+            [summary, batch.time_to(threshold).reindex(columns=summary.columns)], ignore_index=True
+        )
+        summary = summary.iloc[summary.groupby(batch.by, sort=False).ngroup().argsort(kind="stable")]
     units = next((fit.units for fit in batch.fits.values()), {})
     summary.insert(len(summary.columns) - 1, "unit", summary["quantity"].map(units), allow_duplicates=True)
-    writers: dict[str, Callable[[Path], object]] = {
-        "report.html": partial(write_batch_report, batch, controls=drawn),
-        "summary.csv": partial(write_csv, summary),
-        "status.csv": partial(write_csv, batch.status()),
-    }
-    return batch, writers | ({"fits.nc": batch.save} if options.save else {})
+    return summary
 
 
-def _join(tables: Sequence[pd.DataFrame], columns: Columns) -> pd.DataFrame:
-    if len(tables) == 1:
-        return tables[0]
-    wanted = [*columns.by, columns.time, columns.response]
-    renamed = [table.rename(columns={find_column(table, name): name for name in wanted}) for table in tables]
-    # Messages name rows by their labels, so each label says which file the row came from.
-    labels = [f"{row + 1} of {name_source(table)}" for table in tables for row in range(len(table))]
-    joined = pd.concat(renamed).set_axis(labels)
-    joined.attrs = {"notes": [note for table in tables for note in table.attrs.get("notes", ())]}
-    return joined
-
-
-def _control_curves(blanks: pd.DataFrame, columns: Columns) -> dict[str, dict[str, Control]]:
-    blanks = blanks[blanks["signal"].notna()]
-    groups = blanks.groupby(
-        [blanks[columns.plate] if columns.plate else np.full(len(blanks), ""), columns.well]
-    ).indices
-    time = parse_times(blanks, columns.time, list(groups.values())).values
-    reading, odd = parse_readings(blanks, columns.response).values, blanks["odd"].to_numpy()
-    curves: dict[str, dict[str, Control]] = defaultdict(dict)
-    for (plate, well), rows in groups.items():
-        rows = rows[np.argsort(time[rows])]
-        change = reading[rows] - np.median(reading[rows[:3]])
-        curves[str(plate)][str(well)] = Control(time[rows], change, bool(odd[rows].any()))
-    return curves
+def _save(figure: "Figure", kind: str, path: Path) -> None:
+    with replacing(path) as temporary:
+        figure.savefig(temporary, format=kind)

@@ -10,7 +10,7 @@ from tailwright.fitting.posterior import compile_model
 from tailwright.fitting.residuals.rows import Rows
 from tailwright.fitting.residuals.source import Source
 from tailwright.models.contract import Case, Model
-from tailwright.models.growth import Gompertz, answers, simulation
+from tailwright.models.growth import GrowthCurve, answers, simulation
 
 if TYPE_CHECKING:
     from tailwright.inference.predictive import Predictive
@@ -24,7 +24,7 @@ class GrowthSource(Source):
     kinds = ("one-step-ahead",)
 
     @property
-    def model(self) -> Gompertz:
+    def model(self) -> GrowthCurve:
         return self.fit.model  # type: ignore[return-value]
 
     @property
@@ -36,8 +36,6 @@ class GrowthSource(Source):
 
     def rows(self) -> Rows:
         observed, facts, time = self.fit.case.observed, self.fit.case.facts, self._fitted("time")
-        if "position" not in observed:  # saved before rows were recorded: time order is all there is
-            return Rows(len(observed["time"]), np.arange(len(time)), np.arange(len(time)), {self.time: time})
         labels = observed.get("row_label", facts["row_labels"])[: len(time)]
         return Rows(facts["rows"], self._fitted("position"), labels, {self.time: time})
 
@@ -57,14 +55,14 @@ class GrowthSource(Source):
             if rows.any() and (cdf := predictive.cdf(name, case.inputs)):
                 bounds = cdf(draws)
                 below[rows], up_to[rows] = bounds[0].mean(axis=1), bounds[-1].mean(axis=1)
-        curve = answers.predict(case, draws, time, None).mean(axis=1)
+        curve = answers.predict(self.model, case, draws, time, None).mean(axis=1)
         unfitted = len(case.observed["time"]) - len(time)
         notes = [f"Reads after the curve turns were not fitted, and have no residual: {unfitted:,}."]
         return from_probabilities(self._fitted("reading"), below, up_to, curve, rng), notes * bool(unfitted)
 
     def simulate(self, count: int, new_groups: bool, rng: np.random.Generator) -> np.ndarray:
-        return simulation.simulate(self.fit.case, self.draws(count), self.model.saturation, rng)
+        return simulation.simulate(self.model, self.fit.case, self.draws(count), rng)
 
     def replicate(self, rng: np.random.Generator) -> tuple[Model, Case]:
-        readings = simulation.simulate(self.fit.case, self.draws(1, rng), self.model.saturation, rng)[:, 0]
+        readings = simulation.simulate(self.model, self.fit.case, self.draws(1, rng), rng)[:, 0]
         return self.model, self.model.with_readings(self.fit.case, readings)

@@ -1,6 +1,10 @@
 """Growth curves."""
 
-from tailwright.models.growth.gompertz import ClassicGompertz, Gompertz
+from tailwright.models.growth.classic import ClassicGompertz
+from tailwright.models.growth.model import GrowthCurve as GrowthCurve
+from tailwright.models.growth.sigmoids import SIGMOIDS as SIGMOIDS
+from tailwright.models.growth.sigmoids import Gompertz as Gompertz
+from tailwright.models.growth.sigmoids import Logistic as Logistic
+from tailwright.models.growth.sigmoids import Richards as Richards
 
-GrowthCurve = Gompertz
-CURVES = (Gompertz, ClassicGompertz)
+CURVES = (*SIGMOIDS.values(), ClassicGompertz)

@@ -1,62 +1,115 @@
 """From a growth curve's posterior to its quantities, its shape and what the data leave open."""
 
+from typing import TYPE_CHECKING
+
 import numpy as np
 
 from tailwright.models.contract import Case, Draws, Findings
-from tailwright.models.growth import sigmoid
+
+if TYPE_CHECKING:
+    from tailwright.models.growth.model import GrowthCurve
 
 SHAPES = ("sigmoid", "still rising", "declining", "two phases", "no growth")
 PLATEAU = 0.9  # the share of the height at which a curve has levelled off
-TIMING = ("max_slope", "lag", "inflection", "b", "c")
+TIMING = ("max_slope", "lag", "inflection", "doubling_time", "b", "c")
+RISE = (0.01, 0.99)  # of the height: only reads in here pin the slope down
 
 
-def predict(case: Case, draws: Draws, time: np.ndarray, rng: np.random.Generator | None) -> np.ndarray:
+def errors(draws: Draws, size: tuple[int, ...], rng: np.random.Generator) -> np.ndarray:
+    return draws["sigma"] * (
+        rng.standard_t(draws["nu"], size) if "nu" in draws else rng.standard_normal(size)
+    )
+
+
+def _level(model: "GrowthCurve", draws: Draws, time: np.ndarray | float) -> np.ndarray:
+    z = draws["rate"] * (time - draws["inflection"])
+    return draws.get("baseline", 0.0) + draws["height"] * model.progress(z, draws)
+
+
+def _median_error(draws: Draws) -> np.ndarray:
+    """Past a turn the running median stands in for the curve, uncertain by one reading's error."""
+    return draws["sigma"] * np.random.default_rng(0).standard_normal(len(draws["sigma"]))
+
+
+def predict(
+    model: "GrowthCurve", case: Case, draws: Draws, time: np.ndarray, rng: np.random.Generator | None
+) -> np.ndarray:
     """The curve for each (time, draw), with noise if given a generator."""
-    z = draws["rate"] * (time[:, None] - draws["inflection"])
-    values = draws.get("baseline", 0.0) + draws["height"] * sigmoid.progress(z)
+    values = _level(model, draws, time[:, None])
     if rng is not None:
-        values += draws["sigma"] * rng.standard_t(draws["nu"], size=values.shape)
+        values += errors(draws, values.shape, rng)
     reads, stop = case.observed["time"], case.facts["fitted_reads"]
     if stop < len(reads):  # the curve says nothing about a decline or a second phase
         values[time > reads[stop - 1]] = np.nan
     return values
 
 
-def quantities(case: Case, draws: Draws) -> dict[str, np.ndarray]:
+def totals(model: "GrowthCurve", case: Case, draws: Draws, start: float, end: float) -> dict[str, np.ndarray]:
+    """The area under the curve and its rise, between two times."""
     time, smooth, stop = case.observed["time"], case.observed["smooth"], case.facts["fitted_reads"]
+    turn = float(np.clip(time[stop - 1], start, end)) if stop < len(time) else end
+    first, last = (draws["rate"] * (moment - draws["inflection"]) for moment in (start, turn))
+    area = draws["height"] / draws["rate"] * model.area(first, last, draws)
+    area += draws.get("baseline", 0.0) * (turn - start)
+    top = _level(model, draws, turn)
+    if turn < end:
+        later = np.concatenate([[turn], time[(turn < time) & (time < end)], [end]])
+        level, error = np.interp(later, time, smooth), _median_error(draws)
+        area += np.trapezoid(level, later) + error * (end - turn)
+        top = top if case.facts["turn"] == "declining" else level.max() + error
+    return {"auc": area, "rise": top - _level(model, draws, start)}
+
+
+def loss(model: "GrowthCurve", case: Case, draws: Draws) -> np.ndarray:
+    """The fall from the peak to the last reads."""
+    time, smooth, stop = case.observed["time"], case.observed["smooth"], case.facts["fitted_reads"]
+    peak = _level(model, draws, time[stop - 1]) if case.facts["turn"] == "declining" else smooth.max()
+    return peak - (smooth[-1] + _median_error(draws))
+
+
+def time_to(model: "GrowthCurve", case: Case, draws: Draws, threshold: float) -> np.ndarray:
+    """When the curve first reaches a measured level: -inf if by the first read, inf if not by the last."""
+    time, smooth, stop = case.observed["time"], case.observed["smooth"], case.facts["fitted_reads"]
+    level = np.log(threshold) if model.log else threshold
+    share = np.clip((level - draws.get("baseline", 0.0)) / draws["height"], 0, 1)
+    with np.errstate(divide="ignore"):
+        crossed = draws["inflection"] + model.reaches(share, draws) / draws["rate"]
+    later = np.full(len(crossed), np.inf)
+    if stop < len(time):
+        ceiling = np.maximum.accumulate(smooth[stop - 1 :])
+        later = np.interp(level - _median_error(draws), ceiling, time[stop - 1 :], right=np.inf)
+    return np.select([crossed <= time[0], crossed <= time[stop - 1]], [-np.inf, crossed], later)
+
+
+def quantities(model: "GrowthCurve", case: Case, draws: Draws) -> dict[str, np.ndarray]:
+    time, stop = case.observed["time"], case.facts["fitted_reads"]
     asymptote, rate, inflection = draws["height"], draws["rate"], draws["inflection"]
-    baseline = draws.get("baseline", 0.0)
-    first, last = rate * (time[0] - inflection), rate * (time[stop - 1] - inflection)
-    reached = asymptote * sigmoid.progress(last)
-    area = asymptote / rate * (sigmoid.area_before(last) - sigmoid.area_before(first))
-    with np.errstate(over="ignore"):
-        b = np.exp(rate * inflection)
     result = {
         "height": asymptote,
-        "max_slope": asymptote * rate * sigmoid.STEEPEST,
-        "lag": np.maximum(inflection + sigmoid.LAG / rate, min(time[0], 0)),
+        "max_slope": asymptote * rate * model.slope(0.0, draws),
+        "lag": np.maximum(inflection + model.take_off(draws) / rate, min(time[0], 0)),
         "inflection": inflection,
-        "auc": area + baseline * (time[stop - 1] - time[0]),
-        "rise": reached - asymptote * sigmoid.progress(first),
+        **totals(model, case, draws, time[0], time[-1]),
     }
-    if stop < len(time):
-        # Past the turn the running median stands in for the curve, uncertain by one reading's error.
-        error = draws["sigma"] * np.random.default_rng(0).standard_normal(len(rate))
-        result["auc"] += np.trapezoid(smooth[stop - 1 :], time[stop - 1 :]) + error * (
-            time[-1] - time[stop - 1]
-        )
-        if case.facts["turn"] == "declining":
-            result |= {"height": reached, "loss": baseline + reached - (smooth[-1] + error)}
-        else:
-            result["rise"] += smooth.max() + error - (baseline + reached)
-    nuisance = {name: draws[name] for name in ("baseline", "sigma", "nu", "tau") if name in draws}
-    return result | {"a": asymptote, "b": b, "c": rate} | nuisance
+    if stop < len(time) and case.facts["turn"] == "declining":
+        peak = _level(model, draws, time[stop - 1]) - draws.get("baseline", 0.0)
+        result |= {"height": peak, "loss": loss(model, case, draws)}
+    if model.log:
+        # The steepest slope among the reads: one extrapolated beyond them could be anything.
+        z = rate * (np.clip(inflection, time[0], time[stop - 1]) - inflection)
+        result["doubling_time"] = np.log(2) / np.maximum(asymptote * rate * model.slope(z, draws), 1e-300)
+    with np.errstate(over="ignore"):
+        b = np.exp(rate * inflection)
+    others = {
+        name: draws[name] for name in (*model.own_priors, "baseline", "sigma", "nu", "tau") if name in draws
+    }
+    return result | {"a": asymptote, "b": b, "c": rate} | others
 
 
 def units(time: str, response: str) -> dict[str, str]:
     return (
         dict.fromkeys(("height", "rise", "loss", "a", "baseline", "sigma"), response)
-        | dict.fromkeys(("lag", "inflection", "tau"), time)
+        | dict.fromkeys(("lag", "inflection", "doubling_time", "time_to_threshold", "tau"), time)
         | {"max_slope": f"{response} / {time}", "auc": f"{response} × {time}", "c": f"1 / {time}"}
     )
 
@@ -79,10 +132,10 @@ def _why_no_growth(case: Case, quantities: Draws, curve: np.ndarray) -> str:
     return "" if above_start else "no growth above the first readings"
 
 
-def _median_curve(case: Case, quantities: Draws) -> np.ndarray:
+def _median_curve(model: "GrowthCurve", case: Case, quantities: Draws) -> np.ndarray:
     few = {name: values[:: len(values) // 50] for name, values in quantities.items()}
     few |= {"height": few["a"], "rate": few["c"]}
-    curves = predict(case, few, case.observed["time"][: case.facts["fitted_reads"]], None)
+    curves = predict(model, case, few, case.observed["time"][: case.facts["fitted_reads"]], None)
     return np.sort(curves, axis=1)[:, curves.shape[1] // 2]
 
 
@@ -98,12 +151,12 @@ def _misfit(case: Case, curve: np.ndarray) -> tuple[bool, bool]:
     return missed.mean() > 1 / 3, spans @ ignored > 0.3 * spans.sum()
 
 
-def interpret(case: Case, quantities: Draws) -> Findings:
+def interpret(model: "GrowthCurve", case: Case, quantities: Draws) -> Findings:
     saturated, smooth, stop = case.observed["saturated"], case.observed["smooth"], case.facts["fitted_reads"]
     notes = list(case.facts["notes"])
     if saturated.any():
         notes.append(f"Saturated readings, taken as lower bounds: {saturated.sum()}.")
-    curve = _median_curve(case, quantities)
+    curve = _median_curve(model, case, quantities)
     misses, spoils_area = _misfit(case, curve)
     open_ended: dict[str, str] = {}
 
@@ -115,7 +168,7 @@ def interpret(case: Case, quantities: Draws) -> Findings:
         notes.append("The curve cannot follow these readings. Check that the priors suit their units.")
         return Findings({"shape": case.facts["turn"] or "sigmoid"}, open_ended, notes)
     if reason := _why_no_growth(case, quantities, curve):
-        withhold(reason, "height", "a", "loss", *TIMING)
+        withhold(reason, "height", "a", "loss", *TIMING, *model.own_priors)
         if smooth[0] - smooth.min() > max(0.1 * case.facts["signal"], 4 * case.facts["noise"]):
             withhold("the readings fall, which the curve cannot follow", "auc", "baseline")
         return Findings({"shape": "no growth"}, open_ended, notes)
@@ -124,7 +177,7 @@ def interpret(case: Case, quantities: Draws) -> Findings:
 
     time = case.observed["time"][:stop]
     rate, inflection = quantities["c"], quantities["inflection"]
-    levelled = sigmoid.progress(_quantile(rate * (time[-1] - inflection), 0.5)) >= PLATEAU
+    levelled = _quantile(model.progress(rate * (time[-1] - inflection), quantities), 0.5) >= PLATEAU
     shape = case.facts["turn"] or ("sigmoid" if levelled else "still rising")
     cut_short = stop < len(saturated)
 
@@ -142,15 +195,15 @@ def interpret(case: Case, quantities: Draws) -> Findings:
 
     if _quantile(inflection, 0.75) > time[-1]:
         withhold("still speeding up at the last read", *TIMING)
-    if _quantile(inflection, 0.5) + sigmoid.LAG / _quantile(rate, 0.5) <= time[0]:
+    if model.log and case.observed.get("measured", [time])[0][0] < time[0]:
+        withhold("the first readings are too near zero", "lag", "height", "a", "baseline", "auc", "rise")
+    if _quantile(inflection + model.take_off(quantities) / rate, 0.5) <= time[0]:
         withhold("no lag seen", "lag")
     if _quantile(inflection, 0.5) < time[0]:
         withhold("already slowing at the first read", "max_slope", "inflection")
-    on_the_rise = np.searchsorted(time, inflection + sigmoid.RISE[1] / rate) > np.searchsorted(
-        time, inflection + sigmoid.RISE[0] / rate
-    )
-    if on_the_rise.mean() < 0.5:
-        withhold("the whole rise falls between two reads", "max_slope", "b", "c")
+    before, after = (np.searchsorted(time, inflection + model.reaches(s, quantities) / rate) for s in RISE)
+    if (after > before).mean() < 0.5:
+        withhold("the whole rise falls between two reads", "max_slope", "doubling_time", "b", "c")
     if not np.isfinite(quantities["b"]).all():
         withhold("too large to write, since time zero is long before the growth", "b")
     return Findings({"shape": shape}, open_ended, notes)

@@ -27,6 +27,7 @@ class Curve:
     positions: np.ndarray  # of each read among the curve's own rows
     labels: np.ndarray  # of each read in the user's index
     rows: int  # with those left out
+    measured: "Curve | None" = None  # before logarithms were taken
 
     @property
     def extent(self) -> float:
@@ -80,7 +81,7 @@ def read_curves(
                 "If they belong to different curves, name the columns that tell the curves apart; "
                 'if they are replicates, use noise="independent".'
             )
-        if fault := _fault(len(t) - int(repeated.sum()), y, censored):
+        if fault := find_fault(len(t) - int(repeated.sum()), y, censored):
             return DataError(fault)
         positions = np.searchsorted(given, rows)
         return Curve(
@@ -90,7 +91,7 @@ def read_curves(
     return [read(rows) for rows in groups]
 
 
-def _fault(distinct_times: int, reading: np.ndarray, saturated: np.ndarray) -> str:
+def find_fault(distinct_times: int, reading: np.ndarray, saturated: np.ndarray) -> str:
     if distinct_times < MIN_READS:
         return f"Too few reads: {distinct_times} at different times, and a curve needs {MIN_READS}."
     if len(reading) > MAX_READS:
@@ -104,7 +105,9 @@ def _fault(distinct_times: int, reading: np.ndarray, saturated: np.ndarray) -> s
     return ""
 
 
-def batch_scale(curves: Sequence[Curve]) -> BatchScale:
+def batch_scale(read: Sequence[Curve | DataError]) -> BatchScale:
     """The size of a strong signal, and the step to which readings were rounded."""
+    if not (curves := [curve for curve in read if isinstance(curve, Curve)]):
+        return BatchScale(1, 0)
     signal = float(np.quantile([curve.extent for curve in curves], 0.95))
     return BatchScale(signal, recording_step(np.concatenate([curve.reading for curve in curves])))

@@ -1,9 +1,14 @@
 """New readings of a fitted growth curve."""
 
+from typing import TYPE_CHECKING
+
 import numpy as np
 
 from tailwright.models.contract import Case, Draws
 from tailwright.models.growth import answers
+
+if TYPE_CHECKING:
+    from tailwright.models.growth.model import GrowthCurve
 
 SPIKE = 6  # noise SDs
 
@@ -17,11 +22,11 @@ def limits(case: Case, saturation: float | None) -> np.ndarray:
     return np.where(saturated, reading, reading[saturated].max())
 
 
-def simulate(case: Case, draws: Draws, saturation: float | None, rng: np.random.Generator) -> np.ndarray:
+def simulate(model: "GrowthCurve", case: Case, draws: Draws, rng: np.random.Generator) -> np.ndarray:
     """The fitted reads for each draw, as (read, draw), with errors that persist as the model's do."""
-    time, limit = case.observed["time"][: case.facts["fitted_reads"]], limits(case, saturation)
-    curve = answers.predict(case, draws, time, None)
-    errors = draws["sigma"] * rng.standard_t(draws["nu"], curve.shape)
+    time, limit = case.observed["time"][: case.facts["fitted_reads"]], limits(case, model.fitted_saturation)
+    curve = answers.predict(model, case, draws, time, None)
+    errors = answers.errors(draws, curve.shape, rng)
     if "tau" in draws:
         last_error, last_time = np.zeros(curve.shape[1]), np.full(curve.shape[1], -np.inf)
         for read, now in enumerate(time):

@@ -1,16 +1,17 @@
 """What is drawn for one curve, whether alone or on a sheet."""
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
 
-from tailwright.models.growth import answers
+from tailwright.models.growth import GrowthCurve, answers
 from tailwright.reports.style import BLUE, GREEN, GREY, INK, ORANGE, PURPLE, RED
 
 if TYPE_CHECKING:
     from tailwright.fitting.result import Fit
 
+CHARACTER = 0.072  # inches, in small type
 SHAPE_COLOURS = {
     "sigmoid": BLUE,
     "still rising": GREEN,
@@ -42,7 +43,7 @@ def band(fit: "Fit", points: int, most_draws: int) -> Band:
 
 def _quantiles(fit: "Fit", time: np.ndarray, most_draws: int) -> np.ndarray:
     draws = {name: values[:: -(-len(values) // most_draws)] for name, values in fit.variables.items()}
-    curves = np.sort(answers.predict(fit.case, draws, time, None), axis=1)
+    curves = np.sort(answers.predict(cast(GrowthCurve, fit.model), fit.case, draws, time, None), axis=1)
     return curves[:, (np.array([0.025, 0.5, 0.975]) * curves.shape[1]).astype(int)].T
 
 
@@ -63,3 +64,7 @@ def kinds_of_reading(fit: "Fit") -> dict[str, np.ndarray]:
         "saturated": saturated,
         "after the turn": ~fitted & ~saturated,
     }
+
+
+def shorten(label: str, length: int) -> str:
+    return label if len(label) <= length else f"{label[: length // 2]}…{label[1 - length // 2 :]}"

@@ -13,7 +13,7 @@ from matplotlib.lines import Line2D
 
 from tailwright.data.wells import ROW_NAMES, well_position
 from tailwright.reports.growth.layout import Control, Sheet
-from tailwright.reports.growth.marks import MARKERS, SHAPE_COLOURS, band, kinds_of_reading
+from tailwright.reports.growth.marks import MARKERS, SHAPE_COLOURS, band, kinds_of_reading, shorten
 from tailwright.reports.numbers import rounded
 from tailwright.reports.style import GREY, PALE, RED, new_figure, styled
 
@@ -104,7 +104,7 @@ def _draw_curves(
     bands, lines, colours = [], [], []
     points = defaultdict(list)
     for cell, fit in fits.items():
-        name = "" if sheet.is_plate else _shorten(str(sheet.cells[cell][-1]), 180 // sheet.columns)
+        name = "" if sheet.is_plate else shorten(str(sheet.cells[cell][-1]), 180 // sheet.columns)
         if fit is None or not fit.shape:
             fault = "failed its checks" if fit else "not fitted"
             _label(axes, sheet, cell, f"{name}\n{fault}".strip(), RED)
@@ -134,7 +134,3 @@ def _label(axes: Axes, sheet: Sheet, cell: tuple[int, int], label: str, colour: 
     if label and sheet.columns < 30:
         size = 7.5 * np.sqrt(12 / sheet.columns) if sheet.columns > 4 else 10
         axes.text(cell[1] + 0.04, cell[0] + 0.04, label, color=colour, fontsize=size, va="top")
-
-
-def _shorten(label: str, length: int) -> str:
-    return label if len(label) <= length else f"{label[: length // 2]}…{label[1 - length // 2 :]}"

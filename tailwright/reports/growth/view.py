@@ -10,6 +10,7 @@ import pandas as pd
 from tailwright.models.growth.answers import SHAPES
 from tailwright.reports.growth.layout import arrange
 from tailwright.reports.numbers import counted, interval_parts, rounded
+from tailwright.reports.section import Section
 from tailwright.reports.views import View
 
 if TYPE_CHECKING:
@@ -28,6 +29,33 @@ OPENINGS = {
 MAX_SHEETS_IN_FIGURE = 12
 MAX_SHEETS_IN_REPORT = 50
 
+WORDS = {
+    "auc": "area under the curve",
+    "awcd": "average well colour",
+    "grew": "share of wells that grew",
+    "max_slope": "maximum slope",
+    "shannon": "Shannon diversity",
+    "simpson": "Simpson diversity",
+}
+
+
+def in_words(quantity: str) -> str:
+    return WORDS.get(quantity, quantity.replace("_", " "))
+
+
+def ranking_section(ranking: pd.DataFrame, reported: str) -> Section:
+    """From `GrowthBatch.compare`."""
+    excess = ranking.groupby("model")["difference"].sum().sort_values()
+    verdicts = pd.crosstab(ranking["model"], ranking["verdict"])
+    table = verdicts.reindex(index=excess.index, columns=["best", "tied", "worse"], fill_value=0)
+    table.insert(0, "total DIC above the lowest", (excess - excess.min()).map("{:,.1f}".format))
+    wells = len(ranking) // len(excess)
+    sentence = (
+        f"The {reported} curve has the lowest DIC over {counted(wells, 'well')}, and is the one reported. "
+        f"Another does clearly better in {table.loc[reported, 'worse']:,} of them."
+    )
+    return Section("Choice of curve", [sentence], tables=[("Wells by verdict", table.reset_index())])
+
 
 class GrowthView(View):
     item = "curve"
@@ -39,15 +67,13 @@ class GrowthView(View):
 
     def answer(self, fit: "Fit") -> str:
         numbers = dict(zip(fit.posterior.quantities, fit.estimates(), strict=True))
-        names = ["rise"] * ("height" in fit.undetermined) + [*fit.model.headline, "loss"]
+        names = ["rise"] * ("height" in fit.undetermined) + ["doubling_time", *fit.model.headline, "loss"]
         parts: list[str] = []
         for name in names:
             if name in numbers and name not in fit.undetermined:
                 estimate, interval = interval_parts(*numbers[name])
                 level = "" if parts else "95% interval "
-                parts.append(
-                    f"{name.replace('max_', 'maximum ')} {estimate} {fit.units[name]} ({level}{interval})"
-                )
+                parts.append(f"{in_words(name)} {estimate} {fit.units[name]} ({level}{interval})")
         if not parts:
             return f"No answer: {fit.undetermined['rise']}."
         return f"{OPENINGS[fit.labels['shape']]}: {', '.join(parts)}."

@@ -1,4 +1,4 @@
-"""The robust Gompertz growth model."""
+"""The robust growth model: everything but the mean function."""
 
 from collections.abc import Hashable, Iterator, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field
@@ -12,8 +12,10 @@ import pandas as pd
 from tailwright.columns import find_column, parse_times, unreadable_message
 from tailwright.errors import DataError
 from tailwright.models.contract import Case, Draws, Findings
-from tailwright.models.growth import answers, sigmoid, simulation
+from tailwright.models.growth import answers, simulation
 from tailwright.models.growth.curves import BatchScale, Curve, batch_scale, read_curves
+from tailwright.models.growth.geometry import Sigmoid
+from tailwright.models.growth.logarithm import take_logs
 from tailwright.models.growth.outline import find_spikes, find_turn, noise_level, running_median
 from tailwright.models.priors import Prior, Replaceable, add_prior, check_priors, prior_inputs
 
@@ -37,8 +39,8 @@ class Scales:
 
 
 @dataclass(frozen=True, repr=False)
-class Gompertz(Replaceable):
-    """A Gompertz growth curve with Student-t errors.
+class GrowthCurve(Sigmoid, Replaceable):
+    """A sigmoid growth curve with errors that may be wild, persistent and saturated.
 
     Args:
         time: The column of times: numbers in any unit, durations or time stamps.
@@ -46,6 +48,8 @@ class Gompertz(Replaceable):
         noise: "correlated" lets errors persist from read to read; "independent" does not.
         baseline: Whether the curve starts from an estimated level rather than from zero.
         saturation: Readings at or above this are known only to be at least that high.
+        errors: "student" discounts wild readings; "normal" does not.
+        log: Fit the natural logarithm of the readings, and give a doubling time. For biomass, not dye.
         priors: Replacements for the default priors, by name and in the user's units.
     """
 
@@ -55,61 +59,75 @@ class Gompertz(Replaceable):
     noise: str = "correlated"
     baseline: bool = True
     saturation: float | None = None
+    errors: str = "student"
+    log: bool = False
     priors: Mapping[str, Prior] = field(default_factory=dict, hash=False)
 
-    kind: ClassVar[str] = "gompertz"
-    title: ClassVar[str] = "Gompertz growth curve"
+    kind: ClassVar[str]
+    title: ClassVar[str]
+    equation: ClassVar[str]
+    usual_rate: ClassVar[float]  # times the run; it gives every curve about the same prior slope
+    own_priors: ClassVar[Mapping[str, Prior]] = MappingProxyType({})  # for the mean function's parameters
     headline: ClassVar[tuple[str, ...]] = ("height", "lag", "max_slope")
     labels: ClassVar[tuple[str, ...]] = ("shape",)
     standardised: ClassVar[bool] = False
     stops_at_turn: ClassVar[bool] = True
     # What is added to a prior's draw.
     prior_shifts: ClassVar[Mapping[str, str]] = MappingProxyType({"sigma": "floor", "nu": "2"})
-    equation: ClassVar[str] = "height × exp(−exp(−rate × (time − inflection)))"
-    prior_rules: ClassVar[Mapping[str, str]] = MappingProxyType(
-        {
-            "height": "HalfStudentT(nu=4, sigma=signal)",
-            "inflection": "Normal(mu=start + 0.4 × run, sigma=0.4 × run)",
-            "rate": "LogNormal(mu=log(12 / run), sigma=1)",
-            "baseline": "StudentT(nu=4), spanning zero to the first readings",
-            "sigma": "HalfStudentT(nu=3, sigma=0.05 × signal)",
-            "nu": "LogNormal(mu=log(3), sigma=1)",
-            "tau": "Uniform(lower=0, upper=max(run / 8, 1.5 × gap))",
-        }
-    )
 
     def __post_init__(self) -> None:
         if self.noise not in NOISE_KINDS:
             raise ValueError(f'noise must be "correlated" or "independent", not {self.noise!r}.')
+        if self.errors not in ("student", "normal"):
+            raise ValueError(f'errors must be "student" or "normal", not {self.errors!r}.')
+        if self.log and not self.baseline:
+            raise ValueError("A log-scale curve needs its baseline, since no unit makes it start from 1.")
         if not isinstance(self.saturation, Real | None):
             raise ValueError(f"saturation must be a number, not {self.saturation!r}.")
         check_priors(self.priors, self._parameters, signed=("inflection", "baseline"))
         object.__setattr__(self, "priors", dict(self.priors))
 
-    @staticmethod
-    def classic(
-        time: str = "hours",
-        response: str = "signal",
-        *,
-        saturation: float | None = None,
-        priors: Mapping[str, Prior] | None = None,
-    ) -> "Gompertz":
-        """The published model: a·exp(−b·exp(−ct)), independent errors and fixed priors."""
-        options = {"saturation": saturation, "priors": priors or {}}
-        return ClassicGompertz(time, response, noise="independent", baseline=False, **options)  # type: ignore[arg-type]
+    @property
+    def prior_rules(self) -> dict[str, str]:
+        start = "at or below the first readings" if self.log else "spanning zero to the first readings"
+        return {
+            "height": "HalfStudentT(nu=4, sigma=signal)",
+            "inflection": "Normal(mu=start + 0.4 × run, sigma=0.4 × run)",
+            "rate": f"LogNormal(mu=log({self.usual_rate:g} / run), sigma=1)",
+            **{name: str(prior) for name, prior in self.own_priors.items()},
+            "baseline": f"StudentT(nu=4), {start}",
+            "sigma": "HalfStudentT(nu=3, sigma=0.05 × signal)",
+            "nu": "LogNormal(mu=log(3), sigma=1)",
+            "tau": "Uniform(lower=0, upper=max(run / 8, 1.5 × gap))",
+        }
+
+    @property
+    def fitted_response(self) -> str:
+        return f"ln({self.response})" if self.log else self.response
+
+    @property
+    def fitted_saturation(self) -> float | None:
+        return float(np.log(self.saturation)) if self.log and self.saturation else self.saturation
 
     @property
     def _parameters(self) -> list[str]:
-        absent = {"baseline": not self.baseline, "tau": self.noise == "independent"}
+        absent = {
+            "baseline": not self.baseline,
+            "tau": self.noise == "independent",
+            "nu": self.errors == "normal",
+        }
         return [name for name in self.prior_rules if not absent.get(name)]
 
     def _default_priors(self, scales: Scales) -> dict[str, Prior]:
         # Part of the first reading may be growth already, though hardly more than what follows it.
         head_start = min(max(scales.first_reading, -scales.rise), scales.rise)
+        if self.log:  # zero is no special level for a logarithm
+            head_start = scales.rise / 2
         return {
             "height": Prior("HalfStudentT", nu=4, sigma=scales.signal),
             "inflection": Prior("Normal", mu=scales.start + 0.4 * scales.run, sigma=0.4 * scales.run),
-            "rate": Prior("LogNormal", mu=np.log(12 / scales.run), sigma=1),
+            "rate": Prior("LogNormal", mu=np.log(self.usual_rate / scales.run), sigma=1),
+            **self.own_priors,
             "baseline": Prior(
                 "StudentT",
                 nu=4,
@@ -131,8 +149,10 @@ class Gompertz(Replaceable):
             saturation=self.saturation,
             repeats_allowed=self.noise == "independent",
         )
-        usable = [curve for curve in curves if isinstance(curve, Curve)]
-        scale = batch_scale(usable) if usable else BatchScale(1, 0)
+        scale = batch_scale(curves)
+        if self.log:
+            curves = [take_logs(c, scale.resolution) if isinstance(c, Curve) else c for c in curves]
+            scale = BatchScale(batch_scale(curves).signal, 0)
         return [self._case(curve, scale) if isinstance(curve, Curve) else curve for curve in curves]
 
     def _case(self, curve: Curve, batch: BatchScale) -> Case:
@@ -172,6 +192,7 @@ class Gompertz(Replaceable):
                 "smooth": curve.smooth,
                 "position": curve.positions,
                 **({"row_label": curve.labels} if is_numbered else {}),
+                **({"measured": np.array([raw.time, raw.reading])} if (raw := curve.measured) else {}),
             },
             {
                 "priors": {name: prior.to_json() for name, prior in priors.items()},
@@ -188,7 +209,7 @@ class Gompertz(Replaceable):
 
     def with_readings(self, case: Case, readings: np.ndarray) -> Case:
         """A case with other readings at the same fitted times, and priors on the same batch's scale."""
-        count, saturated = len(readings), readings >= simulation.limits(case, self.saturation)
+        count, saturated = len(readings), readings >= simulation.limits(case, self.fitted_saturation)
         if (~saturated).sum() < 3:
             raise DataError("A curve needs 3 readings that are not saturated.")
         time, rows = case.observed["time"][:count], np.arange(count)
@@ -208,7 +229,9 @@ class Gompertz(Replaceable):
         # Transforms keep every parameter in range, so bounds checks would only cost time.
         with pm.Model(check_bounds=False) as model:
             data = {name: pm.Data(name, value) for name, value in case.inputs.items()}
-            height, inflection, rate, sigma, nu = self._add_parameters(families, data)
+            height, inflection, rate, sigma = self._add_parameters(families, data)
+            tails = {"nu": model["nu"]} if "nu" in families else {}
+            own = {name: add_prior(name, families[name], data) for name in self.own_priors}
             baseline = add_prior("baseline", families["baseline"], data) if self.baseline else 0.0
             tau = add_prior("tau", families["tau"], data) if self.noise == "correlated" else None
             if tau is not None:
@@ -218,21 +241,22 @@ class Gompertz(Replaceable):
                 pm.Deterministic("sigma", sigma)
 
             def curve(time: Any) -> Any:
-                return baseline + height * sigmoid.progress(rate * (time - inflection), pt)
+                return baseline + height * self.progress(rate * (time - inflection), own, pt)
 
             expected = curve(data["time"])
 
             def one_step_ahead(prefix: str, mean: Any) -> dict[str, Any]:
                 if tau is None:
-                    return {"nu": nu, "mu": mean, "sigma": sigma}
+                    return {**tails, "mu": mean, "sigma": sigma}
                 error = (data["reading"] - expected)[data[f"{prefix}previous"]]
                 carried = pt.exp(data[f"{prefix}gap"] * (-1 / tau))
-                return {"nu": nu, "mu": mean + carried * error, "sigma": sigma * pt.sqrt(1 - carried**2)}
+                return {**tails, "mu": mean + carried * error, "sigma": sigma * pt.sqrt(1 - carried**2)}
 
-            pm.StudentT("readings", **one_step_ahead("", expected), observed=data["reading"])
+            reading = pm.StudentT if tails else pm.Normal
+            reading("readings", **one_step_ahead("", expected), observed=data["reading"])
             if "saturated_time" in data:
                 limit = data["saturated_limit"]
-                beyond = pm.StudentT.dist(**one_step_ahead("saturated_", curve(data["saturated_time"])))
+                beyond = reading.dist(**one_step_ahead("saturated_", curve(data["saturated_time"])))
                 pm.Censored("saturated_readings", beyond, lower=None, upper=limit, observed=limit)
         return model
 
@@ -241,26 +265,29 @@ class Gompertz(Replaceable):
 
         curve = [add_prior(name, families[name], data) for name in ("height", "inflection", "rate")]
         sigma = data["floor"] + add_prior("sigma", families["sigma"], data, variable="noise_above_floor")
-        # Below 2, the posterior splits into narrow modes that each ignore a different run of readings.
-        nu = 2 + add_prior("nu", families["nu"], data, variable="nu_above_2")
-        return *curve, sigma, pm.Deterministic("nu", nu)
+        if "nu" in families:
+            # Below 2, the posterior splits into narrow modes that each ignore a different run of readings.
+            pm.Deterministic("nu", 2 + add_prior("nu", families["nu"], data, variable="nu_above_2"))
+        return *curve, sigma
 
     def quantities(self, case: Case, draws: Draws) -> dict[str, np.ndarray]:
-        return answers.quantities(case, draws)
+        return answers.quantities(self, case, draws)
 
     def interpret(self, case: Case, quantities: Draws) -> Findings:
-        return answers.interpret(case, quantities)
+        return answers.interpret(self, case, quantities)
 
     def units(self, case: Case) -> dict[str, str]:
-        return answers.units(case.facts["time_unit"] or self.time, self.response)
+        return answers.units(case.facts["time_unit"] or self.time, self.fitted_response)
 
     def predict(
         self, case: Case, draws: Draws, new: Any, rng: np.random.Generator | None
     ) -> tuple[pd.DataFrame, Iterator[np.ndarray]]:
         time = np.unique(case.observed["time"]) if new is None else self._new_times(new)
-        blocks = (answers.predict(case, draws, time[i : i + 500], rng) for i in range(0, len(time), 500))
+        blocks = (
+            answers.predict(self, case, draws, time[i : i + 500], rng) for i in range(0, len(time), 500)
+        )
         index = new.index if isinstance(new, pd.DataFrame) else None
-        return pd.DataFrame({self.time: time}, index=index), blocks
+        return pd.DataFrame({self.time: time}, index=index), map(np.exp, blocks) if self.log else blocks
 
     def _new_times(self, new: Any) -> np.ndarray:
         frame = (
@@ -277,10 +304,11 @@ class Gompertz(Replaceable):
         return times.values
 
     def describe(self, case: Case | None = None) -> list[str]:
-        errors = "errors ~ Student-t(nu, sigma), " + (
+        family = "Normal(sigma)" if self.errors == "normal" else "Student-t(nu, sigma)"
+        errors = f"errors ~ {family}, " + (
             "with correlation exp(−Δt / tau)" if self.noise == "correlated" else "independent"
         )
-        lines = [f"{self.response} = {'baseline + ' * self.baseline}{self.equation} + error", errors]
+        lines = [f"{self.fitted_response} = {'baseline + ' * self.baseline}{self.equation} + error", errors]
         for name in self._parameters:
             prior = Prior(**case.facts["priors"][name]) if case else self.priors.get(name)
             shift = self.prior_shifts.get(name, "")
@@ -298,38 +326,6 @@ class Gompertz(Replaceable):
 
     def __repr__(self) -> str:
         return "\n  ".join([f"{self.title} of {self.response} against {self.time}", *self.describe()])
-
-
-class ClassicGompertz(Gompertz):
-    """The model as published, but with sigma floored: tied readings make its posterior improper otherwise."""
-
-    kind = "gompertz_classic"
-    title = "Classic Gompertz growth curve"
-    stops_at_turn = False
-    prior_shifts = MappingProxyType({})
-    equation = "a × exp(−b × exp(−c × time))"
-    prior_rules = MappingProxyType(
-        {
-            "a": "Exponential(lam=1)",
-            "b": "Exponential(lam=1)",
-            "c": "Exponential(lam=1)",
-            "sigma": "Pareto(alpha=1, m=floor), which is proportional to 1 / sigma²",
-            "nu": "BetaPrime(alpha=2, beta=1, scale=0.75), which is 1.5 nu / (nu + 0.75)³",
-        }
-    )
-
-    def _default_priors(self, scales: Scales) -> dict[str, Prior]:
-        return dict.fromkeys("abc", Prior("Exponential", lam=1)) | {
-            "sigma": Prior("Pareto", alpha=1, m=scales.floor),
-            "nu": Prior("BetaPrime", alpha=2, beta=1, scale=0.75),
-        }
-
-    def _add_parameters(self, families: Mapping[str, str], data: Mapping[str, Any]) -> tuple[Any, ...]:
-        import pymc as pm
-
-        a, b, c, sigma, nu = (add_prior(name, family, data) for name, family in families.items())
-        curve = {"height": a, "inflection": pm.math.log(b) / c, "rate": c}
-        return *(pm.Deterministic(name, value) for name, value in curve.items()), sigma, nu
 
 
 def _links(

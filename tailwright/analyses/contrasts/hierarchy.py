@@ -1,0 +1,156 @@
+"""The Gaussian hierarchy behind a contrast. See docs/contrasts.md.
+
+Given its variance components every effect is normal, so the components are summed over grids and the draws
+are independent: there is no chain that could fail to converge.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+DRAWS, SUBSTRATE_DRAWS, SETTINGS = 20_000, 4000, 200
+UNEQUAL_SPREADS = (0.25, 1.5)  # SDs of a treatment's log spread about the common one: much alike, or not
+SLOPE_SPREADS = (0.1, 0.3, 1.0)
+
+
+@dataclass(frozen=True)
+class Cells:
+    """Estimates and their variances for each (unit, substrate); NaN where there is none."""
+
+    value: np.ndarray
+    variance: np.ndarray
+
+    def __sub__(self, other: "Cells") -> "Cells":
+        return Cells(self.value - other.value, self.variance + other.variance)
+
+    def unit_means(self) -> tuple[np.ndarray, np.ndarray]:
+        """Means over all the substrates, so that a unit does not look high for lacking a low one."""
+        missing, substrates = np.isnan(self.value), self.value.shape[1]
+        shift = np.zeros((len(self.value), 1))
+        for _ in range(30 if missing.any() else 1):
+            typical = np.nanmean(self.value - shift, axis=0)
+            shift = np.nanmean(self.value - typical, axis=1, keepdims=True)
+        doubt = np.nanmean((self.value - typical - shift) ** 2 + self.variance)
+        filled = np.where(missing, typical + shift, self.value)
+        return filled.mean(axis=1), np.where(missing, doubt, self.variance).sum(axis=1) / substrates**2
+
+
+def treatment_means(groups: Sequence[Cells], wanted: int, rng: np.random.Generator) -> np.ndarray:
+    """Draws of the first `wanted` groups' means. The others only help to show how much units vary."""
+    units = [group.unit_means() for group in groups]
+    scatter = np.sqrt(sum(means.var() * len(means) for means, _ in units) / sum(len(m) - 1 for m, _ in units))
+    # A unit's total spread is log-uniform, as in a t test, but no less than its wells' own error.
+    least = max(np.sqrt(np.concatenate([errors for _, errors in units]).mean()), scatter / 100)
+    spreads = np.geomspace(least, 300 * max(scatter, least), 200)
+    around = _lognormal(spreads, spreads[::2], UNEQUAL_SPREADS)
+    likelihoods, centres, precisions = [], [], []
+    for means, errors in units:
+        weights = 1 / (spreads[:, None] ** 2 - least**2 + errors + 1e-4 * least**2)
+        total = weights.sum(axis=1)
+        centre = weights @ means / total
+        deviance = (weights * (means - centre[:, None]) ** 2 - np.log(weights)).sum(axis=1) + np.log(total)
+        likelihoods.append(np.exp((deviance.min() - deviance) / 2) + 1e-300)
+        centres.append(centre)
+        precisions.append(total)
+    common = _choose(np.log(np.array(likelihoods) @ around.T).sum(axis=0), DRAWS, rng)
+    draws = np.empty((wanted, DRAWS))
+    for group in range(wanted):
+        own = _choose_in_rows(around * likelihoods[group], common, rng)
+        draws[group] = centres[group][own] + rng.standard_normal(DRAWS) / np.sqrt(precisions[group][own])
+    return draws
+
+
+def substrate_differences(
+    cells: Cells,
+    unit_means: np.ndarray,
+    treated: np.ndarray | None,
+    levels: np.ndarray,
+    overall: np.ndarray,
+    rng: np.random.Generator,
+) -> np.ndarray:
+    """Draws of each substrate's difference, as slope × overall difference + a departure of its own.
+
+    Each substrate is regressed on the units' means and their treatment. Slopes shrink toward 1 (effects add) or
+    toward the substrate's relative level (effects multiply), and departures toward 0.
+
+    Args:
+        treated: 1 for treated units and 0 for the reference; None if the cells are already paired differences.
+        levels: Each substrate's mean.
+        overall: Draws of the difference in the mean over substrates.
+    """
+    centred = cells.value if treated is None else cells.value - np.nanmean(cells.value, axis=0)
+    scale = np.sqrt(np.nanmean(centred**2 + cells.variance))
+    noises, departures = np.geomspace(0.01, 8, 24), np.geomspace(0.01, 16, 14)
+    sums, deviance = _regression_sums(
+        Cells(centred / scale, cells.variance / scale**2), unit_means / scale, treated, noises
+    )
+    multiplies = levels.mean() > np.abs(levels).mean() / 2
+    guesses = [np.ones(len(levels)), *([levels / levels.mean()] if multiplies else [])]
+    # Axes from here on: slope prior, substrate, noise, departure.
+    guess = np.repeat(guesses, len(SLOPE_SPREADS), axis=0)[:, :, None, None]
+    slope_variance = np.tile(SLOPE_SPREADS, len(guesses))[:, None, None, None] ** 2
+    (xx, xz, xy), (_, zz, zy), (_, _, yy) = sums[..., None]
+    xr, zr, rr = xy - guess * xx, zy - guess * xz, yy - 2 * guess * xy + guess**2 * xx
+    xx, zz = xx + 1 / slope_variance, zz + 1 / departures**2
+    determinant = xx * zz - xz**2
+    slope, departure = (zz * xr - xz * zr) / determinant, (xx * zr - xz * xr) / determinant
+    deviance = deviance[..., None] + rr - slope * xr - departure * zr
+    deviance += np.log(determinant * slope_variance * departures**2)
+    likelihood = np.exp((deviance.min(axis=(0, 2, 3), keepdims=True) - deviance) / 2) + 1e-200
+
+    # Each substrate has its own noise and its own departure's size, so that an odd one is not shrunk away.
+    noise_priors = _lognormal(noises, noises[::2], [0.3, 0.7, 1.5])
+    departure_priors = _lognormal(departures, departures, [0.7, 1.5])
+    half_cauchy = np.tile(np.log(departures / (1 + departures**2)), 2)
+    evidence = np.log(noise_priors @ likelihood @ departure_priors.T).sum(axis=1) + half_cauchy
+    settings = np.unravel_index(_choose(evidence.ravel(), SETTINGS, rng), evidence.shape)
+    priors = noise_priors[settings[1], :, None] * departure_priors[settings[2], None, :]
+    rows = np.arange(SUBSTRATE_DRAWS) % SETTINGS
+    shared = overall[:SUBSTRATE_DRAWS] / scale
+    parts = np.broadcast_arrays(
+        guess + slope, departure, zz / determinant, xz / determinant, xx / determinant
+    )
+    draws = np.empty((len(levels), SUBSTRATE_DRAWS))
+    for substrate in range(len(levels)):
+        weights = (priors * likelihood[settings[0], substrate]).reshape(SETTINGS, -1)
+        own = np.divmod(_choose_in_rows(weights, rows, rng), len(departures))
+        b, g, bb, bg, gg = (part[settings[0][rows], substrate, *own] for part in parts)
+        spread = np.sqrt(np.maximum(shared**2 * bb - 2 * shared * bg + gg, 0))
+        draws[substrate] = b * shared + g + spread * rng.standard_normal(SUBSTRATE_DRAWS)
+    return scale * draws
+
+
+def _regression_sums(
+    cells: Cells, unit_means: np.ndarray, treated: np.ndarray | None, noises: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """Weighted products of (unit mean, treatment, cell) as (3, 3, substrate, noise), and the deviance's rest."""
+    present = ~np.isnan(cells.value)[..., None]
+    variance = np.nan_to_num(cells.variance)[..., None] + noises**2
+    weights = present / variance
+    marks = np.ones(len(unit_means)) if treated is None else treated
+    columns = np.array(np.broadcast_arrays(unit_means[:, None], marks[:, None], np.nan_to_num(cells.value)))
+    columns, deviance = columns[..., None], (present * np.log(variance)).sum(axis=0)
+    if treated is not None:  # integrate out each substrate's own level
+        total = weights.sum(axis=0)
+        columns = columns - (weights * columns).sum(axis=1, keepdims=True) / total
+        deviance += np.log(total)
+    return (weights * columns[:, None] * columns).sum(axis=2), deviance
+
+
+def _lognormal(grid: np.ndarray, centres: np.ndarray, spreads: Sequence[float]) -> np.ndarray:
+    """A row of prior weights on the grid for each spread and centre."""
+    gaps = np.log(grid / centres[:, None])
+    weights = np.concatenate([np.exp(-((gaps / spread) ** 2) / 2) for spread in spreads])
+    return weights / weights.sum(axis=1, keepdims=True)
+
+
+def _choose(log_weights: np.ndarray, count: int, rng: np.random.Generator) -> np.ndarray:
+    return _choose_in_rows(np.exp(log_weights - log_weights.max())[None], np.zeros(count, int), rng)
+
+
+def _choose_in_rows(weights: np.ndarray, rows: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """A column for each of `rows`, drawn with that row's weights."""
+    ladder = np.cumsum(weights / weights.sum(axis=1, keepdims=True))
+    columns = np.searchsorted(ladder, rows + rng.random(len(rows))) - rows * weights.shape[1]
+    return np.clip(columns, 0, weights.shape[1] - 1)

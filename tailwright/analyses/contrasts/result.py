@@ -1,0 +1,201 @@
+"""The result of `tw.contrast`."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING
+
+import numpy as np
+import pandas as pd
+
+from tailwright.analyses.contrasts.design import Design
+from tailwright.analyses.contrasts.effects import Effect
+from tailwright.analyses.result import Analysis
+from tailwright.columns.naming import join_words
+from tailwright.fitting.posterior import DEFAULT_LEVEL
+from tailwright.fitting.result import INTERVAL_COLUMNS
+from tailwright.reports.growth.view import in_words
+from tailwright.reports.numbers import counted, interval_parts, probability, rounded
+from tailwright.reports.section import Section
+from tailwright.reports.text import MAX_ROWS, cut_table
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+MEASURES = ("difference", "ratio")
+NUMBERS = [*INTERVAL_COLUMNS, "p_negative", "p_positive"]
+MOST_IN_ANSWER = 3
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Contrast(Analysis):
+    """Each treatment against the reference. A difference is treatment minus reference."""
+
+    design: Design
+    effects: list[Effect]
+    remarks: list[str]  # on the comparison itself
+    data_notes: Sequence[str]
+    seed: int
+
+    @property
+    def notes(self) -> list[str]:  # type: ignore[override]
+        return [*self.data_notes, *self.remarks]
+
+    @property
+    def title(self) -> str:
+        return f"Comparison by {self.design.compare}"
+
+    @property
+    def reliable(self) -> bool:
+        return not any(effect.doubt for effect in self.effects)
+
+    @property
+    def answer(self) -> str:
+        """The first quantity, so that the answer is not the luckiest of many."""
+        first = [effect for effect in self.effects if effect.quantity == self.effects[0].quantity]
+        rest = f" The table has {len(first) - MOST_IN_ANSWER:,} more." * (len(first) > MOST_IN_ANSWER)
+        return " ".join(map(self._sentence, first[:MOST_IN_ANSWER])) + rest
+
+    def _sentence(self, effect: Effect) -> str:
+        pair, name = f"{effect.treatment} and {effect.reference}", in_words(effect.quantity)
+        if effect.overall is None:
+            return f"No answer on {name} for {pair}: {effect.doubt}."
+        estimate, lower, upper, below, above = effect.overall.numbers("difference", DEFAULT_LEVEL)[0]
+        ratio = effect.overall.numbers("ratio", DEFAULT_LEVEL)[0, :3]
+        difference, interval = interval_parts(estimate, lower, upper)
+        size = f"difference {f'{difference} {effect.unit}'.strip()} (95% interval {interval})"
+        size += ", ratio {} ({})".format(*interval_parts(*ratio)) if np.isfinite(ratio).all() else ""
+        direction = "higher" if above > below else "lower"
+        chance = probability(max(below, above))
+        if lower > 0 or upper < 0:
+            opening = f"{name[0].upper()}{name[1:]} is {direction} with {effect.treatment} than with {effect.reference}"
+            return f"{opening} (probability {chance}): {size}."
+        return f"No clear difference in {name} between {pair}: {size}; {effect.treatment} is {direction} with probability {chance}."
+
+    @property
+    def verdict(self) -> str:
+        effect, unit = max(self.effects, key=lambda effect: sum(effect.counts)), self.design.unit
+        treated, reference = effect.counts
+        basis = (
+            f"{counted(treated, unit)}, each holding both treatments"
+            if effect.paired
+            else f"{counted(treated, unit)} against {reference:,}"
+        )
+        doubts = defaultdict(list)
+        for each in self.effects:
+            if each.doubt:
+                doubts[each.doubt].append(self._name(each))
+        if not any(each.overall for each in self.effects):
+            return f"No intervals: {'; '.join(doubts)}."
+        listed = "".join(f" Do not rely on {join_words(names)}: {doubt}." for doubt, names in doubts.items())
+        return f"The comparison rests on {basis}, and allows for variation between them.{listed}"
+
+    def _name(self, effect: Effect) -> str:
+        return effect.quantity + f" ({effect.treatment})" * (len(self.design.treatments) > 2)
+
+    def summary(self, level: float = DEFAULT_LEVEL) -> pd.DataFrame:
+        """A difference and a ratio for each treatment and quantity, in the mean over substrates."""
+        rows = [
+            (
+                *(e.treatment, e.reference, measure, e.quantity),
+                *(e.overall.numbers(measure, level)[0] if e.overall else [np.nan] * len(NUMBERS)),
+                *(*e.means, *e.counts, e.unit * (measure == "difference"), not e.doubt, _note(e)),
+            )
+            for e in self.effects
+            for measure in MEASURES
+        ]
+        facts = ["treatment_mean", "reference_mean", "treatment_n", "reference_n", "unit", "reliable", "note"]
+        return pd.DataFrame(rows, columns=["treatment", "reference", "measure", "quantity", *NUMBERS, *facts])
+
+    def substrates(self, level: float = DEFAULT_LEVEL) -> pd.DataFrame:
+        """The same for each substrate, shrunk toward what the others show."""
+        rows = [
+            (e.treatment, e.reference, substrate, measure, e.quantity, *numbers)
+            for e in self.effects
+            if e.by_substrate
+            for measure in MEASURES
+            for substrate, numbers in zip(e.substrates, e.by_substrate.numbers(measure, level), strict=True)
+        ]
+        return pd.DataFrame(
+            rows, columns=["treatment", "reference", "substrate", "measure", "quantity", *NUMBERS]
+        )
+
+    def joined(self, other: "Contrast") -> "Contrast":
+        """With the effects of another contrast of the same treatments, such as that of the plates' indices."""
+        order = self.design.treatments
+        effects = sorted([*self.effects, *other.effects], key=lambda effect: order.index(effect.treatment))
+        return replace(self, effects=effects, remarks=list(dict.fromkeys([*self.remarks, *other.remarks])))
+
+    def plot(self) -> "Figure":
+        """Differences, overall and (for two treatments, or the first) by substrate."""
+        from tailwright.reports.growth.contrast import contrast_forest
+
+        wide, narrow = (
+            pd.concat([self.summary(level), self.substrates(level)]) for level in (DEFAULT_LEVEL, 0.5)
+        )
+        return contrast_forest(wide, narrow, self.design.across or "")
+
+    def tables(self) -> list[tuple[str, pd.DataFrame]]:
+        table = self._table().drop(columns="note")
+        return [(f"Against {self.design.treatments[0]}, with 95% intervals", cut_table(table, MAX_ROWS))]
+
+    def _table(self) -> pd.DataFrame:
+        def cell(row: pd.Series) -> str:
+            return (
+                "–"
+                if np.isnan(row["estimate"])
+                else "{} ({})".format(*interval_parts(*row[INTERVAL_COLUMNS]))
+            )
+
+        summary = [row for _, row in self.summary().iterrows()]
+        rows = [
+            (
+                *(
+                    row["treatment"],
+                    row["quantity"],
+                    rounded(row["treatment_mean"]),
+                    rounded(row["reference_mean"]),
+                ),
+                *(
+                    cell(row),
+                    cell(ratio),
+                    "–" if np.isnan(row["p_positive"]) else probability(row["p_positive"]),
+                ),
+                row["note"],
+            )
+            for row, ratio in zip(summary[::2], summary[1::2], strict=True)
+        ]
+        columns = ["treatment", "quantity", "mean", "reference", "difference", "ratio", "P(higher)", "note"]
+        return pd.DataFrame(rows, columns=columns)
+
+    def findings(self, figure: "Figure | None" = None) -> Section:
+        """The figure and the table, as one part of a larger report."""
+        caption = "Treatment minus reference: medians with 50% and 95% intervals."
+        drawn = [(caption, figure or self.plot())] if any(effect.overall for effect in self.effects) else []
+        return Section(
+            self.title, [self.verdict, *self.remarks], drawn, [(self.tables()[0][0], self._table())]
+        )
+
+    def methods(self) -> str:
+        unit, across = self.design.unit, self.design.across
+        shrinking = (
+            f" Each {across} was regressed on those means, with its own residual variance and its own departure "
+            "from the common effect, both shrunk toward the others'."
+        ) * bool(across)
+        return (
+            f"The unit of replication was the {unit}. Each one's mean was taken as normal about its treatment's, "
+            f"with its measurements' own variance plus a variance between {unit}s that may differ by treatment. "
+            f"Means had flat priors, and the total spread a log-uniform one.{shrinking} Variances were integrated "
+            f"out on grids. Intervals are not adjusted for the number of comparisons. The seed was {self.seed}."
+        )
+
+    def sections(self) -> list[Section]:
+        return [
+            replace(self.findings(), title="Estimates", paragraphs=()),
+            Section("Methods", [self.methods()]),
+        ]
+
+
+def _note(effect: Effect) -> str:
+    doubt = [f"{effect.doubt[0].upper()}{effect.doubt[1:]}."] if effect.doubt else []
+    return " ".join([*doubt, *effect.notes])

@@ -1,0 +1,168 @@
+"""The result of `tw.plate_indices`."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+import numpy as np
+import pandas as pd
+
+from tailwright.analyses.indices.formulas import NAMES, RESAMPLES
+from tailwright.analyses.labels import as_text
+from tailwright.analyses.result import Analysis
+from tailwright.columns import find_column
+from tailwright.errors import DataError
+from tailwright.reports.numbers import counted, interval_parts, rounded
+from tailwright.reports.section import Section
+from tailwright.reports.text import MAX_ROWS, cut_table
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class PlateIndices(Analysis):
+    """Each plate's indices over time. `hours` is in the unit of the table's times."""
+
+    table: pd.DataFrame  # the whole plate's rows have an empty class
+    colours: pd.DataFrame  # of each substrate: plate, hours, substrate, substrate_class, colour
+    plates: pd.DataFrame  # a row a plate, with the columns that have one value on each
+    threshold: float
+    level: float
+    replicated: bool
+    notes: Sequence[str]
+    seed: int
+
+    @property
+    def title(self) -> str:
+        return "Plate indices"
+
+    @property
+    def reliable(self) -> bool:
+        return True
+
+    @property
+    def answer(self) -> str:
+        last = self.at(self.moments()[0][-1])
+        colour, richness = (last.loc[last["quantity"] == name, "estimate"] for name in ("awcd", "richness"))
+
+        def span(low: str, high: str) -> str:
+            return low if low == high else f"{low} to {high}"
+
+        return (
+            f"At time {rounded(last['hours'].median())}, average well colour is "
+            f"{span(rounded(colour.min()), rounded(colour.max()))} on {counted(len(self.plates), 'plate')}, with "
+            f"{span(f'{richness.min():.0f}', f'{richness.max():.0f}')} of "
+            f"{counted(self.colours['substrate'].nunique(), 'substrate')} above {self.threshold:g}."
+        )
+
+    @property
+    def verdict(self) -> str:
+        return "Each interval speaks of its own plate alone. Only replicate plates can compare treatments."
+
+    def summary(self) -> pd.DataFrame:
+        """`plate`, `hours`, `quantity`, and the estimate with its bootstrap interval."""
+        whole = self.table[self.table["substrate_class"] == ""]
+        return whole.drop(columns="substrate_class").reset_index(drop=True)
+
+    def by_class(self) -> pd.DataFrame:
+        """The same within each `substrate_class`."""
+        return self.table[self.table["substrate_class"] != ""].reset_index(drop=True)
+
+    def at(self, time: float) -> pd.DataFrame:
+        """The summary at each plate's read nearest to a time."""
+        rows = self.summary()
+        nearest = (rows["hours"] - time).abs().groupby(rows["plate"], sort=False).transform("idxmin")
+        return rows[rows["hours"].to_numpy() == rows["hours"].to_numpy()[nearest]].reset_index(drop=True)
+
+    @cached_property
+    def _reads(self) -> list[np.ndarray]:
+        return list(self.table.groupby("plate", sort=False)["hours"].unique())
+
+    @property
+    def slack(self) -> float:
+        """How far apart two plates' times may be and still be the same read."""
+        return 0.02 * max(reads[-1] for reads in self._reads)
+
+    def moments(self, at: float | None = None) -> tuple[np.ndarray, np.ndarray]:
+        """Times that every plate covers, and the weights that average over them."""
+        start, end = max(reads[0] for reads in self._reads), min(reads[-1] for reads in self._reads)
+        if at is not None and not start - self.slack <= at <= end + self.slack:
+            raise DataError(f"Every plate covers only times {start:g} to {end:g}, so at= cannot be {at:g}.")
+        if at is not None or end <= start:
+            return np.array([end if at is None else at]), np.ones(1)
+        densest = max(self._reads, key=lambda reads: (len(reads), *reads))
+        times = np.unique(np.clip(densest, start, end))
+        spans = np.diff(times, prepend=start) + np.diff(times, append=end)
+        return times, spans / spans.sum()
+
+    def _groups(self, by: str | None) -> pd.Series | None:
+        return (
+            None
+            if by is None
+            else as_text(self.plates.set_index("plate", drop=False)[find_column(self.plates, by)])
+        )
+
+    def plot(self, by: str | None = None) -> "Figure":
+        """Colour, richness and diversity over time, with plates coloured by a column such as the treatment."""
+        from tailwright.reports.growth.colour import development_figure
+
+        return development_figure(self.summary(), self._groups(by))
+
+    def heat_map(self, by: str | None = None, at: float | None = None) -> "Figure":
+        """Each substrate's colour on each plate: at a time, or by default its mean over the run."""
+        from tailwright.reports.growth.colour import heat_map
+
+        times, shares = self.moments(at)
+        rows = self.colours.dropna().groupby(["substrate_class", "substrate", "plate"], sort=False).indices
+        hours, colour = self.colours.dropna()[["hours", "colour"]].to_numpy().T
+        means = pd.Series(
+            {key: shares @ np.interp(times, hours[own], colour[own]) for key, own in rows.items()}
+        )
+        label = f"colour at time {rounded(times[0])}" if len(times) == 1 else "mean colour over the run"
+        return heat_map(means.unstack().reindex(columns=self.plates["plate"]), self._groups(by), label)
+
+    def tables(self) -> list[tuple[str, pd.DataFrame]]:
+        last = self.at(self.moments()[0][-1])
+        cells = [_cell(row.quantity, row.estimate, row.lower, row.upper) for row in last.itertuples()]
+        table = pd.DataFrame(np.reshape(cells, (-1, len(NAMES))), columns=list(NAMES))
+        table.insert(0, "plate", last["plate"].unique())
+        title = f"At the last read that all plates share, with {self.level:.0%} intervals"
+        return [(title, cut_table(table, MAX_ROWS))]
+
+    def figures(self, by: str | None = None) -> dict[str, tuple[str, "Figure"]]:
+        """Each figure by a short name, after its caption."""
+        return {
+            "colour": (
+                f"Each plate's indices over time, with {self.level:.0%} bootstrap bands.",
+                self.plot(by),
+            ),
+            "substrates": (
+                "The colour of each substrate on each plate, above its controls.",
+                self.heat_map(by),
+            ),
+        }
+
+    def methods(self) -> str:
+        resampled = "the wells of each substrate" if self.replicated else "the substrates"
+        return (
+            "At each read the median control was subtracted, replicate wells were averaged and negatives set to "
+            f"zero. Average well colour (awcd) is the mean over substrates, and richness the number above "
+            f"{self.threshold:g}. With p each substrate's share of the colour, Shannon is −Σ p ln p, Simpson 1 − Σ p², "
+            "and evenness the Shannon index of the substrates above that level, over the log of their number. "
+            f"Intervals come from {RESAMPLES:,} resamples of {resampled}, with the noise of any controls added, and "
+            f"allow for bias. The seed was {self.seed}."
+        )
+
+    def sections(self) -> list[Section]:
+        development = Section("Colour development", (), list(self.figures().values()), self.tables())
+        return [development, Section("Methods", [self.methods()])]
+
+
+def _cell(quantity: str, estimate: float, lower: float, upper: float) -> str:
+    if np.isnan(estimate):
+        return "–"
+    if quantity == "richness":
+        return f"{estimate:.0f} ({lower:.0f} to {upper:.0f})"
+    return "{} ({})".format(*interval_parts(estimate, lower, upper))
