@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, cast
+from typing import TYPE_CHECKING, Any, cast
 
 import pandas as pd
 
@@ -80,7 +80,7 @@ class Study:
             "empirical_areas": batch.areas(),
             "curve_comparison": self.ranking,
         }
-        optional = {}
+        optional: dict[str, pd.DataFrame] = {}
         if indices:
             optional |= {"indices": indices.summary(), "class_indices": indices.by_class()}
         if self.contrast:
@@ -147,7 +147,7 @@ def analyse(readings: pd.DataFrame, columns: Columns, options: Namespace) -> Stu
         study.ranking = ranking
         study.batch = batches[kinds.index(ranking.groupby("model")["difference"].sum().idxmin())]
     if options.compare:
-        study.treatment = indices and column_like(indices.plates, options.compare)
+        study.treatment = column_like(indices.plates, options.compare) if indices else None
         study.contrast = _compare(study, table, roles, options)
     return study
 
@@ -180,15 +180,13 @@ def _indices(
     return indices
 
 
-def _compare(study: Study, table: pd.DataFrame, roles: dict[str, str | None], options: Namespace) -> Contrast:
+def _compare(study: Study, table: pd.DataFrame, roles: dict[str, Any], options: Namespace) -> Contrast:
     named = options.quantity or []
     of_plates = [name for name in named if name in INDEX_NAMES]
     of_curves = [name for name in named if name not in INDEX_NAMES]
-    indices = (
-        study.indices
-        if study.treatment and (not options.unit or column_like(study.indices.plates, options.unit))
-        else None
-    )
+    indices = study.indices if study.treatment else None
+    if indices and options.unit and not column_like(indices.plates, options.unit):
+        indices = None
     if not indices and (of_plates or options.at is not None):
         raise DataError(
             "Indices can be compared only if the plates name their substrates, and each has one treatment."

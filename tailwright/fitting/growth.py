@@ -55,7 +55,8 @@ class GrowthFit(Fit):
     def _curve(self, points: int, level: float) -> dict[str, np.ndarray]:
         if not 2 <= points <= MAX_POINTS:
             raise ValueError(f"points must be from 2 to {MAX_POINTS:,}, not {points}.")
-        time = np.linspace(*self.case.observed["time"][[0, self.case.facts["fitted_reads"] - 1]], points)
+        reads = self.case.observed["time"]
+        time = np.linspace(reads[0], reads[self.case.facts["fitted_reads"] - 1], points)
         few = {name: values[:: len(values) // CURVE_DRAWS] for name, values in self.variables.items()}
         blocks = np.array_split(time, -(-points // 500))
         table = np.concatenate(

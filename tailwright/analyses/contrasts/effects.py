@@ -154,7 +154,8 @@ def _comparable(wells: pd.DataFrame, pair: list[str], design: Design) -> tuple[l
     substrates = list(kept.index[kept])
     if design.across and (dropped := sorted(set(every.index) - set(substrates))):
         notes.append(
-            f"Compared on {len(substrates):,} of {counted(len(every), design.across)}, without {join_words(dropped, most=4)}."
+            f"Compared on {len(substrates):,} of {counted(len(every), design.across)}, "
+            f"without {join_words(dropped, most=4)}."
         )
     return substrates, notes, doubt
 

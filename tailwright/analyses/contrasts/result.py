@@ -65,12 +65,14 @@ class Contrast(Analysis):
         difference, interval = interval_parts(estimate, lower, upper)
         size = f"difference {f'{difference} {effect.unit}'.strip()} (95% interval {interval})"
         size += ", ratio {} ({})".format(*interval_parts(*ratio)) if np.isfinite(ratio).all() else ""
+        caution = f" This is doubtful: {effect.doubt}." * bool(effect.doubt)
         direction = "higher" if above > below else "lower"
         chance = probability(max(below, above))
         if lower > 0 or upper < 0:
             opening = f"{name[0].upper()}{name[1:]} is {direction} with {effect.treatment} than with {effect.reference}"
-            return f"{opening} (probability {chance}): {size}."
-        return f"No clear difference in {name} between {pair}: {size}; {effect.treatment} is {direction} with probability {chance}."
+            return f"{opening} (probability {chance}): {size}.{caution}"
+        leaning = f"the probability that {effect.treatment} is {direction} is {chance}"
+        return f"No clear difference in {name} between {pair}: {size}; {leaning}.{caution}"
 
     @property
     def verdict(self) -> str:
@@ -168,13 +170,15 @@ class Contrast(Analysis):
         columns = ["treatment", "quantity", "mean", "reference", "difference", "ratio", "P(higher)", "note"]
         return pd.DataFrame(rows, columns=columns)
 
-    def findings(self, figure: "Figure | None" = None) -> Section:
-        """The figure and the table, as one part of a larger report."""
+    def figures(self) -> dict[str, tuple[str, "Figure"]]:
+        """Each figure by a short name, after its caption."""
         caption = "Treatment minus reference: medians with 50% and 95% intervals."
-        drawn = [(caption, figure or self.plot())] if any(effect.overall for effect in self.effects) else []
-        return Section(
-            self.title, [self.verdict, *self.remarks], drawn, [(self.tables()[0][0], self._table())]
-        )
+        return {"contrasts": (caption, self.plot())} if any(effect.overall for effect in self.effects) else {}
+
+    def section(self) -> Section:
+        """The findings, as one part of a larger report."""
+        table = (self.tables()[0][0], self._table())
+        return Section(self.title, [self.verdict, *self.remarks], list(self.figures().values()), [table])
 
     def methods(self) -> str:
         unit, across = self.design.unit, self.design.across
@@ -191,7 +195,7 @@ class Contrast(Analysis):
 
     def sections(self) -> list[Section]:
         return [
-            replace(self.findings(), title="Estimates", paragraphs=()),
+            replace(self.section(), title="Estimates", paragraphs=()),
             Section("Methods", [self.methods()]),
         ]
 

@@ -155,9 +155,12 @@ class PlateIndices(Analysis):
             f"allow for bias. The seed was {self.seed}."
         )
 
+    def section(self, by: str | None = None) -> Section:
+        """The findings, as one part of a larger report."""
+        return Section("Colour development", (), list(self.figures(by).values()), self.tables())
+
     def sections(self) -> list[Section]:
-        development = Section("Colour development", (), list(self.figures().values()), self.tables())
-        return [development, Section("Methods", [self.methods()])]
+        return [self.section(), Section("Methods", [self.methods()])]
 
 
 def _cell(quantity: str, estimate: float, lower: float, upper: float) -> str:

@@ -135,8 +135,8 @@ def _plate(name: Any, rows: pd.DataFrame, source: pd.DataFrame) -> Plate:
         raise DataError(f"Plate {name} has no reading of a substrate. Leave the plate out.")
     if (repeated := rows.duplicated(["well", "time"], keep=False)).any():
         raise DataError(
-            f"Plate {name} has more than one reading of a well at one time ({name_rows(source, rows.index[repeated])}). "
-            "Name the column that tells the plates apart with plate=."
+            f"Plate {name} has more than one reading of a well at one time "
+            f"({name_rows(source, rows.index[repeated])}). Name the column that tells the plates apart with plate=."
         )
     places, labels = pd.factorize(rows["well"], sort=True)
     time, reads = rows["time"].to_numpy(), np.bincount(places)

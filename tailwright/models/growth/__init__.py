@@ -7,4 +7,4 @@ from tailwright.models.growth.sigmoids import Gompertz as Gompertz
 from tailwright.models.growth.sigmoids import Logistic as Logistic
 from tailwright.models.growth.sigmoids import Richards as Richards
 
-CURVES = (*SIGMOIDS.values(), ClassicGompertz)
+CURVES: tuple[type[GrowthCurve], ...] = (*SIGMOIDS.values(), ClassicGompertz)

@@ -1,6 +1,7 @@
 """Figures of whole plates. Margins are set by hand, since a layout engine draws everything twice."""
 
 from itertools import cycle
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -23,7 +24,7 @@ def development_figure(summary: pd.DataFrame, groups: pd.Series | None) -> Figur
     plates = summary["plate"].unique()
     labels = {plate: str(plate) if groups is None else groups[plate] for plate in plates}
     names = list(dict.fromkeys(labels.values()))
-    styles = {
+    styles: dict[str, dict[str, Any]] = {
         name: {"color": colour, "linestyle": "-" if number < len(COLOURS) else "--"}
         for number, (name, colour) in enumerate(zip(names, cycle(COLOURS)))
     }

@@ -1,0 +1,123 @@
+"""What `tailwright growth` reads: long tables, or a plate reader's own files."""
+
+import re
+from argparse import Namespace
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from tailwright.cli.folder import read_input
+from tailwright.columns import find_column, parse_readings, parse_times
+from tailwright.columns.naming import name_source
+from tailwright.data.controls import marks_controls, split_controls
+from tailwright.data.wells import canonical_well, well_position
+from tailwright.errors import DataError
+from tailwright.reports.growth.layout import Control
+
+USUAL_NAMES = {
+    "time": r"(hours?|time|t|minutes|seconds|days?)([ _(\[].*)?",
+    "response": r"(reading|signal|value|od|abs|absorbance)[ _]?\d*",
+    "well": r"well|curve",
+    "plate": r"plate|tray",
+}
+
+
+@dataclass(frozen=True)
+class Columns:
+    time: str
+    response: str
+    well: str
+    plate: str | None
+
+    @property
+    def by(self) -> list[str]:
+        return [self.plate, self.well] if self.plate else [self.well]
+
+
+def read_readings(options: Namespace) -> tuple[pd.DataFrame, Columns]:
+    if len({path.resolve() for path in options.paths}) < len(options.paths):
+        raise DataError("A file is named twice.")
+    tables = [read_input(path, options) for path in options.paths]
+    if len(tables) > 1:
+        plates = [_column(table, "plate", options) for table in tables]
+        plate = next(filter(None, plates), "plate")
+        stems = [path.stem for path in options.paths]
+        names = stems if len(set(stems)) == len(stems) else map(str, options.paths)
+        tables = [
+            table.rename(columns={own: plate}) if own else table.assign(**{plate: name})
+            for table, own, name in zip(tables, plates, names, strict=True)
+        ]
+    if len(tables[0].columns) == 2:  # times and readings alone are one curve
+        tables = [table.assign(curve=path.stem) for table, path in zip(tables, options.paths, strict=True)]
+    roles = {role: _column(tables[0], role, options) for role in USUAL_NAMES}
+    if len(set(roles.values())) < len(roles):
+        raise DataError("--time, --response, --well and --plate must name different columns.")
+    columns = Columns(**roles)  # type: ignore[arg-type]
+    return _join(tables, columns), columns
+
+
+def _column(table: pd.DataFrame, role: str, options: Namespace) -> str | None:
+    if name := getattr(options, role):
+        return find_column(table, name)
+    found = [
+        name for name in table.columns if re.fullmatch(USUAL_NAMES[role], str(name).strip(), re.IGNORECASE)
+    ]
+    if len(found) > 1 or not (found or role == "plate"):
+        raise DataError(
+            f"Which column of {name_source(table)} is the {role}? Name it with --{role}. "
+            f"The columns are {', '.join(map(repr, table.columns[:20]))}."
+        )
+    return found[0] if found else None
+
+
+def _join(tables: Sequence[pd.DataFrame], columns: Columns) -> pd.DataFrame:
+    if len(tables) == 1:
+        return tables[0]
+    wanted = [*columns.by, columns.time, columns.response]
+    renamed = [table.rename(columns={find_column(table, name): name for name in wanted}) for table in tables]
+    # Messages name rows by their labels, so each label says which file the row came from.
+    labels = [f"{row + 1} of {name_source(table)}" for table in tables for row in range(len(table))]
+    joined = pd.concat(renamed).set_axis(labels)
+    joined.attrs = {"notes": [note for table in tables for note in table.attrs.get("notes", ())]}
+    return joined
+
+
+def without_background(
+    table: pd.DataFrame, columns: Columns, controls: str | None, saturation: float | None
+) -> tuple[pd.DataFrame, dict[str, dict[str, Control]] | None]:
+    """The rows to fit, less their controls, and the controls' own curves if there are any."""
+    drawn = None
+    if controls is not None or marks_controls(table):
+        names = {"time": columns.time, "response": columns.response, "well": columns.well}
+        table, blanks = split_controls(
+            table, controls, **names, plate=columns.plate or "plate", saturation=saturation
+        )
+        drawn = _control_curves(blanks, columns)
+        table[columns.response] = table["signal"]
+        note = "The median of each plate's control wells was subtracted from its readings."
+    else:
+        table = table.copy()
+        # Only plate rows A to H: other labels, such as s1 and S01, may well be different curves.
+        if all((well_position(label) or (8,))[0] < 8 for label in table[columns.well].dropna().unique()):
+            table[columns.well] = table[columns.well].map(canonical_well, na_action="ignore")
+        note = "No control wells were named, so nothing was subtracted from the readings."
+    table.attrs["notes"] = [*table.attrs.get("notes", ()), note]
+    return table, drawn
+
+
+def _control_curves(blanks: pd.DataFrame, columns: Columns) -> dict[str, dict[str, Control]]:
+    blanks = blanks[blanks["signal"].notna()]
+    groups = blanks.groupby(
+        [blanks[columns.plate] if columns.plate else np.full(len(blanks), ""), columns.well]
+    ).indices
+    time = parse_times(blanks, columns.time, list(groups.values())).values
+    reading, odd = parse_readings(blanks, columns.response).values, blanks["odd"].to_numpy()
+    curves: dict[str, dict[str, Control]] = defaultdict(dict)
+    for (plate, well), rows in groups.items():
+        rows = rows[np.argsort(time[rows])]
+        change = reading[rows] - np.median(reading[rows[:3]])
+        curves[str(plate)][str(well)] = Control(time[rows], change, bool(odd[rows].any()))
+    return curves
