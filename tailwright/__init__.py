@@ -7,6 +7,7 @@ if TYPE_CHECKING:
     from tailwright.checks import SamplingError as SamplingError
     from tailwright.data import examples as examples
     from tailwright.data.controls import subtract_controls as subtract_controls
+    from tailwright.data.plates import read_plates as read_plates
     from tailwright.data.tables import read_table as read_table
     from tailwright.errors import DataError as DataError
     from tailwright.errors import UnreliableFitError as UnreliableFitError
@@ -42,6 +43,7 @@ _HOMES = {
     "fit": "fitting.api",
     "fit_each": "fitting.api",
     "load": "fitting.storage",
+    "read_plates": "data.plates",
     "read_table": "data.tables",
     "residuals": "fitting.residuals.arrays",
     "subtract_controls": "data.controls",
