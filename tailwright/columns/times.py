@@ -1,5 +1,6 @@
 """Read a column of times: plain numbers, durations or time stamps."""
 
+import re
 from collections.abc import Sequence
 
 import numpy as np
@@ -113,15 +114,20 @@ def _parse_text_times(
     )
 
 
+def duration_hours(text: str) -> float:
+    """The hours that a text such as "26:15:00" or "68 h 1 min" spells, or NaN."""
+    found = re.fullmatch(CLOCK_DURATION, text.lower()) or re.fullmatch(WORDED_DURATION, text.lower())
+    if found is None or not any(found.groups()[1:]):
+        return np.nan
+    days, hours, minutes, seconds = (float(part or 0) for part in found.groups()[1:])
+    total = (days * 86400 + hours * 3600 + minutes * 60 + seconds) / 3600
+    return -total if found[1] else total
+
+
 def _duration_hours(texts: pd.Series) -> NDArray[np.float64]:
-    texts = texts.str.lower()
     hours = np.full(len(texts), np.nan)
-    for pattern in (CLOCK_DURATION, WORDED_DURATION):
-        spelled = matches(texts, pattern) & matches(texts, ".*[0-9].*")
-        if spelled.any():
-            parts = texts[spelled].str.extract(f"^{pattern}$").replace("", np.nan)
-            seconds = parts.iloc[:, 1:].astype(float).fillna(0.0).to_numpy() @ [86400.0, 3600.0, 60.0, 1.0]
-            hours[spelled] = np.where(parts[0].isna(), seconds, -seconds) / 3600
+    spelled = matches(texts.str.lower(), f"{CLOCK_DURATION}|{WORDED_DURATION}")
+    hours[spelled] = [duration_hours(text) for text in texts[spelled]]
     return hours
 
 

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import charset_normalizer
 
-from tailwright.data.grid import Grid, build_grid
+from tailwright.data.grid import Grid, NumberedRows, build_grid
 from tailwright.errors import DataError
 
 # In order of preference: a comma is the likeliest of them to be part of a cell.
@@ -22,6 +22,12 @@ SAMPLED_LINES = 500
 
 def read_delimited(path: Path, separator: str | None) -> tuple[Grid, list[str]]:
     """The cells of a text file, and notes on how it was split."""
+    notes: list[str] = []
+    return build_grid(path.name, *split_text(path, separator, notes)), notes
+
+
+def split_text(path: Path, separator: str | None, notes: list[str]) -> tuple[NumberedRows, str]:
+    """The rows of a text file and its separator. `notes` grows as the rows are taken."""
     # The library ranks by likeness to prose, which puts cp1252 above valid UTF-8 in tables rich in symbols.
     decodings = charset_normalizer.from_path(path, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=10)
     decoded = min(decodings, key=lambda decoding: decoding.encoding == "cp1252", default=None)
@@ -34,8 +40,7 @@ def read_delimited(path: Path, separator: str | None) -> tuple[Grid, list[str]]:
         separator = separator or declared[1]
         text = text[declared.end() - 1 :]
     separator = separator or _choose_separator(text[:1_000_000])
-    notes: list[str] = []
-    return build_grid(path.name, _numbered_rows(path.name, text, separator, notes), separator), notes
+    return _numbered_rows(path.name, text, separator, notes), separator
 
 
 def _numbered_rows(

@@ -1,7 +1,7 @@
 """The cells of a file as text, before anything is known of its header or its columns."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import batched, chain
 
 import numpy as np
@@ -10,6 +10,8 @@ from numpy.typing import NDArray
 
 from tailwright.columns.naming import name_numbered, quote
 from tailwright.errors import DataError
+
+type NumberedRows = Iterable[tuple[int, list[str]]]
 
 MOST_CELLS = 50_000_000
 MOST_COLUMNS = 20_000
@@ -44,43 +46,70 @@ class Grid:
         word = "row" if self.separator is None else "line"
         return f"{name_numbered(word, self.lines[list(rows)])} of {self.source}"
 
+    def alone(self) -> "Grid":
+        """The same grid without the texts that only other grids use."""
+        codes, used = pd.factorize(np.append(EMPTY, self.codes))
+        return replace(
+            self,
+            texts=self.texts.iloc[used].reset_index(drop=True),
+            stored_number=self.stored_number[used],
+            codes=codes[1:].astype(np.int32).reshape(self.codes.shape),
+        )
 
-def build_grid(source: str, rows: Iterable[tuple[int, list[str]]], separator: str | None) -> Grid:
-    """Gather numbered rows, a batch at a time so that few Python strings are alive at once."""
-    vocabularies = [pd.Series([""], dtype="str")]
-    code_batches, line_batches, width_batches = [], [], []
-    known, height, width = 1, 0, 1
-    for batch in batched(rows, 2000):
-        lines, records = zip(*batch, strict=True)
-        widths = np.fromiter(map(len, records), dtype=np.int64)
-        height, width = height + len(batch), max(width, int(widths.max()))
-        check_size(source, height, width)
-        codes, distinct = pd.factorize(np.fromiter(chain.from_iterable(records), dtype=object))
-        vocabularies.append(pd.Series(distinct, dtype="str"))
-        code_batches.append((codes + known).astype(np.int32))
-        line_batches.append(np.array(lines))
-        width_batches.append(widths)
-        known += len(distinct)
-    if not height:
-        raise DataError(f"{source} is empty. Check that it is the file you meant, and that it was saved.")
 
-    recoded, distinct = pd.factorize(_tidy(pd.concat(vocabularies, ignore_index=True)))
-    texts = pd.Series(distinct, dtype="str")
-    widths = np.concatenate(width_batches)
-    cells = np.full((height, width), EMPTY, dtype=np.int32)
-    cells[np.arange(width) < widths[:, None]] = recoded.astype(np.int32)[np.concatenate(code_batches)]
-    kept = cells.any(axis=1)
-    if not kept.any():
+class Gatherer:
+    """Builds grids that share their texts, so that many small files cost no more than one large one."""
+
+    def __init__(self) -> None:
+        self._vocabularies = [pd.Series([""], dtype="str")]
+        self._known = 1
+        self._pending: list[tuple[str, str | None, list[NDArray]]] = []
+        self.cells = 0
+
+    def add(self, source: str, rows: NumberedRows, separator: str | None) -> None:
+        """Gather numbered rows, a batch at a time so that few Python strings are alive at once."""
+        batches = []
+        height, width = 0, 1
+        for batch in batched(rows, 2000):
+            lines, records = zip(*batch, strict=True)
+            widths = np.fromiter(map(len, records), dtype=np.int64)
+            height, width = height + len(batch), max(width, int(widths.max()))
+            check_size(source, height, width)
+            codes, distinct = pd.factorize(np.fromiter(chain.from_iterable(records), dtype=object))
+            self._vocabularies.append(pd.Series(distinct, dtype="str"))
+            batches.append(((codes + self._known).astype(np.int32), np.array(lines), widths))
+            self._known += len(distinct)
+        if not height:
+            raise DataError(f"{source} is empty. Check that it is the file you meant, and that it was saved.")
+        self.cells += height * width
+        self._pending.append(
+            (source, separator, [np.concatenate(part) for part in zip(*batches, strict=True)])
+        )
+
+    def grids(self) -> list[Grid]:
+        recoded, distinct = pd.factorize(_tidy(pd.concat(self._vocabularies, ignore_index=True)))
+        recoded = recoded.astype(np.int32)
+        marked = pd.Series(distinct, dtype="str")
+        texts = marked.str.removeprefix(STORED_NUMBER)
+        stored_number = marked.str.startswith(STORED_NUMBER).to_numpy(dtype=bool)
+        grids = []
+        for source, separator, (codes, lines, widths) in self._pending:
+            cells = np.full((len(lines), max(1, widths.max())), EMPTY, dtype=np.int32)
+            cells[np.arange(cells.shape[1]) < widths[:, None]] = recoded[codes]
+            kept = cells.any(axis=1)
+            grids.append(
+                Grid(source, texts, stored_number, cells[kept], lines[kept], widths[kept], separator)
+            )
+        return grids
+
+
+def build_grid(source: str, rows: NumberedRows, separator: str | None) -> Grid:
+    gatherer = Gatherer()
+    gatherer.add(source, rows, separator)
+    (grid,) = gatherer.grids()
+    if not len(grid.lines):
         raise DataError(f"{source} has only empty cells. Check that it is the file you meant.")
-    return Grid(
-        source=source,
-        texts=texts.str.removeprefix(STORED_NUMBER),
-        stored_number=texts.str.startswith(STORED_NUMBER).to_numpy(dtype=bool),
-        codes=cells[kept],
-        lines=np.concatenate(line_batches)[kept],
-        widths=widths[kept],
-        separator=separator,
-    )
+    return grid
 
 
 def check_size(source: str, height: int, width: int) -> None:

@@ -2,7 +2,8 @@
 
 import os
 import stat
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 
 import pandas as pd
@@ -45,23 +46,16 @@ def read_table(
     Returns:
         A frame whose `attrs["source"]` is the file's name and whose `attrs["notes"]` say what was skipped.
     """
-    if decimal not in (None, ".", ","):
-        raise DataError(f'decimal must be "." or ",", not {decimal!r}.')
-    if separator is not None and (len(separator) != 1 or separator in '"\r\n'):
-        raise DataError(f'separator must be one character, such as ";" or a tab, not {separator!r}.')
+    check_marks(decimal, separator)
     file = Path(path).expanduser()
     origin = {"source": file.name}
-    try:
-        if _is_workbook(file):
+    with explaining_failure(file):
+        if is_workbook(file):
             grid, origin["sheet"], notes = read_sheet(file, sheet)
         elif sheet is not None:
             raise DataError(f"{file.name} is a text file and has no sheets. Leave out sheet={sheet!r}.")
         else:
             grid, notes = read_delimited(file, separator)
-    except FileNotFoundError as error:
-        raise DataError(f"There is no file {file}. Check its name and its folder.") from error
-    except OSError as error:
-        raise DataError(f"{file} cannot be read: {error.strerror}.") from error
 
     layout = find_layout(grid, None if header is True else header)
     heading = pd.DataFrame(columns=list(layout.columns))
@@ -74,18 +68,35 @@ def read_table(
     return frame
 
 
-def _is_workbook(file: Path) -> bool:
+def check_marks(decimal: str | None, separator: str | None) -> None:
+    if decimal not in (None, ".", ","):
+        raise DataError(f'decimal must be "." or ",", not {decimal!r}.')
+    if separator is not None and (len(separator) != 1 or separator in '"\r\n'):
+        raise DataError(f'separator must be one character, such as ";" or a tab, not {separator!r}.')
+
+
+@contextmanager
+def explaining_failure(file: Path) -> Iterator[None]:
+    try:
+        yield
+    except FileNotFoundError as error:
+        raise DataError(f"There is no file {file}. Check its name and its folder.") from error
+    except OSError as error:
+        raise DataError(f"{file} cannot be read: {error.strerror}.") from error
+
+
+def is_workbook(file: Path) -> bool:
     """Also refuses what is not a file of a size that can be read."""
     status = file.stat()
     if not stat.S_ISREG(status.st_mode):
         kind = "a folder" if stat.S_ISDIR(status.st_mode) else "not an ordinary file"
         raise DataError(f"{file} is {kind}. Give the name of one CSV, TSV or xlsx file.")
     with file.open("rb") as stream:
-        is_workbook = stream.read(4) in WORKBOOK_SIGNATURES
-    limit = MOST_WORKBOOK_MEGABYTES if is_workbook else MOST_TEXT_MEGABYTES
+        workbook = stream.read(4) in WORKBOOK_SIGNATURES
+    limit = MOST_WORKBOOK_MEGABYTES if workbook else MOST_TEXT_MEGABYTES
     if status.st_size > limit * 1e6:
         raise DataError(
             f"{file.name} is {status.st_size / 1e6:,.0f} MB, and the limit for "
-            f"{'a workbook' if is_workbook else 'a text file'} is {limit} MB. Split it into smaller files."
+            f"{'a workbook' if workbook else 'a text file'} is {limit} MB. Split it into smaller files."
         )
-    return is_workbook
+    return workbook

@@ -17,7 +17,12 @@ def well_position(label: object) -> tuple[int, int] | None:
     return ROW_NAMES.index(match[1]), int(match[2]) - 1
 
 
+def well_name(row: int, column: int) -> str:
+    """The label of a zero-based position."""
+    return f"{ROW_NAMES[row]}{column + 1}"
+
+
 def canonical_well(label: object) -> str:
     """One spelling for each well ("a01" is "A1"). Other labels come back unchanged, as text."""
     position = well_position(label)
-    return str(label) if position is None else f"{ROW_NAMES[position[0]]}{position[1] + 1}"
+    return str(label) if position is None else well_name(*position)

@@ -1,34 +1,67 @@
-"""Take the cells of one sheet from a workbook."""
+"""Take the cells of a workbook's sheets."""
 
 import datetime as dt
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 import numpy as np
-from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
+from python_calamine import CalamineError, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
 
 from tailwright.columns.naming import join_words, quote
 from tailwright.columns.times import spreadsheet_hours
-from tailwright.data.grid import STORED_NUMBER, Grid, build_grid, check_size
+from tailwright.data.grid import STORED_NUMBER, Grid, NumberedRows, build_grid, check_size
 from tailwright.errors import DataError
 
 
 def read_sheet(path: Path, sheet: str | int | None) -> tuple[Grid, str, list[str]]:
     """The cells of a sheet, its name, and notes on sheets that were passed over."""
+    with _opened(path) as book:
+        name, notes = _only_sheet(book, path.name) if sheet is None else (_find(book, path.name, sheet), [])
+        source = f"{path.name} (sheet {name!r})"
+        rows = _rows(book, path, name, spread=False)
+    return build_grid(source, _numbered(rows), separator=None), name, notes
+
+
+def split_sheets(
+    path: Path, sheet: str | int | None, notes: list[str], *, spread: bool = False
+) -> Iterator[tuple[str, NumberedRows]]:
+    """The name and rows of the chosen sheet, or of each visible one that is not empty.
+
+    With `spread`, a cell merged across columns is given to each of them.
+    """
+    with _opened(path) as book:
+        if sheet is None:
+            sheets = [each for each in book.sheets_metadata if each.typ == SheetTypeEnum.WorkSheet]
+            names = [each.name for each in sheets if each.visible == SheetVisibleEnum.Visible]
+            notes += [_skipped_hidden(each.name, path.name) for each in sheets if each.name not in names]
+        else:
+            names = [_find(book, path.name, sheet)]
+        for name in names:
+            if rows := _rows(book, path, name, spread=spread):
+                yield name, _numbered(rows)
+
+
+@contextmanager
+def _opened(path: Path) -> Iterator[CalamineWorkbook]:
     try:
         with path.open("rb") as file, CalamineWorkbook.from_filelike(file) as book:
-            name, notes = (
-                _only_sheet(book, path.name) if sheet is None else (_find(book, path.name, sheet), [])
-            )
-            source = f"{path.name} (sheet {name!r})"
-            can_list_merges = path.suffix.lower() != ".ods"
-            rows = _rows(book.get_sheet_by_name(name, load_merged_cells=can_list_merges), source)
+            yield book
     except CalamineError as error:
         raise DataError(
             f"{path.name} cannot be opened as a workbook ({error}). "
             "Save it again as xlsx or CSV, without a password."
         ) from error
-    numbered = ((line, [_as_text(cell) for cell in row]) for line, row in enumerate(rows, start=1))
-    return build_grid(source, numbered, separator=None), name, notes
+
+
+def _numbered(rows: list[list]) -> NumberedRows:
+    return enumerate(
+        ([cell if type(cell) is str else _as_text(cell) for cell in row] for row in rows), start=1
+    )
+
+
+def _skipped_hidden(name: str, file_name: str) -> str:
+    return f"Skipped the hidden sheet {name!r} of {file_name}."
 
 
 def _find(book: CalamineWorkbook, file_name: str, sheet: str | int) -> str:
@@ -54,29 +87,31 @@ def _only_sheet(book: CalamineWorkbook, file_name: str) -> tuple[str, list[str]]
             f"{file_name} has data on {len(names)} sheets: {_list(names)}. "
             f"Choose one, as in sheet={max(names, key=heights.__getitem__)!r}."
         )
-    return names[0], [f"Skipped the hidden sheet {n!r} of {file_name}." for n in hidden if n != names[0]]
+    return names[0], [_skipped_hidden(name, file_name) for name in hidden if name != names[0]]
 
 
 def _list(names: list[str]) -> str:
     return join_words([quote(name) for name in names], most=30)
 
 
-def _rows(sheet: CalamineSheet, source: str) -> list[list]:
+def _rows(book: CalamineWorkbook, path: Path, name: str, *, spread: bool) -> list[list]:
+    can_list_merges = path.suffix.lower() != ".ods"
+    sheet = book.get_sheet_by_name(name, load_merged_cells=can_list_merges)
     if sheet.end is None:
         return []
-    check_size(source, sheet.end[0] + 1, sheet.end[1] + 1)
+    check_size(f"{path.name} (sheet {name!r})", sheet.end[0] + 1, sheet.end[1] + 1)
     rows = sheet.to_python(skip_empty_area=False)
     # A label merged down several rows belongs to each of them, but is stored only in the first.
     for (top, left), (bottom, right) in sheet.merged_cell_ranges or []:
-        if left == right and top < len(rows) and left < len(rows[top]):
-            for row in rows[top + 1 : bottom + 1]:
-                row[left] = rows[top][left]
+        if (spread or left == right) and top < len(rows) and left < len(rows[top]):
+            for row in rows[top : bottom + 1]:
+                row[left : right + 1] = [rows[top][left]] * len(row[left : right + 1])
     return rows
 
 
 def _as_text(cell: object) -> str:
     """A cell as a clean CSV file would spell it."""
-    if isinstance(cell, bool | str):
+    if isinstance(cell, bool):
         return str(cell)
     if isinstance(cell, int | float):
         return STORED_NUMBER + repr(cell).removesuffix(".0")

@@ -1,0 +1,152 @@
+"""Find tables with a column for each curve and a row for each read."""
+
+from collections.abc import Iterator
+
+import numpy as np
+from numpy.typing import NDArray
+
+from tailwright.data.plates.blocks import Texts
+from tailwright.data.plates.phrases import BESIDE_NAME, CHANNEL_NAME, PLATE_NAME, is_named
+from tailwright.data.plates.series import Series
+from tailwright.data.plates.sheets import Sheet
+from tailwright.errors import DataError
+
+MOST_HEADER_LINES = 5
+BLANK_NAME = r"(?:blank|blk|control|ctrl|water|medium).*"
+
+
+def wells_across(sheet: Sheet, free: NDArray[np.bool_]) -> Iterator[Series]:
+    codes, words = sheet.grid.codes, sheet.words
+    wells = words.is_well[codes]
+    counts = wells.sum(axis=1)
+    headers = [
+        int(row)
+        for row in np.flatnonzero(free & (counts >= 2) & (2 * counts > words.value[codes].sum(axis=1)))
+        if not _heads_list_of_wells(sheet, row) and _is_mostly_wells(sheet, row)
+    ]
+    for header, limit in zip(headers, [*headers[1:], len(codes)], strict=False):
+        names = words.well[codes[header]].copy()
+        for column, text in enumerate(words.text[codes[header]]):
+            if not names[column] and is_named(BLANK_NAME, text):
+                names[column] = text
+        yield from _table(sheet, header, limit, free, names, doubtful=False)
+
+
+def curves_across(sheet: Sheet, free: NDArray[np.bool_], time: str | None) -> Iterator[Series]:
+    """Curves with any names, or numbers, beside a column of times."""
+    codes, words = sheet.grid.codes, sheet.words
+    is_time = words.time_name if time is None else words.time_name | words.named(time)
+    headers = sorted(
+        {
+            int(row)
+            for row, column in np.argwhere(is_time[codes] & free[:, None])
+            if words.is_time(codes[row + 1 : row + 4, column]).sum() >= 2
+            and not words.moment[codes[row]].any()
+        }
+    )
+    for header, limit in zip(headers, [*headers[1:], len(codes)], strict=False):
+        names = np.array(
+            [
+                "" if is_time[code] or is_named(f"{BESIDE_NAME}|{PLATE_NAME}|{CHANNEL_NAME}", text) else text
+                for code, text in zip(codes[header], words.text[codes[header]], strict=True)
+            ],
+            dtype=object,
+        )
+        is_numbered = words.number[codes[header]].sum() >= 6
+        yield from _table(sheet, header, limit, free, names, doubtful=not is_numbered)
+
+
+def _heads_list_of_wells(sheet: Sheet, row: int) -> bool:
+    """Names such as T24 and D3 look like wells, but then the wells run down beneath."""
+    below = sheet.grid.codes[row + 1 : row + 3]
+    return len(below) == 2 and bool((sheet.words.is_well[below].all(axis=0) & (below[0] != below[1])).any())
+
+
+def _is_mostly_wells(sheet: Sheet, row: int) -> bool:
+    """Two strains called K12 and B4 do not make wells of a header."""
+    others = [
+        text
+        for text in sheet.words.text[
+            sheet.grid.codes[row][
+                ~sheet.words.is_well[sheet.grid.codes[row]] & ~sheet.words.time_name[sheet.grid.codes[row]]
+            ]
+        ]
+        if text and not is_named(f"{BESIDE_NAME}|{BLANK_NAME}|{PLATE_NAME}|well", text)
+    ]
+    return len(others) * 4 <= sheet.words.is_well[sheet.grid.codes[row]].sum()
+
+
+def _table(
+    sheet: Sheet, header: int, limit: int, free: NDArray[np.bool_], names: Texts, *, doubtful: bool
+) -> Iterator[Series]:
+    grid, words = sheet.grid, sheet.words
+    limit = header + int(np.argmin(np.append(free[header:limit], False)))
+    body = grid.codes[header + 1 : limit]
+    named = np.flatnonzero(names != "")
+    holds_values = words.value[body[:, named]].any(axis=1)
+    if not holds_values[:MOST_HEADER_LINES].any():
+        return
+    end = header + 1 + _length(sheet, body, names, holds_values)
+    rows = np.arange(header, end)
+    for column in named:
+        cells = grid.codes[header + 1 : end, column]
+        is_text = not words.value[cells].any() and not words.missing[cells].all()
+        # Some readers write a column of zeros for a blank that was never measured.
+        is_unused = is_named(BLANK_NAME, names[column]) and not np.nan_to_num(words.amount[cells]).any()
+        if not words.is_well[grid.codes[header, column]] and (is_text or is_unused):
+            names[column] = ""
+    if not any(names):
+        return
+    _check_widths(sheet, rows, np.flatnonzero(names != ""))
+    if (
+        header
+        and free[header - 1]
+        and words.time_name[grid.codes[header - 1, grid.codes[header] == 0]].any()
+        and not words.moment[grid.codes[header - 1]].any()
+    ):
+        rows = np.append(header - 1, rows)
+    cells = grid.codes[rows].T
+    first = header - rows[0] + 1
+    yield Series(
+        sheet,
+        "wells across",
+        int(rows[0]),
+        end - 1,
+        cells,
+        np.broadcast_to(rows, cells.shape),
+        names,
+        int(first),
+        doubtful,
+    )
+
+
+def _length(sheet: Sheet, body: NDArray[np.int32], names: Texts, holds_values: NDArray[np.bool_]) -> int:
+    """The rows down to the last timed reading, and those that follow it without a word or a break."""
+    words = sheet.words
+    beside = body[:, names == ""]
+    timed = words.is_time(beside)
+    start = int(np.argmax(holds_values))
+    keys = np.flatnonzero(
+        timed[start : start + MOST_HEADER_LINES][holds_values[start : start + MOST_HEADER_LINES]].any(axis=0)
+    )
+    if not len(keys):
+        return start + int(np.argmin(np.append(holds_values[start:], False)))
+    wordy = ~(timed | words.missing[beside])[:, : keys[0] + 1]
+    usual = wordy[holds_values & timed[:, keys[0]]].mean(axis=0) > 0.5
+    is_plain = ~wordy[:, ~usual].any(axis=1)
+    reads = np.flatnonzero(holds_values & timed[:, keys[0]] & is_plain)
+    last = int(reads[-1]) + 1 if len(reads) else start + 1
+    is_filler = ~body[:, names != ""].any(axis=1) & words.moment[beside[:, keys[0]]]
+    return last + int(np.argmin(np.append((is_plain & (holds_values | is_filler))[last:], False)))
+
+
+def _check_widths(sheet: Sheet, rows: NDArray[np.intp], columns: NDArray[np.intp]) -> None:
+    grid = sheet.grid
+    sheet.check_widths(rows[1:], columns)
+    beyond = sheet.words.value[grid.codes[rows, grid.widths[rows[0]] :]].any(axis=1)
+    if beyond.any():
+        raise DataError(
+            f"There are more cells than the header's {grid.widths[rows[0]]} on {grid.name_rows(rows[beyond])}. "
+            "Name every column; if the file has commas both as decimal marks and between cells, "
+            "export it with tabs or semicolons."
+        )

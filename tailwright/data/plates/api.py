@@ -1,0 +1,151 @@
+"""`read_plates`."""
+
+import datetime as dt
+import os
+import re
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from tailwright.columns.naming import join_words, quote
+from tailwright.data.plates.annotation import label_curves
+from tailwright.data.plates.blocks import Block
+from tailwright.data.plates.exclusions import exclude_readings
+from tailwright.data.plates.lists import Source
+from tailwright.data.plates.maps import read_map, read_samples
+from tailwright.data.plates.naming import place_blocks
+from tailwright.data.plates.notes import Notes, counted
+from tailwright.data.plates.options import Options, as_names, checked_unit, compiled_pattern, interval_hours
+from tailwright.data.plates.readings import join_blocks, read_cells
+from tailwright.data.plates.selection import select_blocks
+from tailwright.data.plates.sheets import find_files, load_sheets
+from tailwright.data.tables import check_marks
+
+type PathName = str | os.PathLike[str]
+
+
+def read_plates(
+    paths: PathName | Sequence[PathName],
+    *,
+    layout: Source | Sequence[Source] | None = None,
+    samples: Source | None = None,
+    exclude: Source | None = None,
+    channel: str | int | Sequence[str] | None = None,
+    sheet: str | int | None = None,
+    interval: str | float | dt.timedelta | None = None,
+    pattern: str | re.Pattern[str] | None = None,
+    time_unit: str | None = None,
+    time: str | None = None,
+    response: str | None = None,
+    well: str | Sequence[str] | None = None,
+    plate: str | None = None,
+    saturation: float | None = None,
+    decimal: str | None = None,
+    separator: str | None = None,
+    dayfirst: bool | None = None,
+    header: int | None = None,
+) -> pd.DataFrame:
+    """Read a plate reader's exports. Where they are ambiguous, DataError names the option to give.
+
+    Args:
+        paths: A file, a folder (searched through its subfolders), or several.
+        layout: "ecoplate", a plate map as a file or frame (a grid or a list), or several of these.
+        samples: A file or frame with a row for each plate.
+        exclude: A file or frame with columns among `plate`, `well`, `hours`, `from`, `to` and `reason`.
+        channel: The name, or part of it, of the measurement to read where there are several.
+        sheet: The only sheet to read from each workbook, by name or zero-based position.
+        interval: The time between reads, such as "10min", for exports that have no times.
+        pattern: A regular expression whose group takes the plate's name from a file's. A group
+            called `time` takes the time of the read.
+        time_unit: "s", "min", "h" or "d" for times that do not show it, or "clock" for times of day.
+        time, response, well, plate: The columns of a table with a row for each reading. Several
+            columns may together name the well.
+        saturation: The reader's highest reading, if it has one.
+        decimal, separator, dayfirst: As for `read_table`.
+        header: The line at which the readings start, with their column names, counting from 1.
+
+    Returns:
+        A row for each reading, with `plate`, `well`, `hours`, `reading`, `saturated` (the reading is a
+        lower bound), the labels as text, and `control` if a map marks controls. `attrs["notes"]` say
+        what was read and what was skipped.
+    """
+    check_marks(decimal, separator)
+    options = Options(
+        channels=as_names(channel),
+        sheet=sheet,
+        interval=interval_hours(interval, checked_unit(time_unit)),
+        pattern=compiled_pattern(pattern),
+        time_unit=time_unit,
+        time=time,
+        response=response,
+        wells=as_names(well),
+        plate=plate,
+        saturation=saturation,
+        decimal=decimal,
+        separator=separator,
+        dayfirst=dayfirst,
+        header=header or None,
+    )
+    given, maps, notes = _several(paths), _several(layout), Notes()
+    lists = {
+        Path(each).expanduser().resolve()
+        for each in (*maps, samples, exclude)
+        if isinstance(each, str | os.PathLike)
+    }
+    files = find_files(given)
+    blocks = select_blocks(files, load_sheets(files, options, notes), lists, options, notes)
+    cells = join_blocks(place_blocks(blocks, options.pattern, notes), options, notes)
+    plates, wells = list(cells.frame["plate"].cat.categories), set(cells.frame["well"].cat.categories)
+    frame = cells.frame if exclude is None else exclude_readings(cells.frame, exclude, notes)
+    frame = read_cells(cells, frame, options, notes)
+
+    labels = [each for source in maps for each in read_map(source, plates, wells, notes)]
+    if samples is not None:
+        labels.append(read_samples(samples, plates, wells, notes))
+    first = frame.index.to_series().groupby([frame["plate"], frame["well"]]).transform("first")
+    starts = first.unique()
+    curves = label_curves(
+        frame.loc[starts, ["plate", "well"]].astype("str"), cells.labels.loc[starts], labels, notes
+    )
+    places = curves.index.get_indexer(first)
+    order = np.lexsort((frame["hours"], places))
+    result = curves.iloc[places[order]].reset_index(drop=True)
+    for at, name in enumerate(("hours", "reading", "saturated"), start=2):
+        result.insert(at, name, frame[name].to_numpy()[order])
+    result.attrs = {
+        "source": join_words([Path(path).absolute().name for path in given], most=3),
+        "notes": [_overview(result, cells.blocks), *notes.sentences()],
+    }
+    return result
+
+
+def _several(given: object) -> list:
+    if given is None:
+        return []
+    return [given] if isinstance(given, str | os.PathLike | pd.DataFrame) else list(given)  # type: ignore[call-overload]
+
+
+def _overview(result: pd.DataFrame, blocks: list[Block]) -> str:
+    files = list(dict.fromkeys(str(block.sheet.file) for block in blocks))
+    sheets = {block.sheet for block in blocks}
+    source = (
+        blocks[0].sheet.grid.source
+        if len(sheets) == 1
+        else files[0]
+        if len(files) == 1
+        else counted(len(files), "file")
+    )
+    how = list(dict.fromkeys(block.layout for block in blocks))
+    how += [f"channel {quote(name)}" for name in dict.fromkeys(block.channel for block in blocks) if name]
+    plates, reads = result["plate"].unique(), result.groupby(["plate", "well"]).size()
+    count = (
+        counted(reads.max(), "read")
+        if reads.min() == reads.max()
+        else f"{reads.min()} to {reads.max()} reads"
+    )
+    return (
+        f"Read {counted(len(plates), 'plate')} ({join_words(list(plates))}) from {source} ({'; '.join(how)}): "
+        f"{counted(len(reads), 'well')} with {count}, from {result['hours'].min():.4g} to {result['hours'].max():.4g} h."
+    )

@@ -1,0 +1,117 @@
+"""The readings of one plate and channel that stand together in a sheet, whatever their layout."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from tailwright.data.plates.lexicon import Codes
+from tailwright.data.plates.sheets import Sheet
+from tailwright.data.wells import canonical_well, well_position
+from tailwright.errors import DataError
+
+type Texts = NDArray[np.object_]
+
+
+class NotReadingsError(DataError):
+    """A sheet that may well hold something else, and so can be passed over in a folder."""
+
+
+@dataclass(frozen=True)
+class Times:
+    """The cells that time some readings, under their row's or column's name."""
+
+    label: str
+    cells: Codes
+    dates: Codes | None = None
+
+    def __getitem__(self, chosen: NDArray) -> "Times":
+        return Times(self.label, self.cells[chosen], None if self.dates is None else self.dates[chosen])
+
+
+@dataclass(frozen=True)
+class Heading:
+    """What the lines above a block say."""
+
+    plate: str = ""
+    title: str = ""
+    time: str = ""
+    """A duration or a time of day."""
+    date: str = ""
+    clock: str = ""
+    """The time of day that goes with the date."""
+
+
+@dataclass(frozen=True, eq=False)
+class Block:
+    """The arrays have an entry for each cell."""
+
+    sheet: Sheet
+    layout: str
+    top: int
+    """The first row, with any header."""
+    bottom: int
+    wells: Texts
+    cells: Codes
+    rows: NDArray[np.intp]
+    reads: NDArray[np.intp]
+    """Which read, counting from 0."""
+    times: Times | None = None
+    labels: dict[str, Texts] = field(default_factory=dict)
+    columns: slice = field(default_factory=lambda: slice(None))
+    """Where to look for its heading."""
+    heading: Heading = field(default_factory=Heading)
+    channel: str = ""
+    plate: str = ""
+    """From a column of plates."""
+    doubtful: bool = False
+    """Nothing but its shape suggests readings: it names no wells, or no usual measurement."""
+
+    @property
+    def place(self) -> str:
+        return self.sheet.name_span(self.top, self.bottom)
+
+    @property
+    def is_series(self) -> bool:
+        return bool(self.reads.max() > 0)
+
+    def __getitem__(self, chosen: NDArray) -> "Block":
+        return replace(
+            self,
+            wells=self.wells[chosen],
+            cells=self.cells[chosen],
+            rows=self.rows[chosen],
+            reads=pd.factorize(self.reads[chosen])[0],
+            times=None if self.times is None else self.times[chosen],
+            labels={name: labels[chosen] for name, labels in self.labels.items()},
+        )
+
+    def split(self, plates: Texts | None, channels: Texts | None) -> Iterator["Block"]:
+        """A block for each plate and channel that the cells are marked with."""
+        if plates is None and channels is None:
+            yield self
+            return
+        if plates is not None and (plates == "").any():
+            raise DataError(
+                f"The plate is not named at {self.sheet.grid.name_rows(np.unique(self.rows[plates == '']))}. "
+                "Fill it in on every row."
+            )
+        keys = pd.DataFrame(
+            {
+                "plate": "" if plates is None else plates,
+                "channel": self.channel if channels is None else channels,
+            }
+        )
+        parts = keys.groupby(["plate", "channel"], sort=False).indices
+        for (plate, channel), chosen in sorted(parts.items(), key=lambda part: part[1][0]):
+            yield replace(self[chosen], plate=plate, channel=channel)
+
+
+def as_wells(labels: Texts) -> Texts:
+    """One spelling for each well, unless the labels only look like wells, as "s1" and "S01" do."""
+    places, distinct = pd.factorize(labels)
+    if not any((position := well_position(label)) and position[0] < 16 for label in distinct):
+        return labels
+    return np.array([canonical_well(label) for label in distinct], dtype=object)[places]

@@ -1,0 +1,164 @@
+"""Turn the times of one run, however they are spelled, into hours."""
+
+import re
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from tailwright.columns.naming import quote
+from tailwright.columns.times import HOUR, TWO_PART_CLOCK, duration_hours, spreadsheet_hours, stamps_from_text
+from tailwright.data.plates.blocks import Block, Times
+from tailwright.data.plates.marks import decimal_mark
+from tailwright.data.plates.notes import Notes
+from tailwright.data.plates.options import Options
+from tailwright.data.plates.phrases import CLOCK, TWELVE_HOUR, is_named, unit_hours, unit_in
+from tailwright.data.plates.sheets import Sheet
+from tailwright.errors import DataError
+
+type Hours = NDArray[np.float64]
+
+MOST_PLAIN_HOURS = 1000
+LATEST_START = 4
+
+
+def column_hours(block: Block, times: Times, options: Options, notes: Notes) -> Hours:
+    """The elapsed hours of each cell, with NaN where its time cannot be read."""
+    words, source = block.sheet.words, block.sheet.grid.source
+    if words.mostly(words.number, times.cells):
+        mark = decimal_mark(block.sheet, times.cells, options.decimal)
+        numbers = words.conventions[mark].values[times.cells]
+        unit = unit_in(times.label) or unit_hours(options.time_unit or "")
+        return numbers * unit if unit else plain_hours(numbers, source, notes)
+    # Midnights are counted along one well, in the order of its reads.
+    is_first = block.wells == block.wells[0]
+    in_step = (
+        block.layout != "long"
+        and len(pd.unique(block.reads * len(words.text) + times.cells)) == is_first.sum()
+    )
+    hours = np.empty(len(block.cells))
+    for run in (
+        [np.flatnonzero(is_first)] if in_step else pd.Series(hours).groupby(block.wells).indices.values()
+    ):
+        cells = times.cells[run]
+        texts = np.where(words.stamp[cells] | words.number[cells], words.text[cells], words.time[cells])
+        hours[run] = spelled_hours(texts.tolist(), times.label, block.sheet, options, block.heading.clock)
+    if in_step:
+        by_read = np.empty(block.reads.max() + 1)
+        by_read[block.reads[is_first]] = hours[is_first]
+        return by_read[block.reads]
+    return hours
+
+
+def plain_hours(numbers: Hours, source: str, notes: Notes) -> Hours:
+    """Numbers without a unit stay as they are, unless they are unlike any run's hours."""
+    distinct = np.unique(numbers[~np.isnan(numbers)])
+    step = np.median(np.diff(distinct)) if len(distinct) > 1 else 1.0
+    like_minutes = len(distinct) > 12 and step % 5 == 0
+    like_days = step < 0.03 and distinct[-1] < 5
+    if distinct.max(initial=0) > MOST_PLAIN_HOURS or like_minutes or like_days:
+        raise DataError(
+            f"The times in {source} run from {distinct[0]:g} to {distinct[-1]:g} and have no unit. "
+            'Give time_unit="s", "min", "h" or "d".'
+        )
+    notes.add("Took times without a unit as hours (time_unit= gives another)", source)
+    return numbers
+
+
+def spelled_hours(
+    texts: Sequence[str], label: str, sheet: Sheet, options: Options, started: str = ""
+) -> Hours:
+    """Durations or times of day, in the order of the reads. `started` is the time of day in the heading."""
+    hours = np.array([0.0 if text == "0" else _hours(text) for text in texts])
+    known = ~np.isnan(hours)
+    if in_1900 := [at for at in np.flatnonzero(~known) if re.search("1900|1899", texts[at])]:
+        dated = pd.Series([texts[at] for at in in_1900], dtype="str")
+        either = [spreadsheet_hours(stamps_from_text(dated, dayfirst=first)) for first in (True, False)]
+        hours[in_1900], known[in_1900] = np.fmin(*either), True
+    two_part = np.array([is_named(TWO_PART_CLOCK, text) for text in texts])
+    if two_part.any():
+        hours[two_part] *= _two_part_unit(hours, two_part, texts, label, sheet, options)
+    if (
+        known.sum() > 1
+        and hours[known].max() < 24
+        and all(is_named(CLOCK, text) for text in np.array(texts)[known])
+    ):
+        is_clock = options.time_unit == "clock" or is_named(".*(?:clock|of day|uhrzeit).*", label)
+        is_clock |= any(is_named(TWELVE_HOUR, text) for text in texts)
+        hours[known] = _over_midnights(hours[known], is_clock, started, sheet, options)
+    return hours
+
+
+def _hours(text: str) -> float:
+    if is_named(TWELVE_HOUR, text):
+        parts = [float(part) for part in re.findall(r"[0-9]+(?:\.[0-9]+)?", text)]
+        return parts[0] % 12 + 12 * ("p" in text.lower()) + parts[1] / 60 + sum(parts[2:]) / 3600
+    return duration_hours(f"{text}:00" if is_named(TWO_PART_CLOCK, text) else text)
+
+
+def _two_part_unit(
+    hours: Hours,
+    two_part: NDArray[np.bool_],
+    texts: Sequence[str],
+    label: str,
+    sheet: Sheet,
+    options: Options,
+) -> float:
+    """The hours in the first part of "12:30"."""
+    if unit := unit_in(label) or unit_hours(options.time_unit or "") or (options.time_unit == "clock"):
+        return float(unit)
+    others = hours[~two_part & ~np.isnan(hours)]
+    if len(others) and hours[two_part].max() < 60:
+        if others.min() >= 1 and not two_part[np.argmin(two_part) :].any():
+            if hours[two_part].max() > others.min():  # 59:30 is followed by 1:00:00.
+                return 1 / 60
+    if len(others) and (np.diff(hours[~np.isnan(hours)]) > 0).all():
+        return 1.0
+    if len(hours) > 1 and _settings_give_seconds(sheet, 60 * hours[-1], 60 * (hours[1] - hours[0])):
+        return 1 / 60
+    if not hours[two_part].any() or (np.diff(hours) < -12).any() & (hours.max() < 24):
+        return 1.0
+    text = next(text for text, value in zip(texts, hours * two_part, strict=True) if value > 0)
+    raise DataError(
+        f"{sheet.grid.source} has times such as {quote(text)}, which could be hours and minutes or minutes and "
+        'seconds. Give time_unit="h" for the first or time_unit="min" for the second.'
+    )
+
+
+def _settings_give_seconds(sheet: Sheet, length: float, step: float) -> bool:
+    """A line of kinetic settings gives the run's length and then its interval, both in seconds."""
+    codes, amounts = sheet.grid.codes, sheet.words.amount
+    settings = amounts[codes[sheet.words.named("kinetic")[codes].any(axis=1)]]
+    return bool(((settings[:, :-1] >= round(length)) & (settings[:, 1:] == round(step))).any())
+
+
+def _over_midnights(hours: Hours, is_clock: bool, started: str, sheet: Sheet, options: Options) -> Hours:
+    """Times of day, and durations that a spreadsheet shows without their days, start again at 0:00."""
+    steps = np.diff(hours)
+    wraps = steps < 0
+    unwrapped = hours + 24 * np.append(0, np.cumsum(wraps))
+    if (wraps.any() or is_clock) and np.diff(unwrapped).max() > 12:
+        if not is_clock and not (hours.min() > LATEST_START and options.time_unit is None):
+            return hours  # Merely out of order.
+        raise DataError(
+            f"The times of day in {sheet.grid.source} do not show how many days lie between the reads. "
+            "Add their dates, or write the hours since the start."
+        )
+    is_late = hours[0] > max(LATEST_START, 4 * np.median(np.diff(unwrapped)))
+    if is_clock or (
+        is_late and options.time_unit is None and (wraps.any() or 0 <= hours[0] - _hours(started) < 1)
+    ):
+        return unwrapped - unwrapped[0]
+    if is_late and options.time_unit is None:
+        raise DataError(
+            f"The times in {sheet.grid.source} start at {hours[0]:.3g} h, and could be times of day. "
+            'Give time_unit="clock" if they are, or time_unit="h" if they count from the start.'
+        )
+    return unwrapped
+
+
+def stamp_hours(texts: Sequence[str], dayfirst: bool) -> Hours:
+    """Hours since 2000, with NaN for what is no time stamp."""
+    tidy = pd.Series(texts, dtype="str").str.replace(r"(?i)([ap])\.m\.", r"\1m", regex=True)
+    return (stamps_from_text(tidy, dayfirst=dayfirst) - np.datetime64("2000-01-01")) / HOUR

@@ -1,0 +1,147 @@
+"""Find tables with a row for each curve and a column for each read."""
+
+from collections.abc import Iterator
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from tailwright.data.plates.blocks import Texts
+from tailwright.data.plates.lexicon import Codes, Lexicon
+from tailwright.data.plates.phrases import BESIDE_NAME, COLUMN_NAME, is_named
+from tailwright.data.plates.series import Series
+from tailwright.data.plates.sheets import Sheet
+from tailwright.data.wells import MOST_COLUMNS, well_name
+
+type Places = NDArray[np.intp]
+
+MOST_LANES = 6
+
+
+def wells_down(sheet: Sheet, free: NDArray[np.bool_]) -> Iterator[Series]:
+    codes, words = sheet.grid.codes, sheet.words
+    names, column = _wells(sheet, free)
+    # A row that counts 1, 2, 3 beside a well's name is a header for that well's own table.
+    names[
+        (
+            words.amount[codes[:, column + 1 : column + 5]] == np.arange(1, 5)[: codes.shape[1] - column - 1]
+        ).sum(axis=1)
+        == 4
+    ] = ""
+    rows = np.flatnonzero(names != "")
+    if not len(rows):
+        return
+    runs = np.split(rows, np.flatnonzero(np.diff(rows) > 1) + 1)
+    is_lane = free & (names == "")
+    times_follow = (
+        len(runs) > 1
+        and not len(_lanes(sheet, runs[0], column, is_lane))
+        and bool(words.time_name[codes[runs[0][-1] + 1, : column + 1]].any())
+    )
+    inherited = np.array([], dtype=np.intp)
+    for run in runs:
+        own = _lanes(sheet, run, column, is_lane)
+        if times_follow:
+            own = np.arange(run[-1] + 1, min(run[-1] + 2, len(codes)))
+        if len(own) or len(run) > 1 or len(inherited):
+            inherited = own if len(own) else inherited
+            span = np.append(own, run)
+            yield _series(sheet, inherited, run, names[run], column, (span.min(), span.max()), doubtful=False)
+
+
+def curves_down(sheet: Sheet, free: NDArray[np.bool_]) -> Iterator[Series]:
+    """Curves with any names, below a row of times."""
+    codes, words = sheet.grid.codes, sheet.words
+    rising = (np.diff(words.amount[codes[:, 1:5]]) > 0).sum(axis=1) == 3
+    is_header = free & ((words.moment[codes].sum(axis=1) >= 3) | (words.time_name[codes[:, 0]] & rising))
+    for header in np.flatnonzero(is_header):
+        start = int(np.argmax(words.is_time(codes[header])))
+        if not start:
+            continue
+        is_curve = (
+            free & ~is_header & codes[:, :start].any(axis=1) & words.value[codes[:, start:]].any(axis=1)
+        )
+        rows = header + 1 + np.arange(np.argmin(np.append(is_curve[header + 1 :], False)))
+        names = np.array(["/".join(sheet.texts(row, slice(start))) for row in rows], dtype=object)
+        names[[is_named(BESIDE_NAME, name) for name in names]] = ""
+        if any(names):
+            yield _series(
+                sheet, np.array([header]), rows, names, start - 1, (header, rows[-1]), doubtful=True
+            )
+
+
+def wells_from_parts(words: Lexicon, letters: Codes, numbers: Codes) -> Texts:
+    """Wells from a column of rows (letters or numbers) and a column of columns; "" where there is none."""
+    rows = np.where(words.row[letters] >= 0, words.row[letters], words.amount[letters] - 1)
+    columns = words.amount[numbers] - 1
+    valid = np.isin(rows, np.arange(32)) & np.isin(columns, np.arange(MOST_COLUMNS))
+    places, distinct = pd.factorize(np.where(valid, rows * MOST_COLUMNS + columns, -1).astype(int))
+    names = [well_name(*divmod(number, MOST_COLUMNS)) if number >= 0 else "" for number in distinct]
+    return np.array(names, dtype=object)[places]
+
+
+def _wells(sheet: Sheet, free: NDArray[np.bool_]) -> tuple[Texts, int]:
+    """The well that each row names, if any, and the column that does so."""
+    codes, words = sheet.grid.codes, sheet.words
+    is_well = words.is_well[codes] & free[:, None]
+    if columns := np.flatnonzero(is_well.sum(axis=0) > 1).tolist():
+        column = max(columns, key=lambda at: len(pd.unique(codes[is_well[:, at], at])))
+        if len(pd.unique(codes[is_well[:, column], column])) > 1:
+            return np.where(is_well[:, column], words.well[codes[:, column]], ""), column
+    for row, column in np.argwhere(words.row_name[codes[:, :-1]]):
+        if is_named(COLUMN_NAME, words.text[codes[row, column + 1]]):
+            wells = wells_from_parts(words, codes[:, column], codes[:, column + 1])
+            return np.where(free & (np.arange(len(codes)) > row), wells, ""), int(column) + 1
+    return np.full(len(codes), "", dtype=object), 0
+
+
+def _lanes(sheet: Sheet, run: Places, column: int, is_lane: NDArray[np.bool_]) -> Places:
+    """The rows just above the wells that have entries over their readings."""
+    codes, words = sheet.grid.codes, sheet.words
+    filled = column + 1 + np.flatnonzero(words.value[codes[run, column + 1 :]].any(axis=0))
+    lanes: list[int] = []
+    for row in range(run[0] - 1, max(run[0] - 1 - MOST_LANES, -1), -1):
+        entries = np.count_nonzero(codes[row, filled])
+        name = words.text[codes[row, column]]
+        is_header = bool(words.well_name[codes[row, column]]) or is_named(COLUMN_NAME, name)
+        is_other_curve = (
+            name
+            and words.mostly(words.value, codes[row, filled])
+            and not is_header
+            and not words.time_name[codes[row, : column + 1]].any()
+            and not is_named(BESIDE_NAME, name)
+        )
+        if not is_lane[row] or is_other_curve or not (is_header or 2 * entries > len(filled)):
+            break
+        if len(filled) < 3 and lanes and not words.moment[codes[row, filled]].sum() > 1:
+            break  # Above a narrow table, a setting and its value would pass for a lane.
+        lanes.insert(0, row)
+    return np.array(lanes, dtype=np.intp)
+
+
+def _series(
+    sheet: Sheet,
+    lanes: Places,
+    curves: Places,
+    names: Texts,
+    column: int,
+    span: tuple[int, int],
+    *,
+    doubtful: bool,
+) -> Series:
+    rows = np.append(lanes, curves)
+    cells = sheet.grid.codes[rows]
+    filled = np.flatnonzero(sheet.words.value[cells[len(lanes) :]].mean(axis=0) > 0.5)
+    if len(filled):
+        sheet.check_widths(curves, filled)
+    return Series(
+        sheet,
+        "wells down",
+        int(span[0]),
+        int(span[1]),
+        cells,
+        np.broadcast_to(rows[:, None], cells.shape),
+        np.append(np.full(len(lanes), "", dtype=object), names),
+        column + 1,
+        doubtful,
+    )

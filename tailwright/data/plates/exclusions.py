@@ -1,0 +1,107 @@
+"""Leave out plates, wells and reads, and record why."""
+
+import re
+
+import numpy as np
+import pandas as pd
+
+from tailwright.columns import name_rows
+from tailwright.columns.naming import name_source, quote
+from tailwright.columns.numbers import NUMBER
+from tailwright.columns.times import duration_hours
+from tailwright.data.plates.lists import (
+    Source,
+    column_like,
+    expand_wells,
+    header_row,
+    listed,
+    match_plates,
+    read_list,
+    source_sheets,
+)
+from tailwright.data.plates.notes import Notes, counted
+from tailwright.data.plates.phrases import PLATE_NAME, WELL_NAME
+from tailwright.errors import DataError
+
+HOURS = r"(?:[ _]?\(?(?:h|hours?)\)?)?"
+ROLES = {
+    "plate": f"{PLATE_NAME}|plates",
+    "well": WELL_NAME,
+    "hours": f"hours?|time{HOURS}",
+    "from": f"(?:from|start){HOURS}",
+    "to": f"(?:to|until|end){HOURS}",
+    "reason": "reasons?|why|notes?|comments?|remarks?",
+}
+EVERY = ("", "all", "*")
+# An hour as the user has rounded it may miss the read by this share of the gap between reads.
+ROUNDING = 0.25
+
+
+def exclude_readings(frame: pd.DataFrame, source: Source, notes: Notes) -> pd.DataFrame:
+    sheet = source_sheets(source, "exclude", notes)[0]
+    header = header_row(sheet, "|".join(ROLES.values()))
+    if header == len(sheet.grid.lines) - 1:
+        return frame
+    table = read_list(sheet, header, notes)
+    names = {role: name for role, pattern in ROLES.items() if (name := column_like(table, pattern))}
+    if unknown := [name for name in table.columns if name not in names.values()]:
+        raise DataError(
+            f"{name_source(table)} has the column {listed(unknown)}. "
+            f"A list of exclusions may have only {listed(list(ROLES))}."
+        )
+    rules = pd.DataFrame({role: table[names[role]] if role in names else "" for role in ROLES})
+    rules["plate"] = match_plates(rules["plate"], list(frame["plate"].cat.categories))
+    excluded = np.zeros(len(frame), dtype=bool)
+    for at, rule in enumerate(rules.to_dict("records")):
+        where = name_rows(table, [at])
+        chosen = _chosen(frame, rule, where)
+        excluded |= chosen
+        parts = [f"{role} {rule[role]}" for role in ROLES if role != "reason" and rule[role] not in EVERY]
+        reason = rule["reason"].rstrip(".") or "no reason given"
+        notes.add(f"Excluded {', '.join(parts)} ({counted(int(chosen.sum()), 'reading')}): {reason}.")
+    return frame[~excluded]
+
+
+def _chosen(frame: pd.DataFrame, rule: dict, where: str) -> np.ndarray:
+    if all(rule[role].casefold() in EVERY for role in ROLES if role != "reason"):
+        raise DataError(
+            f"The exclusion at {where} names no plate, well or time. Name one, or remove the row."
+        )
+    chosen = np.ones(len(frame), dtype=bool)
+    for role in ("plate", "well"):
+        if rule[role].casefold() not in EVERY:
+            known = list(frame[role][chosen].unique())
+            wanted = expand_wells(rule[role], set(known)) if role == "well" else [rule[role]]
+            if unknown := [label for label in wanted if label not in known]:
+                raise DataError(
+                    f"The exclusion at {where} names {role} {listed(unknown)}, but the {role}s are {listed(known)}."
+                )
+            chosen &= frame[role].isin(wanted).to_numpy()
+    hours = frame["hours"].to_numpy()
+    if rule["from"]:
+        chosen &= hours >= _hours(rule["from"], where)
+    if rule["to"]:
+        chosen &= hours <= _hours(rule["to"], where)
+    if rule["hours"].casefold() not in EVERY:
+        chosen[chosen] = _nearest_read(frame[chosen], _hours(rule["hours"], where))
+    if not chosen.any():
+        raise DataError(
+            f"The exclusion at {where} matches no read. Give its time as it is in the column 'hours'."
+        )
+    return chosen
+
+
+def _nearest_read(frame: pd.DataFrame, hours: float) -> np.ndarray:
+    frame = frame.sort_values("hours").assign(miss=lambda rows: (rows["hours"] - hours).abs())
+    curves = frame.groupby(["plate", "well"])
+    gap = np.fmin(curves["hours"].diff(), -curves["hours"].diff(-1)).fillna(1.0)
+    is_near = (frame["miss"] == curves["miss"].transform("min")) & (frame["miss"] <= ROUNDING * gap)
+    return is_near.sort_index().to_numpy()
+
+
+def _hours(text: str, where: str) -> float:
+    plain = text.replace(",", ".")
+    hours = float(plain) if re.fullmatch(NUMBER, plain) else duration_hours(plain)
+    if np.isnan(hours):
+        raise DataError(f"The time {quote(text)} at {where} cannot be read. Write hours, as in 48 or 47.5.")
+    return hours

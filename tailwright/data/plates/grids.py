@@ -1,0 +1,218 @@
+"""Find cells that are laid out as the plate is, whether they hold readings or a map."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
+from itertools import pairwise
+
+import numpy as np
+from numpy.typing import NDArray
+
+from tailwright.data.plates.blocks import Block, Heading, Texts
+from tailwright.data.plates.lexicon import Codes
+from tailwright.data.plates.phrases import is_like_channel
+from tailwright.data.plates.sheets import Sheet
+from tailwright.data.wells import MOST_COLUMNS, ROW_NAMES, well_name
+from tailwright.errors import DataError
+
+type Places = NDArray[np.intp]
+
+ROWS_OF_PLATE = {3: 2, 4: 3, 6: 4, 8: 6, 12: 8, 24: 16, 48: 32}
+WELLS = np.array(
+    [[well_name(row, column) for column in range(MOST_COLUMNS)] for row in range(len(ROW_NAMES))],
+    dtype=object,
+)
+
+
+@dataclass(frozen=True)
+class Patch:
+    """A rectangle of cells and their wells."""
+
+    top: int
+    rows: Places
+    columns: Places
+    wells: Texts
+    label: str = ""
+    """Written in its corner or at the end of its rows."""
+    time: str = ""
+    span: slice = field(default_factory=lambda: slice(None))
+    """Its share of the sheet's columns, where grids stand side by side."""
+
+    def cells(self, sheet: Sheet) -> Codes:
+        return sheet.grid.codes[self.rows[:, None], self.columns]
+
+    def block(self, sheet: Sheet) -> Block:
+        return Block(
+            sheet,
+            "one grid a read",
+            self.top,
+            int(self.rows[-1]),
+            self.wells.ravel(),
+            self.cells(sheet).ravel(),
+            self.rows.repeat(len(self.columns)),
+            np.zeros(self.wells.size, dtype=np.intp),
+            columns=self.span,
+            heading=Heading(title=self.label, time=self.time),
+        )
+
+
+def labelled_grids(sheet: Sheet) -> list[Patch]:
+    """Grids with lettered rows, numbered columns or both."""
+    patches = [*_lettered(sheet), *_turned(sheet)]
+    taken = {patch.top for patch in patches}
+    for header, runs in _numbered_rows(sheet):
+        if header not in taken:
+            patches += [patch for columns in runs for patch in _unlettered(sheet, header, columns)]
+    return _side_by_side(sorted(patches, key=lambda patch: (patch.top, patch.columns[0])))
+
+
+def bare_grids(sheet: Sheet, free: NDArray[np.bool_]) -> Iterator[Patch]:
+    """Rectangles of numbers that have a plate's shape, and nothing else to show for it."""
+    grid = sheet.grid
+    values = sheet.words.value[grid.codes]
+    rows = np.flatnonzero(free & (values.sum(axis=1) >= 4))
+    for run in np.split(rows, np.flatnonzero(np.diff(grid.lines[rows]) != 1) + 1):
+        columns = np.flatnonzero(grid.codes[run].any(axis=0))
+        if len(columns) >= 6 and ROWS_OF_PLATE.get(len(columns)) == len(run) == np.ptp(run) + 1:
+            yield Patch(int(run[0]), run, columns, WELLS[: len(run), : len(columns)])
+
+
+def _runs(numbers: NDArray) -> list[Places]:
+    """The stretches of a row that count up by one, as a plate's columns do."""
+    counting = np.flatnonzero((np.diff(numbers) == 1) & (numbers[:-1] >= 1) & (numbers[:-1] % 1 == 0))
+    stretches = np.split(counting, np.flatnonzero(np.diff(counting) > 1) + 1) if len(counting) else []
+    return [np.append(run, run[-1] + 1) for run in stretches if numbers[run[-1]] < MOST_COLUMNS]
+
+
+def _numbered_rows(sheet: Sheet) -> Iterator[tuple[int, list[Places]]]:
+    numbers = sheet.words.amount[sheet.grid.codes]
+    starts = (numbers[:, :-2] == 1) & (numbers[:, 1:-1] == 2) & (numbers[:, 2:] == 3)
+    for row in np.flatnonzero(starts.any(axis=1)):
+        yield int(row), [run for run in _runs(numbers[row]) if numbers[row, run[0]] == 1]
+
+
+def _lettered(sheet: Sheet) -> Iterator[Patch]:
+    codes, words = sheet.grid.codes, sheet.words
+    letters = words.row[codes]
+    for column in np.flatnonzero((letters[:, :-1] >= 0).any(axis=0)):
+        lettered = np.flatnonzero(letters[:, column] >= 0)
+        breaks = np.flatnonzero(np.diff(letters[lettered, column]) <= 0) + 1
+        known = None
+        for rows in np.split(lettered, breaks):
+            if len(rows) < 2 and not rows[0]:
+                continue
+            header = _column_numbers(sheet, rows[0] - 1, column) if rows[0] else None
+            is_whole = (letters[rows, column] == np.arange(len(rows))).all()
+            known = header or (known if len(rows) > 1 else None)
+            found = known or (_plate_columns(sheet, rows, column) if is_whole else None)
+            if found is not None:
+                yield from _layers(sheet, rows[0] - (header is not None), rows, column, *found)
+
+
+def _column_numbers(sheet: Sheet, header: int, letters: int) -> tuple[Places, Places] | None:
+    """The sheet's and the plate's columns under the header of a grid whose letters are in this column."""
+    cells = sheet.grid.codes[header]
+    numbers = sheet.words.amount[cells]
+    if sheet.words.row[cells[letters]] >= 0 and sheet.words.text[cells[letters]].upper() != "X":
+        return None
+    for run in _runs(numbers):
+        # A header without a corner cell starts one column early.
+        if run[0] == letters + 1 or (run[0] == letters == 0 and run[-1] + 1 < len(cells)):
+            columns = run + (run[0] == letters)
+            after = run[-1] + 1
+            if after < len(cells) and sheet.words.number[cells[after]] and numbers[after] != 1:
+                return None
+            return columns, numbers[run].astype(np.intp) - 1
+    return None
+
+
+def _plate_columns(sheet: Sheet, rows: Places, letters: int) -> tuple[Places, Places] | None:
+    """Unnumbered columns, if they make up a whole plate."""
+    width = np.flatnonzero(sheet.grid.codes[rows, letters:].any(axis=0))[-1]
+    if ROWS_OF_PLATE.get(width) != len(rows) or width < 6:
+        return None
+    return letters + 1 + np.arange(width), np.arange(width)
+
+
+def _layers(
+    sheet: Sheet, top: int, rows: Places, letters: int, columns: Places, numbers: Places
+) -> Iterator[Patch]:
+    """Some readers give each plate row a line for each channel, named at its end."""
+    codes, words = sheet.grid.codes, sheet.words
+    after = codes[:, columns[-1] + 1] if columns[-1] + 1 < codes.shape[1] else np.zeros(len(codes), np.int32)
+    steps = np.diff(rows)
+    depth = int(steps[0]) if len(steps) else 1
+    if (steps != depth).any():  # A stray letter further down is not part of the grid.
+        rows = rows[: np.argmax(steps != depth) + 1]
+    wells = WELLS[words.row[codes[rows, letters]][:, None], numbers]
+    corner = words.text[codes[top, letters]] if top < rows[0] and columns[0] > letters else ""
+    corner = corner if corner != "<>" and not words.number[codes[top, letters]] else ""
+    for layer in range(depth):
+        inside = rows + layer < len(codes)
+        lines = rows[inside] + layer
+        ends = after[lines]
+        is_named = ends[0] and (ends == ends[0]).all()
+        name = words.text[ends[0]] if is_named else ""
+        beyond = words.value[ends] & (after[top] == 0 or top == rows[0])
+        if beyond.any() and not is_like_channel(name):
+            raise DataError(
+                f"There are more cells than the grid's {len(columns)} columns on "
+                f"{sheet.grid.name_rows(lines[beyond])}. Remove them; if the file has commas both as "
+                "decimal marks and between cells, export it with tabs or semicolons."
+            )
+        sheet.check_widths(lines, columns)
+        label = name or (corner if depth == 1 else f"line {layer + 1}")
+        yield Patch(int(top), lines, columns, wells[inside], label)
+
+
+def _turned(sheet: Sheet) -> Iterator[Patch]:
+    """Letters across and numbers down."""
+    codes, words = sheet.grid.codes, sheet.words
+    letters = words.row[codes]
+    starts = (letters[:-1, 1:-2] == 0) & (letters[:-1, 2:-1] == 1) & (letters[:-1, 3:] == 2)
+    for header, corner in np.argwhere(starts):
+        height = np.argmin(np.append(letters[header, corner + 1 :], -1) == np.arange(codes.shape[1] - corner))
+        numbers = np.append(words.amount[codes[header + 1 : header + 1 + MOST_COLUMNS, corner]], 0)
+        width = np.argmin(numbers == 1 + np.arange(len(numbers)))
+        if ROWS_OF_PLATE.get(int(width)) == height and not words.time_name[codes[header, corner]]:
+            rows, columns = header + 1 + np.arange(width), corner + 1 + np.arange(height)
+            yield Patch(int(header), rows, columns, WELLS[:height, :width].T)
+
+
+def _unlettered(sheet: Sheet, header: int, columns: Places) -> Iterator[Patch]:
+    """Rows known by their place: below the header, or from each time written to their left."""
+    grid, words = sheet.grid, sheet.words
+    height = ROWS_OF_PLATE.get(len(columns))
+    if height is None:
+        return
+    row, top = header + 1, header
+    while row < len(grid.lines):
+        is_timed = columns[0] > 0 and bool(words.moment[grid.codes[row, 0]])
+        first_line = grid.lines[row] if is_timed else grid.lines[header] + 1
+        rows = np.arange(row, np.searchsorted(grid.lines, first_line + height))
+        if not len(rows) or (columns[0] and grid.codes[rows[int(is_timed) :], 0].any()):
+            return
+        following = grid.codes[rows[-1] + 1 : rows[-1] + 2, columns]
+        goes_on = words.value[following].sum() > len(columns) / 2 and not _starts_grid(sheet, rows[-1] + 1)
+        if not is_timed and (len(rows) < height or goes_on):
+            return
+        time = words.text[grid.codes[row, 0]] if is_timed else ""
+        yield Patch(top, rows, columns, WELLS[grid.lines[rows] - first_line, : len(columns)], time=time)
+        row = top = int(rows[-1]) + 1
+        if not is_timed:
+            return
+
+
+def _starts_grid(sheet: Sheet, row: int) -> bool:
+    return any(len(run) >= 3 for run in _runs(sheet.words.amount[sheet.grid.codes[row]]))
+
+
+def _side_by_side(patches: list[Patch]) -> list[Patch]:
+    ends: dict[int, set[int]] = {}
+    for patch in patches:
+        ends.setdefault(patch.top, set()).add(int(patch.columns[-1]) + 1)
+    placed = []
+    for patch in patches:
+        spans = [slice(*pair) for pair in pairwise([0, *sorted(ends[patch.top])])]
+        own = next(span for span in spans if span.stop > patch.columns[-1])
+        placed.append(replace(patch, span=own) if len(spans) > 1 else patch)
+    return placed

@@ -1,0 +1,296 @@
+"""Read a table with a row for each reading."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from tailwright.columns import find_column
+from tailwright.columns.naming import join_words, quote
+from tailwright.data.layout import find_layout
+from tailwright.data.plates.blocks import Block, NotReadingsError, Texts, Times, as_wells
+from tailwright.data.plates.down import wells_from_parts
+from tailwright.data.plates.lexicon import Codes
+from tailwright.data.plates.notes import Notes
+from tailwright.data.plates.options import Options
+from tailwright.data.plates.phrases import (
+    CHANNEL_NAME,
+    COLUMN_NAME,
+    COUNTER_NAME,
+    PLATE_NAME,
+    RESPONSE_NAME,
+    ROW_NAME,
+    TIME_NAME,
+    WELL_NAME,
+    is_named,
+    unit_in,
+)
+from tailwright.data.plates.sheets import Sheet
+from tailwright.data.plates.time_columns import choose_times
+from tailwright.data.wells import well_name, well_position
+from tailwright.errors import DataError
+
+SEARCHED_ROWS = 200
+
+
+def find_long_header(sheet: Sheet, options: Options) -> int | None:
+    """The row that names a column of times and, rather than many curves, one of wells or of readings."""
+    grid, words = sheet.grid, sheet.words
+    if options.header is not None and (options.wells or options.response):
+        return int(np.searchsorted(grid.lines, options.header).clip(max=len(grid.lines) - 1))
+    top = grid.codes[:SEARCHED_ROWS]
+    is_time = words.time_name[top] | words.counter_name[top]
+    if options.time is not None:
+        is_time |= words.named(options.time)[top]
+    for row, column in np.argwhere(is_time):
+        below = grid.codes[row + 1 :, column]
+        if words.is_time(below[:3]).sum() < 2 or words.moment[top[row]].any():
+            continue
+        names = sheet.texts(row)
+        wells = words.is_well[grid.codes[row + 1 : row + 4]].sum(axis=0) >= 2
+        if (wells & words.well_name[top[row]]).any() or options.wells or options.response:
+            return int(row)
+        if words.is_well[top[row]].sum() >= 2 or words.number[top[row]].sum() >= 3:
+            continue
+        times = below[: np.argmin(np.append(words.is_time(below[1:]), False)) + 1]
+        has_key = any(is_named(f"{WELL_NAME}|{ROW_NAME}", name) for name in names)
+        repeats = words.time_name[top[row, column]] and 3 * len(pd.unique(times)) < 2 * len(times)
+        if (
+            has_key
+            or (repeats and is_time[row].sum() == 1)
+            or sum(is_named(RESPONSE_NAME, name) for name in names) == 1
+        ):
+            return int(row)
+    return None
+
+
+class LongTable:
+    def __init__(self, sheet: Sheet, header: int, options: Options, notes: Notes) -> None:
+        self.sheet, self.header, self.options, self.notes = sheet, header, options, notes
+        self.words, self.source = sheet.words, sheet.grid.source
+        try:
+            layout = find_layout(sheet.grid.alone(), int(sheet.grid.lines[header]))
+        except DataError as error:
+            has_wells = self.words.well_name[sheet.grid.codes[header]].any()
+            raise error if has_wells else NotReadingsError(str(error)) from None
+        self.layout, self.rows = layout, layout.rows
+        self.left = {name: sheet.grid.codes[self.rows, at] for name, at in layout.columns.items()}
+        """The columns that have no role yet."""
+
+    def blocks(self) -> Iterator[Block]:
+        options = self.options
+        keys = [self._find(name) for name in options.wells]
+        responses = [self._find(options.response)] if options.response else []
+        given = {name: self.left.pop(name) for name in dict.fromkeys(responses)}
+        plate = self._find(options.plate) if options.plate else self._only(PLATE_NAME, "plate", keys)
+        plates = self.words.text[self.left[plate]] if plate else None
+        times, reads = self._times(keys)
+        channel = self._only(CHANNEL_NAME, "channel", keys)
+        channels = self.words.text[self.left.pop(channel)] if channel else None
+        usual = {
+            name: self.left.pop(name)
+            for name in self._like(RESPONSE_NAME)
+            if not given and self._is_measured(name) and name not in keys
+        }
+        wells = self._named_wells(keys)
+        self.left.pop(plate or "", None)
+        readings = given or usual or self._other_response()
+        moments = _group([reads, *(marks for marks in (plates, channels) if marks is not None)])
+        doubtful = wells is None or not (given or usual)
+        wells = self._unnamed_curves(moments) if wells is None else self._told_apart(wells, moments)
+        if (wells == "").any():
+            raise DataError(
+                f"The well is not named at {self.sheet.grid.name_rows(self.rows[wells == ''])}. "
+                "Fill it in on every row, or remove those rows."
+            )
+        labels = self._labels(_group([wells] if plates is None else [wells, plates]))
+        for note in self.layout.notes:
+            self.notes.add(note)
+        block = Block(
+            self.sheet,
+            "long",
+            self.header,
+            len(self.sheet.grid.lines) - 1,
+            wells,
+            next(iter(readings.values())),
+            self.rows,
+            reads,
+            times,
+            labels,
+            doubtful=doubtful,
+        )
+        for name, cells in readings.items():
+            several = len(readings) > 1
+            marks = name + " " + channels if several and channels is not None else channels
+            yield from replace(block, cells=cells, channel=name if several else "").split(plates, marks)
+
+    def _find(self, name: str) -> str:
+        heading = pd.DataFrame(columns=list(self.layout.columns))
+        heading.attrs["source"] = self.source
+        try:
+            found = find_column(heading, name)
+        except DataError as error:
+            raise NotReadingsError(str(error)) from None
+        if found not in self.left:
+            raise DataError(f"Column {found!r} of {self.source} is named for two purposes. Name it once.")
+        return found
+
+    def _like(self, pattern: str) -> list[str]:
+        return [name for name in self.left if is_named(pattern, name)]
+
+    def _only(self, pattern: str, role: str, keys: list[str]) -> str | None:
+        found = [name for name in self._like(pattern) if name not in keys]
+        plain = [name for name in found if name.casefold() == role]
+        if len(found) > 1 and not plain:
+            raise DataError(
+                f"Which of {join_words([quote(name) for name in found])} in {self.source} is the {role}? "
+                + ("Rename the others." if role == "channel" else f"Name it, as in {role}={found[0]!r}.")
+            )
+        return next(iter(plain or found), None)
+
+    def _is_measured(self, name: str) -> bool:
+        return self.words.mostly(self.words.value, self.left[name])
+
+    def _times(self, keys: list[str]) -> tuple[Times | None, NDArray[np.intp]]:
+        """The times, if there are any, and which read each row belongs to."""
+        if self.options.time:
+            names = [self._find(self.options.time)]
+            if not self.words.mostly(self.words.number, self.left[names[0]]):  # It may need its other half.
+                names += [
+                    name
+                    for name in self._like("date|time")
+                    if name not in names and self.words.mostly(self.words.moment, self.left[name])
+                ]
+        else:
+            is_time = self.words.moment | self.words.number
+            names = [
+                name
+                for name in self._like(TIME_NAME)
+                if name not in keys and self.words.mostly(is_time, self.left[name])
+            ]
+        if not names:
+            counter = next(iter(self._like(COUNTER_NAME)), None)
+            if counter is None:
+                raise NotReadingsError(f"Which column of {self.source} is the time? Name it with time=.")
+            counts = np.nan_to_num(self.words.amount[self.left.pop(counter)]).astype(np.intp)
+            return None, counts - counts.min()
+        times = choose_times(
+            self.sheet, [Times(self._with_unit(name), self.left.pop(name)) for name in names]
+        )
+        if len(names) > 1:
+            self.notes.add(
+                f"Took the times from {quote(times.label)}; time= names another column", self.source
+            )
+        return times, _group([times.cells] if times.dates is None else [times.cells, times.dates])
+
+    def _with_unit(self, name: str) -> str:
+        below = self.words.text[self.sheet.grid.codes[self.header + 1, self.layout.columns[name]]]
+        return f"{name} {below}" if self.rows[0] > self.header + 1 and unit_in(below) else name
+
+    def _other_response(self) -> dict[str, Codes]:
+        measured = [name for name in self.left if self._is_measured(name)]
+        if len(measured) != 1:
+            raise NotReadingsError(
+                f"Which column of {self.source} holds the readings? Name it with response=. "
+                f"Its columns are {join_words([quote(name) for name in self.layout.columns], most=30)}."
+            )
+        return {measured[0]: self.left.pop(measured[0])}
+
+    def _named_wells(self, keys: list[str]) -> Texts | None:
+        if len(keys) > 1:
+            return self._joined(keys)
+        words = self.words
+        holding_wells = [
+            name for name in self._like(WELL_NAME) if words.mostly(words.is_well, self.left[name])
+        ]
+        if key := next(iter(keys or holding_wells), None):
+            return as_wells(words.text[self.left.pop(key)])
+        if (rows := self._like(ROW_NAME)) and (columns := self._like(COLUMN_NAME)):
+            return wells_from_parts(words, self.left.pop(rows[0]), self.left.pop(columns[0]))
+        key = self._only(WELL_NAME, "well", [])
+        return None if key is None else words.text[self.left.pop(key)]
+
+    def _joined(self, keys: list[str]) -> Texts:
+        curves = _group([self.left[key] for key in keys])
+        firsts = np.unique(curves, return_index=True)[1]
+        names = ["/".join(self.words.text[self.left[key][row]] for key in keys) for row in firsts]
+        return as_wells(np.array(names, dtype=object))[curves]
+
+    def _unnamed_curves(self, moments: NDArray[np.intp]) -> Texts:
+        """Without a column of wells, the columns that stay the same over several reads name the curves."""
+        if not _repeats(moments):
+            constant = [
+                name for name, cells in self.left.items() if not self._is_measured(name) and cells.all()
+            ]
+            return (
+                self._joined(constant)
+                if constant
+                else np.full(len(moments), self.sheet.file.path.stem, dtype=object)
+            )
+        keys = [name for name, cells in self.left.items() if 1 < len(pd.unique(cells)) <= len(cells) / 2]
+        curves = self._joined(keys) if keys else None
+        if curves is None or _repeats(_group([curves, moments])) or 2 * len(pd.unique(curves)) > len(curves):
+            raise NotReadingsError(
+                f"Which columns of {self.source} tell its curves apart? Name them with well=. "
+                f"Its columns are {join_words([quote(name) for name in self.layout.columns], most=30)}."
+            )
+        self.notes.add(f"Named the curves by {'/'.join(keys)}; well= names other columns", self.source)
+        return curves
+
+    def _told_apart(self, wells: Texts, moments: NDArray[np.intp]) -> Texts:
+        """EcoPlate software calls each of the three blocks A1 to H4, and numbers the wells 1 to 96."""
+        if not _repeats(_group([wells, moments])):
+            return wells
+        places, distinct = pd.factorize(wells)
+        positions = np.array([well_position(well) or (-1, -1) for well in distinct])[places]
+        in_block = 4 * positions[:, 0] + positions[:, 1] + 1
+        splitting = [
+            name for name, cells in self.left.items() if not _repeats(_group([wells, moments, cells]))
+        ]
+        for name in splitting if ((positions >= 0) & (positions < (8, 4))).all() else []:
+            numbers = self.words.amount[self.left[name]]
+            blocks = (
+                numbers - 1 if is_named("block", name) and len(distinct) == 32 else (numbers - in_block) / 32
+            )
+            if np.isin(blocks, (0, 1, 2)).all():
+                del self.left[name]
+                self.notes.add(
+                    f"Placed the three blocks of A1 to H4 in columns 1 to 12, by {quote(name)}", self.source
+                )
+                names = np.array([well_name(*divmod(number, 12)) for number in range(96)], dtype=object)
+                return names[12 * positions[:, 0] + positions[:, 1] + 4 * blocks.astype(int)]
+        if splitting and not self._is_measured(splitting[0]):
+            raise DataError(
+                f"Wells of {self.source} have several readings at one time, which column {splitting[0]!r} tells "
+                f"apart. If it names the plates, give plate={splitting[0]!r}; if not, add it to well=."
+            )
+        return wells
+
+    def _labels(self, curves: NDArray[np.intp]) -> dict[str, Texts]:
+        labels = {}
+        for name, cells in self.left.items():
+            filled = cells > 0
+            if len(pd.unique(_group([curves[filled], cells[filled]]))) > len(pd.unique(curves[filled])):
+                self.notes.add(
+                    "Skipped columns that change within a curve", f"{quote(name)} of {self.source}"
+                )
+            elif filled.any():
+                of_curve = np.zeros(curves.max() + 1, dtype=np.int32)
+                of_curve[curves[filled]] = cells[filled]
+                labels[name] = self.words.text[of_curve[curves]]
+        return labels
+
+
+def _group(keys: list[NDArray]) -> NDArray[np.intp]:
+    """A number for each different combination, in order of appearance."""
+    groups = np.zeros(len(keys[0]), dtype=np.intp)
+    for key in keys:
+        places, distinct = pd.factorize(key)
+        groups = pd.factorize(groups * len(distinct) + places)[0]
+    return groups
+
+
+def _repeats(groups: NDArray[np.intp]) -> bool:
+    return bool(groups.max() + 1 < len(groups))

@@ -1,0 +1,151 @@
+"""Read plate maps, as grids or lists, and sample sheets."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from tailwright.columns import name_rows
+from tailwright.data.plates.down import wells_from_parts
+from tailwright.data.plates.ecoplate import ecoplate_map
+from tailwright.data.plates.grids import labelled_grids
+from tailwright.data.plates.lists import (
+    Source,
+    column_like,
+    expand_wells,
+    header_row,
+    listed,
+    match_plates,
+    read_list,
+    source_sheets,
+)
+from tailwright.data.plates.notes import Notes
+from tailwright.data.plates.phrases import COLUMN_NAME, PLATE_NAME, ROW_NAME, WELL_NAME, is_named
+from tailwright.data.plates.recognise import with_headings
+from tailwright.data.plates.selection import DEFAULT_SHEET
+from tailwright.data.plates.sheets import Sheet
+from tailwright.errors import DataError
+
+NO_LABEL = ("NA", "N/A", "#N/A", "NaN", "nan")
+
+
+@dataclass(frozen=True)
+class Labels:
+    """Text columns for the plates, the wells or the pairs of them that `keys` name."""
+
+    source: str
+    keys: pd.DataFrame
+    columns: pd.DataFrame
+
+
+def read_map(source: Source, plates: Sequence[str], wells: set[str], notes: Notes) -> list[Labels]:
+    if isinstance(source, str) and source.casefold() == "ecoplate":
+        table = ecoplate_map()
+        if strangers := sorted(wells - set(table["well"])):
+            raise DataError(f"An EcoPlate has wells A1 to H12, but the readings have {listed(strangers)}.")
+        return [Labels("the EcoPlate layout", table[["well"]], table.drop(columns="well"))]
+    sheets = source_sheets(source, "layout", notes)
+    # An export that has its map on another sheet has a grid of the software's own beside the readings.
+    quiet = [sheet for sheet in sheets if not _holds_times(sheet)] or sheets
+    found = [labels for sheet in quiet for labels in _sheet_maps(sheet, len(quiet) > 1, plates, wells, notes)]
+    if not found:
+        raise DataError(
+            f"Found no plate map in {sheets[0].grid.source}. A map is a grid with rows A, B, ... under columns "
+            "1, 2, ..., or a list with a column called 'well'."
+        )
+    return found
+
+
+def _holds_times(sheet: Sheet) -> bool:
+    words, codes = sheet.words, sheet.grid.codes
+    return bool(words.time_name[codes[words.row[codes] < 0]].any() and words.value[codes].mean() > 0.25)
+
+
+def _sheet_maps(
+    sheet: Sheet, one_of_several: bool, plates: Sequence[str], wells: set[str], notes: Notes
+) -> Iterator[Labels]:
+    own_name = (
+        sheet.name if one_of_several and not is_named(DEFAULT_SHEET, sheet.name) else sheet.file.path.stem
+    )
+    own_plate = match_plates(pd.Series([own_name]), plates)[0]
+    own_plate = own_plate if own_plate in plates and len(plates) > 1 else ""
+    blocks = [patch.block(sheet) for patch in labelled_grids(sheet)]
+    taken = np.zeros(len(sheet.grid.lines), dtype=bool)
+    for block in blocks:
+        taken[block.top : block.bottom + 1] = True
+    for block in with_headings(sheet, blocks, taken):
+        title, plate = block.heading.title, block.heading.plate or own_plate
+        if title in plates:
+            title, plate = "", title
+        name = title or ("label" if own_plate else own_name)
+        keys = pd.DataFrame({"well": block.wells}, dtype="str")
+        if plate:
+            keys["plate"] = match_plates(pd.Series([plate]), plates)[0]
+        labels = pd.DataFrame({name: sheet.words.text[block.cells]}, dtype="str")
+        yield Labels(block.place, keys, labels.mask(labels.isin(NO_LABEL), ""))
+    if not blocks and (header := header_row(sheet, f"{WELL_NAME}|{ROW_NAME}")) is not None:
+        yield _list_map(sheet, read_list(sheet, header, notes), own_plate, plates, wells)
+
+
+def _list_map(
+    sheet: Sheet, table: pd.DataFrame, own_plate: str, plates: Sequence[str], wells: set[str]
+) -> Labels:
+    well, row, column, plate = (
+        column_like(table, name) for name in (WELL_NAME, ROW_NAME, COLUMN_NAME, PLATE_NAME)
+    )
+    if well is None and row is not None and column is not None:
+        code = pd.Series(np.arange(len(sheet.words.text)), index=sheet.words.text)
+        code = code[~code.index.duplicated()]
+        names = pd.Series(
+            wells_from_parts(sheet.words, code[table[row]].to_numpy(), code[table[column]].to_numpy())
+        )
+    elif well is not None:
+        names = table[well]
+    else:
+        raise DataError(
+            f"{sheet.grid.source} has a column of rows but none called 'column' or 'well'. Add one."
+        )
+    if (names == "").any():
+        raise DataError(
+            f"The well is not named at {name_rows(table, names == '')}. Fill it in, or remove the row."
+        )
+    keys = pd.DataFrame({"well": names.map(lambda text: expand_wells(text, wells))})
+    if plate is not None or own_plate:
+        keys["plate"] = own_plate if plate is None else match_plates(table[plate], plates)
+    keys = keys.explode("well").astype("str")
+    labels = table.drop(columns=[name for name in (well, row, column, plate) if name is not None])
+    # "NA" may be sodium, unless the whole row says so.
+    labels = labels.mask(labels.isin([*NO_LABEL, ""]).all(axis="columns"), "", axis="index")
+    return Labels(
+        sheet.grid.source, keys.reset_index(drop=True), labels.loc[keys.index].reset_index(drop=True)
+    )
+
+
+def read_samples(source: Source, plates: Sequence[str], wells: set[str], notes: Notes) -> Labels:
+    sheets = source_sheets(source, "samples", notes)
+    headers = {sheet: header_row(sheet, PLATE_NAME) for sheet in sheets}
+    sheet = next(
+        (sheet for sheet in sheets if headers[sheet] is not None and not _holds_times(sheet)), sheets[0]
+    )
+    table = read_list(sheet, headers[sheet], notes)
+    if column_like(table, "wells?"):
+        return _list_map(sheet, table, "", plates, wells)
+    matched = {name: match_plates(table[name], plates) for name in table.columns}
+    key = max(
+        table.columns,
+        key=lambda name: (
+            matched[name][matched[name].isin(plates)].nunique() * (1 + is_named(PLATE_NAME, name)),
+            is_named(PLATE_NAME, name),
+        ),
+    )
+    if not is_named(PLATE_NAME, key) and not matched[key].isin(plates).any():
+        raise DataError(
+            f"No column of {sheet.grid.source} names the plates, which are {listed(plates)}. "
+            "Add a column called 'plate'."
+        )
+    if (unnamed := table[key] == "").any():
+        raise DataError(
+            f"The plate is not named at {name_rows(table, unnamed)}. Fill it in, or remove the row."
+        )
+    return Labels(sheet.grid.source, pd.DataFrame({"plate": matched[key]}), table.drop(columns=key))

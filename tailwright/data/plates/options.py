@@ -1,0 +1,71 @@
+"""What the user has said about the exports."""
+
+import datetime as dt
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from tailwright.columns.naming import quote
+from tailwright.columns.numbers import NUMBER
+from tailwright.columns.times import duration_hours
+from tailwright.data.plates.phrases import unit_hours
+from tailwright.errors import DataError
+
+LONGEST_PLAIN_INTERVAL = 48
+
+
+@dataclass(frozen=True)
+class Options:
+    channels: tuple[str, ...] = ()
+    sheet: str | int | None = None
+    interval: float | None = None
+    """In hours."""
+    pattern: re.Pattern[str] | None = None
+    time_unit: str | None = None
+    time: str | None = None
+    response: str | None = None
+    wells: tuple[str, ...] = ()
+    plate: str | None = None
+    saturation: float | None = None
+    decimal: str | None = None
+    separator: str | None = None
+    dayfirst: bool | None = None
+    header: int | None = None
+
+
+def as_names(given: str | int | Sequence[str | int] | None) -> tuple[str, ...]:
+    if given is None:
+        return ()
+    return (str(given),) if isinstance(given, str | int | float) else tuple(map(str, given))
+
+
+def checked_unit(unit: str | None) -> str | None:
+    if unit not in (None, "clock") and unit_hours(str(unit)) is None:
+        raise DataError(f'time_unit must be "s", "min", "h", "d" or "clock", not {unit!r}.')
+    return unit
+
+
+def interval_hours(interval: str | float | dt.timedelta | None, unit: str | None) -> float | None:
+    if interval is None:
+        return None
+    text = f"{interval.total_seconds()} s" if isinstance(interval, dt.timedelta) else str(interval).strip()
+    if not re.fullmatch(NUMBER, text):
+        hours = duration_hours(text.replace(",", "."))
+    elif scale := unit_hours(unit or ""):
+        hours = float(text) * scale
+    else:  # A large plain number was surely meant as seconds or minutes.
+        hours = float(text) if float(text) <= LONGEST_PLAIN_INTERVAL else 0.0
+    if not hours > 0:
+        raise DataError(
+            f'Give the time between reads with its unit, as in interval="10min", not {quote(interval)}.'
+        )
+    return hours
+
+
+def compiled_pattern(pattern: str | re.Pattern[str] | None) -> re.Pattern[str] | None:
+    try:
+        return None if pattern is None else re.compile(pattern)
+    except re.error as error:
+        raise DataError(
+            f"pattern must be a regular expression such as '_([A-Z][0-9])$', and {pattern!r} is not: {error}."
+        ) from error

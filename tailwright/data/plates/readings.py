@@ -1,0 +1,235 @@
+"""Join the blocks into one frame, and turn its cells into readings."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from tailwright.columns import parse_readings
+from tailwright.columns.naming import join_words, quote
+from tailwright.data.plates.blocks import Block
+from tailwright.data.plates.marks import decimal_mark
+from tailwright.data.plates.naming import Name, Placed
+from tailwright.data.plates.notes import Notes, counted
+from tailwright.data.plates.options import Options
+from tailwright.data.plates.selection import grouped
+from tailwright.data.plates.timeline import Calendar, plate_hours
+from tailwright.errors import DataError
+
+KEY = ["plate", "well", "hours"]
+FEWEST_FOR_A_COPY = 12
+
+
+@dataclass(frozen=True)
+class Cells:
+    """`frame` has `plate`, `well` and `hours`, and for each cell its `block`, its `row` there and its `code`."""
+
+    frame: pd.DataFrame
+    labels: pd.DataFrame
+    """The other columns of long tables, under the same index."""
+    blocks: list[Block]
+
+    def name(self, chosen: pd.DataFrame) -> str:
+        """The lines of the first block that these rows come from."""
+        number = chosen["block"].iloc[0]
+        return self.blocks[number].sheet.grid.name_rows(np.unique(chosen["row"][chosen["block"] == number]))
+
+
+def join_blocks(placed: list[Placed], options: Options, notes: Notes) -> Cells:
+    placed = _without_repeats(placed, notes)
+    calendar = Calendar(placed, options.dayfirst)
+    plates = grouped(placed, lambda each: each.plate)
+    for plate in [plate for plate, own in plates.items() if _is_stray(own, placed)]:
+        notes.add(
+            "Skipped grids that have no time and belong to no plate",
+            plates.pop(plate)[0].block.sheet.grid.source,
+        )
+    hours = [part for own in plates.values() for part in plate_hours(own, calendar, options, notes)]
+    placed = [each for own in plates.values() for each in own]
+    blocks = [each.block for each in placed]
+    numbers = np.repeat(np.arange(len(blocks)), [len(block.cells) for block in blocks])
+    places, names = pd.factorize(np.array([each.plate for each in placed], dtype=object))
+    wells, labels = pd.factorize(np.concatenate([block.wells for block in blocks]))
+    frame = pd.DataFrame(
+        {
+            "plate": pd.Categorical.from_codes(places[numbers], pd.Index(names, dtype="str")),
+            "well": pd.Categorical.from_codes(wells, pd.Index(labels, dtype="str")),
+            "hours": np.concatenate(hours),
+            "block": numbers,
+            "row": np.concatenate([block.rows for block in blocks]),
+            "code": np.concatenate([block.cells for block in blocks]),
+        }
+    )
+    others = {
+        name: np.concatenate(
+            [block.labels.get(name, np.full(len(block.cells), "", dtype=object)) for block in blocks]
+        )
+        for name in dict.fromkeys(name for block in blocks for name in block.labels)
+    }
+    return Cells(frame, pd.DataFrame(others, index=frame.index, dtype="str"), blocks)
+
+
+def _is_timed(each: Placed) -> bool:
+    block = each.block
+    return bool(
+        block.times
+        or block.is_series
+        or block.heading.time
+        or block.heading.date
+        or any(each.name.when)
+        or each.stated_time
+    )
+
+
+def _is_stray(own: list[Placed], everything: list[Placed]) -> bool:
+    """A map of concentrations looks like one read."""
+    is_lone = len(own) == 1 and not _is_timed(own[0]) and not own[0].block.sheet.file.named
+    return is_lone and any(map(_is_timed, everything))
+
+
+def _without_repeats(placed: list[Placed], notes: Notes) -> list[Placed]:
+    """Drop a read that was saved twice, keeping the copy that is filed where its name says."""
+
+    def content(each: Placed) -> bytes:
+        return each.block.sheet.words.amount[each.block.cells].tobytes()
+
+    def is_misfiled(each: Placed) -> tuple[bool, int]:
+        file = each.block.sheet.file
+        folder = Name.of(file.path.parent.name)
+        return any(a and a != b for a, b in zip(folder.when, each.name.when, strict=True)), len(str(file))
+
+    def moment(each: Placed) -> tuple:
+        block = each.block
+        stamp = (block.heading.date, block.heading.clock) if block.heading.clock else each.name.when
+        is_untimed = not _is_timed(each)
+        times = None if block.times is None else block.times.cells.tobytes()
+        return block.wells[0], block.heading.time, stamp, times, block.top if is_untimed else 0
+
+    repeats = set()
+    for alike in grouped(placed, content).values():
+        if len(alike) == 1 or len(pd.unique(alike[0].block.cells)) < 2:
+            continue
+        kept: list[Placed] = []
+        for each in sorted(alike, key=is_misfiled):
+            stem = each.block.sheet.file.path.stem
+            originals = [
+                other
+                for other in kept
+                if moment(other) == moment(each)
+                and (
+                    other.plate == each.plate
+                    or (other.block.sheet.file != each.block.sheet.file and is_copy(stem, other))
+                )
+            ]
+            if originals:
+                repeats.add(each.block)
+                one, other = (
+                    e.block.place
+                    if each.block.sheet is originals[0].block.sheet
+                    else e.block.sheet.grid.source
+                    for e in (each, originals[0])
+                )
+                notes.add("Skipped a misfiled or repeated read", f"{one}, which repeats {other}")
+                continue
+            if (
+                kept
+                and kept[0].block.sheet is not each.block.sheet
+                and len(pd.unique(each.block.cells)) >= FEWEST_FOR_A_COPY
+            ):
+                notes.add(
+                    "Kept reads with identical readings, of which one may be a copy",
+                    f"{each.block.sheet.grid.source} with {kept[0].block.sheet.grid.source}",
+                )
+            kept.append(each)
+    return [each for each in placed if each.block not in repeats]
+
+
+def is_copy(stem: str, other: Placed) -> bool:
+    """Whether a file is named as a download or a backup of the other would be."""
+    original = other.block.sheet.file.path.stem
+    return stem == original or (stem.startswith(f"{original} (") and stem.endswith(")"))
+
+
+def read_cells(cells: Cells, frame: pd.DataFrame, options: Options, notes: Notes) -> pd.DataFrame:
+    """The rows of `frame` that hold a reading, with `reading` and `saturated`."""
+    words = cells.blocks[0].sheet.words
+    frame = _filled(frame, words.missing[frame["code"]], words.withheld[frame["code"]], notes)
+    if (untimed := frame["hours"].isna()).any():
+        raise DataError(
+            f"The time of the readings at {cells.name(frame[untimed])} is missing or cannot be read. "
+            "Write it as the other times are written, or remove those readings."
+        )
+    frame = _without_duplicates(cells, frame, notes)
+    codes = frame["code"].to_numpy()
+    marks = np.array(
+        [decimal_mark(block.sheet, block.cells, options.decimal) == "," for block in cells.blocks]
+    )
+    has_comma = marks[frame["block"]]
+    point, comma = words.conventions.values()
+    values = np.where(has_comma, comma.values[codes], point.values[codes])
+    saturated = np.zeros(len(values), dtype=bool)
+    if (worded := np.isnan(values)).any() or options.saturation is not None:
+        texts = np.where(has_comma[worded], comma.plain.iloc[codes[worded]], point.plain.iloc[codes[worded]])
+        # The largest reading goes along, since it is the limit of an overflow that states none.
+        parsed = parse_readings(
+            pd.DataFrame({"reading": [np.fmax.reduce(values), *texts]}), "reading", options.saturation
+        )
+        _check_readable(cells, frame[worded][parsed.unreadable[1:]])
+        values[worded], saturated[worded] = parsed.values[1:], True
+        if options.saturation is not None:
+            saturated |= values >= options.saturation
+            values = np.minimum(values, options.saturation)
+    if saturated.any():
+        notes.add(
+            f"Took {counted(int(saturated.sum()), 'reading')} past the reader's range as at least "
+            f"{join_words([f'{limit:g}' for limit in np.unique(values[saturated])])}."
+        )
+    return frame.assign(reading=values, saturated=saturated)
+
+
+def _filled(
+    frame: pd.DataFrame, missing: NDArray[np.bool_], withheld: NDArray[np.bool_], notes: Notes
+) -> pd.DataFrame:
+    if missing.all():
+        raise DataError("No readings are left: every cell is empty or excluded.")
+    if missing.any():
+        is_unused = pd.Series(missing, frame.index).groupby([frame["plate"], frame["well"]]).transform("all")
+        for well in frame["well"][is_unused].unique():
+            notes.add("Skipped wells that have no readings on a plate", well)
+        for kind, chosen in (("empty", missing & ~withheld), ("masked or failed", withheld)):
+            if len(gaps := frame[chosen & ~is_unused]):
+                curves = [
+                    f"{plate} {well}" for plate, well in gaps[["plate", "well"]].drop_duplicates().to_numpy()
+                ]
+                notes.add(f"Skipped {counted(len(gaps), f'{kind} cell')}, in {join_words(curves)}.")
+    return frame[~missing]
+
+
+def _without_duplicates(cells: Cells, frame: pd.DataFrame, notes: Notes) -> pd.DataFrame:
+    if not frame.duplicated(KEY).any():
+        return frame
+    if (repeated := frame.duplicated([*KEY, "code"])).any():
+        notes.add("Skipped readings that are listed twice", cells.name(frame[repeated]))
+    frame = frame[~repeated]
+    if (clashing := frame.duplicated(KEY, keep=False)).any():
+        plate, well, hours = frame.loc[clashing, KEY].iloc[0]
+        pair = frame[(frame["plate"] == plate) & (frame["well"] == well) & (frame["hours"] == hours)]
+        places = dict.fromkeys(cells.name(pair.iloc[[at]]) for at in (0, 1))
+        raise DataError(
+            f"Well {well} of plate {plate} has different readings at {hours:.4g} h, at {' and '.join(places)}. "
+            "If one is a repeat, remove it. If they are different plates or curves, tell them apart with "
+            "pattern= for files, or plate= and well= for columns."
+        )
+    return frame
+
+
+def _check_readable(cells: Cells, unreadable: pd.DataFrame) -> None:
+    if len(unreadable):
+        first = unreadable[unreadable["block"] == unreadable["block"].iloc[0]]
+        texts = cells.blocks[0].sheet.words.text[first["code"].unique()]
+        raise DataError(
+            f"{join_words([quote(text) for text in texts])} at {cells.name(first)} "
+            f"(well {join_words(list(first['well'].unique()))}) cannot be read as a reading. Correct the cell, "
+            "leave it empty or exclude the well; if the decimal mark is the trouble, give decimal=."
+        )

@@ -1,0 +1,134 @@
+"""Find the blocks of readings in a sheet, and give each its heading."""
+
+from collections import Counter
+from collections.abc import Iterable
+from dataclasses import replace
+
+import numpy as np
+from numpy.typing import NDArray
+
+from tailwright.data.plates.across import curves_across, wells_across
+from tailwright.data.plates.blocks import Block, Heading, NotReadingsError
+from tailwright.data.plates.down import curves_down, wells_down
+from tailwright.data.plates.grids import Patch, bare_grids, labelled_grids
+from tailwright.data.plates.headings import read_heading
+from tailwright.data.plates.long import LongTable, find_long_header
+from tailwright.data.plates.notes import Notes
+from tailwright.data.plates.options import Options
+from tailwright.data.plates.phrases import is_like_channel, is_named
+from tailwright.data.plates.series import Series
+from tailwright.data.plates.sheets import Sheet
+
+LINES_OF_HEADING = 100
+MAP_TITLE = r".*\b(?:layout|map|design|concentrations?|dilutions?)\b.*"
+
+
+class Search:
+    """Each layout in turn looks at the rows that no other has taken."""
+
+    def __init__(self, sheet: Sheet, options: Options, notes: Notes) -> None:
+        self.sheet, self.options, self.notes = sheet, options, notes
+        self.free = sheet.grid.lines >= (options.header or 0)
+        self.taken = np.zeros(len(self.free), dtype=bool)
+        self.blocks: list[Block] = []
+
+    def run(self) -> list[Block]:
+        sheet, options = self.sheet, self.options
+        if (header := find_long_header(sheet, options)) is not None:
+            self._take(LongTable(sheet, header, options, self.notes).blocks())
+        else:
+            self._grids(patch for patch in labelled_grids(sheet) if self.free[patch.top])
+            if self._has_numbers_left():
+                self._series(wells_across(sheet, self.free))
+                self._series(wells_down(sheet, self.free))
+            if self._has_numbers_left() and not self.blocks:
+                self._series(curves_across(sheet, self.free, options.time))
+                self._series(curves_down(sheet, self.free))
+                self._grids(bare_grids(sheet, self.free))
+        if not self.blocks:
+            raise NotReadingsError(
+                f"Found no plate readings in {sheet.grid.source}. They must be a table with wells across or "
+                "down, or a grid for each read. For a table with a row for each reading, name its columns "
+                "with time=, response= and well=; if its cells were not told apart, give separator=."
+            )
+        unread = np.flatnonzero(self.free & (sheet.words.value[sheet.grid.codes].mean(axis=1) > 0.5))
+        unread = unread[sheet.words.value[sheet.grid.codes[unread]].sum(axis=1) > 2]
+        if len(unread):
+            self.notes.add("Skipped numbers outside the readings", sheet.grid.name_rows(unread))
+        return _with_channels(with_headings(sheet, self.blocks, self.taken))
+
+    def _has_numbers_left(self) -> bool:
+        return np.count_nonzero(self.sheet.words.value[self.sheet.grid.codes[self.free]]) > 1
+
+    def _take(self, blocks: Iterable[Block]) -> None:
+        for block in list(blocks):
+            self.blocks.append(block)
+            self._claim(block.top, block.bottom)
+
+    def _claim(self, top: int, bottom: int) -> None:
+        self.free[top : bottom + 1] = False
+        self.taken[top : bottom + 1] = True
+
+    def _grids(self, patches: Iterable[Patch]) -> None:
+        words = self.sheet.words
+        for block in [patch.block(self.sheet) for patch in patches]:
+            if words.mostly(words.value, block.cells):
+                self._take([block])
+            else:
+                self._claim(block.top, block.bottom)
+                self.notes.add("Skipped grids that hold no readings", block.place)
+
+    def _series(self, tables: Iterable[Series]) -> None:
+        self._take(block for table in list(tables) for block in table.blocks(self.options, self.notes))
+
+
+def with_headings(sheet: Sheet, blocks: list[Block], taken: NDArray[np.bool_]) -> list[Block]:
+    """What a heading leaves unsaid is as it was for the block before."""
+    headed, before, start, top = [], Heading(), 0, -1
+    lines: list[int] = []
+    for block in sorted(blocks, key=lambda block: block.top):
+        if block.top != top:
+            lines = [
+                row for row in range(max(start, block.top - LINES_OF_HEADING), block.top) if not taken[row]
+            ]
+        top, start = block.top, max(start, block.top)
+        texts = [sheet.texts(row, block.columns) for row in lines]
+        own = read_heading(
+            [
+                *texts,
+                [block.heading.title] if block.heading.title else [],
+                [block.heading.time] if block.heading.time else [],
+            ]
+        )
+        if not own.date and len(blocks) == 1:
+            below = range(block.bottom + 1, min(len(taken), block.bottom + LINES_OF_HEADING))
+            footer = read_heading(sheet.texts(row) for row in below)
+            own = replace(own, date=footer.date, clock=footer.clock)
+        when = own if own.time or own.date else before
+        before = replace(when, plate=own.plate or before.plate, title=own.title or before.title)
+        headed.append(replace(block, heading=before))
+    return headed
+
+
+def _with_channels(blocks: list[Block]) -> list[Block]:
+    """A title is a channel if it tells blocks of one plate apart, or reads like one."""
+    blocks = [
+        block for block in blocks if block.is_series or not is_named(MAP_TITLE, block.heading.title)
+    ] or blocks
+    titles = Counter(plate for plate, _ in {(block.heading.plate, block.heading.title) for block in blocks})
+    seen: Counter[tuple] = Counter()
+    named = []
+    for block in blocks:
+        title = block.heading.title
+        channel = block.channel or (
+            title if titles[block.heading.plate] > 1 or is_like_channel(title) else ""
+        )
+        # Untitled tables of the same wells and times, and grids side by side, are known by their order.
+        start = block.times.cells[0] if block.times and block.is_series else block.top
+        key = (block.plate, channel, block.heading, block.wells[0], start, block.times is None)
+        seen[key] += 1
+        named.append((block, channel, key, seen[key]))
+    return [
+        replace(block, channel=f"{channel} #{order}".strip() if seen[key] > 1 else channel)
+        for block, channel, key, order in named
+    ]

@@ -1,0 +1,154 @@
+"""Choose the blocks to read: not stray files, summaries, aborted runs or other channels."""
+
+import re
+from collections.abc import Callable, Hashable, Iterable
+from dataclasses import replace
+from pathlib import Path
+
+from tailwright.columns.naming import join_words, quote
+from tailwright.data.plates.blocks import Block, NotReadingsError
+from tailwright.data.plates.notes import Notes, counted
+from tailwright.data.plates.options import Options
+from tailwright.data.plates.phrases import WAVELENGTH, is_like_channel, is_named, split_time
+from tailwright.data.plates.recognise import Search
+from tailwright.data.plates.sheets import NO_READINGS, File, Sheet
+from tailwright.errors import DataError
+
+DEFAULT_SHEET = r"(?:result ?)?(?:sheet|tabelle|feuil|hoja|foglio|blad) ?[0-9]*(?: \([0-9]+\))?"
+# A run with no more than this share of the longest one's reads was given up.
+ABORTED_SHARE = 0.2
+
+
+def grouped[Item, Key: Hashable](items: Iterable[Item], key: Callable[[Item], Key]) -> dict[Key, list[Item]]:
+    groups: dict[Key, list[Item]] = {}
+    for item in items:
+        groups.setdefault(key(item), []).append(item)
+    return groups
+
+
+def select_blocks(
+    files: list[File], sheets: list[Sheet], maps: set[Path], options: Options, notes: Notes
+) -> list[Block]:
+    """`maps` are files that the user has given for another purpose."""
+    by_file = grouped(sheets, lambda sheet: sheet.file)
+    blocks: list[Block] = []
+    failures: list[str] = []
+    for file in files:
+        found, errors = _search(by_file.get(file, []), options, notes)
+        if not file.named and file.path.resolve() in maps:
+            blocks += [block for block in found if block.is_series and not block.doubtful]
+            continue
+        if not found and file.named:
+            raise DataError(
+                errors[0][1] if errors else f"{file} is empty. Check that it is the file you meant."
+            )
+        for sheet, error in errors:
+            notes.add(NO_READINGS, sheet.grid.source)
+            failures.append(error)
+        blocks += _without_aborted(_without_summaries(found, notes), notes)
+    if not blocks:
+        reasons = failures[:1] or notes.sentences()[:1]
+        raise DataError(" ".join([f"Found no plate readings in {counted(len(files), 'file')}.", *reasons]))
+    if not all(block.doubtful for block in blocks):
+        sure = {block.sheet.file for block in blocks if not block.doubtful}
+        strays = [b for b in blocks if b.doubtful and (not b.sheet.file.named or b.sheet.file in sure)]
+        for block in strays:
+            notes.add("Skipped tables that name no wells or no readings", block.sheet.grid.source)
+        blocks = [block for block in blocks if block not in strays]
+    return _of_channel(blocks, options.channels, notes)
+
+
+def _search(
+    sheets: list[Sheet], options: Options, notes: Notes
+) -> tuple[list[Block], list[tuple[Sheet, str]]]:
+    blocks, errors = [], []
+    for sheet in sheets:
+        if not len(sheet.grid.lines):
+            continue
+        own = Notes()
+        try:
+            found = Search(sheet, options, own).run()
+        except NotReadingsError as error:
+            errors.append((sheet, str(error)))
+            continue
+        notes.extend(own)
+        is_channel = len(sheets) > 1 and is_like_channel(sheet.name) and not is_named("raw data", sheet.name)
+        channel = split_time(sheet.name)[1] if is_channel else ""
+        blocks += [
+            block if block.channel or not channel else replace(block, channel=channel) for block in found
+        ]
+    return blocks, errors
+
+
+def _without_summaries(blocks: list[Block], notes: Notes) -> list[Block]:
+    """Beside a kinetic run, a lone grid is a map, a first check or the software's own results."""
+    kinetic = {block.heading.plate for block in blocks if block.is_series}
+    kept = []
+    for block in blocks:
+        if kinetic and not block.is_series and block.times is None and block.heading.plate in {"", *kinetic}:
+            notes.add("Skipped single reads or results beside a kinetic run", block.sheet.grid.source)
+        else:
+            kept.append(block)
+    return kept
+
+
+def _without_aborted(blocks: list[Block], notes: Notes) -> list[Block]:
+    """Some readers start a new sheet at every attempt."""
+    attempts = [
+        block
+        for block in blocks
+        if block.times is not None and not block.plate and is_named(DEFAULT_SHEET, block.sheet.name)
+    ]
+    aborted = set()
+    for alike in grouped(attempts, lambda block: block.heading.plate).values():
+        reads = {
+            sheet: max(int(block.reads.max()) + 1 for block in own)
+            for sheet, own in grouped(alike, lambda block: block.sheet).items()
+        }
+        for sheet, count in reads.items():
+            if count <= ABORTED_SHARE * max(reads.values()):
+                aborted.add(sheet)
+                notes.add(
+                    f"Skipped aborted runs in {sheet.file} (sheet= reads one)",
+                    f"{quote(sheet.name)} with {counted(count, 'read')}",
+                )
+    return [block for block in blocks if block.sheet not in aborted]
+
+
+def _of_channel(blocks: list[Block], wanted: tuple[str, ...], notes: Notes) -> list[Block]:
+    by_file = grouped(blocks, lambda block: block.sheet.file)
+    offered = {file: list(dict.fromkeys(block.channel for block in own)) for file, own in by_file.items()}
+    everywhere = list(dict.fromkeys(block.channel for block in blocks if block.channel))
+    if not wanted:
+        for file, channels in offered.items():
+            if len(set(channels) - {""}) > 1:
+                raise _which(str(file), channels)
+        if len({tuple(re.findall(WAVELENGTH, name)) or name.casefold() for name in everywhere}) > 1:
+            raise _which("The files", everywhere)
+        return blocks
+    kept = []
+    for file, channels in offered.items():
+        chosen = [
+            name for name in channels if name.casefold() in (each.strip().casefold() for each in wanted)
+        ] or [name for name in channels if any(each.strip().casefold() in name.casefold() for each in wanted)]
+        if len(chosen) > len(wanted):
+            raise _which(str(file), chosen)
+        for name in channels:
+            if name not in chosen and channels != [""]:
+                notes.add("Skipped other channels", quote(name or "untitled"))
+        kept += [block for block in by_file[file] if block.channel in chosen or channels == [""]]
+    if everywhere and not any(block.channel for block in kept):
+        raise DataError(
+            f"There is no channel {join_words([quote(name) for name in wanted])}. "
+            f"The channels are {join_words([quote(name) for name in everywhere], most=30)}."
+        )
+    return kept
+
+
+def _which(subject: str, channels: list[str]) -> DataError:
+    names = [name for name in channels if name]
+    return DataError(
+        f"{subject} hold{'' if subject == 'The files' else 's'} {len(names)} channels: "
+        f"{join_words([quote(name) for name in names], most=30)}. Choose one, as in channel={names[0]!r}."
+        + ("" if any(map(is_like_channel, names)) else ' If they are plates, start each title with "Plate".')
+    )

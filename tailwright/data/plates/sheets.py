@@ -1,0 +1,139 @@
+"""Find the files, and load each text file or sheet as cells."""
+
+import os
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+
+from tailwright.data.delimited import split_text
+from tailwright.data.grid import MOST_CELLS, Gatherer, Grid, NumberedRows
+from tailwright.data.plates.lexicon import Lexicon
+from tailwright.data.plates.notes import Notes
+from tailwright.data.plates.options import Options
+from tailwright.data.plates.phrases import natural_order
+from tailwright.data.tables import explaining_failure, is_workbook
+from tailwright.data.workbook import split_sheets
+from tailwright.errors import DataError
+
+MOST_FILES = 20_000
+NEVER_EXPORTS = (
+    *(".png", ".jpg", ".jpeg", ".tif", ".tiff", ".svg", ".pdf", ".doc", ".docx", ".pptx", ".zip", ".gz"),
+    *(".html", ".md", ".json", ".nc", ".py", ".r", ".ipynb", ".db", ".ini"),
+)
+NO_READINGS = "Skipped for holding no plate readings"
+
+
+@dataclass(frozen=True)
+class File:
+    path: Path
+    relative: Path
+    """From the folder that all the files share."""
+    named: bool
+    """Given by the user, rather than found in a folder."""
+
+    def __str__(self) -> str:
+        return self.relative.as_posix()
+
+
+@dataclass(frozen=True, eq=False)
+class Sheet:
+    file: File
+    name: str
+    """Empty for a text file."""
+    grid: Grid
+    words: Lexicon
+
+    def texts(self, row: int, columns: slice = slice(None)) -> list[str]:
+        """The filled cells of a row."""
+        cells = self.grid.codes[row, columns]
+        return self.words.text[cells[cells > 0]].tolist()
+
+    def check_widths(self, rows: NDArray[np.intp], columns: NDArray[np.intp]) -> None:
+        """Refuse a line with a cell too few, whose readings may have slid into the wrong wells."""
+        widths = self.grid.widths[rows]
+        short = rows[(widths <= columns[-1]) & (widths > columns[0])]
+        is_cut_off = short.tolist() == [len(self.grid.lines) - 1]
+        # A program that leaves off empty cells at the end of a line does so on many lines.
+        if 0 < 4 * len(short) <= len(rows) and not is_cut_off:
+            raise DataError(
+                f"There are fewer cells on {self.grid.name_rows(short)} than on the lines around, so the "
+                "readings cannot be given to their wells. Keep the separators of empty cells."
+            )
+
+    def name_span(self, first: int, last: int) -> str:
+        if first == last:
+            return self.grid.name_rows([first])
+        word = "rows" if self.grid.separator is None else "lines"
+        return f"{word} {self.grid.lines[first]} to {self.grid.lines[last]} of {self.grid.source}"
+
+
+def find_files(paths: Sequence[str | os.PathLike[str]]) -> list[File]:
+    named: dict[Path, bool] = {}
+    for given in paths:
+        path = Path(os.path.normpath(Path(given).expanduser().absolute()))
+        for found in _walk(path) if path.is_dir() else [path]:
+            named[found] = named.get(found, False) or found == path
+            if len(named) > MOST_FILES:
+                raise DataError(
+                    f"There are more than {MOST_FILES:,} files in {given}. Name a smaller folder."
+                )
+    if not named:
+        raise DataError(f"There are no files in {', '.join(map(str, paths)) or 'the list of paths'}.")
+    shared = os.path.commonpath([path.parent for path in named])
+    return [File(path, path.relative_to(shared), was_named) for path, was_named in named.items()]
+
+
+def _walk(top: Path) -> Iterator[Path]:
+    def refuse(error: OSError) -> None:
+        raise DataError(f"{error.filename} cannot be read: {error.strerror}.")
+
+    for folder, subfolders, names in top.walk(on_error=refuse):
+        if folder != top and {"report.html", "summary.csv"} <= set(names):  # The results of an earlier run.
+            subfolders.clear()
+            continue
+        subfolders[:] = sorted(filter(_is_visible, subfolders), key=natural_order)
+        yield from (folder / name for name in sorted(filter(_is_visible, names), key=natural_order))
+
+
+def _is_visible(name: str) -> bool:
+    return not name.startswith((".", "~$", "__MACOSX"))
+
+
+def load_sheets(files: list[File], options: Options, notes: Notes, *, spread: bool = False) -> list[Sheet]:
+    gatherer, origins = Gatherer(), []
+    remarks: list[str] = []
+    for file in files:
+        if not file.named and file.path.suffix.lower() in NEVER_EXPORTS:
+            notes.add(NO_READINGS, str(file))
+            continue
+        try:
+            with explaining_failure(file.path):
+                for name, rows, separator in _split(file, options, remarks, spread):
+                    gatherer.add(f"{file} (sheet {name!r})" if name else str(file), rows, separator)
+                    origins.append((file, name))
+        except DataError as error:
+            if file.named:
+                raise
+            notes.add(f"Skipped {file}, which could not be read. {error}")
+        if gatherer.cells > MOST_CELLS:
+            raise DataError(f"The files hold more than {MOST_CELLS:,} cells. Read fewer of them at a time.")
+    for remark in remarks:
+        notes.add(remark)
+    grids = gatherer.grids()
+    if not grids:
+        return []
+    words = Lexicon(grids[0])
+    return [Sheet(*origin, grid, words) for origin, grid in zip(origins, grids, strict=True)]
+
+
+def _split(
+    file: File, options: Options, remarks: list[str], spread: bool
+) -> Iterator[tuple[str, NumberedRows, str | None]]:
+    if is_workbook(file.path):
+        for name, rows in split_sheets(file.path, options.sheet, remarks, spread=spread):
+            yield name, rows, None
+    else:
+        yield "", *split_text(file.path, options.separator, remarks)

@@ -1,0 +1,259 @@
+"""Give every reading its hours, from the best source that all the blocks of its plate have."""
+
+import re
+from collections.abc import Callable
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from tailwright.columns.naming import join_words, quote
+from tailwright.columns.numbers import NUMBER
+from tailwright.data.plates.blocks import Block, Texts
+from tailwright.data.plates.clocks import Hours, column_hours, plain_hours, spelled_hours, stamp_hours
+from tailwright.data.plates.naming import Name, Placed
+from tailwright.data.plates.notes import Notes
+from tailwright.data.plates.options import Options
+from tailwright.data.plates.phrases import CLOCK, is_named, natural_order, unit_hours
+from tailwright.errors import DataError
+
+# Reads closer than this, in hours, that nothing names as one plate are more likely of several.
+SAME_SESSION = 1 / 6
+
+
+class Calendar:
+    """Reads all the time stamps together, since any one of them may show whether the day comes first."""
+
+    def __init__(self, placed: list[Placed], dayfirst: bool | None) -> None:
+        self._placed, self._dayfirst = placed, dayfirst
+        self._readings: dict[bool, pd.Series] = {}
+
+    def hours(self, texts: Texts | list[str], source: str) -> Hours:
+        """Since the earliest of these."""
+        if not self._readings:
+            self._read()
+        places, distinct = pd.factorize(np.asarray(texts, dtype=object))
+        ways = [reading.reindex(distinct).to_numpy() for reading in self._readings.values()]
+        ways = [way for way in ways if np.isnan(way).sum() == min(np.isnan(each).sum() for each in ways)]
+        ways = [(way - np.fmin.reduce(way)).round(9) for way in ways]
+        if not np.array_equal(ways[0], ways[-1], equal_nan=True):
+            raise DataError(
+                f"{source} has dates such as {quote(distinct[-1])}, and none shows whether the day or the month "
+                "comes first. Give dayfirst=True or dayfirst=False."
+            )
+        return ways[0][places]
+
+    def _read(self) -> None:
+        texts = [
+            text
+            for each in self._placed
+            for text in (
+                _stamp(each),
+                each.name.date,
+                Name.of(each.stated_time).date if each.stated_time else "",
+            )
+        ]
+        columns = [pd.unique(_column_stamps(each.block)) for each in self._placed if _has_stamps(each.block)]
+        distinct = pd.unique(np.concatenate([np.array(texts, dtype=object), *columns]))
+        orders = (True, False) if self._dayfirst is None else (self._dayfirst,)
+        readings = {first: pd.Series(stamp_hours(list(distinct), first), index=distinct) for first in orders}
+        if len(readings) == 2:
+            only_day, only_month = (readings[first].notna() & readings[not first].isna() for first in orders)
+            if only_day.any() != only_month.any():
+                del readings[not only_day.any()]
+        self._readings = readings
+
+
+def plate_hours(placed: list[Placed], calendar: Calendar, options: Options, notes: Notes) -> list[Hours]:
+    """For the blocks of one plate, the hours of each cell."""
+    blocks = [each.block for each in placed]
+    if all(map(_has_stamps, blocks)):
+        stamps = [_column_stamps(block) for block in blocks]
+        hours = calendar.hours(np.concatenate(stamps), blocks[0].sheet.grid.source)
+        notes.add("Counted the hours from each plate's first time stamp.")
+        return np.split(hours, np.cumsum([len(each) for each in stamps])[:-1])
+    if all(block.times is None and not block.is_series for block in blocks):
+        starts = SingleReads(placed, calendar, options, notes).hours()
+        return [np.full(len(block.cells), start) for block, start in zip(blocks, starts, strict=True)]
+    runs = [_run_hours(block, options, notes) for block in blocks]
+    return _end_to_end(placed, runs, calendar, notes)
+
+
+def _stamp(each: Placed) -> str:
+    heading = each.block.heading
+    if heading.date:
+        return f"{heading.date} {heading.clock}".strip()
+    is_clock = each.name.date and ":" not in each.name.date and is_named(CLOCK, heading.time)
+    return f"{each.name.date} {heading.time}" if is_clock else ""
+
+
+def _has_stamps(block: Block) -> bool:
+    words, times = block.sheet.words, block.times
+    if times is None or times.dates is not None:
+        return times is not None
+    return words.mostly(words.stamp, times.cells) and not re.search("1900|1899", words.text[times.cells[-1]])
+
+
+def _column_stamps(block: Block) -> Texts:
+    assert block.times is not None
+    text, times = block.sheet.words.text, block.times
+    return text[times.cells] if times.dates is None else text[times.dates] + " " + text[times.cells]
+
+
+def _run_hours(block: Block, options: Options, notes: Notes) -> Hours:
+    if block.times is not None:
+        return column_hours(block, block.times, options, notes)
+    return block.reads * _interval([block], options, notes)
+
+
+def _interval(blocks: list[Block], options: Options, notes: Notes) -> float:
+    if options.interval is None:
+        places = [block.place for block in blocks]
+        raise DataError(
+            f"Found no times for the reads at {join_words(places, most=3)}. If they are evenly spaced, give the "
+            'time between them, as in interval="10min".'
+            + (
+                ""
+                if blocks[0].is_series
+                else " If not, put each read's time in its file's name, as in N1_24h.txt."
+            )
+        )
+    notes.add(f"Spaced reads without times {options.interval:.4g} h apart", blocks[0].sheet.grid.source)
+    return options.interval
+
+
+def _end_to_end(placed: list[Placed], runs: list[Hours], calendar: Calendar, notes: Notes) -> list[Hours]:
+    """A run that was restarted counts from zero again, and its heading says when."""
+    if len(runs) == 1 or len({each.block.wells[0] for each in placed}) == len(placed):
+        return runs
+    spans = sorted({(np.fmin.reduce(run), np.fmax.reduce(run)) for run in runs})
+    if (
+        all(earlier[1] <= later[0] for earlier, later in zip(spans, spans[1:], strict=False))
+        and len(spans) > 1
+    ):
+        return runs
+    stamps = [_stamp(each) for each in placed]
+    if all(":" in stamp for stamp in stamps) and len(set(stamps)) > 1:
+        starts = calendar.hours(stamps, placed[0].block.sheet.grid.source)
+        notes.add("Joined runs of one plate by the times at which they started", placed[0].plate)
+        return [run + start for run, start in zip(runs, starts, strict=True)]
+    firsts = [each.block for each in placed if each.block.wells[0] == placed[0].block.wells[0]]
+    if len(firsts) > 1:
+        raise DataError(
+            f"Plate {placed[0].plate} has runs whose times overlap, at {firsts[0].place} and {firsts[1].place}. "
+            "If they are different plates, name them apart or give pattern=; if one continues the other, "
+            "give it the hours since the first began."
+        )
+    return runs
+
+
+class SingleReads:
+    """The reads of one plate that are each a block of their own."""
+
+    def __init__(self, placed: list[Placed], calendar: Calendar, options: Options, notes: Notes) -> None:
+        self.placed, self.calendar, self.options, self.notes = placed, calendar, options, notes
+        self.sheet = placed[0].block.sheet
+
+    def hours(self) -> Hours:
+        placed = self.placed
+        headings = [each.block.heading for each in placed]
+        stamps = [_stamp(each) for each in placed]
+        in_one_sheet = all(each.block.sheet is self.sheet for each in placed) and len(placed) > 1
+        # Across files, "9:30:00" in a heading is more likely the time of day than a duration.
+        durations = [h.time if in_one_sheet or not is_named(CLOCK, h.time) else "" for h in headings]
+        sources: list[tuple[list[str], Callable[[list[str]], Hours]]] = [
+            ([each.stated_time for each in placed], self._stated),
+            (durations, self._durations),
+            ([stamp if ":" in stamp else "" for stamp in stamps], self._stamps),
+            ([each.name.time for each in placed], self._named),
+            (stamps, self._stamps),
+            ([each.name.date for each in placed], self._dates),
+            ([h.time or (h.clock if in_one_sheet else "") for h in headings], self._durations),
+        ]
+        complete = [(texts, read) for texts, read in sources if all(texts)]
+        wells = [each.block.wells[0] for each in placed]
+        for texts, read in complete:
+            if len(set(zip(texts, wells, strict=True))) == len(placed):
+                return read(texts)
+        for texts, read in complete:
+            if len(set(texts)) > 1:  # Two reads share a time, which is reported with their cells.
+                return read(texts)
+        return self._evenly([texts for texts, _ in sources], wells)
+
+    def _evenly(self, sources: list[list[str]], wells: list[str]) -> Hours:
+        if len(set(wells)) == len(wells) and len({each.block.sheet for each in self.placed}) == 1:
+            self.notes.add("Put a plate's only read, which has no time, at 0 h", self.placed[0].plate)
+            return np.zeros(len(wells))
+        fullest = max(sources, key=lambda texts: len(set(texts) - {""}))
+        if len(set(fullest) - {""}) > 1 and self.options.interval is None:
+            untimed = [each.block.place for each, text in zip(self.placed, fullest, strict=True) if not text]
+            raise DataError(
+                f"Found no time for {join_words(untimed, most=3)}, though the other reads of plate "
+                f"{self.placed[0].plate} have one. Add it as they have it, or remove the read."
+            )
+        interval = _interval([each.block for each in self.placed], self.options, self.notes)
+        counters = [each.name.counter for each in self.placed]
+        if all(map(str.isdigit, counters)) and len(set(counters)) == len(counters):
+            counts = np.array(counters, dtype=float)
+            return (counts - counts.min()) * interval
+        order = sorted(range(len(wells)), key=lambda at: natural_order(str(self.placed[at].block.sheet.file)))
+        reads = pd.Series(wells).iloc[order]
+        return reads.groupby(reads).cumcount().sort_index().to_numpy() * interval
+
+    def _stated(self, texts: list[str]) -> Hours:
+        if all(dates := [Name.of(text).date for text in texts]):
+            return self._dates(dates)
+        if not all(re.fullmatch(NUMBER, text) for text in texts):
+            return self._named([Name.of(text).time for text in texts])
+        numbers, unit = np.array(texts, dtype=float), unit_hours(self.options.time_unit or "")
+        return numbers * unit if unit else plain_hours(numbers, "the files' names", self.notes)
+
+    def _durations(self, texts: list[str]) -> Hours:
+        return spelled_hours(texts, "", self.sheet, self.options, self.placed[0].block.heading.clock)
+
+    def _named(self, texts: list[str]) -> Hours:
+        self.notes.add("Took the times from the names of files, folders or sheets.")
+        return self._durations(texts)
+
+    def _dates(self, texts: list[str]) -> Hours:
+        self.notes.add("Counted the hours from the first date in the names of each plate's files or sheets.")
+        return self.calendar.hours(texts, self.sheet.grid.source)
+
+    def _stamps(self, texts: list[str]) -> Hours:
+        hours = self.calendar.hours(texts, self.sheet.grid.source)
+        self._check_sessions(hours)
+        names = [each.name for each in self.placed]
+        if all(name.time for name in names):
+            nominal = self._durations([name.time for name in names])
+            self._check_names(hours, nominal, 0)
+            self.notes.add(
+                "Put each plate's first read at the time in its name, and counted on by the time stamps."
+            )
+            return hours + nominal[np.argmin(hours)]
+        if all(name.date for name in names) and len({name.date for name in names}) > 1:
+            self._check_names(
+                hours, self.calendar.hours([name.date for name in names], self.sheet.grid.source), 24
+            )
+        self.notes.add("Counted the hours from each plate's first time stamp.")
+        return hours
+
+    def _check_names(self, hours: Hours, nominal: Hours, slack: float) -> None:
+        """Stamps may say when the files were exported, all on one afternoon."""
+        if abs(np.ptp(hours) - np.ptp(nominal)) > slack + np.ptp(nominal) / 2 > 0:
+            raise DataError(
+                f"The reads of plate {self.placed[0].plate} span {np.ptp(hours):.4g} h by their time stamps but "
+                f"{np.ptp(nominal):.4g} h by their names, as in {self.sheet.grid.source}. To use the names, give "
+                "pattern= with a group for the time, such as '(?P<time>[0-9]+h)'; to use the stamps, rename them."
+            )
+
+    def _check_sessions(self, hours: NDArray[np.float64]) -> None:
+        order = np.argsort(hours)
+        for earlier, later in zip(order, order[1:], strict=False):
+            pair = self.placed[earlier], self.placed[later]
+            are_apart = pair[0].block.sheet is not pair[1].block.sheet and pair[0].guessed and pair[1].guessed
+            if are_apart and hours[later] - hours[earlier] < SAME_SESSION:
+                raise DataError(
+                    f"{pair[0].block.sheet.grid.source} and {pair[1].block.sheet.grid.source} were read minutes "
+                    "apart, and nothing shows whether they are one plate. Name each sheet after its plate, "
+                    "choose one with sheet=, or take the plates' names from the files' with pattern=."
+                )
