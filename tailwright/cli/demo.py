@@ -6,7 +6,7 @@ from functools import partial
 from tailwright.cli.arguments.growth import add_analysis_options
 from tailwright.cli.folder import Folder, write_csv
 from tailwright.cli.growth import OUTPUTS, analyse
-from tailwright.cli.growth_input import Columns
+from tailwright.cli.growth_input import PLATE_COLUMNS
 from tailwright.data.examples import ecoplates
 
 DATA_FILE = "simulated_readings.csv"
@@ -21,6 +21,6 @@ def run(options: Namespace) -> None:
     add_analysis_options(growth)
     growth.parse_args(AS_GROWTH, options)
     plates = ecoplates(seed=options.seed)
-    study = analyse(plates, Columns("hours", "reading", "well", "plate"), options)
+    study = analyse(plates, PLATE_COLUMNS, options)
     folder.write(study.writers(options) | {DATA_FILE: partial(write_csv, plates)})
     print(f"{study}\n\nWrote {options.out / 'report.html'}, with the tables and the readings beside it.")

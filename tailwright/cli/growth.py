@@ -32,6 +32,7 @@ from tailwright.reports.section import Section
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
+MOST_NOTES = 30
 TABLES = (
     *("summary", "status", "fitted_curves", "empirical_areas", "curve_comparison"),
     *("indices", "class_indices", "contrasts", "substrate_contrasts"),
@@ -62,7 +63,10 @@ class Study:
     treatment: str | None = None  # the column of treatments, if each plate has one
 
     def __str__(self) -> str:
-        parts = [str(self.batch)]
+        batch, view = self.batch, GrowthView()
+        lead = [view.batch_answer(batch), text.batch_verdict(batch), *batch.notes[:MOST_NOTES]]
+        lead += ["(The report has more notes on the data.)"] * (len(batch.notes) > MOST_NOTES)
+        parts = [text.lead_and_tables(lead, [("", text.cut_table(view.overview(batch), text.MAX_ROWS))])]
         if self.ranking is not None:
             parts.append(ranking_section(self.ranking, self.batch.model.kind).paragraphs[0])
         if self.indices:
@@ -158,7 +162,7 @@ def _indices(
     """The indices of plates that name their substrates. What there is to say of them joins the table's notes."""
     if not column_like(readings, "substrate"):
         return None
-    names = {
+    names: dict[str, Any] = {
         "time": columns.time,
         "response": columns.response,
         "well": columns.well,

@@ -13,10 +13,12 @@ from tailwright.cli.folder import read_input
 from tailwright.columns import find_column, parse_readings, parse_times
 from tailwright.columns.naming import name_source
 from tailwright.data.controls import marks_controls, split_controls
+from tailwright.data.plates import read_plates
 from tailwright.data.wells import canonical_well, well_position
 from tailwright.errors import DataError
 from tailwright.reports.growth.layout import Control
 
+READER_OPTIONS = ("layout", "samples", "exclude", "channel", "interval", "pattern", "time_unit")
 USUAL_NAMES = {
     "time": r"(hours?|time|t|minutes|seconds|days?)([ _(\[].*)?",
     "response": r"(reading|signal|value|od|abs|absorbance)[ _]?\d*",
@@ -37,10 +39,42 @@ class Columns:
         return [self.plate, self.well] if self.plate else [self.well]
 
 
+PLATE_COLUMNS = Columns("hours", "reading", "well", "plate")
+
+
 def read_readings(options: Namespace) -> tuple[pd.DataFrame, Columns]:
-    if len({path.resolve() for path in options.paths}) < len(options.paths):
+    paths = {path.resolve() for path in options.paths}
+    if len(paths) < len(options.paths):
         raise DataError("A file is named twice.")
-    tables = [read_input(path, options) for path in options.paths]
+    if options.out.resolve() in paths:
+        raise DataError(
+            f"{options.out} holds the readings. Give --out another folder, such as one inside it."
+        )
+    if first := _long_table(options):
+        return _read_tables([*first, *(read_input(path, options) for path in options.paths[1:])], options)
+    shared = ("time", "response", "well", "plate", "saturation", "sheet", "separator", "decimal", "header")
+    plates = read_plates(
+        options.paths,
+        dayfirst=None if options.dayfirst is None else options.dayfirst == "True",
+        **{name: getattr(options, name) for name in (*READER_OPTIONS, *shared)},
+    )
+    return plates, PLATE_COLUMNS
+
+
+def _long_table(options: Namespace) -> list[pd.DataFrame]:
+    """The first file, if it can be fitted as it stands and so keep its own column names and unit of time."""
+    if any(getattr(options, name) for name in READER_OPTIONS) or any(path.is_dir() for path in options.paths):
+        return []
+    try:
+        table = read_input(options.paths[0], options)
+    except DataError:
+        return []
+    found = {role for role in USUAL_NAMES if getattr(options, role) or _usual(table, role)}
+    needed = {"time", "response" if len(table.columns) == 2 else "well"}
+    return [table] if needed <= found and len(options.well or ()) <= 1 else []
+
+
+def _read_tables(tables: list[pd.DataFrame], options: Namespace) -> tuple[pd.DataFrame, Columns]:
     if len(tables) > 1:
         plates = [_column(table, "plate", options) for table in tables]
         plate = next(filter(None, plates), "plate")
@@ -59,12 +93,16 @@ def read_readings(options: Namespace) -> tuple[pd.DataFrame, Columns]:
     return _join(tables, columns), columns
 
 
-def _column(table: pd.DataFrame, role: str, options: Namespace) -> str | None:
-    if name := getattr(options, role):
-        return find_column(table, name)
-    found = [
+def _usual(table: pd.DataFrame, role: str) -> list[str]:
+    return [
         name for name in table.columns if re.fullmatch(USUAL_NAMES[role], str(name).strip(), re.IGNORECASE)
     ]
+
+
+def _column(table: pd.DataFrame, role: str, options: Namespace) -> str | None:
+    if name := getattr(options, role):
+        return find_column(table, name[0] if role == "well" else name)
+    found = _usual(table, role)
     if len(found) > 1 or not (found or role == "plate"):
         raise DataError(
             f"Which column of {name_source(table)} is the {role}? Name it with --{role}. "

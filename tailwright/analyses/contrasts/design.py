@@ -76,7 +76,11 @@ def read_design(
         candidates = [
             name for name in (known.find("substrate"), keys.columns[-1]) if name not in (None, unit, plate)
         ]
-        shared = (n for n in candidates if (treatment.groupby(known.labels(n)).nunique() > 1).mean() >= 0.5)
+        shared = (
+            n
+            for n in candidates
+            if (treatment[assigned].groupby(known.labels(n)).nunique() > 1).mean() >= 0.5
+        )
         across = next(shared, None)
     across = across and known.name(across)
     substrates = known.labels(across) if across else pd.Series("all", keys.index)

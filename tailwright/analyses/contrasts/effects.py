@@ -50,6 +50,7 @@ class Effect:
     quantity: str
     unit: str
     counts: tuple[int, int] = (0, 0)  # of units, treated first
+    lacking: tuple[int, int] = (0, 0)  # wells with no value
     means: tuple[float, float] = (np.nan, np.nan)
     paired: bool = False
     overall: Posterior | None = None
@@ -77,8 +78,16 @@ def estimate_effect(design: Design, measure: Measure, quantity: str, treatment: 
         notes.append(f"Left out for lacking one of the two: {design.unit} {join_words(alone)}.")
         own = own[own["unit"].isin(shared)]
     substrates, more, doubt = _comparable(own, pair, design)
+    lacking = own["value"].isna().groupby(own["treatment"]).sum()
     effect = Effect(
-        treatment, pair[1], quantity, measure.unit, paired=paired, notes=notes + more, doubt=doubt
+        treatment,
+        pair[1],
+        quantity,
+        measure.unit,
+        lacking=tuple(lacking[pair]),
+        paired=paired,
+        notes=notes + more,
+        doubt=doubt,
     )
     tables = _cells(own if paired else wells, substrates) if substrates else {}
     if tables and paired:
@@ -147,9 +156,7 @@ def _comparable(wells: pd.DataFrame, pair: list[str], design: Design) -> tuple[l
     share = has_value.groupby(["substrate", "treatment"]).mean().groupby("substrate").min()
     kept = share >= 0.5 if design.across else share > 0
     if wells["bounded"].any():
-        notes.append(
-            f"Not reached by {tally(wells['bounded'])}, which count at the last read and so understate it."
-        )
+        notes.append(f"Not reached by {tally(wells['bounded'])}.")
         kept &= ~(wells["bounded"] | lacking).groupby(wells["substrate"]).all()
     substrates = list(kept.index[kept])
     if design.across and (dropped := sorted(set(every.index) - set(substrates))):

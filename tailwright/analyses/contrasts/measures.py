@@ -5,13 +5,13 @@ from dataclasses import dataclass, field
 import numpy as np
 import pandas as pd
 
+from tailwright.analyses.indices.formulas import DIVERSITIES
 from tailwright.analyses.indices.result import PlateIndices
 from tailwright.errors import DataError
 from tailwright.fitting.growth import GrowthBatch, GrowthFit
 from tailwright.fitting.posterior import intervals
 from tailwright.models.growth import answers
 from tailwright.models.priors import suggest
-from tailwright.reports.numbers import counted, rounded
 
 WIDTH = 2 * 1.96  # of a 95% interval, in SDs: a measure of spread that a long tail does not inflate
 SAME_SPAN, TOO_SHORT = 0.002, 0.1  # as shares of the run
@@ -82,13 +82,17 @@ def measure_curves(batch: GrowthBatch, quantity: str, plates: pd.Series, thresho
 
     table = pd.DataFrame(map(one, batch.results.values()), columns=["value", "variance", "reason"])
     units, notes, bounded = fits[0].units | {"empirical_auc": fits[0].area_unit}, [], None
-    if spanned and any(map(window.differs, fits)):
+    if spanned and (typical.max() - typical.min()).max() > SAME_SPAN * (window.end - window.start):
         notes.append(
             "The runs differ in length, so areas, rises and times to a threshold are compared from time "
-            f"{rounded(window.start)} to {rounded(window.end)}, which all plates cover."
+            f"{window.start:.4g} to {window.end:.4g}, which all plates cover."
         )
     if quantity == "time_to_threshold":
-        bounded = (table["value"] >= window.end).to_numpy()
+        bounded = np.isclose(table["value"], window.end, rtol=1e-12, atol=0)
+        notes += [
+            "Wells that never reach the threshold count at the last read, which understates a difference. "
+            "Substrates on which no well reaches it are left out."
+        ] * bool(bounded.any())
     return Measure(table, units.get(quantity, ""), notes, bounded, binary=quantity == "grew")
 
 
@@ -96,12 +100,16 @@ def measure_index(indices: PlateIndices, quantity: str, at: float | None) -> Mea
     rows = indices.summary()
     if quantity not in (known := list(rows["quantity"].unique())):
         raise DataError(f"There is no index {quantity!r}. {suggest(quantity, known)}")
-    times, shares = indices.moments(at)
+    coloured = indices.coloured_from
+    since = (
+        coloured[coloured < np.inf].max() if quantity in DIVERSITIES and coloured.min() < np.inf else -np.inf
+    )
+    times, shares = indices.moments(at, since)
     values = []
-    for _, own in rows[rows["quantity"] == quantity].groupby("plate", sort=False):
+    for plate, own in rows[rows["quantity"] == quantity].groupby("plate", sort=False):
         own = own.dropna()
-        if own.empty or not own["hours"].iloc[0] - indices.slack <= times[-1]:
-            values.append(_none("no colour"))
+        if own.empty or (quantity in DIVERSITIES and coloured[plate] > times[-1] + indices.slack):
+            values.append(_none("too little colour"))
             continue
         value, spread = (
             np.interp(times, own["hours"], c) for c in (own["estimate"], own["upper"] - own["lower"])
@@ -110,12 +118,13 @@ def measure_index(indices: PlateIndices, quantity: str, at: float | None) -> Mea
         variance = (spread / WIDTH) ** 2 * indices.replicated + (quantity == "richness") / 12
         values.append((shares @ value, shares**2 @ variance, ""))
     when = (
-        f"at time {rounded(times[0])}"
+        f"at time {times[-1]:.4g}"
         if len(times) == 1
-        else f"as their means over {counted(len(times), 'read')}"
+        else f"as means from time {times[0]:.4g} to {times[-1]:.4g}"
     )
+    kind = "Diversity indices" if quantity in DIVERSITIES and at is None else "Indices"
     table = pd.DataFrame(values, columns=["value", "variance", "reason"])
-    return Measure(table, notes=[f"Indices are compared {when}."])
+    return Measure(table, notes=[f"{kind} are compared {when}."])
 
 
 @dataclass(frozen=True)

@@ -142,32 +142,18 @@ class Contrast(Analysis):
         return [(f"Against {self.design.treatments[0]}, with 95% intervals", cut_table(table, MAX_ROWS))]
 
     def _table(self) -> pd.DataFrame:
-        def cell(row: pd.Series) -> str:
-            return (
-                "–"
-                if np.isnan(row["estimate"])
-                else "{} ({})".format(*interval_parts(*row[INTERVAL_COLUMNS]))
-            )
+        def cells(effect: Effect) -> list[str]:
+            if effect.overall is None:
+                return ["–"] * 3
+            rows = [effect.overall.numbers(measure, DEFAULT_LEVEL)[0] for measure in MEASURES]
+            given = ["–" if np.isnan(row[0]) else "{} ({})".format(*interval_parts(*row[:3])) for row in rows]
+            return [*given, probability(rows[0][-1])]
 
-        summary = [row for _, row in self.summary().iterrows()]
         rows = [
-            (
-                *(
-                    row["treatment"],
-                    row["quantity"],
-                    rounded(row["treatment_mean"]),
-                    rounded(row["reference_mean"]),
-                ),
-                *(
-                    cell(row),
-                    cell(ratio),
-                    "–" if np.isnan(row["p_positive"]) else probability(row["p_positive"]),
-                ),
-                row["note"],
-            )
-            for row, ratio in zip(summary[::2], summary[1::2], strict=True)
+            (e.treatment, e.quantity, *map(rounded, e.means), *cells(e), _lacking(e), _note(e))
+            for e in self.effects
         ]
-        columns = ["treatment", "quantity", "mean", "reference", "difference", "ratio", "P(higher)", "note"]
+        columns = ["treatment", "quantity", "mean", "reference", *MEASURES, "P(higher)", "no value", "note"]
         return pd.DataFrame(rows, columns=columns)
 
     def figures(self) -> dict[str, tuple[str, "Figure"]]:
@@ -203,3 +189,7 @@ class Contrast(Analysis):
 def _note(effect: Effect) -> str:
     doubt = [f"{effect.doubt[0].upper()}{effect.doubt[1:]}."] if effect.doubt else []
     return " ".join([*doubt, *effect.notes])
+
+
+def _lacking(effect: Effect) -> str:
+    return "{:,} and {:,}".format(*effect.lacking) if any(effect.lacking) else ""

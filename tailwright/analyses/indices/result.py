@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pandas as pd
 
-from tailwright.analyses.indices.formulas import NAMES, RESAMPLES
+from tailwright.analyses.indices.formulas import DIVERSITIES, NAMES, RESAMPLES
 from tailwright.analyses.labels import as_text
 from tailwright.analyses.result import Analysis
 from tailwright.columns import find_column
@@ -19,6 +19,8 @@ from tailwright.reports.text import MAX_ROWS, cut_table
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
+
+FEWEST_USED = 3
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -85,11 +87,23 @@ class PlateIndices(Analysis):
         """How far apart two plates' times may be and still be the same read."""
         return 0.02 * max(reads[-1] for reads in self._reads)
 
-    def moments(self, at: float | None = None) -> tuple[np.ndarray, np.ndarray]:
+    @property
+    def coloured_from(self) -> pd.Series:
+        """When each plate first has enough colour for its diversity to be more than noise; inf if never."""
+        rows = self.summary().query("quantity == 'richness'")
+        return (
+            rows["hours"]
+            .where(rows["estimate"] >= FEWEST_USED, np.inf)
+            .groupby(rows["plate"], sort=False)
+            .min()
+        )
+
+    def moments(self, at: float | None = None, since: float = -np.inf) -> tuple[np.ndarray, np.ndarray]:
         """Times that every plate covers, and the weights that average over them."""
         start, end = max(reads[0] for reads in self._reads), min(reads[-1] for reads in self._reads)
         if at is not None and not start - self.slack <= at <= end + self.slack:
             raise DataError(f"Every plate covers only times {start:g} to {end:g}, so at= cannot be {at:g}.")
+        start = max(start, since)
         if at is not None or end <= start:
             return np.array([end if at is None else at]), np.ones(1)
         densest = max(self._reads, key=lambda reads: (len(reads), *reads))
@@ -108,7 +122,9 @@ class PlateIndices(Analysis):
         """Colour, richness and diversity over time, with plates coloured by a column such as the treatment."""
         from tailwright.reports.growth.colour import development_figure
 
-        return development_figure(self.summary(), self._groups(by))
+        rows = self.summary()
+        noise = rows["quantity"].isin(DIVERSITIES) & (rows["hours"] < rows["plate"].map(self.coloured_from))
+        return development_figure(rows[~noise], self._groups(by))
 
     def heat_map(self, by: str | None = None, at: float | None = None) -> "Figure":
         """Each substrate's colour on each plate: at a time, or by default its mean over the run."""
@@ -135,7 +151,8 @@ class PlateIndices(Analysis):
         """Each figure by a short name, after its caption."""
         return {
             "colour": (
-                f"Each plate's indices over time, with {self.level:.0%} bootstrap bands.",
+                f"Each plate's indices over time, with {self.level:.0%} bootstrap bands. "
+                f"Diversity is drawn once {FEWEST_USED} substrates are used.",
                 self.plot(by),
             ),
             "substrates": (

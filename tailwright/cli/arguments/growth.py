@@ -19,14 +19,30 @@ def add(commands: Commands) -> None:
         help="a reader's exports, a folder of them, or long tables",
     )
     growth.add_argument("--out", type=Path, required=True, metavar="DIR", help="the folder to write")
+    plates = growth.add_argument_group("plates")
+    plates.add_argument(
+        "--layout", action="append", metavar="MAP", help="ecoplate, or a plate map; may be repeated"
+    )
+    plates.add_argument("--samples", type=Path, metavar="FILE", help="a table with a row for each plate")
+    plates.add_argument(
+        "--exclude", type=Path, metavar="FILE", help="plates, wells or reads to leave out, and why"
+    )
+    plates.add_argument(
+        "--channel", action="append", metavar="NAME", help="the measurement, if there are several"
+    )
+    plates.add_argument(
+        "--interval", metavar="10min", help="the time between reads, if the files have no times"
+    )
+    plates.add_argument(
+        "--time-unit", metavar="UNIT", help="s, min, h, d or clock, if the times do not show it"
+    )
+    plates.add_argument("--pattern", metavar="REGEX", help="its group takes the plate's name from a file's")
     columns = growth.add_argument_group("columns of a long table, where their names are not the usual ones")
-    for name, meaning in (
-        ("time", "times"),
-        ("response", "readings"),
-        ("well", "wells or curves"),
-        ("plate", "plates"),
-    ):
+    for name, meaning in (("time", "times"), ("response", "readings"), ("plate", "plates")):
         columns.add_argument(f"--{name}", metavar="COL", help=f"the column of {meaning}")
+    columns.add_argument(
+        "--well", action="append", metavar="COL", help="the column of wells or curves; may be repeated"
+    )
     add_analysis_options(growth)
     add_file_options(growth)
 

@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 
 from tailwright.data.examples.label import simulated
+from tailwright.data.plates.ecoplate import ecoplate_map
 from tailwright.data.wells import ROW_NAMES
 
 WELLS = np.array([f"{row}{column}" for row in ROW_NAMES[:8] for column in range(1, 13)])
@@ -98,19 +99,10 @@ def ecoplates(
             size, late = variation * (rng.normal(size=(2, 1)) + rng.normal(size=(2, 32))[:, SUBSTRATE])
             tray = _tray(time, substrates, gain * np.exp(size), wait + 30 * late, outliers, rng)
             trays.append(tray.assign(plate=f"{name[0].upper()}{number}", preservative=name))
-    frame = pd.concat(trays, ignore_index=True)[["plate", "well", "hours", "reading", "preservative"]]
-    return simulated(frame.merge(ecoplate_map(), how="left", on="well"))
-
-
-def ecoplate_map() -> pd.DataFrame:
-    return pd.DataFrame(
-        {
-            "well": WELLS,
-            "substrate": [f"s{n}" for n in SUBSTRATE],
-            "substrate_class": [f"c{n % 5}" for n in SUBSTRATE],
-            "control": SUBSTRATE == 0,
-        }
-    )
+    frame = pd.concat(trays, ignore_index=True)[
+        ["plate", "well", "hours", "reading", "preservative", "control"]
+    ]
+    return simulated(frame.merge(ecoplate_map().drop(columns="control"), how="left", on="well"))
 
 
 def _substrates(rng: np.random.Generator) -> list[np.ndarray]:
