@@ -1,8 +1,10 @@
 import subprocess
 import sys
 
+import numpy as np
 import pandas as pd
 import pytest
+from scipy import stats
 
 import tailwright as tw
 from tailwright.cli import main
@@ -18,17 +20,53 @@ def growth(tmp_path, *arguments, out="out"):
     return main(["growth", *map(str, arguments), "--out", str(tmp_path / out)])
 
 
-def test_demo_recovers_the_simulated_difference(tmp_path, capsys):
+def test_demo_ends_in_the_simulated_difference(tmp_path, capsys):
     assert main(["demo", "--out", str(tmp_path), "--save"]) == 0
-    assert "simulated" in capsys.readouterr().out
-    assert pd.read_csv(tmp_path / "status.csv")["reliable"].tolist() == [True] * 186
-    wide = pd.read_csv(tmp_path / "summary.csv").pivot(
-        index=["quantity", "well"], columns="plate", values="estimate"
+    printed = capsys.readouterr().out
+    assert "simulated" in printed
+    assert "\nReliable: every fit" in printed
+    assert "lower with sulphite than with rosemary" in printed.splitlines()[-3]
+    contrasts = pd.read_csv(tmp_path / "contrasts.csv", index_col=["quantity", "measure"])
+    assert contrasts.loc[("lag", "difference"), "estimate"] == pytest.approx(
+        10, abs=4.5
+    )  # 3 SDs between plates
+    assert contrasts.loc[("max_slope", "ratio"), "estimate"] == pytest.approx(0.7, abs=0.11)
+    assert (tmp_path / "report.html").read_text(encoding="utf-8").count("data:image/png") == 6 + 3
+    assert len(tw.load(tmp_path / "fits.nc")) == 558
+
+
+def test_exports_with_a_map_and_a_sample_sheet_give_every_output(tmp_path, capsys):
+    plates = tw.examples.ecoplates(2, outliers=0).query("well in ('A1', 'B1', 'B2')").dropna()
+    (tmp_path / "reads").mkdir()
+    for name, plate in plates.groupby("plate"):
+        wide = plate.pivot(index="hours", columns="well", values="reading").rename_axis("Time (h)")
+        wide.to_csv(tmp_path / "reads" / f"{name}.csv")
+    (tmp_path / "samples.csv").write_text("plate,salt\nR1,none\nR2,none\nS1,=high\nS2,=high\n")
+    (tmp_path / "map.csv").write_text("well,substrate,control\nA1,water,yes\nB1,ester,no\nB2,xylose,no\n")
+    given = [tmp_path / "reads", "--layout", tmp_path / "map.csv", "--samples", tmp_path / "samples.csv"]
+    asked = (
+        ["--compare", "salt", "--threshold", "0.3", "--curve", "logistic", "--curve", "Gompertz", "--figures", "svg", "--figures", "pdf"]
     )
-    assert (wide["sulphite"] - wide["rosemary"])["lag"].median() == pytest.approx(10, abs=1.2)
-    assert (wide["rosemary"] / wide["sulphite"])["height"].median() == pytest.approx(1.3, abs=0.07)
-    assert (tmp_path / "report.html").read_text(encoding="utf-8").count("data:image/png") == 2
-    assert len(tw.load(tmp_path / "fits.nc")) == 186
+    assert growth(tmp_path, *given, *asked) == 0
+    out = tmp_path / "out"
+    assert "2 plates against 2" in capsys.readouterr().out
+    assert pd.read_csv(out / "contrasts.csv").iloc[0, :4].tolist() == [
+        "'=high",
+        "none",
+        "difference",
+        "time_to_threshold",
+    ]
+    assert (pd.read_csv(out / "summary.csv")["quantity"] == "time_to_threshold").sum() == 8
+    assert (
+        len(pd.read_csv(out / "curve_comparison.csv"))
+        == 2 * len(pd.read_csv(out / "empirical_areas.csv"))
+        == 16
+    )
+    assert (out / "figures" / "contrasts.pdf").read_bytes().startswith(b"%PDF")
+    assert "<svg" in (out / "figures" / "curves-4.svg").read_text(encoding="utf-8")
+    assert growth(tmp_path, *given) == 0
+    assert not [*out.glob("*contrasts*"), *out.glob("figures/*")]
+    assert growth(tmp_path, *given, out="reads") == 2
 
 
 def test_one_file_a_plate_and_a_german_spreadsheet_give_the_same_numbers(tmp_path, trays):
@@ -66,6 +104,10 @@ def test_labels_cannot_become_spreadsheet_formulas(tmp_path, curve):
         (lambda f: f[f["hours"] < 10], [], "Too few reads"),
         (lambda f: f.rename(columns={"plate": "batch"}), [], "more than one reading"),
         (lambda f: f, ["missing.csv"], "missing.csv"),
+        (lambda f: f, ["--compare", "treatment"], "no column 'treatment'"),
+        (lambda f: f, ["--compare", "plate", "--reference", "salt"], "--reference"),
+        (lambda f: f, ["--reference", "salt"], "--compare"),
+        (lambda f: f, ["--curve", "logistics"], "Did you mean 'logistic'"),
     ],
 )
 def test_bad_input_is_one_message_and_status_2(tmp_path, trays, capsys, spoil, arguments, message):
@@ -106,12 +148,33 @@ def test_help_and_usage_errors_import_nothing_heavy(arguments):
     assert not {"pymc", "pandas", "numpy"} & set(run.stderr.split())
 
 
-def test_every_real_ecoplate_well_is_reliable(tmp_path, shared_data):
-    columns = ["--time", "time_h", "--response", "od", "--well", "well", "--plate", "plate"]
+def test_from_the_readers_own_folder_to_the_comparison(tmp_path, shared_data, capsys):
+    sheet = "".join(f"{arm}{number},{arm}\n" for arm in "NT" for number in (1, 2, 3))
+    (tmp_path / "samples.csv").write_text(f"plate,treatment\n{sheet}")
+    options = [
+        "--layout",
+        "ecoplate",
+        "--samples",
+        tmp_path / "samples.csv",
+        "--compare",
+        "treatment",
+        "--at",
+        164,
+    ]
+    assert growth(tmp_path, shared_data / "growth" / "ecoplate_miki", *options) == 0
+    out = tmp_path / "out"
+    assert pd.read_csv(out / "status.csv")["reliable"].tolist() == [True] * 558
+    for words in (capsys.readouterr().out, (out / "report.html").read_text(encoding="utf-8")):
+        assert "20150104/20150114Eco_T1.TXT" in words
+        assert "3 plates against 3" in words
+    indices = pd.read_csv(out / "indices.csv")
+    assert list(indices) == ["plate", "hours", "quantity", "estimate", "lower", "upper"]
+    colour = indices.query("quantity == 'awcd' and 163 < hours < 165")["estimate"].to_numpy()
+    assert colour == pytest.approx([0.6370, 0.5483, 0.5969, 0.2975, 0.7780, 0.3829], abs=5e-5)
+    row = pd.read_csv(out / "contrasts.csv").query("quantity == 'awcd'").iloc[0]
+    pooled, welch = (stats.ttest_ind(colour[3:], colour[:3], equal_var=equal) for equal in (True, False))
     assert (
-        growth(
-            tmp_path, shared_data / "growth" / "tidy_ecoplate_miki.csv", *columns, "--controls", "A1,A5,A9"
-        )
-        == 0
+        np.ptp(pooled.confidence_interval())
+        < row["upper"] - row["lower"]
+        < 1.2 * np.ptp(welch.confidence_interval())
     )
-    assert pd.read_csv(tmp_path / "out" / "status.csv")["reliable"].tolist() == [True] * 558

@@ -138,7 +138,7 @@ class Contrast(Analysis):
         return contrast_forest(wide, narrow, self.design.across or "")
 
     def tables(self) -> list[tuple[str, pd.DataFrame]]:
-        table = self._table().drop(columns="note")
+        table = self._table()
         return [(f"Against {self.design.treatments[0]}, with 95% intervals", cut_table(table, MAX_ROWS))]
 
     def _table(self) -> pd.DataFrame:
@@ -150,10 +150,9 @@ class Contrast(Analysis):
             return [*given, probability(rows[0][-1])]
 
         rows = [
-            (e.treatment, e.quantity, *map(rounded, e.means), *cells(e), _lacking(e), _note(e))
-            for e in self.effects
+            (e.treatment, e.quantity, *map(rounded, e.means), *cells(e), _lacking(e)) for e in self.effects
         ]
-        columns = ["treatment", "quantity", "mean", "reference", *MEASURES, "P(higher)", "no value", "note"]
+        columns = ["treatment", "quantity", "mean", "reference", *MEASURES, "P(higher)", "no value"]
         return pd.DataFrame(rows, columns=columns)
 
     def figures(self) -> dict[str, tuple[str, "Figure"]]:
@@ -163,8 +162,13 @@ class Contrast(Analysis):
 
     def section(self) -> Section:
         """The findings, as one part of a larger report."""
-        table = (self.tables()[0][0], self._table())
-        return Section(self.title, [self.verdict, *self.remarks], list(self.figures().values()), [table])
+        notes = pd.DataFrame(
+            [(self._name(e), _note(e)) for e in self.effects if _note(e)], columns=["quantity", "note"]
+        )
+        tables = [(self.tables()[0][0], self._table()), ("", notes)]
+        return Section(
+            self.title, [self.verdict, " ".join(self.remarks)], list(self.figures().values()), tables
+        )
 
     def methods(self) -> str:
         unit, across = self.design.unit, self.design.across
