@@ -41,6 +41,7 @@ def arrange(by: Sequence[str], keys: Sequence[Key], paged: bool = True) -> list[
     inner = max(wells, key=lambda i: (len({key[i] for key in keys}), i), default=len(by) - 1)
     if inner != len(by) - 1 and len({key[inner] for key in keys}) < len({key[-1] for key in keys}):
         inner = len(by) - 1
+    inner = next((i for i in wells if str(by[i]).casefold() == "well"), inner)
     groups: dict[Key, list[Key]] = defaultdict(list)
     for key in keys:
         groups[key[:inner] + key[inner + 1 :]].append(key)

@@ -1,0 +1,67 @@
+"""The command's time in its fits and in its report, each run in a new process."""
+
+import contextlib
+import io
+import json
+import subprocess
+import sys
+import tempfile
+import time
+from collections import Counter
+from pathlib import Path
+
+import pandas as pd
+
+from benchmarks.common import shared_file, show, timed
+
+
+def one_run(arguments: list[str]) -> None:
+    from tailwright.cli import growth, main
+
+    spent: Counter = Counter()
+
+    def clock(owner: object, name: str, stage: str) -> None:
+        work = getattr(owner, name)
+
+        def clocked(*given, **named):
+            seconds, result = timed(lambda: work(*given, **named))
+            spent[stage] += seconds
+            return result
+
+        setattr(owner, name, clocked)
+
+    clock(growth, "read_readings", "reading")
+    clock(growth, "fit_each", "fits")
+    clock(growth, "plate_indices", "indices and contrasts")
+    clock(growth, "contrast", "indices and contrasts")
+    clock(growth.Study, "writers", "residuals and tables")
+    clock(growth, "write_csv", "residuals and tables")
+    clock(growth.Study, "report", "report")
+    with contextlib.redirect_stdout(io.StringIO()):
+        assert main(arguments) == 0
+    print(json.dumps(spent))
+
+
+def main() -> None:
+    miki, rows = shared_file("growth/ecoplate_miki"), []
+    with tempfile.TemporaryDirectory() as folder:
+        sheet = Path(folder) / "samples.csv"
+        sheet.write_text("plate,treatment\n" + "".join(f"{arm}{n},{arm}\n" for arm in "NT" for n in (1, 2, 3)))
+        jobs = {
+            "one EcoPlate": ["growth", *sorted(miki.glob("*/*N1*")), "--layout", "ecoplate"],
+            "six, compared": ["growth", miki, "--layout", "ecoplate", "--samples", sheet, "--compare", "treatment"],
+            "demo": ["demo"],
+        }
+        for name, arguments in jobs.items():
+            command = [sys.executable, "-m", "benchmarks.growth_report", *arguments, "--out", Path(folder) / name]
+            runs = []
+            for _ in range(3):
+                start = time.perf_counter()
+                stages = json.loads(subprocess.check_output(command))
+                runs.append(stages | {"whole command": time.perf_counter() - start})
+            rows.append({"": name, **pd.DataFrame(runs).median()})
+    show("Seconds in each stage, medians of three runs", rows)
+
+
+if __name__ == "__main__":
+    one_run(sys.argv[1:]) if sys.argv[1:] else main()
