@@ -46,14 +46,32 @@ def main() -> None:
     miki, rows = shared_file("growth/ecoplate_miki"), []
     with tempfile.TemporaryDirectory() as folder:
         sheet = Path(folder) / "samples.csv"
-        sheet.write_text("plate,treatment\n" + "".join(f"{arm}{n},{arm}\n" for arm in "NT" for n in (1, 2, 3)))
+        sheet.write_text(
+            "plate,treatment\n" + "".join(f"{arm}{n},{arm}\n" for arm in "NT" for n in (1, 2, 3))
+        )
         jobs = {
             "one EcoPlate": ["growth", *sorted(miki.glob("*/*N1*")), "--layout", "ecoplate"],
-            "six, compared": ["growth", miki, "--layout", "ecoplate", "--samples", sheet, "--compare", "treatment"],
+            "six, compared": [
+                "growth",
+                miki,
+                "--layout",
+                "ecoplate",
+                "--samples",
+                sheet,
+                "--compare",
+                "treatment",
+            ],
             "demo": ["demo"],
         }
         for name, arguments in jobs.items():
-            command = [sys.executable, "-m", "benchmarks.growth_report", *arguments, "--out", Path(folder) / name]
+            command = [
+                sys.executable,
+                "-m",
+                "benchmarks.growth_report",
+                *arguments,
+                "--out",
+                Path(folder) / name,
+            ]
             runs = []
             for _ in range(3):
                 start = time.perf_counter()

@@ -44,9 +44,14 @@ def test_exports_with_a_map_and_a_sample_sheet_give_every_output(tmp_path, capsy
     (tmp_path / "samples.csv").write_text("plate,salt\nR1,none\nR2,none\nS1,=high\nS2,=high\n")
     (tmp_path / "map.csv").write_text("well,substrate,control\nA1,water,yes\nB1,ester,no\nB2,xylose,no\n")
     given = [tmp_path / "reads", "--layout", tmp_path / "map.csv", "--samples", tmp_path / "samples.csv"]
-    asked = (
-        ["--compare", "salt", "--threshold", "0.3", "--curve", "logistic", "--curve", "Gompertz", "--figures", "svg", "--figures", "pdf"]
-    )
+    asked = [
+        "--compare=salt",
+        "--threshold=0.3",
+        "--curve=logistic",
+        "--curve=Gompertz",
+        "--figures=svg",
+        "--figures=pdf",
+    ]
     assert growth(tmp_path, *given, *asked) == 0
     out = tmp_path / "out"
     assert "2 plates against 2" in capsys.readouterr().out

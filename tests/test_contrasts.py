@@ -170,7 +170,7 @@ def test_a_longer_run_is_not_a_larger_area(curve):
 
 def test_indices_are_compared_by_plate(plates, tmp_path):
     indices = tw.plate_indices(plates)
-    result = tw.contrast(indices, "preservative", "awcd", at=60)
+    result = tw.contrast(indices, "preservative", "awcd", data=plates, at=60)
     colour = indices.at(60).query("quantity == 'awcd'")["estimate"].to_numpy()
     assert differences(result)["estimate"].item() == pytest.approx(
         colour[3:].mean() - colour[:3].mean(), rel=0.05

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 
 import numpy as np
@@ -55,10 +56,10 @@ def read_design(
     plates = known.labels(plate) if plate else pd.Series("", keys.index)
     by_plate = _nested(plates[assigned], treatment[assigned])
     if unit is None:
-        sample = known.find("sample")
-        usable = sample and sample != compare and (known.labels(sample)[assigned] != "").all()
+        sample = known.usable("sample")
+        complete = sample and sample != compare and (known.labels(sample)[assigned] != "").all()
         # Plates of one sample are not replicates, and wells of one plate are so only if it is the only plate.
-        if sample and usable and (plates.nunique() == 1 or _nested(plates, known.labels(sample))):
+        if sample and complete and (plates.nunique() == 1 or _nested(plates, known.labels(sample))):
             unit = sample
         elif not (unit := plate):
             raise DataError(
@@ -74,7 +75,7 @@ def read_design(
 
     if across is None:
         candidates = [
-            name for name in (known.find("substrate"), keys.columns[-1]) if name not in (None, unit, plate)
+            name for name in (known.usable("substrate"), keys.columns[-1]) if name not in (None, unit, plate)
         ]
         shared = (
             n
@@ -113,6 +114,13 @@ class _Columns:
 
     def find(self, name: str) -> str | None:
         return column_like(self.keys, name) or column_like(self.data, name)
+
+    def usable(self, name: str) -> str | None:
+        """The column of this name, if there is one and it gives each key a single label."""
+        with suppress(DataError):
+            self.labels(found := self.name(name))
+            return found
+        return None
 
     def name(self, name: str) -> str:
         return self.find(name) or find_column(self.data, name)
