@@ -62,7 +62,7 @@ def one_experiment(rng, plates=(3, 3), spreads=(0.15, 0.15), paired=False, missi
     }
 
 
-def wells(repeats: int = 400, *chosen: int) -> None:
+def wells(repeats: int = 300, *chosen: int) -> None:
     rows = []
     for seed, (name, scenario) in enumerate(SCENARIOS.items()):
         if seed in chosen or not chosen:
@@ -73,7 +73,7 @@ def wells(repeats: int = 400, *chosen: int) -> None:
     show(f"Contrasts of simulated estimates, {repeats} experiments a row", rows)
 
 
-def plates(repeats: int = 150, *seeds: int) -> None:
+def plates(repeats: int = 100, *seeds: int) -> None:
     rows = []
     for seed in seeds or (1, 2):
         data = tw.examples.ecoplates(10, delay=0, ratio=1, variation=0.15, seed=seed)
