@@ -186,6 +186,7 @@ def test_indices_are_compared_by_plate(plates, tmp_path):
         ({"data": None}, "give data="),
         ({"compare": "preservativ"}, "Did you mean 'preservative'"),
         ({"compare": "reading"}, "more than one value for plate R1, well B1"),
+        ({"data": pd.DataFrame({"plate": ["R1", "R2"], "preservative": ["Salt", "salt"]})}, "only in case"),
         ({"reference": "salt"}, "'rosemary' and 'sulphite'"),
         ({"quantities": "lagg"}, "Did you mean 'lag'"),
         ({"quantities": "doubling_time"}, "log-scale"),

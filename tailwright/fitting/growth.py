@@ -68,7 +68,7 @@ class GrowthFit(Fit):
     def crossings(self, threshold: float) -> np.ndarray:
         """Draws of the time at which the curve reaches a level: -inf if by the first read, inf if never seen."""
         if not np.isfinite(threshold) or (self.model.log and threshold <= 0):
-            raise DataError(f"threshold= must be a level that the readings could have, not {threshold}.")
+            raise DataError(f"The threshold must be a level that the readings could have, not {threshold}.")
         return answers.time_to(self.model, self.case, self.variables, threshold)
 
     @property

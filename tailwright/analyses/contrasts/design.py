@@ -63,13 +63,15 @@ def read_design(
             unit = sample
         elif not (unit := plate):
             raise DataError(
-                "What was replicated independently? There is no column 'plate' or 'sample', so name it with "
-                f"unit=. If each curve is a culture of its own, that is unit={keys.columns[-1]!r}."
+                "What was replicated independently? There is no column 'plate' or 'sample', so name its column. "
+                f"If each curve is a culture of its own, give unit={keys.columns[-1]!r}."
             )
     unit = known.name(unit)
     units = known.labels(unit)
     if (lacking := assigned & (units == "")).any():
-        raise DataError(f"{unit!r} is empty for {known.listed(lacking)}. Fill it in, or name another unit=.")
+        raise DataError(
+            f"{unit!r} is empty for {known.listed(lacking)}. Fill it in, or take another column as the unit."
+        )
     if by_plate and not _nested(plates[assigned], units[assigned]):
         units = plates + ", " + units  # well A1 or block 1 of one plate is not that of another
 
@@ -168,7 +170,13 @@ def _in_order(labels: pd.Series, order: Sequence[str], compare: str, reference: 
         raise DataError(
             f"A comparison needs 2 to {MAX_TREATMENTS} values of {compare!r}, not {len(names):,}{found}."
         )
-    numbers = pd.to_numeric(pd.Series(names), errors="coerce")
+    spellings = pd.Series(names)
+    if (alike := spellings.map(folded).duplicated(keep=False)).any():
+        listed = join_words([quote(name) for name in spellings[alike]])
+        raise DataError(
+            f"{compare!r} has {listed}, which differ only in case. Spell them alike, or rename one."
+        )
+    numbers = pd.to_numeric(spellings, errors="coerce")
     if order:
         names = [name for name in order if name in names]
     elif numbers.notna().all():
@@ -180,6 +188,8 @@ def _in_order(labels: pd.Series, order: Sequence[str], compare: str, reference: 
         matches = [n for n in names if n == wanted] or [n for n in names if folded(n) == folded(wanted)]
         if len(matches) != 1:
             listed = join_words([quote(name) for name in names], most=20)
-            raise DataError(f"No {compare} is called {wanted!r}. For reference= choose among {listed}.")
+            raise DataError(
+                f"No {compare} is called {wanted!r}. Choose among {listed}, as in reference={names[0]!r}."
+            )
         names.sort(key=lambda name: name != matches[0])
     return names

@@ -114,6 +114,7 @@ def estimate_effect(design: Design, measure: Measure, quantity: str, treatment: 
     middle = sum(effect.means) / 2
     draws = hierarchy.treatment_means(fitted, 1 if paired else 2, rng)
     draws = middle + np.array([[0.5], [-0.5]]) * draws if paired else draws
+    draws = draws.clip(0, 1) if measure.binary else draws
     effect = replace(effect, overall=Posterior.of(draws[:1], draws[1:]))
     if len(substrates) < 2 or measure.binary:
         return effect
@@ -190,7 +191,7 @@ def _why_no_interval(design: Design, groups: list[Cells], shared: int) -> str:
         if shared and not design.by_plate:
             return (
                 f"both are on a single {design.unit}, so nothing was replicated. "
-                "If each well is a culture of its own, name the wells' column with unit="
+                "If each well is a culture of its own, take the well as the unit"
             )
         return f"with one {design.unit} a treatment, {design.unit} and treatment cannot be told apart"
     if all(np.ptp(means) == 0 and not errors.any() for means, errors in map(Cells.unit_means, groups)):

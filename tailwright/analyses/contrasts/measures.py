@@ -41,7 +41,7 @@ def measure_curves(batch: GrowthBatch, quantity: str, plates: pd.Series, thresho
         hint = " It needs a log-scale fit." if quantity == "doubling_time" else ""
         raise DataError(f"These curves have no quantity {quantity!r}.{hint} {suggest(quantity, known)}")
     if quantity == "time_to_threshold" and threshold is None:
-        raise DataError("Give the level that ends the shelf life with threshold=.")
+        raise DataError("Give the level that ends the shelf life, as in threshold=0.5.")
     spans = np.array(
         [
             fit.measured[0, [0, -1]] if isinstance(fit, GrowthFit) else [np.nan] * 2
@@ -124,7 +124,7 @@ def measure_index(indices: PlateIndices, quantity: str, at: float | None) -> Mea
     )
     kind = "Diversity indices" if quantity in DIVERSITIES and at is None else "Indices"
     table = pd.DataFrame(values, columns=["value", "variance", "reason"])
-    return Measure(table, notes=[f"{kind} are compared {when}."])
+    return Measure(table, notes=[f"{kind} are compared {when}."] * bool(table["value"].count()))
 
 
 @dataclass(frozen=True)

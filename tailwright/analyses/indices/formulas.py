@@ -82,6 +82,7 @@ def control_error(controls: np.ndarray) -> np.ndarray:
         return np.zeros(controls.shape[1])
     spread = np.zeros(controls.shape[1])
     spread[known] = np.nanstd(controls[:, known], axis=0, ddof=1)
-    # One wild reading does not move a median, so a spread counts only if the next or last read bears it out.
-    spread = np.median(np.lib.stride_tricks.sliding_window_view(np.pad(spread, 1, mode="reflect"), 3), axis=1)
+    # One wild reading does not move a median, so a spread far above its neighbours' is cut down.
+    nearby = np.median(np.lib.stride_tricks.sliding_window_view(np.pad(spread, 1, mode="reflect"), 3), axis=1)
+    spread = np.where(spread > 5 * nearby, nearby, spread)
     return MEDIAN_COST * np.maximum(spread, np.median(spread[known])) / np.sqrt(np.maximum(counts, 1))

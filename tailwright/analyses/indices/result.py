@@ -102,7 +102,9 @@ class PlateIndices(Analysis):
         """Times that every plate covers, and the weights that average over them."""
         start, end = max(reads[0] for reads in self._reads), min(reads[-1] for reads in self._reads)
         if at is not None and not start - self.slack <= at <= end + self.slack:
-            raise DataError(f"Every plate covers only times {start:g} to {end:g}, so at= cannot be {at:g}.")
+            raise DataError(
+                f"Every plate covers only times {start:g} to {end:g}, so none can be compared at {at:g}."
+            )
         start = max(start, since)
         if at is not None or end <= start:
             return np.array([end if at is None else at]), np.ones(1)

@@ -40,7 +40,7 @@ def arrange_plates(
     if not column_like(data, substrate):
         raise DataError(
             f"There is no column {substrate!r} in {name_source(data)} to say which wells are replicates. Read the "
-            f"plates with a layout, or name the column with substrate=; if no wells are, that is substrate={well!r}."
+            f"plates with a layout, or name the column; if no wells are, give substrate={well!r}."
         )
     time, well, substrate = (find_column(data, name) for name in (time, well, substrate))
     group = find_column(data, substrate_class) if substrate_class else column_like(data, "substrate_class")
@@ -136,7 +136,7 @@ def _plate(name: Any, rows: pd.DataFrame, source: pd.DataFrame) -> Plate:
     if (repeated := rows.duplicated(["well", "time"], keep=False)).any():
         raise DataError(
             f"Plate {name} has more than one reading of a well at one time "
-            f"({name_rows(source, rows.index[repeated])}). Name the column that tells the plates apart with plate=."
+            f"({name_rows(source, rows.index[repeated])}). Name the column that tells the plates apart, as in plate='tray'."
         )
     places, labels = pd.factorize(rows["well"], sort=True)
     time, reads = rows["time"].to_numpy(), np.bincount(places)
