@@ -137,7 +137,12 @@ def _length(sheet: Sheet, body: NDArray[np.int32], names: Texts, holds_values: N
     reads = np.flatnonzero(holds_values & timed[:, keys[0]] & is_plain)
     last = int(reads[-1]) + 1 if len(reads) else start + 1
     is_filler = ~body[:, names != ""].any(axis=1) & words.moment[beside[:, keys[0]]]
-    return last + int(np.argmin(np.append((is_plain & (holds_values | is_filler))[last:], False)))
+    goes_on = (is_plain & (holds_values | is_filler))[last:]
+    # A time that was mistyped starts with a digit, and the name of a summary does not.
+    goes_on |= holds_values[last:] & np.array(
+        [text[:1].isdigit() for text in words.text[beside[last:, keys[0]]]], bool
+    )
+    return last + int(np.argmin(np.append(goes_on, False)))
 
 
 def _check_widths(sheet: Sheet, rows: NDArray[np.intp], columns: NDArray[np.intp]) -> None:

@@ -32,6 +32,8 @@ def wells_down(sheet: Sheet, free: NDArray[np.bool_]) -> Iterator[Series]:
     if not len(rows):
         return
     runs = np.split(rows, np.flatnonzero(np.diff(rows) > 1) + 1)
+    if not (runs := [run for run in runs if words.value[codes[run, column + 1 :]].any() or len(run) > 1]):
+        return
     is_lane = free & (names == "")
     times_follow = (
         len(runs) > 1

@@ -72,7 +72,8 @@ def bare_grids(sheet: Sheet, free: NDArray[np.bool_]) -> Iterator[Patch]:
     rows = np.flatnonzero(free & (values.sum(axis=1) >= 4))
     for run in np.split(rows, np.flatnonzero(np.diff(grid.lines[rows]) != 1) + 1):
         columns = np.flatnonzero(grid.codes[run].any(axis=0))
-        if len(columns) >= 6 and ROWS_OF_PLATE.get(len(columns)) == len(run) == np.ptp(run) + 1:
+        is_plate = len(columns) >= 6 and ROWS_OF_PLATE.get(len(columns)) == len(run) == np.ptp(run) + 1
+        if is_plate and values[run[:, None], columns].mean() > 0.9:
             yield Patch(int(run[0]), run, columns, WELLS[: len(run), : len(columns)])
 
 
@@ -182,7 +183,7 @@ def _unlettered(sheet: Sheet, header: int, columns: Places) -> Iterator[Patch]:
     """Rows known by their place: below the header, or from each time written to their left."""
     grid, words = sheet.grid, sheet.words
     height = ROWS_OF_PLATE.get(len(columns))
-    if height is None:
+    if height is None or height < 4:
         return
     row, top = header + 1, header
     while row < len(grid.lines):

@@ -44,26 +44,35 @@ def find_long_header(sheet: Sheet, options: Options) -> int | None:
     is_time = words.time_name[top] | words.counter_name[top]
     if options.time is not None:
         is_time |= words.named(options.time)[top]
-    for row, column in np.argwhere(is_time):
-        below = grid.codes[row + 1 :, column]
-        if words.is_time(below[:3]).sum() < 2 or words.moment[top[row]].any():
-            continue
-        names = sheet.texts(row)
-        wells = words.is_well[grid.codes[row + 1 : row + 4]].sum(axis=0) >= 2
-        if (wells & words.well_name[top[row]]).any() or options.wells or options.response:
-            return int(row)
-        if words.is_well[top[row]].sum() >= 2 or words.number[top[row]].sum() >= 3:
-            continue
-        times = below[: np.argmin(np.append(words.is_time(below[1:]), False)) + 1]
-        has_key = any(is_named(f"{WELL_NAME}|{ROW_NAME}", name) for name in names)
-        repeats = words.time_name[top[row, column]] and 3 * len(pd.unique(times)) < 2 * len(times)
-        if (
-            has_key
-            or (repeats and is_time[row].sum() == 1)
-            or sum(is_named(RESPONSE_NAME, name) for name in names) == 1
-        ):
-            return int(row)
-    return None
+    return next(
+        (int(row) for row, column in np.argwhere(is_time) if _heads_long_table(sheet, row, column, options)),
+        None,
+    )
+
+
+def _heads_long_table(sheet: Sheet, row: int, column: int, options: Options) -> bool:
+    words, header, below = sheet.words, sheet.grid.codes[row], sheet.grid.codes[row + 1 :]
+    is_timed = words.is_time(below[:, column])
+    if is_timed[:3].sum() < 2 or words.moment[header].any():
+        return False
+    names = sheet.texts(row)
+    if 2 * np.count_nonzero(below[:3][is_timed[:3]], axis=1).max() < len(names):
+        return False
+    has_key = any(is_named(f"{WELL_NAME}|{ROW_NAME}", name) for name in names)
+    wells = words.is_well[below[:3]].sum(axis=0) >= 2
+    if (wells & words.well_name[header]).any():
+        return True
+    if words.is_well[header].sum() >= 2 or words.number[header].sum() >= 3:
+        return bool(options.wells and words.named(options.wells[0])[header].any())
+    if words.counter_name[header[column]] and not has_key:
+        return False
+    responses = sum(is_named(RESPONSE_NAME, name) for name in names)
+    if has_key or options.wells or options.response or (responses == 1 and len(names) < 8):
+        return True
+    times = below[: np.argmin(np.append(is_timed[1:], False)) + 1, column]
+    # The letter of a grid's row H is no name for hours.
+    is_only_time = words.time_name[header].sum() <= 1 and words.row[header[column]] < 0
+    return bool(is_only_time and 3 * len(pd.unique(times)) < 2 * len(times))
 
 
 class LongTable:

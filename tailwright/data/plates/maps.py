@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -10,6 +11,7 @@ from tailwright.columns import name_rows
 from tailwright.data.plates.down import wells_from_parts
 from tailwright.data.plates.ecoplate import ecoplate_map
 from tailwright.data.plates.grids import labelled_grids
+from tailwright.data.plates.headings import read_heading
 from tailwright.data.plates.lists import (
     Source,
     column_like,
@@ -22,11 +24,11 @@ from tailwright.data.plates.lists import (
 )
 from tailwright.data.plates.notes import Notes
 from tailwright.data.plates.phrases import COLUMN_NAME, PLATE_NAME, ROW_NAME, WELL_NAME, is_named
-from tailwright.data.plates.recognise import with_headings
 from tailwright.data.plates.selection import DEFAULT_SHEET
 from tailwright.data.plates.sheets import Sheet
 from tailwright.errors import DataError
 
+NO_TITLE = r"rows?|wells?|x|row ?[/\\] ?col(?:umn)?"
 NO_LABEL = ("NA", "N/A", "#N/A", "NaN", "nan")
 
 
@@ -45,6 +47,8 @@ def read_map(source: Source, plates: Sequence[str], wells: set[str], notes: Note
         if strangers := sorted(wells - set(table["well"])):
             raise DataError(f"An EcoPlate has wells A1 to H12, but the readings have {listed(strangers)}.")
         return [Labels("the EcoPlate layout", table[["well"]], table.drop(columns="well"))]
+    if isinstance(source, str) and not Path(source).expanduser().exists():
+        raise DataError(f'There is no file {source}. The layout is a plate map, or the word "ecoplate".')
     sheets = source_sheets(source, "layout", notes)
     # An export that has its map on another sheet has a grid of the software's own beside the readings.
     quiet = [sheet for sheet in sheets if not _holds_times(sheet)] or sheets
@@ -70,21 +74,26 @@ def _sheet_maps(
     )
     own_plate = match_plates(pd.Series([own_name]), plates)[0]
     own_plate = own_plate if own_plate in plates and len(plates) > 1 else ""
-    blocks = [patch.block(sheet) for patch in labelled_grids(sheet)]
-    taken = np.zeros(len(sheet.grid.lines), dtype=bool)
-    for block in blocks:
-        taken[block.top : block.bottom + 1] = True
-    for block in with_headings(sheet, blocks, taken):
-        title, plate = block.heading.title, block.heading.plate or own_plate
-        if title in plates:
-            title, plate = "", title
-        name = title or ("label" if own_plate else own_name)
-        keys = pd.DataFrame({"well": block.wells}, dtype="str")
+    patches = labelled_grids(sheet)
+    title, plate = "", own_plate
+    for patch in patches:
+        start = max((int(other.rows[-1]) + 1 for other in patches if other.top < patch.top), default=0)
+        for cells in [*(sheet.texts(row, patch.span) for row in range(start, patch.top)), [patch.label]]:
+            line = " ".join(dict.fromkeys(cells))
+            heading = read_heading([cells])
+            if line in plates:
+                plate = line
+            elif heading.plate:
+                plate, title = heading.plate, heading.title or title
+            elif len(set(cells)) == 1 and line and not is_named(NO_TITLE, line):
+                title = line.rstrip(":")
+        keys = pd.DataFrame({"well": patch.wells.ravel()}, dtype="str")
         if plate:
             keys["plate"] = match_plates(pd.Series([plate]), plates)[0]
-        labels = pd.DataFrame({name: sheet.words.text[block.cells]}, dtype="str")
-        yield Labels(block.place, keys, labels.mask(labels.isin(NO_LABEL), ""))
-    if not blocks and (header := header_row(sheet, f"{WELL_NAME}|{ROW_NAME}")) is not None:
+        name = title or ("label" if own_plate else own_name)
+        labels = pd.DataFrame({name: sheet.words.text[patch.cells(sheet).ravel()]}, dtype="str")
+        yield Labels(sheet.name_span(patch.top, patch.rows[-1]), keys, labels.mask(labels.isin(NO_LABEL), ""))
+    if not patches and (header := header_row(sheet, f"{WELL_NAME}|{ROW_NAME}")) is not None:
         yield _list_map(sheet, read_list(sheet, header, notes), own_plate, plates, wells)
 
 

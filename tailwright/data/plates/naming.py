@@ -159,7 +159,7 @@ def _holds_whole_runs(own: list[Placed]) -> bool:
 def _file_names(files: list[File]) -> dict[File, Name]:
     """For files of one read, the name less its time. Folders count where the names alone would clash."""
     names = {file: Name.of(file.path.stem) for file in files}
-    if len(joined := {name.joined for name in names.values()}) == 1:
+    if len(joined := {name.joined for name in names.values() if name.date}) == 1:
         letters = joined.pop()
         names = {
             file: replace(name, rest=trimmed(name.rest.removeprefix(letters))) for file, name in names.items()

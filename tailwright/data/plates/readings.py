@@ -1,5 +1,6 @@
 """Join the blocks into one frame, and turn its cells into readings."""
 
+from collections import Counter
 from dataclasses import dataclass
 
 import numpy as np
@@ -94,10 +95,11 @@ def _without_repeats(placed: list[Placed], notes: Notes) -> list[Placed]:
     def content(each: Placed) -> bytes:
         return each.block.sheet.words.amount[each.block.cells].tobytes()
 
-    def is_misfiled(each: Placed) -> tuple[bool, int]:
+    def is_misfiled(each: Placed) -> tuple[bool, int, int]:
         file = each.block.sheet.file
         folder = Name.of(file.path.parent.name)
-        return any(a and a != b for a, b in zip(folder.when, each.name.when, strict=True)), len(str(file))
+        disagrees = any(a and a != b for a, b in zip(folder.when, each.name.when, strict=True))
+        return disagrees, -sizes[each.plate], len(str(file))
 
     def moment(each: Placed) -> tuple:
         block = each.block
@@ -106,7 +108,7 @@ def _without_repeats(placed: list[Placed], notes: Notes) -> list[Placed]:
         times = None if block.times is None else block.times.cells.tobytes()
         return block.wells[0], block.heading.time, stamp, times, block.top if is_untimed else 0
 
-    repeats = set()
+    repeats, sizes = set(), Counter(each.plate for each in placed)
     for alike in grouped(placed, content).values():
         if len(alike) == 1 or len(pd.unique(alike[0].block.cells)) < 2:
             continue
@@ -119,7 +121,7 @@ def _without_repeats(placed: list[Placed], notes: Notes) -> list[Placed]:
                 if moment(other) == moment(each)
                 and (
                     other.plate == each.plate
-                    or (other.block.sheet.file != each.block.sheet.file and is_copy(stem, other))
+                    or (other.block.sheet.file != each.block.sheet.file and _is_copy(stem, other))
                 )
             ]
             if originals:
@@ -145,7 +147,7 @@ def _without_repeats(placed: list[Placed], notes: Notes) -> list[Placed]:
     return [each for each in placed if each.block not in repeats]
 
 
-def is_copy(stem: str, other: Placed) -> bool:
+def _is_copy(stem: str, other: Placed) -> bool:
     """Whether a file is named as a download or a backup of the other would be."""
     original = other.block.sheet.file.path.stem
     return stem == original or (stem.startswith(f"{original} (") and stem.endswith(")"))
@@ -219,7 +221,7 @@ def _without_duplicates(cells: Cells, frame: pd.DataFrame, notes: Notes) -> pd.D
         raise DataError(
             f"Well {well} of plate {plate} has different readings at {hours:.4g} h, at {' and '.join(places)}. "
             "If one is a repeat, remove it. If they are different plates or curves, tell them apart with "
-            "pattern= for files, or plate= and well= for columns."
+            "pattern= for files, or name the columns with time=, plate= and well=."
         )
     return frame
 

@@ -44,6 +44,7 @@ class Search:
             if self._has_numbers_left() and not self.blocks:
                 self._series(curves_across(sheet, self.free, options.time))
                 self._series(curves_down(sheet, self.free))
+            if not self.blocks:
                 self._grids(bare_grids(sheet, self.free))
         if not self.blocks:
             raise NotReadingsError(
@@ -55,7 +56,7 @@ class Search:
         unread = unread[sheet.words.value[sheet.grid.codes[unread]].sum(axis=1) > 2]
         if len(unread):
             self.notes.add("Skipped numbers outside the readings", sheet.grid.name_rows(unread))
-        return _with_channels(with_headings(sheet, self.blocks, self.taken))
+        return _with_channels(_with_headings(sheet, self.blocks, self.taken))
 
     def _has_numbers_left(self) -> bool:
         return np.count_nonzero(self.sheet.words.value[self.sheet.grid.codes[self.free]]) > 1
@@ -76,13 +77,13 @@ class Search:
                 self._take([block])
             else:
                 self._claim(block.top, block.bottom)
-                self.notes.add("Skipped grids that hold no readings", block.place)
+                self.notes.add("Skipped grids that hold no readings", self.sheet.grid.source)
 
     def _series(self, tables: Iterable[Series]) -> None:
         self._take(block for table in list(tables) for block in table.blocks(self.options, self.notes))
 
 
-def with_headings(sheet: Sheet, blocks: list[Block], taken: NDArray[np.bool_]) -> list[Block]:
+def _with_headings(sheet: Sheet, blocks: list[Block], taken: NDArray[np.bool_]) -> list[Block]:
     """What a heading leaves unsaid is as it was for the block before."""
     headed, before, start, top = [], Heading(), 0, -1
     lines: list[int] = []
@@ -104,7 +105,8 @@ def with_headings(sheet: Sheet, blocks: list[Block], taken: NDArray[np.bool_]) -
             below = range(block.bottom + 1, min(len(taken), block.bottom + LINES_OF_HEADING))
             footer = read_heading(sheet.texts(row) for row in below)
             own = replace(own, date=footer.date, clock=footer.clock)
-        when = own if own.time or own.date else before
+        follows = bool(headed) and headed[-1].layout == block.layout
+        when = own if own.time or own.date else before if follows else replace(before, time="")
         before = replace(when, plate=own.plate or before.plate, title=own.title or before.title)
         headed.append(replace(block, heading=before))
     return headed

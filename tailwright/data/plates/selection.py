@@ -82,10 +82,14 @@ def _search(
 
 def _without_summaries(blocks: list[Block], notes: Notes) -> list[Block]:
     """Beside a kinetic run, a lone grid is a map, a first check or the software's own results."""
-    kinetic = {block.heading.plate for block in blocks if block.is_series}
-    kept = []
+    runs = [block for block in blocks if block.is_series]
+    if len({block.heading.time for block in blocks} - {""}) > 1:
+        runs += [block for block in blocks if block.heading.time]
+    kinetic, kept = {block.heading.plate for block in runs}, []
     for block in blocks:
-        if kinetic and not block.is_series and block.times is None and block.heading.plate in {"", *kinetic}:
+        is_lone = not (block.is_series or block.times or block.heading.time)
+        is_other = all(run.is_series or run.layout != block.layout for run in runs[:1])
+        if runs and is_lone and is_other and block.heading.plate in {"", *kinetic}:
             notes.add("Skipped single reads or results beside a kinetic run", block.sheet.grid.source)
         else:
             kept.append(block)
