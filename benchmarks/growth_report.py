@@ -43,7 +43,7 @@ def one_run(arguments: list[str]) -> None:
 
 
 def main() -> None:
-    miki, rows = shared_file("growth/ecoplate_miki"), []
+    miki = shared_file("growth/ecoplate_miki")
     with tempfile.TemporaryDirectory() as folder:
         sheet = Path(folder) / "samples.csv"
         sheet.write_text(
@@ -77,8 +77,7 @@ def main() -> None:
                 start = time.perf_counter()
                 stages = json.loads(subprocess.check_output(command))
                 runs.append(stages | {"whole command": time.perf_counter() - start})
-            rows.append({"": name, **pd.DataFrame(runs).median()})
-    show("Seconds in each stage, medians of three runs", rows)
+            show("Seconds in each stage, medians of three runs", [{"": name, **pd.DataFrame(runs).median()}])
 
 
 if __name__ == "__main__":

@@ -136,7 +136,7 @@ def _plate(name: Any, rows: pd.DataFrame, source: pd.DataFrame) -> Plate:
     if (repeated := rows.duplicated(["well", "time"], keep=False)).any():
         raise DataError(
             f"Plate {name} has more than one reading of a well at one time "
-            f"({name_rows(source, rows.index[repeated])}). Name the column that tells the plates apart, as in plate='tray'."
+            f"({name_rows(source, rows.index[repeated])}). Name the column of plates, as in plate='tray'."
         )
     places, labels = pd.factorize(rows["well"], sort=True)
     time, reads = rows["time"].to_numpy(), np.bincount(places)
