@@ -174,7 +174,7 @@ def test_what_an_export_does_not_say_is_asked_for(growth, name, option):
             None,
             "B7",
             ["PHY", "GS2", "0.25% butanol", "0.1"],
-            15,
+            3,
         ),
         ("tecan_curveball", ["G-RG-R.csv"], "OD", "A3", ["G", "#4daf4a"], 0),
     ],
@@ -184,3 +184,9 @@ def test_the_owners_maps(growth, name, maps, channel, well, labels, controls):
     wells = frame.drop_duplicates("well").set_index("well")
     assert wells.loc[well].iloc[4 : 4 + len(labels)].tolist() == labels
     assert np.sum(wells.get("control", 0)) == controls
+
+
+def test_the_overflow_cells_of_a_real_export_are_lower_bounds(growth):
+    frame = tw.read_plates(growth / "gen5_qurve", channel="GFP")
+    assert frame["saturated"].sum() == 26
+    assert (frame["reading"][frame["saturated"]] == frame["reading"].max()).all()

@@ -65,7 +65,7 @@ def test_names_that_do_not_show_the_plate_need_a_pattern(tmp_path):
     with pytest.raises(tw.DataError, match=" pattern="):
         tw.read_plates(tmp_path)
     assert_reads(tw.read_plates(tmp_path, pattern="^(.+)_"), *BOTH)
-    with pytest.raises(tw.DataError, match="matches no part of 'N1_0.txt'"):
+    with pytest.raises(tw.DataError, match=r"matches no part of 'N1_0\.txt'"):
         tw.read_plates(tmp_path, pattern="X([0-9])")
 
 
@@ -239,3 +239,10 @@ def test_paths_that_hold_nothing_are_named(tmp_path, monkeypatch):
     monkeypatch.setattr("tailwright.data.plates.sheets.MOST_FILES", 5)
     with pytest.raises(tw.DataError, match="more than 5 files"):
         tw.read_plates(write_reads(tmp_path, "{plate}_{h}h.txt"))
+
+
+def test_plates_whose_names_look_like_durations(tmp_path):
+    for plate, run in (("16S", N1), ("2D", T1)):
+        for read, hours in enumerate(DAYS):
+            write(tmp_path / f"{plate}_{hours}h.txt", run.grid(read))
+    assert_reads(tw.read_plates(tmp_path), N1.truth("16S"), T1.truth("2D"))

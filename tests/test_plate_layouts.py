@@ -157,6 +157,10 @@ LAYOUTS = {
     "grids with the time in the corner": [
         r for at, h in enumerate(RUN.hours) for r in RUN.grid(at, corner=f"{h}h")
     ],
+    "grids beside a column of times": [
+        ["Time", "Row", *range(1, 13)],
+        *([clock(hours), *row] for at, hours in enumerate(RUN.hours) for row in RUN.grid(at)[1:]),
+    ],
     "grids turned": [
         row
         for at, h in enumerate(RUN.hours)
@@ -387,6 +391,15 @@ SEVERAL_PLATES = {
         for at, hours in enumerate(RUN.hours)
         for row in [[f"Plate 1 - {hours} h"], *RUN.grid(at), [f"Plate 2 - {hours} h"], *OTHER.grid(at)]
     ],
+    "grids beside columns": [
+        ["Plate", "Time (h)", "Row", *range(1, 13)],
+        *(
+            [plate, hours, *row]
+            for plate, run in (("Plate 1", RUN), ("Plate 2", OTHER))
+            for at, hours in enumerate(run.hours)
+            for row in run.grid(at)[1:]
+        ),
+    ],
     "a column across": beside(
         [*RUN.across(), *OTHER.across()[1:]], 0, "Plate", ["Plate 1"] * 5 + ["Plate 2"] * 5
     ),
@@ -423,6 +436,17 @@ SETTLED = {
         "30min",
     ),
     "seconds without a unit": (RUN.across(SECONDS), "time_unit", "s"),
+    "times called T30": (RUN.down([f"T{s}" for s in SECONDS], "Well"), "time_unit", "s"),
+    "a spreadsheet's day numbers": (
+        RUN.across([f"{45365 + h / 24:.10f}" for h in RUN.hours]),
+        "time_unit",
+        "d",
+    ),
+    "counted reads and their mean": (
+        beside(RUN.down([f"Read {n}" for n in range(1, 6)], "Well"), 6, "Mean", [1.0] * 96),
+        "interval",
+        0.5,
+    ),
     "two-part times": (RUN.across(["0:00", "0:30", "1:00", "1:30", "2:00"]), "time_unit", "h"),
     "times of day": (RUN.across([clock(9 + hours) for hours in RUN.hours]), "time_unit", "clock"),
     "day or month": (RUN.across([stamp(h - 240, "%d/%m/%Y %H:%M") for h in RUN.hours]), "dayfirst", True),
@@ -558,3 +582,28 @@ def test_a_long_table_keeps_its_labels_and_controls(tmp_path):
     pd.testing.assert_frame_equal(
         frame.drop(columns="saturated"), table.rename(columns={"is_control": "control"})
     )
+
+
+def test_days_called_d7_and_times_before_the_start(tmp_path):
+    path = write(tmp_path / "run.txt", RUN.down(["D0", "D1", "D2", "D4", "D7"], "Well"))
+    assert_reads(tw.read_plates(path), RUN.truth(hours=[0, 24, 48, 96, 168]))
+    write(path, RUN.across(["-0:30:00", *map(clock, RUN.hours[:4])]))
+    assert_reads(tw.read_plates(path), RUN.truth(hours=[-0.5, *RUN.hours[:4]]))
+
+
+def test_readings_that_lack_a_well_are_reported(tmp_path):
+    for rows, lost, place in (
+        (edited(RUN.across(), 0, 10, ""), "well == 'A10'", "column 11"),
+        (edited(RUN.down(), 10, 0, "A1O"), "well == 'A10'", "line 11"),
+        (edited(RUN.grids(titled("{h} h")), 4, 0, ""), "'C' < well < 'D' and hours == 0", "line 5"),
+    ):
+        frame = tw.read_plates(write(tmp_path / "run.txt", rows))
+        assert_reads(frame, RUN.truth().query(f"not ({lost})"))
+        assert noted(frame, place)
+
+
+def test_options_that_do_not_apply_are_not_passed_over(tmp_path):
+    path = write(tmp_path / "run.txt", RUN.across())
+    assert noted(tw.read_plates(path, plate="tray"), "plate= was not used")
+    with pytest.raises(tw.DataError, match="Leave out sheet="):
+        tw.read_plates(path, sheet="Run 2")

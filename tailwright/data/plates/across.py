@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from tailwright.data.plates.blocks import Texts
 from tailwright.data.plates.phrases import BESIDE_NAME, CHANNEL_NAME, PLATE_NAME, is_named
-from tailwright.data.plates.series import Series
+from tailwright.data.plates.series import ACROSS, Series
 from tailwright.data.plates.sheets import Sheet
 from tailwright.errors import DataError
 
@@ -20,8 +20,10 @@ def wells_across(sheet: Sheet, free: NDArray[np.bool_]) -> Iterator[Series]:
     wells = words.is_well[codes]
     counts = wells.sum(axis=1)
     headers = [
-        int(row)
-        for row in np.flatnonzero(free & (counts >= 2) & (2 * counts > words.value[codes].sum(axis=1)))
+        row
+        for row in np.flatnonzero(
+            free & (counts >= 2) & (2 * counts > words.value[codes].sum(axis=1))
+        ).tolist()
         if not _heads_list_of_wells(sheet, row) and _is_mostly_wells(sheet, row)
     ]
     for header, limit in zip(headers, [*headers[1:], len(codes)], strict=False):
@@ -64,16 +66,10 @@ def _heads_list_of_wells(sheet: Sheet, row: int) -> bool:
 
 def _is_mostly_wells(sheet: Sheet, row: int) -> bool:
     """Two strains called K12 and B4 do not make wells of a header."""
-    others = [
-        text
-        for text in sheet.words.text[
-            sheet.grid.codes[row][
-                ~sheet.words.is_well[sheet.grid.codes[row]] & ~sheet.words.time_name[sheet.grid.codes[row]]
-            ]
-        ]
-        if text and not is_named(f"{BESIDE_NAME}|{BLANK_NAME}|{PLATE_NAME}|well", text)
-    ]
-    return len(others) * 4 <= sheet.words.is_well[sheet.grid.codes[row]].sum()
+    words, cells = sheet.words, sheet.grid.codes[row]
+    others = words.text[cells[~words.is_well[cells] & ~words.time_name[cells]]]
+    usual = f"|{BESIDE_NAME}|{BLANK_NAME}|{PLATE_NAME}|{CHANNEL_NAME}|well"
+    return bool(4 * sum(not is_named(usual, text) for text in others) <= words.is_well[cells].sum())
 
 
 def _table(
@@ -109,7 +105,7 @@ def _table(
     first = header - rows[0] + 1
     yield Series(
         sheet,
-        "wells across",
+        ACROSS,
         int(rows[0]),
         end - 1,
         cells,

@@ -27,7 +27,8 @@ def label_curves(
     """
     columns: dict[str, pd.Series] = {}
     flags = [_flags(own.pop(name), "the readings") for name in list(own.columns) if is_named(FLAG_NAME, name)]
-    plate_ranks, well_ranks = [], []
+    plate_ranks: list[pd.Series] = []
+    well_ranks: list[pd.Series] = []
     mapped = pd.Series(False, curves.index)
     for labels in sources:
         rows = _rows_of(curves, labels, notes)

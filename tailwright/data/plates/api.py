@@ -96,6 +96,10 @@ def read_plates(
     }
     files = find_files(given)
     blocks = select_blocks(files, load_sheets(files, options, notes), lists, options, notes)
+    if plate is not None and not any(block.plate for block in blocks):
+        notes.add(
+            "The option plate= was not used, since it names a column of a table with a row for each reading."
+        )
     cells = join_blocks(place_blocks(blocks, options.pattern, notes), options, notes)
     plates, wells = list(cells.frame["plate"].cat.categories), set(cells.frame["well"].cat.categories)
     frame = cells.frame if exclude is None else exclude_readings(cells.frame, exclude, notes)
@@ -147,5 +151,6 @@ def _overview(result: pd.DataFrame, blocks: list[Block]) -> str:
     )
     return (
         f"Read {counted(len(plates), 'plate')} ({join_words(list(plates))}) from {source} ({'; '.join(how)}): "
-        f"{counted(len(reads), 'well')} with {count}, from {result['hours'].min():.4g} to {result['hours'].max():.4g} h."
+        f"{counted(len(reads), 'well')} with {count}, "
+        f"from {result['hours'].min():.4g} to {result['hours'].max():.4g} h."
     )

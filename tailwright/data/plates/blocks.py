@@ -62,6 +62,8 @@ class Block:
     labels: dict[str, Texts] = field(default_factory=dict)
     columns: slice = field(default_factory=lambda: slice(None))
     """Where to look for its heading."""
+    captions: tuple[list[str], ...] = ()
+    """Lines of its heading that stand within its own rows."""
     heading: Heading = field(default_factory=Heading)
     channel: str = ""
     plate: str = ""

@@ -13,42 +13,48 @@ from tailwright.data.plates.blocks import Block, Times
 from tailwright.data.plates.marks import decimal_mark
 from tailwright.data.plates.notes import Notes
 from tailwright.data.plates.options import Options
-from tailwright.data.plates.phrases import CLOCK, TWELVE_HOUR, is_named, unit_hours, unit_in
+from tailwright.data.plates.phrases import CLOCK, LETTERED_TIME, TWELVE_HOUR, is_named, unit_hours, unit_in
 from tailwright.data.plates.sheets import Sheet
 from tailwright.errors import DataError
 
 type Hours = NDArray[np.float64]
 
 MOST_PLAIN_HOURS = 1000
+# Times beyond this count from a calendar's origin, as a spreadsheet's day numbers do.
+HOURS_OF_A_DATE = 200_000
 LATEST_START = 4
 
 
 def column_hours(block: Block, times: Times, options: Options, notes: Notes) -> Hours:
     """The elapsed hours of each cell, with NaN where its time cannot be read."""
-    words, source = block.sheet.words, block.sheet.grid.source
-    if words.mostly(words.number, times.cells):
-        mark = decimal_mark(block.sheet, times.cells, options.decimal)
-        numbers = words.conventions[mark].values[times.cells]
-        unit = unit_in(times.label) or unit_hours(options.time_unit or "")
-        return numbers * unit if unit else plain_hours(numbers, source, notes)
-    # Midnights are counted along one well, in the order of its reads.
-    is_first = block.wells == block.wells[0]
-    in_step = (
-        block.layout != "long"
-        and len(pd.unique(block.reads * len(words.text) + times.cells)) == is_first.sum()
-    )
+    words = block.sheet.words
+    if not words.mostly(words.moment, times.cells):
+        return _counted_hours(block, times, options, notes)
+    # Midnights are counted along each well, and most wells share their times.
     hours = np.empty(len(block.cells))
-    for run in (
-        [np.flatnonzero(is_first)] if in_step else pd.Series(hours).groupby(block.wells).indices.values()
-    ):
+    known: dict[bytes, Hours] = {}
+    for run in pd.Series(hours).groupby(pd.factorize(block.wells)[0]).indices.values():
         cells = times.cells[run]
-        texts = np.where(words.stamp[cells] | words.number[cells], words.text[cells], words.time[cells])
-        hours[run] = spelled_hours(texts.tolist(), times.label, block.sheet, options, block.heading.clock)
-    if in_step:
-        by_read = np.empty(block.reads.max() + 1)
-        by_read[block.reads[is_first]] = hours[is_first]
-        return by_read[block.reads]
+        if cells.tobytes() not in known:
+            texts = np.where(words.stamp[cells] | words.number[cells], words.text[cells], words.time[cells])
+            started = block.heading.clock
+            known[cells.tobytes()] = spelled_hours(texts.tolist(), times.label, block.sheet, options, started)
+        hours[run] = known[cells.tobytes()]
     return hours
+
+
+def _counted_hours(block: Block, times: Times, options: Options, notes: Notes) -> Hours:
+    words = block.sheet.words
+    numbers = words.conventions[decimal_mark(block.sheet, times.cells, options.decimal)].values[times.cells]
+    unit = unit_in(times.label) or unit_hours(options.time_unit or "")
+    for code in pd.unique(times.cells[np.isnan(numbers)]):
+        if is_named(LETTERED_TIME, text := words.text[code]):
+            numbers[times.cells == code] = float(text[1:].strip("_"))
+            unit = unit_hours(text[0]) or unit
+    if not unit:
+        return plain_hours(numbers, block.sheet.grid.source, notes)
+    start = np.fmin.reduce(numbers)
+    return (numbers - start if start * unit > HOURS_OF_A_DATE else numbers) * unit
 
 
 def plain_hours(numbers: Hours, source: str, notes: Notes) -> Hours:
@@ -72,7 +78,7 @@ def spelled_hours(
     """Durations or times of day, in the order of the reads. `started` is the time of day in the heading."""
     hours = np.array([0.0 if text == "0" else _hours(text) for text in texts])
     known = ~np.isnan(hours)
-    if in_1900 := [at for at in np.flatnonzero(~known) if re.search("1900|1899", texts[at])]:
+    if in_1900 := [at for at in np.flatnonzero(~known).tolist() if re.search("1900|1899", texts[at])]:
         dated = pd.Series([texts[at] for at in in_1900], dtype="str")
         either = [spreadsheet_hours(stamps_from_text(dated, dayfirst=first)) for first in (True, False)]
         hours[in_1900], known[in_1900] = np.fmin(*either), True
@@ -109,15 +115,13 @@ def _two_part_unit(
     if unit := unit_in(label) or unit_hours(options.time_unit or "") or (options.time_unit == "clock"):
         return float(unit)
     others = hours[~two_part & ~np.isnan(hours)]
-    if len(others) and hours[two_part].max() < 60:
-        if others.min() >= 1 and not two_part[np.argmin(two_part) :].any():
-            if hours[two_part].max() > others.min():  # 59:30 is followed by 1:00:00.
-                return 1 / 60
+    if len(others) and two_part[0] and 1 <= others.min() < hours[two_part].max() < 60:
+        return 1 / 60  # 59:30 is followed by 1:00:00.
     if len(others) and (np.diff(hours[~np.isnan(hours)]) > 0).all():
         return 1.0
     if len(hours) > 1 and _settings_give_seconds(sheet, 60 * hours[-1], 60 * (hours[1] - hours[0])):
         return 1 / 60
-    if not hours[two_part].any() or (np.diff(hours) < -12).any() & (hours.max() < 24):
+    if not hours[two_part].any() or (-23.99 < np.diff(hours).min(initial=0) < -12 and hours.max() < 24):
         return 1.0
     text = next(text for text, value in zip(texts, hours * two_part, strict=True) if value > 0)
     raise DataError(

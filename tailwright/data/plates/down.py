@@ -48,7 +48,9 @@ def wells_down(sheet: Sheet, free: NDArray[np.bool_]) -> Iterator[Series]:
         if len(own) or len(run) > 1 or len(inherited):
             inherited = own if len(own) else inherited
             span = np.append(own, run)
-            yield _series(sheet, inherited, run, names[run], column, (span.min(), span.max()), doubtful=False)
+            yield _series(
+                sheet, inherited, run, names[run], column, (int(span.min()), int(span.max())), doubtful=False
+            )
 
 
 def curves_down(sheet: Sheet, free: NDArray[np.bool_]) -> Iterator[Series]:
@@ -56,7 +58,7 @@ def curves_down(sheet: Sheet, free: NDArray[np.bool_]) -> Iterator[Series]:
     codes, words = sheet.grid.codes, sheet.words
     rising = (np.diff(words.amount[codes[:, 1:5]]) > 0).sum(axis=1) == 3
     is_header = free & ((words.moment[codes].sum(axis=1) >= 3) | (words.time_name[codes[:, 0]] & rising))
-    for header in np.flatnonzero(is_header):
+    for header in np.flatnonzero(is_header).tolist():
         start = int(np.argmax(words.is_time(codes[header])))
         if not start:
             continue

@@ -7,7 +7,7 @@ from itertools import pairwise
 import numpy as np
 from numpy.typing import NDArray
 
-from tailwright.data.plates.blocks import Block, Heading, Texts
+from tailwright.data.plates.blocks import Block, Texts
 from tailwright.data.plates.lexicon import Codes
 from tailwright.data.plates.phrases import is_like_channel
 from tailwright.data.plates.sheets import Sheet
@@ -16,6 +16,7 @@ from tailwright.errors import DataError
 
 type Places = NDArray[np.intp]
 
+MOST_COLUMNS_ASIDE = 4
 ROWS_OF_PLATE = {3: 2, 4: 3, 6: 4, 8: 6, 12: 8, 24: 16, 48: 32}
 WELLS = np.array(
     [[well_name(row, column) for column in range(MOST_COLUMNS)] for row in range(len(ROW_NAMES))],
@@ -33,7 +34,8 @@ class Patch:
     wells: Texts
     label: str = ""
     """Written in its corner or at the end of its rows."""
-    time: str = ""
+    aside: tuple[list[str], ...] = ()
+    """What is written to its left, as the lines of a heading."""
     span: slice = field(default_factory=lambda: slice(None))
     """Its share of the sheet's columns, where grids stand side by side."""
 
@@ -51,7 +53,7 @@ class Patch:
             self.rows.repeat(len(self.columns)),
             np.zeros(self.wells.size, dtype=np.intp),
             columns=self.span,
-            heading=Heading(title=self.label, time=self.time),
+            captions=(*self.aside, [self.label] if self.label else []),
         )
 
 
@@ -94,10 +96,10 @@ def _numbered_rows(sheet: Sheet) -> Iterator[tuple[int, list[Places]]]:
 def _lettered(sheet: Sheet) -> Iterator[Patch]:
     codes, words = sheet.grid.codes, sheet.words
     letters = words.row[codes]
-    for column in np.flatnonzero((letters[:, :-1] >= 0).any(axis=0)):
+    for column in np.flatnonzero((letters[:, :-1] >= 0).any(axis=0)).tolist():
         lettered = np.flatnonzero(letters[:, column] >= 0)
         breaks = np.flatnonzero(np.diff(letters[lettered, column]) <= 0) + 1
-        known = None
+        known, names = None, None
         for rows in np.split(lettered, breaks):
             if len(rows) < 2 and not rows[0]:
                 continue
@@ -105,8 +107,22 @@ def _lettered(sheet: Sheet) -> Iterator[Patch]:
             is_whole = (letters[rows, column] == np.arange(len(rows))).all()
             known = header or (known if len(rows) > 1 else None)
             found = known or (_plate_columns(sheet, rows, column) if is_whole else None)
+            names = rows[0] - 1 if header else names
             if found is not None:
-                yield from _layers(sheet, rows[0] - (header is not None), rows, column, *found)
+                aside = _aside(sheet, names, rows, column)
+                for patch in _layers(sheet, rows[0] - (header is not None), rows, column, *found):
+                    yield replace(patch, aside=aside)
+
+
+def _aside(sheet: Sheet, header: int | None, rows: Places, letters: int) -> tuple[list[str], ...]:
+    """Each column to the left of the letters that says one thing of the whole grid, with its name."""
+    codes, text = sheet.grid.codes, sheet.words.text
+    lines = []
+    for column in range(letters if letters <= MOST_COLUMNS_ASIDE else 0):
+        if len(said := set(text[codes[rows, column]]) - {""}) == 1:
+            name = "" if header is None else text[codes[header, column]]
+            lines.append([name, *said] if name else [*said])
+    return tuple(lines)
 
 
 def _column_numbers(sheet: Sheet, header: int, letters: int) -> tuple[Places, Places] | None:
@@ -141,9 +157,9 @@ def _layers(
     codes, words = sheet.grid.codes, sheet.words
     after = codes[:, columns[-1] + 1] if columns[-1] + 1 < codes.shape[1] else np.zeros(len(codes), np.int32)
     steps = np.diff(rows)
-    depth = int(steps[0]) if len(steps) else 1
-    if (steps != depth).any():  # A stray letter further down is not part of the grid.
-        rows = rows[: np.argmax(steps != depth) + 1]
+    depth = int(steps.min()) if len(steps) else 1
+    # A stray letter further down is not part of the grid.
+    rows = rows[: np.argmax(np.append(steps > 2 * depth, True)) + 1]
     wells = WELLS[words.row[codes[rows, letters]][:, None], numbers]
     corner = words.text[codes[top, letters]] if top < rows[0] and columns[0] > letters else ""
     corner = corner if corner != "<>" and not words.number[codes[top, letters]] else ""
@@ -196,8 +212,8 @@ def _unlettered(sheet: Sheet, header: int, columns: Places) -> Iterator[Patch]:
         goes_on = words.value[following].sum() > len(columns) / 2 and not _starts_grid(sheet, rows[-1] + 1)
         if not is_timed and (len(rows) < height or goes_on):
             return
-        time = words.text[grid.codes[row, 0]] if is_timed else ""
-        yield Patch(top, rows, columns, WELLS[grid.lines[rows] - first_line, : len(columns)], time=time)
+        aside = ([words.text[grid.codes[row, 0]]],) if is_timed else ()
+        yield Patch(top, rows, columns, WELLS[grid.lines[rows] - first_line, : len(columns)], aside=aside)
         row = top = int(rows[-1]) + 1
         if not is_timed:
             return

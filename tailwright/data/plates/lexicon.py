@@ -19,7 +19,7 @@ STAMP = f"{YEAR_FIRST}|{YEAR_LAST}|{MONTH_NAMED}"
 # A reader's own marks for a failed read, and for one that its operator masked.
 WITHHELD = r"\?{2,}|\*[-0-9.,]+\*|masked|invalid|range\?|#(?:value!|div/0!|num!|ref!)"
 _WELL = r"[a-z]{1,2}[ _:-]?[0-9]{1,4}"
-WELL_INSIDE = rf"(?:well[ _:]*)?({_WELL})|.* \(({_WELL})\)"
+WELL_INSIDE = rf"(?:well[ _:]*)?({_WELL})|.* \(({_WELL})\)|({_WELL}) \(.*\)"
 
 
 class Lexicon:
@@ -48,7 +48,8 @@ class Lexicon:
         self.time = np.full(len(self.text), "", dtype=object)
         """The duration or time of day that the text holds."""
         for code in np.flatnonzero(self._matching(".{0,80}[0-9].{0,40}") & ~self.stamp):
-            self.time[code] = split_time(self.text[code])[0]
+            time = split_time(self.text[code])[0]
+            self.time[code] = self.text[code] if time and self.text[code] == f"-{time}" else time
         self.moment = self.stamp | (self.time != "")
 
         self.row = np.full(len(self.text), -1)
@@ -58,7 +59,7 @@ class Lexicon:
         self.well = np.full(len(self.text), "", dtype=object)
         for code in np.flatnonzero(self._matching(WELL_INSIDE)):
             found = re.fullmatch(WELL_INSIDE, self.text[code], re.IGNORECASE)
-            if found and well_position(label := found[1] or found[2]):
+            if found and well_position(label := found[1] or found[2] or found[3]):
                 self.well[code] = label
         self.is_well = self.well != ""
 
@@ -72,7 +73,7 @@ class Lexicon:
 
     def mostly(self, kind: NDArray[np.bool_], cells: Codes) -> bool:
         """Whether more than half of the cells that hold anything are of this kind."""
-        return 2 * np.count_nonzero(kind[cells]) > cells.size - np.count_nonzero(self.missing[cells])
+        return bool(2 * np.count_nonzero(kind[cells]) > cells.size - np.count_nonzero(self.missing[cells]))
 
     def is_time(self, cells: Codes) -> NDArray[np.bool_]:
         return self.moment[cells] | self.number[cells]

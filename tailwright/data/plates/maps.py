@@ -78,7 +78,11 @@ def _sheet_maps(
     title, plate = "", own_plate
     for patch in patches:
         start = max((int(other.rows[-1]) + 1 for other in patches if other.top < patch.top), default=0)
-        for cells in [*(sheet.texts(row, patch.span) for row in range(start, patch.top)), [patch.label]]:
+        for cells in [
+            *(sheet.texts(row, patch.span) for row in range(start, patch.top)),
+            *patch.aside,
+            [patch.label],
+        ]:
             line = " ".join(dict.fromkeys(cells))
             heading = read_heading([cells])
             if line in plates:

@@ -38,10 +38,12 @@ BESIDE_NAME = (
     r"|median|sd|std.*|cv.*|count|min|max"
 )
 
+# "T24" or "D7", which is a well anywhere but above the readings of a list of wells.
+LETTERED_TIME = r"[td][ _]?[0-9]+(?:\.[0-9]+)?"
 TWELVE_HOUR = r"[0-9]{1,2}:[0-5][0-9](?::[0-5][0-9](?:\.[0-9]+)?)? ?[ap]\.?m\.?"
 CLOCK = rf"{TWELVE_HOUR}|{CLOCK_DURATION.removeprefix('(-)?')}|{TWO_PART_CLOCK}"
 _AMOUNT = r"[0-9]+(?:[.,][0-9]+)?"
-_WORDED = rf"{_AMOUNT} ?(?:d(?:ays?)?|h(?:rs?|ours?)?|min(?:s|utes?)?|s(?:ecs?|econds?)?)(?![a-z])"
+_WORDED = rf"{_AMOUNT} ?(?:days?|h(?:rs?|ours?)?|min(?:s|utes?)?|sec(?:s|onds?)?|(?-i:[ds]))(?![a-z])"
 _TIME_INSIDE = re.compile(
     rf"(?<![a-z0-9.])(?:(?:time|t) ?[=:_]? ?)?(?P<plain>{CLOCK}|{_WORDED}(?:,? ?{_WORDED})*)(?![a-z0-9:])"
     rf"|(?<![a-z0-9])(?P<unit>day|hour|week)s?[ _:=-]*(?P<count>{_AMOUNT})(?![a-z0-9])"

@@ -59,7 +59,7 @@ class Search:
         return _with_channels(_with_headings(sheet, self.blocks, self.taken))
 
     def _has_numbers_left(self) -> bool:
-        return np.count_nonzero(self.sheet.words.value[self.sheet.grid.codes[self.free]]) > 1
+        return bool(self.sheet.words.value[self.sheet.grid.codes[self.free]].sum() > 1)
 
     def _take(self, blocks: Iterable[Block]) -> None:
         for block in list(blocks):
@@ -85,7 +85,8 @@ class Search:
 
 def _with_headings(sheet: Sheet, blocks: list[Block], taken: NDArray[np.bool_]) -> list[Block]:
     """What a heading leaves unsaid is as it was for the block before."""
-    headed, before, start, top = [], Heading(), 0, -1
+    headed: list[Block] = []
+    before, start, top = Heading(), 0, -1
     lines: list[int] = []
     for block in sorted(blocks, key=lambda block: block.top):
         if block.top != top:
@@ -94,13 +95,7 @@ def _with_headings(sheet: Sheet, blocks: list[Block], taken: NDArray[np.bool_]) 
             ]
         top, start = block.top, max(start, block.top)
         texts = [sheet.texts(row, block.columns) for row in lines]
-        own = read_heading(
-            [
-                *texts,
-                [block.heading.title] if block.heading.title else [],
-                [block.heading.time] if block.heading.time else [],
-            ]
-        )
+        own = read_heading([*texts, *block.captions])
         if not own.date and len(blocks) == 1:
             below = range(block.bottom + 1, min(len(taken), block.bottom + LINES_OF_HEADING))
             footer = read_heading(sheet.texts(row) for row in below)

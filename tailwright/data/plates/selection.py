@@ -151,8 +151,9 @@ def _of_channel(blocks: list[Block], wanted: tuple[str, ...], notes: Notes) -> l
 
 def _which(subject: str, channels: list[str]) -> DataError:
     names = [name for name in channels if name]
+    hint = ' If these are plates, start each title with "Plate"; if they are times, add their unit.'
     return DataError(
         f"{subject} hold{'' if subject == 'The files' else 's'} {len(names)} channels: "
         f"{join_words([quote(name) for name in names], most=30)}. Choose one, as in channel={names[0]!r}."
-        + ("" if any(map(is_like_channel, names)) else ' If they are plates, start each title with "Plate".')
+        + ("" if any(map(is_like_channel, names)) else hint)
     )

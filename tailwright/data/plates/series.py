@@ -5,7 +5,6 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 import numpy as np
-import pandas as pd
 from numpy.typing import NDArray
 
 from tailwright.columns.naming import quote
@@ -16,6 +15,7 @@ from tailwright.data.plates.options import Options
 from tailwright.data.plates.phrases import (
     BESIDE_NAME,
     CHANNEL_NAME,
+    LETTERED_TIME,
     PLATE_NAME,
     RESPONSE_NAME,
     WAVELENGTH,
@@ -31,6 +31,8 @@ from tailwright.data.plates.time_columns import choose_times
 from tailwright.errors import DataError
 
 type Places = NDArray[np.intp]
+
+ACROSS = "wells across"
 
 
 @dataclass(frozen=True)
@@ -96,83 +98,77 @@ class Series:
     def _counts_time(self, lane: int, filled: Places) -> bool:
         """Rising numbers with no name, unless they count the reads or are wavelengths."""
         words, cells = self.sheet.words, self.cells[lane, filled]
-        steps = np.diff(words.amount[cells])
+        texts = words.text[cells]
+        is_lettered = all(is_named(LETTERED_TIME, text) for text in texts)
+        steps = np.diff(
+            [float(text[1:].strip("_")) for text in texts] if is_lettered else words.amount[cells]
+        )
         return bool(
             is_named(f"|(?:.* )?(?:{WELL_NAME}|sample|name)", self.label(lane))
             and len(steps)
             and (steps > 0).all()
-            and (steps != 1).any()
-            and not all(is_named(WAVELENGTH, text) for text in words.text[cells])
+            and ((steps != 1).any() or texts[0][0] in "dD")
+            and not all(is_named(WAVELENGTH, text) for text in texts)
         )
 
     def _timed(self, lanes: list[int], filled: Places, notes: Notes) -> Iterator[Block]:
         words, curves = self.sheet.words, self.curves
+        timed = words.is_time(self.cells[lanes]).any(axis=0)
+        timed[filled] |= [is_named(LETTERED_TIME, text) for text in words.text[self.cells[lanes[0], filled]]]
+        timed[: self.first] = False
+        for column in filled[~timed[filled]]:
+            self._pass_over(column, lanes[0], timed, notes)
+        holds_readings = (~words.missing[self.cells[curves]]).any(axis=0)
+        if len(fillers := np.flatnonzero(timed & ~holds_readings)):
+            span = self.rows[0, fillers[[0, -1]]] if self.layout == ACROSS else (self.top, self.bottom)
+            notes.add("Skipped filler, with a time but no readings", self.sheet.name_span(*span))
+        if not len(columns := np.flatnonzero(timed & holds_readings)):
+            return
         by_label: dict[str, list[int]] = {}
         for lane in lanes:
             by_label.setdefault(re.sub(r"\.[0-9]+$", "", self.label(lane)), []).append(lane)
-        # Where each curve has times of its own, they stand on the same side of it as the first curve's.
-        own = {
-            label: np.array(alike)[
-                (np.searchsorted(alike, curves) - (alike[0] < curves[0])).clip(0, len(alike) - 1)
-            ]
-            for label, alike in by_label.items()
-        }
-        timed = words.is_time(self.cells[lanes]).any(axis=0) & (np.arange(self.cells.shape[1]) >= self.first)
-        holds_readings = (~words.missing[self.cells[curves]]).any(axis=0)
-        for column in filled[~timed[filled]]:
-            name = words.text[self.cells[self.lanes, column]]
-            is_inside = timed[:column].any() and timed[column:].any()
-            if (
-                is_inside
-                or (timed[:column].any() and not any(name))
-                or re.match("[0-9]", name[self.lanes == lanes[0]][0])
-            ):
-                raise DataError(
-                    f"There are readings without a time that can be read at {self._place(column)}. "
-                    "Fill in the time as its neighbours have it, or remove the readings."
-                )
-            notes.add("Skipped numbers that have no time", self._place(column))
-        if (fillers := np.count_nonzero(timed & ~holds_readings)) and self.layout == "wells across":
-            span = self.rows[0, timed & ~holds_readings]
-            notes.add(
-                "Skipped filler lines, with a time but no readings", self.sheet.name_span(span[0], span[-1])
-            )
-        elif fillers:
-            notes.add("Skipped times that have no readings", self.sheet.name_span(self.top, self.bottom))
-        columns = np.flatnonzero(timed & holds_readings)
-        if not len(columns):
-            return
-        candidates = [Times(label, self.cells[rows[:, None], columns].ravel()) for label, rows in own.items()]
+        candidates = []
+        for label, alike in by_label.items():
+            # Where each curve has times of its own, they stand on the same side of it as the first curve's.
+            nearest = (np.searchsorted(alike, curves) - (alike[0] < curves[0])).clip(0, len(alike) - 1)
+            candidates.append(Times(label, self.cells[np.array(alike)[nearest, None], columns].ravel()))
         block = self._block(columns, choose_times(self.sheet, candidates))
-        yield from self._split(block, columns, lanes, notes)
+        yield from self._split(block, columns, self._marks_of_reads(columns, lanes, notes))
+
+    def _pass_over(self, column: int, lane: int, timed: NDArray[np.bool_], notes: Notes) -> None:
+        """Numbers without a time are labels or summaries, unless they stand where a read would."""
+        words = self.sheet.words
+        is_unnamed = not self.cells[self.lanes, column].any()
+        is_mistyped = words.text[self.cells[lane, column]][:1].isdigit()
+        if is_mistyped or (timed[:column].any() and (is_unnamed or timed[column:].any())):
+            raise DataError(
+                f"There are readings without a time that can be read at {self._place(column)}. "
+                "Fill in the time as its neighbours have it, or remove the readings."
+            )
+        notes.add("Skipped numbers that have no time", self._place(column))
 
     def _untimed(self, filled: Places, options: Options, notes: Notes) -> Iterator[Block]:
-        words = self.sheet.words
-        is_down = self.layout == "wells down"
-        names = words.text[self.cells[self.lanes[-1], filled]].tolist() if is_down and len(self.lanes) else []
-        measured = [
-            (column, name)
-            for column, name in zip(filled, names, strict=False)
-            if (
-                name.casefold() == options.response.casefold()
-                if options.response
-                else is_named(RESPONSE_NAME, name)
-            )
-        ]
-        is_counted = len(names) > 1 and all(
-            not name or split_counter(name)[0] or is_named("t?[0-9]+", name) for name in names[1:]
+        """Columns named as measurements are one read each; numbered or unnamed ones make a run."""
+        has_header = self.layout != ACROSS and len(self.lanes) > 0
+        header = self.sheet.words.text[self.cells[self.lanes[-1]]] if has_header else None
+        names = {at: "" if header is None else header[at] for at in filled}
+        names = {at: name for at, name in names.items() if not is_named(BESIDE_NAME, name)}
+        wanted = re.escape(options.response) if options.response else RESPONSE_NAME
+        measured = {at: name for at, name in names.items() if is_named(wanted, name)}
+        later = list(names.values())[1:]
+        is_counted = bool(later) and all(
+            is_named("|t?[0-9]+", name) or split_counter(name)[0] for name in later
         )
-        if (
-            measured
-            and (len(measured) > 1 or not is_counted)
-            and len({name for _, name in measured}) == len(measured)
+        are_distinct = len(set(measured.values())) == len(measured)
+        if measured and are_distinct and (len(measured) > 1 or not is_counted):
+            for at, name in measured.items():
+                column = np.array([at])
+                yield from self._split(replace(self._block(column), channel=name), column, {})
+        elif names and (
+            not any(names.values()) or is_counted or not are_distinct or self._is_counted(filled)
         ):
-            for column, name in measured:
-                block = replace(self._block(np.array([column])), channel=name)
-                yield from self._split(block, np.array([column]), None, notes)
-        elif not any(names) or is_counted or len(measured) > 1 or self._is_counted(filled):
-            columns = np.arange(filled[0], filled[-1] + 1)
-            yield from self._split(self._block(columns), columns, [], notes)
+            columns = np.arange(min(names), max(names) + 1)
+            yield from self._split(self._block(columns), columns, self._marks_of_reads(columns, [], notes))
 
     def _is_counted(self, filled: Places) -> bool:
         amounts = self.sheet.words.amount[self.cells[self.lanes[:, None], filled]]
@@ -193,49 +189,48 @@ class Series:
             doubtful=self.doubtful,
         )
 
-    def _split(
-        self, block: Block, columns: Places, timing: list[int] | None, notes: Notes
-    ) -> Iterator[Block]:
-        """By the plates and channels that a lane gives for each read, or a column for each curve."""
-        words, curves = self.sheet.words, self.curves
-        marks: dict[str, Texts] = {}
-        for lane in [] if timing is None else self.lanes:
+    def _marks_of_reads(self, columns: Places, timing: list[int], notes: Notes) -> dict[str, Texts]:
+        """The plate and channel of each read, where a lane gives them."""
+        words, marks = self.sheet.words, {}
+        for lane in self.lanes:
             label, cells = self.label(lane), self.cells[lane, columns]
             texts = words.text[cells]
-            if timing and lane in timing:
-                if words.mostly(words.stamp, cells) or words.mostly(words.number, cells):
-                    continue
+            if lane in timing:
                 texts = np.array([split_time(text)[1] for text in texts], dtype=object)
+            names_channels = not words.number[cells].any() and is_like_channel(texts[0]) and all(texts)
             if is_named(PLATE_NAME, label):
-                marks[PLATE_NAME] = np.tile(texts, len(curves))
-            elif is_named(CHANNEL_NAME, label) or (
-                not words.number[cells].any() and is_like_channel(texts[0]) and all(texts)
-            ):
-                places, distinct = pd.factorize(texts)
-                # "Raw Data (600) 12" is the twelfth read, not the twelfth channel.
-                names = [
-                    trimmed(re.sub(r"(?<=\)) +[0-9]+$", "", split_counter(text)[1])) for text in distinct
-                ]
-                marks[CHANNEL_NAME] = np.tile(np.array(names, dtype=object)[places], len(curves))
+                marks[PLATE_NAME] = texts
+            elif is_named(CHANNEL_NAME, label) or names_channels:
+                marks[CHANNEL_NAME] = np.array([_uncounted(text) for text in texts], dtype=object)
             elif (
-                not is_named(BESIDE_NAME, label)
-                and label
-                and self.layout == "wells across"
+                self.layout == ACROSS
+                and lane not in timing
                 and cells.any()
-                and lane not in (timing or [])
+                and not is_named(BESIDE_NAME, label)
             ):
-                notes.add("Skipped columns that are not wells", f"{quote(label)} of {self.sheet.grid.source}")
-        for lane in self.lanes:
-            for column, name in enumerate(words.text[self.cells[lane, : columns[0]]]):
-                for role in (PLATE_NAME, CHANNEL_NAME):
-                    if name and role not in marks and is_named(role, name) and self._describes_curves(column):
-                        marks[role] = words.text[self.cells[curves, column]].repeat(len(columns))
+                name = quote(label) if label else f"column {lane + 1}"
+                notes.add("Skipped columns that are not wells", f"{name} of {self.sheet.grid.source}")
+        return marks
+
+    def _split(self, block: Block, columns: Places, of_reads: dict[str, Texts]) -> Iterator[Block]:
+        """By the plates and channels given for each read, or in a column for each curve."""
+        text, curves = self.sheet.words.text, self.curves
+        marks = {role: np.tile(texts, len(curves)) for role, texts in of_reads.items()}
+        for (_, column), name in np.ndenumerate(text[self.cells[self.lanes, : columns[0]]]):
+            for role in {PLATE_NAME, CHANNEL_NAME} - set(marks):
+                if is_named(role, name) and self._describes_curves(column):
+                    marks[role] = text[self.cells[curves, column]].repeat(len(columns))
         yield from block.split(marks.get(PLATE_NAME), marks.get(CHANNEL_NAME))
 
     def _describes_curves(self, column: int) -> bool:
         return column != self.first - 1 and bool(self.cells[self.curves, column].any())
 
     def _place(self, column: int) -> str:
-        if self.layout == "wells across":
+        if self.layout == ACROSS:
             return self.sheet.grid.name_rows([self.rows[0, column]])
         return f"column {column + 1} of {self.sheet.name_span(self.top, self.bottom)}"
+
+
+def _uncounted(channel: str) -> str:
+    """The 12 of "Raw Data (600) 12" counts the reads, not the channels."""
+    return trimmed(re.sub(r"(?<=\)) +[0-9]+$", "", split_counter(channel)[1]))

@@ -120,6 +120,10 @@ def load_sheets(files: list[File], options: Options, notes: Notes, *, spread: bo
             notes.add(f"Skipped {file}, which could not be read. {error}")
         if gatherer.cells > MOST_CELLS:
             raise DataError(f"The files hold more than {MOST_CELLS:,} cells. Read fewer of them at a time.")
+    if options.sheet is not None and origins and not any(name for _, name in origins):
+        raise DataError(
+            f"{origins[0][0]} is a text file and has no sheets. Leave out sheet={options.sheet!r}."
+        )
     for remark in remarks:
         notes.add(remark)
     grids = gatherer.grids()

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable
+from itertools import pairwise
 
 import numpy as np
 import pandas as pd
@@ -103,7 +104,7 @@ def _column_stamps(block: Block) -> Texts:
 def _run_hours(block: Block, options: Options, notes: Notes) -> Hours:
     if block.times is not None:
         return column_hours(block, block.times, options, notes)
-    return block.reads * _interval([block], options, notes)
+    return block.reads.astype(np.float64) * _interval([block], options, notes)
 
 
 def _interval(blocks: list[Block], options: Options, notes: Notes) -> float:
@@ -127,10 +128,7 @@ def _end_to_end(placed: list[Placed], runs: list[Hours], calendar: Calendar, not
     if len(runs) == 1 or len({each.block.wells[0] for each in placed}) == len(placed):
         return runs
     spans = sorted({(np.fmin.reduce(run), np.fmax.reduce(run)) for run in runs})
-    if (
-        all(earlier[1] <= later[0] for earlier, later in zip(spans, spans[1:], strict=False))
-        and len(spans) > 1
-    ):
+    if all(earlier[1] <= later[0] for earlier, later in pairwise(spans)) and len(spans) > 1:
         return runs
     stamps = [_stamp(each) for each in placed]
     if all(":" in stamp for stamp in stamps) and len(set(stamps)) > 1:
@@ -248,7 +246,7 @@ class SingleReads:
 
     def _check_sessions(self, hours: NDArray[np.float64]) -> None:
         order = np.argsort(hours)
-        for earlier, later in zip(order, order[1:], strict=False):
+        for earlier, later in pairwise(order):
             pair = self.placed[earlier], self.placed[later]
             are_apart = pair[0].block.sheet is not pair[1].block.sheet and pair[0].guessed and pair[1].guessed
             if are_apart and hours[later] - hours[earlier] < SAME_SESSION:
