@@ -499,6 +499,7 @@ BROKEN = {
         edited(RUN.grids(titled("{h} h")), 22, 0, ""),
         "lines 15 and 25|line 14 .* line 25",
     ),
+    "a lost letter": (edited(RUN.grids(titled("{h} h")), 4, 0, ""), "no row letter on line 5"),
     "a lost cell across": (edited(RUN.across(), 2, 5, None), "fewer cells on line 3"),
     "a lost cell down": (edited(RUN.down(), 2, 2, None), "fewer cells on line 3"),
     "a lost cell in a grid": (edited(RUN.grids(titled("{h} h")), 3, 2, None), "fewer cells on line 4"),
@@ -595,7 +596,6 @@ def test_readings_that_lack_a_well_are_reported(tmp_path):
     for rows, lost, place in (
         (edited(RUN.across(), 0, 10, ""), "well == 'A10'", "column 11"),
         (edited(RUN.down(), 10, 0, "A1O"), "well == 'A10'", "line 11"),
-        (edited(RUN.grids(titled("{h} h")), 4, 0, ""), "'C' < well < 'D' and hours == 0", "line 5"),
     ):
         frame = tw.read_plates(write(tmp_path / "run.txt", rows))
         assert_reads(frame, RUN.truth().query(f"not ({lost})"))

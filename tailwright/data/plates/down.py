@@ -66,7 +66,7 @@ def curves_down(sheet: Sheet, free: NDArray[np.bool_]) -> Iterator[Series]:
             free & ~is_header & codes[:, :start].any(axis=1) & words.value[codes[:, start:]].any(axis=1)
         )
         rows = header + 1 + np.arange(np.argmin(np.append(is_curve[header + 1 :], False)))
-        names = np.array(["/".join(sheet.texts(row, slice(start))) for row in rows], dtype=object)
+        names = np.array(["/".join(sheet.texts(row, slice(start))) for row in rows.tolist()], dtype=object)
         names[[is_named(BESIDE_NAME, name) for name in names]] = ""
         if any(names):
             yield _series(

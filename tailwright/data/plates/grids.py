@@ -160,6 +160,9 @@ def _layers(
     depth = int(steps.min()) if len(steps) else 1
     # A stray letter further down is not part of the grid.
     rows = rows[: np.argmax(np.append(steps > 2 * depth, True)) + 1]
+    unlettered = np.setdiff1d(np.arange(rows[0], rows[-1]), rows[:, None] + np.arange(depth))
+    if len(unlettered := unlettered[words.value[codes[unlettered[:, None], columns]].any(axis=1)]):
+        raise DataError(f"There is no row letter on {sheet.grid.name_rows(unlettered)}. Fill it in.")
     wells = WELLS[words.row[codes[rows, letters]][:, None], numbers]
     corner = words.text[codes[top, letters]] if top < rows[0] and columns[0] > letters else ""
     corner = corner if corner != "<>" and not words.number[codes[top, letters]] else ""
