@@ -51,8 +51,12 @@ def speed() -> None:
     rows = []
     for name, options in EXPORTS.items():
         code = READ.format(path=str(shared_file(f"growth/{name}")), options=options)
-        seconds, readings = np.median([[*map(float, in_new_process(code).split())] for _ in range(REPEATS)], axis=0)
-        rows.append({"export": name, "readings": int(readings), "seconds": seconds, "share": seconds / fitting})
+        seconds, readings = np.median(
+            [[*map(float, in_new_process(code).split())] for _ in range(REPEATS)], axis=0
+        )
+        rows.append(
+            {"export": name, "readings": int(readings), "seconds": seconds, "share": seconds / fitting}
+        )
     show(
         f"The first call in a new process, against {fitting:.2f} s to fit 96 wells from a new process. "
         f"Starting Python and importing the reader, pandas included, takes {importing:.2f} s",
@@ -70,7 +74,10 @@ def fits(names: list[str]) -> None:
             print(f"{name}: {error}", flush=True)
             continue
         status = batch.status()
-        print(f"{name}: {len(batch.fits)} of {len(status)} fitted, {status['reliable'].sum()} reliable", flush=True)
+        print(
+            f"{name}: {len(batch.fits)} of {len(status)} fitted, {status['reliable'].sum()} reliable",
+            flush=True,
+        )
         for note, count in status["note"][~status["reliable"]].str[:70].value_counts().head(3).items():
             print(f"    {count}: {note}")
 

@@ -500,6 +500,12 @@ BROKEN = {
         "lines 15 and 25|line 14 .* line 25",
     ),
     "a lost letter": (edited(RUN.grids(titled("{h} h")), 4, 0, ""), "no row letter on line 5"),
+    "a missing first time": (edited(RUN.across(), 1, 0, "n/a"), "line 2 of run.txt"),
+    "a mistyped first time": (edited(RUN.across(), 1, 0, "about 0"), "line 2 of run.txt"),
+    "a lost row of a bare grid": (
+        [row for at, row in enumerate(LAYOUTS["grids without labels"]) if at != 14],
+        "lines 12, 13, .* do not make a grid",
+    ),
     "a lost cell across": (edited(RUN.across(), 2, 5, None), "fewer cells on line 3"),
     "a lost cell down": (edited(RUN.down(), 2, 2, None), "fewer cells on line 3"),
     "a lost cell in a grid": (edited(RUN.grids(titled("{h} h")), 3, 2, None), "fewer cells on line 4"),

@@ -16,6 +16,7 @@ from tailwright.errors import DataError
 
 type Places = NDArray[np.intp]
 
+GRID = "one grid a read"
 MOST_COLUMNS_ASIDE = 4
 ROWS_OF_PLATE = {3: 2, 4: 3, 6: 4, 8: 6, 12: 8, 24: 16, 48: 32}
 WELLS = np.array(
@@ -45,7 +46,7 @@ class Patch:
     def block(self, sheet: Sheet) -> Block:
         return Block(
             sheet,
-            "one grid a read",
+            GRID,
             self.top,
             int(self.rows[-1]),
             self.wells.ravel(),

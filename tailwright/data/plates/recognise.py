@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from tailwright.data.plates.across import curves_across, wells_across
 from tailwright.data.plates.blocks import Block, Heading, NotReadingsError
 from tailwright.data.plates.down import curves_down, wells_down
-from tailwright.data.plates.grids import Patch, bare_grids, labelled_grids
+from tailwright.data.plates.grids import GRID, Patch, bare_grids, labelled_grids
 from tailwright.data.plates.headings import read_heading
 from tailwright.data.plates.long import LongTable, find_long_header
 from tailwright.data.plates.notes import Notes
@@ -18,6 +18,7 @@ from tailwright.data.plates.options import Options
 from tailwright.data.plates.phrases import is_like_channel, is_named
 from tailwright.data.plates.series import Series
 from tailwright.data.plates.sheets import Sheet
+from tailwright.errors import DataError
 
 LINES_OF_HEADING = 100
 MAP_TITLE = r".*\b(?:layout|map|design|concentrations?|dilutions?)\b.*"
@@ -52,11 +53,27 @@ class Search:
                 "down, or a grid for each read. For a table with a row for each reading, name its columns "
                 "with time=, response= and well=; if its cells were not told apart, give separator=."
             )
-        unread = np.flatnonzero(self.free & (sheet.words.value[sheet.grid.codes].mean(axis=1) > 0.5))
-        unread = unread[sheet.words.value[sheet.grid.codes[unread]].sum(axis=1) > 2]
-        if len(unread):
-            self.notes.add("Skipped numbers outside the readings", sheet.grid.name_rows(unread))
+        self._account_for_the_rest()
         return _with_channels(_with_headings(sheet, self.blocks, self.taken))
+
+    def _account_for_the_rest(self) -> None:
+        """Numbers left over are reported, and refused if they are the rows of a damaged grid."""
+        grid, words = self.sheet.grid, self.sheet.words
+        values = words.value[grid.codes].sum(axis=1)
+        unread = np.flatnonzero(
+            self.free & (values > 2) & (2 * values > np.count_nonzero(grid.codes, axis=1))
+        )
+        if not len(unread):
+            return
+        cells = grid.codes[unread]
+        is_plain = (words.value[cells] | words.missing[cells] | (words.row[cells] >= 0)).all(axis=1)
+        damaged = unread[is_plain]
+        if (np.diff(damaged) == 1).any() and all(block.layout == GRID for block in self.blocks):
+            raise DataError(
+                f"The numbers on {grid.name_rows(damaged)} do not make a grid like the others. "
+                "Restore its row letters, column numbers or missing rows, or remove it."
+            )
+        self.notes.add("Skipped numbers outside the readings", grid.name_rows(unread))
 
     def _has_numbers_left(self) -> bool:
         return bool(self.sheet.words.value[self.sheet.grid.codes[self.free]].sum() > 1)

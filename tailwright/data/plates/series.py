@@ -138,9 +138,16 @@ class Series:
     def _pass_over(self, column: int, lane: int, timed: NDArray[np.bool_], notes: Notes) -> None:
         """Numbers without a time are labels or summaries, unless they stand where a read would."""
         words = self.sheet.words
-        is_unnamed = not self.cells[self.lanes, column].any()
-        is_mistyped = words.text[self.cells[lane, column]][:1].isdigit()
-        if is_mistyped or (timed[:column].any() and (is_unnamed or timed[column:].any())):
+        is_unnamed = words.missing[self.cells[self.lanes, column]].all()
+        is_mistyped = re.match(
+            ".*[0-9]|inf$" if self.layout == ACROSS else "[0-9]", words.text[self.cells[lane, column]]
+        )
+        follows_reads = timed[:column].any()
+        if (
+            is_mistyped
+            or (is_unnamed and (follows_reads or self.layout == ACROSS))
+            or (follows_reads and timed[column:].any())
+        ):
             raise DataError(
                 f"There are readings without a time that can be read at {self._place(column)}. "
                 "Fill in the time as its neighbours have it, or remove the readings."
