@@ -5,7 +5,9 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from tailwright.analyses.calibration import calibrate as calibrate
+    from tailwright.analyses.contrasts import contrast as contrast
     from tailwright.analyses.dilution import correct_dilution as correct_dilution
+    from tailwright.analyses.indices import plate_indices as plate_indices
     from tailwright.analyses.prior_predictive import prior_predictive as prior_predictive
     from tailwright.analyses.redress import redress as redress
     from tailwright.analyses.redress.regressor import RedressRegressor as RedressRegressor
@@ -13,6 +15,7 @@ if TYPE_CHECKING:
     from tailwright.checks import SamplingError as SamplingError
     from tailwright.data import examples as examples
     from tailwright.data.controls import subtract_controls as subtract_controls
+    from tailwright.data.plates import read_plates as read_plates
     from tailwright.data.sides import read_sides as read_sides
     from tailwright.data.tables import read_table as read_table
     from tailwright.errors import ClusterError as ClusterError
@@ -28,6 +31,8 @@ if TYPE_CHECKING:
     from tailwright.fitting.result import Fit as Fit
     from tailwright.models.custom.model import Custom as Custom
     from tailwright.models.growth import Gompertz as Gompertz
+    from tailwright.models.growth import Logistic as Logistic
+    from tailwright.models.growth import Richards as Richards
     from tailwright.models.priors import Prior as Prior
     from tailwright.models.proportion import families as families
     from tailwright.models.proportion.model import Proportion as Proportion
@@ -43,23 +48,28 @@ _HOMES = {
     "DataError": "errors",
     "Fit": "fitting.result",
     "Gompertz": "models.growth",
+    "Logistic": "models.growth",
     "Prior": "models.priors",
     "Proportion": "models.proportion.model",
     "RedressRegressor": "analyses.redress.regressor",
     "Residuals": "fitting.residuals.result",
+    "Richards": "models.growth",
     "River": "models.river.model",
     "SamplingError": "checks",
     "UnreliableFitError": "errors",
     "calibrate": "analyses.calibration",
     "compare": "fitting.compare",
     "compare_sources": "analyses.sources",
+    "contrast": "analyses.contrasts",
     "correct_dilution": "analyses.dilution",
     "examples": "data.examples",
     "families": "models.proportion.families",
     "fit": "fitting.api",
     "fit_each": "fitting.api",
     "load": "fitting.loading",
+    "plate_indices": "analyses.indices",
     "prior_predictive": "analyses.prior_predictive",
+    "read_plates": "data.plates",
     "read_sides": "data.sides",
     "read_table": "data.tables",
     "redress": "analyses.redress",

@@ -1,6 +1,6 @@
 """The results of many fits of one model."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import cached_property
 from os import PathLike
 from pathlib import Path
@@ -117,17 +117,23 @@ class Batch:
 
     def predict(self, new: Any = None, level: float = DEFAULT_LEVEL) -> pd.DataFrame:
         """Every reliable fit's `Fit.predict`, after the key columns."""
-        return self._stack({key: fit.predict(new, level) for key, fit in self.fits.items() if fit.reliable})
-
-    def _stack(self, frames: Mapping[Key, pd.DataFrame]) -> pd.DataFrame:
-        """Some items' frames, each after its key."""
-        if not frames:
-            return pd.DataFrame(columns=[*self.by, *INTERVAL_COLUMNS])
-        keys = self._keys()[[key in frames for key in self]]
-        repeated = keys.loc[keys.index.repeat(list(map(len, frames.values())))].reset_index(drop=True)
-        return repeated.join(
-            pd.concat(frames.values(), ignore_index=True).drop(columns=self.by, errors="ignore")
+        table = self._stack(
+            lambda fit: (
+                fit.predict(new, level).drop(columns=self.by, errors="ignore") if fit.reliable else None
+            )
         )
+        return table if len(table) else table.reindex(columns=[*self.by, *INTERVAL_COLUMNS])
+
+    def _stack(self, table_of: Callable[[Any], Any]) -> pd.DataFrame:
+        """Each fit's table, after its key. A table may be a frame, a dict of arrays (which is quicker) or None."""
+        parts = [table_of(fit) if isinstance(fit, Fit) else None for fit in self.results.values()]
+        sizes = [0 if part is None else len(part[next(iter(part))]) for part in parts]
+        given = [part for part, size in zip(parts, sizes, strict=True) if size]
+        table = pd.DataFrame(
+            {name: np.concatenate([part[name] for part in given]) for name in (given or [{}])[0]}
+        )
+        keys = self._keys().iloc[np.repeat(np.arange(len(self)), sizes)].reset_index(drop=True)
+        return keys.rename(columns={name: f"{name} (given)" for name in table}).join(table)
 
     def plot(self, sheet: Any = None) -> "Figure":
         """All sheets (plates) in one figure, or the one named."""

@@ -99,14 +99,17 @@ def _on_common_units(
     }
 
 
-def _verdict(table: pd.DataFrame, criterion: str, units: int) -> str:
+def clearly_worse(table: pd.DataFrame, units: int) -> np.ndarray:
     from scipy.special import stdtrit
 
-    best, others = table.index[0], table[1:]
     # With few groups the standard error is itself uncertain.
-    clear = others["difference"] > np.maximum(
-        stdtrit(units - 1, 0.975) * others["standard_error"], LEAST_DIFFERENCE
-    )
+    margin = stdtrit(units - 1, 0.975) * table["standard_error"]
+    return (table["difference"] > np.maximum(margin, LEAST_DIFFERENCE)).to_numpy()
+
+
+def _verdict(table: pd.DataFrame, criterion: str, units: int) -> str:
+    best, others = table.index[0], table[1:]
+    clear = clearly_worse(others, units)
     beaten, tied = (
         join_words([str(name) for name in others.index[chosen]]) if chosen.any() else ""
         for chosen in (clear, ~clear)

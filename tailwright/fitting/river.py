@@ -125,12 +125,9 @@ class RiverFit(Fit):
 
 
 class RiverBatch(Batch):
-    def _gather(self, method: str) -> pd.DataFrame:
-        return self._stack({key: getattr(fit, method)() for key, fit in self.fits.items() if fit.reliable})
-
     def probabilities(self) -> pd.DataFrame:
         """Every reliable fit's `probabilities`, after the key columns."""
-        return self._gather("probabilities")
+        return self._stack(lambda fit: fit.probabilities() if fit.reliable else None)
 
     def sanity_checks(self) -> pd.DataFrame:
-        return self._gather("sanity_checks")
+        return self._stack(lambda fit: fit.sanity_checks() if fit.reliable else None)

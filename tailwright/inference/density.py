@@ -17,6 +17,7 @@ from pytensor.tensor.random.type import RandomGeneratorType
 from tailwright.checks import SamplingError
 from tailwright.graphs import set_inputs
 from tailwright.inference.native import NativeDensity, Shape
+from tailwright.inference.predictive import Predictive
 from tailwright.inference.program import BoundProgram, Program
 
 # Array elements evaluated in one call: enough to hide Python's overhead, few enough to stay in cache.
@@ -164,6 +165,10 @@ class CompiledModel:
             return_transformed=True,
         )
         return Program([], rewrite_graph(values, include=["ShapeOpt", "canonicalize"], clone=True))
+
+    @cached_property
+    def predictive(self) -> Predictive:
+        return Predictive(self.model)
 
     @cached_property
     def native(self) -> NativeDensity:

@@ -1,6 +1,5 @@
 """`tw.compare_sources`."""
 
-import secrets
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -24,6 +23,7 @@ from tailwright.analyses.sources.survey import Survey, read_survey
 from tailwright.columns.naming import join_words, quote
 from tailwright.errors import DataError
 from tailwright.progress import progress_bar, shows_progress
+from tailwright.seeds import settle_seed
 
 REPEATS = 5
 ONE_SPLIT_ROWS = 20_000  # from here on, the choice of split hardly matters
@@ -84,7 +84,7 @@ def compare_sources(
         raise TypeError(f"frame must be a pandas DataFrame, not {type(frame).__name__}. See tw.read_table.")
     counts = {name: n for name, n in (("shuffles", shuffles), ("bootstraps", bootstraps)) if n is not None}
     settings = Settings(
-        seed=secrets.randbits(32) if seed is None else seed,
+        seed=settle_seed(seed),
         margin=margin,
         folds=folds,
         repeats=(REPEATS if len(frame) < ONE_SPLIT_ROWS else 1) if repeats is None else repeats,

@@ -1,0 +1,157 @@
+"""What `tailwright growth` reads: long tables, or a plate reader's own files."""
+
+import re
+from argparse import Namespace
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from tailwright.cli.folder import file_settings, read_input
+from tailwright.columns import find_column, parse_readings, parse_times
+from tailwright.columns.naming import name_source
+from tailwright.data.controls import marks_controls, split_controls
+from tailwright.data.plates import read_plates
+from tailwright.data.stack import label_by_origin, stack_tables
+from tailwright.data.wells import canonical_well, well_position
+from tailwright.errors import DataError
+from tailwright.reports.growth.layout import Control
+
+READER_OPTIONS = ("layout", "samples", "exclude", "channel", "interval", "pattern", "time_unit")
+USUAL_NAMES = {
+    "time": r"(hours?|time|t|minutes|seconds|days?)([ _(\[].*)?",
+    "response": r"(reading|signal|value|od|abs|absorbance)[ _]?\d*",
+    "well": r"well|curve",
+    "plate": r"plate|tray",
+}
+
+
+@dataclass(frozen=True)
+class Columns:
+    time: str
+    response: str
+    well: str
+    plate: str | None
+
+    @property
+    def by(self) -> list[str]:
+        return [self.plate, self.well] if self.plate else [self.well]
+
+
+PLATE_COLUMNS = Columns("hours", "reading", "well", "plate")
+
+
+def read_readings(options: Namespace) -> tuple[pd.DataFrame, Columns]:
+    paths = {path.resolve() for path in options.paths}
+    if len(paths) < len(options.paths):
+        raise DataError("A file is named twice.")
+    if options.out.resolve() in paths:
+        raise DataError(
+            f"{options.out} holds the readings. Give --out another folder, such as one inside it."
+        )
+    if first := _long_table(options):
+        return _read_tables([*first, *(read_input(path, options) for path in options.paths[1:])], options)
+    names = (*READER_OPTIONS, *USUAL_NAMES, "saturation")
+    plates = read_plates(
+        options.paths, **file_settings(options), **{name: getattr(options, name) for name in names}
+    )
+    return plates, PLATE_COLUMNS
+
+
+def _long_table(options: Namespace) -> list[pd.DataFrame]:
+    """The first file, if it can be fitted as it stands and so keep its own column names and unit of time."""
+    if any(getattr(options, name) for name in READER_OPTIONS) or any(path.is_dir() for path in options.paths):
+        return []
+    try:
+        table = read_input(options.paths[0], options)
+    except DataError:
+        return []
+    found = {role for role in USUAL_NAMES if getattr(options, role) or _usual(table, role)}
+    needed = {"time", "response" if len(table.columns) == 2 else "well"}
+    return [table] if needed <= found and len(options.well or ()) <= 1 else []
+
+
+def _read_tables(tables: list[pd.DataFrame], options: Namespace) -> tuple[pd.DataFrame, Columns]:
+    if len(tables) > 1:
+        plates = [_column(table, "plate", options) for table in tables]
+        plate = next(filter(None, plates), "plate")
+        stems = [path.stem for path in options.paths]
+        names = stems if len(set(stems)) == len(stems) else map(str, options.paths)
+        tables = [
+            table.rename(columns={own: plate}) if own else table.assign(**{plate: name})
+            for table, own, name in zip(tables, plates, names, strict=True)
+        ]
+    if len(tables[0].columns) == 2:  # times and readings alone are one curve
+        tables = [table.assign(curve=path.stem) for table, path in zip(tables, options.paths, strict=True)]
+    roles = {role: _column(tables[0], role, options) for role in USUAL_NAMES}
+    if len(set(roles.values())) < len(roles):
+        raise DataError("--time, --response, --well and --plate must name different columns.")
+    columns = Columns(**roles)  # type: ignore[arg-type]
+    return _join(tables, columns), columns
+
+
+def _usual(table: pd.DataFrame, role: str) -> list[str]:
+    return [
+        name for name in table.columns if re.fullmatch(USUAL_NAMES[role], str(name).strip(), re.IGNORECASE)
+    ]
+
+
+def _column(table: pd.DataFrame, role: str, options: Namespace) -> str | None:
+    if name := getattr(options, role):
+        return find_column(table, name[0] if role == "well" else name)
+    found = _usual(table, role)
+    if len(found) > 1 or not (found or role == "plate"):
+        raise DataError(
+            f"Which column of {name_source(table)} is the {role}? Name it with --{role}. "
+            f"The columns are {', '.join(map(repr, table.columns[:20]))}."
+        )
+    return found[0] if found else None
+
+
+def _join(tables: Sequence[pd.DataFrame], columns: Columns) -> pd.DataFrame:
+    if len(tables) == 1:
+        return tables[0]
+    wanted = [*columns.by, columns.time, columns.response]
+    return stack_tables(
+        [label_by_origin(t).rename(columns={find_column(t, name): name for name in wanted}) for t in tables]
+    )
+
+
+def without_background(
+    table: pd.DataFrame, columns: Columns, controls: str | None, saturation: float | None
+) -> tuple[pd.DataFrame, dict[str, dict[str, Control]] | None]:
+    """The rows to fit, less their controls, and the controls' own curves if there are any."""
+    drawn = None
+    if controls is not None or marks_controls(table):
+        names = {"time": columns.time, "response": columns.response, "well": columns.well}
+        table, blanks = split_controls(
+            table, controls, **names, plate=columns.plate or "plate", saturation=saturation
+        )
+        drawn = _control_curves(blanks, columns)
+        table[columns.response] = table["signal"]
+        note = "The median of each plate's control wells was subtracted from its readings."
+    else:
+        table = table.copy()
+        # Only plate rows A to H: other labels, such as s1 and S01, may well be different curves.
+        if all((well_position(label) or (8,))[0] < 8 for label in table[columns.well].dropna().unique()):
+            table[columns.well] = table[columns.well].map(canonical_well, na_action="ignore")
+        note = "No control wells were named, so nothing was subtracted from the readings."
+    table.attrs["notes"] = [*table.attrs.get("notes", ()), note]
+    return table, drawn
+
+
+def _control_curves(blanks: pd.DataFrame, columns: Columns) -> dict[str, dict[str, Control]]:
+    blanks = blanks[blanks["signal"].notna()]
+    groups = blanks.groupby(
+        [blanks[columns.plate] if columns.plate else np.full(len(blanks), ""), columns.well]
+    ).indices
+    time = parse_times(blanks, columns.time, list(groups.values())).values
+    reading, odd = parse_readings(blanks, columns.response).values, blanks["odd"].to_numpy()
+    curves: dict[str, dict[str, Control]] = defaultdict(dict)
+    for (plate, well), rows in groups.items():
+        rows = rows[np.argsort(time[rows])]
+        change = reading[rows] - np.median(reading[rows[:3]])
+        curves[str(plate)][str(well)] = Control(time[rows], change, bool(odd[rows].any()))
+    return curves
