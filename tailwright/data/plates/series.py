@@ -140,7 +140,7 @@ class Series:
         words = self.sheet.words
         is_unnamed = words.missing[self.cells[self.lanes, column]].all()
         is_mistyped = re.match(
-            ".*[0-9]|inf$" if self.layout == ACROSS else "[0-9]", words.text[self.cells[lane, column]]
+            r".*\d|inf$" if self.layout == ACROSS else "[0-9]", words.text[self.cells[lane, column]]
         )
         follows_reads = timed[:column].any()
         if (
