@@ -44,7 +44,9 @@ def test_the_prior_predictive_is_the_closed_form_and_sees_data_in_other_units():
 
 
 def test_sensitivity_matches_the_conjugate_shift():
-    found = tw.fit(tw.Custom(level), pd.DataFrame({"y": [9.0]}), seed=1, draws=20_000).prior_sensitivity().iloc[0]
+    found = (
+        tw.fit(tw.Custom(level), pd.DataFrame({"y": [9.0]}), seed=1, draws=20_000).prior_sensitivity().iloc[0]
+    )
     # A doubled prior has precision 1/2; the estimate is linear in the log of the power.
     assert found["estimate"] == pytest.approx(9.25 / 1.25, abs=0.04)
     assert found["with_priors_doubled"] == pytest.approx(7.4 - np.log(2) * 0.25 * 6.4 / 1.25, abs=0.25)
@@ -74,7 +76,9 @@ def test_a_right_sampler_is_calibrated_and_a_narrow_one_is_caught(monkeypatch, t
         return posterior
 
     monkeypatch.setattr(calibration, "fit_case", overconfident)
-    assert tw.calibrate(tw.Custom(level), FRAME, sets=150, seed=1, workers=1).verdict.startswith("Not calibrated")
+    assert tw.calibrate(tw.Custom(level), FRAME, sets=150, seed=1, workers=1).verdict.startswith(
+        "Not calibrated"
+    )
 
 
 @pytest.mark.parametrize("name", ["growth", "river", "proportion"])

@@ -151,7 +151,7 @@ def _ranks(options: Options, job: tuple[int, Fit]) -> dict[str, float] | str | E
         return FAILED
     except Exception as error:  # a job must not raise
         return error
-    ranks = {}
+    ranks: dict[str, Any] = {}
     for name, draws in drawn.items():
         if name in true and name not in posterior.findings.undetermined and np.ptp(draws) > 0:
             below, tied = np.count_nonzero(draws < true[name]), np.count_nonzero(draws == true[name])
@@ -179,7 +179,7 @@ def calibrate(
     if not (isinstance(sets, Integral) and FEWEST_SETS <= sets <= MOST_SETS):
         raise ValueError(f"sets must be a whole number from {FEWEST_SETS} to {MOST_SETS:,}, not {sets!r}.")
     options, seed, (model, case, _) = Options(method, fallback), settle_seed(seed), prepare_one(model, data)
-    prior = prior_fit(model, case, sets, seed, generator_for(seed, ("prior",)))
+    prior = prior_fit(model, case, max(sets, 1000), seed, generator_for(seed, ("prior",)))
     jobs, results = [(number, one_draw(prior, number)) for number in range(sets)], {}
     with progress_bar("Calibrating", sets, "data sets", shows_progress(progress)) as report:
         for number, result in run_jobs(partial(_ranks, options), jobs, workers, client):

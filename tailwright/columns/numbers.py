@@ -29,8 +29,12 @@ class Parsed:
     """The true value is at least the one given."""
     unit: str = ""
     """"h" when times were converted from durations or time stamps."""
-    from_stamps: bool = False
-    """The times count from the earliest time stamp."""
+    start: np.datetime64 | None = None
+    """The earliest time stamp, if the times count from those."""
+
+    @property
+    def from_stamps(self) -> bool:
+        return self.start is not None
 
 
 def parse_numbers(frame: pd.DataFrame, column: str) -> Parsed:

@@ -59,7 +59,7 @@ def parse_times(
         return Parsed(cells.to_numpy() / HOUR, nothing, nothing.copy(), "h")
     if cells.dtype.kind == "M":
         stamps = pd.to_datetime(cells, utc=True).dt.tz_localize(None).to_numpy()
-        return Parsed(_elapsed_hours(stamps, groups), nothing, nothing.copy(), "h", from_stamps=True)
+        return Parsed(_elapsed_hours(stamps, groups), nothing, nothing.copy(), "h", np.fmin.reduce(stamps))
     return _parse_text_times(frame, column, groups)
 
 
@@ -109,9 +109,8 @@ def _parse_text_times(
             f"minutes or minutes and seconds. Write times as h:mm:ss ({text}:00 or 0:{text}), or as numbers."
         )
     unreadable = np.isnan(values) & ~is_missing(texts)[codes]
-    return Parsed(
-        values, unreadable, np.zeros(len(values), dtype=bool), unit, from_stamps=values is kinds[2][0]
-    )
+    start = np.fmin.reduce(stamps) if values is kinds[2][0] else None
+    return Parsed(values, unreadable, np.zeros(len(values), dtype=bool), unit, start)
 
 
 def duration_hours(text: str) -> float:

@@ -126,7 +126,7 @@ class Batch:
 
     def _stack(self, table_of: Callable[[Any], Any]) -> pd.DataFrame:
         """Each fit's table, after its key. A table may be a frame, a dict of arrays (which is quicker) or None."""
-        parts = [table_of(fit) if isinstance(fit, Fit) else None for fit in self.results.values()]
+        parts: list[Any] = [table_of(fit) if isinstance(fit, Fit) else None for fit in self.results.values()]
         sizes = [0 if part is None else len(part[next(iter(part))]) for part in parts]
         given = [part for part, size in zip(parts, sizes, strict=True) if size]
         table = pd.DataFrame(

@@ -62,7 +62,7 @@ def nuts(
                 report=report,
             )
         settings = f"{CHAINS} chains of {draws:,} draws, target acceptance {effort.target_accept}{restarted}"
-        diverged.append(stats["diverging"].any())
+        diverged.append(bool(stats["diverging"].any()))
         yield Sample("nuts", settings, points, {"seconds": time.perf_counter() - began}, stats)
         if not (major := in_major_modes(points, stats["logp"])).all():
             starts = points[major, :: max(draws // STARTS, 1)].reshape(-1, density.size)

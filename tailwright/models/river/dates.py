@@ -6,7 +6,6 @@ import numpy as np
 import pandas as pd
 
 from tailwright.columns import parse_times
-from tailwright.columns.times import stamps_from_text
 
 EPOCH = pd.Timestamp("1970-01-01")
 DAY = pd.Timedelta(days=1)
@@ -31,13 +30,7 @@ def read_dates(frame: pd.DataFrame, column: str) -> Dates:
     own = frame.copy(deep=False)
     own[column] = cells
     times = parse_times(own, column)
-    start = 0.0
-    if times.from_stamps:
-        known = ~np.isnan(times.values)
-        for dayfirst in (False, True):
-            stamps = stamps_from_text(cells[known].astype("str").str.strip(), dayfirst=dayfirst)
-            if not np.isnat(stamps).any():
-                start = (pd.Timestamp(stamps.min()) - EPOCH) / DAY
+    start = 0.0 if times.start is None else (pd.Timestamp(times.start) - EPOCH) / DAY
     days = times.values / 24 + start if times.unit else times.values
     return Dates(days, times.unreadable, "days" * bool(times.unit), times.from_stamps)
 
