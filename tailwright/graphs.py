@@ -1,6 +1,7 @@
 """Swap the data of PyMC models, and tell their graphs apart."""
 
 import hashlib
+import secrets
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -13,7 +14,10 @@ def set_inputs(graph: Any, inputs: Mapping[str, np.ndarray]) -> None:
 
 
 def graph_digest(outputs: Sequence[Any], extras: Sequence[Any]) -> str:
-    """Equal, in any process, for graphs that compute the same thing from the same named data."""
+    """Equal, in any process, for graphs that compute the same thing from the same named data.
+
+    A graph that calls the user's own Python equals no other, since there is no telling when that has changed.
+    """
     import pytensor
     from pytensor.graph.basic import Constant
     from pytensor.graph.op import HasInnerGraph
@@ -29,4 +33,14 @@ def graph_digest(outputs: Sequence[Any], extras: Sequence[Any]) -> str:
                 digest.update(variable.data.tobytes())  # printing rounds and shortens them
             elif variable.owner and isinstance(variable.owner.op, HasInnerGraph):
                 waiting.append(variable.owner.op.inner_outputs)
+            elif variable.owner and _runs_unseen_code(
+                getattr(variable.owner.op, "scalar_op", variable.owner.op)
+            ):
+                digest.update(secrets.token_bytes())
     return digest.hexdigest()
+
+
+def _runs_unseen_code(op: Any) -> bool:
+    kind = type(op)
+    is_library = kind.__module__.partition(".")[0] in ("pytensor", "pymc", "tailwright")
+    return not is_library or kind.__name__ in ("FromFunctionOp", "SplineWrapper")

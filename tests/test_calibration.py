@@ -85,3 +85,20 @@ def test_a_right_sampler_is_calibrated_and_a_narrow_one_is_caught(monkeypatch, t
 def test_built_in_models_can_be_calibrated(name):
     result = tw.calibrate(*MODELS[name], sets=20, seed=1, workers=1)
     assert len(result.ranks) >= 14 and result.summary()["estimate"].mean() > 0.8
+
+
+def test_ordered_priors_initial_values_and_potentials():
+    with pm.Model() as ordered:
+        pair = pm.Normal("pair", shape=2, transform=pm.distributions.transforms.ordered, initval=[-1, 1])
+        pm.Normal("y", pair, 1, observed=[0.0, 1.0])
+    lower, upper = tw.prior_predictive(ordered, seed=1).prior.variables["pair"].mean(axis=0)
+    assert (lower, upper) == pytest.approx((-(np.pi**-0.5), np.pi**-0.5), abs=0.1)
+    assert len(tw.calibrate(ordered, sets=20, seed=1, workers=1).ranks) == 20
+    with ordered:
+        pm.Potential("more", -pair.sum())
+    with pytest.raises(tw.DataError, match="Potential"):
+        tw.prior_predictive(ordered)
+    with pm.Model() as vague:
+        pm.Poisson("y", pm.math.exp(pm.Normal("a", 0, 100)), observed=[1])
+    with pytest.raises(tw.DataError, match="narrow"):
+        tw.prior_predictive(vague, seed=1)

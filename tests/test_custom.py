@@ -199,3 +199,53 @@ def test_too_many_draws_are_refused_before_allocating():
         pm.Normal("x", shape=600)
     with pytest.raises(tw.DataError, match="1,000,000 draws of 600 unknowns"):
         tw.fit(model, draws=1_000_000)
+
+
+def test_a_change_point_is_not_sorted_away():
+    def change(data):
+        early = pm.math.arange(data["y"].shape[0]) < pm.Uniform("when", 0, 20)
+        pm.Normal("y", pm.math.switch(early, 8, 1), 1, observed=data["y"])
+
+    fit = tw.fit(tw.Custom(change), pd.DataFrame({"y": [8.0] * 5 + [1.0] * 15}), seed=1)
+    assert 4 < fit.estimates()[0, 0] < 5
+
+
+def test_a_smallest_value_read_from_one_group_is_not_used_for_another():
+    def trend(data):
+        since = data["year"] - data["year"].eval(mode="FAST_COMPILE").min()
+        pm.Normal("y", pm.Normal("start", 0, 100) + since, 0.1, observed=data["y"])
+
+    frame = pd.DataFrame({"set": [1, 1, 2, 2], "year": [2000, 2001, 2010, 2011], "y": [5, 6, 5, 6]})
+    assert tw.fit_each(tw.Custom(trend), frame, "set", seed=1).summary()[
+        "estimate"
+    ].tolist() == pytest.approx([5, 5], abs=0.05)
+
+
+def test_a_graph_that_calls_python_is_never_taken_for_another():
+    import pytensor
+    import pytensor.tensor as pt
+
+    from tailwright.graphs import graph_digest
+
+    def digest(factor):
+        return graph_digest(
+            [pytensor.wrap_py([pt.dscalar], [pt.dscalar])(lambda a: factor * a)(pt.dscalar("a"))], []
+        )
+
+    assert digest(1) != digest(2)
+
+
+def test_standardised_columns_keep_their_fitted_scale(plots):
+    def scaled(data):
+        columns = pm.math.stack([data["x"], data["x"] ** 2], axis=1)
+        standard = (columns - columns.mean(0)) / columns.std(0)
+        pm.Normal(
+            "y", pm.Normal("mean", 0, 9) + standard @ pm.Normal("b", 0, 5, shape=2), 1, observed=data["y"]
+        )
+
+    fit, row = tw.fit(tw.Custom(scaled), plots, seed=1), plots["x"].idxmax()
+    expected = fit.predict()["estimate"][row]
+    assert fit.predict({"x": plots["x"][row]})["estimate"][0] == pytest.approx(expected)
+    assert fit.predict_observation({"x": [plots["x"][row]] * 20})["estimate"].mean() == pytest.approx(
+        expected, abs=0.1
+    )

@@ -197,3 +197,11 @@ def test_chain_checks(spoil, failing):
     spoil(points, diverging)
     failed = {check.name for check in check_chains(points, diverging) if not check.passed}
     assert failed - {"tail effective sample size"} == failing
+
+
+def test_a_retry_cannot_lose_a_mode_that_an_earlier_run_found():
+    with pm.Model() as model:
+        pm.Normal("y", pm.Normal("a", 0, 100) ** 2, 0.1, observed=[25, 25.1])
+    fits = [tw.fit(model, method="nuts", seed=seed) for seed in (1, 2, 3)]
+    assert any(not fit.attempts[0].passed for fit in fits)
+    assert all(fit.reliable == fit.attempts[0].passed for fit in fits)

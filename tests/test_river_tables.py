@@ -44,10 +44,7 @@ def first_outflow(cell, **options):
 @pytest.mark.parametrize(
     "cell, expected",
     [
-        *(
-            (cell, (0.05, -1))
-            for cell in ("<0.05", "< 0,05", "≤.05", "ND (0.05)", "0.05 U", "n.d.<5e-2", "<0.05 mg/L")
-        ),
+        *((cell, (0.05, -1)) for cell in ("<0.05", "< 0,05", "≤.05", "ND (0.05)", "0.05 U", "n.d.<5e-2")),
         *((cell, (2419.6, 1)) for cell in (">2419.6", "> 2,419.6", ">2.419,6", ">=2419,6")),
         ("0.3 J", (0.3, 0)),
         ("1,200", (1200, 0)),
@@ -72,6 +69,10 @@ def test_non_detects_take_their_own_limits():
     assert first_outflow("0.2", columns={"outflow_qual": "ND"}) == (0.2, -1)
     assert first_outflow("0.1", columns={"outflow flag": "U", "outflow MDL": 0.2}) == (0.2, -1)
     assert first_outflow(None, columns={"outflow_qual": "<", "RL": 0.2}) == (0.2, -1)
+    assert first_outflow("5", columns={"outflow_qual": "U", "MDL": 0.2}) == (5, -1)
+    for cell, columns in (("<LOQ", {"LOD": 0.1}), ("ND", {"limit": 10})):
+        with pytest.raises(tw.DataError, match="no limit"):
+            first_outflow(cell, columns=columns)
     assert first_outflow("0.2", columns={"OutflowCen": True}) == (0.2, -1)
     assert first_outflow("0.2", columns={"outflow_detected": "no"}) == (0.2, -1)
     with pytest.raises(tw.DataError, match=r"no limit at row 0.*detection_limit="):
@@ -226,3 +227,71 @@ def test_the_simple_tests_match_published_values(shared_data):
     assert t[["pairs", "estimate", "lower", "upper"]].tolist() == pytest.approx(
         [496, 90.09, 89.70, 90.47], abs=0.006
     )
+
+
+LONG = WIDE.melt("date", var_name="station", value_name="res")
+
+
+@pytest.mark.parametrize(
+    "name", ["Data Qualifier", "QA Flag", "result.qualifier.notation", "Less than", "Q", "x"]
+)
+def test_flags_under_any_name_are_read_or_refused(name):
+    flagged = LONG.assign(res=LONG["res"].replace("<0.25", "0.25"), Remarks="after heavy rain")
+    flagged[name] = np.where(LONG["res"] == "<0.25", "<", None)
+    if len(name) == 1:
+        with pytest.raises(tw.DataError, match="may mark non-detects"):
+            readings(flagged, result="res")
+    assert readings(flagged, result="res", qualifier=name if len(name) == 1 else None) == readings(WIDE)
+
+
+@pytest.mark.parametrize(
+    "first, second, factor",
+    [
+        ("(mg N/L)", "(ug N/L)", 1e-3),
+        ("_mgL", "_ugL", 1e-3),
+        ("(CFU/100mL)", "(CFU/mL)", 100),
+        ("ppm", "[µg l-1]", 1e-3),
+    ],
+)
+def test_units_in_headings(first, second, factor):
+    names = "date", f"in {first}", f"out {second}"
+    with pytest.raises(tw.DataError, match="units are mixed"):
+        readings(WIDE.set_axis(names, axis=1), *names)
+    converted = readings(WIDE.set_axis(names, axis=1), *names, unit=first.strip("()_"))
+    assert converted[1][2] == pytest.approx(0.25 * factor)
+
+
+def test_units_in_other_places(tmp_path):
+    (tmp_path / "lab.csv").write_text(WIDE.to_csv(index=False).replace("outflow\n", "outflow\n,mg/L,ug/L\n"))
+    for frame, options in (
+        (tw.read_table(tmp_path / "lab.csv"), {}),
+        (LONG.assign(**{"ResultMeasure/MeasureUnitCode": ["mg/l"] * 7 + ["ug/l"]}), {"result": "res"}),
+        (WIDE.replace("0.5", "500 ug/L"), {}),
+    ):
+        with pytest.raises(tw.DataError, match="unit="):
+            readings(frame, **options)
+    assert readings(WIDE.replace("0.5", "500 ug/L"), unit="mg/L") == readings(WIDE)
+    with pytest.raises(tw.DataError, match="one unit"):
+        readings(WIDE.assign(**{"a (L/s)": 1, "b (m3/d)": 86}), flow=("a (L/s)", "b (m3/d)"))
+
+
+def test_each_file_counts_its_own_years(tmp_path):
+    for name, headings in {
+        "a": "Dec30,Apr5,Jun1,Oct3,Apr7",
+        "b": "Jan1,Apr6,Jun2,Oct4,Apr8",
+        "c": "Nov-23,Dec-23,Jan-24,Feb-24,Mar-24",
+    }.items():
+        (tmp_path / f"{name}.csv").write_text(f"name,{headings}\nCd,1,2,3,4,5\n")
+    dates = tw.read_sides(tmp_path / "a.csv", tmp_path / "b.csv", year=2020)["date"].to_numpy()
+    assert (dates[5:] - dates[:5]).astype("timedelta64[D]").astype(int).tolist() == [2, 1, 1, 1, 1]
+    assert pd.Timestamp(dates[4]) == pd.Timestamp("2022-04-07")
+    with pytest.raises(tw.DataError, match="a month and a year"):
+        tw.read_sides(tmp_path / "a.csv", tmp_path / "c.csv")
+
+
+@pytest.mark.parametrize(
+    "dates", [[20231130, 20231232, 20240105, 20240201], [231130, 231215, 240105, 240201], ["03/04/2022"] * 4]
+)
+def test_dates_that_could_pass_for_something_else(dates):
+    with pytest.raises(tw.DataError, match="2024-02-13"):
+        readings(WIDE.assign(date=dates))

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from tailwright.analyses.result import Analysis
+from tailwright.errors import DataError
 from tailwright.fitting.api import prepare_one
 from tailwright.fitting.posterior import DEFAULT_LEVEL
 from tailwright.fitting.prior import prior_fit
@@ -122,5 +123,7 @@ def prior_predictive(
         simulated = source.simulate(
             int(np.clip(MOST_CELLS // len(observed), 20, MOST_SIMULATIONS)), False, rng
         )
+    if np.isnan(simulated).any():
+        raise DataError("The priors allow values at which the model is undefined. Narrow them.")
     times = rows.column(source.time, "time") if source.time else None
     return PriorPredictive(prior, observed, np.nan_to_num(simulated.astype(float)), times, rows.series)

@@ -36,8 +36,9 @@ def _in_command_words(message: str, options: argparse.Namespace) -> str:
         name = found[1]
         if name not in options:
             return found[0]
+        ends = not found[2] and message[found.end() : found.end() + 1] in ("", " ", ".", ",", ")")
         is_switch = isinstance(getattr(options, name), bool)
-        return f"--{name.replace('_', '-')}" + ("" if is_switch and found[2] else f" {found[2] or ''}")
+        return f"--{name.replace('_', '-')}" + ("" if is_switch or ends else f" {found[2] or ''}")
 
     message = re.sub(r"codes=\{'(.*?)': \"(\w+)\"\}", r'codes="\1=\2"', message)
     message = message.replace("log=False", "--no-log").replace("qualifier=False", "qualifier=none")

@@ -121,7 +121,7 @@ def _model(options: Namespace) -> River:
             options.inflow,
             options.outflow,
             codes=dict(options.codes or ()),
-            travel_time=_number(options.travel_time or "0"),
+            travel_time=options.travel_time or 0,
             season=options.season,
             free_slope=options.free_slope,
             log=not options.no_log,
@@ -133,6 +133,6 @@ def _model(options: Namespace) -> River:
 
 def _number(text: str) -> float | str:
     try:
-        return float(text)
+        return float(text.replace(",", "."))
     except ValueError:
         return text

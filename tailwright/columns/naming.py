@@ -3,6 +3,7 @@
 import difflib
 import re
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -104,3 +105,13 @@ def _fold(name: object) -> str:
 def _as_positions(positions: ArrayLike) -> NDArray[np.intp]:
     given = np.atleast_1d(positions)
     return np.flatnonzero(given) if given.dtype == bool else given.astype(np.intp)
+
+
+def as_frame(new: Any, column: str | None = None) -> pd.DataFrame:
+    """Rows to predict at: a frame, a dict of columns or of single values, or the values of `column`."""
+    if isinstance(new, pd.DataFrame):
+        return new
+    if not isinstance(new, dict) and column is not None:
+        new = {column: new}
+    is_single = isinstance(new, dict) and not any(map(np.ndim, new.values()))
+    return pd.DataFrame([new] if is_single else new)

@@ -42,13 +42,14 @@ HOUR = np.timedelta64(1, "h")
 
 
 def parse_times(
-    frame: pd.DataFrame, column: str, groups: Sequence[NDArray[np.integer]] | None = None
+    frame: pd.DataFrame, column: str, groups: Sequence[NDArray[np.integer]] | None = None, dated: bool = False
 ) -> Parsed:
     """Read a column of times.
 
     Numbers keep the user's unit. Durations become hours. Time stamps become hours since the earliest
     in each of `groups` (arrays of row positions), or in the whole column. A bad cell is only marked;
-    a spelling that leaves the whole column in doubt raises DataError.
+    a spelling that leaves the whole column in doubt raises DataError. `dated` says that the dates themselves
+    matter, and not only the time between them.
     """
     column = find_column(frame, column)
     cells = frame[column]
@@ -60,7 +61,7 @@ def parse_times(
     if cells.dtype.kind == "M":
         stamps = pd.to_datetime(cells, utc=True).dt.tz_localize(None).to_numpy()
         return Parsed(_elapsed_hours(stamps, groups), nothing, nothing.copy(), "h", np.fmin.reduce(stamps))
-    return _parse_text_times(frame, column, groups)
+    return _parse_text_times(frame, column, groups, dated)
 
 
 def stamps_from_text(texts: pd.Series, *, dayfirst: bool) -> NDArray[np.datetime64]:
@@ -86,12 +87,12 @@ def _to_stamps(texts: pd.Series, style: str) -> NDArray[np.datetime64]:
 
 
 def _parse_text_times(
-    frame: pd.DataFrame, column: str, groups: Sequence[NDArray[np.integer]] | None
+    frame: pd.DataFrame, column: str, groups: Sequence[NDArray[np.integer]] | None, dated: bool
 ) -> Parsed:
     texts, codes = distinct_texts(frame[column])
     numbers = numbers_from_text(texts)[codes]
     durations = _duration_hours(texts)[codes]
-    stamps = _unambiguous_stamps(frame, column, texts, codes, groups)
+    stamps = _unambiguous_stamps(frame, column, texts, codes, groups, dated)
     if not np.isnan(durations).all():
         durations = np.where(np.isnan(durations), spreadsheet_hours(stamps), durations)
         durations[numbers == 0] = 0.0
@@ -145,6 +146,7 @@ def _unambiguous_stamps(
     texts: pd.Series,
     codes: NDArray[np.intp],
     groups: Sequence[NDArray[np.integer]] | None,
+    dated: bool,
 ) -> NDArray[np.datetime64]:
     day_first = stamps_from_text(texts, dayfirst=True)[codes]
     year_last = matches(texts, YEAR_LAST)[codes]
@@ -165,9 +167,10 @@ def _unambiguous_stamps(
     is_column_of_dates = 2 * np.count_nonzero(~np.isnat(day_first)) > np.count_nonzero(
         ~is_missing(texts)[codes]
     )
-    same_either_way = np.array_equal(
-        _elapsed_hours(day_first, groups), _elapsed_hours(month_first, groups), equal_nan=True
+    first_way, second_way = (
+        stamps if dated else _elapsed_hours(stamps, groups) for stamps in (day_first, month_first)
     )
+    same_either_way = np.array_equal(first_way, second_way, equal_nan=True)
     if len(only_day_first) or same_either_way or not is_column_of_dates:
         return day_first
     row = np.flatnonzero((day_first != month_first) & ~np.isnat(day_first))[0]

@@ -38,6 +38,8 @@ class Layout:
     """Each column's name and its place in the grid."""
     rows: Rows
     notes: list[str]
+    units: dict[str, str]
+    """From a line of units under the header."""
 
 
 class Survey:
@@ -108,6 +110,7 @@ def find_layout(grid: Grid, header: int | bool | None) -> Layout:
     """`header` is the header's line, False if there is none, or None to look for it."""
     survey = Survey(grid)
     notes: list[str] = []
+    units: list[str] = []
 
     def skip(rows: Rows, what: str) -> None:
         if len(rows):
@@ -123,6 +126,7 @@ def find_layout(grid: Grid, header: int | bool | None) -> Layout:
         heading = [top]
         if survey.is_units(rows[0]):
             skip(rows[:1], "units")
+            units = list(grid.texts.to_numpy()[grid.codes[rows[0]]])
             heading, rows = [top, rows[0]], rows[1:]
         repeated = np.any([(grid.codes == grid.codes[row]).all(axis=1)[rows] for row in heading], axis=0)
         if survey.numeric.any() or survey.counts[top] > 1:
@@ -135,7 +139,10 @@ def find_layout(grid: Grid, header: int | bool | None) -> Layout:
         raise DataError(f"{grid.source} has no rows of data below its header, {grid.show(top)}.")
     _refuse_second_table(survey, rows)
     notes += _check_widths(survey, top if top >= 0 else rows[0], rows)
-    return Layout(_name_columns(survey, top, rows), rows, notes)
+    columns = _name_columns(survey, top, rows)
+    return Layout(
+        columns, rows, notes, {name: units[place].strip("()[] ") for name, place in columns.items() if units}
+    )
 
 
 def _row_at(grid: Grid, line: int) -> int:

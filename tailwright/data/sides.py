@@ -13,6 +13,7 @@ from tailwright.data.stack import label_by_origin, stack_tables
 from tailwright.data.tables import read_table
 from tailwright.errors import DataError
 
+PLAIN_YEAR = 2001
 MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)"
 REPLICATE = r"(?:[_ .#(]+(?:rep)?(?:\d{1,2}|[a-z])\)?)?"
 YEARLESS = re.compile(
@@ -41,31 +42,65 @@ def read_sides(
     tables = [read_table(path, **options) for path in (inflow, outflow)]
     if any("side" in table for table in tables):
         raise DataError("The column 'side' is needed to tell the two files apart. Rename yours.")
-    headings = list(dict.fromkeys(str(name) for table in tables for name in table.columns))
-    dates = _dates(headings, year, options.get("dayfirst"))
+    dates = [_dated(table, options.get("dayfirst")) for table in tables]
+    if not any(dates):
+        dates = _yearless(tables, year)
     sided = [
         label_by_origin(t).assign(side=side) for t, side in zip(tables, ("inflow", "outflow"), strict=True)
     ]
-    return stack_tables([_samples_down(table, dates) for table in sided])
+    return stack_tables([_with_units(_samples_down(*pair)) for pair in zip(sided, dates, strict=True)])
 
 
-def _dates(headings: list[str], year: int | None, dayfirst: bool | None) -> dict[str, Any]:
-    if dated := {name: found[1] for name in headings if (found := DATED.fullmatch(name.strip()))}:
-        if dayfirst is None:
-            return dated
-        return dict(zip(dated, stamps_from_text(pd.Series(dated), dayfirst=dayfirst), strict=True))
-    dates, earlier, current = {}, None, year or 2001
-    for name in headings:
-        if found := YEARLESS.fullmatch(name.strip()):
-            month = 1 + MONTH.index((found[1] or found[4]).lower()) // 4
-            current += earlier is not None and month < earlier - 6
-            try:
-                dates[name], earlier = pd.Timestamp(current, month, int(found[2] or found[3])), month
-            except ValueError as error:
-                raise DataError(
-                    f"The heading {name!r} is no date in {current}. Give the right year=."
-                ) from error
-    return dates if year else {name: (date - min(dates.values())).days + 1 for name, date in dates.items()}
+def _with_units(table: pd.DataFrame) -> pd.DataFrame:
+    """Each file's line of units becomes columns, since the two may differ."""
+    return table.assign(
+        **{f"{name} unit": unit for name, unit in table.attrs.get("units", {}).items() if unit}
+    )
+
+
+def _dated(table: pd.DataFrame, dayfirst: bool | None) -> dict[str, Any]:
+    dated = {name: found[1] for name in map(str, table.columns) if (found := DATED.fullmatch(name.strip()))}
+    if dayfirst is None or not dated:
+        return dated
+    return dict(zip(dated, stamps_from_text(pd.Series(dated), dayfirst=dayfirst), strict=True))
+
+
+def _yearless(tables: list[pd.DataFrame], year: int | None) -> list[dict[str, Any]]:
+    first = _run_of_dates(tables[0], year or PLAIN_YEAR)
+    second = _run_of_dates(tables[1], year or PLAIN_YEAR)
+    if first and second and (years := round((min(first.values()) - min(second.values())).days / 365)):
+        second = _run_of_dates(tables[1], (year or PLAIN_YEAR) + years)
+    if year or not (first or second):
+        return [first, second]
+    start = min([*first.values(), *second.values()])
+    return [{name: (date - start).days + 1 for name, date in dates.items()} for dates in (first, second)]
+
+
+def _run_of_dates(table: pd.DataFrame, year: int) -> dict[str, pd.Timestamp]:
+    """Headings run from left to right, so a step back of over a month is a new year."""
+    parts = {
+        name: (1 + MONTH.index((found[1] or found[4]).lower()) // 4, int(found[2] or found[3]))
+        for name in map(str, table.columns)
+        if (found := YEARLESS.fullmatch(name.strip()))
+    }
+    months, days = np.reshape(list(dict.fromkeys(parts.values())), (-1, 2)).T
+    if len(days) > 2 and np.diff(months).all() and np.array_equal(np.diff(days), np.diff(months) < 0):
+        raise DataError(
+            f"In {name_source(table)}, headings such as {next(iter(parts))!r} may give a month and a year, or a month "
+            "and a day. Write them as in 2024-02-13."
+        )
+    dates, latest = {}, 0
+    for name, (month, day) in parts.items():
+        year, latest = year + (31 * month + day < latest - 31), 31 * month + day
+        try:
+            dates[name] = pd.Timestamp(year, month, day)
+        except ValueError as error:
+            raise DataError(f"The heading {name!r} is no date in {year}. Give the right year=.") from error
+    if len(days) > 2 and (np.diff(31 * months + days) < 0).mean() > 0.5:
+        raise DataError(
+            f"The dates across {name_source(table)} have no year, and do not run forward. Add their years."
+        )
+    return dates
 
 
 def _samples_down(table: pd.DataFrame, dates: dict[str, Any]) -> pd.DataFrame:

@@ -65,6 +65,8 @@ def read_table(
     frame = pd.DataFrame({name: speller.column(name, dayfirst) for name in layout.columns}, copy=False)
     record_lines(frame, grid.lines[layout.rows])
     frame.attrs.update(origin, notes=notes + layout.notes + speller.notes)
+    if layout.units:
+        frame.attrs["units"] = layout.units
     return frame
 
 

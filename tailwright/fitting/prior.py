@@ -10,8 +10,11 @@ from tailwright.errors import DataError
 from tailwright.fitting.kinds import make_fit
 from tailwright.fitting.posterior import Posterior, compile_model, summarise
 from tailwright.fitting.result import Fit
+from tailwright.models import Custom, PyMCModel
 from tailwright.models.contract import Case
 from tailwright.models.priors import Prior
+
+MOST_ROUNDS = 2000
 
 
 def prior_fit(model: Any, case: Case, draws: int, seed: int, rng: np.random.Generator) -> Fit:
@@ -22,7 +25,18 @@ def prior_fit(model: Any, case: Case, draws: int, seed: int, rng: np.random.Gene
         raise DataError(
             "The model has a prior that cannot be drawn from, such as a flat one. Give it a proper prior."
         )
-    variables = density.constrain(density.scatter(draws, rng).T[None], case.latent)
+    if isinstance(model, Custom | PyMCModel) and density.compiled.model.potentials:
+        raise DataError("The model has a Potential, which cannot be drawn from. Write it as a distribution.")
+    points = np.empty((density.size, 0))
+    # An ordered prior is the plain one, less the draws that are out of order.
+    for _ in range(MOST_ROUNDS):
+        new = density.scatter(draws, rng)
+        points = np.hstack([points, new[:, ~np.isnan(new).any(axis=0)]])
+        if points.shape[1] >= draws:
+            break
+    else:
+        raise DataError("Too few draws from the prior meet its constraints.")
+    variables = density.constrain(points[:, :draws].T[None], case.latent)
     if "priors" in case.facts:  # these would otherwise follow the scale of each simulated data set
         model = replace(model, priors={name: Prior(**prior) for name, prior in case.facts["priors"].items()})
     with np.errstate(all="ignore"):

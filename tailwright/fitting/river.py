@@ -53,7 +53,8 @@ class RiverFit(Fit):
         from tailwright.models.river.signal import signal_at
 
         self.require_reliable()
-        if not (limit := limit or self.model.discharge_limit) or limit < 0:
+        limit = self.model.discharge_limit if limit is None else limit
+        if limit is None or not limit > 0:
             raise ValueError("Give a positive concentration as the limit.")
         draws, case = self.complete_draws, self.case
         channel = np.arange(1, 2 * len(case.facts["series"]), 2, dtype=np.int32)

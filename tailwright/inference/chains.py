@@ -43,35 +43,23 @@ def run_chains(
     target_accept: float,
     report: Callable[[int], object] | None = None,
 ) -> tuple[np.ndarray, dict[str, np.ndarray]]:
-    """Points of (chain, draw, parameter), and the sampler's statistics. `report` is told the steps done so far."""
-    core, size, table = _core(), starts.shape[1], data.table.ctypes.data
-    model = core.PyMcModel(
-        core.LogpFunc(density.function.address, table, (density, data)),
-        core.ExpandFunc(size, size, store_point.address, table, data),
-        core.PyVariable.new_variables(
-            ["point"], ["float64"], [(size,)], {"parameter": size}, {"point": ["parameter"]}
-        ),
-        size,
-        {"parameter": size},
-        {},
-        lambda chain_seed: np.random.default_rng(chain_seed).choice(starts).copy(),
-        None,
-    )
-    settings = core.PyNutsSettings.Diag(seed)
-    settings.update(
-        {"num_chains": CHAINS, "num_tune": tune, "num_draws": draws, "target_accept": target_accept}
-    )
-    callback: Any = (lambda chains: report(sum(chain.finished_draws for chain in chains))) if report else None
-    cores, silent = min(CHAINS, cpu_count()), core.ProgressType.none()
-    sampler = core.PySampler.from_pymc(settings, cores, model, silent, callback, 200, core.PyStorage.arrow())
-    try:
-        sampler.wait(None)
-        chains, statistics = sampler.take_results().get_arrow_trace()
-    except KeyboardInterrupt:
-        sampler.abort()
-        raise
-    except RuntimeError as error:
-        raise SamplingError(f"nutpie could not run: {str(error).splitlines()[0]}") from error
+    """Points of (chain, draw, parameter), and the sampler's statistics. `report` is told the steps done so far.
+
+    Chains start at random among `starts`, unless there is exactly one for each.
+    """
+    size = starts.shape[1]
+    seeds: list[int] = []
+    if len(starts) == CHAINS:
+        # Chains ask for their starts in any order, and are known only by their seeds. A tiny run lists them.
+        _sample(
+            density, data, size, lambda own: (seeds.append(own), starts[0].copy())[1], seed, 10, 1, 0.8, None
+        )
+    assigned = dict(zip(sorted(seeds), starts, strict=False))
+
+    def start(own: int) -> np.ndarray:
+        return (assigned[own] if own in assigned else np.random.default_rng(own).choice(starts)).copy()
+
+    chains, statistics = _sample(density, data, size, start, seed, tune, draws, target_accept, report)
     if len(chains) != CHAINS or any(chain.num_rows != tune + draws for chain in chains):
         raise SamplingError("a chain stopped early")
     points = np.stack(
@@ -83,3 +71,44 @@ def run_chains(
         )
         for name in KEPT_STATS
     }
+
+
+def _sample(
+    density: NativeDensity,
+    data: NativeData,
+    size: int,
+    start: Callable[[int], np.ndarray],
+    seed: int,
+    tune: int,
+    draws: int,
+    target_accept: float,
+    report: Callable[[int], object] | None,
+) -> tuple[Any, Any]:
+    core, table = _core(), data.table.ctypes.data
+    model = core.PyMcModel(
+        core.LogpFunc(density.function.address, table, (density, data)),
+        core.ExpandFunc(size, size, store_point.address, table, data),
+        core.PyVariable.new_variables(
+            ["point"], ["float64"], [(size,)], {"parameter": size}, {"point": ["parameter"]}
+        ),
+        size,
+        {"parameter": size},
+        {},
+        start,
+        None,
+    )
+    settings = core.PyNutsSettings.Diag(seed)
+    settings.update(
+        {"num_chains": CHAINS, "num_tune": tune, "num_draws": draws, "target_accept": target_accept}
+    )
+    callback: Any = (lambda chains: report(sum(chain.finished_draws for chain in chains))) if report else None
+    cores, silent = min(CHAINS, cpu_count()), core.ProgressType.none()
+    sampler = core.PySampler.from_pymc(settings, cores, model, silent, callback, 200, core.PyStorage.arrow())
+    try:
+        sampler.wait(None)
+        return sampler.take_results().get_arrow_trace()
+    except KeyboardInterrupt:
+        sampler.abort()
+        raise
+    except RuntimeError as error:
+        raise SamplingError(f"nutpie could not run: {str(error).splitlines()[0]}") from error

@@ -64,9 +64,10 @@ def nuts(
         settings = f"{CHAINS} chains of {draws:,} draws, target acceptance {effort.target_accept}{restarted}"
         diverged.append(bool(stats["diverging"].any()))
         yield Sample("nuts", settings, points, {"seconds": time.perf_counter() - began}, stats)
-        if not (major := in_major_modes(points, stats["logp"])).all():
-            starts = points[major, :: max(draws // STARTS, 1)].reshape(-1, density.size)
-            restarted = ", started away from modes of negligible mass"
+        # Each mode that matters keeps a chain. New starts could all land in one by luck, and pass.
+        major = in_major_modes(points, stats["logp"])
+        starts = np.resize(points[major, -1], (CHAINS, density.size))
+        restarted = restarted if major.all() else ", started away from modes of negligible mass"
 
 
 def in_major_modes(points: np.ndarray, logp: np.ndarray) -> np.ndarray:
@@ -84,7 +85,8 @@ def in_major_modes(points: np.ndarray, logp: np.ndarray) -> np.ndarray:
 def _starts(density: Density, rng: np.random.Generator) -> np.ndarray:
     if density.standardised:
         return rng.uniform(-2, 2, (STARTS, density.size))
-    if density.size <= MAX_PARAMETERS_FOR_PRIOR_STARTS and density.has_proper_prior:
+    is_guided = any(value is not None for value in density.compiled.model.rvs_to_initial_values.values())
+    if not is_guided and density.size <= MAX_PARAMETERS_FOR_PRIOR_STARTS and density.has_proper_prior:
         # Unlike a jitter of ±1, prior draws are spread out whatever the units.
         return density.best_scattered(10 * STARTS, STARTS, rng).T
     return density.initial_point() + rng.uniform(-1, 1, (STARTS, density.size))

@@ -13,6 +13,7 @@ from tailwright.errors import DataError
 from tailwright.inference.program import Program
 
 Arrays = Mapping[str, np.ndarray]
+TOO_WIDE = "its parameters reach absurd values. If they come from the priors, narrow those."
 
 
 def without_checks(outputs: Sequence[Variable]) -> list[Variable]:
@@ -110,4 +111,8 @@ class Predictive:
             except NotImplementedError as error:
                 raise DataError(
                     f"{name!r} cannot be simulated. Give its distribution a random method."
+                ) from error
+            except ValueError as error:
+                raise DataError(
+                    f"{name!r} cannot be simulated ({str(error).splitlines()[0]}): {TOO_WIDE}"
                 ) from error

@@ -38,7 +38,7 @@ class PyMCSource(Source):
     def _observed(self) -> dict[str, np.ndarray]:
         names = list(self._predictive.variables)
         if not names:
-            raise DataError("The model has no observed variable, so it has no residuals.")
+            raise DataError("The model has no observed variable, so there is nothing to check or simulate.")
         if self.variable is not None and self.variable not in names:
             raise DataError(
                 f"There is no observed variable {self.variable!r}. {suggest(self.variable, names)}"
@@ -119,18 +119,33 @@ class PyMCSource(Source):
 
     def replicate(self, rng: np.random.Generator) -> tuple[Model, Case]:
         import pymc as pm
+        from pytensor.graph import graph_replace
+
+        from tailwright.inference.predictive import TOO_WIDE
 
         graph, draw = self._predictive.model, self.draws(1, rng)
         # Every observed variable is drawn again, and at once, since one may depend on another.
-        given = pm.do(graph, {rv.name: draw[rv.name][0] for rv in graph.free_RVs})
-        new = pm.draw(given.observed_RVs, random_seed=rng, mode="FAST_COMPILE")
-        observed = {rv.name: values for rv, values in zip(given.observed_RVs, new, strict=True)}
+        known = {rv: rv.type.filter_variable(draw[rv.name][0]) for rv in graph.free_RVs}
+        try:
+            new = pm.draw(
+                graph_replace(graph.observed_RVs, known, strict=False), random_seed=rng, mode="FAST_COMPILE"
+            )
+        except ValueError as error:
+            raise DataError(
+                f"The data cannot be simulated ({str(error).splitlines()[0]}): {TOO_WIDE}"
+            ) from error
+        observed = {rv.name: values for rv, values in zip(graph.observed_RVs, new, strict=True)}
         model, case = self.fit.model, self.fit.case
-        if isinstance(model, Custom) and len(
-            columns := observed_columns(graph, case.facts["columns"])
-        ) == len(observed):
+        columns = observed_columns(graph, case.facts["columns"]) if isinstance(model, Custom) else {}
+        if len(columns) == len(observed):
             swapped = {input_name(columns[name]): values.astype(float) for name, values in observed.items()}
             return model, replace(case, inputs=case.inputs | swapped)
-        return PyMCModel(pm.observe(graph, observed), ()), replace(
-            self.fit.case, observed=observed, inputs={}
-        )
+        # PyMC will not copy a model that has initial values.
+        initial = dict(graph.rvs_to_initial_values)
+        graph.rvs_to_initial_values.update(dict.fromkeys(initial))
+        try:
+            copy = pm.observe(graph, observed)
+        finally:
+            graph.rvs_to_initial_values.update(initial)
+        copy.rvs_to_initial_values.update({copy[rv.name]: value for rv, value in initial.items()})
+        return PyMCModel(copy, ()), replace(case, observed=observed, inputs={})

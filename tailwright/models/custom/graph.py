@@ -10,6 +10,12 @@ from tailwright.graphs import set_inputs
 if TYPE_CHECKING:
     import pymc as pm
 
+HOW_COLUMNS_WORK = (
+    'In a tw.Custom, data["x"] is one column, as a PyTensor vector of floats: use pm.math on it, and .shape[0] for its '
+    "length. To index with a column, or to use it in dims=, name it in groups=."
+)
+ALONG_THE_ROWS = ("ARange", "CumOp", "Scan")
+
 
 def input_name(column: str) -> str:
     """Users name variables after their columns, and PyMC refuses a slash."""
@@ -17,7 +23,7 @@ def input_name(column: str) -> str:
 
 
 class Columns:
-    """What `build` is given: ``data["dose"]`` or ``data.dose`` is that column as PyMC data."""
+    """What the function is given: ``data["dose"]`` or ``data.dose`` is that column as PyMC data."""
 
     def __init__(self, graph: "pm.Model", values_of: Callable[[str], np.ndarray]) -> None:
         self._graph, self._values_of = graph, values_of
@@ -45,11 +51,19 @@ def make_graph(
 
     with pm.Model(coords=levels) as graph:
         columns = Columns(graph, values_of)
-        returned = define(columns)
+        try:
+            returned = define(columns)
+        except (TypeError, IndexError, KeyError, AttributeError) as error:
+            error.add_note(HOW_COLUMNS_WORK)
+            raise
     if not graph.free_RVs and isinstance(returned, pm.Model) and returned.free_RVs:
-        raise ValueError("build made a model apart from the one in context. Leave out its model= argument.")
+        raise ValueError(
+            "The function made a model apart from the one in context. Leave out its model= argument."
+        )
     if not columns._used:
-        raise ValueError('build must take its data from its argument, as in observed=data["response"].')
+        raise ValueError(
+            'The function must take its data from its argument, as in observed=data["response"].'
+        )
     return graph, list(columns._used)
 
 
@@ -71,7 +85,12 @@ def examine(graph: "pm.Model", columns: Sequence[str], rng: np.random.Generator)
     """Whether the order of the rows leaves the density alone, and the deterministics that have an entry a row."""
     import pytensor
     from pytensor.graph import rewrite_graph
+    from pytensor.graph.traversal import ancestors
 
+    # One point can hide a dependence on order, as a change point does when it lies outside the data.
+    ops = {type(variable.owner.op).__name__ for variable in ancestors([graph.logp()]) if variable.owner}
+    if graph.discrete_value_vars or ops.intersection(ALONG_THE_ROWS):
+        return False, []
     data = {input_name(column): graph[input_name(column)].get_value() for column in columns}
     rows = len(next(iter(data.values())))
     outputs = [

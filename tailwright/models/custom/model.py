@@ -81,7 +81,7 @@ class Custom:
             },
             "lines": lines_of(graph),
             "graph": digest,
-            "shareable": digest == fingerprint(self.build(_nudged(trial, self.groups)), trial.inputs),
+            "shareable": self._ignores_values(trial, digest),
             "per_row": per_row,
             "effects": {
                 name: [rv.name for rv in graph.free_RVs if dims.get(rv.name, [""])[0] == name]
@@ -103,6 +103,15 @@ class Custom:
                     or table.case(own[0], exchangeable, shared | {"notes": own[1]}, given)
                 )
         return cases
+
+    def _ignores_values(self, case: Case, digest: str) -> bool:
+        try:
+            return all(
+                fingerprint(self.build(other), case.inputs) == digest
+                for other in _other_data(case, self.groups)
+            )
+        except Exception:  # only a function that looks at its data could object to them
+            return False
 
     def structure(self, case: Case) -> Hashable:
         """A function that looks at the data's values builds them into its graph, which then serves no other data."""
@@ -156,15 +165,13 @@ class Custom:
         return cls(None, **options)
 
 
-def _nudged(case: Case, groups: Sequence[str]) -> Case:
-    """Other numbers, with one more row and one more group."""
-    inputs = {
-        name: np.append(values, values.max()) + (np.arange(values.size + 1) == values.size)
-        for name, values in case.inputs.items()
-    }
-    coords = {name: [*case.facts["coords"][name], "another group"] for name in groups}
-    return Case(
-        {name: values.astype(case.inputs[name].dtype) for name, values in inputs.items()},
-        {},
-        case.facts | {"coords": coords},
-    )
+def _other_data(case: Case, groups: Sequence[str]) -> Iterator[Case]:
+    """Cases as unlike this one as can be, in both directions."""
+    for rows, levels, first in ((2, 2, -1e9), (5003, 1009, 1e9)):
+        inputs = {
+            name: (
+                np.arange(rows) % levels if values.dtype.kind == "i" else first * (1 + np.arange(rows) ** 2)
+            ).astype(values.dtype)
+            for name, values in case.inputs.items()
+        }
+        yield Case(inputs, {}, case.facts | {"coords": dict.fromkeys(groups, range(levels))})

@@ -6,12 +6,13 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 import pymc as pm
+import pytensor
 import pytensor.tensor as pt
 from pymc.distributions.moments.means import mean
 from pytensor.graph import graph_replace
 from pytensor.graph.traversal import ancestors
 
-from tailwright.columns import name_rows
+from tailwright.columns import as_frame, name_rows
 from tailwright.errors import DataError
 from tailwright.graphs import set_inputs
 from tailwright.models.contract import Case, Draws
@@ -30,36 +31,42 @@ def predict(
     """New rows are put after the fitted ones, so a model that looks back along the rows still can."""
     graph, fitted = model.build(case), len(case.observed["position"])
     target = _target(model, graph, rng is not None)
-    needed = _columns_read(graph, target, case)
-    inputs, target = _given_draws(graph, target, case)
-    sampler = pm.compile(
-        inputs,
-        target,
-        mode="FAST_COMPILE",
-        random_seed=int(rng.integers(2**31)) if rng else 0,
-        on_unused_input="ignore",
+    frozen = _summaries(graph, target, case)
+    needed = _columns_read(graph, target, case, frozen)
+    # An observation's parameters show whether new rows disturb the fitted ones; its own values are random.
+    watched = (
+        target.owner.op.dist_params(target.owner)
+        if hasattr(getattr(target.owner, "op", None), "dist_params")
+        else [target]
     )
+    inputs, outputs = _given_draws(graph, [target, *watched], case, frozen)
+    seed = int(rng.integers(2**31)) if rng else 0
+    sampler = pm.compile(inputs, outputs, mode="FAST_COMPILE", random_seed=seed, on_unused_input="ignore")
     total = len(next(iter(draws.values())))
-    unknowns = [draws[rv.name][:: -(-total // MOST_DRAWS)] for rv in graph.free_RVs]
+    unknowns = list(zip(*(draws[rv.name][:: -(-total // MOST_DRAWS)] for rv in graph.free_RVs), strict=True))
+    _, *before = sampler(*unknowns[0])
     if new is None:
         chosen = np.argsort(case.observed["position"])
         rows = pd.DataFrame({name: model.column(case, name)[chosen] for name in needed}, index=range(fitted))
     else:
-        rows, before = pd.DataFrame(new), sampler(*(values[0] for values in unknowns))
+        rows = as_frame(new)
         set_inputs(graph, _extended(model, case, rows, needed))
         chosen = fitted + np.arange(len(rows))
-        after = sampler(*(values[0] for values in unknowns))
-        if rng is None and np.ndim(before) and not np.allclose(after[:fitted], before, equal_nan=True):
+    if len(rows) * len(unknowns) > MOST_CELLS:
+        raise DataError(f"A custom model predicts up to {MOST_CELLS // MOST_DRAWS:,} rows at once.")
+    try:
+        _, *after = sampler(*unknowns[0])
+        values = [np.broadcast_to(sampler(*draw)[0], chosen.max() + 1)[chosen] for draw in unknowns]
+    except (ValueError, IndexError, AssertionError) as error:
+        raise DataError(
+            f"The model cannot predict for these rows ({str(error).splitlines()[0]}). A new group needs effects "
+            "declared with dims=, and an unknown that belongs to one fitted row says nothing of a new one."
+        ) from error
+    for old, now in zip(before, after, strict=True):
+        if not np.allclose(now[: len(old)] if np.ndim(old) else now, old, equal_nan=True):
             raise DataError(
                 "New rows change the model's values at the fitted ones, so it cannot predict for them."
             )
-    if len(rows) * len(unknowns[0]) > MOST_CELLS:
-        raise DataError(f"A custom model predicts up to {MOST_CELLS // MOST_DRAWS:,} rows at once.")
-    length = fitted + len(rows) * (new is not None)
-    try:
-        values = [np.broadcast_to(sampler(*draw), length)[chosen] for draw in zip(*unknowns, strict=True)]
-    except ValueError as error:
-        raise DataError(f"The model cannot predict for these rows: {str(error).splitlines()[0]}") from error
     return rows, iter([np.array(values, dtype=float).T])
 
 
@@ -76,35 +83,50 @@ def _target(model: "Custom", graph: pm.Model, observation: bool) -> Any:
         ) from error
 
 
-def _summaries(graph: pm.Model, outputs: list[Any]) -> list[Any]:
-    """Single numbers that depend on the data alone, such as a column's mean. New rows must not move them."""
-    unknown, data = set(graph.basic_RVs), set(graph.data_vars)
-    single = (v for v in ancestors(outputs) if v.owner and isinstance(v.type, pt.TensorType) and v.ndim == 0)
-    return [
-        v
-        for v in single
-        if v.dtype.startswith("float") and unknown.isdisjoint(own := set(ancestors([v]))) and own & data
-    ]
+def _summaries(graph: pm.Model, target: Any, case: Case) -> dict[Any, Any]:
+    """What depends on the data alone and does not grow with the rows, such as a mean. New rows must not move it."""
+    unknown, columns = (
+        set(graph.basic_RVs),
+        {name: v for name, v in case.inputs.items() if name in graph.named_vars},
+    )
+    floats = (v for v in ancestors([target]) if v.owner and getattr(v, "dtype", "").startswith("float"))
+    data = {graph[name] for name in columns}
+    candidates = [v for v in floats if unknown.isdisjoint(own := set(ancestors([v]))) and own & data]
+    evaluate = pytensor.function([], candidates, mode="FAST_COMPILE")
+    values = evaluate()
+    set_inputs(graph, {name: np.append(own, own[:1]) for name, own in columns.items()})
+    try:
+        longer = evaluate()
+    except ValueError as error:
+        raise DataError("The model has the number of rows written into it, so it cannot predict.") from error
+    set_inputs(graph, columns)
+    return {
+        v: pt.constant(own)
+        for v, own, more in zip(candidates, values, longer, strict=True)
+        if own.shape == more.shape
+    }
 
 
-def _columns_read(graph: pm.Model, target: Any, case: Case) -> list[str]:
+def _columns_read(graph: pm.Model, target: Any, case: Case, frozen: dict[Any, Any]) -> list[str]:
     """Those whose values matter, and not only their length."""
     lengths = [
         v for v in ancestors([target]) if v.owner and type(v.owner.op).__name__ in ("Shape", "Shape_i")
     ]
-    read = set(ancestors([target], blockers=[*graph.free_RVs, *lengths, *_summaries(graph, [target])]))
+    read = set(ancestors([target], blockers=[*graph.free_RVs, *lengths, *frozen]))
     return [name for name in case.facts["columns"] if graph.named_vars.get(input_name(name)) in read]
 
 
-def _given_draws(graph: pm.Model, target: Any, case: Case) -> tuple[list[Any], Any]:
-    """The target as a function of a draw. A new group's effects come from their prior, given the rest."""
+def _given_draws(
+    graph: pm.Model, outputs: list[Any], case: Case, frozen: dict[Any, Any]
+) -> tuple[list[Any], Any]:
+    """The outputs as functions of a draw. A new group's effects come from their prior, given the rest."""
     effects = {name for names in case.facts["effects"].values() for name in names}
-    known = {v: pt.constant(v.eval(mode="FAST_COMPILE")) for v in _summaries(graph, [target])}
+    known = dict(frozen)
     inputs = [rv.type() for rv in graph.free_RVs]
     for rv, drawn in zip(graph.free_RVs, inputs, strict=True):
         fresh = graph_replace(rv, known, strict=False) if rv.name in effects else None
         known[rv] = drawn if fresh is None else fresh[: drawn.shape[0]].set(drawn)
-    return inputs, known[target] if target in known else graph_replace(target, known, strict=False)
+    return inputs, graph_replace([output.copy() for output in outputs], known, strict=False)
 
 
 def _extended(model: "Custom", case: Case, rows: pd.DataFrame, needed: list[str]) -> dict[str, np.ndarray]:

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, ClassVar
 import numpy as np
 import pandas as pd
 
-from tailwright.columns import find_column, parse_times, unreadable_message
+from tailwright.columns import as_frame, find_column, parse_times, unreadable_message
 from tailwright.errors import DataError
 from tailwright.models.contract import Case, Draws, Findings
 from tailwright.models.growth import answers, simulation
@@ -23,6 +23,7 @@ from tailwright.models.priors import Prior, Replaceable, add_prior, check_priors
 if TYPE_CHECKING:
     import pymc as pm
 
+MANY_READS = 60
 NOISE_KINDS = ("correlated", "independent")
 
 
@@ -182,6 +183,8 @@ class GrowthCurve(Sigmoid, Replaceable):
         inputs = {"time": exact_time, "reading": reading[~saturated], "floor": np.array(scales.floor)}
         if saturated.any():
             inputs |= {"saturated_time": time[saturated], "saturated_limit": reading[saturated]}
+        if stop >= MANY_READS and self.baseline and priors["baseline"].family in ("Normal", "StudentT"):
+            inputs["landmarks"] = time[[stop // 6, stop // 2, 5 * stop // 6]]
         if self.noise == "correlated":
             sound = np.flatnonzero(~find_spikes(curve.reading, noise)[:stop][~saturated])
             inputs["mean_gap"] = np.array(scales.gap)
@@ -225,7 +228,7 @@ class GrowthCurve(Sigmoid, Replaceable):
 
     def structure(self, case: Case) -> Hashable:
         families = tuple((name, prior["family"]) for name, prior in case.facts["priors"].items())
-        return self.kind, families, "saturated_time" in case.inputs
+        return self.kind, families, "saturated_time" in case.inputs, "landmarks" in case.inputs
 
     def build(self, case: Case) -> "pm.Model":
         import pymc as pm
@@ -238,7 +241,15 @@ class GrowthCurve(Sigmoid, Replaceable):
             height, inflection, rate, sigma = self._add_parameters(families, data)
             tails = {"nu": model["nu"]} if "nu" in families else {}
             own = {name: add_prior(name, families[name], data) for name in self.own_priors}
-            baseline = add_prior("baseline", families["baseline"], data) if self.baseline else 0.0
+            baseline: Any = 0.0
+            if "landmarks" in data:
+                # Many reads fix the mean level far better than the baseline, which then lies on a thin curved ridge.
+                grown = height * self.progress(rate * (data["landmarks"] - inflection), own, pt).mean()
+                moved = data | {"baseline_prior_mu": data["baseline_prior_mu"] + grown}
+                level = add_prior("baseline", families["baseline"], moved, variable="mean_level")
+                baseline = pm.Deterministic("baseline", level - grown)
+            elif self.baseline:
+                baseline = add_prior("baseline", families["baseline"], data)
             tau = add_prior("tau", families["tau"], data) if self.noise == "correlated" else None
             if tau is not None:
                 # The data fix one step's fresh noise whatever tau is, so that is what the prior is on.
@@ -296,11 +307,7 @@ class GrowthCurve(Sigmoid, Replaceable):
         return pd.DataFrame({self.time: time}, index=index), map(np.exp, blocks) if self.log else blocks
 
     def _new_times(self, new: Any) -> np.ndarray:
-        frame = (
-            new
-            if isinstance(new, pd.DataFrame)
-            else pd.DataFrame(new if isinstance(new, dict) else {self.time: np.atleast_1d(new)})
-        )
+        frame = as_frame(new, self.time)
         column = find_column(frame, self.time)
         times = parse_times(frame, column)
         if times.from_stamps:

@@ -61,7 +61,7 @@ def read_cells(cells: pd.Series, codes: Mapping[str, str]) -> Cells:
     words = WORDS | {fold(code): sense for code, sense in codes.items()}
     # 1,234 is read by the company it keeps.
     has_commas = matches(texts, r"\D*(?:0,\d+|\d+,(?:\d{1,2}|\d{4,}))\D*").any()
-    has_points = matches(texts, r"[^.]*\d\.\d[^.,]*").any()
+    has_points = matches(texts, r"\d+\.\d+").any()
     comma = (
         "decimal" if has_commas and not has_points else "thousands" if has_points and not has_commas else ""
     )
@@ -80,7 +80,12 @@ def read_cells(cells: pd.Series, codes: Mapping[str, str]) -> Cells:
         senses = {words.get(fold(part), "unknown") for part in (parts[1], "" if unit[i] else parts[3])} - {
             "measured"
         }
-        meaning[i] = "unknown" if np.isnan(number[i]) or len(senses) > 1 else next(iter(senses), "measured")
+        bracketed = parts[1].strip() in ("(", "[")  # which some laboratories write for a non-detect
+        meaning[i] = (
+            "unknown"
+            if np.isnan(number[i]) or len(senses) > 1 or bracketed
+            else next(iter(senses), "measured")
+        )
     return Cells(number[rows], meaning[rows], unit[rows], word[rows])
 
 
@@ -98,7 +103,7 @@ def _number(text: str, comma: str) -> float:
 def read_qualifiers(cells: pd.Series, codes: Mapping[str, str]) -> np.ndarray:
     """Each row's meaning. What "yes" means depends on the column's name."""
     name, words = fold(cells.name), dict(WORDS)
-    if re.search(r"cen|nondet|notdet|undet|below|bdl|nd$|^nd", name):
+    if re.search(r"cen|nondet|notdet|undet|below|less|bdl|nd$|^nd", name):
         words |= dict.fromkeys(TRUE, "nondetect") | dict.fromkeys(FALSE, "measured")
     elif "detect" in name:
         words |= dict.fromkeys(FALSE, "nondetect") | dict.fromkeys(TRUE, "measured")

@@ -1,8 +1,10 @@
 """The river clean-up model: how much of a pollutant is removed between an inflow and an outflow."""
 
+import re
 from collections.abc import Hashable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import KW_ONLY, dataclass, field
-from math import isfinite, log, sqrt
+from math import inf, isfinite, log, sqrt
 from numbers import Real
 from types import MappingProxyType
 from typing import TYPE_CHECKING, Any, ClassVar
@@ -23,6 +25,17 @@ if TYPE_CHECKING:
     import pymc as pm
 
 PAIRED_OPTIONS = ("qualifier", "detection_limit", "flow")
+
+
+def _duration(given: Any) -> float | str:
+    """A number, or the text of a time with its unit."""
+    with suppress(TypeError, ValueError):
+        if 0 <= float(given) < inf:
+            return float(given)
+    with suppress(ValueError):
+        if re.search("[a-z]", str(given).lower()) and pd.Timedelta(given) >= pd.Timedelta(0):
+            return str(given)
+    raise ValueError(f'travel_time must be a number, 0 or more, or a duration such as "6h", not {given!r}.')
 
 
 @dataclass(frozen=True, repr=False)
@@ -98,8 +111,7 @@ class River(Replaceable):
                 object.__setattr__(self, name, tuple(value))
         object.__setattr__(self, "codes", {str(code): meaning for code, meaning in self.codes.items()})
         object.__setattr__(self, "priors", dict(self.priors))
-        if isinstance(self.travel_time, pd.Timedelta):
-            object.__setattr__(self, "travel_time", str(self.travel_time))
+        object.__setattr__(self, "travel_time", _duration(self.travel_time))
         if fault := next(self._faults(), None):
             raise ValueError(fault)
         check_priors(self.priors, self.parameters(), signed=("alpha", "slope", "effect", "phi"))
@@ -116,8 +128,6 @@ class River(Replaceable):
         if not set(self.codes.values()) <= set(MEANINGS):
             yield f"Each of the codes must mean one of {', '.join(MEANINGS)}."
         travel = self.travel_time
-        if not (pd.Timedelta(travel).total_seconds() if isinstance(travel, str) else travel) >= 0:
-            yield "travel_time cannot be negative."
         if (travel or self.season) and self.time is None:
             yield "travel_time and season need a column of times."
         if travel and self.event:

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from scipy import special
 
-from tailwright.columns import find_column, name_rows
+from tailwright.columns import as_frame, find_column, name_rows
 from tailwright.errors import DataError
 from tailwright.models.contract import Case, Draws
 from tailwright.models.river.answers import SIDES
@@ -33,7 +33,7 @@ def predict(
             "This fit has no times to predict at. Its summary gives the typical inflow and outflow."
         )
     facts, channels = case.facts, 2 * len(case.facts["series"])
-    frame = None if new is None else _as_frame(new, model.time)
+    frame = None if new is None else as_frame(new, model.time)
     times = np.unique(case.observed["time"]) if frame is None else _new_times(model, case, frame)
     clock, channel = np.repeat(times, channels), np.tile(np.arange(channels, dtype=np.int32), len(times))
     lag = facts["travel"] * (channel % 2)
@@ -90,12 +90,6 @@ def nearest_design(case: Case, time: np.ndarray, channel: np.ndarray) -> np.ndar
             nearest(time[channel == c], case.observed["time"][known])
         ]
     return design
-
-
-def _as_frame(new: Any, time: str) -> pd.DataFrame:
-    if isinstance(new, pd.DataFrame):
-        return new
-    return pd.DataFrame(new if isinstance(new, dict) else {time: new if np.ndim(new) else [new]})
 
 
 def _new_times(model: "River", case: Case, frame: pd.DataFrame) -> np.ndarray:

@@ -12,7 +12,8 @@ from tailwright.columns.naming import join_words, name_source, quote
 from tailwright.columns.numbers import distinct_texts
 from tailwright.errors import DataError
 from tailwright.models.formulas.table import as_labels, check_labels, read_columns, read_numbers
-from tailwright.models.river.cells import fold
+from tailwright.models.river.cells import fold, read_qualifiers
+from tailwright.models.river.companions import Companions
 from tailwright.models.river.dates import Dates, read_dates
 from tailwright.models.river.results import for_side, read_results
 from tailwright.models.river.units import conversion
@@ -21,9 +22,7 @@ if TYPE_CHECKING:
     from tailwright.models.river.model import River
 
 MAX_READINGS = 50_000
-SERIES_NAMES = (
-    r"(parameter|analyte|compound|pollutant|determinand|characteristic|substance|site|plant|bmp)(name|id)?"
-)
+SERIES_NAMES = r"(parameter|analyte|compound|pollutant|determinand|characteristic|substance|variable|site|plant|bmp)(name|id)?"
 
 
 @dataclass(frozen=True)
@@ -45,18 +44,56 @@ def read_table_for(frame: pd.DataFrame, model: "River") -> Table:
         columns = [find_column(frame, model.result)] * 2
         side_column = find_column(frame, model.side) if model.side else _side_column(frame, model)
         side_of_row = _sides(frame, side_column, model)
-    sides = [read_results(frame, column, side, model, notes) for side, column in enumerate(columns)]
+    found = Companions(
+        frame, model, [*columns, side_column, model.time, model.series, model.event, *model.covariates]
+    )
+    qualifiers = _qualifiers(found, columns, notes)
+    sides = [read_results(found, columns[side], side, qualifiers[side]) for side in (0, 1)]
+    _check_flow_units(frame, model)
     for side, results in enumerate(sides):
         results["row"], results["outflow"] = np.arange(len(frame)), bool(side)
+        if not model.result and "side" in frame:
+            results.loc[holds(frame["side"], ("outflow", "inflow")[side]), "meaning"] = "elsewhere"
         if model.flow:
             results["flow"] = read_numbers(frame, for_side(model.flow, side))
-    for name in filter(None, (model.series, model.event)):
-        check_labels(frame, name, may_be_numbers=False)
-        labels = as_labels(read_columns(frame, [name], ())[name])
-        for results in sides:
-            results["series" if name == model.series else "event"] = labels
+    for role, name in (("series", model.series), ("event", model.event)):
+        if name:
+            check_labels(frame, name, may_be_numbers=False)
+            labels = as_labels(read_columns(frame, [name], ())[name])
+            sides = [results.assign(**{role: labels}) for results in sides]
     dates = None if model.time is None else read_dates(frame, find_column(frame, model.time))
     return Table(frame, sides, side_of_row, side_column, dates, list(dict.fromkeys(notes)))
+
+
+def _qualifiers(found: Companions, columns: list[str], notes: list[str]) -> list[str | None]:
+    frame, model, names = found.frame, found.model, []
+    for side, column in enumerate(columns):
+        given = for_side(model.qualifier, side)
+        names.append(
+            found.qualifier(column) if given is None else find_column(frame, given) if given else None
+        )
+        notes += [f"Column {names[-1]!r} was read as qualifiers."] * bool(names[-1] and given is None)
+    if model.qualifier is None:
+        found.refuse_unread_flags(names)
+    # Two stacked files can share a column of flags, since each row then belongs to one side.
+    shared = names[0] if names[0] == names[1] and not model.result and "side" not in frame else None
+    if shared and (read_qualifiers(frame[shared], model.codes) != "measured").any():
+        raise DataError(
+            f"Column {shared!r} flags rows that hold both sides, and could mean either. "
+            "Give qualifier= a column for each side, or qualifier=False to ignore it."
+        )
+    return names
+
+
+def _check_flow_units(frame: pd.DataFrame, model: "River") -> None:
+    if isinstance(model.flow, tuple):
+        names = [find_column(frame, name) for name in model.flow]
+        stated = [
+            frame.attrs.get("units", {}).get(name) or "".join(re.findall(r"[(\[](.*/.*)[)\]]", str(name)))
+            for name in names
+        ]
+        if all(stated) and fold(stated[0]) != fold(stated[1]):
+            raise DataError(f"The flows are in {stated[0]} and in {stated[1]}. Convert them to one unit.")
 
 
 def holds(cells: pd.Series, label: str) -> np.ndarray:
@@ -106,7 +143,7 @@ def readings_of(table: Table, rows: np.ndarray, model: "River") -> tuple[pd.Data
     frame, notes = table.frame, list(table.notes)
     own = [rows if table.side_of_row is None else rows[table.side_of_row[rows] == side] for side in (0, 1)]
     readings = pd.concat([results.iloc[chosen] for results, chosen in zip(table.sides, own, strict=True)])
-    readings = readings.reset_index(drop=True)
+    readings = readings[readings["meaning"] != "elsewhere"].reset_index(drop=True)
     if len(readings) > MAX_READINGS:
         raise DataError(
             f"There are {len(readings):,} readings, and the limit is {MAX_READINGS:,}. Fit them in parts."
@@ -206,6 +243,10 @@ def _settle_limits(frame: pd.DataFrame, readings: pd.DataFrame, model: "River", 
     from_record = (meaning == "nondetect") & ~(value > 0)
     value[from_record] = readings["limit"][from_record]
     readings.loc[from_record, "unit"] = readings["limit_unit"]
+    for column, count in (
+        readings["limit_column"][from_record].value_counts().drop("", errors="ignore").items()
+    ):
+        notes.append(f"Column {column!r} gave the limit of {count:,} non-detects.")
     remedy = "Write it in the cell, as in <0.05, or give detection_limit= a column or a number."
     _refuse(frame, readings[(meaning == "nondetect") & ~(value > 0)], "A non-detect has no limit", remedy)
     remedy = "Write it in the cell, as in >2419.6."
@@ -221,6 +262,9 @@ def _convert_units(frame: pd.DataFrame, readings: pd.DataFrame, model: "River", 
     for _, own in present.groupby("series", observed=True) if model.series else [("", present)]:
         counts = own["unit"][own["unit"] != ""].value_counts().sort_index()
         target = model.unit or (counts.idxmax() if len(counts) else "")
+        if len(counts) and counts.sum() < len(own) / 2 and not model.unit:
+            fault = f"Most results state no unit, but {target} is stated"
+            _refuse(frame, own[own["unit"] != ""], fault, "Give the unit of the others with unit=.")
         for unit in counts.index:
             factor, rows = conversion(unit, target), own[own["unit"] == unit]
             if factor is None:

@@ -1,34 +1,58 @@
-"""Units of concentration."""
+"""Units of concentration: an amount, perhaps of a named species, in a volume."""
 
 import re
+from typing import NamedTuple
 
-PER_LITRE = {"pg": 1e-9, "ng": 1e-6, "ug": 1e-3, "mg": 1.0, "g": 1e3}
-IN_MILLIGRAMS_PER_LITRE = {
-    f"{mass}/{volume}": size * factor
-    for mass, size in PER_LITRE.items()
-    for volume, factor in {"l": 1, "ml": 1e3, "m3": 1e-3}.items()
-} | {"ppm": 1.0, "ppb": 1e-3}
-IN_A_NAME = re.compile(r"(?<![a-z])(?:([pnum]?g)(?:[/_. ]|[_. ]per[_. ])(m?l|m3)|(ppm|ppb))(?![a-z])")
+GRAMS = {"p": 1e-12, "n": 1e-9, "u": 1e-6, "m": 1e-3, "": 1.0}
+LITRES = {"l": 1.0, "ml": 1e-3, "dl": 0.1, "m3": 1e3}
+SPECIES = r"(?:[a-z][a-z0-9-]{0,5})"
+UNIT = re.compile(
+    rf"(?<![a-z])(?:(?P<ratio>pp[mb])|(?:(?P<prefix>[pnum]?)(?P<kind>g|mol)|(?P<count>cfu|mpn|counts?|copies))"
+    rf"(?:(?:[ -]?(?P<species>{SPECIES}))? ?/ ?|[_. ]per[_. ]|[_. ]?)(?P<many>100)? ?(?P<volume>[md]?l|m3)(?:-1)?"
+    rf"(?: as (?P<as>{SPECIES}))?)(?![a-z])"
+)
 
 
-def fold_unit(text: str) -> str:
-    return re.sub(r"\s", "", text.casefold().replace("μ", "u").replace("³", "3"))
+class Unit(NamedTuple):
+    kind: str
+    species: str
+    size: float
+
+
+def _plain(text: object) -> str:
+    return str(text).casefold().replace("μ", "u").replace("³", "3").replace("⁻¹", "-1").strip()
+
+
+def _parse(text: str) -> Unit | None:
+    if not (found := UNIT.fullmatch(_plain(text))):
+        return None
+    if found["ratio"]:
+        return Unit("g", "", 1e-3 if found["ratio"] == "ppm" else 1e-6)
+    volume = LITRES[found["volume"]] * float(found["many"] or 1)
+    return Unit(
+        found["kind"] or "count", found["species"] or found["as"] or "", GRAMS[found["prefix"] or ""] / volume
+    )
 
 
 def known_unit(text: str) -> str:
-    return text if fold_unit(text) in IN_MILLIGRAMS_PER_LITRE else ""
+    return text if _parse(text) else ""
 
 
 def unit_in_name(column: object) -> str:
     """The unit in a heading such as "inflow (mg/L)" or "in_ug_l"."""
-    found = IN_A_NAME.search(str(column).casefold().replace("μ", "u"))
-    return "" if not found else found[3] or f"{found[1]}/{found[2].replace('l', 'L')}"
+    found = UNIT.search(_plain(column))
+    return re.sub(r"l\b", "L", re.sub(r"[_. ]per[_. ]|[_.]", "/", found[0])) if found else ""
+
+
+def without_unit(column: object) -> str:
+    return UNIT.sub("", _plain(column))
 
 
 def conversion(source: str, target: str) -> float | None:
     """What to multiply by, or None if the units cannot be converted. No unit is taken to be the target."""
-    source, target = fold_unit(source), fold_unit(target)
-    if source in ("", target):
+    if _plain(source) in ("", _plain(target)):
         return 1.0
-    sizes = IN_MILLIGRAMS_PER_LITRE
-    return sizes[source] / sizes[target] if source in sizes and target in sizes else None
+    first, second = _parse(source), _parse(target)
+    if not (first and second) or first.kind != second.kind or len({first.species, second.species} - {""}) > 1:
+        return None
+    return first.size / second.size
