@@ -37,5 +37,5 @@ def study(dates: int, sets: int, first: int = 0) -> dict[str, float]:
 
 
 if __name__ == "__main__":
-    designs = [tuple(map(int, sys.argv[1:]))] if sys.argv[1:] else [(30, 200), (300, 100)]
+    designs = [tuple(map(int, sys.argv[1:]))] if sys.argv[1:] else [(30, 200), (300, 50)]
     show("95% intervals for a reduction of 70%", [study(*design) for design in designs])

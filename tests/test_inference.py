@@ -205,3 +205,5 @@ def test_a_retry_cannot_lose_a_mode_that_an_earlier_run_found():
     fits = [tw.fit(model, method="nuts", seed=seed) for seed in (1, 2, 3)]
     assert any(not fit.attempts[0].passed for fit in fits)
     assert all(fit.reliable == fit.attempts[0].passed for fit in fits)
+    # Each chain carried on from its own end.
+    assert all((np.ptp(fit.posterior.variables["a"], axis=1) < 1).all() for fit in fits)

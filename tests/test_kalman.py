@@ -41,7 +41,7 @@ def dense(case, p):
     if "sample_sd" in p:
         shared = p["sample_sd"][channel] ** 2
         if "sample_weights" in p:
-            shared = shared / weight(p["sample_weights"], p["sample_nu"])[case.inputs["sample"]]
+            shared = shared / weight(p["sample_weights"], 3)[case.inputs["sample"]]
         covariance += shared * ((apart == 0) & (channel[:, None] == channel))
     noise = p["sigma"][channel] ** 2 / (weight(p["weights"], p["nu"][out]) if "weights" in p else 1)
     mean = p["inflow_mean"][k] + out * p["alpha"][k]
@@ -146,7 +146,7 @@ def test_the_particle_filter_matches_brute_force_with_outliers_replicates_and_ce
     for _ in range(3000):
         weights = {
             "weights": scores(draw["nu"][case.observed["channel"] % 2]),
-            "sample_weights": scores(np.full(6, draw["sample_nu"])),
+            "sample_weights": scores(np.full(6, 3)),
         }
         mean, covariance = dense(case, draw | weights)
         inner, cross, error = (

@@ -6,10 +6,10 @@ longer than most fits; and it returns a partial trace on Ctrl-C as if the run ha
 
 import sys
 from collections.abc import Callable
-from functools import cache
+from functools import cache, partial
 from importlib.machinery import PathFinder
 from importlib.util import find_spec, module_from_spec
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow
@@ -32,34 +32,43 @@ def _core() -> Any:
     return sys.modules[name]
 
 
+class Tuning(NamedTuple):
+    target_accept: float
+    steps: int
+    most_doublings: int
+
+
 def run_chains(
     density: NativeDensity,
     data: NativeData,
     starts: np.ndarray,
+    tuning: Tuning,
     *,
     seed: int,
-    tune: int,
     draws: int,
-    target_accept: float,
     report: Callable[[int], object] | None = None,
 ) -> tuple[np.ndarray, dict[str, np.ndarray]]:
     """Points of (chain, draw, parameter), and the sampler's statistics. `report` is told the steps done so far.
 
     Chains start at random among `starts`, unless there is exactly one for each.
     """
-    size = starts.shape[1]
-    seeds: list[int] = []
+    size, tune = starts.shape[1], tuning.steps
+    sample = partial(_sample, density, data, size, seed)
+    assigned: dict[int, np.ndarray] = {}
     if len(starts) == CHAINS:
-        # Chains ask for their starts in any order, and are known only by their seeds. A tiny run lists them.
-        _sample(
-            density, data, size, lambda own: (seeds.append(own), starts[0].copy())[1], seed, 10, 1, 0.8, None
+        # A chain asks for its start by a seed of its own. On one core they ask in order, so a tiny run lists them.
+        sample(
+            lambda own: assigned.setdefault(own, starts[len(assigned) % CHAINS]).copy(),
+            Tuning(0.8, 10, 1),
+            1,
+            1,
+            None,
         )
-    assigned = dict(zip(sorted(seeds), starts, strict=False))
 
     def start(own: int) -> np.ndarray:
         return (assigned[own] if own in assigned else np.random.default_rng(own).choice(starts)).copy()
 
-    chains, statistics = _sample(density, data, size, start, seed, tune, draws, target_accept, report)
+    chains, statistics = sample(start, tuning, draws, min(CHAINS, cpu_count()), report)
     if len(chains) != CHAINS or any(chain.num_rows != tune + draws for chain in chains):
         raise SamplingError("a chain stopped early")
     points = np.stack(
@@ -77,11 +86,11 @@ def _sample(
     density: NativeDensity,
     data: NativeData,
     size: int,
-    start: Callable[[int], np.ndarray],
     seed: int,
-    tune: int,
+    start: Callable[[int], np.ndarray],
+    tuning: Tuning,
     draws: int,
-    target_accept: float,
+    cores: int,
     report: Callable[[int], object] | None,
 ) -> tuple[Any, Any]:
     core, table = _core(), data.table.ctypes.data
@@ -99,10 +108,16 @@ def _sample(
     )
     settings = core.PyNutsSettings.Diag(seed)
     settings.update(
-        {"num_chains": CHAINS, "num_tune": tune, "num_draws": draws, "target_accept": target_accept}
+        {
+            "num_chains": CHAINS,
+            "num_tune": tuning.steps,
+            "num_draws": draws,
+            "target_accept": tuning.target_accept,
+            "maxdepth": tuning.most_doublings,
+        }
     )
     callback: Any = (lambda chains: report(sum(chain.finished_draws for chain in chains))) if report else None
-    cores, silent = min(CHAINS, cpu_count()), core.ProgressType.none()
+    silent = core.ProgressType.none()
     sampler = core.PySampler.from_pymc(settings, cores, model, silent, callback, 200, core.PyStorage.arrow())
     try:
         sampler.wait(None)

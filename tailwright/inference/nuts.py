@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from tailwright.checks import Sample
-from tailwright.inference.chains import CHAINS, run_chains
+from tailwright.inference.chains import CHAINS, Tuning, run_chains
 from tailwright.inference.density import Density
 from tailwright.inference.options import MAX_VALUES, Options
 from tailwright.progress import progress_bar
@@ -16,6 +16,7 @@ DRAWS = 4000
 STARTS = 40
 NEGLIGIBLE = 6.0  # in log mass: a quarter of a per cent
 MAX_PARAMETERS_FOR_PRIOR_STARTS = 30
+MANY_PARAMETERS = 500
 
 
 @dataclass(frozen=True)
@@ -23,12 +24,13 @@ class Effort:
     target_accept: float
     tune: int
     length: int  # times the draws asked for
+    short_paths: bool = False
 
 
-FIRST = Effort(0.85, 400, 1)
+FIRST = Effort(0.85, 400, 1, short_paths=True)
 # Smaller steps cure divergences. Without any, the same time is better spent on longer chains.
 SMALLER_STEPS = (Effort(0.95, 1000, 2), Effort(0.995, 2000, 4))
-LONGER_CHAINS = (Effort(0.9, 1000, 3), Effort(0.95, 2000, 10))
+LONGER_CHAINS = (Effort(0.85, 400, 3, short_paths=True), Effort(0.9, 1000, 10))
 
 
 def efforts(density: Density, options: Options, diverged: list[bool]) -> Iterator[tuple[Effort, int]]:
@@ -39,35 +41,40 @@ def efforts(density: Density, options: Options, diverged: list[bool]) -> Iterato
         yield effort, -(-draws // CHAINS)
 
 
+def _most_doublings(density: Density, effort: Effort) -> int:
+    """In many nearly standard normal dimensions, 15 steps go most of the way that 31 or 63 would."""
+    return 4 if effort.short_paths and density.standardised and density.size > MANY_PARAMETERS else 10
+
+
 def nuts(
     density: Density, rng: np.random.Generator, options: Options, starts: np.ndarray | None = None
 ) -> Iterator[Sample]:
-    """Yield runs with ever smaller steps and longer chains. `starts` are (point, parameter) to begin from."""
+    """Yield runs with ever smaller steps or longer chains. `starts` are (point, parameter) to begin from."""
     starts = _starts(density, rng) if starts is None else starts
     native = density.compiled.native
     data = native.bind(density.data, density.shapes)
     restarted = ""
     diverged: list[bool] = []
+    sound: Sample | None = None  # a run whose only fault was to be too short
     for effort, draws in efforts(density, options, diverged):
-        began = time.perf_counter()
-        with progress_bar("NUTS", CHAINS * (effort.tune + draws), "draws", options.progress) as report:
+        began, more = time.perf_counter(), max(draws - sound.points.shape[1], 1) if sound else draws
+        tuning = Tuning(effort.target_accept, effort.tune, _most_doublings(density, effort))
+        with progress_bar("NUTS", CHAINS * (effort.tune + more), "draws", options.progress) as report:
             points, stats = run_chains(
-                native,
-                data,
-                starts,
-                seed=int(rng.integers(2**63)),
-                tune=effort.tune,
-                draws=draws,
-                target_accept=effort.target_accept,
-                report=report,
+                native, data, starts, tuning, seed=int(rng.integers(2**63)), draws=more, report=report
             )
+        if sound:
+            points = np.concatenate([sound.points, points], axis=1)
+            stats = {name: np.concatenate([sound.sample_stats[name], stats[name]], axis=1) for name in stats}
         settings = f"{CHAINS} chains of {draws:,} draws, target acceptance {effort.target_accept}{restarted}"
-        diverged.append(bool(stats["diverging"].any()))
-        yield Sample("nuts", settings, points, {"seconds": time.perf_counter() - began}, stats)
+        sample = Sample("nuts", settings, points, {"seconds": time.perf_counter() - began}, stats)
+        yield sample
         # Each mode that matters keeps a chain. New starts could all land in one by luck, and pass.
         major = in_major_modes(points, stats["logp"])
         starts = np.resize(points[major, -1], (CHAINS, density.size))
         restarted = restarted if major.all() else ", started away from modes of negligible mass"
+        diverged.append(bool(stats["diverging"].any()))
+        sound = sample if major.all() and not diverged[-1] else None
 
 
 def in_major_modes(points: np.ndarray, logp: np.ndarray) -> np.ndarray:

@@ -7,6 +7,7 @@ import numpy as np
 from scipy import special
 
 from tailwright.models.contract import Case, Draws, Findings
+from tailwright.models.river.system import sample_nu
 from tailwright.models.river.weights import SCORES, weight_grid
 
 if TYPE_CHECKING:
@@ -41,11 +42,7 @@ def quantities(model: "River", case: Case, draws: Draws) -> dict[str, np.ndarray
         result["pooled_reduction"] = -100 * np.expm1(draws["pool_alpha"])
         for i, j in zip(*np.triu_indices(len(series), 1), strict=True):
             result[named("correlation", series[i], series[j])] = draws["correlation"][:, i, j]
-    result |= {
-        name: draws[name]
-        for name in ("pool_sd", "level_tau", "removal_tau", "phi", "sample_nu")
-        if name in draws
-    }
+    result |= {name: draws[name] for name in ("pool_sd", "level_tau", "removal_tau", "phi") if name in draws}
     return result | {f"nu_{side}": draws["nu"][:, i] for i, side in enumerate(SIDES) if "nu" in draws}
 
 
@@ -125,7 +122,7 @@ def exceedance(draws: Draws, k: int, distance: np.ndarray, variance: np.ndarray)
     )
     shared = draws["sample_sd"][:, 2 * k + 1] ** 2 if "sample_sd" in draws else np.zeros(1)
     for weight, mass in zip(
-        *(grid.T for grid in weight_grid(draws.get("sample_nu"), scores=SCORES[23::2])), strict=True
+        *(grid.T for grid in weight_grid(sample_nu(draws), scores=SCORES[23::2])), strict=True
     ):
         chance += mass * (
             masses * special.ndtr(-distance[:, None] / np.sqrt(variances + (shared / weight)[:, None]))
@@ -146,7 +143,7 @@ def interpret(model: "River", case: Case, quantities: Draws) -> Findings:
     findings.labels["finding"] = words[0] if len(set(words)) == 1 else "mixed"
     for side, name in enumerate(SIDES):
         if all(case.facts["beyond"][side::2]):
-            shared = ("level_tau", "phi", "sample_nu") * all(case.facts["beyond"]) + (
+            shared = ("level_tau", "phi") * all(case.facts["beyond"]) + (
                 "removal_tau",
                 f"nu_{name}",
             )

@@ -145,7 +145,7 @@ def assemble(model: "River", observed: dict[str, np.ndarray], facts: Mapping[str
     }
     needed = {
         "weights": "nu" in priors,
-        "sample_weights": "sample_nu" in priors,
+        "sample_weights": "nu" in priors and "sample_sd" in priors,
         "depths": "nu" in priors or censor[fitted].any(),
     }
     latent = [name for name, is_needed in needed.items() if is_needed]

@@ -29,7 +29,7 @@ def build(model: "River", case: Case) -> pm.Model:
                 "weights", system.by_side(p["nu"], data), p["nu"], counts, data["value"]
             )
         if "sample_weights" in case.latent:
-            samples, nu = data["sample_channel"], p["sample_nu"]
+            samples, nu = data["sample_channel"], pt.constant(system.SAMPLE_NU, dtype="float64")
             p["sample_weights"] = _add_weights("sample_weights", nu, nu, samples.shape[0], samples)
         depths = pm.Normal("depths", shape=data["censored"].shape) if "depths" in case.latent else np.zeros(0)
         state = system.make_system(p, data, series, pt)
@@ -68,7 +68,8 @@ def _parameters(model: "River", case: Case, data: Mapping[str, Any]) -> dict[str
         p["pool_alpha"] = p["alpha"]
         p["alpha"] = pm.StudentT("series_alpha", nu=4, mu=p["pool_alpha"], sigma=p["pool_sd"], shape=series)
         p["correlation"] = _correlation(series, data["correlation_prior_eta"])
-    p |= {name: 2 + p[name] for name in ("nu", "sample_nu") if name in p}
+    if "nu" in p:
+        p["nu"] = 2 + p["nu"]
     if "phi" in p:
         return p | {"inflow_mean": 0 * p["alpha"], "level_sd": p["step_sd"] / pt.sqrt(1 - p["phi"] ** 2)}
     level = data["centre"] + LEVEL_SD * data["scale"] * pm.Normal("level_unitless", shape=series)

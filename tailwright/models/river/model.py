@@ -19,6 +19,7 @@ from tailwright.models.priors import Prior, Replaceable, check_priors
 from tailwright.models.river import answers
 from tailwright.models.river.cases import FLOOR, case_of
 from tailwright.models.river.cells import MEANINGS
+from tailwright.models.river.system import SAMPLE_NU
 from tailwright.models.river.table import read_table_for
 
 if TYPE_CHECKING:
@@ -97,9 +98,7 @@ class River(Replaceable):
     standardised: ClassVar[bool] = True
     has_sample_effects: ClassVar[bool] = True
     # What is added to a prior's draw.
-    prior_shifts: ClassVar[Mapping[str, str]] = MappingProxyType(
-        {"sigma": f"{FLOOR} × scale", "nu": "2", "sample_nu": "2"}
-    )
+    prior_shifts: ClassVar[Mapping[str, str]] = MappingProxyType({"sigma": f"{FLOOR} × scale", "nu": "2"})
 
     def __post_init__(self) -> None:
         for name in PAIRED_OPTIONS:
@@ -179,7 +178,6 @@ class River(Replaceable):
             "effect": self.removal or self.season,
             "sample_sd": facts is None or facts["replicated"],
             "nu": self.errors == "student_t",
-            "sample_nu": self.errors == "student_t" and (facts is None or facts["replicated"]),
             **dict.fromkeys(("level_tau", "removal_sd", "removal_tau"), self.time is not None),
             **dict.fromkeys(("pool_sd", "correlation"), self.series),
         }
@@ -203,7 +201,7 @@ class River(Replaceable):
             "removal_tau": memory,
             "sample_sd": spread(0.3),
             "sigma": spread(0.4),
-            **dict.fromkeys(("nu", "sample_nu"), Prior("LogNormal", mu=log(3), sigma=1)),
+            "nu": Prior("LogNormal", mu=log(3), sigma=1),
         }
 
     def prepare(self, frame: pd.DataFrame, groups: Sequence[np.ndarray]) -> list[Case | DataError]:
@@ -248,7 +246,7 @@ class River(Replaceable):
 
         sample = " + sample effect" * ("sample_sd" in names)
         removal = " + effects · covariates" * ("effect" in names) + " + removal(t)" * ("removal_sd" in names)
-        shared = "Student-t(sample_nu, sample_sd)" if "nu" in names else "Normal(0, sample_sd)"
+        shared = f"Student-t({SAMPLE_NU:g}, sample_sd)" if "nu" in names else "Normal(0, sample_sd)"
         timed = ", with correlation exp(−Δt / {}_tau)"
         return [
             f"{read('inflow')} = mean + level(t){sample} + error",

@@ -53,7 +53,7 @@ def one_step_ahead(
     data = case.inputs
     state = system.make_system(draw, data, len(case.facts["series"]))
     errors = _mixture(draw.get("nu"), data["channel"] % 2, guide.get("weights"))
-    samples = _mixture(draw.get("sample_nu"), 0 * data["sample_channel"], guide.get("sample_weights"))
+    samples = _mixture(system.sample_nu(draw), 0 * data["sample_channel"], guide.get("sample_weights"))
     readings = (
         data["value"] - state.mean,
         state.sigma**2,

@@ -30,9 +30,7 @@ def errors(
     scale = draws["sample_sd" if of_samples else "sigma"].T[channel]
     if "nu" not in draws:
         return scale * rng.normal(size=scale.shape)
-    return scale * rng.standard_t(
-        draws["sample_nu"] if of_samples else draws["nu"].T[channel % 2], scale.shape
-    )
+    return scale * rng.standard_t(system.SAMPLE_NU if of_samples else draws["nu"].T[channel % 2], scale.shape)
 
 
 def simulate(
@@ -45,8 +43,8 @@ def simulate(
         state = system.make_system(draw, data, len(case.facts["series"]))
         shocks = rng.normal(size=(len(time), len(state.block))) @ np.linalg.cholesky(state.correlation).T
         paths = _wander(state.decay[list(state.block)], shocks)
-        if "sample_nu" in draw:
-            weights = rng.chisquare(draw["sample_nu"], len(data["sample_channel"])) / draw["sample_nu"]
+        if "sample_weights" in case.latent:
+            weights = rng.chisquare(system.SAMPLE_NU, len(data["sample_channel"])) / system.SAMPLE_NU
             paths[:, -1] /= np.sqrt(weights)[data["sample"]]
         signals.append(state.mean + (paths * state.loadings[channel]).sum(axis=1))
     values = np.transpose(signals) + errors(draws, channel, rng)

@@ -11,6 +11,9 @@ from typing import Any
 
 import numpy as np
 
+# Fixed: it would hang on whether one or two samples were wild, which chains are slow to settle.
+SAMPLE_NU = 3.0
+
 
 @dataclass(frozen=True)
 class System:
@@ -67,9 +70,7 @@ def make_system(p: Mapping[str, Any], data: Mapping[str, Any], series: int, xp: 
         levels = correlation[:, :series]
         correlation = correlation + levels @ (p["correlation"] - np.eye(series)) @ levels.T
     sigma = p["sigma"][data["channel"]]
-    stretch = (
-        xp.exp(-log_weights(p["sample_weights"], p["sample_nu"], xp) / 2) if "sample_weights" in p else None
-    )
+    stretch = xp.exp(-log_weights(p["sample_weights"], SAMPLE_NU, xp) / 2) if "sample_weights" in p else None
     return System(
         mean, sigma, xp.stack(decay), xp.concatenate(loadings, axis=1), correlation, tuple(block), stretch
     )
@@ -104,3 +105,8 @@ def noise(p: Mapping[str, Any], data: Mapping[str, Any], sigma: Any, xp: Any = n
 
 def by_side(pair: Any, data: Mapping[str, Any]) -> Any:
     return pair[0] + data["outflow"] * (pair[1] - pair[0])
+
+
+def sample_nu(p: Mapping[str, Any]) -> np.ndarray | None:
+    """None if samples have no effects, or normal ones."""
+    return np.array(SAMPLE_NU) if "nu" in p and "sample_sd" in p else None

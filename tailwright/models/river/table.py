@@ -22,7 +22,10 @@ if TYPE_CHECKING:
     from tailwright.models.river.model import River
 
 MAX_READINGS = 50_000
-SERIES_NAMES = r"(parameter|analyte|compound|pollutant|determinand|characteristic|substance|variable|site|plant|bmp)(name|id)?"
+SERIES_NAMES = (
+    r"(parameter|analyte|compound|pollutant|determinand|characteristic|substance|variable"
+    r"|site|plant|bmp)(name|id)?"
+)
 
 
 @dataclass(frozen=True)
