@@ -22,7 +22,7 @@ EXPORTS: dict[str, dict] = {
     "bmg_clariostar": {},
     "bioscreen": {},
     "omnilog_opm": {},
-    "growthrates": {},
+    "growthrates": {"time_unit": "h"},
 }
 WITHOUT_CURVES = ("gen5_allotropy", "spectramax")
 REPEATS = 3

@@ -79,7 +79,7 @@ def study(analyse: Callable[..., Any], scenario: Scenario, count: int) -> dict[s
             result = analyse(f"y ~ {' + '.join(names)}", simulate(seed, **data), seed=seed, **options)
         except tw.DataError:
             continue
-        results.append(result.summary().assign(reliable=result.reliable))
+        results.append(result.summary(unchecked=True).assign(reliable=result.reliable))
     table = pd.concat(results).set_index("quantity")
     covered = {
         key: ((table.loc[key, "lower"] <= value) & (value <= table.loc[key, "upper"])).sum() / count

@@ -91,14 +91,14 @@ def headline(name: str) -> dict:
     for seed in range(DATA_SETS.get(name, OTHER_DATA_SETS)):
         data = SCENARIOS[name](seed=seed)
         result = compare(data, seed)
-        rejects = result.tests().set_index("test")["p_value"] < 0.05
-        row = {"estimate": result.difference, "reliable": result.reliable}
+        rejects = result.tests(unchecked=True).set_index("test")["p_value"] < 0.05
+        row = {"estimate": result.headline.difference.value, "reliable": result.reliable}
         row |= rejects[
             ["difference", "cancelling", "regression_difference", "unadjusted_difference"]
         ].to_dict()
         if name == "shift":
             value, error, freedom = correct_regression(data)
-            lower, upper = result.summary().iloc[0][["lower", "upper"]]
+            lower, upper = result.summary(unchecked=True).iloc[0][["lower", "upper"]]
             row |= {"correct regression": abs(value) > stats.t.ppf(0.975, freedom) * error}
             row |= {"truth": SHIFT, "coverage": lower < SHIFT < upper}
         rows.append(row)

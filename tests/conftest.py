@@ -1,9 +1,13 @@
+import io
+from contextlib import redirect_stdout
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
 from hypothesis import settings
+
+from tailwright.cli import main
 
 settings.register_profile("quick", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("quick")
@@ -30,3 +34,12 @@ def curve():
         )
 
     return make
+
+
+@pytest.fixture(scope="session")
+def demo(tmp_path_factory):
+    """The folder that `tailwright demo` wrote, and what it printed."""
+    folder = tmp_path_factory.mktemp("demo")
+    with redirect_stdout(io.StringIO()) as printed:
+        assert main(["demo", "--out", str(folder), "--save"]) == 0
+    return folder, printed.getvalue()

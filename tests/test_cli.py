@@ -20,19 +20,18 @@ def growth(tmp_path, *arguments, out="out"):
     return main(["growth", *map(str, arguments), "--out", str(tmp_path / out)])
 
 
-def test_demo_ends_in_the_simulated_difference(tmp_path, capsys):
-    assert main(["demo", "--out", str(tmp_path), "--save"]) == 0
-    printed = capsys.readouterr().out
+def test_demo_ends_in_the_simulated_difference(demo):
+    folder, printed = demo
     assert "simulated" in printed
     assert "\nReliable: every fit" in printed
     assert "lower with sulphite than with rosemary" in printed.splitlines()[-3]
-    contrasts = pd.read_csv(tmp_path / "contrasts.csv", index_col=["quantity", "measure"])
+    contrasts = pd.read_csv(folder / "contrasts.csv", index_col=["quantity", "measure"])
     assert contrasts.loc[("lag", "difference"), "estimate"] == pytest.approx(
         10, abs=4.5
     )  # 3 SDs between plates
     assert contrasts.loc[("max_slope", "ratio"), "estimate"] == pytest.approx(0.7, abs=0.11)
-    assert (tmp_path / "report.html").read_text(encoding="utf-8").count("data:image/png") == 6 + 3
-    assert len(tw.load(tmp_path / "fits.nc")) == 558
+    assert (folder / "report.html").read_text(encoding="utf-8").count("data:image/png") == 6 + 3
+    assert len(tw.load(folder / "fits.nc")) == 558
 
 
 def test_exports_with_a_map_and_a_sample_sheet_give_every_output(tmp_path, capsys):
@@ -183,3 +182,17 @@ def test_from_the_readers_own_folder_to_the_comparison(tmp_path, shared_data, ca
         < row["upper"] - row["lower"]
         < 1.2 * np.ptp(welch.confidence_interval())
     )
+
+
+def test_files_of_times_and_readings_alone_are_a_curve_each(tmp_path, curve):
+    for seed, name in enumerate(("wild", "mutant")):
+        curve(seed=seed).to_csv(tmp_path / f"{name}.csv", index=False)
+    assert growth(tmp_path, tmp_path / "wild.csv", tmp_path / "mutant.csv") == 0
+    assert list(pd.read_csv(tmp_path / "out" / "status.csv")["curve"]) == ["wild", "mutant"]
+
+
+def test_a_time_for_indices_is_not_ignored_when_none_is_compared(tmp_path, capsys):
+    tw.examples.ecoplates(2).query("well in ('A1', 'B1')").to_csv(tmp_path / "reads.csv", index=False)
+    options = ("--compare", "preservative", "--quantity", "lag", "--at", 48)
+    assert growth(tmp_path, tmp_path / "reads.csv", *options) == 2
+    assert "--at is for indices" in capsys.readouterr().err

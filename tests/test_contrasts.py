@@ -1,5 +1,7 @@
 """Contrasts against the t test, simulated truth and the designs that people really use."""
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -196,3 +198,35 @@ def test_indices_are_compared_by_plate(plates, tmp_path):
 def test_mistakes_name_their_remedy(batch, plates, options, message):
     with pytest.raises(tw.DataError, match=message):
         tw.contrast(batch, **{"compare": "preservative", "data": plates} | options)
+
+
+def test_two_variable_plates_against_six_raise_few_false_alarms(monkeypatch):
+    monkeypatch.setattr(hierarchy, "DRAWS", 1000)
+    rng, alarms = np.random.default_rng(0), []
+    for _ in range(2000):
+        groups = [Cells(rng.normal(0, sd, (n, 1)), np.full((n, 1), 0.005)) for n, sd in ((2, 2), (6, 1))]
+        higher = np.greater(*hierarchy.treatment_means(groups, 2, rng)).mean()
+        alarms.append(not 0.025 < higher < 0.975)
+    assert np.mean(alarms) < 0.07
+
+
+def test_a_contrast_that_fails_its_checks_gives_no_answer(batch, plates, tmp_path):
+    sound = tw.contrast(batch, "preservative", ["lag", "auc"], data=plates)
+    lag, auc = (replace(effect, doubt="many wells have no value") for effect in sound.effects)
+    result = replace(sound, effects=[lag, sound.effects[1]])
+    assert result.answer == "No answer on lag for sulphite and rosemary: many wells have no value."
+    assert differences(result)["estimate"].isna().to_dict() == {"lag": True, "auc": False}
+    assert result.summary(unchecked=True)["estimate"].equals(sound.summary()["estimate"])
+    assert set(result.substrates()["quantity"]) == {"auc"}
+    assert result.tables()[0][1]["difference"][0] == "–"
+    assert len(result.plot().axes) == 1
+    nothing = replace(sound, effects=[lag, auc])
+    assert "<img" not in nothing.report(tmp_path / "report.html").read_text(encoding="utf-8")
+    with pytest.raises(tw.UnreliableFitError):
+        nothing.plot()
+
+
+@pytest.mark.parametrize("option", [{"across": "well"}, {"plate": "tray"}, {"seed": -1}])
+def test_options_that_indices_cannot_use_are_refused(plates, option):
+    with pytest.raises(ValueError, match=next(iter(option))):
+        tw.contrast(tw.plate_indices(plates), "preservative", **option)

@@ -22,7 +22,9 @@ def data():
 
 
 def estimates(formula, frame, **options):
-    return tw.correct_dilution(formula, frame, seed=1, **options).summary()["estimate"].to_numpy()
+    return (
+        tw.correct_dilution(formula, frame, seed=1, **options).summary(unchecked=True)["estimate"].to_numpy()
+    )
 
 
 def in_rows(frame):
@@ -136,7 +138,7 @@ def test_slopes_that_the_data_cannot_bound_are_not_reliable():
     for table, options in ((frame, {"error_variance": 0.9 * frame["x1"].var()}), (wide, {"method": "tls"})):
         result = tw.correct_dilution("y ~ x1", table, seed=1, **options)
         assert (result.fault, result.reliable) == ("unbounded", False)
-        assert "∞" in result.answer
+        assert np.isinf(result.summary(unchecked=True)[["lower", "upper"]]).any(axis=None)
 
 
 def test_more_error_than_the_fit_allows_is_not_reliable():

@@ -52,8 +52,8 @@ def test_classes_add_up_to_the_plate(plates):
 
 
 def test_row_order_staggered_reads_and_earlier_subtraction_change_no_estimate(plates):
-    clean = tw.plate_indices(plates).summary()
-    shuffled = tw.plate_indices(plates.sample(frac=1, random_state=1)).summary()
+    clean = tw.plate_indices(plates, seed=1).summary()
+    shuffled = tw.plate_indices(plates.sample(frac=1, random_state=1), seed=1).summary()
     pd.testing.assert_frame_equal(clean, shuffled.sort_values("plate", kind="stable", ignore_index=True))
     curves = tw.subtract_controls(plates)
     staggered = curves.assign(hours=curves["hours"] + pd.factorize(curves["well"])[0] / 1000)
@@ -93,3 +93,19 @@ def test_what_is_missing_is_said(plates, tmp_path):
 def test_mistakes_name_their_remedy(plates, spoil, message):
     with pytest.raises(tw.DataError, match=message):
         tw.plate_indices(spoil(plates))
+
+
+def test_level_and_seed_work_as_for_a_fit(plates):
+    indices = tw.plate_indices(plates)
+    narrow = tw.plate_indices(plates, level=0.5, seed=indices.seed)
+    pd.testing.assert_frame_equal(indices.summary(0.5), narrow.summary())
+    pd.testing.assert_frame_equal(indices.by_class(level=0.5), narrow.by_class())
+    assert not narrow.summary().equals(indices.summary())
+    with pytest.raises(ValueError, match="seed must be"):
+        tw.plate_indices(plates, seed=-1)
+
+
+@pytest.mark.parametrize("time", [2880, -100, "48h", np.nan])
+def test_a_time_outside_the_run_has_no_nearest_read(plates, time):
+    with pytest.raises(tw.DataError, match="Give a time from 0 to 120"):
+        tw.plate_indices(plates).at(time)

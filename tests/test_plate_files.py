@@ -88,7 +88,7 @@ EXPORTS = {
         ],
     ),
     "growthrates": (
-        {},
+        {"time_unit": "h"},
         (1, 72, 31),
         [
             ("bactgrowth", "T/2/0", (0, 0.013), (30, 0.05)),
@@ -190,3 +190,10 @@ def test_the_overflow_cells_of_a_real_export_are_lower_bounds(growth):
     frame = tw.read_plates(growth / "gen5_qurve", channel="GFP")
     assert frame["saturated"].sum() == 26
     assert (frame["reading"][frame["saturated"]] == frame["reading"].max()).all()
+
+
+def test_an_export_reads_alike_as_a_file_and_as_a_folder(shared_data):
+    folder = shared_data / "growth" / "spectramax"
+    whole, alone = tw.read_plates(folder), tw.read_plates(next(folder.iterdir()))
+    assert whole.equals(alone)
+    assert len(alone) == 72 * 3  # without the four rows of the software's own results

@@ -127,7 +127,6 @@ LAYOUTS = {
         *tecan(RUN),
     ],
     "down below seconds": [["Well positions", "Raw data"], *RUN.down([f"{s}s" for s in SECONDS], "")],
-    "down below plain hours": RUN.down(RUN.hours, "Well"),
     "down below worded times": RUN.down([f"OD600 t={hours}h" for hours in RUN.hours], "Well"),
     "down beside labels": beside(RUN.down(name="Well"), 1, "Dilution", [0.1] * 96),
     "down beside rows and columns": [
@@ -613,3 +612,14 @@ def test_options_that_do_not_apply_are_not_passed_over(tmp_path):
     assert noted(tw.read_plates(path, plate="tray"), "plate= was not used")
     with pytest.raises(tw.DataError, match="Leave out sheet="):
         tw.read_plates(path, sheet="Run 2")
+
+
+@pytest.mark.parametrize(
+    "rows", [RUN.down(RUN.hours, "Well"), [["Time", "A1", "A2"], *([t, 0.1, 0.2] for t in RUN.hours)]]
+)
+def test_times_without_a_unit_are_not_taken_for_hours(tmp_path, rows):
+    path = write(tmp_path / "run.txt", rows)
+    with pytest.raises(tw.DataError, match=r"no unit.*time_unit="):
+        tw.read_plates(path)
+    for unit, hours in (("h", 1), ("d", 24)):
+        assert list(tw.read_plates(path, time_unit=unit)["hours"].unique()) == [hours * t for t in RUN.hours]

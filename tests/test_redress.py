@@ -52,11 +52,11 @@ def everything(frame, bound, **options):
 
 
 def weights(result):
-    return result.summary()["estimate"].to_numpy()[1:-1]
+    return result.summary(unchecked=True)["estimate"].to_numpy()[1:-1]
 
 
 def leftover(result, frame, measure=pearsonr):
-    return measure(frame["y"], frame["y"] - result.predict(frame)["estimate"])[0]
+    return measure(frame["y"], frame["y"] - result.predict(frame, unchecked=True)["estimate"])[0]
 
 
 @cases("ols", "ridge")
@@ -71,7 +71,7 @@ def test_weights_are_the_optimisers(diabetes, case):
     np.testing.assert_allclose(
         weights(result), case["coef_slsqp"], atol=1e-6 * np.abs(case["coef_slsqp"]).max()
     )
-    residuals = frame["y"] - result.predict()["estimate"]
+    residuals = frame["y"] - result.predict(unchecked=True)["estimate"]
     loss = (residuals**2).sum() + case["alpha"] * (weights(result) ** 2).sum()
     assert loss == pytest.approx(case["loss_slsqp"], rel=1e-8)
     assert result.correlation_before == pytest.approx(case["corr_before"], rel=1e-6)
@@ -387,3 +387,16 @@ def test_the_regressor_takes_pipelines_groups_and_any_row_order(data):
 def test_the_regressor_leaves_useless_predictions_alone(data):
     with pytest.warns(UserWarning, match="R² is zero"):
         assert tw.RedressRegressor().fit(data[["x1"]], np.ones(120)).factor_ == 1
+
+
+@pytest.mark.parametrize(("formula", "advice"), [("y ~ .", '"y ~ x1'), ("y ~ x1 | x2", "no group effects")])
+def test_formula_errors_suggest_no_group_effects(data, formula, advice):
+    with pytest.raises(tw.DataError, match=advice) as error:
+        tw.redress(formula, data, 0.3)
+    assert "plot" not in str(error.value)
+
+
+def test_rows_with_no_logarithm_are_named_in_order():
+    frame = pd.DataFrame({"y": [3, -1, 2, -5, 4, -3, 6], "x": [7, 6, 5, 1, 3, 4, 2]})
+    with pytest.raises(tw.DataError, match="rows 1, 3, 5"):
+        tw.redress("log(y) ~ x", frame, 0.3)

@@ -152,13 +152,13 @@ def test_overlap_matches_the_truth_and_poor_overlap_is_reported():
     assert not any("poor" in note for note in compare(survey(3000, confounding=0.5)).notes)
     apart = compare(survey(3000, confounding=16))
     assert not apart.reliable
-    assert apart.answer.startswith("No firm answer")
+    assert apart.answer.startswith("No answer")
 
 
 def test_a_rare_outcome_is_not_reliable(data):
     found = compare(data.assign(fluency=1 * (data.index < 4)), shuffles=39, bootstraps=39, scale="logit")
     assert "rarer outcomes" in found.verdict
-    assert np.isfinite(estimates(found).loc["bias"]).all()
+    assert np.isfinite(estimates(found, unchecked=True).loc["bias"]).all()
 
 
 # Regression and learners
@@ -385,6 +385,26 @@ def test_workers_share_the_refits_and_change_nothing(data, monkeypatch, capsys):
     done = parallel.run_refits(lambda n: time.sleep(0.02) or np.array([n, os.getpid()]), 30, "", 2, 1, False)
     assert list(done[:, 0]) == list(range(30))
     assert len(set(done[:, 1])) == 2
+
+
+def test_workers_end_with_their_parent():
+    script = """
+import os, time, numpy as np
+from tailwright.analyses.sources.parallel import run_refits
+def refit(number, parent=os.getpid()):
+    if os.getppid() == parent:
+        os.kill(parent, 9)
+    time.sleep(0.1)
+    return np.zeros(1)
+run_refits(refit, 1000, "", 2, 1, False)
+"""
+    # The pipes stay open for as long as any worker lives.
+    assert (
+        subprocess.run(
+            [sys.executable, "-c", script], capture_output=True, timeout=60, check=False
+        ).returncode
+        == -9
+    )
 
 
 # Input

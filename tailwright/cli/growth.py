@@ -191,6 +191,8 @@ def _compare(study: Study, table: pd.DataFrame, roles: dict[str, Any], options: 
         raise DataError(
             "Indices can be compared only if the plates name their substrates, and each has one treatment."
         )
+    if options.at is not None and not of_plates and named:
+        raise DataError("--at is for indices. Add one, as in --quantity awcd.")
     parts = []
     if of_curves or not named:
         parts.append(

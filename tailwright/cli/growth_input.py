@@ -74,17 +74,17 @@ def _long_table(options: Namespace) -> list[pd.DataFrame]:
 
 
 def _read_tables(tables: list[pd.DataFrame], options: Namespace) -> tuple[pd.DataFrame, Columns]:
-    if len(tables) > 1:
+    stems = [path.stem for path in options.paths]
+    names = stems if len(set(stems)) == len(stems) else list(map(str, options.paths))
+    if all(len(table.columns) == 2 for table in tables):  # times and readings alone are one curve
+        tables = [table.assign(curve=name) for table, name in zip(tables, names, strict=True)]
+    elif len(tables) > 1:
         plates = [_column(table, "plate", options) for table in tables]
         plate = next(filter(None, plates), "plate")
-        stems = [path.stem for path in options.paths]
-        names = stems if len(set(stems)) == len(stems) else map(str, options.paths)
         tables = [
             table.rename(columns={own: plate}) if own else table.assign(**{plate: name})
             for table, own, name in zip(tables, plates, names, strict=True)
         ]
-    if len(tables[0].columns) == 2:  # times and readings alone are one curve
-        tables = [table.assign(curve=path.stem) for table, path in zip(tables, options.paths, strict=True)]
     roles = {role: _column(tables[0], role, options) for role in USUAL_NAMES}
     if len(set(roles.values())) < len(roles):
         raise DataError("--time, --response, --well and --plate must name different columns.")

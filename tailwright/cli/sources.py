@@ -18,13 +18,11 @@ def run(options: Namespace) -> None:
     names = inspect.signature(compare_sources).parameters
     given = {name: value for name in names if (value := getattr(options, name, None)) is not None}
     result = compare_sources(read_input(options.file, options), **given)
-    tables = {
-        "summary.csv": result.summary(),
-        "tests.csv": result.tests(),
-        "curves.csv": pd.concat(
+    tables = {"summary.csv": result.summary(), "tests.csv": result.tests()}
+    if result.reliable:
+        tables["curves.csv"] = pd.concat(
             [result.two_models.curves(column.name) for column in result.survey.covariates]
-        ),
-    }
+        )
     folder.write(
         {name: partial(write_csv, table) for name, table in tables.items()} | {"report.html": result.report}
     )

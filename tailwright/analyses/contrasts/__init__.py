@@ -10,6 +10,7 @@ from tailwright.analyses.contrasts.effects import estimate_effect
 from tailwright.analyses.contrasts.result import Contrast
 from tailwright.analyses.indices.result import PlateIndices
 from tailwright.fitting.growth import GrowthBatch
+from tailwright.seeds import settle_seed
 
 INDICES = ("awcd", "richness", "shannon")
 
@@ -48,8 +49,9 @@ def contrast(
         raise TypeError(
             "Give growth curves from tw.fit_each or the result of tw.plate_indices, and data as a table."
         )
-    if (at if isinstance(result, GrowthBatch) else threshold) is not None:
-        raise ValueError("at is for indices, and threshold for curves.")
+    unsuited = [at] if isinstance(result, GrowthBatch) else [threshold, across, plate]
+    if any(option is not None for option in unsuited):
+        raise ValueError("at is for indices, and threshold, across and plate for curves.")
     named = [quantities] if isinstance(quantities, str) else list(dict.fromkeys(quantities or ()))
     if isinstance(result, GrowthBatch):
         design = read_design(
@@ -63,7 +65,7 @@ def contrast(
         data = result.plates if data is None else data
         design = read_design(result.plates[["plate"]], data, compare, unit=unit, reference=reference)
         measured = {name: measures.measure_index(result, name, at) for name in named or INDICES}
-    seed = result.seed if seed is None else seed
+    seed = settle_seed(result.seed if seed is None else seed)
     effects = [
         estimate_effect(design, measure, name, treatment, seed)
         for treatment in design.treatments[1:]

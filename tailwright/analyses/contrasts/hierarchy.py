@@ -11,6 +11,9 @@ import numpy as np
 
 DRAWS, SUBSTRATE_DRAWS, SETTINGS = 20_000, 4000, 200
 UNEQUAL_SPREADS = (0.25, 1.5)  # SDs of a treatment's log spread about the common one: much alike, or not
+# With equal numbers of units, wrongly taking the spreads as alike does little harm. With unequal numbers it
+# lends the larger group's spread to the smaller, whose own spread makes most of the uncertainty.
+UNBALANCED_SPREADS = (1.0,)
 SLOPE_SPREADS = (0.1, 0.3, 1.0)
 
 
@@ -43,7 +46,8 @@ def treatment_means(groups: Sequence[Cells], wanted: int, rng: np.random.Generat
     # A unit's total spread is log-uniform, as in a t test, but no less than its wells' own error.
     least = max(np.sqrt(np.concatenate([errors for _, errors in units]).mean()), scatter / 100)
     spreads = np.geomspace(least, 300 * max(scatter, least), 200)
-    around = _lognormal(spreads, spreads[::2], UNEQUAL_SPREADS)
+    balanced = len({len(means) for means, _ in units[:wanted]}) == 1
+    around = _lognormal(spreads, spreads[::2], UNEQUAL_SPREADS if balanced else UNBALANCED_SPREADS)
     likelihoods, centres, precisions = [], [], []
     for means, errors in units:
         weights = 1 / (spreads[:, None] ** 2 - least**2 + errors + 1e-4 * least**2)

@@ -12,6 +12,7 @@ from tailwright.analyses.contrasts.design import Design
 from tailwright.analyses.contrasts.effects import Effect
 from tailwright.analyses.result import Analysis
 from tailwright.columns.naming import join_words
+from tailwright.errors import UnreliableFitError
 from tailwright.fitting.posterior import DEFAULT_LEVEL
 from tailwright.fitting.result import INTERVAL_COLUMNS
 from tailwright.reports.growth.view import in_words
@@ -58,21 +59,20 @@ class Contrast(Analysis):
 
     def _sentence(self, effect: Effect) -> str:
         pair, name = f"{effect.treatment} and {effect.reference}", in_words(effect.quantity)
-        if effect.overall is None:
+        if effect.overall is None or effect.doubt:
             return f"No answer on {name} for {pair}: {effect.doubt}."
         estimate, lower, upper, below, above = effect.overall.numbers("difference", DEFAULT_LEVEL)[0]
         ratio = effect.overall.numbers("ratio", DEFAULT_LEVEL)[0, :3]
         difference, interval = interval_parts(estimate, lower, upper)
         size = f"difference {f'{difference} {effect.unit}'.strip()} (95% interval {interval})"
         size += ", ratio {} ({})".format(*interval_parts(*ratio)) if np.isfinite(ratio).all() else ""
-        caution = f" This is doubtful: {effect.doubt}." * bool(effect.doubt)
         direction = "higher" if above > below else "lower"
         chance = probability(max(below, above))
         if lower > 0 or upper < 0:
             opening = f"{name[0].upper()}{name[1:]} is {direction} with {effect.treatment} than with {effect.reference}"
-            return f"{opening} (probability {chance}): {size}.{caution}"
+            return f"{opening} (probability {chance}): {size}."
         leaning = f"the probability that {effect.treatment} is {direction} is {chance}"
-        return f"No clear difference in {name} between {pair}: {size}; {leaning}.{caution}"
+        return f"No clear difference in {name} between {pair}: {size}; {leaning}."
 
     @property
     def verdict(self) -> str:
@@ -87,20 +87,32 @@ class Contrast(Analysis):
         for each in self.effects:
             if each.doubt:
                 doubts[each.doubt].append(self._name(each))
-        if not any(each.overall for each in self.effects):
+        if not self._has_answers:
             return f"No intervals: {'; '.join(doubts)}."
-        listed = "".join(f" Do not rely on {join_words(names)}: {doubt}." for doubt, names in doubts.items())
+        listed = "".join(f" No answer on {join_words(names)}: {doubt}." for doubt, names in doubts.items())
         return f"The comparison rests on {basis}, and allows for variation between them.{listed}"
+
+    @property
+    def _has_answers(self) -> bool:
+        return not all(effect.doubt for effect in self.effects)
 
     def _name(self, effect: Effect) -> str:
         return effect.quantity + f" ({effect.treatment})" * (len(self.design.treatments) > 2)
 
-    def summary(self, level: float = DEFAULT_LEVEL) -> pd.DataFrame:
-        """A difference and a ratio for each treatment and quantity, in the mean over substrates."""
+    def summary(self, level: float = DEFAULT_LEVEL, *, unchecked: bool = False) -> pd.DataFrame:
+        """A difference and a ratio for each treatment and quantity, in the mean over substrates.
+
+        A row that is not reliable has NaN, unless `unchecked`.
+        """
+
+        def numbers(effect: Effect, measure: str) -> np.ndarray:
+            if effect.overall and (unchecked or not effect.doubt):
+                return effect.overall.numbers(measure, level)[0]
+            return np.full(len(NUMBERS), np.nan)
+
         rows = [
             (
-                *(e.treatment, e.reference, measure, e.quantity),
-                *(e.overall.numbers(measure, level)[0] if e.overall else [np.nan] * len(NUMBERS)),
+                *(e.treatment, e.reference, measure, e.quantity, *numbers(e, measure)),
                 *(*e.means, *e.counts, e.unit * (measure == "difference"), not e.doubt, _note(e)),
             )
             for e in self.effects
@@ -109,12 +121,12 @@ class Contrast(Analysis):
         facts = ["treatment_mean", "reference_mean", "treatment_n", "reference_n", "unit", "reliable", "note"]
         return pd.DataFrame(rows, columns=["treatment", "reference", "measure", "quantity", *NUMBERS, *facts])
 
-    def substrates(self, level: float = DEFAULT_LEVEL) -> pd.DataFrame:
+    def substrates(self, level: float = DEFAULT_LEVEL, *, unchecked: bool = False) -> pd.DataFrame:
         """The same for each substrate, shrunk toward what the others show."""
         rows = [
             (e.treatment, e.reference, substrate, measure, e.quantity, *numbers)
             for e in self.effects
-            if e.by_substrate
+            if e.by_substrate and (unchecked or not e.doubt)
             for measure in MEASURES
             for substrate, numbers in zip(e.substrates, e.by_substrate.numbers(measure, level), strict=True)
         ]
@@ -132,6 +144,8 @@ class Contrast(Analysis):
         """Differences, overall and (for two treatments, or the first) by substrate."""
         from tailwright.reports.growth.contrast import contrast_forest
 
+        if not self._has_answers:
+            raise UnreliableFitError(self.verdict)
         wide, narrow = (
             pd.concat([self.summary(level), self.substrates(level)]) for level in (DEFAULT_LEVEL, 0.5)
         )
@@ -143,7 +157,7 @@ class Contrast(Analysis):
 
     def _table(self) -> pd.DataFrame:
         def cells(effect: Effect) -> list[str]:
-            if effect.overall is None:
+            if effect.overall is None or effect.doubt:
                 return ["–"] * 3
             rows = [effect.overall.numbers(measure, DEFAULT_LEVEL)[0] for measure in MEASURES]
             given = ["–" if np.isnan(row[0]) else "{} ({})".format(*interval_parts(*row[:3])) for row in rows]
@@ -158,7 +172,7 @@ class Contrast(Analysis):
     def figures(self) -> dict[str, tuple[str, "Figure"]]:
         """Each figure by a short name, after its caption."""
         caption = "Treatment minus reference: medians with 50% and 95% intervals."
-        return {"contrasts": (caption, self.plot())} if any(effect.overall for effect in self.effects) else {}
+        return {"contrasts": (caption, self.plot())} if self._has_answers else {}
 
     def section(self) -> Section:
         """The findings, as one part of a larger report."""

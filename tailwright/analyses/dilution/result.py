@@ -6,18 +6,19 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pandas as pd
 
+from tailwright.analyses.checked import Checked
 from tailwright.analyses.regression.posterior import Posterior
 from tailwright.analyses.regression.rows import Rows
-from tailwright.analyses.result import Analysis
 from tailwright.reports.redress import dilution as words
-from tailwright.reports.section import Section
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 
 @dataclass(frozen=True, repr=False, eq=False)
-class Dilution(Analysis):
+class Dilution(Checked):
+    words = words
+
     rows: Rows
     method: str
     sources: dict[str, str]  # the option that gave each noisy predictor's error
@@ -27,9 +28,9 @@ class Dilution(Analysis):
     groups: int  # that the jackknife left out
     _posterior: Posterior
 
-    def summary(self, level: float = 0.95) -> pd.DataFrame:
-        """The corrected intercept and slopes. A limit is infinite if the data cannot bound it."""
-        return self._posterior.table(level)[: len(self.uncorrected)]
+    def summary(self, level: float = 0.95, *, unchecked: bool = False) -> pd.DataFrame:
+        """The corrected intercept and slopes; NaN if the result is not reliable, unless `unchecked`."""
+        return self._checked(self._posterior.table(level)[: len(self.uncorrected)], unchecked)
 
     def reliability(self, level: float = 0.95) -> pd.DataFrame:
         """The share of each noisy predictor's variance that is true variance. For repeats it is their mean's."""
@@ -39,7 +40,7 @@ class Dilution(Analysis):
     @property
     def fault(self) -> str | None:
         """The first check that fails: "unbounded" or "too much error"."""
-        if not np.isfinite(self.summary()[["lower", "upper"]].to_numpy()).all():
+        if not np.isfinite(self.summary(unchecked=True)[["lower", "upper"]].to_numpy()).all():
             return "unbounded"
         # The outcome's own noise variance, as a share of its variance, cannot be negative.
         if self.method == "reliability" and self._posterior.table(0.99)["upper"].iloc[-1] < -1e-9:
@@ -51,29 +52,11 @@ class Dilution(Analysis):
         return self.fault is None
 
     @property
-    def title(self) -> str:
-        return words.title(self)
-
-    @property
-    def answer(self) -> str:
-        return words.answer(self)
-
-    @property
-    def verdict(self) -> str:
-        return words.verdict(self)
-
-    @property
     def notes(self) -> list[str]:  # type: ignore[override]
         return [*self.rows.notes, *words.assumptions(self)]
-
-    def tables(self) -> list[tuple[str, pd.DataFrame]]:
-        return words.tables(self)
 
     def plot(self) -> "Figure":
         """The data with the least-squares and corrected lines, for each noisy predictor."""
         from tailwright.reports.redress.figures import corrected_lines
 
         return corrected_lines(self)
-
-    def sections(self) -> list[Section]:
-        return words.sections(self)

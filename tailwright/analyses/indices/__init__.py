@@ -1,15 +1,17 @@
 """Measures of a whole plate that assume no curve: average colour, richness and diversity."""
 
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 import pandas as pd
 
+from tailwright.analyses.checked import check_level
 from tailwright.analyses.indices import formulas
 from tailwright.analyses.indices.result import PlateIndices
 from tailwright.analyses.indices.wells import Plate, arrange_plates
 from tailwright.errors import DataError
-from tailwright.seeds import generator_for
+from tailwright.seeds import generator_for, settle_seed
 
 BLOCK_ELEMENTS = 300_000
 
@@ -27,7 +29,7 @@ def plate_indices(
     substrate: str = "substrate",
     substrate_class: str | None = None,
     saturation: float | None = None,
-    seed: int = 0,
+    seed: int | None = None,
 ) -> PlateIndices:
     """Average well colour, richness, Shannon, Simpson and evenness of each plate at each read.
 
@@ -40,24 +42,28 @@ def plate_indices(
         substrate: The column that says which wells are replicates. If none are, name the wells' column.
         substrate_class: The column that groups the substrates. By default `substrate_class`, if there is one.
         time, well, plate, saturation: As for `tw.subtract_controls`.
-        seed: Fixes the intervals.
+        seed: Fixes the intervals. By default one is drawn, and kept as `seed`.
     """
     if not isinstance(data, pd.DataFrame):
         raise TypeError("The data must be a pandas DataFrame. To read plates, use tw.read_plates(path).")
     if not np.isfinite(threshold) or threshold < 0:
         raise DataError(f"The colour that counts toward richness must be 0 or more, not {threshold}.")
-    if not 0 < level < 1:
-        raise ValueError(f"level is a probability such as 0.95, not {level}.")
+    check_level(level)
+    seed = settle_seed(seed)
     names = {"time": time, "well": well, "plate": plate, "substrate": substrate}
     plates, facts, notes = arrange_plates(data, controls, response, substrate_class, saturation, **names)
     replicated = all(len(each.members) > len(each.substrates) for each in plates)
     if not replicated:
         notes.append("Wells are not replicated, so the indices' intervals come from resampling substrates.")
-    bootstrap = _Bootstrap(threshold, level, replicated, seed)
-    table, colours = (
-        pd.concat(parts, ignore_index=True) for parts in zip(*map(bootstrap.run, plates), strict=True)
-    )
-    return PlateIndices(table, colours, facts, threshold, level, replicated, notes, seed)
+    tabulate = partial(_tabulate, plates, threshold, replicated, seed)
+    return PlateIndices(*tabulate(level), facts, threshold, level, replicated, notes, seed, tabulate)
+
+
+def _tabulate(
+    plates: list[Plate], threshold: float, replicated: bool, seed: int, level: float
+) -> tuple[pd.DataFrame, pd.DataFrame]:
+    tables, colours = zip(*map(_Bootstrap(threshold, level, replicated, seed).run, plates), strict=True)
+    return pd.concat(tables, ignore_index=True), pd.concat(colours, ignore_index=True)
 
 
 @dataclass(frozen=True)

@@ -1,13 +1,15 @@
 """The result of `tw.plate_indices`."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from numbers import Real
 from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
 
+from tailwright.analyses.checked import check_level
 from tailwright.analyses.indices.formulas import DIVERSITIES, NAMES, RESAMPLES
 from tailwright.analyses.labels import as_text
 from tailwright.analyses.result import Analysis
@@ -21,6 +23,7 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 FEWEST_USED = 3
+BEYOND = 0.1  # of the run: how far outside it a time may lie and still have a nearest read
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -35,6 +38,7 @@ class PlateIndices(Analysis):
     replicated: bool
     notes: Sequence[str]
     seed: int
+    _tabulate: Callable[[float], tuple[pd.DataFrame, pd.DataFrame]]  # `table` and `colours` at any level
 
     @property
     def title(self) -> str:
@@ -63,18 +67,30 @@ class PlateIndices(Analysis):
     def verdict(self) -> str:
         return "Each interval speaks of its own plate alone. Only replicate plates can compare treatments."
 
-    def summary(self) -> pd.DataFrame:
+    def summary(self, level: float | None = None) -> pd.DataFrame:
         """`plate`, `hours`, `quantity`, and the estimate with its bootstrap interval."""
-        whole = self.table[self.table["substrate_class"] == ""]
+        whole = self._table_at(level).query("substrate_class == ''")
         return whole.drop(columns="substrate_class").reset_index(drop=True)
 
-    def by_class(self) -> pd.DataFrame:
+    def by_class(self, level: float | None = None) -> pd.DataFrame:
         """The same within each `substrate_class`."""
-        return self.table[self.table["substrate_class"] != ""].reset_index(drop=True)
+        return self._table_at(level).query("substrate_class != ''").reset_index(drop=True)
 
-    def at(self, time: float) -> pd.DataFrame:
+    def _table_at(self, level: float | None) -> pd.DataFrame:
+        if level is None or level == self.level:
+            return self.table
+        check_level(level)
+        return self._tabulate(level)[0]
+
+    def at(self, time: float, level: float | None = None) -> pd.DataFrame:
         """The summary at each plate's read nearest to a time."""
-        rows = self.summary()
+        first, last = self.table["hours"].agg(["min", "max"])
+        beyond = BEYOND * (last - min(first, 0))
+        if not (isinstance(time, Real) and first - beyond <= time <= last + beyond):
+            raise DataError(
+                f"Give a time from {first:g} to {last:g}, when the plates were read, not {time!r}."
+            )
+        rows = self.summary(level)
         nearest = (rows["hours"] - time).abs().groupby(rows["plate"], sort=False).transform("idxmin")
         return rows[rows["hours"].to_numpy() == rows["hours"].to_numpy()[nearest]].reset_index(drop=True)
 

@@ -6,13 +6,12 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
+from tailwright.analyses.checked import Checked
 from tailwright.analyses.redress.learner import Learner
 from tailwright.analyses.redress.settings import Settings
 from tailwright.analyses.regression.posterior import Posterior
 from tailwright.analyses.regression.rows import Rows
-from tailwright.analyses.result import Analysis
 from tailwright.reports.redress import words
-from tailwright.reports.section import Section
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -22,7 +21,9 @@ STEP_ALLOWANCE, HELD_OUT_ALLOWANCE = 0.01, 0.1
 
 
 @dataclass(frozen=True, repr=False, eq=False)
-class Redress(Analysis):
+class Redress(Checked):
+    words = words
+
     rows: Rows
     settings: Settings  # with any penalty and kernel width that were chosen
     seed: int
@@ -41,20 +42,22 @@ class Redress(Analysis):
     _trade_off: pd.DataFrame
     _posterior: Posterior
 
-    def summary(self, level: float = 0.95) -> pd.DataFrame:
+    def summary(self, level: float = 0.95, *, unchecked: bool = False) -> pd.DataFrame:
         """The redressed intercept and weights, in the predictors' own units, and then the factor.
 
         The estimates are the solution for these rows. The intervals are for the solution that the whole
-        population would give, which is not the true slope. Kernel ridge has only the factor.
+        population would give, which is not the true slope. Kernel ridge has only the factor. All are NaN if
+        the result is not reliable, unless `unchecked`.
         """
         table = self._posterior.table(level)[: -len(self.rows.names)]
         table.loc[len(table) - 1, "lower"] = max(table["lower"].iloc[-1], 0)
-        return table
+        return self._checked(table, unchecked)
 
-    def structure(self, level: float = 0.95) -> pd.DataFrame:
+    def structure(self, level: float = 0.95, *, unchecked: bool = False) -> pd.DataFrame:
         """Structure coefficients: each predictor's correlation with the predictions. Scaling leaves them alone."""
         table = self._posterior.table(level)[-len(self.rows.names) :].reset_index(drop=True)
-        return table.assign(lower=table["lower"].clip(-1, 1), upper=table["upper"].clip(-1, 1))
+        table[["lower", "upper"]] = table[["lower", "upper"]].clip(-1, 1)
+        return self._checked(table, unchecked)
 
     def trade_off(self) -> pd.DataFrame:
         """For each `bound`: the `factor`, the cross-validated `rmse` and the `held_out_correlation`.
@@ -93,8 +96,10 @@ class Redress(Analysis):
     def _at_bound(self) -> pd.Series:
         return self._trade_off.set_index("bound").loc[float(self.settings.bound)]
 
-    def predict(self, new: Any = None) -> pd.DataFrame:
+    def predict(self, new: Any = None, *, unchecked: bool = False) -> pd.DataFrame:
         """The redressed `estimate` and the `unredressed` one, at new rows or else at the fitted ones."""
+        if not unchecked:
+            self.require_reliable()
         table, x = self.rows.encode(new)
         values = self.rows.y.mean() + (self._learner.features(x) - self._centre) @ self._coefficients
         return table.assign(estimate=values[:, 0], unredressed=values[:, 1])
@@ -116,23 +121,8 @@ class Redress(Analysis):
         return self.fault is None
 
     @property
-    def title(self) -> str:
-        return words.title(self)
-
-    @property
-    def answer(self) -> str:
-        return words.answer(self)
-
-    @property
-    def verdict(self) -> str:
-        return words.verdict(self)
-
-    @property
     def notes(self) -> list[str]:  # type: ignore[override]
         return [*self.rows.notes, *words.cautions(self)]
-
-    def tables(self) -> list[tuple[str, pd.DataFrame]]:
-        return words.tables(self)
 
     def plot(self, kind: str = "trade_off") -> "Figure":
         """`kind` is "trade_off" (the bound against cross-validated error), "residuals" or "weights"."""
@@ -141,6 +131,3 @@ class Redress(Analysis):
         if kind not in FIGURES:
             raise ValueError(f"kind must be one of {', '.join(map(repr, FIGURES))}, not {kind!r}.")
         return FIGURES[kind](self)
-
-    def sections(self) -> list[Section]:
-        return words.sections(self)

@@ -12,6 +12,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import ndtr, ndtri, stdtrit
 
+from tailwright.analyses.checked import check_level
 from tailwright.analyses.regression.moments import Basis
 
 DRAWS, CHUNK = 10_000, 1_000
@@ -32,8 +33,7 @@ class Posterior:
 
     def table(self, level: float) -> pd.DataFrame:
         """Equal-tailed intervals, widened as Student's t widens the normal, and never short of the estimate."""
-        if not 0 < level < 1:
-            raise ValueError(f"level is a probability such as 0.95, not {level}.")
+        check_level(level)
         reach = stdtrit(self.freedom, (1 + level) / 2)
         tails = np.maximum(ndtr(-reach), LEAST_TAIL)
         stretch = reach / -ndtri(tails)  # 1, unless the draws are too few for so far a tail

@@ -54,11 +54,9 @@ def linear_formula(text: str, frame: pd.DataFrame) -> tuple[Formula, Variable]:
         raise TypeError(
             'Give a formula such as "y ~ x", then a pandas DataFrame. To read a file, use tw.read_table(path).'
         )
-    formula = parse_formula(text)
+    formula = parse_formula(text, groups=False)
     if formula.response is None or formula.terms == ((),):
         raise FormulaError('The formula needs an outcome and a predictor, as in "y ~ x".')
-    if formula.groupings:
-        raise FormulaError("This regression has no group effects. Write factor(g) in place of (1 | g).")
     if () not in formula.terms:
         raise FormulaError("This regression needs an intercept. Take the 0 or the - 1 out of the formula.")
     if frame.empty:

@@ -1,10 +1,10 @@
 """Run numbered refits on every core. Each has its own random stream, so no result depends on who ran it."""
 
-import signal
 import time
 from collections import deque
 from collections.abc import Callable, Sequence
 
+import loky
 import numpy as np
 from threadpoolctl import threadpool_limits
 
@@ -15,15 +15,12 @@ type Refit = Callable[[int], np.ndarray]
 WORTH_WORKERS = 3.0  # seconds; starting them takes about one
 CHUNK_SECONDS = 0.05
 WORKERS_BYTES = 1.2e9
-ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
 
 
 def run_refits(
     refit: Refit, count: int, label: str, workers: int | None, size: int, shown: bool
 ) -> np.ndarray:
     """A row for each refit. `size` is the memory that one needs, in bytes, and limits the default workers."""
-    import loky
-
     workers = workers or min(loky.cpu_count(), max(int(WORKERS_BYTES // size), 1))
     results: dict[int, np.ndarray] = {}
     with progress_bar(label, count, "refits", shown) as report, threadpool_limits(1):
@@ -39,10 +36,12 @@ def run_refits(
             record([len(results)], [refit(len(results))])
             each = (time.perf_counter() - start) / (len(results) - 1)
         if left := range(len(results), count):
+            from tailwright.fitting.workers import ENVIRONMENT
+
             step = int(CHUNK_SECONDS / each) + 1
             chunks = [left[first : first + step] for first in range(0, len(left), step)]
             pool = loky.ProcessPoolExecutor(
-                workers - 1, initializer=_receive, initargs=(refit,), env=ONE_THREAD
+                workers - 1, initializer=_receive, initargs=(refit,), env=ENVIRONMENT
             )
             try:
                 pending = deque((pool.submit(_run, chunk), chunk) for chunk in chunks)
@@ -63,10 +62,11 @@ _refit: Refit
 
 
 def _receive(refit: Refit) -> None:
+    from tailwright.fitting.workers import _prepare
+
     global _refit
     _refit = refit
-    # Ctrl-C reaches every process in the terminal; the parent alone decides what it means.
-    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    _prepare()
 
 
 def _run(numbers: Sequence[int]) -> list[np.ndarray]:

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pandas as pd
 
-from tailwright.analyses.result import Analysis
+from tailwright.analyses.checked import Checked, check_level
 from tailwright.analyses.sources.cancelling import Cancelling
 from tailwright.analyses.sources.estimate import Estimate
 from tailwright.analyses.sources.features import Features
@@ -15,7 +15,7 @@ from tailwright.analyses.sources.headline import Headline
 from tailwright.analyses.sources.learners import Learner, Target
 from tailwright.analyses.sources.overlap import Overlap
 from tailwright.analyses.sources.selection import Choice
-from tailwright.analyses.sources.settings import Settings, check_level
+from tailwright.analyses.sources.settings import Settings
 from tailwright.analyses.sources.shuffles import shuffles_clusters
 from tailwright.analyses.sources.survey import Survey
 from tailwright.analyses.sources.two_models import TwoModels
@@ -33,9 +33,10 @@ FEWEST_EVENTS = 10
 
 
 @dataclass(frozen=True, repr=False, eq=False)
-class SourceComparison(Analysis):
+class SourceComparison(Checked):
     """The difference between two sources, its tests, and the comparison of a model for each."""
 
+    words = words
     software = ("NumPy", "SciPy", "LightGBM", "scikit-learn")
 
     survey: Survey
@@ -58,15 +59,15 @@ class SourceComparison(Analysis):
 
     @property
     def difference(self) -> float:
-        return self.headline.difference.value
+        return self.headline.difference.value if self.reliable else np.nan
 
     @property
     def standard_error(self) -> float:
-        return self.headline.difference.error
+        return self.headline.difference.error if self.reliable else np.nan
 
     @property
     def p_value(self) -> float:
-        return self.headline.difference.p_value
+        return self.headline.difference.p_value if self.reliable else np.nan
 
     @property
     def seed(self) -> int:
@@ -80,11 +81,15 @@ class SourceComparison(Analysis):
         lower, upper = self.headline.difference.interval(0.9)
         if self.smallest_margin < margin:
             return "equivalent"
-        return "different" if lower > margin or upper < -margin else "undecided"
+        return "different" if self.reliable and (lower > margin or upper < -margin) else "undecided"
 
     @property
     def smallest_margin(self) -> float:
         """Any wider margin would find the sources equivalent."""
+        return self._reach if self.reliable else np.nan
+
+    @property
+    def _reach(self) -> float:
         return max(map(abs, self.headline.difference.interval(0.9)))
 
     @cached_property
@@ -115,39 +120,30 @@ class SourceComparison(Analysis):
             Check(name, value, bool(value >= least), f"at least {least}") for name, value, least in measures
         ]
 
-    @property
+    @cached_property
     def reliable(self) -> bool:
         return all(check.passed for check in self.checks)
-
-    @property
-    def title(self) -> str:
-        return words.title(self)
-
-    @property
-    def answer(self) -> str:
-        return words.answer(self)
-
-    @property
-    def verdict(self) -> str:
-        return words.verdict(self)
 
     @property
     def notes(self) -> list[str]:  # type: ignore[override]
         return [*words.cautions(self), *self.survey.notes]
 
-    def summary(self, level: float = 0.95, *, full: bool | None = None) -> pd.DataFrame:
-        """The difference, then the classical estimates. `full` adds the two models' bias and cumulative error."""
+    def summary(
+        self, level: float = 0.95, *, full: bool | None = None, unchecked: bool = False
+    ) -> pd.DataFrame:
+        """The difference, then the classical estimates. `full` adds the two models' bias and cumulative error.
+
+        All are NaN if the result is not reliable, unless `unchecked`.
+        """
         check_level(level)
         estimates = {"difference": self.headline.difference} | self.classical
         rows = [(name, each.value, *each.interval(level)) for name, each in estimates.items()]
         table = pd.DataFrame(rows, columns=["quantity", "estimate", "lower", "upper"])
-        return (
-            pd.concat([table, self.two_models.summary(level)], ignore_index=True)
-            if self._in_full(full)
-            else table
-        )
+        if self._in_full(full):
+            table = pd.concat([table, self.two_models.summary(level)], ignore_index=True)
+        return self._checked(table, unchecked)
 
-    def tests(self, *, full: bool | None = None) -> pd.DataFrame:
+    def tests(self, *, full: bool | None = None, unchecked: bool = False) -> pd.DataFrame:
         """`test`, `statistic` and `p_value`. `full` adds the two models' shuffle tests."""
         difference = self.headline.difference
         rows = [
@@ -155,13 +151,13 @@ class SourceComparison(Analysis):
             ("cancelling", self.cancelling.statistic, self.cancelling.p_value),
         ]
         if (margin := self.settings.margin) is not None:
-            rows.append(("equivalence", self.smallest_margin, difference.equivalence_p_value(margin)))
+            rows.append(("equivalence", self._reach, difference.equivalence_p_value(margin)))
         rows += [(name, each.statistic, each.p_value) for name, each in self.classical.items()]
         if self._in_full(full):
             rows += [
                 (name, getattr(self.two_models, name), p) for name, p in self.two_models.p_values().items()
             ]
-        return pd.DataFrame(rows, columns=["test", "statistic", "p_value"])
+        return self._checked(pd.DataFrame(rows, columns=["test", "statistic", "p_value"]), unchecked)
 
     def learners(self) -> pd.DataFrame:
         """Each learner that was tried, its cross-validated loss, and whether it was chosen for the difference."""
@@ -187,9 +183,6 @@ class SourceComparison(Analysis):
         from tailwright.reports.sources.figures import curves_figure
 
         return curves_figure(self, by)
-
-    def tables(self) -> list[tuple[str, pd.DataFrame]]:
-        return [("", words.estimates_table(self, self.full))]
 
     def sections(self) -> list[Section]:
         from tailwright.reports.sources.sections import sections

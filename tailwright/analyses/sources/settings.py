@@ -57,8 +57,3 @@ class Settings:
 def check_choice(name: str, value: str, choices: tuple[str, ...]) -> None:
     if value not in choices:
         raise DataError(f"Give {name}= one of {', '.join(choices)}, not {value!r}.")
-
-
-def check_level(level: float) -> None:
-    if not 0 < level < 1:
-        raise ValueError(f"level must be between 0 and 1, such as 0.95, not {level!r}.")

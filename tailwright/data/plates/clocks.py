@@ -11,7 +11,6 @@ from tailwright.columns.naming import quote
 from tailwright.columns.times import HOUR, TWO_PART_CLOCK, duration_hours, spreadsheet_hours, stamps_from_text
 from tailwright.data.plates.blocks import Block, Times
 from tailwright.data.plates.marks import decimal_mark
-from tailwright.data.plates.notes import Notes
 from tailwright.data.plates.options import Options
 from tailwright.data.plates.phrases import CLOCK, LETTERED_TIME, TWELVE_HOUR, is_named, unit_hours, unit_in
 from tailwright.data.plates.sheets import Sheet
@@ -19,17 +18,16 @@ from tailwright.errors import DataError
 
 type Hours = NDArray[np.float64]
 
-MOST_PLAIN_HOURS = 1000
 # Times beyond this count from a calendar's origin, as a spreadsheet's day numbers do.
 HOURS_OF_A_DATE = 200_000
 LATEST_START = 4
 
 
-def column_hours(block: Block, times: Times, options: Options, notes: Notes) -> Hours:
+def column_hours(block: Block, times: Times, options: Options) -> Hours:
     """The elapsed hours of each cell, with NaN where its time cannot be read."""
     words = block.sheet.words
     if not words.mostly(words.moment, times.cells):
-        return _counted_hours(block, times, options, notes)
+        return _counted_hours(block, times, options)
     # Midnights are counted along each well, and most wells share their times.
     hours = np.empty(len(block.cells))
     known: dict[bytes, Hours] = {}
@@ -43,7 +41,7 @@ def column_hours(block: Block, times: Times, options: Options, notes: Notes) -> 
     return hours
 
 
-def _counted_hours(block: Block, times: Times, options: Options, notes: Notes) -> Hours:
+def _counted_hours(block: Block, times: Times, options: Options) -> Hours:
     words = block.sheet.words
     numbers = words.conventions[decimal_mark(block.sheet, times.cells, options.decimal)].values[times.cells]
     unit = unit_in(times.label) or unit_hours(options.time_unit or "")
@@ -52,23 +50,18 @@ def _counted_hours(block: Block, times: Times, options: Options, notes: Notes) -
             numbers[times.cells == code] = float(text[1:].strip("_"))
             unit = unit_hours(text[0]) or unit
     if not unit:
-        return plain_hours(numbers, block.sheet.grid.source, notes)
+        return plain_hours(numbers, block.sheet.grid.source)
     start = np.fmin.reduce(numbers)
     return (numbers - start if start * unit > HOURS_OF_A_DATE else numbers) * unit
 
 
-def plain_hours(numbers: Hours, source: str, notes: Notes) -> Hours:
-    """Numbers without a unit stay as they are, unless they are unlike any run's hours."""
-    distinct = np.unique(numbers[~np.isnan(numbers)])
-    step = np.median(np.diff(distinct)) if len(distinct) > 1 else 1.0
-    like_minutes = len(distinct) > 12 and step % 5 == 0
-    like_days = step < 0.03 and distinct[-1] < 5
-    if distinct.max(initial=0) > MOST_PLAIN_HOURS or like_minutes or like_days:
+def plain_hours(numbers: Hours, source: str) -> Hours:
+    """Without a unit only zero is a time: 0, 2, 4 are as likely to be minutes or days as hours."""
+    if np.nan_to_num(numbers).any():
         raise DataError(
-            f"The times in {source} run from {distinct[0]:g} to {distinct[-1]:g} and have no unit. "
+            f"The times in {source} run from {np.nanmin(numbers):g} to {np.nanmax(numbers):g} and have no unit. "
             'Give time_unit="s", "min", "h" or "d".'
         )
-    notes.add("Took times without a unit as hours (time_unit= gives another)", source)
     return numbers
 
 

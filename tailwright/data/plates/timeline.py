@@ -103,7 +103,7 @@ def _column_stamps(block: Block) -> Texts:
 
 def _run_hours(block: Block, options: Options, notes: Notes) -> Hours:
     if block.times is not None:
-        return column_hours(block, block.times, options, notes)
+        return column_hours(block, block.times, options)
     return block.reads.astype(np.float64) * _interval([block], options, notes)
 
 
@@ -204,7 +204,7 @@ class SingleReads:
         if not all(re.fullmatch(NUMBER, text) for text in texts):
             return self._named([Name.of(text).time for text in texts])
         numbers, unit = np.array(texts, dtype=float), unit_hours(self.options.time_unit or "")
-        return numbers * unit if unit else plain_hours(numbers, "the files' names", self.notes)
+        return numbers * unit if unit else plain_hours(numbers, "the files' names")
 
     def _durations(self, texts: list[str]) -> Hours:
         return spelled_hours(texts, "", self.sheet, self.options, self.placed[0].block.heading.clock)

@@ -31,10 +31,10 @@ class Encoder:
     def numbers(self, variable: Variable, table: pd.DataFrame) -> np.ndarray:
         with np.errstate(all="ignore"):
             values = np.asarray(self._evaluate(variable.tree, table), dtype=float)
-        if (bad := ~np.isfinite(values)).any():
-            raise DataError(
-                f"{variable.text} is not a finite number at {name_rows(table, np.flatnonzero(bad))}."
-            )
+        if len(bad := np.flatnonzero(~np.isfinite(values))):
+            # The table may have been sorted by content.
+            bad = bad[pd.factorize(table.index[bad], sort=True)[0].argsort()]
+            raise DataError(f"{variable.text} is not a finite number at {name_rows(table, bad)}.")
         return values
 
     def _evaluate(self, node: Any, table: pd.DataFrame) -> Any:

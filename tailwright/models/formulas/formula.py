@@ -96,15 +96,16 @@ class Formula:
 
 
 @lru_cache(maxsize=256)
-def parse_formula(text: str) -> Formula:
-    """Parse ``y ~ terms``, ``~ terms`` or just ``terms``."""
+def parse_formula(text: str, groups: bool = True) -> Formula:
+    """Parse ``y ~ terms``, ``~ terms`` or just ``terms``. `groups` says whether the model has group effects."""
     if len(text) > MAX_LENGTH:
         raise FormulaError(f"A formula may have up to {MAX_LENGTH:,} characters.")
     try:
-        return _Parser(text).formula()
+        return _Parser(text).formula(groups)
     except (SyntaxError, RecursionError, MemoryError):
+        example = "cover ~ grass + (1 | plot)" if groups else "y ~ x1 + x2"
         raise FormulaError(
-            f'Cannot read the formula {text!r}. It should look like "cover ~ grass + (1 | plot)", '
+            f'Cannot read the formula {text!r}. It should look like "{example}", '
             "with backticks around any name that holds punctuation, as in `cover (%)`."
         ) from None
 
@@ -127,13 +128,15 @@ class _Parser:
     def _restore(self, text: str) -> str:
         return re.sub(r"_(\d+)_", lambda match: self.names[int(match[1])], text)
 
-    def formula(self) -> Formula:
+    def formula(self, groups: bool) -> Formula:
         if len(self.sides) > 2:
             raise SyntaxError
         left, right = (side.strip() for side in ["", *self.sides][-2:])
         response = self._variable(ast.parse(left, mode="eval").body) if left else None
         if response and response.is_factor_call:
             raise FormulaError("The response must be a number, not a factor.")
+        if not groups and set(right) & set("|^"):
+            raise FormulaError("This regression has no group effects. Write factor(g) in place of (1 | g).")
         depths = accumulate((symbol == "(") - (symbol == ")") for symbol in right)
         if any(symbol in "|^" and not depth for symbol, depth in zip(right, depths, strict=True)):
             raise FormulaError(

@@ -24,7 +24,7 @@ def contrast_forest(wide: pd.DataFrame, narrow: pd.DataFrame, across: str) -> Fi
     )
     treatments = list(wide.index.unique("treatment"))[:MOST_ROWS]
     own = wide.xs(first, level="treatment")["estimate"].drop("", level="substrate")
-    quantities = list(wide.index.unique("quantity"))
+    quantities = list(wide["estimate"].dropna().index.unique("quantity"))
     detailed = [name for name in quantities if name in own.index.unique("quantity")]
     order = own[detailed[0]].sort_values().index if detailed else []
     substrates = list(dict.fromkeys([*order, *own.index.unique("substrate")]))
@@ -66,9 +66,8 @@ def contrast_forest(wide: pd.DataFrame, narrow: pd.DataFrame, across: str) -> Fi
             axes.axvline(0, color=INK, linewidth=0.8)
             if len(rows) > len(overall):
                 axes.axhline(len(overall) - 0.5, color=GREY, linewidth=0.6)
-            facts = wide.loc[(quantity, first, "")]
-            axes.set_title(in_words(quantity) + " (doubtful)" * (not facts["reliable"]), fontsize=10, y=1)
-            axes.set_xlabel(facts["unit"])
+            axes.set_title(in_words(quantity), fontsize=10, y=1)
+            axes.set_xlabel(wide.loc[(quantity, first, ""), "unit"])
             axes.xaxis.set_major_locator(MaxNLocator(4))
             axes.spines["left"].set_visible(False)
         for place, (treatment, substrate) in enumerate(rows):

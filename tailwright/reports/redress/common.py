@@ -1,17 +1,12 @@
 """Words that redress and the corrections for dilution share."""
 
-from math import isfinite
-
 import pandas as pd
 
 from tailwright.reports.numbers import interval_parts, rounded
 
 
 def parts(estimate: float, lower: float, upper: float) -> tuple[str, str]:
-    """An estimate and its interval, which may be open, or have closed to a point."""
-    if not isfinite(upper - lower):
-        ends = (rounded(end) if isfinite(end) else sign for end, sign in ((lower, "−∞"), (upper, "∞")))
-        return rounded(estimate), " to ".join(ends)
+    """An estimate and its interval, which may have closed to a point."""
     # An interval that ends at its estimate, or is all rounding error, gives no guide to the digits.
     slight = 1e-5 * abs(estimate)
     if min(estimate - lower, upper - estimate) <= slight:

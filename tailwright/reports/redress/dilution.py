@@ -26,10 +26,7 @@ SOURCES = {
     "variance_ratio": "the given variance ratio",
     "tls": "equal error variances",
 }
-CAPTION = (
-    "The outcome against each noisy predictor, with the other predictors held at their means. "
-    "The band is the 95% interval of the corrected slope."
-)
+CAPTION = "The outcome against each noisy predictor, with the other predictors held at their means."
 
 
 def title(result: "Dilution") -> str:
@@ -105,12 +102,14 @@ def sections(result: "Dilution") -> list[Section]:
         " The corrected slopes must not explain more than all of the outcome's variance."
         * (result.method == "reliability")
     )
+    band = " The band is the 95% interval of the corrected slope." if result.reliable else ""
+    estimates = [Section("Estimates", tables=tables(result, len(rows.names) + 1))]
     return [
-        Section("Corrected slopes", figures=[(CAPTION, result.plot())]),
+        Section("Figures", figures=[(CAPTION + band, result.plot())]),
         Section(
             "Checks", [f"{checks} Whether the errors are as assumed is beyond what these data can show."]
         ),
-        Section("Estimates", tables=tables(result, len(rows.names) + 1)),
+        *(estimates if result.reliable else []),
         Section(
             "Methods",
             [

@@ -43,7 +43,7 @@ def trade_off(result: "Redress") -> Figure:
 @styled
 def residuals(result: "Redress") -> Figure:
     figure = new_figure(9, 3.7, layout="constrained")
-    y, predictions = result.rows.y[np.argsort(result.rows.positions)], result.predict()
+    y, predictions = result.rows.y[np.argsort(result.rows.positions)], result.predict(unchecked=True)
     panels = figure.subplots(1, 2, sharey=True)
     for axes, column, name in zip(panels, ("unredressed", "estimate"), ("Before", "After"), strict=True):
         left = y - predictions[column].to_numpy()
@@ -58,6 +58,7 @@ def residuals(result: "Redress") -> Figure:
 
 @styled
 def weights(result: "Redress") -> Figure:
+    result.require_reliable()
     names, has_weights = result.rows.names[:MAX_ROWS], not result.settings.has_kernel
     figure = new_figure(5 + 4 * has_weights, 1.4 + 0.28 * len(names), layout="constrained")
     panels = figure.subplots(1, 1 + has_weights, sharey=True, squeeze=False)[0]
@@ -103,8 +104,8 @@ def corrected_lines(result: "Dilution") -> Figure:
         grid, middle = np.array([x.min(), x.mean(), x.max()]), rows.y.mean()
         steps = grid - x.mean()
         axes.plot(grid, middle + steps * result.uncorrected[name], "--", color=INK, label="least squares")
-        axes.plot(grid, middle + steps * slope, color=ORANGE, label="corrected")
-        if np.isfinite(upper - lower):
+        if result.reliable:
+            axes.plot(grid, middle + steps * slope, color=ORANGE, label="corrected")
             axes.fill_between(
                 grid, middle + steps * lower, middle + steps * upper, color=ORANGE, alpha=0.25, lw=0
             )

@@ -115,10 +115,12 @@ def sections(result: "Redress") -> list[Section]:
         f"correlation with it is {two_places(result.held_out_r)}), that the bound is reached, and that held-out "
         "rows do not exceed it by much more than chance allows."
     )
+    kinds = [kind for kind in CAPTIONS if result.reliable or kind != "weights"]
+    estimates = [Section("Estimates", tables=tables(result, len(result.rows.names) + 1))]
     return [
-        Section("Figures", figures=[(caption, result.plot(kind)) for kind, caption in CAPTIONS.items()]),
+        Section("Figures", figures=[(CAPTIONS[kind], result.plot(kind)) for kind in kinds]),
         Section("Checks", [checks], tables=[("", shown[worth_showing])]),
-        Section("Estimates", tables=tables(result, len(result.rows.names) + 1)),
+        *(estimates if result.reliable else []),
         Section("Methods", _methods(result)),
     ]
 

@@ -16,6 +16,8 @@ MOST_CURVES = 4
 
 
 def sections(result: "SourceComparison") -> list[Section]:
+    if not result.reliable:
+        return [_checks(result), Section("Methods", [_headline_method(result)], tables=[_learners(result)])]
     margin = " The shaded range is the margin." * (result.settings.margin is not None)
     caption = f"The difference, with and without adjustment: 90% (thick) and 95% intervals.{margin}"
     return [

@@ -24,7 +24,7 @@ MEANINGS = {
 }
 REMEDIES = {
     "overlap": "Keep the kinds of row that both sources have, or leave out a covariate that only restates the source.",
-    "effective clusters": "The interval may be too narrow with so few clusters.",
+    "effective clusters": "So few clusters cannot show the uncertainty. Add clusters, or name them as a covariate.",
 }
 
 
@@ -50,12 +50,7 @@ def answer(result: "SourceComparison") -> str:
         else f"mean {survey.outcome.name}"
     )
     given = join_words([str(column.name) for column in survey.covariates], most=8)
-    if not result.reliable:
-        finding = "No firm answer"
-    elif result.p_value < ALPHA:
-        finding = "The sources differ"
-    else:
-        finding = "No overall difference is detected"
+    finding = "The sources differ" if result.p_value < ALPHA else "No overall difference is detected"
     return (
         f"{finding}: allowing for {given}, {what} in {second!r} minus that in {first!r} is {estimate} "
         f"(95% interval {interval}; {p_words(result.p_value)})."
@@ -106,6 +101,10 @@ def cautions(result: "SourceComparison") -> list[str]:
         for name, count in result.features.pooled.items()
     ]
     return notes
+
+
+def tables(result: "SourceComparison") -> list[tuple[str, pd.DataFrame]]:
+    return [("", estimates_table(result, result.full))]
 
 
 def estimates_table(result: "SourceComparison", full: bool) -> pd.DataFrame:

@@ -1,0 +1,47 @@
+"""Inputs that broke other tools, where they cross the parts that the other tests take one at a time."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import tailwright as tw
+
+
+def test_runs_on_different_clocks_fit_at_their_real_times_under_their_own_names(curve, tmp_path):
+    rng, runs = np.random.default_rng(0), []
+    for name, start in (("10", "2024-03-01 09:00"), ("2.50", "2024-03-20 17:30")):
+        run = curve(200).iloc[np.r_[0, np.sort(rng.choice(np.arange(1, 200), 40, replace=False))]]
+        stamps = (pd.Timestamp(start) + pd.to_timedelta(run["hours"], "h")).dt.round("s")
+        readings = run["signal"].mask(np.arange(41) % 10 == 7).round(3)
+        runs.append(pd.DataFrame({"plate": name, "well": "A1", "time": stamps, "reading": readings}))
+    pd.concat(runs).to_csv(tmp_path / "runs.csv", index=False)
+    plates = tw.read_plates(tmp_path / "runs.csv")
+    batch = tw.fit_each(tw.Gompertz(response="reading"), plates, ["plate", "well"], seed=1, workers=1)
+    lags = batch.summary().query("quantity == 'lag'")
+    assert list(lags["plate"]) == ["10", "2.50"]
+    np.testing.assert_allclose(lags["estimate"], 20, atol=1.5)
+
+
+def test_another_seed_does_not_change_the_residuals_verdict():
+    rng = np.random.default_rng(0)
+    simulated = rng.poisson(2, (400, 250))
+    for observed, passes in ((rng.poisson(2, 400), True), (rng.negative_binomial(2, 0.5, 400), False)):
+        assert {tw.residuals(observed, simulated, seed=seed).passed for seed in range(10)} == {passes}
+
+
+def test_an_advi_fit_reopens_and_predicts_for_a_new_group(tmp_path):
+    model = tw.Proportion("cover ~ grass + (1 | plot)", "beta")
+    fit = tw.fit(model, tw.examples.plant_cover(12, 20), method="advi", seed=1)
+    assert (fit.method, fit.reliable) == ("advi", True)
+    loaded, new = tw.load(fit.save(tmp_path / "fit.nc")), {"grass": [1, 1], "plot": ["P1", "new"]}
+    predicted = loaded.predict(new, seed=3)
+    pd.testing.assert_frame_equal(predicted, fit.predict(new, seed=3))
+    known, unseen = predicted["upper"] - predicted["lower"]
+    assert unseen > known
+
+
+def test_a_value_that_no_sampler_could_start_from_is_named():
+    data = tw.examples.plant_cover(4, 5)
+    data.loc[7, "cover"] = -0.2
+    with pytest.raises(tw.DataError, match=r"cover must lie between 0 and 1.*row 7"):
+        tw.fit(tw.Proportion("cover ~ grass"), data, seed=1)
