@@ -15,7 +15,7 @@ WITH_PIPES = ("sh", "-c", 'exec "$@" 3<&0 4>&1 </dev/null >/dev/null 2>&1', "sh"
 COMPLAINTS = ("Log.entryAdded", "Runtime.consoleAPICalled", "Runtime.exceptionThrown")
 FACTS = """({
     text: document.body.innerText,
-    images: [...document.images].map(image => image.naturalWidth > 0),
+    images: [...document.images].map(image => image.naturalWidth && image.clientWidth / image.getAttribute("width")),
     overflows: document.documentElement.scrollWidth > document.documentElement.clientWidth,
 })"""
 
@@ -23,7 +23,7 @@ FACTS = """({
 @dataclass
 class Page:
     text: str
-    images: list[bool]  # whether each could be drawn
+    images: list[float]  # the share of its full width at which each is drawn; 0 if it cannot be
     overflows: bool
     complaints: list[dict]
     requests: list[str]  # for anything outside the file

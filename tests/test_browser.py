@@ -65,7 +65,7 @@ def sound_text(browser, path):
     for width in WIDTHS:
         page = browser.open(path, width)
         assert (page.complaints, page.requests, page.overflows) == ([], [], False)
-        assert page.images and all(page.images)
+        assert min(page.images) > 0.7
     return page.text
 
 
@@ -92,4 +92,4 @@ def test_the_browser_notices_a_faulty_page(browser, tmp_path):
     path.write_text('<img src="absent.png"><script>absent()</script><p style="width:900px">wide</p>')
     page = browser.open(path, 420)
     assert page.requests == [(tmp_path / "absent.png").as_uri()]
-    assert (len(page.complaints), page.images, page.overflows) == (2, [False], True)
+    assert (len(page.complaints), page.images, page.overflows) == (2, [0], True)

@@ -2,6 +2,7 @@
 
 import numpy as np
 import pandas as pd
+import pymc as pm
 import pytest
 
 import tailwright as tw
@@ -30,12 +31,16 @@ def test_another_seed_does_not_change_the_residuals_verdict():
 
 
 def test_an_advi_fit_reopens_and_predicts_for_a_new_group(tmp_path):
-    model = tw.Proportion("cover ~ grass + (1 | plot)", "beta")
-    fit = tw.fit(model, tw.examples.plant_cover(12, 20), method="advi", seed=1)
+    def plots(data):
+        effect = pm.Normal("effect", 0, 0.1, dims="plot")
+        pm.Normal("cover", pm.Normal("mean", 0.5, 1) + effect[data["plot"]], 0.15, observed=data["cover"])
+
+    model = tw.Custom(plots, groups="plot")
+    fit = tw.fit(model, tw.examples.plant_cover(4, 20), method="advi", seed=1)
     assert (fit.method, fit.reliable) == ("advi", True)
-    loaded, new = tw.load(fit.save(tmp_path / "fit.nc")), {"grass": [1, 1], "plot": ["P1", "new"]}
-    predicted = loaded.predict(new, seed=3)
-    pd.testing.assert_frame_equal(predicted, fit.predict(new, seed=3))
+    loaded, new = tw.load(fit.save(tmp_path / "fit.nc"), model=model), {"plot": ["P1", "new"]}
+    predicted = loaded.predict_observation(new, seed=3)
+    pd.testing.assert_frame_equal(predicted, fit.predict_observation(new, seed=3))
     known, unseen = predicted["upper"] - predicted["lower"]
     assert unseen > known
 

@@ -168,7 +168,7 @@ def test_the_bound_is_met_and_no_more_than_met(seed, bound, rows, unit, options)
     frame = tw.examples.noisy_predictors(rows, uneven=0.5, seed=seed) * unit
     result = tw.redress(FORMULA, frame, bound, seed=seed, **options)
     assert leftover(result, frame) == pytest.approx(min(bound, result.correlation_before), abs=1e-6)
-    table = result.summary()
+    table = result.summary(unchecked=True)
     assert ((table["lower"] <= table["estimate"]) & (table["estimate"] <= table["upper"])).all()
 
 

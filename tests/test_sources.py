@@ -494,16 +494,16 @@ def test_bad_options_get_a_clear_error(data, options, message):
 
 @given(st.integers(0, 10**6), st.integers(20, 60), st.sampled_from(["normal", "poisson", "standard_cauchy"]))
 @settings(max_examples=12)
-def test_small_awkward_tables_get_a_finite_answer(seed, rows, noise):
+def test_small_awkward_tables_get_finite_numbers(seed, rows, noise):
     rng = np.random.default_rng(seed)
     table = pd.DataFrame(
         {"source": np.arange(rows) % 2, "x": rng.standard_cauchy(rows), "flag": np.arange(rows) < 2}
     )
     table = table.assign(label=(np.arange(rows) // 4).astype(str) + "a", y=getattr(rng, noise)(size=rows))
     found = tw.compare_sources(table, "y", "source", ["x", "flag", "label"], repeats=1, seed=seed)
-    estimate, lower, upper = estimates(found).loc["difference"]
+    estimate, lower, upper = estimates(found, unchecked=True).loc["difference"]
     assert lower < estimate < upper
-    assert 0 <= found.p_value <= 1
+    assert 0 <= found.tests(unchecked=True)["p_value"][0] <= 1
 
 
 # Reports and the command
@@ -593,3 +593,15 @@ def test_the_defaults_give_the_reference_difference(daghestan, outcome, estimate
     )
     assert found.difference == pytest.approx(estimate, abs=error)
     assert found.standard_error == pytest.approx(error, rel=0.1)
+
+
+def test_the_difference_that_the_data_allow_is_the_end_of_the_printed_interval():
+    found = compare(survey(600))
+    assert found.p_value > 0.05
+    reach = found.summary().iloc[0][["lower", "upper"]].abs().max()
+    assert f"a difference of up to {reach:.3f}" in found.verdict
+
+
+def test_a_count_of_blocks_is_not_ignored_without_blocks(data):
+    with pytest.raises(tw.DataError, match="Name the column"):
+        compare(data, block_count=3)

@@ -10,6 +10,7 @@ from tailwright.analyses.dilution.measurements import with_repeats_averaged
 from tailwright.analyses.redress import redress
 from tailwright.analyses.result import Analysis
 from tailwright.cli.folder import Folder, read_input, write_csv
+from tailwright.columns.naming import join_words
 from tailwright.errors import DataError
 
 OUTPUTS = (
@@ -58,7 +59,8 @@ def run(options: Namespace) -> None:
     folder.write(writers | {name: each.report for name, each in reports.items()})
     for each in reports.values():
         print(f"{each}\n")
-    print(f"Wrote {options.out / 'report.html'}, with {', '.join([*list(reports)[1:], *tables])} beside it.")
+    beside = join_words([*list(reports)[1:], *tables], most=len(OUTPUTS))
+    print(f"Wrote {options.out / 'report.html'}, with {beside} beside it.")
     if not all(each.reliable for each in reports.values()):
         sys.exit(1)
 

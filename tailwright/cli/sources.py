@@ -9,6 +9,7 @@ import pandas as pd
 
 from tailwright.analyses.sources.api import compare_sources
 from tailwright.cli.folder import Folder, read_input, write_csv
+from tailwright.columns.naming import join_words
 
 OUTPUTS = ("report.html", "summary.csv", "tests.csv", "curves.csv")
 
@@ -26,6 +27,6 @@ def run(options: Namespace) -> None:
     folder.write(
         {name: partial(write_csv, table) for name, table in tables.items()} | {"report.html": result.report}
     )
-    print(f"{result}\n\nWrote {options.out / 'report.html'}, with {', '.join(tables)} beside it.")
+    print(f"{result}\n\nWrote {options.out / 'report.html'}, with {join_words(list(tables))} beside it.")
     if not result.reliable:
         sys.exit(1)

@@ -1,7 +1,8 @@
 """The result of `correct_dilution`."""
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from types import ModuleType
+from typing import TYPE_CHECKING, ClassVar
 
 import numpy as np
 import pandas as pd
@@ -17,7 +18,7 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True, repr=False, eq=False)
 class Dilution(Checked):
-    words = words
+    words: ClassVar[ModuleType] = words
 
     rows: Rows
     method: str

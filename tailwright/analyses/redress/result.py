@@ -1,7 +1,8 @@
 """The result of `redress`."""
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from types import ModuleType
+from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 import pandas as pd
@@ -22,7 +23,7 @@ STEP_ALLOWANCE, HELD_OUT_ALLOWANCE = 0.01, 0.1
 
 @dataclass(frozen=True, repr=False, eq=False)
 class Redress(Checked):
-    words = words
+    words: ClassVar[ModuleType] = words
 
     rows: Rows
     settings: Settings  # with any penalty and kernel width that were chosen

@@ -100,6 +100,8 @@ def compare_sources(
         raise DataError(
             "A shuffle within blocks needs blocks= to name their column, and no other shuffle takes it."
         )
+    if blocks is None and block_count != BLOCK_COUNT:
+        raise DataError("Name the column to cut into blocks, as in blocks='born'.")
     survey = read_survey(frame, outcome, source, _names(given), cluster, blocks)
     if scale == "logit" and survey.kind != "binary":
         raise DataError(

@@ -2,7 +2,8 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING
+from types import ModuleType
+from typing import TYPE_CHECKING, ClassVar
 
 import numpy as np
 import pandas as pd
@@ -36,7 +37,7 @@ FEWEST_EVENTS = 10
 class SourceComparison(Checked):
     """The difference between two sources, its tests, and the comparison of a model for each."""
 
-    words = words
+    words: ClassVar[ModuleType] = words
     software = ("NumPy", "SciPy", "LightGBM", "scikit-learn")
 
     survey: Survey

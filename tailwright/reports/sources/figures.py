@@ -8,6 +8,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from tailwright.reports.forest import draw_intervals
+from tailwright.reports.growth.marks import shorten
 from tailwright.reports.sources import words
 from tailwright.reports.style import BLUE, GREEN, GREY, INK, ORANGE, PALE, RED, new_figure, styled
 
@@ -57,12 +58,13 @@ def curves_figure(result: "SourceComparison", by: str | None) -> Figure:
         for c, k in zip(("first", "second"), COLOURS, strict=True)
     ]
     _legend(above, lines, result.sources)
-    above.set_ylabel(f"predicted {_short(result.survey.outcome.name)}")
+    above.set_ylabel(f"predicted {shorten(str(result.survey.outcome.name), LONGEST_LABEL)}")
     _draw_difference(below, at, curves, labelled)
     below.set_ylabel("difference" + ", in logits" * (result.settings.scale == "logit"))
     below.set_xlabel(name)
     if labelled:
-        below.set_xticks(at, map(_short, curves["value"]), rotation=90 * crowded, parse_math=False)
+        labels = [shorten(label, LONGEST_LABEL) for label in curves["value"]]
+        below.set_xticks(at, labels, rotation=90 * crowded, parse_math=False)
         below.set_xlim(-0.7, len(at) - 0.3)
         if (levels := len(result.survey.covariate(name).levels)) > len(at):
             below.set_xlabel(f"{name}: the commonest {len(at)} of {levels:,}")
@@ -108,7 +110,8 @@ def overlap_figure(result: "SourceComparison") -> Figure:
         np.histogram(result.headline.chance[result.survey.source.values == code], edges)[0] for code in (0, 1)
     ]
     shapes = [
-        axes.stairs(n, edges, fill=True, color=k, alpha=0.55) for n, k in zip(counts, COLOURS, strict=True)
+        axes.stairs(n, edges, fill=True, facecolor=(k, 0.2), edgecolor=k, linewidth=2)
+        for n, k in zip(counts, COLOURS, strict=True)
     ]
     _legend(axes, shapes, result.sources)
     axes.set_xlabel(f"chance of being {result.sources[1]!r}, from the covariates")
@@ -118,8 +121,3 @@ def overlap_figure(result: "SourceComparison") -> Figure:
 
 def _legend(axes: Axes, shapes: list, names: list[str] | tuple[str, ...]) -> None:
     axes.legend(shapes, names, loc="lower left", bbox_to_anchor=(0, 1), ncols=3, borderaxespad=0, fontsize=9)
-
-
-def _short(label: object) -> str:
-    text = str(label)
-    return text if len(text) <= LONGEST_LABEL else text[: LONGEST_LABEL - 1] + "…"

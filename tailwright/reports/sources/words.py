@@ -68,7 +68,8 @@ def verdict(result: "SourceComparison") -> str:
 def equivalence(result: "SourceComparison") -> str:
     if result.equivalence is None:
         unproven = "That does not show agreement: the data allow a difference of up to"
-        return f"{unproven} {rounded(result.smallest_margin)}." if result.p_value >= ALPHA else ""
+        reach = max(map(abs, result.headline.difference.interval()))
+        return f"{unproven} {rounded(reach)}." if result.p_value >= ALPHA else ""
     interval = interval_parts(result.difference, *result.headline.difference.interval(0.9))[1]
     finding, where = {
         "equivalent": ("On average the sources are equivalent", "lies inside"),
