@@ -152,13 +152,13 @@ def test_overlap_matches_the_truth_and_poor_overlap_is_reported():
     assert not any("poor" in note for note in compare(survey(3000, confounding=0.5)).notes)
     apart = compare(survey(3000, confounding=16))
     assert not apart.reliable
-    assert apart.answer.startswith("No firm answer")
+    assert apart.answer.startswith("No answer")
 
 
 def test_a_rare_outcome_is_not_reliable(data):
     found = compare(data.assign(fluency=1 * (data.index < 4)), shuffles=39, bootstraps=39, scale="logit")
     assert "rarer outcomes" in found.verdict
-    assert np.isfinite(estimates(found).loc["bias"]).all()
+    assert np.isfinite(estimates(found, unchecked=True).loc["bias"]).all()
 
 
 # Regression and learners
@@ -387,6 +387,26 @@ def test_workers_share_the_refits_and_change_nothing(data, monkeypatch, capsys):
     assert len(set(done[:, 1])) == 2
 
 
+def test_workers_end_with_their_parent():
+    script = """
+import os, time, numpy as np
+from tailwright.analyses.sources.parallel import run_refits
+def refit(number, parent=os.getpid()):
+    if os.getppid() == parent:
+        os.kill(parent, 9)
+    time.sleep(0.1)
+    return np.zeros(1)
+run_refits(refit, 1000, "", 2, 1, False)
+"""
+    # The pipes stay open for as long as any worker lives.
+    assert (
+        subprocess.run(
+            [sys.executable, "-c", script], capture_output=True, timeout=60, check=False
+        ).returncode
+        == -9
+    )
+
+
 # Input
 
 
@@ -474,16 +494,16 @@ def test_bad_options_get_a_clear_error(data, options, message):
 
 @given(st.integers(0, 10**6), st.integers(20, 60), st.sampled_from(["normal", "poisson", "standard_cauchy"]))
 @settings(max_examples=12)
-def test_small_awkward_tables_get_a_finite_answer(seed, rows, noise):
+def test_small_awkward_tables_get_finite_numbers(seed, rows, noise):
     rng = np.random.default_rng(seed)
     table = pd.DataFrame(
         {"source": np.arange(rows) % 2, "x": rng.standard_cauchy(rows), "flag": np.arange(rows) < 2}
     )
     table = table.assign(label=(np.arange(rows) // 4).astype(str) + "a", y=getattr(rng, noise)(size=rows))
     found = tw.compare_sources(table, "y", "source", ["x", "flag", "label"], repeats=1, seed=seed)
-    estimate, lower, upper = estimates(found).loc["difference"]
+    estimate, lower, upper = estimates(found, unchecked=True).loc["difference"]
     assert lower < estimate < upper
-    assert 0 <= found.p_value <= 1
+    assert 0 <= found.tests(unchecked=True)["p_value"][0] <= 1
 
 
 # Reports and the command
@@ -573,3 +593,15 @@ def test_the_defaults_give_the_reference_difference(daghestan, outcome, estimate
     )
     assert found.difference == pytest.approx(estimate, abs=error)
     assert found.standard_error == pytest.approx(error, rel=0.1)
+
+
+def test_the_difference_that_the_data_allow_is_the_end_of_the_printed_interval():
+    found = compare(survey(600))
+    assert found.p_value > 0.05
+    reach = found.summary().iloc[0][["lower", "upper"]].abs().max()
+    assert f"a difference of up to {reach:.3f}" in found.verdict
+
+
+def test_a_count_of_blocks_is_not_ignored_without_blocks(data):
+    with pytest.raises(tw.DataError, match="Name the column"):
+        compare(data, block_count=3)

@@ -9,6 +9,7 @@ import pandas as pd
 
 from tailwright.analyses.sources.api import compare_sources
 from tailwright.cli.folder import Folder, read_input, write_csv
+from tailwright.columns.naming import join_words
 
 OUTPUTS = ("report.html", "summary.csv", "tests.csv", "curves.csv")
 
@@ -18,16 +19,14 @@ def run(options: Namespace) -> None:
     names = inspect.signature(compare_sources).parameters
     given = {name: value for name in names if (value := getattr(options, name, None)) is not None}
     result = compare_sources(read_input(options.file, options), **given)
-    tables = {
-        "summary.csv": result.summary(),
-        "tests.csv": result.tests(),
-        "curves.csv": pd.concat(
+    tables = {"summary.csv": result.summary(), "tests.csv": result.tests()}
+    if result.reliable:
+        tables["curves.csv"] = pd.concat(
             [result.two_models.curves(column.name) for column in result.survey.covariates]
-        ),
-    }
+        )
     folder.write(
         {name: partial(write_csv, table) for name, table in tables.items()} | {"report.html": result.report}
     )
-    print(f"{result}\n\nWrote {options.out / 'report.html'}, with {', '.join(tables)} beside it.")
+    print(f"{result}\n\nWrote {options.out / 'report.html'}, with {join_words(list(tables))} beside it.")
     if not result.reliable:
         sys.exit(1)
