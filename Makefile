@@ -5,13 +5,25 @@ CONDA ?= $(shell command -v micromamba || command -v mamba || command -v conda)
 BIN := .venv/bin
 READY := .venv/ready
 
-.PHONY: demo test lint calibrate bench install-check
+CALIBRATIONS := calibration growth_coverage growth_agreement growth_contrasts "plate_reading fit" river_coverage \
+	proportion_files proportion_coverage criteria_choice residual_calibration sources_calibration \
+	sources_daghestan redress_coverage
+BENCHMARKS := features growth_speed growth_report plate_reading river_speed proportion_speed "criteria_choice speed" \
+	residual_speed sources_speed sources_doubleml redress_speed batch_scale
+
+.PHONY: demo test lab notebooks lint calibrate bench install-check
 
 demo: $(READY)
 	$(BIN)/tailwright demo --out demo
 
 test: $(READY)
 	$(BIN)/pytest -q -n 2 --dist loadfile
+
+lab: $(READY)
+	$(BIN)/jupyter lab notebooks
+
+notebooks: $(READY)
+	$(BIN)/python notebooks/run.py
 
 lint: $(READY)
 	$(BIN)/ruff check
@@ -20,19 +32,11 @@ lint: $(READY)
 	$(BIN)/lint-imports --no-cache
 
 calibrate: $(READY)
-	$(BIN)/python -m benchmarks.growth_coverage
-	$(BIN)/python -m benchmarks.growth_agreement
-	$(BIN)/python -m benchmarks.proportion_files
-	$(BIN)/python -m benchmarks.proportion_coverage
-	$(BIN)/python -m benchmarks.criteria_choice
-	$(BIN)/python -m benchmarks.residual_calibration
+	for study in $(CALIBRATIONS); do $(BIN)/python -m benchmarks.$$study || exit; done
 
-bench: $(READY) .peers/r .peers/bambi
+bench: $(READY) .peers/r .peers/bambi .peers/doubleml
 	$(BIN)/pip install -q -c constraints.txt cmdstanpy
-	$(CONDA) run -p $(CURDIR)/.peers/r $(BIN)/python -m benchmarks.growth_speed
-	$(CONDA) run -p $(CURDIR)/.peers/r $(BIN)/python -m benchmarks.proportion_speed
-	$(BIN)/python -m benchmarks.criteria_choice speed
-	$(CONDA) run -p $(CURDIR)/.peers/r $(BIN)/python -m benchmarks.residual_speed
+	for study in $(BENCHMARKS); do $(CONDA) run -p $(CURDIR)/.peers/r $(BIN)/python -m benchmarks.$$study || exit; done
 
 install-check: $(READY)
 	.ci/install-check
@@ -51,3 +55,7 @@ $(READY): pyproject.toml constraints.txt
 .peers/bambi:
 	$(PYTHON) -m venv $@
 	$@/bin/pip install -q -c constraints.txt bambi nutpie
+
+.peers/doubleml:
+	$(PYTHON) -m venv $@
+	$@/bin/pip install -q -c constraints.txt doubleml lightgbm

@@ -1,13 +1,12 @@
 """The time to read each public export against that of fitting a plate; with `fit`, how their curves fit."""
 
-import subprocess
 import sys
 from functools import partial
 
 import numpy as np
 
 import tailwright as tw
-from benchmarks.common import shared_file, show, timed
+from benchmarks.common import in_new_process, shared_file, show, timed
 
 EXPORTS: dict[str, dict] = {
     "ecoplate_miki": {"layout": "ecoplate"},
@@ -40,19 +39,19 @@ tw.fit_each(tw.Gompertz("time_h", "od"), plate, "well", seed=1).summary()
 """
 
 
-def in_new_process(code: str) -> str:
-    return subprocess.run([sys.executable, "-c", code], check=True, capture_output=True, text=True).stdout
+def printed_by(code: str) -> str:
+    return in_new_process(sys.executable, "-c", code)[2]
 
 
 def speed() -> None:
-    fit = partial(in_new_process, FIT.format(path=str(shared_file("growth/tidy_ecoplate_miki.csv"))))
+    fit = partial(printed_by, FIT.format(path=str(shared_file("growth/tidy_ecoplate_miki.csv"))))
     fitting = np.median([timed(fit)[0] for _ in range(REPEATS)])
-    importing = timed(partial(in_new_process, "from tailwright import read_plates"))[0]
+    importing = timed(partial(printed_by, "from tailwright import read_plates"))[0]
     rows = []
     for name, options in EXPORTS.items():
         code = READ.format(path=str(shared_file(f"growth/{name}")), options=options)
         seconds, readings = np.median(
-            [[*map(float, in_new_process(code).split())] for _ in range(REPEATS)], axis=0
+            [[*map(float, printed_by(code).split())] for _ in range(REPEATS)], axis=0
         )
         rows.append(
             {"export": name, "readings": int(readings), "seconds": seconds, "share": seconds / fitting}
@@ -69,7 +68,7 @@ def fits(names: list[str]) -> None:
         frame = tw.read_plates(shared_file(f"growth/{name}"), **EXPORTS[name])
         frame = tw.subtract_controls(frame) if "control" in frame else frame.assign(signal=frame["reading"])
         try:
-            batch = tw.fit_each(tw.Gompertz("hours", "signal"), frame, ["plate", "well"], seed=1, workers=1)
+            batch = tw.fit_each(tw.Gompertz("hours", "signal"), frame, ["plate", "well"], seed=1)
         except tw.DataError as error:
             print(f"{name}: {error}", flush=True)
             continue

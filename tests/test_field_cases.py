@@ -50,3 +50,13 @@ def test_a_value_that_no_sampler_could_start_from_is_named():
     data.loc[7, "cover"] = -0.2
     with pytest.raises(tw.DataError, match=r"cover must lie between 0 and 1.*row 7"):
         tw.fit(tw.Proportion("cover ~ grass"), data, seed=1)
+
+
+def test_an_impossible_value_in_an_own_model_is_named():
+    import pymc as pm
+
+    def counts(data):
+        pm.Poisson("count", pm.Exponential("rate", 1), observed=data["count"])
+
+    with pytest.raises(tw.DataError, match=r"'count' is not finite at row 2.*Correct"):
+        tw.fit(tw.Custom(counts), pd.DataFrame({"count": [4, 0, -1, 3]}), seed=1)

@@ -12,7 +12,7 @@ from scipy import special
 
 from tailwright.analyses.result import Analysis
 from tailwright.checks import SamplingError
-from tailwright.columns.naming import join_words
+from tailwright.columns.naming import counted, join_words
 from tailwright.diagnostics.residuals.distribution import anderson_darling
 from tailwright.diagnostics.residuals.outcome import holm
 from tailwright.errors import DataError
@@ -25,7 +25,7 @@ from tailwright.fitting.workers import run_jobs
 from tailwright.inference.options import Options
 from tailwright.progress import progress_bar, shows_progress
 from tailwright.reports import text
-from tailwright.reports.numbers import counted, probability
+from tailwright.reports.numbers import probability
 from tailwright.reports.section import Section
 from tailwright.seeds import generator_for, settle_seed
 
@@ -33,6 +33,7 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 FEWEST_SETS, MOST_SETS, ALARM = 20, 100_000, 0.01
+EXTREME = "had values too near a bound for a computer to hold"
 UNFITTABLE, FAILED = "could not be fitted", "failed the checks"
 CAPTION = (
     "The share of true values below each posterior quantile, less that quantile. A calibrated curve stays inside "
@@ -138,7 +139,10 @@ def _ranks(options: Options, job: tuple[int, Fit]) -> dict[str, float] | str | E
     rng = generator_for(truth.seed, ("calibration", str(number)))
     try:
         with np.errstate(all="ignore"):
-            model, case = source_of(truth).replicate(rng)
+            source = source_of(truth)
+            model, case = source.replicate(rng)
+            if not source.is_faithful(case):
+                return EXTREME
             posterior = fit_case(model, case, options, rng)
             if not posterior.attempts[-1].passed:
                 return FAILED

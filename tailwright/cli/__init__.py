@@ -36,7 +36,7 @@ def _in_command_words(message: str, options: argparse.Namespace) -> str:
         name = found[1]
         if name not in options:
             return found[0]
-        ends = not found[2] and message[found.end() : found.end() + 1] in ("", " ", ".", ",", ")")
+        ends = not found[2] and message[found.end() : found.end() + 1] in " .,;)"
         is_switch = isinstance(getattr(options, name), bool)
         return f"--{name.replace('_', '-')}" + ("" if is_switch or ends else f" {found[2] or ''}")
 

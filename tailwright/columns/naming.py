@@ -92,6 +92,10 @@ def join_words(words: Sequence[str], *, most: int = MOST_LISTED, total: int | No
     return " and ".join([", ".join(shown[:-1]), shown[-1]]) if len(shown) > 1 else "".join(shown)
 
 
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
 def quote(cell: object) -> str:
     """A cell in quotation marks, short enough for a message."""
     text = str(cell)

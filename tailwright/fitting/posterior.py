@@ -6,8 +6,9 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from tailwright.checks import Attempt
+from tailwright.checks import Attempt, SamplingError
 from tailwright.diagnostics.convergence import judge
+from tailwright.fitting.impossible import refuse_impossible_values
 from tailwright.inference.options import Options
 from tailwright.models.contract import Case, Draws, Findings, Model
 
@@ -73,7 +74,11 @@ def fit_case(model: Model, case: Case, options: Options, rng: np.random.Generato
     from tailwright.inference.escalation import find_posterior
 
     density = Density(compile_model(model, case), case.inputs, model.standardised)
-    sample, attempts = find_posterior(density, options, judge, rng)
+    try:
+        sample, attempts = find_posterior(density, options, judge, rng)
+    except SamplingError:
+        refuse_impossible_values(case, density, rng)
+        raise
     variables, latent = density.constrain(sample.points, case.latent), {}
     if case.latent:
         few = evenly(merge_chains({"points": sample.points}), LATENT_DRAWS)["points"]

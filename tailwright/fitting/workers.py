@@ -39,7 +39,7 @@ class _Local:
     def __init__(self, count: int) -> None:
         self.count = count
         self.executor: Any = count and loky.get_reusable_executor(
-            count, timeout=IDLE_SECONDS, initializer=_prepare, env=ENVIRONMENT
+            count, timeout=IDLE_SECONDS, initializer=prepare_worker, env=ENVIRONMENT
         )
 
     def slots(self) -> int:
@@ -154,7 +154,7 @@ def run_jobs[Job, Result](
             pool.stop()
 
 
-def _prepare() -> None:
+def prepare_worker() -> None:
     # Ctrl-C reaches every process in the terminal; the parent alone decides what it means.
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     threading.Thread(target=_exit_with_parent, args=(os.getppid(),), daemon=True).start()

@@ -197,7 +197,9 @@ def _worst_checks(fits: list["Fit"]) -> pd.DataFrame:
     table = pd.DataFrame(rows, columns=["method", "check", "needs", "value"])
     spread = table.groupby(["method", "check", "needs"], sort=False)["value"].agg(["min", "median", "max"])
     spread.columns = ["lowest", "median", "highest"]
-    return spread.map(lambda value: f"{value:,.0f}" if value >= 100 else f"{value:.2f}").reset_index()
+    return spread.map(
+        lambda value: f"{value:,.0f}" if value >= 100 or value == 0 else f"{value:.3f}"
+    ).reset_index()
 
 
 def _batch_table(batch: "Batch", status: pd.DataFrame) -> pd.DataFrame:

@@ -24,10 +24,6 @@ def interval_parts(estimate: float, lower: float, upper: float) -> tuple[str, st
     return rounded(estimate, precision), f"{rounded(lower, precision)} to {rounded(upper, precision)}"
 
 
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
-
-
 def probability(value: float) -> str:
     """A share of the draws, which cannot show certainty."""
     return "> 0.999" if value > 0.999 else "< 0.001" if value < 0.001 else f"{value:.3f}"

@@ -6,7 +6,8 @@ from typing import TYPE_CHECKING
 
 import pandas as pd
 
-from tailwright.reports.numbers import counted, interval_parts, rounded
+from tailwright.columns.naming import counted
+from tailwright.reports.numbers import interval_parts, rounded
 from tailwright.reports.residuals import words
 from tailwright.reports.views import view_of
 

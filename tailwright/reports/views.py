@@ -5,10 +5,10 @@ from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
+from tailwright.columns.naming import counted
 from tailwright.models import Proportion, River
 from tailwright.models.contract import Model
 from tailwright.models.growth import GrowthCurve
-from tailwright.reports.numbers import counted
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

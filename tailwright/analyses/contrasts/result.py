@@ -11,12 +11,12 @@ import pandas as pd
 from tailwright.analyses.contrasts.design import Design
 from tailwright.analyses.contrasts.effects import Effect
 from tailwright.analyses.result import Analysis
-from tailwright.columns.naming import join_words
+from tailwright.columns.naming import counted, join_words
 from tailwright.errors import UnreliableFitError
 from tailwright.fitting.posterior import DEFAULT_LEVEL
 from tailwright.fitting.result import INTERVAL_COLUMNS
 from tailwright.reports.growth.view import in_words
-from tailwright.reports.numbers import counted, interval_parts, probability, rounded
+from tailwright.reports.numbers import interval_parts, probability, rounded
 from tailwright.reports.section import Section
 from tailwright.reports.text import MAX_ROWS, cut_table
 

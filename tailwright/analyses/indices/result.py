@@ -14,8 +14,9 @@ from tailwright.analyses.indices.formulas import DIVERSITIES, NAMES, RESAMPLES
 from tailwright.analyses.labels import as_text
 from tailwright.analyses.result import Analysis
 from tailwright.columns import find_column
+from tailwright.columns.naming import counted
 from tailwright.errors import DataError
-from tailwright.reports.numbers import counted, interval_parts, rounded
+from tailwright.reports.numbers import interval_parts, rounded
 from tailwright.reports.section import Section
 from tailwright.reports.text import MAX_ROWS, cut_table
 

@@ -62,11 +62,11 @@ _refit: Refit
 
 
 def _receive(refit: Refit) -> None:
-    from tailwright.fitting.workers import _prepare
+    from tailwright.fitting.workers import prepare_worker
 
     global _refit
     _refit = refit
-    _prepare()
+    prepare_worker()
 
 
 def _run(numbers: Sequence[int]) -> list[np.ndarray]:

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from tailwright.columns import find_column, name_rows, parse_numbers, parse_times, unreadable_message
-from tailwright.columns.naming import join_words, name_source, quote
+from tailwright.columns.naming import counted, join_words, name_source, quote
 from tailwright.columns.numbers import distinct_texts
 from tailwright.columns.times import stamps_from_text
 from tailwright.errors import DataError
@@ -20,7 +20,6 @@ from tailwright.models.formulas.table import (
     read_columns,
     read_numbers,
 )
-from tailwright.reports.numbers import counted
 
 MOST_ROWS = 1_000_000
 MOST_COVARIATES = 100

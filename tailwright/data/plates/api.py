@@ -9,14 +9,14 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from tailwright.columns.naming import join_words, quote
+from tailwright.columns.naming import counted, join_words, quote
 from tailwright.data.plates.annotation import label_curves
 from tailwright.data.plates.blocks import Block
 from tailwright.data.plates.exclusions import exclude_readings
 from tailwright.data.plates.lists import Source
 from tailwright.data.plates.maps import read_map, read_samples
 from tailwright.data.plates.naming import place_blocks
-from tailwright.data.plates.notes import Notes, counted
+from tailwright.data.plates.notes import Notes
 from tailwright.data.plates.options import Options, as_names, checked_unit, compiled_pattern, interval_hours
 from tailwright.data.plates.readings import join_blocks, read_cells
 from tailwright.data.plates.selection import select_blocks

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from tailwright.columns import name_rows
-from tailwright.columns.naming import name_source, quote
+from tailwright.columns.naming import counted, name_source, quote
 from tailwright.columns.numbers import NUMBER
 from tailwright.columns.times import duration_hours
 from tailwright.data.plates.lists import (
@@ -19,7 +19,7 @@ from tailwright.data.plates.lists import (
     read_list,
     source_sheets,
 )
-from tailwright.data.plates.notes import Notes, counted
+from tailwright.data.plates.notes import Notes
 from tailwright.data.plates.phrases import PLATE_NAME, WELL_NAME
 from tailwright.errors import DataError
 

@@ -22,7 +22,3 @@ class Notes:
             f"{sentence}: {join_words(list(places), most=12)}." if places else sentence
             for sentence, places in self._places.items()
         ]
-
-
-def counted(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"

@@ -8,11 +8,11 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from tailwright.columns import parse_readings
-from tailwright.columns.naming import join_words, quote
+from tailwright.columns.naming import counted, join_words, quote
 from tailwright.data.plates.blocks import Block
 from tailwright.data.plates.marks import decimal_mark
 from tailwright.data.plates.naming import Name, Placed
-from tailwright.data.plates.notes import Notes, counted
+from tailwright.data.plates.notes import Notes
 from tailwright.data.plates.options import Options
 from tailwright.data.plates.selection import grouped
 from tailwright.data.plates.timeline import Calendar, plate_hours

@@ -5,9 +5,9 @@ from collections.abc import Callable, Hashable, Iterable
 from dataclasses import replace
 from pathlib import Path
 
-from tailwright.columns.naming import join_words, quote
+from tailwright.columns.naming import counted, join_words, quote
 from tailwright.data.plates.blocks import Block, NotReadingsError
-from tailwright.data.plates.notes import Notes, counted
+from tailwright.data.plates.notes import Notes
 from tailwright.data.plates.options import Options
 from tailwright.data.plates.phrases import WAVELENGTH, is_like_channel, is_named, split_time
 from tailwright.data.plates.recognise import Search

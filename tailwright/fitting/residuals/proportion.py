@@ -143,6 +143,10 @@ class ProportionSource(Source):
     def simulate(self, count: int, new_groups: bool, rng: np.random.Generator) -> np.ndarray:
         return self.model.top * self._shares(self._predictions(self.draws(count), new_groups), rng)
 
+    def is_faithful(self, case: Case) -> bool:
+        inside = case.inputs["y"]
+        return bool(inside.min() > 1e-300 and inside.max() < 1 - 1e-13)
+
     def replicate(self, rng: np.random.Generator) -> tuple[Model, Case]:
         predictions = self._predictions(self.draws(1, rng), new_groups=True)
         y = self._shares(predictions, rng)[:, 0]

@@ -50,6 +50,10 @@ class Source(ABC):
     def replicate(self, rng: np.random.Generator) -> tuple[Model, Case]:
         """A data set like the fitted one, from one posterior draw and with new groups, ready to refit."""
 
+    def is_faithful(self, case: Case) -> bool:
+        """Whether floats could hold a replicate as it was drawn."""
+        return True
+
     def draws(self, count: int, rng: np.random.Generator | None = None) -> Mapping[str, np.ndarray]:
         """Evenly spaced draws, or random ones if given a generator."""
         variables = self.fit.complete_draws

@@ -10,7 +10,7 @@ from tailwright.models.growth import answers
 if TYPE_CHECKING:
     from tailwright.models.growth.model import GrowthCurve
 
-SPIKE = 6  # noise SDs
+SPIKE = 6  # times the scale of a read's fresh noise
 
 
 def limits(case: Case, saturation: float | None) -> np.ndarray:
@@ -31,8 +31,8 @@ def simulate(model: "GrowthCurve", case: Case, draws: Draws, rng: np.random.Gene
         last_error, last_time = np.zeros(curve.shape[1]), np.full(curve.shape[1], -np.inf)
         for read, now in enumerate(time):
             carried = np.exp((last_time - now) / draws["tau"])
-            fresh = errors[read] * np.sqrt(1 - carried**2)
-            errors[read] = carried * last_error + fresh
-            sound = (np.abs(fresh) < SPIKE * case.facts["noise"]) & (curve[read] + errors[read] < limit[read])
+            is_spike = np.abs(errors[read]) > SPIKE * draws["sigma"]
+            errors[read] = carried * last_error + errors[read] * np.sqrt(1 - carried**2)
+            sound = ~is_spike & (curve[read] + errors[read] < limit[read])
             last_error, last_time = np.where(sound, errors[read], last_error), np.where(sound, now, last_time)
     return np.minimum(curve + errors, limit[:, None])

@@ -7,9 +7,10 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
+from tailwright.columns.naming import counted
 from tailwright.models.growth.answers import SHAPES
 from tailwright.reports.growth.layout import arrange
-from tailwright.reports.numbers import counted, interval_parts, rounded
+from tailwright.reports.numbers import interval_parts, rounded
 from tailwright.reports.section import Section
 from tailwright.reports.views import View
 

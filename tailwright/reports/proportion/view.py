@@ -5,7 +5,8 @@ from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
-from tailwright.reports.numbers import counted, interval_parts, probability
+from tailwright.columns.naming import counted
+from tailwright.reports.numbers import interval_parts, probability
 from tailwright.reports.views import View
 
 if TYPE_CHECKING:

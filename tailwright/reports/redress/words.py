@@ -4,7 +4,8 @@ from typing import TYPE_CHECKING
 
 import pandas as pd
 
-from tailwright.reports.numbers import counted, rounded
+from tailwright.columns.naming import counted
+from tailwright.reports.numbers import rounded
 from tailwright.reports.redress.common import interval_method, interval_table, parts, two_places
 from tailwright.reports.section import Section
 from tailwright.reports.text import MAX_ROWS, cut_table

@@ -6,7 +6,8 @@ from typing import TYPE_CHECKING
 
 import pandas as pd
 
-from tailwright.reports.numbers import counted, rounded
+from tailwright.columns.naming import counted
+from tailwright.reports.numbers import rounded
 
 if TYPE_CHECKING:
     from tailwright.fitting.residuals.result import Residuals

@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from tailwright.columns.naming import join_words
+from tailwright.columns.naming import counted, join_words
 from tailwright.models.river.answers import finding, named
-from tailwright.reports.numbers import counted, interval_parts, probability, rounded
+from tailwright.reports.numbers import interval_parts, probability, rounded
 from tailwright.reports.views import View
 
 if TYPE_CHECKING:

@@ -5,8 +5,8 @@ from typing import TYPE_CHECKING
 
 import pandas as pd
 
-from tailwright.columns.naming import join_words
-from tailwright.reports.numbers import counted, interval_parts, probability, rounded
+from tailwright.columns.naming import counted, join_words
+from tailwright.reports.numbers import interval_parts, probability, rounded
 
 if TYPE_CHECKING:
     from tailwright.analyses.sources.result import SourceComparison
