@@ -25,7 +25,12 @@ def refuse_impossible_values(case: Case, density: "Density", rng: np.random.Gene
     points = density.scatter(POINTS, rng)
     terms = density.compiled.pointwise.bind(density.data)(*density.split(points)) if observed else []
     for rv, term in zip(observed, terms, strict=True):
-        if (never := ~np.isfinite(np.reshape(term, (POINTS, -1))).any(axis=0)).any():
+        # A term that is impossible whatever the unknowns may have lost its axis of points.
+        by_point = np.reshape(
+            term,
+            (len(term) if np.ndim(term) > rv.ndim - (getattr(rv.owner.op, "ndim_supp", 0) or 0) else 1, -1),
+        )
+        if (never := ~np.isfinite(by_point).any(axis=0)).any():
             labels = (
                 case.row_labels
                 if len(case.observed.get("position", ())) == len(never)

@@ -17,7 +17,6 @@ from tailwright.models.river.weights import SCORES, weight_grid
 
 TERM, BELOW, UP_TO, PREDICTION = range(4)
 FROM_POSTERIOR = 0.6  # the share of a reading's weights that are proposed from their posterior
-STRIDES = np.sqrt([2.0, 3, 5, 7, 11, 13, 17, 19, 23, 29, 31]) % 1
 
 
 def guides(latent: Mapping[str, np.ndarray]) -> dict[str, np.ndarray]:
@@ -69,10 +68,16 @@ def one_step_ahead(
 
 
 @kernel
-def _nodes(totals: Array, count: int, turn: int, rng: np.random.Generator) -> Array:
-    """A node for each particle: each follows the proposal, and together they are evenly spread."""
-    places = rng.random() + STRIDES[turn % len(STRIDES)] * np.arange(count)
-    return np.searchsorted(totals[:-1], places - np.floor(places))
+def _nodes(totals: Array, count: int, rng: np.random.Generator) -> Array:
+    """A node for each particle: one from each equal slice of the proposal, in random order."""
+    nodes, offset, node = np.empty(count, np.int64), rng.random(), 0
+    for p in range(count):
+        while node < len(totals) - 1 and totals[node] * count < p + offset:
+            node += 1
+        other = int(rng.random() * (p + 1))
+        nodes[p] = nodes[other]
+        nodes[other] = node
+    return nodes
 
 
 @kernel
@@ -103,13 +108,13 @@ def _run(
             parents = np.searchsorted(np.cumsum(shares)[:-1], (np.arange(count) + rng.random()) / count)
             means, excesses, shares = means[parents], excesses[parents], np.full(count, 1 / count)
         if not i or sample[i] != sample[i - 1]:
-            for p, node in enumerate(_nodes(samples[1][sample[i]], count, i + 5, rng)):
+            for p, node in enumerate(_nodes(samples[1][sample[i]], count, rng)):
                 for j in range(size):
                     own[p, j] = loadings[channel[i], j]
                 own[p, -1] /= sqrt(samples[0][sample[i], node])
                 shares[p] *= samples[2][sample[i], node]
         before = after = below = centre = 0.0
-        for p, node in enumerate(_nodes(errors[1][i], count, i, rng)):
+        for p, node in enumerate(_nodes(errors[1][i], count, rng)):
             share = shares[p] * errors[2][i, node]
             prediction, spread = predict(means[p], excesses[p], gain, decay, i, own, p, correlation, block)
             spread += variance[i] / errors[0][i, node]
