@@ -14,7 +14,7 @@ from tailwright.fitting.prior import prior_fit
 from tailwright.fitting.residuals.of_fit import source_of
 from tailwright.fitting.result import Fit
 from tailwright.reports import text
-from tailwright.reports.numbers import interval_parts, rounded
+from tailwright.reports.numbers import rounded
 from tailwright.reports.section import Section
 from tailwright.seeds import generator_for, settle_seed
 
@@ -83,8 +83,8 @@ class PriorPredictive(Analysis):
 
     def tables(self) -> list[tuple[str, pd.DataFrame]]:
         rows = [
-            (name, *interval_parts(*numbers), self.prior.units.get(name, ""))
-            for name, *numbers in self.summary().to_numpy()
+            (name, rounded(median), f"{rounded(lower)} to {rounded(upper)}", self.prior.units.get(name, ""))
+            for name, median, lower, upper in self.summary().to_numpy()
         ]
         return [
             (

@@ -51,12 +51,12 @@ def add_predictor(part: str, facts: Mapping[str, Any], all_data: Mapping[str, An
     fixed = coefficients[0] if facts["names"] == ["Intercept"] else data["matrix"] @ coefficients
     varying: Any = None
     for number, grouping in enumerate(facts["groupings"]):
-        own, count = _within(data, f"group{number}_"), len(grouping["labels"])
+        own = _within(data, f"group{number}_")
         size = len(grouping["effects"])
         pull = [own["pull"][j] - own["overlap"][j] @ coefficients for j in range(size)]
         if varying is not None:
             pull = [
-                p - pt.zeros(count)[own["index"]].inc(own["weighted"][j] * varying)
+                p - pt.zeros_like(p)[own["index"]].inc(own["weighted"][j] * varying)
                 for j, p in enumerate(pull)
             ]
         effects = _add_effects(f"{part}_group{number}", grouping, own, pull, group_nu)
@@ -69,7 +69,7 @@ def add_predictor(part: str, facts: Mapping[str, Any], all_data: Mapping[str, An
 def _add_effects(
     name: str, grouping: Mapping[str, Any], data: Mapping[str, Any], pull: list[Any], nu: Any
 ) -> list[Any]:
-    size, count = len(pull), len(grouping["labels"])
+    size, count = len(pull), data["pull"].shape[1]
     factor = _add_covariance_factor(name, grouping["priors"], data, size)
     # The effects are factor × white. Given the data, white has precision P = I + factor' information factor.
     precision = [

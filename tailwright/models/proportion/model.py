@@ -253,7 +253,7 @@ class Proportion(Replaceable):
     def structure(self, case: Case) -> Hashable:
         def outline(grouping: Mapping[str, Any]) -> Hashable:
             families = tuple(prior["family"] for prior in grouping["priors"].values())
-            return len(grouping["labels"]), grouping["effects"][0] == "Intercept", families
+            return grouping["effects"][0] == "Intercept", families
 
         parts = tuple(
             (len(part["names"]), part["names"][0] == "Intercept", tuple(map(outline, part["groupings"])))

@@ -224,5 +224,5 @@ def _forest(rows: Sequence[tuple[str, Any, str]], title: str) -> Figure:
             ticks[position] = f"{reduction:g}%" if reduction >= 0 else f"×{1 - reduction / 100:g}"
     axes.set_xticks(list(ticks), list(ticks.values()))
     axes.tick_params(axis="x", labeltop=len(order) > 30)
-    axes.set_xlabel("← increase, as a multiple      reduction →" if low < -0.1 else "reduction")
+    axes.set_xlabel("← increase, as a multiple      reduction →" if np.nanmin(wide) < 0 else "reduction")
     return figure
