@@ -6,6 +6,7 @@ longer than most fits; and it returns a partial trace on Ctrl-C as if the run ha
 
 import sys
 from collections.abc import Callable
+from contextlib import suppress
 from functools import cache, partial
 from importlib.machinery import PathFinder
 from importlib.util import find_spec, module_from_spec
@@ -126,4 +127,6 @@ def _sample(
         sampler.abort()
         raise
     except RuntimeError as error:
+        with suppress(RuntimeError):  # the other chains must not outlive their data
+            sampler.abort()
         raise SamplingError(f"nutpie could not run: {str(error).splitlines()[0]}") from error

@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 import pytensor
 import scipy.special
+from pytensor.compile.ops import ViewOp
 from pytensor.compile.sharedvalue import SharedVariable
 from pytensor.graph import FunctionGraph, rewrite_graph
 from pytensor.graph.basic import Apply, Constant, Variable
@@ -223,6 +224,10 @@ def _translate(node: Apply) -> Callable[..., Any]:
         return lambda x: np.asarray(x).transpose((*op.shuffle, *op.drop))[index]
     if isinstance(op, RandomVariable):
         return partial(_draw, op)
+    if isinstance(op, Blockwise) and isinstance(
+        op.core_op, ViewOp
+    ):  # each pm.Deterministic; not worth compiling
+        return np.asarray
     if isinstance(op, Blockwise) and hasattr(op.core_op, "perform_many"):
         return op.core_op.perform_many
     if isinstance(op, Elemwise | Blockwise | HasInnerGraph):

@@ -34,7 +34,7 @@ def build(model: "River", case: Case) -> pm.Model:
         depths = pm.Normal("depths", shape=data["censored"].shape) if "depths" in case.latent else np.zeros(0)
         state = system.make_system(p, data, series, pt)
         noise = system.noise(p, data, state.sigma, pt)
-        pm.Potential("readings", Filter(state.block)(*state.arguments(data, noise, depths, pt))[0])
+        pm.Potential("readings", Filter(state.block)(*state.arguments(data, noise, depths))[0])
     return graph
 
 

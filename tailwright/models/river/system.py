@@ -25,16 +25,18 @@ class System:
     block: tuple[int, ...]  # each state's process
     stretch: Any = None  # of each sample's effect, if those have heavy tails
 
-    def read_by(self, data: Mapping[str, Any], xp: Any = np) -> tuple[Any, Any]:
+    def read_by(self, data: Mapping[str, Any]) -> tuple[Any, Any]:
         """A table of loadings, and each reading's row in it."""
         if self.stretch is None:
             return self.loadings, data["channel"]
-        own = self.loadings[data["sample_channel"]]
-        return xp.concatenate([own[:, :-1], (own[:, -1] * self.stretch)[:, None]], axis=1), data["sample"]
+        last = np.eye(len(self.block))[-1]
+        return self.loadings[data["sample_channel"]] * (1 - last + last * self.stretch[:, None]), data[
+            "sample"
+        ]
 
-    def arguments(self, data: Mapping[str, Any], noise: Any, depths: Any, xp: Any = np) -> tuple[Any, ...]:
+    def arguments(self, data: Mapping[str, Any], noise: Any, depths: Any) -> tuple[Any, ...]:
         """Those of `kalman.forward`, less the last."""
-        loadings, row = self.read_by(data, xp)
+        loadings, row = self.read_by(data)
         return (
             data["value"] - self.mean,
             noise,
@@ -48,32 +50,33 @@ class System:
 
 
 def make_system(p: Mapping[str, Any], data: Mapping[str, Any], series: int, xp: Any = np) -> System:
-    own = np.repeat(np.eye(series), 2, axis=0)  # channel, series
-    out = np.tile([0.0, 1.0], series)
-    of_series = np.repeat(np.arange(series), 2)
-    mean = (p["inflow_mean"][of_series] + out * p["alpha"][of_series])[data["channel"]]
+    out, of_series = np.tile([0.0, 1.0], series), np.repeat(np.arange(series), 2)
+
+    def by_channel(name: str) -> Any:
+        return p[name][of_series]
+
+    mean = (by_channel("inflow_mean") + out * by_channel("alpha"))[data["channel"]]
     if "effect" in p:
         effects = p["effect"][0] if series == 1 else p["effect"][data["channel"] // 2]
         mean = mean + (data["design"] * effects).sum(axis=1)
-    following = 1 + out * (p["slope"][of_series] - 1) if "slope" in p else np.ones(2 * series)
-    loadings, decay = [own * (following * p["level_sd"][of_series])[:, None]], [_decay(p, "level", data, xp)]
+    # For each process: its decay, and each channel's loading and the state that it loads on.
+    following = 1 + out * (by_channel("slope") - 1) if "slope" in p else np.ones(2 * series)
+    processes = [(_decay(p, "level", data, xp), following * by_channel("level_sd"), of_series)]
     if "removal_sd" in p:
-        loadings.append(own * (out * p["removal_sd"][of_series])[:, None])
-        decay.append(_decay(p, "removal", data, xp))
-    block = [process for process in range(len(decay)) for _ in range(series)]
+        processes.append((_decay(p, "removal", data, xp), out * by_channel("removal_sd"), series + of_series))
+    block = [process for process in range(len(processes)) for _ in range(series)]
     if "sample_sd" in p:
-        block.append(len(decay))
-        loadings.append(p["sample_sd"][:, None])
-        decay.append(data["same_sample"])
-    correlation = np.eye(len(block))
+        processes.append((data["same_sample"], p["sample_sd"], np.full(2 * series, len(block))))
+        block.append(len(processes) - 1)
+    # Sums of masked terms compile much faster than joins do.
+    correlation, rows = np.eye(len(block)), np.eye(len(processes))[:, :, None]
+    decay = sum(row * own[None] for row, (own, _, _) in zip(rows, processes, strict=True))
+    loadings = sum(correlation[states] * own[:, None] for _, own, states in processes)
     if series > 1:
         levels = correlation[:, :series]
         correlation = correlation + levels @ (p["correlation"] - np.eye(series)) @ levels.T
-    sigma = p["sigma"][data["channel"]]
     stretch = xp.exp(-log_weights(p["sample_weights"], SAMPLE_NU, xp) / 2) if "sample_weights" in p else None
-    return System(
-        mean, sigma, xp.stack(decay), xp.concatenate(loadings, axis=1), correlation, tuple(block), stretch
-    )
+    return System(mean, p["sigma"][data["channel"]], decay, loadings, correlation, tuple(block), stretch)
 
 
 def _decay(p: Mapping[str, Any], process: str, data: Mapping[str, Any], xp: Any) -> Any:
