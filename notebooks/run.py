@@ -1,0 +1,82 @@
+"""Execute the lessons. One fails if it raises an error, writes to stderr or takes over two minutes."""
+
+import argparse
+import base64
+import io
+import os
+import sys
+import time
+from pathlib import Path
+
+import nbformat
+from nbclient import NotebookClient
+from nbclient.exceptions import CellExecutionError, CellTimeoutError, DeadKernelError
+from nbformat import NotebookNode
+from PIL import Image
+
+MOST_SECONDS = 120
+WIDGET_VIEW, WIDGET_STATE = (f"application/vnd.jupyter.widget-{part}+json" for part in ("view", "state"))
+
+
+def execute(notebook: NotebookNode, folder: Path) -> list[str]:
+    """Fill in the notebook's outputs, and return its faults."""
+    deadline = time.monotonic() + MOST_SECONDS
+    client = NotebookClient(
+        notebook,
+        timeout_func=lambda cell: max(deadline - time.monotonic(), 0.01),
+        record_timing=False,
+        coalesce_streams=True,
+        resources={"metadata": {"path": folder}},
+    )
+    try:
+        client.execute(env=os.environ | {"TQDM_DISABLE": "1"})
+    except CellTimeoutError:
+        return [f"It took over {MOST_SECONDS} seconds."]
+    except (CellExecutionError, DeadKernelError) as error:
+        return [str(error)]
+    # A slider catches its function's errors, and keeps them in its own state.
+    widgets = notebook.metadata.get("widgets", {}).get(WIDGET_STATE, {}).get("state", {})
+    holders = [*notebook.cells, *(widget["state"] for widget in widgets.values())]
+    return [
+        output.get("text") or f"{output['ename']}: {output['evalue']}"
+        for holder in holders
+        for output in holder.get("outputs", [])
+        if output["output_type"] == "error" or output.get("name") == "stderr"
+    ]
+
+
+def slim(notebook: NotebookNode) -> None:
+    """Drop what needs a live kernel or describes this machine, and give figures a palette."""
+    notebook.metadata = {"kernelspec": notebook.metadata.kernelspec, "language_info": {"name": "python"}}
+    for cell in notebook.cells:
+        if cell.cell_type == "code":
+            cell.outputs = [output for output in cell.outputs if WIDGET_VIEW not in output.get("data", {})]
+            for data in (output.data for output in cell.outputs if "image/png" in output.get("data", {})):
+                data["image/png"] = with_palette(data["image/png"])
+
+
+def with_palette(png: str) -> str:
+    image, smaller = Image.open(io.BytesIO(base64.b64decode(png))).convert("RGB"), io.BytesIO()
+    image.quantize(128, Image.Quantize.MAXCOVERAGE).save(smaller, "png", optimize=True)
+    return base64.b64encode(smaller.getvalue()).decode()
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("lessons", nargs="*", type=Path, help="notebooks to run (default: all)")
+    parser.add_argument("--write", action="store_true", help="save the outputs of each lesson that passes")
+    arguments, failed = parser.parse_args(), False
+    for path in arguments.lessons or sorted(Path(__file__).parent.glob("*.ipynb")):
+        notebook, start = nbformat.read(path, as_version=4), time.monotonic()
+        faults = execute(notebook, path.parent)
+        outcome = f"{path.name}: {'FAILED' if faults else 'ok'}, {time.monotonic() - start:.0f} s"
+        print(outcome, *faults, sep="\n", flush=True)
+        failed |= bool(faults)
+        if arguments.write and not faults:
+            slim(notebook)
+            nbformat.write(notebook, path)
+    return int(failed)
+
+
+if __name__ == "__main__":
+    sys.exit(main())
