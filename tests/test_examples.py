@@ -37,7 +37,7 @@ def test_a_lesson_is_saved_run_small_and_clean(path):
     counts = [cell["execution_count"] for cell in cells if cell["cell_type"] == "code"]
     assert counts == list(range(1, len(counts) + 1))
     assert path.stat().st_size < 400_000
-    assert not re.search(r'vnd\.jupyter\.widget|"stderr"|iopub|site-packages|\\r', text)
+    assert not re.search(r'vnd\.jupyter\.widget|"stderr"|iopub|site-packages|%\|', text)
     prose = "".join("".join(cell["source"]) for cell in cells if cell["cell_type"] == "markdown")
     assert all((FOLDER / link).exists() for link in re.findall(r"\]\((\S+?)\)", prose))
 
