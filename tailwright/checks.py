@@ -25,7 +25,7 @@ class Check:
     requirement: str
 
     def __str__(self) -> str:
-        value = f"{self.value:,.0f}" if abs(self.value) >= 100 else f"{round(self.value, 3):g}"
+        value = f"{self.value:,.0f}" if abs(self.value) >= 10 else f"{round(self.value, 3):g}"
         return f"{self.name} {value} (needs {self.requirement})"
 
 

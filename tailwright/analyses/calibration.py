@@ -36,7 +36,8 @@ FEWEST_SETS, MOST_SETS, ALARM = 20, 100_000, 0.01
 EXTREME = "had values too near a bound for a computer to hold"
 UNFITTABLE, FAILED = "could not be fitted", "failed the checks"
 CAPTION = (
-    "The share of true values below each posterior quantile, less that quantile. A calibrated curve stays inside "
+    "For each share of the data sets, that share less the posterior quantile under which their true values lie. "
+    "A calibrated curve stays inside "
     "its simultaneous 99% band. An arch means bias; a wave that starts upward means intervals that are too narrow."
 )
 

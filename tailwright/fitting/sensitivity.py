@@ -44,13 +44,19 @@ def prior_sensitivity(fit: "Fit", priors: Sequence[str] | None) -> pd.DataFrame:
         np.sum(list(terms.values()), axis=0),
         fit.draws().drop(columns=list(fit.undetermined)).astype(float),
     )
-    lighter, heavier = (special.softmax((power - 1) * total) for power in POWERS)
-    sensitivity = np.array(
-        [
-            array_stats.power_scale_sense(draws[name].to_numpy()[None], lighter[None], heavier[None], *POWERS)
-            for name in draws
-        ]
-    )
+
+    def measure(rows: slice) -> np.ndarray:
+        weights = [special.softmax((power - 1) * total[rows])[None] for power in POWERS]
+        return np.array(
+            [
+                array_stats.power_scale_sense(draws[name].to_numpy()[None, rows], *weights, *POWERS)
+                for name in draws
+            ]
+        )
+
+    # The measure is noisy where tails are long, so a verdict needs both halves of the draws to agree.
+    sensitivity, half = measure(slice(None)), len(draws) // 2
+    votes = sum(own > THRESHOLD for own in (sensitivity, measure(slice(half)), measure(slice(half, None))))
     # The derivative of the median's rank with the priors' power, which needs no moments of a heavy tail.
     ranks = (draws.rank() - 0.5) / len(draws)
     moved = 0.5 + np.log(2) * (ranks.gt(0.5).mul(total - np.mean(total), axis=0)).mean()
@@ -60,6 +66,8 @@ def prior_sensitivity(fit: "Fit", priors: Sequence[str] | None) -> pd.DataFrame:
             "estimate": draws.median().to_numpy(),
             "with_priors_doubled": [draws[name].quantile(np.clip(moved[name], 0, 1)) for name in draws],
             "sensitivity": sensitivity,
-            "verdict": np.where(sensitivity > THRESHOLD, "leans on the priors", "ok"),
+            "verdict": np.select(
+                [sensitivity <= THRESHOLD, votes < 3], ["ok", "borderline"], "leans on the priors"
+            ),
         }
     )

@@ -104,7 +104,9 @@ class NativeDensity:
             # With nothing to call, this succeeds only if the code is on disk, and so skips the slow part below.
             self.function = compile_wrapper()
         if self.function is None:
-            self.function = compile_wrapper(evaluate=_compile(logp, values, shapes, inputs, simd=keep))
+            # With fast maths, code rounds differently when it is fresh and when it is read from the cache.
+            with pytensor.config.change_flags(numba__fastmath=False):
+                self.function = compile_wrapper(evaluate=_compile(logp, values, shapes, inputs, simd=keep))
 
     def bind(self, data: Mapping[str, np.ndarray], shapes: Sequence[tuple[int, ...]] = ()) -> NativeData:
         results = zip(self._prepare.bind(data)(), self._data, strict=True)
@@ -132,7 +134,7 @@ def _data_frontier(logp: Variable, values: Sequence[Variable]) -> list[Variable]
 
 def _digest(logp: Variable, extras: Sequence[Any]) -> str:
     sources = [Path(__file__).with_name(name).read_bytes() for name in ("native.py", "simd.py", "special.py")]
-    return graph_digest([logp], [extras, pytensor.__version__, pytensor.config.numba__fastmath, sources])
+    return graph_digest([logp], [extras, pytensor.__version__, sources])
 
 
 def _compile(

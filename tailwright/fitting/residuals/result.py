@@ -124,7 +124,7 @@ class Residuals:
 
     def _note(self, outcome: Outcome) -> str:
         if outcome.test == "outliers" and self.scores.extreme.any():
-            return f"{outcome.meaning}: see {self.rows.name(self.scores.extreme)}"
+            return f"{outcome.meaning}: the clearest are at {self.rows.name(self.scores.extreme)}"
         return outcome.meaning
 
     def _predictors(self, given: Any, role: str) -> list[tuple[str, np.ndarray]]:

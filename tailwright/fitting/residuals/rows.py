@@ -75,7 +75,7 @@ class Rows:
         return str(cells.name), codes, levels
 
     def name(self, chosen: np.ndarray) -> str:
-        order = np.argsort(self.positions)
+        order = np.argsort(self.positions % self.total, kind="stable")
         return name_rows(pd.DataFrame(index=pd.Index(self.labels)[order]), np.flatnonzero(chosen[order]))
 
     def _refuse(self, faulty: np.ndarray, fault: str) -> None:

@@ -59,7 +59,10 @@ class Table:
             if name not in self.labels and (unreadable := self.numbers(name).unreadable[rows]).any():
                 return DataError(unreadable_message(self.frame, name, rows[unreadable]))
         if missing.all():
-            return DataError(f"No row has all of {', '.join(self.used)}.")
+            gappy = [
+                name for name in self.used if name in self.labels or np.isnan(self.values(name, rows)).any()
+            ]
+            return DataError(f"No row is complete: cells are empty in {', '.join(gappy)}.")
         return rows[~missing], [f"Left out for an empty cell: {name_rows(self.frame, rows[missing])}."]
 
     def not_whole(self, rows: np.ndarray, counts: Sequence[str]) -> DataError | None:

@@ -50,7 +50,7 @@ class GrowthCurve(Sigmoid, Replaceable):
         noise: "correlated" lets errors persist from read to read; "independent" does not.
         baseline: Whether the curve starts from an estimated level rather than from zero.
         saturation: Readings at or above this are known only to be at least that high.
-        errors: "student" discounts wild readings; "normal" does not.
+        errors: "student_t" discounts wild readings; "normal" does not.
         log: Fit the natural logarithm of the readings, and give a doubling time. For biomass, not dye.
         priors: Replacements for the default priors, by name and in the user's units.
     """
@@ -61,7 +61,7 @@ class GrowthCurve(Sigmoid, Replaceable):
     noise: str = "correlated"
     baseline: bool = True
     saturation: float | None = None
-    errors: str = "student"
+    errors: str = "student_t"
     log: bool = False
     priors: Mapping[str, Prior] = field(default_factory=dict, hash=False)
 
@@ -80,8 +80,8 @@ class GrowthCurve(Sigmoid, Replaceable):
     def __post_init__(self) -> None:
         if self.noise not in NOISE_KINDS:
             raise ValueError(f'noise must be "correlated" or "independent", not {self.noise!r}.')
-        if self.errors not in ("student", "normal"):
-            raise ValueError(f'errors must be "student" or "normal", not {self.errors!r}.')
+        if self.errors not in ("student_t", "normal"):
+            raise ValueError(f'errors must be "student_t" or "normal", not {self.errors!r}.')
         if self.log and not self.baseline:
             raise ValueError("A log-scale curve needs its baseline, since no unit makes it start from 1.")
         if not isinstance(self.saturation, Real | None):

@@ -21,7 +21,8 @@ FAR = -25.0  # below this the normal CDF is taken from its asymptote
 # A row of the tape holds these, and then the gain, and the mean and covariance before the decay.
 PREDICTION, VARIANCE, ERROR, MARGIN, BY_MARGIN, BY_DEPTH, HAZARD, STATES = range(8)
 
-kernel = numba.njit(cache=True, nogil=True, error_model="numpy", fastmath={"contract", "arcp"})
+# No fast maths: copies of a kernel would then round differently, and a first run differ from later ones.
+kernel = numba.njit(cache=True, nogil=True, error_model="numpy", fastmath=False)
 step = numba.njit(inline="always", error_model="numpy")
 
 

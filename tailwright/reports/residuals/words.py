@@ -25,9 +25,21 @@ def heading(residuals: "Residuals") -> str:
     return f"{kind} residuals of {counted(len(residuals.scores.values), 'row')}"
 
 
+def _only_wild(residuals: "Residuals") -> bool:
+    """Spikes heavier than even a Student-t's are the instrument's fault, and the fit discounts them."""
+    too_heavy = {"tails": 0, "outliers": 1}
+    is_robust = residuals.fit is not None and getattr(residuals.fit.model, "errors", "") == "student_t"
+    departures = residuals.departures
+    return (
+        is_robust and bool(departures) and all(o.effect_size > too_heavy.get(o.test, inf) for o in departures)
+    )
+
+
 def answer(residuals: "Residuals") -> str:
     if residuals.passed:
         return "No misfit found: the residuals look as they should if the model is right."
+    if _only_wild(residuals):
+        return "Some values are wilder than even Student-t errors expect. The fit discounts them; all else passes."
     if residuals.verdict == "slight departure":
         opening, shown = "The model is off, but only slightly", residuals.departures
     else:
@@ -45,9 +57,7 @@ def verdict(residuals: "Residuals") -> str:
 
 def brief(residuals: "Residuals") -> str:
     """A growth curve's verdict in a table's cell."""
-    # Spikes heavier than even a Student-t's are the reader's fault, not the curve's, and the fit discounts them.
-    too_heavy = {"tails": 0, "outliers": 1}
-    if residuals.departures and all(o.effect_size > too_heavy.get(o.test, inf) for o in residuals.departures):
+    if _only_wild(residuals):
         return WILD
     failed = ", ".join(outcome.test for outcome in residuals.departures)
     return f"{residuals.verdict}: {failed}" if failed else residuals.verdict
