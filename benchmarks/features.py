@@ -20,7 +20,7 @@ type Steps = Iterator[tuple[str, Callable[[], object]]]
 FORMULA, GIVEN = "cover ~ grass + altitude + (1 | plot)", ["born", "sex", "village"]
 DATA = {
     "growth": lambda scale: tw.examples.ecoplates(scale),
-    "river": lambda scale: tw.examples.river_samples(50 * scale),
+    "river": lambda scale: tw.examples.river_samples(20 * scale),
     "proportions": lambda scale: tw.examples.plant_cover(20 * scale, 20, outliers=0.05),
     "custom": lambda scale: tw.examples.dose_responses(50 * scale),
     "sources": lambda scale: tw.examples.recall_survey(400 * scale),

@@ -16,12 +16,18 @@ from benchmarks.common import in_new_process, shared_file, show, timed
 from tailwright.diagnostics.mixing import mixing
 
 NAMES = ("alpha", "inflow_mean", "level_sd", "removal_sd", "level_tau", "removal_tau", "sigma", "nu")
+# One run of NUTS and its checks. Whether a fit needs more is a matter of the checks, which are shown.
 SCALING = """
-import sys, tailwright as tw
-fit = tw.fit(tw.River(), tw.examples.river_samples({dates}, missing=0), seed=1)
-repr(fit)
-steps = fit.posterior.sample_stats["n_steps"].mean()
-print(sum(a.seconds for a in fit.attempts), steps, len(fit.attempts), int(fit.reliable))
+import numpy as np, tailwright as tw
+from tailwright.diagnostics.convergence import judge
+from tailwright.fitting.api import prepare_one
+from tailwright.fitting.posterior import compile_model
+from tailwright.inference.density import Density
+from tailwright.inference.nuts import nuts
+from tailwright.inference.options import Options
+model, case, _ = prepare_one(tw.River(), tw.examples.river_samples({dates}, missing=0, replicates=1))
+run = next(nuts(Density(compile_model(model, case), case.inputs, True), np.random.default_rng(1), Options()))
+print(run.measures["seconds"], *(check.value for check in judge(run)))
 """
 
 
@@ -53,8 +59,8 @@ def latent_states(case, centred: bool) -> dict[str, float]:
             phi, sd = pt.exp(-1 / p[f"{name}_tau"]), p[f"{name}_sd"]
             fresh = sd * pt.sqrt(1 - phi**2)
             if centred:
-                return pm.AR(name, [phi], fresh, init_dist=pm.Normal.dist(0, sd), shape=day[-1] + 1)[day]
-            shocks = pm.Normal(name, shape=day[-1] + 1)
+                return pm.AR(name, [phi], fresh, init_dist=pm.Normal.dist(0, sd), shape=int(day[-1]) + 1)[day]
+            shocks = pm.Normal(name, shape=int(day[-1]) + 1)
             later = pytensor.scan(
                 lambda shock, last, phi: phi * last + shock,
                 fresh * shocks[1:],
@@ -117,8 +123,8 @@ def peers() -> None:
 def scaling() -> None:
     rows = []
     for results in (200, 2000, 20_000):
-        seconds, memory, printed = in_new_process(sys.executable, "-c", SCALING.format(dates=results // 4))
-        names = ("sampling, s", "steps a draw", "attempts", "reliable")
+        seconds, memory, printed = in_new_process(sys.executable, "-c", SCALING.format(dates=results // 2))
+        names = ("sampling, s", "R-hat", "bulk ESS", "tail ESS", "divergences")
         rows.append(
             {
                 "results": results,
@@ -127,7 +133,7 @@ def scaling() -> None:
                 **dict(zip(names, map(float, printed.split()), strict=True)),
             }
         )
-    show("Simulated samples, 30% censored", rows)
+    show("Simulated samples, 30% censored and 5% wild, without replicates", rows)
 
 
 if __name__ == "__main__":
