@@ -35,7 +35,9 @@ def summarise(seconds: float, draws: dict) -> dict[str, float]:
     points = np.concatenate([np.reshape(draws[name], (4, len(draws[name][0]), -1)) for name in NAMES], axis=2)
     rhat, size, _ = mixing(points)
     reduction = -100 * np.expm1(np.median(draws["alpha"]))
-    return {"sampling, s": seconds, "ESS": size.min(), "R-hat": rhat.max(), "reduction": reduction}
+    row = {"sampling, s": seconds, "ESS": size.min(), "R-hat": rhat.max(), "reduction": reduction}
+    print(*row.values(), file=sys.stderr, flush=True)
+    return row
 
 
 def latent_states(case, centred: bool) -> dict[str, float]:

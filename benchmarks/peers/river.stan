@@ -37,7 +37,8 @@ model {
   vector[N] noise = square(0.005 + sigma)[side] ./ weights;
   vector[N] a = exp(steps * (-1 / level_tau));
   vector[N] b = exp(steps * (-1 / removal_tau));
-  vector[N] error = value - [inflow_mean, inflow_mean + alpha]'[side];
+  vector[2] means = [inflow_mean, inflow_mean + alpha]';
+  vector[N] error = value - means[side];
   vector[N] variance;
   real v1 = square(level_sd);
   real v2 = square(removal_sd);
