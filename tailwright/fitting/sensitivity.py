@@ -46,10 +46,10 @@ def prior_sensitivity(fit: "Fit", priors: Sequence[str] | None) -> pd.DataFrame:
     )
 
     def measure(rows: slice) -> np.ndarray:
-        weights = [special.softmax((power - 1) * total[rows])[None] for power in POWERS]
+        lighter, heavier = (special.softmax((power - 1) * total[rows])[None] for power in POWERS)
         return np.array(
             [
-                array_stats.power_scale_sense(draws[name].to_numpy()[None, rows], *weights, *POWERS)
+                array_stats.power_scale_sense(draws[name].to_numpy()[None, rows], lighter, heavier, *POWERS)
                 for name in draws
             ]
         )

@@ -56,7 +56,7 @@ def predict(
         raise DataError(f"A custom model predicts up to {MOST_CELLS // MOST_DRAWS:,} rows at once.")
     try:
         _, *after = sampler(*unknowns[0])
-        values = [np.broadcast_to(sampler(*draw)[0], chosen.max() + 1)[chosen] for draw in unknowns]
+        values = [np.broadcast_to(sampler(*draw)[0], int(chosen.max()) + 1)[chosen] for draw in unknowns]
     except (ValueError, IndexError, AssertionError) as error:
         raise DataError(
             f"The model cannot predict for these rows ({str(error).splitlines()[0]}). A new group needs effects "
