@@ -249,3 +249,18 @@ def test_standardised_columns_keep_their_fitted_scale(plots):
     assert fit.predict_observation({"x": [plots["x"][row]] * 20})["estimate"].mean() == pytest.approx(
         expected, abs=0.1
     )
+
+
+def test_a_batch_predicts_each_fit_from_its_own_data_and_draws():
+    def centred_line(data):
+        slope, level = pm.Normal("slope", 0, 10), pm.Normal("level", 0, 10)
+        pm.Normal("y", level + slope * (data["x"] - data["x"].mean()), 0.1, observed=data["y"])
+
+    xs = {"short": np.arange(5.0), "long": 10 + np.arange(9.0)}
+    frame = pd.concat(pd.DataFrame({"set": name, "x": x, "y": len(x) - x / 2}) for name, x in xs.items())
+    batch = tw.fit_each(tw.Custom(centred_line), frame, "set", seed=1)
+    table = batch.predict({"x": [3.0, 12.0]}).set_index("set")
+    for name, x in xs.items():
+        draws = batch[name].draws()
+        expected = [np.median(draws["level"] + draws["slope"] * (at - x.mean())) for at in (3, 12)]
+        assert table.loc[name, "estimate"].to_numpy() == pytest.approx(expected)

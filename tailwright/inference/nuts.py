@@ -3,6 +3,7 @@
 import time
 from collections.abc import Iterator
 from dataclasses import dataclass
+from math import ceil, log2
 
 import numpy as np
 
@@ -16,7 +17,7 @@ DRAWS = 4000
 STARTS = 40
 NEGLIGIBLE = 6.0  # in log mass: a quarter of a per cent
 MAX_PARAMETERS_FOR_PRIOR_STARTS = 30
-MANY_PARAMETERS = 500
+MANY_PARAMETERS, MOST_FOR_15_STEPS = 500, 2500
 
 
 @dataclass(frozen=True)
@@ -43,7 +44,10 @@ def efforts(density: Density, options: Options, diverged: list[bool]) -> Iterato
 
 def _most_doublings(density: Density, effort: Effort) -> int:
     """In many nearly standard normal dimensions, 15 steps go most of the way that 31 or 63 would."""
-    return 4 if effort.short_paths and density.standardised and density.size > MANY_PARAMETERS else 10
+    if not (effort.short_paths and density.standardised and density.size > MANY_PARAMETERS):
+        return 10
+    # Steps shrink as the fourth root of the dimension.
+    return 4 + max(ceil(log2(density.size / MOST_FOR_15_STEPS) / 4), 0)
 
 
 def nuts(

@@ -1,6 +1,6 @@
 """A custom model at new rows, and for new groups."""
 
-from collections.abc import Iterator
+from collections.abc import Hashable, Iterable, Iterator
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -9,7 +9,8 @@ import pymc as pm
 import pytensor
 import pytensor.tensor as pt
 from pymc.distributions.moments.means import mean
-from pytensor.graph import graph_replace
+from pymc.pytensorf import find_rng_nodes, reseed_rngs
+from pytensor.graph import graph_replace, vectorize_graph
 from pytensor.graph.traversal import ancestors
 
 from tailwright.columns import as_frame, name_rows
@@ -23,40 +24,108 @@ if TYPE_CHECKING:
     from tailwright.models.custom.model import Custom
 
 MOST_DRAWS, MOST_CELLS = 2000, 50_000_000
+BLOCK_CELLS = 1_000_000
+_latest: dict[Hashable, "Predictor"] = {}
+
+
+class Predictor:
+    """What can be prepared from a model's structure, for every data set that shares it."""
+
+    def __init__(self, model: "Custom", case: Case, observation: bool) -> None:
+        self.model, self.graph = model, model.build(case)
+        self.target = _target(model, self.graph, observation)
+        self.summaries = _summaries(self.graph, self.target, case)
+        self.summarise = pytensor.function([], self.summaries, mode="FAST_COMPILE")
+        self.needed = _columns_read(self.graph, self.target, case, self.summaries)
+        self._effects = {name for names in case.facts["effects"].values() for name in names}
+        self._samplers: dict[bool, Sampler] = {}
+
+    def sampler(self, has_new_groups: bool) -> "Sampler":
+        if has_new_groups not in self._samplers:
+            self._samplers[has_new_groups] = Sampler(self, self._effects if has_new_groups else set())
+        return self._samplers[has_new_groups]
+
+
+class Sampler:
+    """The target as a function of the summaries and a draw. The `extended` effects get new groups from their prior."""
+
+    def __init__(self, predictor: Predictor, extended: set[str]) -> None:
+        graph, target = predictor.graph, predictor.target
+        known = {summary: summary.type() for summary in predictor.summaries}
+        self._summaries, self._unknowns = list(known.values()), [rv.type() for rv in graph.free_RVs]
+        for rv, drawn in zip(graph.free_RVs, self._unknowns, strict=True):
+            fresh = graph_replace(rv, known, strict=False) if rv.name in extended else None
+            known[rv] = drawn if fresh is None else fresh[: drawn.shape[0]].set(drawn)
+        # An observation's parameters show whether new rows disturb the fitted ones; its own values are random.
+        is_distribution = hasattr(getattr(target.owner, "op", None), "dist_params")
+        watched = target.owner.op.dist_params(target.owner) if is_distribution else [target]
+        self._target, *watched = graph_replace([v.copy() for v in (target, *watched)], known, strict=False)
+        self.watch = self._compile(self._unknowns, watched)
+        self._is_random = bool(find_rng_nodes([self._target]))
+        if self._is_random:
+            self._values = self._compile(self._unknowns, self._target)
+        else:
+            batches = {v: pt.tensor(shape=(None, *v.type.shape), dtype=v.dtype) for v in self._unknowns}
+            self._values = self._compile(
+                batches.values(), vectorize_graph(pt.atleast_1d(self._target), batches)
+            )
+
+    def _compile(self, unknowns: Iterable[Any], outputs: Any) -> Any:
+        inputs = [*self._summaries, *unknowns]
+        return pm.compile(inputs, outputs, mode="FAST_COMPILE", on_unused_input="ignore")
+
+    def values(
+        self, summaries: list[np.ndarray], unknowns: list[np.ndarray], chosen: np.ndarray, seed: int
+    ) -> np.ndarray:
+        """For each (chosen row, draw)."""
+        count, rows = len(unknowns[0]), int(chosen.max()) + 1
+        width = 1 if self._is_random else max(BLOCK_CELLS // rows, 1)
+        reseed_rngs(find_rng_nodes([self._target]), seed)
+        values = np.empty((count, len(chosen)))
+        for start in range(0, count, width):
+            block = start if self._is_random else slice(start, start + width)
+            own = self._values(*summaries, *(draws[block] for draws in unknowns))
+            values[block] = np.broadcast_to(own, (*np.shape(own)[:-1], rows))[..., chosen]
+        return values.T
+
+
+def _predictor(model: "Custom", case: Case, observation: bool) -> Predictor:
+    """The latest is kept, since a batch asks for the same one for each fit."""
+    key = (id(model), model.structure(case), observation)
+    if key[1] is None:
+        return Predictor(model, case, observation)
+    if key not in _latest:
+        _latest.clear()
+        _latest[key] = Predictor(model, case, observation)
+    return _latest[key]
 
 
 def predict(
     model: "Custom", case: Case, draws: Draws, new: Any, rng: np.random.Generator | None
 ) -> tuple[pd.DataFrame, Iterator[np.ndarray]]:
     """New rows are put after the fitted ones, so a model that looks back along the rows still can."""
-    graph, fitted = model.build(case), len(case.observed["position"])
-    target = _target(model, graph, rng is not None)
-    frozen = _summaries(graph, target, case)
-    needed = _columns_read(graph, target, case, frozen)
-    # An observation's parameters show whether new rows disturb the fitted ones; its own values are random.
-    watched = (
-        target.owner.op.dist_params(target.owner)
-        if hasattr(getattr(target.owner, "op", None), "dist_params")
-        else [target]
-    )
-    inputs, outputs = _given_draws(graph, [target, *watched], case, frozen)
-    seed = int(rng.integers(2**31)) if rng else 0
-    sampler = pm.compile(inputs, outputs, mode="FAST_COMPILE", random_seed=seed, on_unused_input="ignore")
-    total = len(next(iter(draws.values())))
-    unknowns = list(zip(*(draws[rv.name][:: -(-total // MOST_DRAWS)] for rv in graph.free_RVs), strict=True))
-    _, *before = sampler(*unknowns[0])
+    predictor, fitted = _predictor(model, case, rng is not None), len(case.observed["position"])
+    graph, needed = predictor.graph, predictor.needed
     if new is None:
-        chosen = np.argsort(case.observed["position"])
+        inputs, chosen = dict(case.inputs), np.argsort(case.observed["position"])
         rows = pd.DataFrame({name: model.column(case, name)[chosen] for name in needed}, index=range(fitted))
     else:
         rows = as_frame(new)
-        set_inputs(graph, _extended(model, case, rows, needed))
-        chosen = fitted + np.arange(len(rows))
-    if len(rows) * len(unknowns) > MOST_CELLS:
+        inputs, chosen = _extended(model, case, rows, needed), fitted + np.arange(len(rows))
+    step = -(-len(next(iter(draws.values()))) // MOST_DRAWS)
+    unknowns = [draws[rv.name][::step] for rv in graph.free_RVs]
+    if len(rows) * len(unknowns[0]) > MOST_CELLS:
         raise DataError(f"A custom model predicts up to {MOST_CELLS // MOST_DRAWS:,} rows at once.")
+    sampler = predictor.sampler(
+        any(inputs[name] > case.inputs[name] for name in model.groups if name in inputs)
+    )
+    set_inputs(graph, case.inputs)
+    summaries, first = predictor.summarise(), [own[0] for own in unknowns]
+    before = sampler.watch(*summaries, *first)
+    set_inputs(graph, inputs)
     try:
-        _, *after = sampler(*unknowns[0])
-        values = [np.broadcast_to(sampler(*draw)[0], int(chosen.max()) + 1)[chosen] for draw in unknowns]
+        after = sampler.watch(*summaries, *first)
+        values = sampler.values(summaries, unknowns, chosen, int(rng.integers(2**31)) if rng else 0)
     except (ValueError, IndexError, AssertionError) as error:
         raise DataError(
             f"The model cannot predict for these rows ({str(error).splitlines()[0]}). A new group needs effects "
@@ -67,7 +136,7 @@ def predict(
             raise DataError(
                 "New rows change the model's values at the fitted ones, so it cannot predict for them."
             )
-    return rows, iter([np.array(values, dtype=float).T])
+    return rows, iter([values])
 
 
 def _target(model: "Custom", graph: pm.Model, observation: bool) -> Any:
@@ -83,7 +152,7 @@ def _target(model: "Custom", graph: pm.Model, observation: bool) -> Any:
         ) from error
 
 
-def _summaries(graph: pm.Model, target: Any, case: Case) -> dict[Any, Any]:
+def _summaries(graph: pm.Model, target: Any, case: Case) -> list[Any]:
     """What depends on the data alone and does not grow with the rows, such as a mean. New rows must not move it."""
     unknown, columns = (
         set(graph.basic_RVs),
@@ -100,33 +169,16 @@ def _summaries(graph: pm.Model, target: Any, case: Case) -> dict[Any, Any]:
     except ValueError as error:
         raise DataError("The model has the number of rows written into it, so it cannot predict.") from error
     set_inputs(graph, columns)
-    return {
-        v: pt.constant(own)
-        for v, own, more in zip(candidates, values, longer, strict=True)
-        if own.shape == more.shape
-    }
+    return [v for v, own, more in zip(candidates, values, longer, strict=True) if own.shape == more.shape]
 
 
-def _columns_read(graph: pm.Model, target: Any, case: Case, frozen: dict[Any, Any]) -> list[str]:
+def _columns_read(graph: pm.Model, target: Any, case: Case, summaries: list[Any]) -> list[str]:
     """Those whose values matter, and not only their length."""
     lengths = [
         v for v in ancestors([target]) if v.owner and type(v.owner.op).__name__ in ("Shape", "Shape_i")
     ]
-    read = set(ancestors([target], blockers=[*graph.free_RVs, *lengths, *frozen]))
+    read = set(ancestors([target], blockers=[*graph.free_RVs, *lengths, *summaries]))
     return [name for name in case.facts["columns"] if graph.named_vars.get(input_name(name)) in read]
-
-
-def _given_draws(
-    graph: pm.Model, outputs: list[Any], case: Case, frozen: dict[Any, Any]
-) -> tuple[list[Any], Any]:
-    """The outputs as functions of a draw. A new group's effects come from their prior, given the rest."""
-    effects = {name for names in case.facts["effects"].values() for name in names}
-    known = dict(frozen)
-    inputs = [rv.type() for rv in graph.free_RVs]
-    for rv, drawn in zip(graph.free_RVs, inputs, strict=True):
-        fresh = graph_replace(rv, known, strict=False) if rv.name in effects else None
-        known[rv] = drawn if fresh is None else fresh[: drawn.shape[0]].set(drawn)
-    return inputs, graph_replace([output.copy() for output in outputs], known, strict=False)
 
 
 def _extended(model: "Custom", case: Case, rows: pd.DataFrame, needed: list[str]) -> dict[str, np.ndarray]:

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pymc as pm
 import pytensor.tensor as pt
+from pymc.logprob.transforms import Transform
 
 from tailwright.models.contract import Case
 from tailwright.models.priors import add_unitless_prior
@@ -16,6 +17,28 @@ if TYPE_CHECKING:
     from tailwright.models.river.model import River
 
 LEVEL_SD = 3.0  # of the prior on the mean level, in units of the scale
+AS_GOOD_AS_NORMAL = (
+    1e6  # for nu. Far beyond it the weights' density is rounding error, which can trap a chain
+)
+
+
+class Unskew(Transform):
+    """Log weights have a long left tail and a wall on the right. Sampled on this scale they are close to normal."""
+
+    name, bend = "unskewed", 0.26
+
+    def backward(self, value: Any, *inputs: Any) -> Any:
+        return pt.where(value > 0, self._log_stretch(value) / self.bend, value - self.bend * value**2 / 2)
+
+    def forward(self, value: Any, *inputs: Any) -> Any:
+        right, left = pt.expm1(self.bend * value), 1 - pt.sqrt(1 + 2 * self.bend * abs(value))
+        return pt.where(value > 0, right, left) / self.bend
+
+    def log_jac_det(self, value: Any, *inputs: Any) -> Any:
+        return -pt.sign(value) * self._log_stretch(value)
+
+    def _log_stretch(self, value: Any) -> Any:
+        return pt.log1p(self.bend * abs(value))
 
 
 def build(model: "River", case: Case) -> pm.Model:
@@ -25,9 +48,8 @@ def build(model: "River", case: Case) -> pm.Model:
         p = {name: pm.Deterministic(name, value) for name, value in _parameters(model, case, data).items()}
         if "weights" in case.latent:
             counts = pt.stack([(1 - data["outflow"]).sum(), data["outflow"].sum()])
-            p["weights"] = _add_weights(
-                "weights", system.by_side(p["nu"], data), p["nu"], counts, data["value"]
-            )
+            nu = pt.minimum(p["nu"], AS_GOOD_AS_NORMAL)
+            p["weights"] = _add_weights("weights", system.by_side(nu, data), nu, counts, data["value"])
         if "sample_weights" in case.latent:
             samples, nu = data["sample_channel"], pt.constant(system.SAMPLE_NU, dtype="float64")
             p["sample_weights"] = _add_weights("sample_weights", nu, nu, samples.shape[0], samples)
@@ -40,7 +62,8 @@ def build(model: "River", case: Case) -> pm.Model:
 
 def _add_weights(name: str, own_nu: Any, nu: Any, counts: Any, like: Any) -> Any:
     """`counts` of the weights share each `nu`, so the slow part of their density is worked out once."""
-    scores = pm.Normal(name, shape=like.shape)  # a stand-in, which the potential turns into their real prior
+    # A stand-in, which the potential turns into their real prior.
+    scores = pm.Normal(name, shape=like.shape, default_transform=Unskew())
     varying, constant = (
         system.weight_shape(scores, own_nu, pt),
         (nu - 1) / 2 * pt.log(nu / 2) - pt.gammaln(nu / 2),
