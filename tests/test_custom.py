@@ -249,3 +249,18 @@ def test_standardised_columns_keep_their_fitted_scale(plots):
     assert fit.predict_observation({"x": [plots["x"][row]] * 20})["estimate"].mean() == pytest.approx(
         expected, abs=0.1
     )
+
+
+def test_fits_that_share_a_graph_check_their_own_data():
+    def level(data):
+        effects = pm.Normal("effect", 0, 0.1, dims="plot")
+        pm.Normal("y", pm.Normal("mean", 0, 100) + effects[data["plot"]], 1, observed=data["y"])
+
+    frame = pd.DataFrame({"set": [0] * 12 + [50] * 20, "plot": list("abc" * 4 + "wxyz" * 5)})
+    frame["y"] = frame["set"] + np.random.default_rng(0).normal(size=32)
+    batch = tw.fit_each(tw.Custom(level, groups="plot"), frame, "set", seed=1)
+    checked = {key: batch[key].residuals() for key in (0, 50)}
+    for key, rows in frame.groupby("set"):
+        assert checked[key].to_frame()["observed"].tolist() == rows["y"].tolist()
+        simulated = checked[key].simulate(False)  # only now, after the other fit has used the graph
+        assert len(simulated) == len(rows) and simulated.mean() == pytest.approx(key, abs=1.5)

@@ -2,7 +2,9 @@
 
 import hashlib
 from collections.abc import Mapping
-from typing import TYPE_CHECKING
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TYPE_CHECKING, cast
 
 import numpy as np
 
@@ -13,153 +15,212 @@ from tailwright.fitting.posterior import compile_model, evenly, merge_chains
 from tailwright.fitting.river_likelihood import river_likelihood, user_order
 from tailwright.models import Custom, Proportion, River
 from tailwright.models.custom.graph import input_name
+from tailwright.models.growth import GrowthCurve
 from tailwright.models.priors import suggest
 from tailwright.models.proportion.prediction import Predictions
 from tailwright.seeds import generator_for
 
 if TYPE_CHECKING:
+    from tailwright.fitting.marginal import RowLikelihood
     from tailwright.fitting.result import Fit
     from tailwright.inference.density import Density
 
 MOST_DRAWS, FEWEST_DRAWS, MOST_CELLS = 4000, 500, 30_000_000
 MAX_CELLS = 250_000_000
 ESTIMATORS = ("quadrature", "simulation")
+NO_GROUPS = "This fit names no group effects, so there are none to integrate out."
+
+# Each row's group, in the user's order; the terms of (draw, group); those at the posterior mean; and their error.
+type _ByGroup = tuple[np.ndarray, np.ndarray, np.ndarray, float]
 
 
 def group_factors(fit: "Fit") -> dict[str, int]:
     """The number of groups of each factor that has effects."""
-    if isinstance(fit.model, Custom):
-        return {
-            name: len(fit.case.facts["coords"][name])
-            for name, effects in fit.case.facts["effects"].items()
-            if effects
-        }
-    parts = fit.case.facts.get("parts", {}).values()
-    return {grouping["name"]: len(grouping["labels"]) for part in parts for grouping in part["groupings"]}
+    return _likelihood_of(fit).factors
 
 
 def data_digest(fit: "Fit") -> str:
     """Equal for fits whose likelihoods are densities of the same observations, on the same measure."""
-    observed = fit.case.observed
-    if isinstance(fit.model, Proportion):
-        # Per cent and fractions differ by rounding.
-        arrays = [observed["y"][np.argsort(observed["position"])].astype(np.float32)]
-    elif isinstance(fit.model, River):
-        arrays = [observed[name][observed["fitted"]][user_order(fit.case)] for name in ("result", "censor")]
-    elif "fitted_reads" in fit.case.facts:
-        arrays = [
-            observed[name][: fit.case.facts["fitted_reads"]] for name in ("time", "reading", "saturated")
-        ]
-    else:
-        graph = fit.model.build(fit.case)
-        values = [graph.rvs_to_values[rv].eval(mode="FAST_COMPILE").ravel() for rv in graph.observed_RVs]
-        flat, is_count = (
-            np.concatenate([[], *values]),
-            [rv.dtype.startswith("float") for rv in graph.observed_RVs],
-        )
-        arrays = [flat[_user_order(fit, len(flat))], np.array(is_count)]
-    return hashlib.sha256(b"".join(np.ascontiguousarray(array).tobytes() for array in arrays)).hexdigest()
+    arrays = _likelihood_of(fit).observations()
+    return hashlib.sha256(b"".join(array.tobytes() for array in arrays)).hexdigest()
 
 
 def log_likelihood(
     fit: "Fit", kind: str | None, group: str | None, estimator: str, new_effects: int
 ) -> LogLikelihood:
-    from tailwright.fitting.marginal import RowLikelihood
-    from tailwright.inference.density import Density
-
     fit.require_reliable()
-    factors = group_factors(fit)
-    is_river = isinstance(fit.model, River)
-    factor = _factor_to_integrate(factors, None if is_river and kind == "marginal" else kind, group)
-    if estimator not in ESTIMATORS or new_effects < 2:
-        raise ValueError('estimator must be "quadrature" or "simulation", and new_effects at least 2.')
-    density = Density(compile_model(fit.model, fit.case), fit.case.inputs)
-    mean = density.unconstrain(fit.complete_draws).mean(axis=1)
-    if is_river:
-        return river_likelihood(fit, kind, density.constrain(mean[None, None]))
-    if not isinstance(fit.model, Proportion):
-        return _from_graph(fit, density, mean, factor, estimator)
-
-    order = np.argsort(fit.case.observed["position"])
-    draws = _thinned(fit.variables, factors[factor] if factor else len(order))
-    centre = merge_chains(density.constrain(mean[None, None]))
-    centre |= {
-        name: v.mean(axis=0, keepdims=True) for name, v in fit.variables.items() if name.endswith("_effects")
-    }
-    every, one = (RowLikelihood(Predictions(fit.model, fit.case, values)) for values in (draws, centre))
-    if factor is None:
-        named = "conditional" if factors else "plain"
-        return LogLikelihood(
-            every.conditional()[:, order], one.conditional()[0, order], np.arange(len(order)), named
-        )
-
-    rng, count = generator_for(fit.seed, ("new effects",)), new_effects if estimator == "simulation" else None
-    values, error = every.marginal(factor, every, count, rng)
-    at_mean, mean_error = one.marginal(factor, every, count and 100 * count, rng)
-    index = next(effects.index for effects in every.effects if effects.factor == factor)[order]
-    return _by_group(fit, factor, index, values, at_mean[0], error + mean_error)
-
-
-def _from_graph(
-    fit: "Fit", density: "Density", mean: np.ndarray, factor: str | None, estimator: str
-) -> LogLikelihood:
-    if density.compiled.model.potentials or not density.compiled.model.observed_RVs:
-        raise DataError(
-            "The likelihood must be observed variables alone: a Potential cannot be split by row."
-        )
-    if density.discrete.any():  # a mean of counts is no count
-        mean[density.discrete] = np.quantile(
-            density.unconstrain(fit.variables)[density.discrete], 0.5, axis=1, method="lower"
-        )
-    at_mean = density.pointwise(mean[:, None])[0]
-    order, points = _user_order(fit, len(at_mean)), density.unconstrain(_thinned(fit.variables, len(at_mean)))
-    if factor is None:
-        kind = "conditional" if group_factors(fit) else "plain"
-        return LogLikelihood(density.pointwise(points)[:, order], at_mean[order], np.arange(len(order)), kind)
-
-    from tailwright.fitting.custom_marginal import GroupIntegrals
-
-    if estimator != "quadrature":
-        raise ValueError("A custom model's effects are integrated out by quadrature alone.")
-    index, names = fit.case.inputs[input_name(factor)], fit.case.facts["effects"][factor]
-    (values, error), (centre, centre_error) = (
-        quadrature.integrate(GroupIntegrals(density, names, index, own, points))
-        for own in (points, mean[:, None])
-    )
-    return _by_group(fit, factor, index[order % len(index)], values, centre[0], error + centre_error)
-
-
-def _user_order(fit: "Fit", count: int) -> np.ndarray:
-    """A custom model sorts its rows. Each observed variable's values go back into the user's order."""
-    if not isinstance(fit.model, Custom) or count % len(positions := fit.case.observed["position"]):
-        return np.arange(count)
-    return (np.arange(0, count, len(positions))[:, None] + np.argsort(positions)).ravel()
-
-
-def _by_group(
-    fit: "Fit", factor: str, index: np.ndarray, values: np.ndarray, at_mean: np.ndarray, error: float
-) -> LogLikelihood:
-    # Number the groups by their first rows, so that fits with the same groups line up.
-    groups = index[np.sort(np.unique(index, return_index=True)[1])]
-    others = " and ".join(name for name in group_factors(fit) if name != factor)
-    note = f"The effects of {factor} are integrated out" + f", given those of {others}" * bool(others) + "."
-    return LogLikelihood(
-        values[:, groups], at_mean[groups], np.argsort(groups)[index], "marginal", "group", error, note
-    )
-
-
-def _factor_to_integrate(factors: Mapping[str, int], kind: str | None, group: str | None) -> str | None:
     if kind not in (None, "marginal", "conditional"):
         raise ValueError(f'kind must be "marginal" or "conditional", not {kind!r}.')
-    if not factors and (kind == "marginal" or group):
-        raise DataError("This fit names no group effects, so there are none to integrate out.")
-    if group is not None and (group not in factors or kind == "conditional"):
-        raise DataError(f"group names the factor of a marginal criterion. {suggest(group, factors)}")
-    return (
-        None
-        if kind == "conditional" or not factors
-        else group or max(factors, key=lambda name: factors[name])
-    )
+    if estimator not in ESTIMATORS or new_effects < 2:
+        raise ValueError('estimator must be "quadrature" or "simulation", and new_effects at least 2.')
+    return _likelihood_of(fit).evaluate(kind, group, new_effects if estimator == "simulation" else None)
+
+
+@dataclass(frozen=True)
+class _Likelihood:
+    """That of any PyMC graph, term by term. A subclass says where its kind of model differs."""
+
+    fit: "Fit"
+
+    @property
+    def factors(self) -> dict[str, int]:
+        return {}
+
+    def observations(self) -> list[np.ndarray]:
+        graph = self.fit.model.build(self.fit.case)
+        values = [graph.rvs_to_values[rv].eval(mode="FAST_COMPILE").ravel() for rv in graph.observed_RVs]
+        flat = np.concatenate([[], *values])
+        is_continuous = [rv.dtype.startswith("float") for rv in graph.observed_RVs]
+        return [flat[self.order(len(flat))], np.array(is_continuous)]
+
+    def order(self, count: int) -> np.ndarray:
+        """Puts the model's `count` terms in the user's order."""
+        return np.arange(count)
+
+    def evaluate(self, kind: str | None, group: str | None, new_effects: int | None) -> LogLikelihood:
+        """With `new_effects`, group effects are integrated out by simulation."""
+        if not self.factors and (kind == "marginal" or group):
+            raise DataError(NO_GROUPS)
+        if group is not None and (group not in self.factors or kind == "conditional"):
+            raise DataError(f"group names the factor of a marginal criterion. {suggest(group, self.factors)}")
+        if kind == "conditional" or not self.factors:
+            values, at_mean = self.by_row()
+            order, named = self.order(len(at_mean)), "conditional" if self.factors else "plain"
+            return LogLikelihood(values[:, order], at_mean[order], np.arange(len(order)), named)
+
+        factor = group or max(self.factors, key=self.factors.__getitem__)
+        index, values, at_mean, error = self.by_group(factor, new_effects)
+        # Number the groups by their first rows, so that fits with the same groups line up.
+        groups = index[np.sort(np.unique(index, return_index=True)[1])]
+        others = " and ".join(name for name in self.factors if name != factor)
+        note = f"The effects of {factor} are integrated out{f', given those of {others}' * bool(others)}."
+        return LogLikelihood(
+            values[:, groups], at_mean[groups], np.argsort(groups)[index], "marginal", "group", error, note
+        )
+
+    def by_row(self) -> tuple[np.ndarray, np.ndarray]:
+        """The terms of (draw, row), and those at the posterior mean, in the model's own order."""
+        at_mean, points = self.terms_at_mean_and_points()
+        return self.density.pointwise(points), at_mean
+
+    def by_group(self, factor: str, new_effects: int | None) -> _ByGroup:
+        """For a model that has `factors`."""
+        raise NotImplementedError
+
+    def terms_at_mean_and_points(self) -> tuple[np.ndarray, np.ndarray]:
+        graph = self.density.compiled.model
+        if graph.potentials or not graph.observed_RVs:
+            raise DataError(
+                "The likelihood must be observed variables alone: a Potential cannot be split by row."
+            )
+        at_mean = self.density.pointwise(self.mean[:, None])[0]
+        return at_mean, self.density.unconstrain(_thinned(self.fit.variables, len(at_mean)))
+
+    @cached_property
+    def density(self) -> "Density":
+        from tailwright.inference.density import Density
+
+        return Density(compile_model(self.fit.model, self.fit.case), self.fit.case.inputs)
+
+    @cached_property
+    def mean(self) -> np.ndarray:
+        """The posterior mean on the unconstrained scale."""
+        points, discrete = self.density.unconstrain(self.fit.complete_draws), self.density.discrete
+        mean = points.mean(axis=1)
+        if discrete.any():  # a mean of counts is no count
+            mean[discrete] = np.quantile(points[discrete], 0.5, axis=1, method="lower")
+        return mean
+
+
+class _OfCustom(_Likelihood):
+    @property
+    def factors(self) -> dict[str, int]:
+        facts = self.fit.case.facts
+        return {name: len(facts["coords"][name]) for name, effects in facts["effects"].items() if effects}
+
+    def order(self, count: int) -> np.ndarray:
+        """The rows were sorted, and each observed variable may have a term for each."""
+        if count % len(positions := self.fit.case.observed["position"]):
+            return np.arange(count)
+        return (np.arange(0, count, len(positions))[:, None] + np.argsort(positions)).ravel()
+
+    def by_group(self, factor: str, new_effects: int | None) -> _ByGroup:
+        from tailwright.fitting.custom_marginal import GroupIntegrals
+
+        if new_effects:
+            raise ValueError("A custom model's effects are integrated out by quadrature alone.")
+        case, (terms, points) = self.fit.case, self.terms_at_mean_and_points()
+        index, names = case.inputs[input_name(factor)], case.facts["effects"][factor]
+        (values, error), (at_mean, mean_error) = (
+            quadrature.integrate(GroupIntegrals(self.density, names, index, own, points))
+            for own in (points, self.mean[:, None])
+        )
+        return index[self.order(len(terms)) % len(index)], values, at_mean[0], error + mean_error
+
+
+class _OfGrowth(_Likelihood):
+    def observations(self) -> list[np.ndarray]:
+        case = self.fit.case
+        return [
+            case.observed[name][: case.facts["fitted_reads"]] for name in ("time", "reading", "saturated")
+        ]
+
+
+class _OfProportion(_Likelihood):
+    @property
+    def factors(self) -> dict[str, int]:
+        parts = self.fit.case.facts["parts"].values()
+        return {grouping["name"]: len(grouping["labels"]) for part in parts for grouping in part["groupings"]}
+
+    def observations(self) -> list[np.ndarray]:
+        y = self.fit.case.observed["y"]
+        return [y[self.order(len(y))].astype(np.float32)]  # per cent and fractions differ by rounding
+
+    def order(self, count: int) -> np.ndarray:
+        return np.argsort(self.fit.case.observed["position"])
+
+    def by_row(self) -> tuple[np.ndarray, np.ndarray]:
+        every, one = self._of_draws_and_mean(len(self.fit.case.observed["y"]))
+        return every.conditional(), one.conditional()[0]
+
+    def by_group(self, factor: str, new_effects: int | None) -> _ByGroup:
+        every, one = self._of_draws_and_mean(self.factors[factor])
+        rng = generator_for(self.fit.seed, ("new effects",))
+        values, error = every.marginal(factor, every, new_effects, rng)
+        at_mean, mean_error = one.marginal(factor, every, new_effects and 100 * new_effects, rng)
+        index = every.groups_of(factor)
+        return index[self.order(len(index))], values, at_mean[0], error + mean_error
+
+    def _of_draws_and_mean(self, units: int) -> list["RowLikelihood"]:
+        from tailwright.fitting.marginal import RowLikelihood
+
+        model, variables = cast(Proportion, self.fit.model), self.fit.variables
+        centre = merge_chains(self.density.constrain(self.mean[None, None]))
+        centre |= {
+            name: v.mean(axis=0, keepdims=True) for name, v in variables.items() if name.endswith("_effects")
+        }
+        return [
+            RowLikelihood(Predictions(model, self.fit.case, draws))
+            for draws in (_thinned(variables, units), centre)
+        ]
+
+
+class _OfRiver(_Likelihood):
+    def observations(self) -> list[np.ndarray]:
+        observed, order = self.fit.case.observed, user_order(self.fit.case)
+        return [observed[name][observed["fitted"]][order] for name in ("result", "censor")]
+
+    def evaluate(self, kind: str | None, group: str | None, new_effects: int | None) -> LogLikelihood:
+        if group is not None:
+            raise DataError(NO_GROUPS)
+        return river_likelihood(self.fit, kind, self.density.constrain(self.mean[None, None]))
+
+
+_KINDS = {Custom: _OfCustom, GrowthCurve: _OfGrowth, Proportion: _OfProportion, River: _OfRiver}
+
+
+def _likelihood_of(fit: "Fit") -> _Likelihood:
+    return next((own for base, own in _KINDS.items() if isinstance(fit.model, base)), _Likelihood)(fit)
 
 
 def _thinned(draws: Mapping[str, np.ndarray], units: int) -> dict[str, np.ndarray]:

@@ -1,6 +1,6 @@
-"""A proportion model's log likelihood for each group, with one factor's effects integrated out."""
+"""A proportion model's log likelihood for each row, and for each group with one factor's effects integrated out."""
 
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Mapping
 from dataclasses import dataclass
 from functools import partial
 from itertools import pairwise
@@ -45,6 +45,9 @@ class RowLikelihood:
             for own, (name, index, values) in zip(facts["groupings"], groupings, strict=True):
                 self.effects.append(Effects(part, name, own["name"], index, values))
 
+    def groups_of(self, factor: str) -> np.ndarray:
+        return next(effects.index for effects in self.effects if effects.factor == factor)
+
     def predictor(self, part: str, rows: np.ndarray, draws: np.ndarray, without: str | None) -> np.ndarray:
         """(row, draw), or (1, draw) if it is constant, leaving out one factor's effects."""
         matrix, coefficients = self.matrices[part], self.draws[f"{part}_coefficients"][draws].T
@@ -84,11 +87,21 @@ class RowLikelihood:
                 result[draws[:, None], term.rows] += self.evaluate(term, term.values, eta, draws)[:, 0].T
         return result
 
+    def of_block(self, rows: slice, eta: Mapping[str, np.ndarray]) -> np.ndarray:
+        """(row, draw), for one block of `Predictions.linear_predictors`."""
+        result = np.zeros(eta["location"].shape)
+        for term in self.terms:
+            kept = slice(*np.searchsorted(term.rows, (rows.start, rows.stop)))
+            if len(own := term.rows[kept] - rows.start):
+                given = [(eta[part] if len(eta[part]) == 1 else eta[part][own])[:, None] for part in term.parts]
+                result[own] += self.evaluate(term, term.values[kept], given, np.arange(self.count))[:, 0]
+        return result
+
     def marginal(
         self, factor: str, guide: "RowLikelihood", new_effects: int | None, rng: np.random.Generator
     ) -> tuple[np.ndarray, float]:
         """(draw, group) and its error. `guide` has the full draws, which say roughly where each integrand lies."""
-        index = next(effects.index for effects in self.effects if effects.factor == factor)
+        index = self.groups_of(factor)
         total, error = np.zeros((self.count, index.max() + 1)), 0.0
         # The point masses share no effects with the family, so each is a smaller integral of its own.
         for parts in dict.fromkeys(term.parts for term in self.terms):

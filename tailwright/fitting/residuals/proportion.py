@@ -6,7 +6,7 @@ from functools import cache
 from typing import TYPE_CHECKING
 
 import numpy as np
-from scipy.special import expit, log_expit
+from scipy.special import expit
 
 from tailwright.diagnostics.residuals.scores import (
     SIMULATIONS,
@@ -39,8 +39,8 @@ class _NewGroups(Predictions):
 
 
 @cache
-def _family_program(name: str, quantile: float) -> "BoundProgram":
-    """The family's own log CDF and log density, of (y, eta, rho, *shapes)."""
+def _log_cdf(name: str, quantile: float) -> "BoundProgram":
+    """The family's own, as a function of (y, eta, rho, *shapes)."""
     import pytensor.tensor as pt
 
     from tailwright.inference.predictive import without_checks
@@ -48,8 +48,7 @@ def _family_program(name: str, quantile: float) -> "BoundProgram":
 
     family = FAMILIES[name]
     inputs = [pt.dcol(), pt.dmatrix(), pt.dmatrix(), *(pt.drow() for _ in family.shapes)]
-    outputs = [family.logcdf(*inputs, q=quantile), family.logp(*inputs, q=quantile)]
-    return Program(inputs, without_checks(outputs)).bind({})
+    return Program(inputs, without_checks([family.logcdf(*inputs, q=quantile)])).bind({})
 
 
 class ProportionSource(Source):
@@ -80,14 +79,17 @@ class ProportionSource(Source):
             start += len(eta["location"])
 
     def scores(self, kind: str, rng: np.random.Generator) -> tuple[Scores, list[str]]:
+        from tailwright.fitting.marginal import RowLikelihood
+
         y, draws = self.fit.case.observed["y"], self.draws(DRAWS)
         predictions = self._predictions(draws, new_groups=kind == "marginal")
+        likelihood = RowLikelihood(predictions) if kind == "loo" else None
         bounds, effective = np.empty((2, len(y))), np.empty(len(y))
         for rows, eta in self._blocks(predictions, rng):
-            log_likelihood, below, up_to = self._probabilities(y[rows, None], eta, draws)
+            below, up_to = self._probabilities(y[rows, None], eta, draws)
             # Dividing a row's likelihood out of the posterior leaves that row out.
             average = DrawAverage()
-            average.add(-log_likelihood if kind == "loo" else np.zeros(below.shape), below, up_to)
+            average.add(-likelihood.of_block(rows, eta) if likelihood else np.zeros(below.shape), below, up_to)
             bounds[:, rows], effective[rows] = average.means, average.effective_draws
         scores = from_probabilities(self.observed(), bounds[0], bounds[1], self._typical(draws), rng)
         if (y == 0).any():
@@ -100,13 +102,13 @@ class ProportionSource(Source):
 
     def _probabilities(
         self, y: np.ndarray, eta: Predictors, draws: Mapping[str, np.ndarray]
-    ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """The log likelihood, P(Y < y) and P(Y ≤ y), with zeros and ones included."""
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """P(Y < y) and P(Y ≤ y), with zeros and ones included."""
         model, location, is_zero, is_one = self.model, eta["location"], y == 0, y == 1
         lowest, highest = self.fit.case.facts["limits"]
         censored = (is_zero | is_one) & (model.boundary == "censored")
         at = np.where(censored, np.where(is_zero, lowest, highest), np.where(is_zero | is_one, 0.5, y))
-        log_cdf, log_density = _family_program(model.family, model.quantile)(
+        [log_cdf] = _log_cdf(model.family, model.quantile)(
             at,
             location,
             np.broadcast_to(np.exp(eta["precision"]), location.shape),
@@ -114,14 +116,12 @@ class ProportionSource(Source):
         )
         cdf = np.exp(log_cdf)
         zero_logit, one_logit = eta.get("zero", -np.inf), eta.get("one", -np.inf)
-        log_between = log_expit(-zero_logit) + log_expit(-one_logit)
-        zero, between = expit(zero_logit), np.exp(log_between)
+        zero, between = expit(zero_logit), expit(-zero_logit) * expit(-one_logit)
         inner = zero + between * cdf
         up_to_zero, below_one = (cdf, cdf) if model.boundary == "censored" else (zero, zero + between)
         below = np.where(is_zero, 0, np.where(is_one, below_one, inner))
         up_to = np.where(is_one, 1, np.where(is_zero, up_to_zero, inner))
-        with np.errstate(divide="ignore"):
-            return np.where(is_zero | is_one, np.log(up_to - below), log_between + log_density), below, up_to
+        return below, up_to
 
     def _typical(self, draws: Mapping[str, np.ndarray]) -> np.ndarray:
         """The prediction without group effects, which would carry each row's own value into it."""

@@ -10,14 +10,17 @@ import pandas as pd
 
 from tailwright.diagnostics.residuals.scores import DrawAverage, Scores, from_probabilities
 from tailwright.errors import DataError
+from tailwright.fitting.posterior import compile_model
 from tailwright.fitting.residuals.rows import Rows
 from tailwright.fitting.residuals.source import BLOCK_ELEMENTS, Source, influence_notes
+from tailwright.graphs import set_inputs
 from tailwright.models import Custom, PyMCModel
 from tailwright.models.contract import Case, Model
 from tailwright.models.custom.graph import input_name, observed_columns
 from tailwright.models.priors import suggest
 
 if TYPE_CHECKING:
+    from tailwright.inference.density import CompiledModel
     from tailwright.inference.predictive import Predictive
 
 DRAWS = 1000
@@ -29,10 +32,14 @@ class PyMCSource(Source):
     kinds = ("loo", "conditional")
 
     @cached_property
-    def _predictive(self) -> "Predictive":
-        from tailwright.inference.predictive import Predictive
+    def _compiled(self) -> "CompiledModel":
+        return compile_model(self.fit.model, self.fit.case)
 
-        return Predictive(self.fit.model.build(self.fit.case))
+    @property
+    def _predictive(self) -> "Predictive":
+        # The fits of a batch share one graph, so another may have put its data there since the last use.
+        set_inputs(self._compiled.model, self.fit.case.inputs)
+        return self._compiled.predictive
 
     @cached_property
     def _observed(self) -> dict[str, np.ndarray]:
