@@ -84,6 +84,7 @@ def test_a_rerun_fits_only_what_is_missing_or_changed(data, undisturbed, tmp_pat
     assert_same(rerun(few, tmp_path, seed=None), first)
     shuffled = rerun(few.sample(frac=1, random_state=0), tmp_path)
     assert_same(shuffled, first)
+    assert_same(tw.load(tmp_path), first)
     assert len(fitted) == 30
     assert shuffled[4].residuals().to_frame().sort_index().equals(first[4].residuals().to_frame())
 
@@ -102,6 +103,37 @@ def test_a_rerun_fits_only_what_is_missing_or_changed(data, undisturbed, tmp_pat
         store=tmp_path,
     )
     assert len(fitted) == 6
+
+
+def test_a_quick_fit_is_written_while_a_slow_one_runs(data, tmp_path, monkeypatch):
+    fit_case, started, stored = running.fit_case, [], []
+
+    def slow_after_the_first(*parts):
+        if started:
+            wait_for(lambda: chunks(tmp_path), seconds=20)
+            stored.append(tw.load(tmp_path).fits)
+        started.append(True)
+        return fit_case(*parts)
+
+    rerun(data[:15], None)  # so that the first fit is quick
+    monkeypatch.setattr(running, "fit_case", slow_after_the_first)
+    batch = rerun(data[:30], tmp_path)
+    assert [len(fits) for fits in stored] == [1]
+    assert_same(tw.load(tmp_path), batch)
+
+
+def test_an_interrupted_write_is_made_again(data, tmp_path, monkeypatch):
+    write = storage.write
+
+    def interrupted(*parts):
+        monkeypatch.setattr(storage, "write", write)
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr(store, "CHUNK_BYTES", 0)
+    monkeypatch.setattr(storage, "write", interrupted)
+    with pytest.raises(KeyboardInterrupt):
+        rerun(data[:30], tmp_path)
+    assert len(tw.load(tmp_path).fits) == 1
 
 
 def test_a_stored_batch_opens_without_its_draws(data, tmp_path, monkeypatch):
@@ -169,12 +201,11 @@ nuts.run_chains = interrupted
 def test_a_full_disk(data, undisturbed, tmp_path):
     # After the first chunk, the system refuses to let any file grow past 10 kB.
     before = """
-flush = store.Store.flush
+write = store.Store._write_chunk
 def filling(self):
-    written = flush(self)
+    write(self)
     resource.setrlimit(resource.RLIMIT_FSIZE, (10_000, 10_000))
-    return written
-store.Store.flush = filling
+store.Store._write_chunk = filling
 """
     assert (
         "What was stored before is safe"
@@ -195,6 +226,9 @@ def test_truncated_and_altered_chunks(data, undisturbed, tmp_path, monkeypatch, 
     fitted.clear()
     assert_same(rerun(data, tmp_path), undisturbed)
     assert 0 < len(fitted) < 60
+    for name in ("0", "z"):  # the altered chunk is met before its replacement, and then after it
+        altered = altered.rename(altered.with_name(name * 20 + altered.name[-12:]))
+        assert_same(tw.load(tmp_path), undisturbed)
 
 
 def test_two_runs_on_one_store(data, undisturbed, tmp_path):

@@ -73,6 +73,7 @@ class Run:
             with suppress(DataError):
                 posterior = stored.posterior()
                 self._keep(key, case, replace(posterior, **summarise(self.model, case, posterior.variables)))
+        self._flush()
         self.jobs = [(key, case) for key, case in self.jobs if not self.results[key]]
 
     def finish(
@@ -90,7 +91,11 @@ class Run:
                     if report:
                         report(done)
         finally:
-            self.results |= {fit.key: fit for fit in self.store.flush()} if self.store else {}
+            self._flush()
+
+    def _flush(self) -> None:
+        if self.store:
+            self.results |= {fit.key: fit for fit in self.store.flush()}
 
     def _keep(self, key: Key, case: Case, posterior: Posterior) -> None:
         fit = self.results[key] = make_fit(self.model, case, posterior, self.seed, key)

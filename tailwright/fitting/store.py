@@ -8,6 +8,7 @@ import json
 import secrets
 import shutil
 import tempfile
+import threading
 import time
 import weakref
 import zlib
@@ -89,7 +90,12 @@ class Store:
                 )
         self.folder, self._lifetime = folder.absolute(), _Lifetime()
         self._waiting: list[tuple[Json, Fit]] = []
-        self._waiting_bytes, self._last_written = 0, time.monotonic()
+        self._waiting_bytes = 0
+        self._written: list[Fit] = []
+        # A timer writes whatever has waited long enough, while the run is busy with the next fit.
+        self._timer: threading.Timer | None = None
+        self._timer_failure: Exception | None = None
+        self._lock = threading.Lock()
 
     @classmethod
     def temporary(cls) -> "Store":
@@ -136,33 +142,59 @@ class Store:
                     for digest in entry["digests"]
                     if digest in wanted
                 }
-                if own and (not verify or _checksum(path.read_bytes()) == path.stem[-8:]):
+                # A damaged chunk stays beside the one that was refitted for it, and must not take its place.
+                is_trusted = not verify and found.keys().isdisjoint(own)
+                if own and (is_trusted or _checksum(path.read_bytes()) == path.stem[-8:]):
                     found |= own
         return found
 
     def add(self, fit: Fit, digests: Digests | None) -> list[Fit]:
-        """Return any fits that have now been written, with their draws left on disk."""
-        self._waiting.append(({"key": fit.key, "digests": digests or ()}, fit))
-        self._waiting_bytes += size_of(fit.posterior)
-        is_due = self._waiting_bytes > CHUNK_BYTES or time.monotonic() > self._last_written + CHUNK_SECONDS
-        return self.flush() if is_due else []
+        """Return any fits that have been written since the last call, with their draws left on disk."""
+        with self._lock:
+            self._waiting.append(({"key": fit.key, "digests": digests or ()}, fit))
+            self._waiting_bytes += size_of(fit.posterior)
+            if self._timer_failure:
+                raise self._timer_failure
+            if self._waiting_bytes > CHUNK_BYTES:
+                self._write_chunk()
+            elif not self._timer:
+                self._timer = threading.Timer(CHUNK_SECONDS, self._write_on_time)
+                self._timer.start()
+            written, self._written = self._written, []
+        return written
 
     def flush(self) -> list[Fit]:
-        waiting, self._waiting, self._waiting_bytes = self._waiting, [], 0
-        if not waiting:
-            return []
+        """Write what is waiting, and return the fits that `add` has not."""
+        with self._lock:
+            self._write_chunk()
+            written, self._written = self._written, []
+        return written
+
+    def _write_on_time(self) -> None:
+        with self._lock:
+            try:
+                self._write_chunk()
+            except Exception as error:
+                self._timer_failure = error
+
+    def _write_chunk(self) -> None:
+        """Fits go on waiting until they are on disk, so that an interrupted write can be made again."""
+        if self._timer:
+            self._timer.cancel()
+            self._timer = None
+        if not self._waiting:
+            return
         # Made in memory, because HDF5 does not recover from a full disk.
-        content, first = io.BytesIO(), waiting[0][1]
-        entries = storage.write(content, storage.heading(first.model, first.seed, None, (), {}), waiting)
+        content, first = io.BytesIO(), self._waiting[0][1]
+        entries = storage.write(content, storage.heading(first.model, first.seed, None, (), {}), self._waiting)
         path = self._write(
             f"{CHUNKS}/{secrets.token_hex(8)}-{_checksum(content.getbuffer())}.nc", content.getbuffer()
         )
-        self._last_written, draws = time.monotonic(), _Draws(path, self._lifetime)
-        fits = []
-        for entry, (_, fit) in zip(entries, waiting, strict=True):
+        draws = _Draws(path, self._lifetime)
+        for entry, (_, fit) in zip(entries, self._waiting, strict=True):
             on_disk: Json = {group: storage.Arrays(entry["arrays"][group], draws) for group in DRAW_GROUPS}
-            fits.append(replace(fit, posterior=replace(fit.posterior, **on_disk)))
-        return fits
+            self._written.append(replace(fit, posterior=replace(fit.posterior, **on_disk)))
+        self._waiting, self._waiting_bytes = [], 0
 
     def _write(self, name: str, content: bytes | memoryview) -> Path:
         try:
