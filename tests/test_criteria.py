@@ -164,7 +164,13 @@ def test_rows_sum_to_the_likelihood_that_was_sampled(boundary):
     density = Density(compile_model(model, case), case.inputs)
     points = np.random.default_rng(0).normal(0, 0.5, (density.size, 4))
     draws = {name: values[0] for name, values in density.constrain(points.T[None]).items()}
-    rows = RowLikelihood(Predictions(model, case, draws)).conditional()
+    predictions = Predictions(model, case, draws)
+    likelihood = RowLikelihood(predictions)
+    rows = likelihood.conditional()
+    [eta] = predictions.linear_predictors(predictions.table, predictions.table)
+    for block in (slice(0, 1), slice(1, 10), slice(10, len(frame))):  # as residuals ask for them
+        own = likelihood.of_block(block, {part: values[block] for part, values in eta.items()})
+        np.testing.assert_allclose(own, rows.T[block])
     np.testing.assert_allclose(rows.sum(axis=1), density.terms(points)[1])
     np.testing.assert_allclose(density.unconstrain(draws), points)
 

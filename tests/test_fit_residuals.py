@@ -276,11 +276,8 @@ def test_a_replicate_of_proportions_has_the_same_design_and_new_responses(mixed)
 def test_every_familys_cdf_runs_on_blocks_of_draws(name, quantile, shapes):
     levels, eta, rho = np.array([[0.01], [0.4], [0.97]]), np.full((3, 2), -0.4), np.full((3, 2), 3.0)
     y = tw.families.FAMILIES[name].ppf(levels, -0.4, 3.0, *shapes, q=quantile)
-    log_cdf, log_density = proportion._family_program(name, quantile)(
-        y, eta, rho, *(np.full((1, 2), s) for s in shapes)
-    )
+    [log_cdf] = proportion._log_cdf(name, quantile)(y, eta, rho, *(np.full((1, 2), s) for s in shapes))
     assert np.exp(log_cdf) == pytest.approx(np.tile(levels, 2), abs=1e-6)
-    assert log_density.shape == (3, 2)
     assert (eta.max(), rho.min()) == (-0.4, 3.0)
 
 

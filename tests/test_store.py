@@ -201,11 +201,13 @@ nuts.run_chains = interrupted
 def test_a_full_disk(data, undisturbed, tmp_path):
     # After the first chunk, the system refuses to let any file grow past 10 kB.
     before = """
-write = store.Store._write_chunk
-def filling(self):
-    write(self)
-    resource.setrlimit(resource.RLIMIT_FSIZE, (10_000, 10_000))
-store.Store._write_chunk = filling
+write = store.Store._write
+def filling(self, name, content):
+    path = write(self, name, content)
+    if name != store.INDEX:
+        resource.setrlimit(resource.RLIMIT_FSIZE, (10_000, 10_000))
+    return path
+store.Store._write = filling
 """
     assert (
         "What was stored before is safe"

@@ -93,7 +93,9 @@ class RowLikelihood:
         for term in self.terms:
             kept = slice(*np.searchsorted(term.rows, (rows.start, rows.stop)))
             if len(own := term.rows[kept] - rows.start):
-                given = [(eta[part] if len(eta[part]) == 1 else eta[part][own])[:, None] for part in term.parts]
+                given = [
+                    (eta[part] if len(eta[part]) == 1 else eta[part][own])[:, None] for part in term.parts
+                ]
                 result[own] += self.evaluate(term, term.values[kept], given, np.arange(self.count))[:, 0]
         return result
 

@@ -186,7 +186,9 @@ class Store:
             return
         # Made in memory, because HDF5 does not recover from a full disk.
         content, first = io.BytesIO(), self._waiting[0][1]
-        entries = storage.write(content, storage.heading(first.model, first.seed, None, (), {}), self._waiting)
+        entries = storage.write(
+            content, storage.heading(first.model, first.seed, None, (), {}), self._waiting
+        )
         path = self._write(
             f"{CHUNKS}/{secrets.token_hex(8)}-{_checksum(content.getbuffer())}.nc", content.getbuffer()
         )
