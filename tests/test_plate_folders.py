@@ -246,3 +246,23 @@ def test_plates_whose_names_look_like_durations(tmp_path):
         for read, hours in enumerate(DAYS):
             write(tmp_path / f"{plate}_{hours}h.txt", run.grid(read))
     assert_reads(tw.read_plates(tmp_path), N1.truth("16S"), T1.truth("2D"))
+
+
+def test_a_grid_titled_as_a_map_is_skipped_with_a_note(tmp_path):
+    run = Run()
+    rows = [
+        *run.grids(lambda at, hours: [["OD600"], [f"Time {hours} h"]]),
+        ["Dilutions"],
+        *Run(seed=1).grid(0),
+    ]
+    frame = tw.read_plates(write(tmp_path / "run.txt", rows))
+    assert_reads(frame, run.truth())
+    assert noted(frame, "suggest a map")
+
+
+def test_lines_joined_by_quotation_marks_are_noted_in_every_file(tmp_path):
+    for seed, name in enumerate(("first", "second")):
+        path = write(tmp_path / f"{name}.txt", Run(seed=seed).across())
+        path.write_text('"Notes\tone\ntwo"\n' + path.read_text())
+    frame = tw.read_plates(tmp_path)
+    assert noted(frame, "first.txt as one row") and noted(frame, "second.txt as one row")

@@ -50,11 +50,13 @@ def _numbered_rows(
     reader = csv.reader(chain(_lines(text, separator), ["\n"]), delimiter=separator, skipinitialspace=True)
     start = previous_start = 1
     row: list[str] = []
+    is_noted = False
     try:
         for row in reader:
             if row:
                 yield start, row
-            if reader.line_num > start and not notes and any("\n" in c and separator in c for c in row):
+            if reader.line_num > start and not is_noted and any("\n" in c and separator in c for c in row):
+                is_noted = True
                 notes.append(
                     f"Read lines {start} to {reader.line_num} of {source} as one row, because a cell in "
                     "quotation marks spans them."

@@ -54,7 +54,15 @@ class Search:
                 "with time=, response= and well=; if its cells were not told apart, give separator=."
             )
         self._account_for_the_rest()
-        return _with_channels(_with_headings(sheet, self.blocks, self.taken))
+        return _with_channels(self._without_maps(_with_headings(sheet, self.blocks, self.taken)))
+
+    def _without_maps(self, blocks: list[Block]) -> list[Block]:
+        maps = [block for block in blocks if not block.is_series and is_named(MAP_TITLE, block.heading.title)]
+        if len(maps) == len(blocks):
+            return blocks
+        for block in maps:
+            self.notes.add("Skipped grids whose titles suggest a map", block.place)
+        return [block for block in blocks if block not in maps]
 
     def _account_for_the_rest(self) -> None:
         """Numbers left over are reported, and refused if they are the rows of a damaged grid."""
@@ -126,9 +134,6 @@ def _with_headings(sheet: Sheet, blocks: list[Block], taken: NDArray[np.bool_]) 
 
 def _with_channels(blocks: list[Block]) -> list[Block]:
     """A title is a channel if it tells blocks of one plate apart, or reads like one."""
-    blocks = [
-        block for block in blocks if block.is_series or not is_named(MAP_TITLE, block.heading.title)
-    ] or blocks
     titles = Counter(plate for plate, _ in {(block.heading.plate, block.heading.title) for block in blocks})
     seen: Counter[tuple] = Counter()
     named = []
