@@ -3,6 +3,7 @@
 import pandas as pd
 
 from tailwright.columns import find_column
+from tailwright.columns.naming import folded
 from tailwright.columns.numbers import distinct_texts
 
 
@@ -11,10 +12,6 @@ def as_text(cells: pd.Series) -> pd.Series:
     texts, codes = distinct_texts(cells)
     texts = texts.str.removesuffix(".0") if cells.dtype.kind == "f" else texts
     return pd.Series(texts.to_numpy(object)[codes], cells.index, dtype=object)
-
-
-def folded(label: object) -> str:
-    return str(label).strip().casefold()
 
 
 def column_like(frame: pd.DataFrame, name: str) -> str | None:

@@ -20,7 +20,7 @@ def find_column(frame: pd.DataFrame, name: str) -> str:
     """The column called `name`: exactly, or else the only one that differs in case or surrounding space."""
     columns = list(frame.columns)
     matches = [column for column in columns if column == name] or [
-        column for column in columns if _fold(column) == _fold(name)
+        column for column in columns if folded(column) == folded(name)
     ]
     if len(matches) == 1:
         return matches[0]
@@ -29,11 +29,11 @@ def find_column(frame: pd.DataFrame, name: str) -> str:
             f"{len(matches)} columns of {name_source(frame)} match {name!r}: "
             f"{join_words([quote(match) for match in matches])}. Give the exact name, or rename one."
         )
-    folded = {_fold(column): column for column in columns}
-    closest = difflib.get_close_matches(_fold(name), list(folded), n=1) or [
-        column for column in folded if _fold(name) and _fold(name) in column
+    by_folded = {folded(column): column for column in columns}
+    closest = difflib.get_close_matches(folded(name), list(by_folded), n=1) or [
+        column for column in by_folded if folded(name) and folded(name) in column
     ]
-    hint = f" Did you mean {quote(folded[closest[0]])}?" if closest else ""
+    hint = f" Did you mean {quote(by_folded[closest[0]])}?" if closest else ""
     present = join_words([quote(column) for column in columns], most=30) or "none"
     raise DataError(f"There is no column {name!r} in {name_source(frame)}.{hint} Its columns are {present}.")
 
@@ -102,8 +102,14 @@ def quote(cell: object) -> str:
     return repr(text if len(text) <= LONGEST_QUOTE else text[: LONGEST_QUOTE - 1] + "…")
 
 
-def _fold(name: object) -> str:
+def folded(name: object) -> str:
     return str(name).strip().casefold()
+
+
+def natural_order(text: str) -> list[str | int]:
+    """A sort key by which "Plate 2" comes before "plate 10"."""
+    parts = re.split(r"(\d{1,18})", text.casefold())
+    return [int(part) if at % 2 else part for at, part in enumerate(parts)]
 
 
 def _as_positions(positions: ArrayLike) -> NDArray[np.intp]:

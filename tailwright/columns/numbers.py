@@ -6,7 +6,8 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from tailwright.columns.naming import find_column
+from tailwright.columns.naming import find_column, unreadable_message
+from tailwright.errors import DataError
 
 NUMBER = r"[-+]?(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]+)?"
 
@@ -35,6 +36,12 @@ class Parsed:
     @property
     def from_stamps(self) -> bool:
         return self.start is not None
+
+    def checked(self, frame: pd.DataFrame, column: str) -> "Parsed":
+        """Refuse any unreadable cell of the column that this was parsed from."""
+        if self.unreadable.any():
+            raise DataError(unreadable_message(frame, column, self.unreadable))
+        return self
 
 
 def parse_numbers(frame: pd.DataFrame, column: str) -> Parsed:

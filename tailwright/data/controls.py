@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from tailwright.columns import Parsed, find_column, name_rows, parse_readings, parse_times, unreadable_message
+from tailwright.columns import find_column, name_rows, parse_readings, parse_times
 from tailwright.columns.naming import join_words, name_source, quote
 from tailwright.columns.numbers import distinct_texts, is_missing
 from tailwright.data.blanks import ControlCurve, background, find_odd
@@ -75,8 +75,8 @@ def split_controls(
     is_control = _flagged(frame, curves) if controls is None else _named(frame, controls, wells)
     if is_control.all():
         raise DataError(f"Every well of {name_source(frame)} is a control, so there is nothing to correct.")
-    times = _readable(frame, time, parse_times(frame, time, list(plates.values()))).values
-    readings = _readable(frame, response, parse_readings(frame, response, saturation))
+    times = parse_times(frame, time, list(plates.values())).checked(frame, time).values
+    readings = parse_readings(frame, response, saturation).checked(frame, response)
     usable = is_control & ~np.isnan(times) & ~np.isnan(readings.values)
     _require_controls(frame, plates, is_control, usable)
 
@@ -190,12 +190,6 @@ def _flagged(frame: pd.DataFrame, curves: NDArray[np.int64]) -> NDArray[np.bool_
             "well. Make them agree, or name the column that tells the plates apart."
         )
     return is_control
-
-
-def _readable(frame: pd.DataFrame, column: str, parsed: Parsed) -> Parsed:
-    if parsed.unreadable.any():
-        raise DataError(unreadable_message(frame, column, np.flatnonzero(parsed.unreadable)))
-    return parsed
 
 
 def _require_controls(

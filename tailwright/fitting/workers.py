@@ -4,9 +4,7 @@ Locally, this process starts on the jobs at once, and workers join in when they 
 small batch never waits for them. They stay alive for a few minutes, ready for the next batch.
 """
 
-import os
 import queue
-import signal
 import threading
 import time
 from collections import deque
@@ -20,15 +18,12 @@ from threadpoolctl import ThreadpoolController
 
 from tailwright.errors import ClusterError
 from tailwright.fitting.digests import software
+from tailwright.fitting.processes import ENVIRONMENT, prepare_worker
 
 MIN_JOBS_PER_WORKER = 8
 MAX_CHUNK, CHUNK_SECONDS = 64, 1.0
 MOST_UNCOLLECTED = 1000
 IDLE_SECONDS = 300
-ENVIRONMENT = {
-    **dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1"),
-    "LOKY_MAX_MEMORY_LEAK_SIZE": "1e12",  # loky would take compiled models for a leak, and restart the worker
-}
 
 
 class _Local:
@@ -152,18 +147,6 @@ def run_jobs[Job, Result](
         waiting.clear()
         if unfinished:
             pool.stop()
-
-
-def prepare_worker() -> None:
-    # Ctrl-C reaches every process in the terminal; the parent alone decides what it means.
-    signal.signal(signal.SIGINT, signal.SIG_IGN)
-    threading.Thread(target=_exit_with_parent, args=(os.getppid(),), daemon=True).start()
-
-
-def _exit_with_parent(parent: int) -> None:
-    while os.getppid() == parent:
-        time.sleep(1)
-    os._exit(1)
 
 
 _warmed = False

@@ -8,9 +8,9 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from tailwright.analyses.labels import as_text, column_like, folded
+from tailwright.analyses.labels import as_text, column_like
 from tailwright.columns import find_column
-from tailwright.columns.naming import join_words, name_source, quote
+from tailwright.columns.naming import folded, join_words, name_source, quote
 from tailwright.data.wells import canonical_well
 from tailwright.errors import DataError
 

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from tailwright.analyses.labels import as_text, column_like
-from tailwright.columns import find_column, name_rows, parse_readings, parse_times, unreadable_message
+from tailwright.columns import find_column, name_rows, parse_readings, parse_times
 from tailwright.columns.naming import join_words, name_source
 from tailwright.data.controls import marks_controls, split_controls
 from tailwright.errors import DataError
@@ -83,10 +83,8 @@ def arrange_plates(
             f"{column!r} is empty in {name_rows(every, pd.isna(names))}. Fill it in or remove them."
         )
     groups = pd.Series(names).groupby(names, sort=False).indices
-    times, signal = parse_times(every, time, list(groups.values())), parse_readings(every, response, limit)
-    for name, parsed in ((time, times), (response, signal)):
-        if parsed.unreadable.any():
-            raise DataError(unreadable_message(every, name, np.flatnonzero(parsed.unreadable)))
+    times = parse_times(every, time, list(groups.values())).checked(every, time)
+    signal = parse_readings(every, response, limit).checked(every, response)
     table = pd.DataFrame(
         {
             "time": times.values,

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from tailwright.columns import name_rows
+from tailwright.columns import as_frame, name_rows
 from tailwright.columns.naming import join_words, name_source
 from tailwright.errors import DataError, FormulaError
 from tailwright.models.formulas.design import Encoder, require_independent
@@ -38,8 +38,7 @@ class Rows:
         if new is None:
             order = np.argsort(self.positions)
             return self.table[columns].iloc[order], self.x[order]
-        is_one_row = isinstance(new, dict) and not any(map(np.ndim, new.values()))
-        frame = pd.DataFrame([new] if is_one_row else new)
+        frame = as_frame(new)
         labelled = [name for name in columns if self.table[name].dtype == "category"]
         table = read_columns(frame, columns, set(columns) - set(labelled))
         if (gaps := table.isna().any(axis=1)).any():

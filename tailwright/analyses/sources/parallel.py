@@ -1,4 +1,8 @@
-"""Run numbered refits on every core. Each has its own random stream, so no result depends on who ran it."""
+"""Run numbered refits on every core. Each has its own random stream, so no result depends on who ran it.
+
+Sending the table costs as much as several refits. So each worker is given it once, as it starts, where the lasting
+pool of `fitting.workers` would be sent it with every chunk.
+"""
 
 import time
 from collections import deque
@@ -8,6 +12,7 @@ import loky
 import numpy as np
 from threadpoolctl import threadpool_limits
 
+from tailwright.fitting.processes import ENVIRONMENT, prepare_worker
 from tailwright.progress import progress_bar
 
 type Refit = Callable[[int], np.ndarray]
@@ -36,8 +41,6 @@ def run_refits(
             record([len(results)], [refit(len(results))])
             each = (time.perf_counter() - start) / (len(results) - 1)
         if left := range(len(results), count):
-            from tailwright.fitting.workers import ENVIRONMENT
-
             step = int(CHUNK_SECONDS / each) + 1
             chunks = [left[first : first + step] for first in range(0, len(left), step)]
             pool = loky.ProcessPoolExecutor(
@@ -62,8 +65,6 @@ _refit: Refit
 
 
 def _receive(refit: Refit) -> None:
-    from tailwright.fitting.workers import prepare_worker
-
     global _refit
     _refit = refit
     prepare_worker()

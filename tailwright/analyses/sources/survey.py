@@ -8,7 +8,7 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
-from tailwright.columns import find_column, name_rows, parse_numbers, parse_times, unreadable_message
+from tailwright.columns import find_column, name_rows, parse_numbers, parse_times
 from tailwright.columns.naming import counted, join_words, name_source, quote
 from tailwright.columns.numbers import distinct_texts
 from tailwright.columns.times import stamps_from_text
@@ -157,10 +157,7 @@ def _read(frame: pd.DataFrame, name: str, as_factor: bool) -> pd.Series:
     """Floats or a Categorical. Dates become days since the earliest."""
     name = find_column(frame, name)
     if not as_factor and _holds_times(frame[name]):
-        times = parse_times(frame, name)
-        if times.unreadable.any():
-            raise DataError(unreadable_message(frame, name, times.unreadable))
-        return pd.Series(times.values / 24, name=name)
+        return pd.Series(parse_times(frame, name).checked(frame, name).values / 24, name=name)
     check_labels(frame, name, may_be_numbers=not as_factor)
     values = read_columns(frame, [name], numeric=())[name]
     return pd.Series(as_labels(values), name=name) if as_factor else values

@@ -100,9 +100,3 @@ def trimmed(text: str) -> str:
     """Without the punctuation that is left when a phrase is cut out."""
     text = re.sub(r"\( *\)|\[ *\]", "", text)
     return " ".join(re.sub(r"([_-])[_-]+", r"\1", text).split()).strip(" _-–,;:./=@")
-
-
-def natural_order(text: str) -> list[str | int]:
-    """A sort key by which "Plate 2" comes before "Plate 10"."""
-    parts = re.split("([0-9]{1,18})", text.casefold())
-    return [int(part) if at % 2 else part for at, part in enumerate(parts)]

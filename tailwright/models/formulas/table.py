@@ -1,13 +1,12 @@
 """The columns that a formula uses, as floats and categoricals."""
 
-import re
 from collections.abc import Collection, Sequence
 
 import numpy as np
 import pandas as pd
 
 from tailwright.columns import find_column, name_rows, parse_numbers, unreadable_message
-from tailwright.columns.naming import join_words, quote
+from tailwright.columns.naming import join_words, natural_order, quote
 from tailwright.columns.numbers import distinct_texts, is_missing, numbers_from_text
 from tailwright.columns.origin import recall_lines
 from tailwright.errors import DataError
@@ -41,12 +40,7 @@ def _holds_measurements(cells: pd.Series) -> bool:
 
 
 def read_numbers(frame: pd.DataFrame, name: str) -> np.ndarray:
-    parsed = parse_numbers(frame, name)
-    if parsed.unreadable.any():
-        raise DataError(
-            unreadable_message(frame, find_column(frame, name), np.flatnonzero(parsed.unreadable))
-        )
-    return parsed.values
+    return parse_numbers(frame, name).checked(frame, name).values
 
 
 def _labels(cells: pd.Series) -> pd.Categorical:
@@ -56,15 +50,8 @@ def _labels(cells: pd.Series) -> pd.Categorical:
         return cells.array.rename_categories(list(names))
     texts, codes = distinct_texts(cells)
     labels = texts.str.normalize("NFC").mask(texts.isin(MISSING_LABELS))
-    order = sorted(set(labels.dropna()), key=_natural)
+    order = sorted(set(labels.dropna()), key=lambda label: (natural_order(label), label))
     return pd.Categorical(labels.to_numpy(dtype=object)[codes], categories=order)
-
-
-def _natural(label: str) -> tuple[list[object], str]:
-    """Sorts "plot 9" before "plot 10", whatever the case."""
-    return [
-        int(part) if i % 2 else part for i, part in enumerate(re.split(r"(\d{1,18})", label.casefold()))
-    ], label
 
 
 def as_labels(values: pd.Series) -> pd.Categorical:

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, ClassVar
 import numpy as np
 import pandas as pd
 
-from tailwright.columns import as_frame, find_column, parse_times, unreadable_message
+from tailwright.columns import as_frame, find_column, parse_times
 from tailwright.errors import DataError
 from tailwright.models.contract import Case, Draws, Findings
 from tailwright.models.growth import answers, simulation
@@ -312,9 +312,7 @@ class GrowthCurve(Sigmoid, Replaceable):
         times = parse_times(frame, column)
         if times.from_stamps:
             raise DataError("Give the times to predict as hours since the first read, not as time stamps.")
-        if times.unreadable.any():
-            raise DataError(unreadable_message(frame, column, np.flatnonzero(times.unreadable)))
-        return times.values
+        return times.checked(frame, column).values
 
     def describe(self, case: Case | None = None) -> list[str]:
         family = "Normal(sigma)" if self.errors == "normal" else "Student-t(nu, sigma)"

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import expit
 
-from tailwright.columns import find_column, name_rows
+from tailwright.columns import as_frame, find_column, name_rows
 from tailwright.errors import DataError
 from tailwright.models.contract import Case, Draws
 from tailwright.models.formulas.design import Encoder
@@ -54,10 +54,8 @@ class Predictions:
         typical: bool = False,
         seed: int = 0,
     ) -> tuple[pd.DataFrame, Iterator[np.ndarray]]:
-        if isinstance(new, dict) and not any(map(np.ndim, new.values())):
-            new = [new]
         fitted = np.argsort(self.case.observed["position"])
-        table = self.table.iloc[fitted] if new is None else self._read(pd.DataFrame(new))
+        table = self.table.iloc[fitted] if new is None else self._read(as_frame(new))
         shown = table[
             [name for name in dict.fromkeys(self.columns[0] + self.columns[1]) if table[name].notna().any()]
         ]
