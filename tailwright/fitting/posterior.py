@@ -37,11 +37,11 @@ def merge_chains(variables: Draws) -> dict[str, np.ndarray]:
     return {name: values.reshape(-1, *values.shape[2:]) for name, values in variables.items()}
 
 
-def evenly(draws: Mapping[str, np.ndarray], count: int) -> dict[str, np.ndarray]:
-    """`count` evenly spaced draws, or all if there are fewer."""
+def evenly(draws: Mapping[str, np.ndarray], count: int, *, repeat: bool = False) -> dict[str, np.ndarray]:
+    """`count` evenly spaced draws. If there are fewer, all of them, or with `repeat` some more than once."""
     total = len(next(iter(draws.values())))
-    chosen = np.arange(min(count, total)) * total // min(count, total)
-    return {name: values[chosen] for name, values in draws.items()}
+    count = count if repeat else min(count, total)
+    return {name: values[np.arange(count) * total // count] for name, values in draws.items()}
 
 
 def intervals(draws: np.ndarray, level: float) -> np.ndarray:

@@ -18,12 +18,9 @@ POWERS, THRESHOLD = (0.99, 1.01), 0.05  # ArviZ's
 
 def log_priors(fit: "Fit") -> dict[str, np.ndarray]:
     """Each draw's log density under every top-level prior. Group effects and latent values are not priors."""
-    program, names = compile_model(fit.model, fit.case).top_priors
-    draws, kept = fit.variables, [name for name in names if name not in fit.case.latent]
-    values = program.bind(fit.case.inputs)(
-        *(draws.get(name, fit.posterior.latent.get(name)) for name in names)
-    )
-    return {name: value for name, value in zip(names, values, strict=True) if name in kept and np.ndim(value)}
+    (program, names), draws = compile_model(fit.model, fit.case).top_priors(fit.case.latent), fit.variables
+    values = program.bind(fit.case.inputs)(*(draws[name] for name in names))
+    return {name: value for name, value in zip(names, values, strict=True) if np.ndim(value)}
 
 
 def prior_sensitivity(fit: "Fit", priors: Sequence[str] | None) -> pd.DataFrame:

@@ -34,6 +34,7 @@ class CompiledModel:
         self.model, self.reusable, self.is_discrete = model, reusable, bool(model.discrete_value_vars)
         self.values = [model.rvs_to_values[rv] for rv in model.free_RVs]
         self._batches = [pt.tensor(shape=(None, *v.type.shape), dtype=v.dtype) for v in self.values]
+        self._log_priors: dict[tuple[Variable, ...], Program] = {}
         # None stands for a length that the data set, so that one compilation serves every size.
         self._shapes: list[Shape] = [v.type.shape for v in self.values]
         if not reusable:
@@ -145,15 +146,23 @@ class CompiledModel:
             return None
         return program
 
-    @cached_property
-    def top_priors(self) -> tuple[Program, list[str]]:
+    def top_priors(self, leave_out: Collection[str]) -> tuple[Program, list[str]]:
         """The log density, on its own scale, of each variable whose prior depends on no other; and their names."""
         free = set(self.model.free_RVs)
-        tops = [rv for rv in self.model.free_RVs if free.isdisjoint(ancestors(rv.owner.inputs))]
+        tops = tuple(
+            rv
+            for rv in self.model.free_RVs
+            if rv.name not in leave_out and free.isdisjoint(ancestors(rv.owner.inputs))
+        )
+        if tops not in self._log_priors:
+            self._log_priors[tops] = self._log_priors_of(tops)
+        return self._log_priors[tops], [rv.name for rv in tops]
+
+    def _log_priors_of(self, tops: Sequence[Variable]) -> Program:
         values = [rv.type() for rv in tops]
         terms = [self._simplify(pm.logp(rv, value).sum()) for rv, value in zip(tops, values, strict=True)]
         batches = {value: pt.tensor(shape=(None, *value.type.shape), dtype=value.dtype) for value in values}
-        return Program(list(batches.values()), vectorize_graph(terms, batches)), [rv.name for rv in tops]
+        return Program(list(batches.values()), vectorize_graph(terms, batches))
 
     @cached_property
     def initial(self) -> Program:

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, ClassVar
 import numpy as np
 
 from tailwright.diagnostics.residuals.scores import Scores
+from tailwright.fitting.posterior import evenly
 from tailwright.fitting.residuals.rows import Rows
 from tailwright.models.contract import Case, Model
 
@@ -57,8 +58,9 @@ class Source(ABC):
     def draws(self, count: int, rng: np.random.Generator | None = None) -> Mapping[str, np.ndarray]:
         """Evenly spaced draws, or random ones if given a generator."""
         variables = self.fit.complete_draws
-        total = len(next(iter(variables.values())))
-        chosen = np.arange(count) * total // count if rng is None else rng.integers(total, size=count)
+        if rng is None:
+            return evenly(variables, count, repeat=True)
+        chosen = rng.integers(len(next(iter(variables.values()))), size=count)
         return {name: values[chosen] for name, values in variables.items()}
 
 
