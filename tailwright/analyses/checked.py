@@ -1,5 +1,6 @@
 """An analysis that can fail its checks. Like a `Fit`, it then gives no answer."""
 
+from abc import abstractmethod
 from types import ModuleType
 from typing import ClassVar
 
@@ -13,6 +14,15 @@ from tailwright.reports.section import Section
 
 class Checked(Analysis):
     words: ClassVar[ModuleType]  # has the functions title, answer, verdict and tables
+
+    @property
+    @abstractmethod
+    def fault(self) -> str | None:
+        """The first check that fails."""
+
+    @property
+    def reliable(self) -> bool:
+        return self.fault is None
 
     @property
     def title(self) -> str:

@@ -22,7 +22,10 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 DRAWS, MOST_SIMULATIONS, MOST_CELLS = 1000, 400, 20_000_000
-CAPTION = "The data, over data sets simulated from the priors on the same design."
+CAPTION = (
+    "The data, over data sets simulated from the priors on the same design. Priors that suit the data give lines "
+    "on both sides of it."
+)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -32,6 +35,7 @@ class PriorPredictive(Analysis):
     simulated: np.ndarray  # row, data set
     times: pd.Series | None
     series: np.ndarray | None
+    first_series: str  # the name of the one that is drawn over time
 
     software: ClassVar[tuple[str, ...]] = ("PyMC", "NumPy")
 
@@ -102,11 +106,11 @@ class PriorPredictive(Analysis):
         return prior_figure(self)
 
     def sections(self) -> list[Section]:
-        methods = [*self.prior.model.describe(self.prior.case), f"The seed was {self.prior.seed}."]
+        methods = f"This model simulated {self.simulated.shape[1]:,} data sets. The seed was {self.prior.seed}."
         return [
             Section("Figure", figures=[(CAPTION, self.plot())]),
             Section("Priors", tables=self.tables()),
-            Section("Methods", methods),
+            Section("Methods", [methods], listing=self.prior.model.describe(self.prior.case)),
         ]
 
 
@@ -126,4 +130,6 @@ def prior_predictive(
     if np.isnan(simulated).any():
         raise DataError("The priors allow values at which the model is undefined. Narrow them.")
     times = rows.column(source.time, "time") if source.time else None
-    return PriorPredictive(prior, observed, np.nan_to_num(simulated.astype(float)), times, rows.series)
+    labels = [] if rows.series is None else [c for name, c in rows.columns.items() if name != source.time]
+    first = ", ".join(str(cells[rows.series == 0][0]) for cells in labels)
+    return PriorPredictive(prior, observed, np.nan_to_num(simulated.astype(float)), times, rows.series, first)

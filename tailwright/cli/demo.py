@@ -22,5 +22,5 @@ def run(options: Namespace) -> None:
     growth.parse_args(AS_GROWTH, options)
     plates = ecoplates(seed=options.seed)
     study = analyse(plates, PLATE_COLUMNS, options)
-    folder.write(study.writers(options) | {DATA_FILE: partial(write_csv, plates)})
-    print(f"{study}\n\nWrote {options.out / 'report.html'}, with the tables and the readings beside it.")
+    written = folder.write(study.writers(options) | {DATA_FILE: partial(write_csv, plates)})
+    print(f"{study}\n\n{written}")

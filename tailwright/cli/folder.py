@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import re
 from argparse import Namespace
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
@@ -10,6 +11,7 @@ from typing import Any
 
 import pandas as pd
 
+from tailwright.columns.naming import join_words
 from tailwright.data.tables import read_table
 from tailwright.errors import ClusterError, DataError
 from tailwright.files import replacing
@@ -31,7 +33,7 @@ class Folder:
     """An output folder. A ledger of checksums tells our earlier results from anyone else's files."""
 
     def __init__(self, path: Path, names: Sequence[str], inputs: Sequence[Path] = ()) -> None:
-        """Refuse, before any fitting, to write over `names` unless an earlier run made them."""
+        """Refuse, before any fitting, to write over `names` unless an earlier run made them. The report is first."""
         if path.exists() and not path.is_dir():
             raise DataError(f"{path} is a file. Give --out a folder.")
         self.path, self.names = path, names
@@ -51,8 +53,8 @@ class Folder:
                 "Give --out another folder."
             )
 
-    def write(self, writers: Mapping[str, Callable[[Path], object]]) -> None:
-        """Write these files, and remove earlier results that they make stale."""
+    def write(self, writers: Mapping[str, Callable[[Path], object]]) -> str:
+        """Write these files, remove earlier results that they make stale, and say what was written."""
         for name in self.names:
             if name in writers:
                 writers[name](self.path / name)
@@ -61,6 +63,9 @@ class Folder:
                     temporary.write_text(json.dumps(self.ledger))
             else:
                 (self.path / name).unlink(missing_ok=True)
+        report, *others = (name for name in self.names if name in writers)
+        beside = list(dict.fromkeys(re.sub("/.*", "/", name) for name in others))
+        return f"Wrote {self.path / report}, with {join_words(beside, most=len(beside))} beside it."
 
 
 def _checksum(path: Path) -> str:

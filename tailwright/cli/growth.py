@@ -47,8 +47,8 @@ OUTPUTS = (
 def run(options: Namespace) -> None:
     folder = Folder(options.out, OUTPUTS, options.paths)
     study = analyse(*read_readings(options), options)
-    folder.write(study.writers(options))
-    print(f"{study}\n\nWrote {options.out / 'report.html'}, with summary.csv and the other tables beside it.")
+    written = folder.write(study.writers(options))
+    print(f"{study}\n\n{written}")
 
 
 @dataclass
@@ -63,10 +63,7 @@ class Study:
     treatment: str | None = None  # the column of treatments, if each plate has one
 
     def __str__(self) -> str:
-        batch, view = self.batch, GrowthView()
-        lead = [view.batch_answer(batch), text.batch_verdict(batch), *batch.notes[:MOST_NOTES]]
-        lead += ["(The report has more notes on the data.)"] * (len(batch.notes) > MOST_NOTES)
-        parts = [text.lead_and_tables(lead, [("", text.cut_table(view.overview(batch), text.MAX_ROWS))])]
+        parts = [text.batch_text(self.batch, with_residuals=True, most_notes=MOST_NOTES)]
         if self.ranking is not None:
             parts.append(ranking_section(self.ranking, self.batch.model.kind).paragraphs[0])
         if self.indices:
@@ -106,8 +103,7 @@ class Study:
         sections += [] if self.ranking is None else [ranking_section(self.ranking, self.batch.model.kind)]
         if methods := [analysis.methods() for analysis in (self.contrast, self.indices) if analysis]:
             sections.append(Section("How the plates were analysed", methods))
-        lead = self.contrast.answer if self.contrast else ""
-        return write_batch_report(self.batch, path, sections, lead, controls=self.controls)
+        return write_batch_report(self.batch, path, sections, self.contrast, controls=self.controls)
 
     def _figures(self) -> dict[str, "Figure"]:
         captioned = self.contrast.figures() if self.contrast else {}

@@ -6,15 +6,21 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
+import pandas as pd
+
 from tailwright.cli.folder import Folder, fit_settings, read_input, write_csv
+from tailwright.columns.naming import quote
 from tailwright.errors import DataError
 from tailwright.fitting.api import fit
 from tailwright.fitting.compare import compare
 from tailwright.models import Proportion
+from tailwright.reports import text
 from tailwright.reports.html import write_fit_report
+from tailwright.reports.numbers import formatted
 from tailwright.reports.residuals import words
 
 OUTPUTS = ("report.html", "summary.csv", "effects.csv", "groups.csv", "comparison.csv", "fit.nc")
+DOUBTS = {True: "", False: "its DIC is not reliable"}
 MODEL_OPTIONS = (
     "quantile",
     "precision",
@@ -41,10 +47,12 @@ def run(options: Namespace) -> None:
         name: fit(model, table, **fit_settings(options)) for name, model in models.items()
     }
     reliable = {name: each for name, each in fits.items() if each.reliable}
-    residuals = {each: each.residuals() for each in reliable.values()}
+    residuals = {each: words.examine(each) for each in fits.values()}
     ranking = compare(reliable) if len(reliable) > 1 else None
     if ranking is not None:
-        ranking["residuals"] = [residuals[reliable[name]].verdict for name in ranking.index]
+        ranking["residuals"] = [
+            words.brief(residuals[fits[name]]).partition(":")[0] for name in ranking.index
+        ]
     result = fits[next(iter(reliable or fits)) if ranking is None else ranking.index[0]]
 
     signs = result.coefficients()[["quantity", "p_negative", "p_positive"]]
@@ -55,7 +63,7 @@ def run(options: Namespace) -> None:
             "groups.csv": result.groups(),
         }
     notes = [
-        f"{name} failed its checks, and is left out."
+        f"{quote(name)} failed its checks, and is left out."
         for name in fits
         if name not in reliable and len(fits) > 1
     ]
@@ -65,20 +73,16 @@ def run(options: Namespace) -> None:
     tables = {name: table for name, table in tables.items() if len(table)}
     writers: dict[str, Any] = {name: partial(write_csv, table) for name, table in tables.items()}
     shown = replace(result, data_notes=(*notes, *result.data_notes)) if notes else result
-    overview = tables["comparison.csv"].round(1).rename(columns=_heading) if ranking is not None else None
-    writers["report.html"] = partial(write_fit_report, shown, overview=overview)
-    folder.write(writers | ({"fit.nc": result.save} if options.save else {}))
-    if ranking is not None:
-        print(f"{ranking!r}\n")
-    for note in notes[ranking is not None :]:
-        print(note)
-    print(f"{result}\n")
-    if result.reliable:
-        print(f"Residuals: {words.answer(residuals[result])}\n")
-    print(f"Wrote {options.out / 'report.html'}, with {', '.join(tables)} beside it.")
+    overview = None if ranking is None else _ranking_table(ranking)
+    writers["report.html"] = partial(write_fit_report, shown, residuals[result], overview=overview)
+    written = folder.write(writers | ({"fit.nc": result.save} if options.save else {}))
+    print(f"{text.fit_text(shown, residuals[result], overview)}\n\n{written}")
     if not result.reliable:
         sys.exit(1)
 
 
-def _heading(column: str) -> str:
-    return "DIC" if column == "dic" else column.replace("_", " ")
+def _ranking_table(ranking: pd.DataFrame) -> pd.DataFrame:
+    numbers = ranking.select_dtypes(float).map(formatted, form=".1f")
+    numbers.columns = ["DIC" if name == "dic" else name.replace("_", " ") for name in numbers]
+    table = numbers.assign(residuals=ranking["residuals"], note=ranking["reliable"].map(DOUBTS))
+    return table.rename_axis("family").reset_index()

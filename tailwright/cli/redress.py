@@ -10,7 +10,6 @@ from tailwright.analyses.dilution.measurements import with_repeats_averaged
 from tailwright.analyses.redress import redress
 from tailwright.analyses.result import Analysis
 from tailwright.cli.folder import Folder, read_input, write_csv
-from tailwright.columns.naming import join_words
 from tailwright.errors import DataError
 
 OUTPUTS = (
@@ -56,11 +55,10 @@ def run(options: Namespace) -> None:
         tables |= {summary: corrected.summary(), "reliability.csv": corrected.reliability()}
 
     writers: dict[str, Any] = {name: partial(write_csv, each) for name, each in tables.items()}
-    folder.write(writers | {name: each.report for name, each in reports.items()})
+    written = folder.write(writers | {name: each.report for name, each in reports.items()})
     for each in reports.values():
         print(f"{each}\n")
-    beside = join_words([*list(reports)[1:], *tables], most=len(OUTPUTS))
-    print(f"Wrote {options.out / 'report.html'}, with {beside} beside it.")
+    print(written)
     if not all(each.reliable for each in reports.values()):
         sys.exit(1)
 

@@ -24,6 +24,9 @@ from tailwright.errors import DataError
 from tailwright.fitting.api import fit, fit_each
 from tailwright.models import River
 from tailwright.models.river.table import holds
+from tailwright.reports import text
+from tailwright.reports.html import write_fit_report
+from tailwright.reports.residuals.words import examine
 
 OUTPUTS = (
     "report.html",
@@ -66,8 +69,15 @@ def run(options: Namespace) -> None:
         tables |= {"probabilities.csv": result.probabilities(), "sanity_checks.csv": result.sanity_checks()}
     writers: dict[str, Any] = {name: partial(write_csv, table) for name, table in tables.items()}
     saved = {"fits.nc" if options.by else "fit.nc": result.save} if options.save else {}
-    folder.write(writers | {"report.html": result.report} | saved)
-    print(f"{result}\n\nWrote {options.out / 'report.html'}, with {', '.join(tables)} beside it.")
+    if options.by:
+        writers["report.html"], shown = result.report, text.batch_text(result, with_residuals=True)
+    else:
+        residuals = examine(result)
+        writers["report.html"], shown = (
+            partial(write_fit_report, result, residuals),
+            text.fit_text(result, residuals),
+        )
+    print(f"{shown}\n\n{folder.write(writers | saved)}")
     if not (options.by or result.reliable):
         sys.exit(1)
 
@@ -131,8 +141,8 @@ def _model(options: Namespace) -> River:
         raise DataError(str(error)) from error
 
 
-def _number(text: str) -> float | str:
+def _number(typed: str) -> float | str:
     try:
-        return float(text.replace(",", "."))
+        return float(typed.replace(",", "."))
     except ValueError:
-        return text
+        return typed

@@ -9,7 +9,6 @@ import pandas as pd
 
 from tailwright.analyses.sources.api import compare_sources
 from tailwright.cli.folder import Folder, read_input, write_csv
-from tailwright.columns.naming import join_words
 
 OUTPUTS = ("report.html", "summary.csv", "tests.csv", "curves.csv")
 
@@ -24,9 +23,9 @@ def run(options: Namespace) -> None:
         tables["curves.csv"] = pd.concat(
             [result.two_models.curves(column.name) for column in result.survey.covariates]
         )
-    folder.write(
+    written = folder.write(
         {name: partial(write_csv, table) for name, table in tables.items()} | {"report.html": result.report}
     )
-    print(f"{result}\n\nWrote {options.out / 'report.html'}, with {join_words(list(tables))} beside it.")
+    print(f"{result}\n\n{written}")
     if not result.reliable:
         sys.exit(1)

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import cached_property
 from os import PathLike
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 import pandas as pd
@@ -14,6 +14,7 @@ from tailwright.fitting.posterior import DEFAULT_LEVEL
 from tailwright.fitting.result import INTERVAL_COLUMNS, Fit
 from tailwright.models.contract import Model
 from tailwright.reports import text
+from tailwright.reports.residuals.words import brief, examine
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -23,6 +24,9 @@ Key = tuple[Any, ...]
 
 class Batch:
     """Fits by key, in the order of the data: ``batch["N1", "B3"]`` is an ordinary `Fit`."""
+
+    # The residuals of a user's own model are compiled for each fit. With no limit, `status` has their verdict.
+    most_examined: ClassVar[int | None] = 40
 
     def __init__(
         self,
@@ -108,12 +112,22 @@ class Batch:
         ]
         columns = ["method", "reliable", *self.model.labels, "note"]
         table = pd.DataFrame(rows, columns=columns).fillna(dict.fromkeys(self.model.labels, ""))
-        for name, cells in self._more_status().items():
-            table.insert(len(table.columns) - 1, name, cells)
+        if self.most_examined is None:
+            table.insert(len(table.columns) - 1, "goodness_of_fit", self.goodness_of_fit)
         return self._keys().rename(columns={name: f"{name} (given)" for name in table}).join(table)
 
-    def _more_status(self) -> dict[str, list[str]]:
-        return {}
+    @cached_property
+    def goodness_of_fit(self) -> list[str]:
+        """Each item's verdict from `Fit.residuals`, with the tests that fail. Worked out on first use."""
+        reliable = [key for key, fit in self.fits.items() if fit.reliable]
+        examined = set(reliable[: self.most_examined])
+        beyond = f"Only the first {self.most_examined} are."
+        return [
+            brief(examine(result) if key in examined else beyond)
+            if isinstance(result, Fit) and result.reliable
+            else ""
+            for key, result in self.results.items()
+        ]
 
     def predict(self, new: Any = None, level: float = DEFAULT_LEVEL) -> pd.DataFrame:
         """Every reliable fit's `Fit.predict`, after the key columns."""

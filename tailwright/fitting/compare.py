@@ -7,11 +7,12 @@ from typing import Any, ClassVar
 import numpy as np
 import pandas as pd
 
-from tailwright.columns.naming import join_words
+from tailwright.columns.naming import join_words, quote
 from tailwright.diagnostics.criteria import CRITERIA, LogLikelihood
 from tailwright.errors import DataError, UnreliableFitError
 from tailwright.fitting.likelihood import data_digest, group_factors
 from tailwright.fitting.result import Fit
+from tailwright.reports.numbers import formatted
 
 # A smaller difference in deviance matters little for prediction, however small its standard error.
 LEAST_DIFFERENCE = 4.0
@@ -24,11 +25,15 @@ class Comparison(pd.DataFrame):
     verdict: str
 
     def __repr__(self) -> str:
-        return f"{self.verdict}\n\n{self.to_string(float_format='{:.1f}'.format)}"
+        return f"{self.verdict}\n\n{self.to_string(float_format=_one_place)}"
 
     def _repr_html_(self) -> str:
-        table = self.to_html(float_format="{:.1f}".format, border=0)
+        table = self.to_html(float_format=_one_place, border=0)
         return f'<div class="tex2jax_ignore mathjax_ignore"><p>{escape(self.verdict)}</p>{table}</div>'
+
+
+def _one_place(value: float) -> str:
+    return formatted(value, ".1f")
 
 
 def compare(
@@ -46,12 +51,12 @@ def compare(
         or not all(isinstance(fit, Fit) for fit in fits.values())
     ):
         raise TypeError('Give two or more fits by name, as in tw.compare({"beta": a, "johnson_t": b}).')
-    if failed := [str(name) for name, fit in fits.items() if not fit.reliable]:
-        raise UnreliableFitError(f"{join_words(failed)} failed its checks, so it cannot be compared.")
+    if failed := [quote(name) for name, fit in fits.items() if not fit.reliable]:
+        raise UnreliableFitError(f"A fit that failed its checks cannot be compared: {join_words(failed)}.")
     first, *rest = fits
-    if differing := [str(name) for name in rest if data_digest(fits[name]) != data_digest(fits[first])]:
+    if differing := [quote(name) for name in rest if data_digest(fits[name]) != data_digest(fits[first])]:
         raise DataError(
-            f"{join_words(differing)} and {first} were not fitted to the same observations, in the same order and "
+            f"{join_words([*differing, quote(first)])} were not fitted to the same observations, in the same order and "
             "on the same scale, so their likelihoods cannot be compared. Check for rows that only one left out."
         )
     scores = {
@@ -71,7 +76,9 @@ def compare(
         }
     table = Comparison(pd.DataFrame.from_dict(rows, orient="index"))
     best = scores[ranked[0]]
-    doubts = [f"For {name}, {'; '.join(score.doubts)}." for name, score in scores.items() if score.doubts]
+    doubts = [
+        f"For {quote(name)}, {'; '.join(score.doubts)}." for name, score in scores.items() if score.doubts
+    ]
     notes = dict.fromkeys(score.note for score in scores.values() if score.note)
     table.verdict = " ".join([_verdict(table, best.name, len(best.pointwise)), *notes, *doubts])
     return table
@@ -111,10 +118,10 @@ def _verdict(table: pd.DataFrame, criterion: str, units: int) -> str:
     best, others = table.index[0], table[1:]
     clear = clearly_worse(others, units)
     beaten, tied = (
-        join_words([str(name) for name in others.index[chosen]]) if chosen.any() else ""
+        join_words([quote(name) for name in others.index[chosen]]) if chosen.any() else ""
         for chosen in (clear, ~clear)
     )
-    opening = f"{best} has the lowest {criterion}"
+    opening = f"{quote(best)} has the lowest {criterion}"
     if not tied:
         return f"{opening}, and the data tell it apart from {beaten}."
     return f"{opening}, but the data cannot tell it from {tied}." + f" It does better than {beaten}." * bool(

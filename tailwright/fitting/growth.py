@@ -1,6 +1,5 @@
 """What fits of growth curves add to `Fit` and `Batch`."""
 
-from functools import cached_property
 from typing import cast
 
 import numpy as np
@@ -13,7 +12,6 @@ from tailwright.fitting.posterior import DEFAULT_LEVEL, intervals
 from tailwright.fitting.result import INTERVAL_COLUMNS, Fit
 from tailwright.models.growth import GrowthCurve, answers
 from tailwright.reports.numbers import probability
-from tailwright.reports.residuals.words import brief
 
 MAX_POINTS = 100_000
 CURVE_DRAWS = 1000
@@ -131,9 +129,8 @@ class GrowthFit(Fit):
 
 
 class GrowthBatch(Batch):
-    """Its status has `goodness_of_fit`: the verdict of `Fit.residuals`, with the tests that fail."""
-
     model: GrowthCurve
+    most_examined = None
 
     def curves(self, points: int = 50, level: float = DEFAULT_LEVEL) -> pd.DataFrame:
         """Every reliable fit's `GrowthFit.curve`, after the key columns."""
@@ -166,20 +163,3 @@ class GrowthBatch(Batch):
             return {"model": table.index.to_numpy(), **columns, "verdict": verdict}
 
         return self._stack(rank)
-
-    @cached_property
-    def _goodness_of_fit(self) -> list[str]:
-        """Worked out on first use, so that fitting does not wait for it."""
-
-        def judge(result: Fit | str) -> str:
-            if isinstance(result, str) or not result.reliable:
-                return ""
-            try:
-                return brief(result.residuals())
-            except DataError as error:
-                return f"not checked: {error}"
-
-        return list(map(judge, self.results.values()))
-
-    def _more_status(self) -> dict[str, list[str]]:
-        return {"goodness_of_fit": self._goodness_of_fit}

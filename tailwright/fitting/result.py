@@ -15,7 +15,8 @@ from tailwright.errors import UnreliableFitError
 from tailwright.fitting.criteria import Criteria
 from tailwright.fitting.posterior import DEFAULT_LEVEL, Posterior, evenly, intervals, merge_chains
 from tailwright.models.contract import Case, Model
-from tailwright.reports import text
+from tailwright.reports import text, verdicts
+from tailwright.reports.residuals.words import examine
 from tailwright.seeds import generator_for
 
 if TYPE_CHECKING:
@@ -170,7 +171,7 @@ class Fit(Criteria):
 
     def require_reliable(self) -> None:
         if not self.reliable:
-            raise UnreliableFitError(text.verdict(self))
+            raise UnreliableFitError(verdicts.computation(self))
 
     def _predict(
         self, new: Any, level: float, rng: np.random.Generator | None, **options: Any
@@ -197,7 +198,7 @@ class Fit(Criteria):
         """Write a self-contained HTML report."""
         from tailwright.reports.html import write_fit_report
 
-        return write_fit_report(self, Path(path).expanduser())
+        return write_fit_report(self, examine(self), Path(path).expanduser())
 
     def save(self, path: str | PathLike[str]) -> Path:
         from tailwright.fitting.storage import save

@@ -74,6 +74,10 @@ class RiverFit(Fit):
 
     def probabilities(self) -> pd.DataFrame:
         """Of any reduction and, if the model was given them, of meeting the target and of exceeding the limit."""
+        return self._probabilities.copy()
+
+    @cached_property
+    def _probabilities(self) -> pd.DataFrame:
         columns = {"p_reduction": self.probability()}
         if self.model.target is not None:
             columns["p_target"] = self.probability(self.model.target)
@@ -126,6 +130,8 @@ class RiverFit(Fit):
 
 
 class RiverBatch(Batch):
+    most_examined = None
+
     def probabilities(self) -> pd.DataFrame:
         """Every reliable fit's `probabilities`, after the key columns."""
         return self._stack(lambda fit: fit.probabilities() if fit.reliable else None)

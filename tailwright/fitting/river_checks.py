@@ -12,6 +12,7 @@ from tailwright.models.contract import Case, Draws
 from tailwright.models.river.answers import finding, named
 from tailwright.models.river.model import River
 from tailwright.models.river.occasions import paired_means
+from tailwright.reports.numbers import formatted
 
 if TYPE_CHECKING:
     from tailwright.fitting.river import RiverFit
@@ -105,8 +106,9 @@ def ratio_doubts(fit: "RiverFit", draws: Draws, rng: np.random.Generator) -> Ite
         low, high = np.quantile(slopes[1:], [0.01, 0.99])
         if not low <= slopes[0] <= high:
             whose, constant = f" of {label}" * bool(label), "ratio" if model.log else "difference"
+            found, least, most = (formatted(slope, ".2f") for slope in (slopes[0], low, high))
             yield (
-                f"The outflow{whose} follows changes in the inflow with a slope of {slopes[0]:.2f}, where a "
-                f"constant {constant} would give {low:.2f} to {high:.2f}. The reduction holds at the typical "
+                f"The outflow{whose} follows changes in the inflow with a slope of {found}, where a "
+                f"constant {constant} would give {least} to {most}. The reduction holds at the typical "
                 "inflow; free_slope=True lets it vary."
             )

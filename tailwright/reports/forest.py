@@ -1,6 +1,7 @@
 """Intervals for a list of quantities."""
 
 from collections.abc import Sequence
+from itertools import groupby
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -32,13 +33,20 @@ def draw_intervals(axes: Axes, names: Sequence[str], wide: np.ndarray, narrow: n
 @styled
 def forest(fit: "Fit") -> Figure:
     names = fit.posterior.quantities[: text.MAX_ROWS]
-    figure = new_figure(7, 1.2 + 0.28 * len(names), layout="constrained")
-    axes = figure.add_subplot()
-    draw_intervals(axes, names, *(fit.estimates(level)[: len(names)] for level in (0.95, 0.5)))
+    # A variable's elements share an axis, but different variables may be on any scale.
+    variables = [
+        list(rows) for _, rows in groupby(range(len(names)), lambda row: names[row].partition("[")[0])
+    ]
+    heights = [0.28 * len(rows) for rows in variables]
+    figure = new_figure(7, 0.6 + sum(heights) + 0.35 * len(variables), layout="constrained")
+    panels = figure.subplots(len(variables), squeeze=False, height_ratios=heights)[:, 0]
+    tables = [fit.estimates(level) for level in (0.95, 0.5)]
+    for axes, rows in zip(panels, variables, strict=True):
+        draw_intervals(axes, [names[row] for row in rows], *(table[rows] for table in tables))
     total = len(fit.posterior.quantities)
     shown = f": the first {len(names)} of {total:,} quantities" if total > len(names) else ""
-    axes.set_title(text.heading(fit) + shown if fit.reliable else text.answer(fit))
-    axes.set_xlabel("median, with 50% and 95% intervals")
+    panels[0].set_title(text.heading(fit) + shown if fit.reliable else text.answer(fit))
+    panels[-1].set_xlabel("median, with 50% and 95% intervals")
     return figure
 
 
@@ -48,15 +56,18 @@ def batch_forest(batch: "Batch") -> Figure:
     fits = list(batch.fits.values())[: text.MAX_ROWS]
     every = list(dict.fromkeys(name for fit in fits for name in fit.posterior.quantities))
     names = every[:MOST_PANELS]
-    figure = new_figure(2.5 + 2 * len(names), 1.4 + 0.28 * len(fits), layout="constrained")
+    across = 2 if len(names) == 4 else min(len(names), 3)
+    down = -(-len(names) // across)
+    figure = new_figure(2.5 + 2 * across, 0.4 + down * (0.8 + 0.28 * len(fits)), layout="constrained")
     labels = [", ".join(map(str, fit.key)) for fit in fits]
     tables = [
         np.array([f.summary(p).set_index("quantity").reindex(names) for f in fits]) for p in (0.95, 0.5)
     ]
-    panels = figure.subplots(1, len(names), sharey=True, squeeze=False)[0]
-    for number, (axes, name) in enumerate(zip(panels, names, strict=True)):
+    for number, name in enumerate(names):
+        axes = figure.add_subplot(down, across, number + 1)
         draw_intervals(axes, labels, *(table[:, number] for table in tables))
         axes.set_xlabel(name)
+        axes.tick_params(labelleft=number % across == 0)
     if len(names) < len(every) or len(fits) < len(batch):
         figure.suptitle(f"{len(names)} of {len(every)} quantities, for {len(fits)} of {len(batch):,} items")
     return figure

@@ -11,12 +11,11 @@ import jinja2
 import pandas as pd
 
 from tailwright import __version__
-from tailwright.errors import DataError
 from tailwright.files import replacing
-from tailwright.reports import text
-from tailwright.reports.numbers import interval_parts
+from tailwright.reports import text, verdicts
 from tailwright.reports.residuals import words
 from tailwright.reports.section import Section
+from tailwright.reports.verdicts import METHOD_NAMES, Tone, Verdict
 from tailwright.reports.views import view_of
 
 if TYPE_CHECKING:
@@ -29,7 +28,7 @@ if TYPE_CHECKING:
 
 
 MAX_TABLE_ROWS = 5000
-GOODNESS_HEADING = {"goodness_of_fit": "goodness of fit"}
+GOODNESS = "goodness of fit"
 METHOD_WORDS = {
     "importance": "adaptive importance sampling from independent searches, with Pareto-smoothed weights",
     "nuts": "the No-U-Turn sampler (nutpie), with four chains",
@@ -41,27 +40,27 @@ METHOD_WORDS = {
 @cache
 def _templates() -> jinja2.Environment:
     loader = jinja2.PackageLoader("tailwright.reports")
-    return jinja2.Environment(
+    environment = jinja2.Environment(
         loader=loader, autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True
     )
+    environment.filters["filled"] = text.filled
+    return environment
 
 
-def _fit_lead(fit: "Fit") -> dict[str, Any]:
+def _fit_lead(fit: "Fit", residuals: "Residuals | str | None" = None) -> dict[str, Any]:
     return {
         "title": text.heading(fit),
         "answer": text.answer(fit),
-        "verdict": text.verdict(fit),
-        "reliable": fit.reliable,
+        "verdict": verdicts.of_fit(fit, residuals),
         "notes": fit.notes,
     }
 
 
-def _batch_lead(batch: "Batch") -> dict[str, Any]:
+def _batch_lead(batch: "Batch", with_residuals: bool = False) -> dict[str, Any]:
     return {
         "title": f"{batch.model.title}s",
         "answer": view_of(batch.model).batch_answer(batch),
-        "verdict": text.batch_verdict(batch),
-        "reliable": batch.reliable,
+        "verdict": verdicts.of_batch(batch, with_residuals),
         "notes": batch.notes,
     }
 
@@ -70,15 +69,19 @@ def _residuals_lead(residuals: "Residuals") -> dict[str, Any]:
     return {
         "title": words.heading(residuals),
         "answer": words.answer(residuals),
-        "verdict": words.verdict(residuals),
-        "reliable": residuals.passed,
+        "verdict": Verdict(words.verdict(residuals), verdicts.tone_of(residuals)),
         "notes": residuals.notes,
         "tables": [("", words.table(residuals))],
     }
 
 
 def _analysis_lead(analysis: "Analysis") -> dict[str, Any]:
-    return {name: getattr(analysis, name) for name in ("title", "answer", "verdict", "reliable", "notes")}
+    return {
+        "title": analysis.title,
+        "answer": analysis.answer,
+        "verdict": Verdict.plain(analysis.verdict, analysis.reliable),
+        "notes": analysis.notes,
+    }
 
 
 def analysis_fragment(analysis: "Analysis") -> str:
@@ -100,40 +103,41 @@ def fit_fragment(fit: "Fit") -> str:
 
 
 def batch_fragment(batch: "Batch") -> str:
-    tables = [("", view_of(batch.model).overview(batch))]
+    tables = text.batch_tables(batch)
     return _templates().get_template("fragment.html").render(_batch_lead(batch), tables=tables)
 
 
-def _residuals_section(fit: "Fit") -> dict[str, Any] | None:
-    if not fit.reliable:
+def _residuals_section(residuals: "Residuals | str") -> dict[str, Any] | None:
+    if isinstance(residuals, str):
         return None
-    try:
-        residuals = fit.residuals()
-    except DataError as error:
-        return {"reason": f"The residuals were not checked. {error}"}
     return _residuals_lead(residuals) | {"caption": words.CAPTION, "figure": _embed(residuals.plot())}
 
 
-def write_fit_report(fit: "Fit", path: Path, overview: pd.DataFrame | None = None) -> Path:
-    view = view_of(fit.model)
-    attempts = [
+def _attempt_tables(fit: "Fit") -> list[tuple[str, pd.DataFrame]]:
+    return [
         (
-            text.METHOD_NAMES[a.method],
-            a.settings,
-            "passed" if a.passed else "failed",
-            a.error or "; ".join(map(str, a.checks)),
+            f"{METHOD_NAMES[a.method][0].upper()}{METHOD_NAMES[a.method][1:]} ({a.settings}) "
+            f"{'passed' if a.passed else 'failed'}{f': {a.error}' if a.error else '.'}",
+            text.checks_table(a.checks),
         )
         for a in fit.attempts
     ]
+
+
+def write_fit_report(
+    fit: "Fit", residuals: "Residuals | str", path: Path, overview: pd.DataFrame | None = None
+) -> Path:
+    """`residuals` is from `words.examine`."""
+    view = view_of(fit.model)
     return _write(
         path,
-        **_fit_lead(fit),
+        **_fit_lead(fit, residuals),
         overview=pd.DataFrame() if overview is None else overview,
         caption="",
         figures=[(caption, *_embed(figure)) for caption, figure in view.figures(fit)],
-        checks=pd.DataFrame(attempts, columns=["method", "settings", "result", "checks"]),
+        checks=_attempt_tables(fit),
         problems=pd.DataFrame(),
-        residuals=_residuals_section(fit),
+        residuals=_residuals_section(residuals),
         goodness=None,
         tables=text.estimate_tables(fit, MAX_TABLE_ROWS),
         model=fit.model.describe(fit.case),
@@ -143,9 +147,18 @@ def write_fit_report(fit: "Fit", path: Path, overview: pd.DataFrame | None = Non
 
 
 def write_batch_report(
-    batch: "Batch", path: Path, sections: Sequence[Section] = (), lead: str = "", **extras: Any
+    batch: "Batch",
+    path: Path,
+    sections: Sequence[Section] = (),
+    first: "Analysis | None" = None,
+    **extras: Any,
 ) -> Path:
-    """`lead` comes before the batch's own answer, and `sections` before its figures."""
+    """The answer of `first` comes before the batch's own, and `sections` before its figures."""
+    lead = _batch_lead(batch, with_residuals=True)
+    if first:
+        lead["answer"] = f"{first.answer} {lead['answer']}"
+        if not first.reliable:
+            lead["verdict"] = Verdict(first.verdict, Tone.DOUBTFUL) + lead["verdict"]
     view, status = view_of(batch.model), batch.status()
     fits = list(batch.fits.values())
     units = fits[0].units if fits else {}
@@ -154,42 +167,37 @@ def write_batch_report(
     return _write(
         path,
         sections,
-        **_batch_lead(batch) | {"answer": f"{lead} {view.batch_answer(batch)}".strip()},
+        **lead,
         overview=view.overview(batch),
         caption=view.batch_caption,
         figures=[(title, *_embed(figure)) for title, figure in view.batch_figures(batch, **extras)]
         if fits
         else [],
-        checks=_worst_checks(fits),
+        checks=[("", _worst_checks(fits))],
         problems=status.loc[~status["reliable"], [*batch.by, "note"]][:MAX_TABLE_ROWS],
         residuals=None,
-        goodness=_goodness_section(batch, status) if "goodness_of_fit" in status else None,
+        goodness=_goodness_section(batch, status) if any(batch.goodness_of_fit) else None,
         tables=[
             (
                 f"Medians with 95% intervals{f': {listed}' * bool(listed)}.{cut}",
                 _batch_table(batch, status[:MAX_TABLE_ROWS]),
             )
         ],
-        model=batch.model.describe(),
+        model=view.batch_model(batch),
         methods=[METHOD_WORDS[method] for method in dict.fromkeys(fit.method for fit in fits)],
         seed=batch.seed,
     )
 
 
 def _goodness_section(batch: "Batch", status: pd.DataFrame) -> dict[str, Any]:
-    verdicts = status["goodness_of_fit"]
-    flagged = status.loc[
-        ~verdicts.isin(["", "ok", words.WILD]), [*batch.by, *batch.model.labels, "goodness_of_fit"]
-    ]
-    return {
-        "sentence": words.batch_sentence(list(verdicts)),
-        "table": flagged[:MAX_TABLE_ROWS].rename(columns=GOODNESS_HEADING),
-    }
+    table = status[[*batch.by, *batch.model.labels]].assign(**{GOODNESS: batch.goodness_of_fit})
+    flagged = table[GOODNESS].str.startswith(("misfit", "slight departure"))
+    return {"verdict": verdicts.batch_residuals(batch), "table": table[flagged][:MAX_TABLE_ROWS]}
 
 
 def _worst_checks(fits: list["Fit"]) -> pd.DataFrame:
     rows = [
-        (text.METHOD_NAMES[fit.method], check.name, check.requirement, check.value)
+        (METHOD_NAMES[fit.method], check.name, check.requirement, check.value)
         for fit in fits
         if fit.reliable
         for check in fit.final_attempt.checks
@@ -197,38 +205,20 @@ def _worst_checks(fits: list["Fit"]) -> pd.DataFrame:
     table = pd.DataFrame(rows, columns=["method", "check", "needs", "value"])
     spread = table.groupby(["method", "check", "needs"], sort=False)["value"].agg(["min", "median", "max"])
     spread.columns = ["lowest", "median", "highest"]
-    return spread.map(
-        lambda value: f"{value:,.0f}" if value >= 100 or value == 0 else f"{value:.3f}"
-    ).reset_index()
+    return spread.map(text.check_value).reset_index()
 
 
 def _batch_table(batch: "Batch", status: pd.DataFrame) -> pd.DataFrame:
-    def cells(result: "Fit | str") -> dict[str, str]:
-        if isinstance(result, str) or not result.reliable:
-            return {}
-        numbers = dict(zip(result.posterior.quantities, result.posterior.estimates, strict=True))
-        return {
-            name: text.estimate_parts(result, name, numbers[name])[0]
-            if name in result.undetermined
-            else "{} ({})".format(*interval_parts(*numbers[name]))
-            for name in batch.model.headline or list(numbers)[: text.MAX_ROWS]
-            if name in numbers
-        }
-
-    estimates = pd.DataFrame(
-        [cells(result) for result in list(batch.results.values())[: len(status)]]
-    ).fillna("")
-    goodness = status.filter(["goodness_of_fit"]).rename(columns=GOODNESS_HEADING)
+    goodness = pd.Series(batch.goodness_of_fit[: len(status)], name=GOODNESS)
+    estimates = text.batch_estimates(batch, len(status))
     return pd.concat([status[[*batch.by, *batch.model.labels]], estimates, goodness, status["note"]], axis=1)
 
 
 def _embed(figure: "Figure") -> tuple[str, int]:
     """The image, and its width on the page."""
-    from tailwright.reports.style import to_png
+    from tailwright.reports.style import page_width, to_png
 
-    return "data:image/png;base64," + base64.b64encode(to_png(figure)).decode(), round(
-        100 * figure.get_figwidth()
-    )
+    return "data:image/png;base64," + base64.b64encode(to_png(figure)).decode(), page_width(figure)
 
 
 def _write(

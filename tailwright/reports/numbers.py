@@ -14,14 +14,27 @@ def rounded(value: float, precision: float | None = None) -> str:
         decimals = 2 - floor(log10(size or 1))
     if (size >= 1e7 and decimals < -2) or (decimals > 6 and size < 1e-3):
         digits = decimals + floor(log10(size or 1))
-        return f"{value:.{max(digits, 1)}e}".replace("-", "−")
-    return f"{round(value, decimals) + 0.0:,.{max(decimals, 0)}f}".replace("-", "−")
+        return formatted(value, f".{max(digits, 1)}e")
+    return formatted(round(value, decimals), f",.{max(decimals, 0)}f")
+
+
+def formatted(value: float, form: str = "g") -> str:
+    """As `format`, but with a true minus sign, and none on a zero."""
+    return format(float(value), f"z{form}").replace("-", "−")
 
 
 def interval_parts(estimate: float, lower: float, upper: float) -> tuple[str, str]:
     """An estimate and its interval, to the digits that the interval's narrower arm supports."""
-    precision = 2 * min(estimate - lower, upper - estimate) or upper - lower
+    precision = precision_of(estimate, lower, upper)
     return rounded(estimate, precision), f"{rounded(lower, precision)} to {rounded(upper, precision)}"
+
+
+def precision_of(estimate: float, lower: float, upper: float) -> float:
+    return 2 * min(estimate - lower, upper - estimate) or upper - lower
+
+
+def p_value(value: float) -> str:
+    return "< 0.001" if value < 0.001 else f"{value:.3f}"
 
 
 def probability(value: float) -> str:

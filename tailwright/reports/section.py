@@ -16,3 +16,4 @@ class Section:
     paragraphs: Sequence[str] = ()
     figures: Sequence[tuple[str, "Figure"]] = ()  # each after its caption
     tables: Sequence[tuple[str, pd.DataFrame]] = ()  # of text, each after its title
+    listing: Sequence[str] = ()  # a model's equations and priors, a line each

@@ -9,6 +9,7 @@ from matplotlib.figure import Figure
 # Okabe and Ito's colours, which stay distinct under colour blindness.
 BLUE, ORANGE, GREEN, PURPLE, RED, SKY = "#0072B2", "#E69F00", "#009E73", "#CC79A7", "#D55E00", "#56B4E9"
 INK, GREY, PALE = "#222222", "#707070", "#D9D9D9"
+WIDEST_IN_NOTEBOOK, WIDEST_SHRUNK = 900, 700  # CSS pixels
 
 # Users' labels are text: `$x$` must not become mathematics.
 styled = matplotlib.rc_context(
@@ -21,6 +22,8 @@ styled = matplotlib.rc_context(
         "axes.titlelocation": "left",
         "axes.titlesize": 11,
         "legend.frameon": False,
+        "figure.constrained_layout.w_pad": 0.1,
+        "figure.constrained_layout.h_pad": 0.06,
     }
 )
 
@@ -30,6 +33,16 @@ class NotebookFigure(Figure):
 
     def _repr_png_(self) -> bytes:
         return to_png(self)
+
+    def _repr_mimebundle_(self, **_: Any) -> tuple[dict[str, Any], dict[str, Any]]:
+        """How to lay out the PNG: in a narrow window a wide figure scrolls, since shrunk it cannot be read."""
+        width = min(page_width(self), WIDEST_IN_NOTEBOOK)
+        return {}, {"image/png": {"width": width, "unconfined": width > WIDEST_SHRUNK}}
+
+
+def page_width(figure: Figure) -> int:
+    """In CSS pixels."""
+    return round(100 * figure.get_figwidth())
 
 
 def new_figure(width: float, height: float, **options: Any) -> Figure:

@@ -1,14 +1,17 @@
 """Results in plain words: the answer first, then the verdict, then the numbers."""
 
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 import pandas as pd
 
+from tailwright.checks import Check
 from tailwright.columns.naming import counted
-from tailwright.reports.numbers import interval_parts, rounded
+from tailwright.reports import verdicts
+from tailwright.reports.numbers import formatted, interval_parts, rounded
 from tailwright.reports.residuals import words
+from tailwright.reports.verdicts import METHOD_NAMES
 from tailwright.reports.views import view_of
 
 if TYPE_CHECKING:
@@ -16,13 +19,7 @@ if TYPE_CHECKING:
     from tailwright.fitting.residuals.result import Residuals
     from tailwright.fitting.result import Fit
 
-METHOD_NAMES = {
-    "importance": "importance sampling",
-    "nuts": "NUTS",
-    "advi": "ADVI",
-    "compound": "PyMC's compound sampler",
-}
-MAX_ROWS = 40
+MAX_ROWS, MAX_COLUMNS = 40, 6
 
 
 def heading(fit: "Fit") -> str:
@@ -33,24 +30,9 @@ def answer(fit: "Fit") -> str:
     return view_of(fit.model).answer(fit) if fit.reliable else "No answer: the fit failed its checks."
 
 
-def verdict(fit: "Fit") -> str:
-    attempt = fit.final_attempt
-    name = METHOD_NAMES[attempt.method]
-    if fit.reliable:
-        retries = len(fit.attempts) - 1
-        return f"Reliable: {name} passed its checks" + (
-            f", after {counted(retries, 'failed attempt')}." if retries else "."
-        )
-    if any(attempt.method in ("nuts", "compound") for attempt in fit.attempts):
-        remedy = "Look for parameters that the data cannot tell apart, and give them tighter priors."
-    else:
-        remedy = 'Fit again with method="auto", or add fallback="nuts".'
-    return f"Not reliable: {name} ended with {attempt.faults}. {remedy}"
-
-
 def status_note(fit: "Fit") -> str:
     if not fit.reliable:
-        return verdict(fit)
+        return verdicts.computation(fit)
     by_reason = defaultdict(list)
     for quantity, reason in fit.undetermined.items():
         by_reason[reason].append(quantity)
@@ -88,12 +70,20 @@ def estimate_tables(fit: "Fit", most: int = MAX_ROWS) -> list[tuple[str, pd.Data
     ]
 
 
+def check_value(value: float) -> str:
+    return formatted(value, ",.0f" if abs(value) >= 100 or value % 1 == 0 else ".3f")
+
+
+def checks_table(checks: Sequence[Check]) -> pd.DataFrame:
+    rows = [(c.name, check_value(c.value), c.requirement, "passed" if c.passed else "failed") for c in checks]
+    return pd.DataFrame(rows, columns=["check", "value", "needs", "result"])
+
+
 def cut_table(table: pd.DataFrame, most: int) -> pd.DataFrame:
     if len(table) <= most:
         return table
-    return pd.concat(
-        [table[:most], pd.DataFrame({table.columns[0]: [f"and {len(table) - most:,} more"]})]
-    ).fillna("")
+    rest = [f"and {len(table) - most:,} more", *[""] * (table.shape[1] - 1)]
+    return pd.DataFrame([*table[:most].to_numpy(object), rest], columns=table.columns)
 
 
 def lead_and_tables(lead: Sequence[str], tables: Sequence[tuple[str, pd.DataFrame]]) -> str:
@@ -101,8 +91,11 @@ def lead_and_tables(lead: Sequence[str], tables: Sequence[tuple[str, pd.DataFram
     return "\n\n".join(["\n".join(lead), *shown])
 
 
-def fit_text(fit: "Fit") -> str:
-    return lead_and_tables([heading(fit), answer(fit), verdict(fit), *fit.notes], estimate_tables(fit))
+def fit_text(
+    fit: "Fit", residuals: "Residuals | str | None" = None, overview: pd.DataFrame | None = None
+) -> str:
+    lead = [heading(fit), answer(fit), verdicts.of_fit(fit, residuals).text, *fit.notes]
+    return lead_and_tables(lead, [*([] if overview is None else [("", overview)]), *estimate_tables(fit)])
 
 
 def residuals_text(residuals: "Residuals") -> str:
@@ -110,31 +103,51 @@ def residuals_text(residuals: "Residuals") -> str:
     return "\n".join([*lead, "", _aligned(words.table(residuals))])
 
 
-def batch_verdict(batch: "Batch") -> str:
-    fits = batch.fits.values()
-    methods = Counter(METHOD_NAMES[fit.method] for fit in fits if fit.reliable)
-    passed, item = methods.total(), view_of(batch.model).item
-    how = ", ".join(f"{count:,} by {name}" for name, count in methods.most_common())
-    if passed == len(batch):
-        return f"Reliable: every fit passed its checks ({how})."
-    faults = {"failed the checks": len(fits) - passed, "could not be fitted": len(batch) - len(fits)}
-    listed = " and ".join(f"{count:,} {fault}" for fault, count in faults.items() if count)
-    return (
-        f"Reliable for {passed:,} of {counted(len(batch), item)}{f' ({how})' if how else ''}; "
-        f"{listed}. The status table says why."
-    )
+def batch_estimates(batch: "Batch", most: int) -> pd.DataFrame:
+    """A row for each of the first items, and a column for each of the main quantities."""
+
+    def cells(result: "Fit | str") -> dict[str, str]:
+        if isinstance(result, str) or not result.reliable:
+            return {}
+        numbers = dict(zip(result.posterior.quantities, result.posterior.estimates, strict=True))
+        return {
+            name: estimate_parts(result, name, numbers[name])[0]
+            if name in result.undetermined
+            else "{} ({})".format(*interval_parts(*numbers[name]))
+            for name in batch.model.headline or list(numbers)[:MAX_ROWS]
+            if name in numbers
+        }
+
+    return pd.DataFrame([cells(result) for result in list(batch.results.values())[:most]]).fillna("")
 
 
-def batch_text(batch: "Batch") -> str:
-    view = view_of(batch.model)
-    lines = [view.batch_answer(batch), batch_verdict(batch), *batch.notes[:5]]
-    if len(batch.notes) > 5:
-        lines.append(f"({counted(len(batch.notes) - 5, 'more note')} on the data: see the report.)")
-    overview = view.overview(batch)
-    return "\n".join(lines if overview.empty else [*lines, "", _aligned(cut_table(overview, MAX_ROWS))])
+def batch_tables(batch: "Batch") -> list[tuple[str, pd.DataFrame]]:
+    """The model's own overview or, if it has none, the first estimates."""
+    if not (overview := view_of(batch.model).overview(batch)).empty:
+        return [("", cut_table(overview, MAX_ROWS))]
+    if (estimates := batch_estimates(batch, MAX_ROWS)).empty:
+        return []
+    keys, count = pd.DataFrame(list(batch), columns=batch.by).astype(str), estimates.shape[1]
+    table = pd.concat([keys, estimates.iloc[:, :MAX_COLUMNS]], axis=1).fillna("")
+    more = f", of the first {MAX_COLUMNS} quantities" * (count > MAX_COLUMNS)
+    return [(f"Medians with 95% intervals{more}", cut_table(table, MAX_ROWS))]
+
+
+def batch_text(batch: "Batch", with_residuals: bool = False, most_notes: int = 5) -> str:
+    verdict = verdicts.of_batch(batch, with_residuals)
+    lead = [view_of(batch.model).batch_answer(batch), verdict.text, *batch.notes[:most_notes]]
+    if len(batch.notes) > most_notes:
+        lead.append(f"({counted(len(batch.notes) - most_notes, 'more note')} on the data: see the report.)")
+    return lead_and_tables(lead, batch_tables(batch))
+
+
+def filled(table: pd.DataFrame) -> pd.DataFrame:
+    """Without the columns that have nothing in them."""
+    return table.loc[:, (table != "").any().to_numpy()] if len(table) else table
 
 
 def _aligned(table: pd.DataFrame) -> str:
+    table = filled(table)
     rows = [list(map(str, row)) for row in (table.columns, *table.to_numpy())]
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     return "\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in rows)

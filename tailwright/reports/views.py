@@ -5,8 +5,8 @@ from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
-from tailwright.columns.naming import counted
-from tailwright.models import Proportion, River
+from tailwright.columns.naming import counted, join_words
+from tailwright.models import Custom, Proportion, River
 from tailwright.models.contract import Model
 from tailwright.models.growth import GrowthCurve
 
@@ -23,6 +23,11 @@ class View:
     item = "data set"
     caption = "Posterior medians, with 50% and 95% intervals."
     batch_caption = caption
+    remedy = "The residuals' plots show what the model misses."  # for a misfit
+
+    def response(self, fit: "Fit") -> str:
+        """What the observed values are, for an axis."""
+        return join_words([variable.name for variable in fit.model.build(fit.case).observed_RVs], most=3)
 
     def answer(self, fit: "Fit") -> str:
         """The answer in a sentence, for a reliable fit."""
@@ -55,6 +60,10 @@ class View:
         """A short table of text that sums up a batch."""
         return pd.DataFrame()
 
+    def batch_model(self, batch: "Batch") -> list[str]:
+        """The equations and priors of a batch."""
+        return batch.model.describe()
+
     def batch_figure(self, batch: "Batch", sheet: Any) -> "Figure":
         from tailwright.reports.forest import batch_forest
 
@@ -65,10 +74,18 @@ class View:
         yield "Estimates", self.batch_figure(batch, None)
 
 
+class CustomView(View):
+    def batch_model(self, batch: "Batch") -> list[str]:
+        """A function has no equations until it is given data."""
+        if not (fit := next(iter(batch.fits.values()), None)):
+            return batch.model.describe()
+        return [f"As built for {', '.join(map(str, fit.key))}:", *batch.model.describe(fit.case)]
+
+
 def view_of(model: Model) -> View:
     from tailwright.reports.growth.view import GrowthView
     from tailwright.reports.proportion.view import ProportionView
     from tailwright.reports.river.view import RiverView
 
-    views = {GrowthCurve: GrowthView, Proportion: ProportionView, River: RiverView}
+    views = {GrowthCurve: GrowthView, Proportion: ProportionView, River: RiverView, Custom: CustomView}
     return next((view for kind, view in views.items() if isinstance(model, kind)), View)()

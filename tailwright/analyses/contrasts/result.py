@@ -164,9 +164,19 @@ class Contrast(Analysis):
             return [*given, probability(rows[0][-1])]
 
         rows = [
-            (e.treatment, e.quantity, *map(rounded, e.means), *cells(e), _lacking(e)) for e in self.effects
+            (e.treatment, e.quantity, *map(rounded, e.means), *cells(e), e.unit, _lacking(e))
+            for e in self.effects
         ]
-        columns = ["treatment", "quantity", "mean", "reference", *MEASURES, "P(higher)", "no value"]
+        columns = [
+            "treatment",
+            "quantity",
+            "mean",
+            "reference mean",
+            *MEASURES,
+            "P(higher)",
+            "unit",
+            "no value in",
+        ]
         return pd.DataFrame(rows, columns=columns)
 
     def figures(self) -> dict[str, tuple[str, "Figure"]]:
@@ -210,4 +220,4 @@ def _note(effect: Effect) -> str:
 
 
 def _lacking(effect: Effect) -> str:
-    return "{:,} and {:,}".format(*effect.lacking) if any(effect.lacking) else ""
+    return "{:,} and {:,} wells".format(*effect.lacking) if any(effect.lacking) else ""

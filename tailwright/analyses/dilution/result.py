@@ -49,10 +49,6 @@ class Dilution(Checked):
         return None
 
     @property
-    def reliable(self) -> bool:
-        return self.fault is None
-
-    @property
     def notes(self) -> list[str]:  # type: ignore[override]
         return [*self.rows.notes, *words.assumptions(self)]
 

@@ -118,10 +118,6 @@ class Redress(Checked):
         return None
 
     @property
-    def reliable(self) -> bool:
-        return self.fault is None
-
-    @property
     def notes(self) -> list[str]:  # type: ignore[override]
         return [*self.rows.notes, *words.cautions(self)]
 

@@ -122,8 +122,8 @@ class SourceComparison(Checked):
         ]
 
     @cached_property
-    def reliable(self) -> bool:
-        return all(check.passed for check in self.checks)
+    def fault(self) -> str | None:
+        return next((check.name for check in self.checks if not check.passed), None)
 
     @property
     def notes(self) -> list[str]:  # type: ignore[override]

@@ -18,7 +18,9 @@ def add_command(commands: Commands, name: str, purpose: str, batch: bool = True)
     """A command that fits a PyMC model."""
     command = add_plain_command(commands, name, purpose)
     fitting = command.add_argument_group("fitting")
-    fitting.add_argument("--method", choices=METHODS, default="auto")
+    fitting.add_argument(
+        "--method", choices=METHODS, default="auto", help="how the posterior is found (auto)"
+    )
     fitting.add_argument(
         "--fallback", choices=METHODS, help="the method to turn to if the first fails its checks"
     )

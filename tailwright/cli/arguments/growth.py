@@ -59,7 +59,12 @@ def add_analysis_options(command: ArgumentParser) -> None:
         metavar="NAME",
         help="gompertz (the default), logistic or richards; give several to rank them",
     )
-    model.add_argument("--noise", choices=("correlated", "independent"), default="correlated")
+    model.add_argument(
+        "--noise",
+        choices=("correlated", "independent"),
+        default="correlated",
+        help="whether errors persist from read to read (correlated)",
+    )
     scale = model.add_mutually_exclusive_group()
     scale.add_argument("--no-baseline", action="store_true", help="make every curve start from zero")
     scale.add_argument("--log", action="store_true", help="fit the logarithm of biomass, for doubling times")

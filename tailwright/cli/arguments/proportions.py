@@ -12,7 +12,7 @@ def add(commands: Commands) -> None:
     proportions.add_argument("--out", type=Path, required=True, metavar="DIR", help="the folder to write")
     model = proportions.add_argument_group("model")
     families = "johnson_t (the default), kumaraswamy, beta or rectangular_beta; repeat to compare several"
-    model.add_argument("--family", action="append", metavar="NAME", help=families)
+    model.add_argument("--family", action="append", type=str.lower, metavar="NAME", help=families)
     model.add_argument("--percent", action="store_true", help="the response runs from 0 to 100")
     model.add_argument(
         "--quantile", type=float, metavar="Q", help="what johnson_t and kumaraswamy model (0.5)"
@@ -23,5 +23,7 @@ def add(commands: Commands) -> None:
         "--boundary", choices=("mass", "censored"), help="what exact zeros and ones are (mass)"
     )
     model.add_argument("--resolution", type=float, metavar="STEP", help="the recording step, for censoring")
-    model.add_argument("--group-effects", choices=("normal", "student_t"))
+    model.add_argument(
+        "--group-effects", choices=("normal", "student_t"), help="student_t allows outlying groups (normal)"
+    )
     add_file_options(proportions)

@@ -116,16 +116,18 @@ class Residuals:
         adjusted = holm([outcome.p_value for outcome in outcomes])
         return pd.DataFrame(
             [
-                (o.test, o.statistic, o.p_value, p, o.effect_size, o.verdict(p), self._note(o))
+                (o.test, o.statistic, o.p_value, p, o.effect_size, o.verdict(p), self._note(o, p))
                 for o, p in zip(outcomes, adjusted, strict=True)
             ],
             columns=["test", "statistic", "p_value", "adjusted_p", "effect_size", "verdict", "note"],
         )
 
-    def _note(self, outcome: Outcome) -> str:
-        if outcome.test == "outliers" and self.scores.extreme.any():
-            return f"{outcome.meaning}: the clearest are at {self.rows.name(self.scores.extreme)}"
-        return outcome.meaning
+    def _note(self, outcome: Outcome, adjusted_p: float) -> str:
+        note = outcome.meaning
+        if outcome.test == "outliers" and (count := self.scores.extreme.sum()):
+            note += f": the clearest {'is' if count == 1 else 'are'} at {self.rows.name(self.scores.extreme)}"
+        could_be_chance = outcome.verdict(outcome.p_value) != "ok" and outcome.verdict(adjusted_p) == "ok"
+        return note + "; among this many tests, that could be chance" * could_be_chance
 
     def _predictors(self, given: Any, role: str) -> list[tuple[str, np.ndarray]]:
         if given is None:
@@ -223,7 +225,7 @@ class Residuals:
         if by is not None:
             panels.append(figures.groups(values, *self.rows.categories(by, "group")))
         if time is not None:
-            members = None if series is None else self.rows.categories(series, "series")[1]
+            members = self.rows.series if series is None else self.rows.categories(series, "series")[1]
             panels.append(figures.over_time(self.scores, *self.rows.numbers(time, "time"), members))
         return figures.arrange(words.heading(self), panels)
 

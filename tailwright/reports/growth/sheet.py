@@ -15,7 +15,7 @@ from tailwright.data.wells import ROW_NAMES, well_position
 from tailwright.reports.growth.layout import Control, Sheet
 from tailwright.reports.growth.marks import MARKERS, SHAPE_COLOURS, band, kinds_of_reading, shorten
 from tailwright.reports.numbers import rounded
-from tailwright.reports.style import GREY, PALE, RED, new_figure, styled
+from tailwright.reports.style import GREY, INK, PALE, RED, new_figure, styled
 
 if TYPE_CHECKING:
     from tailwright.fitting.batch import Batch
@@ -116,7 +116,7 @@ def _draw_curves(
             bands.append(np.concatenate([edges[0], edges[2][::-1]]))
             lines.append(edges[1])
             colours.append(colour)
-            _label(axes, sheet, cell, f"{name}\n{fit.shape * (fit.shape != 'sigmoid')}".strip(), colour)
+            _label(axes, sheet, cell, f"{name}\n{fit.shape * (fit.shape != 'sigmoid')}".strip(), INK)
         if fit:
             placed = window.place(cell, fit.case.observed["time"], fit.case.observed["reading"])
             for kind, chosen in kinds_of_reading(fit).items():

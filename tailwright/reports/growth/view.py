@@ -65,6 +65,10 @@ class GrowthView(View):
         "Each cell shows one curve's readings and its fitted curve with a 95% band, on shared axes. "
         "A curve that declines or grows again is fitted up to that turn."
     )
+    remedy = "Look at the fitted curves, and try another shape."
+
+    def response(self, fit: "Fit") -> str:
+        return fit.units["height"]
 
     def answer(self, fit: "Fit") -> str:
         numbers = dict(zip(fit.posterior.quantities, fit.estimates(), strict=True))

@@ -82,7 +82,7 @@ def forest_figure(fit: "ProportionFit") -> Figure:
         for effect in effects[0].itertuples()
     ]
     spreads = {
-        qualified(part, name): column.std() if len(np.unique(column)) > 2 else 1.0
+        qualified(part, name): column.std(ddof=1) if len(np.unique(column)) > 2 else 1.0
         for part, facts in fit.case.facts["parts"].items()
         for name, column in zip(facts["names"], fit.case.inputs[f"{part}_matrix"].T, strict=True)
     }

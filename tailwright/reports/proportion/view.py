@@ -28,6 +28,11 @@ def target(fit: Any) -> str:
 
 
 class ProportionView(View):
+    remedy = "Try another family, or other predictors of the mean or the precision."
+
+    def response(self, fit: Any) -> str:
+        return fit.model.response.text
+
     def answer(self, fit: Any) -> str:
         response, effects = fit.model.response.text, fit.effects(quantile=fit.headline_quantile)
         if effects.empty:
@@ -42,7 +47,7 @@ class ProportionView(View):
             where = (
                 f"per unit of {effect.term}"
                 if effect.contrast == "per unit"
-                else f"for {effect.term} {effect.contrast}"
+                else f"for {effect.term} {effect.contrast.replace(' − ', ' against ', 1)}"
             )
             sign = "+" * (effect.estimate > 0)
             parts.append(f"{sign}{estimate} {where} ({'' if parts else '95% interval '}{interval})")
@@ -55,7 +60,7 @@ class ProportionView(View):
             (e.term, e.contrast, *interval_parts(e.estimate, e.lower, e.upper), probability(e.p_positive))
             for e in fit.effects(quantile=fit.headline_quantile).itertuples()
         ]
-        table = pd.DataFrame(rows, columns=["predictor", "change", "estimate", "95% interval", "P(positive)"])
+        table = pd.DataFrame(rows, columns=["term", "contrast", "estimate", "95% interval", "P(positive)"])
         return [(f"Average effects on the {target(fit)}, in percentage points", table)] if rows else []
 
     def estimates_title(self, fit: "Fit") -> str:

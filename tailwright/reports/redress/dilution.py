@@ -5,8 +5,7 @@ from typing import TYPE_CHECKING
 import pandas as pd
 
 from tailwright.columns.naming import counted, join_words
-from tailwright.reports.numbers import rounded
-from tailwright.reports.redress.common import interval_method, interval_table, parts
+from tailwright.reports.redress.common import beside, interval_method, interval_table, parts
 from tailwright.reports.section import Section
 from tailwright.reports.text import MAX_ROWS, cut_table
 
@@ -35,11 +34,12 @@ def title(result: "Dilution") -> str:
 
 def answer(result: "Dilution") -> str:
     table, clauses = result.summary().set_index("quantity"), list[str]()
+    uncorrected = dict(zip(table.index, beside(table, result.uncorrected), strict=True))
     for name in list(result.sources)[:MOST_SLOPES_IN_ANSWER]:
         estimate, interval = parts(*table.loc[name])
         clauses.append(
             f"{estimate} per unit of {name} ({'' if clauses else '95% interval '}{interval}; "
-            f"{'' if clauses else 'least squares gives '}{rounded(result.uncorrected[name])}"
+            f"{'' if clauses else 'least squares gives '}{uncorrected[name]}"
             f"{' uncorrected' if clauses else ''})"
         )
     listed = join_words(clauses, total=len(result.sources))
@@ -81,8 +81,8 @@ def assumptions(result: "Dilution") -> list[str]:
 
 def tables(result: "Dilution", most: int = MAX_ROWS) -> list[tuple[str, pd.DataFrame]]:
     slopes = interval_table(result.summary(), "corrected")
-    slopes["least squares"] = [rounded(value) for value in result.uncorrected]
-    reliability = interval_table(result.reliability(), "reliability", "predictor")
+    slopes["least squares"] = beside(result.summary(), result.uncorrected)
+    reliability = interval_table(result.reliability(), "reliability")
     reliability.loc[[source == "reliability" for source in result.sources.values()], "95% interval"] = ""
     reliability["from"] = [SOURCES[source] for source in result.sources.values()]
     return [

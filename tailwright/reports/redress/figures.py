@@ -72,7 +72,7 @@ def weights(result: "Redress") -> Figure:
         )
         before = result.unredressed.to_numpy()[1 : count + 1] * spreads[:, 0]
         panels[0].plot(before, range(count), "x", color=INK)
-        panels[0].set(title="Redressed weights (× unredressed)", xlabel=f"{result.rows.outcome} per SD")
+        panels[0].set(title="Weights (crosses: before redress)", xlabel=f"{result.rows.outcome} per SD")
     draw_intervals(panels[-1], names, *(result.structure(p).iloc[:count, 1:].to_numpy() for p in levels))
     panels[-1].set(
         title="Structure coefficients", xlabel="correlation with the predictions", xlim=(-1.05, 1.05)

@@ -6,7 +6,7 @@ import pandas as pd
 
 from tailwright.columns.naming import counted
 from tailwright.reports.numbers import rounded
-from tailwright.reports.redress.common import interval_method, interval_table, parts, two_places
+from tailwright.reports.redress.common import beside, interval_method, interval_table, parts, two_places
 from tailwright.reports.section import Section
 from tailwright.reports.text import MAX_ROWS, cut_table
 
@@ -91,11 +91,11 @@ def cautions(result: "Redress") -> list[str]:
 
 
 def tables(result: "Redress", most: int = MAX_ROWS) -> list[tuple[str, pd.DataFrame]]:
-    structure = interval_table(result.structure(), "structure coefficient", "predictor")
+    structure = interval_table(result.structure(), "structure coefficient")
     titled = [("Each predictor's correlation with the predictions", structure)]
     if not result.settings.has_kernel:
         weights = interval_table(result.summary()[:-1], "redressed")
-        weights["unredressed"] = [rounded(value) for value in result.unredressed]
+        weights["unredressed"] = beside(result.summary()[:-1], result.unredressed)
         titled.insert(0, ("Weights, in the predictors' own units", weights))
     return [(heading, cut_table(table, most)) for heading, table in titled]
 

@@ -13,7 +13,7 @@ from tailwright.models.river.answers import SIDES, named
 from tailwright.models.river.dates import as_stamps
 from tailwright.reports import text
 from tailwright.reports.forest import draw_intervals
-from tailwright.reports.river.view import change, numbers_of
+from tailwright.reports.river.view import change, concentration, numbers_of
 from tailwright.reports.style import BLUE, GREY, INK, ORANGE, new_figure, styled
 
 if TYPE_CHECKING:
@@ -114,8 +114,7 @@ def _draw_results(axes: Axes, fit: Any, k: int) -> None:
                 )
     if model.discharge_limit:
         axes.axhline(model.discharge_limit, color=INK, linestyle=":", linewidth=1, label="discharge limit")
-    unit = fit.case.facts["units"][k]
-    axes.set_ylabel(f"concentration{f' ({unit})' * bool(unit)}")
+    axes.set_ylabel(concentration(fit, k))
     if fit.case.facts["dated"]:
         axes.xaxis.set_major_formatter(dates.ConciseDateFormatter(axes.xaxis.get_major_locator()))
     else:

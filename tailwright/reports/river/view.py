@@ -9,7 +9,7 @@ import pandas as pd
 
 from tailwright.columns.naming import counted, join_words
 from tailwright.models.river.answers import finding, named
-from tailwright.reports.numbers import interval_parts, probability, rounded
+from tailwright.reports.numbers import formatted, interval_parts, p_value, probability, rounded
 from tailwright.reports.views import View
 
 if TYPE_CHECKING:
@@ -22,7 +22,7 @@ SERIES_CAPTION = (
     "Left: the results, with non-detects as open triangles at their limits, and each side's latent level with its 95% "
     "band. Right: the posterior of the reduction, with its 95% interval shaded."
 )
-FOREST_CAPTION = "Reductions with 50% and 95% intervals, on a scale of ratios. An arrow marks a bound."
+FOREST_CAPTION = "Reductions with 50% and 95% intervals, on a scale of ratios. Any arrowhead marks a bound."
 FINDINGS = {
     "reduction": "reduced",
     "increase": "increased",
@@ -34,6 +34,11 @@ FINDINGS = {
 
 def numbers_of(fit: Any, quantity: str, label: str) -> np.ndarray:
     return fit.estimates()[fit.posterior.quantities.index(named(quantity, label))]
+
+
+def concentration(fit: Any, k: int) -> str:
+    unit = fit.case.facts["units"][k]
+    return f"concentration{f' ({unit})' * bool(unit)}"
 
 
 def change(fit: Any, label: str, quantity: str = "reduction", interval: str = "95% interval ") -> str:
@@ -58,12 +63,17 @@ def change(fit: Any, label: str, quantity: str = "reduction", interval: str = "9
     )
 
 
-def _row(fit: Any, label: str) -> dict[str, str]:
-    chances = fit.probabilities().iloc[fit.case.facts["series"].index(label)].filter(like="p_")
+def _chance_rows(fit: Any) -> dict[str, dict[str, str]]:
+    """Each series' probabilities as text, by heading."""
+    chances = zip(fit.case.facts["series"], fit.probabilities().to_dict("records"), strict=True)
+    return {label: _row(fit, label, own) for label, own in chances}
+
+
+def _row(fit: Any, label: str, chances: dict[str, float]) -> dict[str, str]:
     end = fit.bounds.get(named("reduction", label))
     headings = {
         "p_reduction": "P(any reduction)",
-        "p_target": f"P(reduction above {fit.model.target or 0:g}%)",
+        "p_target": f"P(reduction above {formatted(fit.model.target or 0)}%)",
         "p_next_exceeds": f"P(next outflow above {fit.model.discharge_limit or 0:g})",
     }
     row = {}
@@ -86,6 +96,10 @@ def _row(fit: Any, label: str) -> dict[str, str]:
 class RiverView(View):
     item = "comparison"
     batch_caption = ""
+    remedy = "Try covariates of removal, a season or a free slope."
+
+    def response(self, fit: Any) -> str:
+        return concentration(fit, 0) if len(set(fit.case.facts["units"])) == 1 else "concentration"
 
     def answer(self, fit: Any) -> str:
         typical = "typical (median) concentration"
@@ -102,7 +116,9 @@ class RiverView(View):
         )
         sentence = f"{opening} {typical} {change(fit, '')}"
         if "outflow_level" in fit.posterior.quantities:
-            into, out = (rounded(numbers_of(fit, f"{side}_level", "")[0]) for side in ("inflow", "outflow"))
+            into, out = (
+                interval_parts(*numbers_of(fit, f"{side}_level", ""))[0] for side in ("inflow", "outflow")
+            )
             sentence += f", from {into} to {out} {fit.case.facts['units'][0]}".rstrip()
         return f"{sentence}." + (
             f" The load {change(fit, '', 'load_reduction', '')}." if fit.model.flow else ""
@@ -110,9 +126,9 @@ class RiverView(View):
 
     def tables(self, fit: Any) -> list[tuple[str, pd.DataFrame]]:
         labels, checks = fit.case.facts["series"], fit.sanity_checks()
-        chances = pd.DataFrame([_row(fit, label) for label in labels])
+        chances = pd.DataFrame(_chance_rows(fit).values())
         tests = checks.filter(["series", "test", "pairs"]).assign(
-            p=[probability(p) if p < 0.999 else "1" for p in checks["p_value"]],
+            p=checks["p_value"].map(p_value),
             finding=checks["finding"],
             **{
                 "reduction, %": [
@@ -128,12 +144,14 @@ class RiverView(View):
         return [("", chances)] * answered + [(title, tests)] * (answered and len(tests) > 0)
 
     def estimates_title(self, fit: Any) -> str:
-        return "Estimates" + " (alpha, effects, SDs and sigmas are on the natural log scale)" * fit.model.log
+        remarks = ["alpha, effects, SDs and sigmas are on the natural log scale"] * fit.model.log
+        remarks += ["exceedance is the long-run share above the limit"] * bool(fit.model.discharge_limit)
+        return "Estimates" + f" ({'; '.join(remarks)})" * bool(remarks)
 
     def figures(self, fit: Any) -> Iterator[tuple[str, "Figure"]]:
         yield FOREST_CAPTION if fit.model.series else SERIES_CAPTION, fit.plot()
         for number, label in enumerate(fit.case.facts["series"] if fit.model.series else ()):
-            yield f"{label}. {SERIES_CAPTION * (not number)}", fit.plot(label)
+            yield f"{label}, likewise." if number else f"{label}. {SERIES_CAPTION}", fit.plot(label)
 
     def batch_answer(self, batch: "Batch") -> str:
         counts = Counter(fit.labels["finding"] for fit in batch.fits.values() if fit.reliable)
@@ -149,11 +167,11 @@ class RiverView(View):
             {
                 ", ".join(batch.by): ", ".join(map(str, filter(lambda part: part != "", (*key, label)))),
                 "from inflow to outflow, with the 95% interval": change(fit, label, interval=""),
-                **_row(fit, label),
+                **chances,
             }
             for key, fit in batch.fits.items()
             if fit.reliable and fit.labels["finding"] != "no answer"
-            for label in fit.case.facts["series"]
+            for label, chances in _chance_rows(fit).items()
         ]
         return pd.DataFrame(rows)
 
@@ -172,4 +190,5 @@ class RiverView(View):
         )
         for number, fit in enumerate(answered[:MOST_SERIES_DRAWN]):
             opening = FOREST_CAPTION if batch.model.series else SERIES_CAPTION  # type: ignore[attr-defined]
-            yield f"{', '.join(map(str, fit.key))}. {(opening + more) * (not number)}", fit.plot()
+            name = ", ".join(map(str, fit.key))
+            yield f"{name}, likewise." if number else f"{name}. {opening}{more}", fit.plot()

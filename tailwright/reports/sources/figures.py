@@ -52,10 +52,10 @@ def curves_figure(result: "SourceComparison", by: str | None) -> Figure:
     figure = new_figure(max(7.5, 0.18 * len(curves) * labelled), 6 + 0.8 * crowded, layout="constrained")
     above, below = figure.subplots(2, sharex=True)
     at = np.arange(len(curves)) if labelled else curves["value"].to_numpy()
-    style = "o" if labelled else ".-"
+    styles = ("o", "s") if labelled else ("o-", "s--")
     lines = [
         above.plot(at, curves[c], style, color=k, markersize=4)[0]
-        for c, k in zip(("first", "second"), COLOURS, strict=True)
+        for c, k, style in zip(("first", "second"), COLOURS, styles, strict=True)
     ]
     _legend(above, lines, result.sources)
     above.set_ylabel(f"predicted {shorten(str(result.survey.outcome.name), LONGEST_LABEL)}")
@@ -68,7 +68,7 @@ def curves_figure(result: "SourceComparison", by: str | None) -> Figure:
         below.set_xlim(-0.7, len(at) - 0.3)
         if (levels := len(result.survey.covariate(name).levels)) > len(at):
             below.set_xlabel(f"{name}: the commonest {len(at)} of {levels:,}")
-    figure.suptitle(words.title(result), fontsize=11)
+    figure.suptitle(words.title(result), x=0.01, ha="left")
     return figure
 
 

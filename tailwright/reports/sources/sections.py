@@ -8,6 +8,7 @@ from tailwright.columns.naming import join_words
 from tailwright.reports.numbers import rounded
 from tailwright.reports.section import Section
 from tailwright.reports.sources import figures, words
+from tailwright.reports.text import checks_table
 
 if TYPE_CHECKING:
     from tailwright.analyses.sources.result import SourceComparison
@@ -35,7 +36,13 @@ def _two_models(result: "SourceComparison") -> Section:
     names = [column.name for column in result.survey.covariates]
     if result.cancelling.p_value < words.ALPHA:
         names.sort(key=lambda name: name != result.cancelling.covariate)
-    shown = [(f"Along {name}.", figures.curves_figure(result, name)) for name in names[:MOST_CURVES]]
+    shown = [
+        (
+            f"Each source's predictions along {name}, and below, their difference.",
+            figures.curves_figure(result, name),
+        )
+        for name in names[:MOST_CURVES]
+    ]
     paragraphs = ["Each source gets a model of its own, and both models predict the same cases."]
     if result.settings.shuffles:
         paragraphs += [
@@ -44,19 +51,16 @@ def _two_models(result: "SourceComparison") -> Section:
             "same distribution, so it can also react to unequal noise. The answer above is about means alone."
         ]
         caption = (
-            "The models' mean difference (bias) and mean absolute difference, in red, among the shuffles'."
+            "The models' mean difference (bias) and mean absolute difference (cumulative error). The line is the "
+            "observed value, and the bars are those of the shuffles."
         )
-        shown.insert(1, (caption, figures.null_figure(result)))
+        shown.append((caption, figures.null_figure(result)))
     if rest := names[MOST_CURVES:]:
         paragraphs.append(f"Not drawn here: {join_words([str(name) for name in rest])}.")
     return Section("A model for each source", paragraphs, shown)
 
 
 def _checks(result: "SourceComparison") -> Section:
-    rows = [
-        (check.name, rounded(check.value), check.requirement, "passed" if check.passed else "failed")
-        for check in result.checks
-    ]
     paragraph = (
         "Sources can be compared only where both have rows of the same kind. Overlap is the area that their "
         f"distributions of covariates share, and {result.overlap.unmatched:.0%} of rows are of a kind that the other "
@@ -67,7 +71,7 @@ def _checks(result: "SourceComparison") -> Section:
         "Checks",
         [paragraph],
         [("The more the two heaps share, the better the overlap.", figures.overlap_figure(result))],
-        [("", pd.DataFrame(rows, columns=["check", "value", "needs", "result"]))],
+        [("", checks_table(result.checks))],
     )
 
 

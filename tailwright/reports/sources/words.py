@@ -67,7 +67,7 @@ def verdict(result: "SourceComparison") -> str:
 
 def equivalence(result: "SourceComparison") -> str:
     if result.equivalence is None:
-        unproven = "That does not show agreement: the data allow a difference of up to"
+        unproven = "Finding no difference does not show agreement: the data allow a difference of up to"
         reach = max(map(abs, result.headline.difference.interval()))
         return f"{unproven} {rounded(reach)}." if result.p_value >= ALPHA else ""
     interval = interval_parts(result.difference, *result.headline.difference.interval(0.9))[1]
