@@ -225,7 +225,8 @@ def test_compare_ranks_models_and_says_whether_they_differ(fits):
     assert table["difference"].tolist() == pytest.approx((table["dic"] - table["dic"].min()).tolist())
     assert table.loc["no plots", "dic"] == pytest.approx(fits["no plots"].dic().value)
     assert (
-        "tell it apart from beta" in tw.compare({name: fits[name] for name in ("beta", "johnson_t")}).verdict
+        "tell it apart from 'beta'"
+        in tw.compare({name: fits[name] for name in ("beta", "johnson_t")}).verdict
     )
     again = tw.fit(fits["beta"].model, tw.examples.plant_cover(outliers=0.08, seed=1), seed=2)
     assert "cannot tell" in repr(tw.compare({"<b>": fits["beta"], "again": again}, "loo"))
@@ -254,7 +255,7 @@ def test_the_command_compares_several_families(tmp_path, capsys):
         str(tmp_path / "out"),
     ]
     assert main([*arguments, "--family", "beta", "--family", "johnson_t"]) == 0
-    assert capsys.readouterr().out.startswith("johnson_t has the lowest marginal DIC")
+    assert "'johnson_t' has the lowest marginal DIC" in capsys.readouterr().out
     table = pd.read_csv(tmp_path / "out" / "comparison.csv")
     assert table["family"].tolist() == ["johnson_t", "beta"]
     assert table["residuals"][1] == "misfit"

@@ -1,11 +1,18 @@
 import re
 
+import numpy as np
+import pandas as pd
+import pymc as pm
 import pytest
+from IPython.core.formatters import DisplayFormatter
 
 import tailwright as tw
+from tailwright.cli import main
+from tailwright.reports import verdicts
 from tailwright.reports.growth.layout import arrange
 from tailwright.reports.growth.marks import kinds_of_reading
-from tailwright.reports.numbers import interval_parts, rounded
+from tailwright.reports.numbers import formatted, interval_parts, rounded
+from tailwright.reports.priors import rank_figure
 
 LABELS = ["<b>", "=1+1", r"$\x$"]
 
@@ -69,3 +76,88 @@ def test_other_names_fill_pages():
 def test_digits_follow_the_interval(numbers, expected):
     assert interval_parts(*numbers) == expected
     assert rounded(float("nan")) == "–"
+
+
+def test_a_minus_is_a_true_one_and_a_zero_has_none():
+    assert [formatted(value, ".1f") for value in (-1.26, -0.01)] == ["−1.3", "0.0"]
+
+
+def heading_verdict(page):
+    return re.search(r'class="verdict (\w+)"[^>]*>(.*?)</p>', page).groups()
+
+
+def test_a_misfit_heads_the_report_and_the_commands_answer(tmp_path, capsys):
+    tw.examples.plant_cover(10, 12, outliers=0.1).to_csv(tmp_path / "cover.csv", index=False)
+    command = ["proportions", str(tmp_path / "cover.csv"), "cover ~ grass + (1 | plot)", "--family", "beta"]
+    assert main([*command, "--out", str(tmp_path / "out")]) == 0
+    tone, verdict = heading_verdict((tmp_path / "out" / "report.html").read_text(encoding="utf-8"))
+    assert tone == "bad"
+    for words in (verdict, capsys.readouterr().out.splitlines()[2]):
+        assert words.startswith("The model does not fit")
+        assert "Reliable" not in words
+
+
+def test_a_verdict_is_green_only_once_the_residuals_have_passed(batch, tmp_path):
+    fit = next(fit for fit in batch.fits.values() if fit.residuals().passed)
+    assert heading_verdict(fit._repr_html_())[0] == heading_verdict(batch._repr_html_())[0] == "open"
+    assert heading_verdict(fit.report(tmp_path / "fit.html").read_text(encoding="utf-8"))[0] == "good"
+
+
+def test_tails_that_student_errors_allow_for_are_a_doubt_and_no_misfit(curve):
+    wild, light = curve(60), curve(400, noise=0)
+    wild.loc[[10, 45], "signal"] += 2
+    light["signal"] += np.random.default_rng(0).normal(0, 0.02, 400).clip(-0.035, 0.035)
+    for frame, word in ((wild, "wilder"), (light, "lighter")):
+        fit = tw.fit(tw.Gompertz(), frame, seed=1)
+        verdict = verdicts.of_fit(fit, fit.residuals())
+        assert (verdict.tone, word in verdict.text) == (verdicts.Tone.DOUBTFUL, True)
+
+
+@pytest.mark.parametrize(
+    ("counts", "tone"),
+    [
+        ({"ok": 3, "wild readings": 1}, "GOOD"),
+        ({"ok": 97, "misfit: tails": 3}, "GOOD"),
+        ({"ok": 3, "misfit: tails": 1}, "DOUBTFUL"),
+        ({"ok": 85, "misfit: tails": 15}, "BAD"),
+        ({"misfit: tails": 1}, "BAD"),
+        ({"ok": 3, "not checked: Too few rows.": 1}, "OPEN"),
+        ({"not checked: Too few rows.": 2}, "OPEN"),
+    ],
+)
+def test_a_batch_is_judged_by_its_share_of_misfits(counts, tone):
+    batch = tw.Batch(tw.Gompertz(), ["well"], {}, 1)
+    batch.goodness_of_fit = [cell for cell, count in counts.items() for _ in range(count)]
+    assert verdicts.batch_residuals(batch).tone.name == tone
+
+
+def poisson(data):
+    pm.Poisson("insects", pm.LogNormal("rate", 1, 1), observed=data["insects"])
+
+
+def test_a_batch_of_any_model_shows_its_estimates_and_reports_its_misfit(tmp_path):
+    clumped = np.random.default_rng(0).negative_binomial(1, 0.2, 240)
+    data = pd.DataFrame({"trap": np.repeat(["a", "b", "c"], 80), "insects": clumped})
+    batch = tw.fit_each(tw.Custom(poisson), data, "trap", seed=1, workers=1)
+    assert re.search(r"trap +rate\na +[\d.]+ \([\d.]+ to [\d.]+\)", repr(batch))
+    batch.most_examined = 2
+    page = batch.report(tmp_path / "batch.html").read_text(encoding="utf-8")
+    tone, verdict = heading_verdict(page)
+    assert (tone, "does not fit 2 of 2" in verdict, "Not checked: 1 more" in verdict) == ("bad", True, True)
+    assert "rate ~ LogNormal" in page
+    with pytest.raises(ValueError, match=r"batch\['a'\].plot"):
+        batch.plot("a")
+    assert tw.prior_predictive(tw.Custom(poisson), data, seed=1).plot().axes[0].get_ylabel() == "insects"
+
+
+def test_a_wide_figure_scrolls_in_a_notebook_and_a_narrow_one_shrinks(batch):
+    for result, scrolls in ((batch, True), (batch["<b>"], False)):
+        data, metadata = DisplayFormatter().format(result.plot())
+        assert "image/png" in data
+        assert metadata["image/png"]["unconfined"] is scrolls
+
+
+def test_estimates_that_are_too_high_arch_the_calibration_curve_upward():
+    ranks = pd.DataFrame({"mean": np.linspace(0.005, 0.995, 100) ** 2})
+    quantile, excess = rank_figure("", ranks).axes[0].lines[-1].get_data()
+    assert excess == pytest.approx(np.sqrt(quantile) - quantile, abs=0.01)

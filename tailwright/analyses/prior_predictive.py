@@ -23,8 +23,8 @@ if TYPE_CHECKING:
 
 DRAWS, MOST_SIMULATIONS, MOST_CELLS = 1000, 400, 20_000_000
 CAPTION = (
-    "The data, over data sets simulated from the priors on the same design. Priors that suit the data give lines "
-    "on both sides of it."
+    "The data, over data sets simulated from the priors on the same design. With priors that suit them, the "
+    "data lie among the lines."
 )
 
 
@@ -106,7 +106,9 @@ class PriorPredictive(Analysis):
         return prior_figure(self)
 
     def sections(self) -> list[Section]:
-        methods = f"This model simulated {self.simulated.shape[1]:,} data sets. The seed was {self.prior.seed}."
+        methods = (
+            f"This model simulated {self.simulated.shape[1]:,} data sets. The seed was {self.prior.seed}."
+        )
         return [
             Section("Figure", figures=[(CAPTION, self.plot())]),
             Section("Priors", tables=self.tables()),

@@ -150,10 +150,11 @@ class Batch:
         return keys.rename(columns={name: f"{name} (given)" for name in table}).join(table)
 
     def plot(self, sheet: Any = None) -> "Figure":
-        """All sheets (plates) in one figure, or the one named."""
+        """The estimates or, for growth curves, all sheets (plates) or the one named."""
         from tailwright.reports.views import view_of
 
-        return view_of(self.model).batch_figure(self, sheet)
+        view = view_of(self.model)
+        return view.batch_figure(self) if sheet is None else view.sheet_figure(self, sheet)
 
     def report(self, path: str | PathLike[str]) -> Path:
         """Write a self-contained HTML report."""

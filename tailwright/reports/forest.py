@@ -16,6 +16,13 @@ if TYPE_CHECKING:
     from tailwright.fitting.result import Fit
 
 MOST_PANELS = 6
+LETTER = 0.085  # inches
+
+
+def forest_width(names: Sequence[str], *captions: str) -> float:
+    """In inches: no more than the text needs, so that a phone shows whole intervals."""
+    beside, along = (LETTER * max(map(len, texts), default=0) for texts in (names, captions))
+    return max(beside + max(along + 0.5, 3.7), 5.1)
 
 
 def draw_intervals(axes: Axes, names: Sequence[str], wide: np.ndarray, narrow: np.ndarray) -> None:
@@ -38,14 +45,17 @@ def forest(fit: "Fit") -> Figure:
         list(rows) for _, rows in groupby(range(len(names)), lambda row: names[row].partition("[")[0])
     ]
     heights = [0.28 * len(rows) for rows in variables]
-    figure = new_figure(7, 0.6 + sum(heights) + 0.35 * len(variables), layout="constrained")
+    total = len(fit.posterior.quantities)
+    shown = f": the first {len(names)} of {total:,} quantities" if total > len(names) else ""
+    title = text.heading(fit) + shown if fit.reliable else text.answer(fit)
+    figure = new_figure(
+        forest_width(names, title), 0.6 + sum(heights) + 0.35 * len(variables), layout="constrained"
+    )
     panels = figure.subplots(len(variables), squeeze=False, height_ratios=heights)[:, 0]
     tables = [fit.estimates(level) for level in (0.95, 0.5)]
     for axes, rows in zip(panels, variables, strict=True):
         draw_intervals(axes, [names[row] for row in rows], *(table[rows] for table in tables))
-    total = len(fit.posterior.quantities)
-    shown = f": the first {len(names)} of {total:,} quantities" if total > len(names) else ""
-    panels[0].set_title(text.heading(fit) + shown if fit.reliable else text.answer(fit))
+    panels[0].set_title(title)
     panels[-1].set_xlabel("median, with 50% and 95% intervals")
     return figure
 

@@ -67,7 +67,13 @@ def rank_figure(title: str, ranks: pd.DataFrame) -> Figure:
         places, lower, upper = simultaneous_band(len(own), 0.99)
         share, axes = places / (len(own) + 1), figure.add_subplot(rows, columns, number)
         edge = np.concatenate([lower, upper[::-1]])
-        axes.fill(edge, np.concatenate([share, share[::-1]]) - edge, color=PALE, linewidth=0, label="99% band if calibrated")
+        axes.fill(
+            edge,
+            np.concatenate([share, share[::-1]]) - edge,
+            color=PALE,
+            linewidth=0,
+            label="99% band if calibrated",
+        )
         axes.axhline(0, color=GREY, linewidth=0.8, linestyle="--")
         axes.plot(own[places - 1], share - own[places - 1], color=BLUE)
         axes.set(title=name, xticks=(0, 0.5, 1))

@@ -127,12 +127,15 @@ def batch_residuals(batch: "Batch") -> Verdict:
     rest += f" Not checked: {counts[words.UNCHECKED]:,} more." * bool(counts[words.UNCHECKED])
     among = counted(checked, view.item)
     if not misfits:
-        return Verdict(f"The residuals of {among} show no misfit.{rest}", Tone.OPEN if checked < len(cells) else Tone.GOOD)
+        return Verdict(
+            f"The residuals of {among} show no misfit.{rest}",
+            Tone.OPEN if checked < len(cells) else Tone.GOOD,
+        )
     if bdtrc(misfits - 1, checked, FALSE_ALARMS) < FALSE_ALARMS * 1.001:  # so that one of one counts
         opening = f"The residuals say that the model does not fit {misfits:,} of {among}"
         return Verdict(f"{opening}, so those answers may be wrong.{rest} {view.remedy}", Tone.BAD)
     tone = Tone.DOUBTFUL if misfits > FALSE_ALARMS * checked else Tone.GOOD
     return Verdict(
-        f"The residuals flag a misfit in {misfits:,} of {among}, which chance could explain.{rest}",
+        f"The residuals flag a misfit in {misfits:,} of {among}, whose answers need care.{rest}",
         max(tone, Tone.OPEN) if checked < len(cells) else tone,
     )

@@ -64,14 +64,17 @@ class View:
         """The equations and priors of a batch."""
         return batch.model.describe()
 
-    def batch_figure(self, batch: "Batch", sheet: Any) -> "Figure":
+    def batch_figure(self, batch: "Batch") -> "Figure":
         from tailwright.reports.forest import batch_forest
 
         return batch_forest(batch)
 
+    def sheet_figure(self, batch: "Batch", sheet: Any) -> "Figure":
+        raise ValueError(f"Only growth curves have sheets. For one item, use batch[{sheet!r}].plot().")
+
     def batch_figures(self, batch: "Batch", **extras: Any) -> Iterator[tuple[str, "Figure"]]:
         """A report's figures, each after a short name."""
-        yield "Estimates", self.batch_figure(batch, None)
+        yield "Estimates", self.batch_figure(batch)
 
 
 class CustomView(View):

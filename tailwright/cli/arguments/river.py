@@ -70,7 +70,9 @@ def add(commands: Commands) -> None:
     model.add_argument("--removal", metavar="FORMULA", help='its covariates, as in "period + log(flow)"')
     model.add_argument("--season", action="store_true", help="let removal follow a yearly cycle")
     model.add_argument("--free-slope", action="store_true", help="do not assume a constant ratio")
-    model.add_argument("--errors", choices=("student_t", "normal"), help="normal gives outliers full weight (student_t)")
+    model.add_argument(
+        "--errors", choices=("student_t", "normal"), help="normal gives outliers full weight (student_t)"
+    )
     model.add_argument("--no-log", action="store_true", help="model concentrations, not their logarithms")
     model.add_argument("--classic", action="store_true", help="fit the published model")
     add_file_options(river)

@@ -48,7 +48,7 @@ def development_figure(summary: pd.DataFrame, groups: pd.Series | None) -> Figur
         axes.yaxis.set_major_locator(MaxNLocator(5, integer=quantity == "richness"))
     if len(names) <= MOST_IN_LEGEND:
         handles = [Line2D([], [], linewidth=2.5, **styles[name]) for name in names]
-        figure.legend(handles, [shorten(name, 24) for name in names], loc="lower center", ncols=7)
+        figure.legend(handles, [shorten(name, 24) for name in names], loc="lower left", ncols=7)
     return figure
 
 

@@ -114,17 +114,19 @@ class GrowthView(View):
 
         return curve_figure(fit)
 
-    def batch_figure(self, batch: "Batch", sheet: Any) -> "Figure":
+    def sheet_figure(self, batch: "Batch", sheet: Any) -> "Figure":
         from tailwright.reports.growth.sheet import sheets_figure
 
         sheets = arrange(batch.by, list(batch))
-        if sheet is not None:
-            wanted = ", ".join(map(str, sheet)) if isinstance(sheet, tuple) else str(sheet)
-            if not (chosen := [s for s in sheets if s.label == wanted]):
-                raise KeyError(
-                    f"No sheet {sheet!r}. There are {', '.join(repr(s.label) for s in sheets[:20])}."
-                )
-            return sheets_figure(batch, chosen)
+        wanted = ", ".join(map(str, sheet)) if isinstance(sheet, tuple) else str(sheet)
+        if not (chosen := [s for s in sheets if s.label == wanted]):
+            raise KeyError(f"No sheet {sheet!r}. There are {', '.join(repr(s.label) for s in sheets[:20])}.")
+        return sheets_figure(batch, chosen)
+
+    def batch_figure(self, batch: "Batch") -> "Figure":
+        from tailwright.reports.growth.sheet import sheets_figure
+
+        sheets = arrange(batch.by, list(batch))
         if len(sheets) > MAX_SHEETS_IN_FIGURE:
             raise ValueError(
                 f"{len(sheets)} sheets are too many for one figure. "

@@ -12,7 +12,7 @@ from tailwright.errors import DataError
 from tailwright.models.proportion.effects import levels_of
 from tailwright.models.proportion.prediction import Predictions
 from tailwright.models.proportion.predictor import qualified
-from tailwright.reports.forest import draw_intervals
+from tailwright.reports.forest import draw_intervals, forest_width
 from tailwright.reports.numbers import rounded
 from tailwright.reports.proportion.view import target
 from tailwright.reports.style import BLUE, GREY, PALE, new_figure, styled
@@ -28,7 +28,7 @@ def _panels(count: int, height: float) -> tuple[Figure, list[Axes]]:
     shown = min(count, MOST_PANELS)
     columns = 2 if shown == 4 else min(shown, 3)
     rows = -(-shown // columns)
-    figure = new_figure(max(3.7 * columns, 6.5), height * rows, layout="constrained")
+    figure = new_figure(max(3.7 * columns, 5.1), height * rows, layout="constrained")
     if shown < count:
         figure.suptitle(f"The first {shown} of {count} panels")
     return figure, [figure.add_subplot(rows, columns, number + 1) for number in range(shown)]
@@ -100,14 +100,25 @@ def forest_figure(fit: "ProportionFit") -> Figure:
             "coefficient",
         ),
     ]
-    blocks = [block for block in blocks if block[0]]
-    heights = [0.9 + 0.25 * min(len(names), MOST_ROWS) for names, _, _ in blocks]
-    figure = new_figure(7.5, sum(heights), layout="constrained")
+    blocks = [
+        (
+            names[:MOST_ROWS],
+            tables,
+            label + f" (the first {MOST_ROWS} of {len(names)})" * (len(names) > MOST_ROWS),
+        )
+        for names, tables, label in blocks
+        if names
+    ]
+    width = forest_width(
+        [name for names, _, _ in blocks for name in names], *(label for _, _, label in blocks)
+    )
+    heights = [0.9 + 0.25 * len(names) for names, _, _ in blocks]
+    figure = new_figure(width, sum(heights), layout="constrained")
     panels = figure.subplots(len(blocks), squeeze=False, height_ratios=[h - 0.6 for h in heights])[:, 0]
     for axes, (names, tables, label) in zip(panels, blocks, strict=True):
-        draw_intervals(axes, names[:MOST_ROWS], *(table[:MOST_ROWS] for table in tables))
+        draw_intervals(axes, names, *(table[:MOST_ROWS] for table in tables))
         axes.axvline(0, color=GREY, linewidth=0.8)
-        axes.set_xlabel(label + f" (the first {MOST_ROWS} of {len(names)})" * (len(names) > MOST_ROWS))
+        axes.set_xlabel(label)
     return figure
 
 

@@ -12,7 +12,7 @@ from matplotlib.figure import Figure
 from tailwright.models.river.answers import SIDES, named
 from tailwright.models.river.dates import as_stamps
 from tailwright.reports import text
-from tailwright.reports.forest import draw_intervals
+from tailwright.reports.forest import draw_intervals, forest_width
 from tailwright.reports.river.view import change, concentration, numbers_of
 from tailwright.reports.style import BLUE, GREY, INK, ORANGE, new_figure, styled
 
@@ -199,17 +199,16 @@ def _forest(rows: Sequence[tuple[str, Any, str]], title: str) -> Figure:
     known = np.flatnonzero(~np.isnan(wide).all(axis=1))
     place = np.where(np.isnan(wide[:, 0]), np.fmax(wide[:, 1], wide[:, 2]), wide[:, 0])
     order = known[np.argsort(-place[known], kind="stable")][:MOST_FOREST_ROWS]
-    figure = new_figure(
-        8, 1.4 + (0.3 if len(order) < 30 else 0.17) * max(len(order), 1), layout="constrained"
-    )
+    names = [textwrap.shorten(rows[i][0], 45, placeholder="…") for i in order]
+    title += f": {len(order):,} of {len(rows):,} fitted" * (len(order) < len(rows))
+    height = 1.4 + (0.3 if len(order) < 30 else 0.17) * max(len(order), 1)
+    figure = new_figure(forest_width(names, title), height, layout="constrained")
     axes = figure.add_subplot()
-    axes.set_title(title + f": {len(order):,} of {len(rows):,} fitted" * (len(order) < len(rows)))
+    axes.set_title(title)
     if not len(order):
         axes.set_axis_off()
         return figure
-    draw_intervals(
-        axes, [textwrap.shorten(rows[i][0], 45, placeholder="…") for i in order], wide[order], narrow[order]
-    )
+    draw_intervals(axes, names, wide[order], narrow[order])
     axes.tick_params(axis="y", labelsize=10 if len(order) < 30 else 8)
     for end, marker in ((1, ">"), (2, "<")):
         bounded = np.flatnonzero(np.isnan(wide[order, 0]) & ~np.isnan(wide[order, end]))
@@ -219,7 +218,7 @@ def _forest(rows: Sequence[tuple[str, Any, str]], title: str) -> Figure:
     ticks: dict[float, str] = {}
     for reduction in TICKS:
         position = -np.log(1 - reduction / 100)
-        if low <= position <= high and all(abs(position - other) > (high - low) / 9 for other in ticks):
+        if low <= position <= high and all(abs(position - other) > (high - low) / 7 for other in ticks):
             ticks[position] = f"{reduction:g}%" if reduction >= 0 else f"×{1 - reduction / 100:g}"
     axes.set_xticks(list(ticks), list(ticks.values()))
     axes.tick_params(axis="x", labeltop=len(order) > 30)

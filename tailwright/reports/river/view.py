@@ -175,13 +175,13 @@ class RiverView(View):
         ]
         return pd.DataFrame(rows)
 
-    def batch_figure(self, batch: "Batch", sheet: Any) -> "Figure":
+    def batch_figure(self, batch: "Batch") -> "Figure":
         from tailwright.reports.river.figures import batch_forest
 
         return batch_forest(batch)
 
     def batch_figures(self, batch: "Batch", **extras: Any) -> Iterator[tuple[str, "Figure"]]:
-        yield FOREST_CAPTION, self.batch_figure(batch, None)
+        yield FOREST_CAPTION, self.batch_figure(batch)
         answered = [
             fit for fit in batch.fits.values() if fit.labels.get("finding", "no answer") != "no answer"
         ]

@@ -7,7 +7,7 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from tailwright.reports.forest import draw_intervals
+from tailwright.reports.forest import draw_intervals, forest_width
 from tailwright.reports.growth.marks import shorten
 from tailwright.reports.sources import words
 from tailwright.reports.style import BLUE, GREEN, GREY, INK, ORANGE, PALE, RED, new_figure, styled
@@ -30,7 +30,8 @@ LONGEST_LABEL = 24
 
 @styled
 def estimates_figure(result: "SourceComparison") -> Figure:
-    figure = new_figure(7, 2.1, layout="constrained")
+    names, label = list(DIFFERENCES.values()), f"{result.survey.outcome.name}: {words.contrast(result)}"
+    figure = new_figure(forest_width(names, label), 2.1, layout="constrained")
     axes = figure.add_subplot()
     wide, narrow = (
         result.summary(p, full=False).set_index("quantity").loc[list(DIFFERENCES)] for p in (0.95, 0.9)
@@ -38,8 +39,8 @@ def estimates_figure(result: "SourceComparison") -> Figure:
     if margin := result.settings.margin:
         axes.axvspan(-margin, margin, color=GREEN, alpha=0.15, linewidth=0)
     axes.axvline(0, color=INK, linewidth=0.8)
-    draw_intervals(axes, list(DIFFERENCES.values()), wide.to_numpy(), narrow.to_numpy())
-    axes.set_xlabel(f"{result.survey.outcome.name}: {words.contrast(result)}")
+    draw_intervals(axes, names, wide.to_numpy(), narrow.to_numpy())
+    axes.set_xlabel(label)
     return figure
 
 
