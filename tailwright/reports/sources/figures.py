@@ -7,7 +7,7 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from tailwright.reports.forest import draw_intervals
+from tailwright.reports.forest import draw_intervals, forest_width
 from tailwright.reports.growth.marks import shorten
 from tailwright.reports.sources import words
 from tailwright.reports.style import BLUE, GREEN, GREY, INK, ORANGE, PALE, RED, new_figure, styled
@@ -30,7 +30,8 @@ LONGEST_LABEL = 24
 
 @styled
 def estimates_figure(result: "SourceComparison") -> Figure:
-    figure = new_figure(7, 2.1, layout="constrained")
+    names, label = list(DIFFERENCES.values()), f"{result.survey.outcome.name}: {words.contrast(result)}"
+    figure = new_figure(forest_width(names, label), 2.1, layout="constrained")
     axes = figure.add_subplot()
     wide, narrow = (
         result.summary(p, full=False).set_index("quantity").loc[list(DIFFERENCES)] for p in (0.95, 0.9)
@@ -38,8 +39,8 @@ def estimates_figure(result: "SourceComparison") -> Figure:
     if margin := result.settings.margin:
         axes.axvspan(-margin, margin, color=GREEN, alpha=0.15, linewidth=0)
     axes.axvline(0, color=INK, linewidth=0.8)
-    draw_intervals(axes, list(DIFFERENCES.values()), wide.to_numpy(), narrow.to_numpy())
-    axes.set_xlabel(f"{result.survey.outcome.name}: {words.contrast(result)}")
+    draw_intervals(axes, names, wide.to_numpy(), narrow.to_numpy())
+    axes.set_xlabel(label)
     return figure
 
 
@@ -52,10 +53,10 @@ def curves_figure(result: "SourceComparison", by: str | None) -> Figure:
     figure = new_figure(max(7.5, 0.18 * len(curves) * labelled), 6 + 0.8 * crowded, layout="constrained")
     above, below = figure.subplots(2, sharex=True)
     at = np.arange(len(curves)) if labelled else curves["value"].to_numpy()
-    style = "o" if labelled else ".-"
+    styles = ("o", "s") if labelled else ("o-", "s--")
     lines = [
         above.plot(at, curves[c], style, color=k, markersize=4)[0]
-        for c, k in zip(("first", "second"), COLOURS, strict=True)
+        for c, k, style in zip(("first", "second"), COLOURS, styles, strict=True)
     ]
     _legend(above, lines, result.sources)
     above.set_ylabel(f"predicted {shorten(str(result.survey.outcome.name), LONGEST_LABEL)}")
@@ -68,7 +69,7 @@ def curves_figure(result: "SourceComparison", by: str | None) -> Figure:
         below.set_xlim(-0.7, len(at) - 0.3)
         if (levels := len(result.survey.covariate(name).levels)) > len(at):
             below.set_xlabel(f"{name}: the commonest {len(at)} of {levels:,}")
-    figure.suptitle(words.title(result), fontsize=11)
+    figure.suptitle(words.title(result), x=0.01, ha="left")
     return figure
 
 
