@@ -13,6 +13,7 @@ from nbclient import NotebookClient
 from nbclient.exceptions import CellExecutionError, CellTimeoutError, DeadKernelError
 from nbformat import NotebookNode
 from PIL import Image
+from traitlets.config import Config
 
 MOST_SECONDS = 120
 WIDGET_VIEW, WIDGET_STATE = (f"application/vnd.jupyter.widget-{part}+json" for part in ("view", "state"))
@@ -26,6 +27,7 @@ def execute(notebook: NotebookNode, folder: Path) -> list[str]:
         timeout_func=lambda cell: max(deadline - time.monotonic(), 0.01),
         record_timing=False,
         coalesce_streams=True,
+        config=Config({"KernelManager": {"transport_encryption": "auto"}}),  # or each kernel prints a warning
         resources={"metadata": {"path": folder}},
     )
     try:
