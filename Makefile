@@ -20,7 +20,7 @@ test: $(READY)
 	$(BIN)/pytest -q -n 2 --dist loadfile
 
 lab: $(READY)
-	$(BIN)/jupyter lab notebooks
+	$(BIN)/jupyter lab --notebook-dir=. --ContentsManager.preferred_dir=notebooks
 
 notebooks: $(READY)
 	$(BIN)/python notebooks/run.py

@@ -36,18 +36,17 @@ FEWEST_SETS, MOST_SETS, ALARM = 20, 100_000, 0.01
 EXTREME = "had values too near a bound for a computer to hold"
 UNFITTABLE, FAILED = "could not be fitted", "failed the checks"
 CAPTION = (
-    "For each share of the data sets, that share less the posterior quantile under which their true values lie. "
-    "A calibrated curve stays inside "
-    "its simultaneous 99% band. An arch means bias; a wave that starts upward means intervals that are too narrow."
+    "If the fitting is right, the true value lies below the posterior's median in half of the data sets, below its "
+    "0.1 quantile in a tenth, and so on. Each curve is the share found minus the share expected, and should stay "
+    "inside the grey 99% band. An arch means estimates that are too high, and a dip too low; a rise and then a dip "
+    "means intervals that are too narrow."
 )
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Calibration(Analysis):
     prior: Fit
-    ranks: (
-        pd.DataFrame
-    )  # the posterior probability below the truth, by data set and quantity; NaN with no answer
+    ranks: pd.DataFrame  # the probability below the truth, by data set and quantity; NaN with no answer
     lost: dict[str, int]  # the data sets with no answer, by reason
 
     software: ClassVar[tuple[str, ...]] = ("PyMC", "nutpie", "NumPy")
@@ -126,12 +125,11 @@ class Calibration(Analysis):
         methods = [
             "Each data set was simulated from one draw of the priors and fitted with the same priors. Ranks were "
             f"tested by Anderson–Darling at the 1% level, with Holm's correction. The seed was {self.prior.seed}.",
-            *self.prior.model.describe(self.prior.case),
         ]
         return [
             Section("Figure", figures=[(CAPTION, self.plot())]),
             Section("Coverage", tables=self.tables()),
-            Section("Methods", methods),
+            Section("Methods", methods, listing=self.prior.model.describe(self.prior.case)),
         ]
 
 
