@@ -5,13 +5,13 @@ CONDA ?= $(shell command -v micromamba || command -v mamba || command -v conda)
 BIN := .venv/bin
 READY := .venv/ready
 
-CALIBRATIONS := calibration growth_coverage growth_agreement growth_contrasts "plate_reading fit" river_coverage \
+STUDIES := growth_coverage growth_agreement growth_contrasts "plate_reading fit" river_coverage \
 	proportion_files proportion_coverage criteria_choice residual_calibration sources_calibration \
 	sources_daghestan redress_coverage
 BENCHMARKS := features growth_speed growth_report plate_reading river_speed proportion_speed "criteria_choice speed" \
 	residual_speed sources_speed sources_doubleml redress_speed batch_scale
 
-.PHONY: demo test lab notebooks lint calibrate bench install-check
+.PHONY: demo test lab notebooks lint calibrate studies bench install-check
 
 demo: $(READY)
 	$(BIN)/tailwright demo --out demo
@@ -32,7 +32,10 @@ lint: $(READY)
 	$(BIN)/lint-imports --no-cache
 
 calibrate: $(READY)
-	for study in $(CALIBRATIONS); do $(BIN)/python -m benchmarks.$$study || exit; done
+	$(BIN)/python -m benchmarks.calibration
+
+studies: $(READY)
+	for study in $(STUDIES); do $(BIN)/python -m benchmarks.$$study || exit; done
 
 bench: $(READY) .peers/r .peers/bambi .peers/doubleml
 	$(BIN)/pip install -q -c constraints.txt cmdstanpy

@@ -5,6 +5,9 @@ Usage: python -m benchmarks.calibration [WORD]...   (only the rows whose names h
 
 import sys
 
+import numpy as np
+import pandas as pd
+
 import tailwright as tw
 from benchmarks.batch_scale import dose_response
 from benchmarks.common import show, timed
@@ -14,13 +17,26 @@ RIVER = tw.examples.river_samples(15, censored=0.2)
 PLAIN_RIVER = tw.examples.river_samples(20, censored=0, replicates=1)
 # The published river priors have no mean, and would simulate concentrations beyond any float.
 PROPER = dict.fromkeys(("sigma", "step_sd"), tw.Prior("Gamma", alpha=4, beta=10))
+WITH_ZEROS = tw.examples.plant_cover(10, 8, zeros=0.2)
 FAMILIES = ("johnson_t", "kumaraswamy", "beta", "rectangular_beta")
+JOINT_RIVER = tw.examples.river_samples(15, censored=0, replicates=1, pollutants=2)
+DOSES = tw.examples.dose_responses(1)
+COUNTS = pd.DataFrame({"seen": np.random.default_rng(0).binomial(20, 0.5, 8)})
+
+
+def population(data) -> None:
+    """Repeated counts of an unknown number of animals."""
+    import pymc as pm
+
+    pm.Binomial("seen", pm.Poisson("animals", 20), pm.Beta("detection", 10, 10), observed=data["seen"])
+
 
 STUDIES = [
     *(
         ("Gompertz", tw.Gompertz(), CURVE, method, sets)
         for method, sets in (("importance", 1000), ("nuts", 200), ("advi", 200))
     ),
+    ("Gompertz, independent errors", tw.Gompertz(noise="independent"), CURVE, "auto", 500),
     ("Logistic", tw.Logistic(), CURVE, "auto", 500),
     ("Richards", tw.Richards(), CURVE, "auto", 500),
     ("Gompertz, classic", tw.Gompertz.classic(), CURVE.assign(hours=CURVE["hours"] / 16), "auto", 300),
@@ -32,24 +48,31 @@ STUDIES = [
         ("Proportion, beta, no groups", tw.Proportion("cover ~ grass", "beta"), COVER, method, 200)
         for method in ("importance", "advi")
     ),
+    ("Proportion, with zeros", tw.Proportion("cover ~ grass"), WITH_ZEROS, "auto", 300),
     ("River", tw.River(), RIVER, "nuts", 100),
     ("River, normal errors", tw.River(errors="normal"), PLAIN_RIVER, "importance", 300),
-    ("River, classic", tw.River.classic(priors=PROPER), PLAIN_RIVER, "importance", 300),
-    ("Custom dose-response", tw.Custom(dose_response), tw.examples.dose_responses(1), "importance", 500),
+    ("River, joint", tw.River(errors="normal", series="pollutant"), JOINT_RIVER, "nuts", 100),
+    ("River, classic", tw.River.classic(priors=PROPER), PLAIN_RIVER, "importance", 500),
+    *(
+        ("Custom dose-response", tw.Custom(dose_response), DOSES, method, sets)
+        for method, sets in (("importance", 500), ("nuts", 200), ("advi", 200))
+    ),
+    ("Custom, a discrete unknown", tw.Custom(population), COUNTS, "auto", 40),
 ]
 
 
 def study(name, model, data, method, sets) -> dict:
     seconds, result = timed(lambda: tw.calibrate(model, data, sets=sets, method=method, seed=1))
     table = result.summary()
-    worst = table.loc[table["p_value"].idxmin()]
+    worst, lowest = (table.loc[table[column].idxmin()] for column in ("p_value", "estimate"))
     row = {
         "model": name,
         "method": method,
         "sets": sets,
         "answered": len(result.ranks),
         "quantities": len(table),
-        "lowest coverage": table["estimate"].min(),
+        "lowest coverage": lowest["estimate"],
+        "of sets": lowest["sets"],
         "mean coverage": table["estimate"].mean(),
         "least uniform": worst["quantity"],
         "its p": worst["p_value"],
@@ -62,4 +85,6 @@ def study(name, model, data, method, sets) -> dict:
 
 if __name__ == "__main__":
     chosen = [own for own in STUDIES if any(word in f"{own[0]} {own[3]}" for word in sys.argv[1:] or [""])]
-    show("Coverage of 95% intervals, and the uniformity of ranks", [study(*own) for own in chosen])
+    rows = [study(*own) for own in chosen]
+    show("Coverage of 95% intervals, and the uniformity of ranks", rows)
+    sys.exit(any(row["off"] != "none" for row in rows))

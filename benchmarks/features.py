@@ -10,19 +10,25 @@ import os
 import resource
 import sys
 import tempfile
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Generator
+from functools import partial
 from pathlib import Path
+from typing import Any
+
+import numpy as np
 
 import tailwright as tw
 from benchmarks.common import in_new_process, show, timed
 
-type Steps = Iterator[tuple[str, Callable[[], object]]]
+type Steps = Generator[tuple[str, Callable[[], object]], Any, Any]
 FORMULA, GIVEN = "cover ~ grass + altitude + (1 | plot)", ["born", "sex", "village"]
 DATA = {
+    "curve": lambda scale: tw.examples.growth_curves(reads=30 * scale),
     "growth": lambda scale: tw.examples.ecoplates(scale),
     "river": lambda scale: tw.examples.river_samples(20 * scale),
     "proportions": lambda scale: tw.examples.plant_cover(20 * scale, 20, outliers=0.05),
     "custom": lambda scale: tw.examples.dose_responses(50 * scale),
+    "pymc": lambda scale: tw.examples.noisy_predictors(200 * scale),
     "sources": lambda scale: tw.examples.recall_survey(400 * scale),
     "redress": lambda scale: tw.examples.noisy_predictors(500 * scale),
 }
@@ -40,11 +46,16 @@ def of_a_fit(model, data, folder: Path) -> Steps:
     yield "residuals", lambda: shown(fit.residuals())
     yield "dic", fit.dic
     yield "loo", fit.loo
+    yield "waic", fit.waic
+    yield "compare", lambda: shown(tw.compare({"one": fit, "the same": fit}))
     yield "predict", fit.predict
+    yield "predict_observation", fit.predict_observation
+    yield "trace", lambda: fit.trace
     yield "report", lambda: fit.report(folder / "report.html")
     yield "save, load", lambda: tw.load(fit.save(folder / "fit.nc"))
     yield "prior_sensitivity", fit.prior_sensitivity
     yield "prior_predictive", lambda: shown(tw.prior_predictive(model, data, seed=1))
+    return fit
 
 
 def shown(result):
@@ -52,11 +63,21 @@ def shown(result):
     return result
 
 
+def curve(file: Path, folder: Path) -> Steps:
+    data = yield "read_table", lambda: tw.read_table(file)
+    yield from of_a_fit(tw.Gompertz(), data, folder)
+    for method in ("nuts", "advi"):
+        yield f"fit, {method}", partial(tw.fit, tw.Gompertz(), data, method=method, seed=1)
+    for model in (tw.Logistic, tw.Richards):
+        yield f"fit, {model.__name__}", partial(tw.fit, model(), data, seed=1)
+
+
 def growth(file: Path, folder: Path) -> Steps:
     plates = yield "read_plates", lambda: tw.read_plates(file, saturation=2.4)
     curves = yield "subtract_controls", lambda: tw.subtract_controls(plates)
     batch = yield "fit_each", lambda: shown(tw.fit_each(tw.Gompertz(), curves, ["plate", "well"], seed=1))
     yield "status", batch.status
+    yield "curves, time_to, areas", lambda: (batch.curves(), batch.time_to(0.2), batch.areas())
     yield "plate_indices", lambda: shown(tw.plate_indices(plates, seed=1))
     yield "contrast", lambda: shown(tw.contrast(batch, "preservative", data=curves, seed=1))
     yield "report", lambda: batch.report(folder / "report.html")
@@ -65,12 +86,18 @@ def growth(file: Path, folder: Path) -> Steps:
 
 def river(file: Path, folder: Path) -> Steps:
     data = yield "read_table", lambda: tw.read_table(file)
-    yield from of_a_fit(tw.River(), data, folder)
+    yield "read_sides", lambda: tw.read_sides(file, file)
+    fit = yield from of_a_fit(tw.River(), data, folder)
+    yield "chance_of_exceeding", lambda: fit.chance_of_exceeding(5)
 
 
 def proportions(file: Path, folder: Path) -> Steps:
     data = yield "read_table", lambda: tw.read_table(file)
-    yield from of_a_fit(tw.Proportion(FORMULA), data, folder)
+    fit = yield from of_a_fit(tw.Proportion(FORMULA), data, folder)
+    yield "effects, groups", lambda: (fit.effects(quantile=0.9), fit.groups())
+    simulated = np.random.default_rng(0).permuted(np.tile(data["cover"], (250, 1)), axis=1).T
+    yield "tw.residuals", lambda: shown(tw.residuals(data["cover"], simulated))
+    yield "fit, another structure", partial(tw.fit, tw.Proportion("cover ~ grass + (1 | plot)"), data, seed=1)
 
 
 def custom(file: Path, folder: Path) -> Steps:
@@ -83,6 +110,19 @@ def custom(file: Path, folder: Path) -> Steps:
         "calibrate",
         lambda: shown(tw.calibrate(model, data[data["compound"] == "C1"], sets=len(batch), seed=1)),
     )
+
+
+def pymc(file: Path, folder: Path) -> Steps:
+    import pymc as pm
+
+    data = tw.read_table(file)
+    with pm.Model() as model:
+        mean = pm.Normal("level", 0, 5) + data[["x1", "x2"]].to_numpy() @ pm.Normal("slopes", 0, 2, shape=2)
+        pm.Normal("y", mean, pm.HalfNormal("sigma", 2), observed=data["y"])
+    fit = yield "fit", lambda: shown(tw.fit(model, seed=1))
+    yield "residuals", lambda: shown(fit.residuals())
+    yield "loo", fit.loo
+    yield "fit, nuts", lambda: tw.fit(model, method="nuts", seed=1)
 
 
 def sources(file: Path, folder: Path) -> Steps:
@@ -102,6 +142,7 @@ def redress(file: Path, folder: Path) -> Steps:
         lambda: shown(tw.correct_dilution("y ~ x1 + x2", data, error_variance={"x1": 0.25}, seed=1)),
     )
     yield "report", lambda: result.report(folder / "report.html")
+    yield "RedressRegressor", lambda: tw.RedressRegressor().fit(data[["x1", "x2"]], data["y"])
 
 
 def run_steps(suite: str, file: str, passes: str) -> None:
@@ -121,46 +162,43 @@ def run_steps(suite: str, file: str, passes: str) -> None:
     print(json.dumps(figures))
 
 
+def python(caches: Path | None) -> list[str]:
+    """The start of a command line that keeps compiled code in `caches`, or else in the usual places."""
+    elsewhere = [f"PYTENSOR_FLAGS=base_compiledir={caches}/pytensor", f"NUMBA_CACHE_DIR={caches}/numba"]
+    return ["env", *(elsewhere if caches else []), sys.executable]
+
+
+def steps_of(suite: str, file: Path, caches: Path | None, passes: int) -> dict[str, list[float]]:
+    return json.loads(in_new_process(*python(caches), "-m", __spec__.name, "--steps", suite, file, passes)[2])
+
+
+def command_of(arguments: list[object], out: Path, caches: Path | None) -> list[float]:
+    command = [*python(caches), "-m", "tailwright", *arguments, "--out", out]
+    first, memory, _ = in_new_process(*command)
+    return [memory, first] if caches else [memory, first, in_new_process(*command)[0]]
+
+
 def measure(suite: str) -> list[dict]:
     rows: dict[str, dict] = {}
-    for size, scale in (("empty caches", 1), ("usual", 1), ("×10", 10)):
-        with tempfile.TemporaryDirectory() as folder:
-            file, is_empty = Path(folder) / "data.csv", size == "empty caches"
-            DATA[suite](scale).to_csv(file, index=False)
-            caches = {
-                "PYTENSOR_FLAGS": f"base_compiledir={folder}/pytensor",
-                "NUMBA_CACHE_DIR": f"{folder}/numba",
-            }
-            python = [
-                "env",
-                *(f"{name}={value}" for name, value in caches.items() if is_empty),
-                sys.executable,
-            ]
-            printed = in_new_process(
-                *python, "-m", "benchmarks.features", "--steps", suite, file, 2 - is_empty
-            )[2]
-            for name, (memory, first, *again) in json.loads(printed).items():
-                own = (
-                    {size: first}
-                    if is_empty
-                    else {f"{size}: first": first, f"{size}: again": again[0], f"{size}: GB": memory}
+    with tempfile.TemporaryDirectory() as temporary:
+        for size, scale in (("empty caches", 1), ("usual", 1), ("×10", 10)):
+            folder = Path(temporary) / size
+            folder.mkdir()
+            DATA[suite](scale).to_csv(file := folder / "data.csv", index=False)
+            cold = size == "empty caches"
+            if size == "usual":
+                steps_of(suite, file, None, 1)  # fills the caches
+            figures = steps_of(suite, file, folder / "python", 1) if cold else steps_of(suite, file, None, 2)
+            commands = {"command": [suite, file, *COMMANDS[suite]]} if suite in COMMANDS else {}
+            if suite == "growth" and scale == 1:
+                commands["demo command"] = ["demo"]
+            for name, arguments in commands.items():
+                figures[name] = command_of(
+                    arguments, folder / name, folder / f"{name} caches" if cold else None
                 )
-                rows.setdefault(name, {}).update(own)
-            if suite in COMMANDS and not is_empty:
-                command = [
-                    *python,
-                    "-m",
-                    "tailwright",
-                    suite,
-                    file,
-                    *COMMANDS[suite],
-                    "--out",
-                    Path(folder) / "out",
-                ]
-                (first, memory, _), (again, *_) = in_new_process(*command), in_new_process(*command)
-                rows.setdefault("command", {}).update(
-                    {f"{size}: first": first, f"{size}: again": again, f"{size}: GB": memory}
-                )
+            for name, (memory, first, *again) in figures.items():
+                own = {f"{size}: first": first, f"{size}: again": sum(again), f"{size}: GB": memory}
+                rows.setdefault(name, {}).update({size: first} if cold else own)
     return [{"suite": suite, "step": name, **own} for name, own in rows.items()]
 
 

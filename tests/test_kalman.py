@@ -1,7 +1,11 @@
 """The river model's filter against dense matrices, finite differences and a plain latent-state model."""
 
+from functools import cache
+
 import numpy as np
 import pandas as pd
+import pytensor
+import pytensor.tensor as pt
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -11,6 +15,7 @@ import tailwright as tw
 from tailwright.fitting.posterior import compile_model
 from tailwright.inference.density import Density
 from tailwright.models.river import kalman, particles, signal
+from tailwright.models.river.graph import Unskew
 from tailwright.models.river.weights import weight_grid
 
 
@@ -211,3 +216,27 @@ def test_the_censored_model_agrees_with_a_long_run_of_the_plain_latent_state_mod
             below = [(draws < cut).astype(float) for draws in (first, second)]
             error = np.hypot(*(array_stats.mcse(share, method="mean") for share in below))
             assert abs(below[0].mean() - below[1].mean()) < 4 * error
+
+
+@given(st.floats(-30, 30))
+def test_the_weights_scale_is_invertible_and_knows_its_slope(value):
+    scores, back, log_slope = unskewed()(np.array([value - 1e-5, value, value + 1e-5]))
+    assert back[1] == pytest.approx(value, abs=1e-9)
+    assert np.exp(log_slope[1]) == pytest.approx((scores[2] - scores[0]) / 2e-5, rel=1e-5)
+
+
+@cache
+def unskewed():
+    value, scale = pt.dvector(), Unskew()
+    outputs = [scale.backward(value), scale.forward(scale.backward(value)), scale.log_jac_det(value)]
+    return pytensor.function([value], outputs, mode="FAST_COMPILE")
+
+
+def test_an_absurd_nu_is_improbable_and_not_a_rounding_error():
+    _, density = prepared(tw.River(), tw.examples.river_samples(10))
+    points = np.zeros((density.size, 60))
+    dict(zip((value.name for value in density.compiled.values), density.split(points), strict=True))[
+        "nu_unitless"
+    ][:] = np.arange(20, 80)[:, None]
+    # So far out, only the standard normal priors of the two still change.
+    assert np.diff(density.logp(points)) == pytest.approx(-np.diff(np.arange(20, 80) ** 2), abs=0.01)

@@ -6,16 +6,15 @@ Any draw whose mode is not found goes back to the grid.
 """
 
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import cache
 from itertools import product
 from typing import Protocol
 
 import numpy as np
-from loky import cpu_count
 
-MOST_THREADS = 4
+from tailwright.threads import in_threads
+
 PROBE_DRAWS = 24
 TOLERANCE = 0.001  # on the sum of the groups' log likelihoods
 BLOCK = 140_000  # rows × nodes × draws evaluated in one call
@@ -108,9 +107,7 @@ def _apply(integrals: Integrals, rule: Rule, groups: np.ndarray, draws: np.ndarr
         volume = np.log(np.abs(factor[..., 0, 0] if size == 1 else np.linalg.det(factor)))
         return np.where(found | rule.is_grid, log_sum(terms + log_weights[:, None], axis=1) + volume, np.nan)
 
-    # NumPy works on blocks this large without holding Python's lock, so threads use every core.
-    with ThreadPoolExecutor(min(cpu_count(), MOST_THREADS)) as pool:
-        return np.concatenate(list(pool.map(block, np.split(draws, range(width, len(draws), width)))), axis=1)
+    return np.concatenate(in_threads(block, np.split(draws, range(width, len(draws), width))), axis=1)
 
 
 def log_sum(values: np.ndarray, axis: int) -> np.ndarray:

@@ -10,12 +10,13 @@ from tailwright.errors import DataError
 from tailwright.fitting.posterior import evenly, merge_chains
 from tailwright.models.contract import Case, Draws
 from tailwright.seeds import generator_for
+from tailwright.threads import in_threads
 
 if TYPE_CHECKING:
     from tailwright.fitting.result import Fit
 
 FEWEST_DRAWS, MOST_DRAWS, RUNS_AT_MEAN = 120, 500, 40
-FEWEST_PARTICLES, MOST_PARTICLES, PARTICLE_STEPS = 300, 2000, 60_000
+PARTICLES, DRAWS_TIMES_READINGS = 300, 100_000
 
 
 def user_order(case: Case) -> np.ndarray:
@@ -51,12 +52,15 @@ def _filtered(fit: "Fit", centre: Draws) -> tuple[np.ndarray, np.ndarray, float]
 
     case, rng = fit.case, generator_for(fit.seed, ("particles",))
     guide = particles.guides(fit.posterior.latent)
-    count = int(np.clip(PARTICLE_STEPS // len(case.inputs["value"]), FEWEST_PARTICLES, MOST_PARTICLES))
-    affordable = MOST_DRAWS * PARTICLE_STEPS // (count * len(case.inputs["value"]))
-    draws = evenly(fit.variables, max(affordable, FEWEST_DRAWS) if case.latent else 2 * MOST_DRAWS)
+    count = min(max(DRAWS_TIMES_READINGS // len(case.inputs["value"]), FEWEST_DRAWS), MOST_DRAWS)
+    draws = evenly(fit.variables, count if case.latent else 2 * MOST_DRAWS)
+
+    def terms(draw: Draws, own: np.random.Generator) -> np.ndarray:
+        return particles.one_step_ahead(case, draw, guide, PARTICLES, own)[particles.TERM]
+
     values, repeats = (
-        np.array([particles.one_step_ahead(case, draw, guide, count, rng)[particles.TERM] for draw in own])
-        for own in (each(draws), list(each(centre)) * RUNS_AT_MEAN)
+        np.array(in_threads(terms, own, rng.spawn(len(own))))
+        for own in (list(each(draws)), list(each(centre)) * RUNS_AT_MEAN)
     )
     # A particle filter is unbiased for the likelihood, and so a little low for its log. The repeats show by how much.
     totals = repeats.sum(axis=1)

@@ -94,7 +94,9 @@ class NativeDensity:
             # numba cannot make a call with many arguments inside `try`, so that has its own function.
             if names:
                 scope["unpacked"] = numba.njit(
-                    compile_numba_function_src(source, "call", scope), no_cpython_wrapper=True
+                    compile_numba_function_src(source, "call", scope),
+                    no_cpython_wrapper=True,
+                    no_cfunc_wrapper=True,
                 )
             function = compile_numba_function_src(source, "logp_and_gradient", scope, cache_key=key)
             return numba.cfunc(SIGNATURE, cache=keep and pytensor.config.numba__cache)(function)
@@ -133,7 +135,8 @@ def _data_frontier(logp: Variable, values: Sequence[Variable]) -> list[Variable]
 
 
 def _digest(logp: Variable, extras: Sequence[Any]) -> str:
-    sources = [Path(__file__).with_name(name).read_bytes() for name in ("native.py", "simd.py", "special.py")]
+    names = ("native", "lowering", "simd", "special")
+    sources = [Path(__file__).with_stem(name).read_bytes() for name in names]
     return graph_digest([logp], [extras, pytensor.__version__, sources])
 
 
@@ -144,7 +147,9 @@ def _compile(
     inputs: Sequence[Variable],
     simd: bool,
 ) -> Any:
-    from tailwright.inference.simd import with_simd  # slow to import, and not needed for cached code
+    # These are slow to import, and not needed for cached code.
+    from tailwright.inference.lowering import inlined
+    from tailwright.inference.simd import with_simd
 
     gradient = pt.concatenate([g.ravel() for g in pt.grad(logp, list(values), disconnected_inputs="ignore")])
     axes = count()  # the last input has the length of every axis
@@ -160,7 +165,7 @@ def _compile(
     }
     outputs = clone_replace([logp.astype("float64"), gradient.astype("float64")], parts)
     outputs = with_simd(outputs) if simd else outputs
-    return pytensor.function([point, *inputs], outputs, mode="NUMBA", on_unused_input="ignore").vm.jit_fn
+    return inlined([point, *inputs], outputs)
 
 
 @numba.cfunc(types.int64(types.uint64, types.uint64, DOUBLES, DOUBLES, types.voidptr), cache=True)

@@ -11,7 +11,7 @@ from tailwright.checks import Sample
 from tailwright.inference.chains import CHAINS, Tuning, run_chains
 from tailwright.inference.density import Density
 from tailwright.inference.options import MAX_VALUES, Options
-from tailwright.progress import progress_bar
+from tailwright.progress import progress_bar, waiting
 
 DRAWS = 4000
 STARTS = 40
@@ -55,7 +55,8 @@ def nuts(
 ) -> Iterator[Sample]:
     """Yield runs with ever smaller steps or longer chains. `starts` are (point, parameter) to begin from."""
     starts = _starts(density, rng) if starts is None else starts
-    native = density.compiled.native
+    with waiting("Preparing NUTS. A new kind of model takes 10 to 20 seconds to compile.", options.progress):
+        native = density.compiled.native
     data = native.bind(density.data, density.shapes)
     restarted = ""
     diverged: list[bool] = []
