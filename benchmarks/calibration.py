@@ -48,7 +48,7 @@ STUDIES = [
         ("Proportion, beta, no groups", tw.Proportion("cover ~ grass", "beta"), COVER, method, 200)
         for method in ("importance", "advi")
     ),
-    ("Proportion, with zeros", tw.Proportion("cover ~ grass"), WITH_ZEROS, "auto", 300),
+    ("Proportion, with zeros", tw.Proportion("cover ~ grass"), WITH_ZEROS, "auto", 1000),
     ("River", tw.River(), RIVER, "nuts", 100),
     ("River, normal errors", tw.River(errors="normal"), PLAIN_RIVER, "importance", 300),
     ("River, joint", tw.River(errors="normal", series="pollutant"), JOINT_RIVER, "nuts", 100),

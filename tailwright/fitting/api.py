@@ -18,7 +18,7 @@ from tailwright.fitting.result import Fit
 from tailwright.fitting.running import Run, fit_item, try_item
 from tailwright.fitting.storage import heading
 from tailwright.fitting.store import Store
-from tailwright.fitting.workers import run_jobs
+from tailwright.fitting.workers import one_blas_thread, run_jobs
 from tailwright.inference.options import Options
 from tailwright.models import KINDS, PyMCModel
 from tailwright.models.contract import Case, Model
@@ -60,7 +60,8 @@ def fit(
     options = Options(method, fallback, draws, advi_family, advi_starts, shows_progress(progress))
     (kept, seed), (model, case, notes) = _open(store, seed), prepare_one(model, data)
     run = Run(model, {(): case}, options, heading(model, seed, None, notes, {}), kept)
-    run.finish((index, fit_item(model, options, seed, job)) for index, job in enumerate(run.jobs))
+    with one_blas_thread():
+        run.finish((index, fit_item(model, options, seed, job)) for index, job in enumerate(run.jobs))
     return replace(cast(Fit, run.results[()]), data_notes=notes)
 
 

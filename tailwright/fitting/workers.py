@@ -122,8 +122,7 @@ def run_jobs[Job, Result](
 
     remaining, counted = len(jobs), -float("inf")
     try:
-        # One BLAS thread here too: sums then round alike, whichever process does a job.
-        with _blas().limit(limits=1):
+        with one_blas_thread():
             while remaining:
                 if time.monotonic() > counted + 1:
                     counted = time.monotonic()
@@ -168,9 +167,14 @@ def _run_chunk[Job, Result](
         raise RuntimeError(
             "a worker has other versions of Tailwright, PyMC, PyTensor, nutpie or NumPy than the caller"
         )
-    with _working, _blas().limit(limits=1):
+    with _working, one_blas_thread():
         start = time.perf_counter()
         return [work(job) for job in jobs], time.perf_counter() - start
+
+
+def one_blas_thread() -> Any:
+    """Sums then round alike in every process. The matrices are small, so more threads would only spin."""
+    return _blas().limit(limits=1)
 
 
 @cache

@@ -167,6 +167,11 @@ class Proportion(Replaceable):
     def case_for(self, rows: Rows) -> Case:
         y, table, encoder = rows.y, rows.table, Encoder({})
         inside = (y > 0) & (y < 1)
+        if len(np.unique(y[inside])) < 3:
+            raise DataError(
+                f"{self.response.text} has fewer than 3 different values between 0 and {self.top:g}. "
+                "This model is for continuous proportions; yes/no outcomes need logistic regression."
+            )
         inputs = {"y": y[inside]} | prior_inputs({name: prior for name, (_, prior) in self.shapes.items()})
         parts, limits = {}, [0.0, 1.0]
 

@@ -62,9 +62,4 @@ def _proportions(table: pd.DataFrame, response: Variable, percent: bool) -> np.n
             f"{response.text} must lie between 0 and {top}, but runs from {values.min():g} to {values.max():g}: "
             f"see {name_rows(table, np.flatnonzero(outside))}.{hint}"
         )
-    if len(np.unique(y[(y > 0) & (y < 1)])) < 3:
-        raise DataError(
-            f"{response.text} has fewer than 3 different values between 0 and {top}. "
-            "This model is for continuous proportions; yes/no outcomes need logistic regression."
-        )
     return y
