@@ -74,7 +74,7 @@ def test_a_control_that_stops_early_gives_way_to_the_others_or_is_noted():
     assert subtract_controls(frame, "A1,A2")["signal"].tolist() == [3, 3, 2, 2]
     alone = subtract_controls(frame[frame["well"] != "A2"], "A1")
     assert alone["signal"].tolist() == [4, 4, 4, 4]
-    assert "rows 8, 9" in alone.attrs["notes"][0]
+    assert "hours = 2 and 3" in alone.attrs["notes"][0]
 
 
 def test_a_saturated_reading_is_its_limit_less_the_control():

@@ -6,6 +6,7 @@ import pymc as pm
 import pytest
 
 import tailwright as tw
+from tailwright.cli import main
 
 
 def test_runs_on_different_clocks_fit_at_their_real_times_under_their_own_names(curve, tmp_path):
@@ -21,6 +22,55 @@ def test_runs_on_different_clocks_fit_at_their_real_times_under_their_own_names(
     lags = batch.summary().query("quantity == 'lag'")
     assert list(lags["plate"]) == ["10", "2.50"]
     np.testing.assert_allclose(lags["estimate"], 20, atol=1.5)
+
+
+def test_the_command_keeps_numeric_names_and_gives_no_number_that_the_readings_lack(curve, tmp_path):
+    curves = {"10": curve(lag=-6), "2.50": curve(end=36), "0.5": curve()}
+    readings = pd.concat(frame.assign(dose=name) for name, frame in curves.items())
+    readings.rename(columns={"signal": "OD600"}).to_csv(tmp_path / "doses.csv", index=False)
+    assert (
+        main(["growth", str(tmp_path / "doses.csv"), "--well", "dose", "--out", str(tmp_path / "out")]) == 0
+    )
+    summary, lines, areas = (
+        pd.read_csv(tmp_path / "out" / f"{name}.csv", dtype={"dose": str})
+        for name in ("summary", "fitted_curves", "empirical_areas")
+    )
+    for table in (summary, lines, areas):
+        assert list(table["dose"].unique()) == list(curves)
+    summary = summary.set_index(["dose", "quantity"])
+    for key, note in ((("10", "lag"), "no lag seen"), (("2.50", "height"), "no plateau by the last read")):
+        assert summary.loc[key, "note"].endswith(note)
+        assert summary.loc[key, ["estimate", "lower", "upper"]].isna().all()
+    assert lines["estimate"].iloc[-1] == pytest.approx(1.5, abs=0.05)
+    assert areas["empirical_auc"].tolist() == pytest.approx(
+        [np.trapezoid(frame["signal"], frame["hours"]) for frame in curves.values()]
+    )
+    assert (set(lines["unit"]), set(areas["unit"])) == ({"OD600"}, {"OD600 × hours"})
+
+
+def test_each_p_value_has_an_effect_size_that_shows_a_tiny_departure_to_be_tiny():
+    rng = np.random.default_rng(0)
+    tests = tw.residuals(rng.normal(0.03, 1, 100_000), rng.normal(size=(100_000, 30)), seed=1).tests()
+    assert np.isfinite(tests[["p_value", "effect_size"]]).all(axis=None)
+    uniformity = tests.set_index("test").loc["uniformity"]
+    assert uniformity["p_value"] < 1e-4
+    # The largest gap between the CDFs of two normals that are 0.03 SD apart.
+    assert uniformity["effect_size"] == pytest.approx(0.012, abs=0.005)
+    assert uniformity["verdict"] == "slight departure"
+
+
+@pytest.mark.parametrize("correlation", [0, 0.6])
+def test_autocorrelation_is_measured_within_series_that_share_their_times(correlation):
+    rng = np.random.default_rng(0)
+    errors = rng.normal(size=(40, 50))
+    for time in range(1, 40):
+        errors[time] = correlation * errors[time - 1] + np.sqrt(1 - correlation**2) * errors[time]
+    shuffled = rng.permutation(errors.size)
+    time, series = np.divmod(shuffled, 50)
+    residuals = tw.residuals(errors.ravel()[shuffled], rng.normal(size=(errors.size, 250)), seed=1)
+    temporal = residuals.tests(time=time, series=series).set_index("test").loc["temporal"]
+    assert temporal["effect_size"] == pytest.approx(correlation, abs=0.1)
+    assert (temporal["p_value"] < 1e-4) == (correlation > 0)
 
 
 def test_another_seed_does_not_change_the_residuals_verdict():
@@ -45,6 +95,11 @@ def test_an_advi_fit_reopens_and_predicts_for_a_new_group(tmp_path):
     assert unseen > known
 
 
+def test_a_stored_fit_is_not_given_for_changed_data(curve, tmp_path):
+    fits = [tw.fit(tw.Gompertz(), curve(height=height), seed=1, store=tmp_path) for height in (1.5, 0.7)]
+    assert [fit.draws()["height"].median() for fit in fits] == pytest.approx([1.5, 0.7], abs=0.05)
+
+
 def test_a_value_that_no_sampler_could_start_from_is_named():
     data = tw.examples.plant_cover(4, 5)
     data.loc[7, "cover"] = -0.2
@@ -53,8 +108,6 @@ def test_a_value_that_no_sampler_could_start_from_is_named():
 
 
 def test_an_impossible_value_in_an_own_model_is_named():
-    import pymc as pm
-
     def counts(data):
         pm.Poisson("count", pm.Exponential("rate", 1), observed=data["count"])
 

@@ -2,12 +2,12 @@
 
 import argparse
 import io
-import re
 import sys
 from collections.abc import Sequence
 from importlib import import_module
 
 from tailwright import __version__
+from tailwright.cli.wording import in_command_words
 from tailwright.errors import DataError
 
 COMMANDS = ("demo", "growth", "river", "proportions", "sources", "redress")
@@ -21,28 +21,12 @@ def main(arguments: Sequence[str] | None = None) -> int:
     try:
         import_module(f"tailwright.cli.{options.command}").run(options)
     except (DataError, OSError) as error:
-        print(f"tailwright: {_in_command_words(str(error), options)}", file=sys.stderr)
+        print(f"tailwright: {in_command_words(str(error), options)}", file=sys.stderr)
         return 2
     except KeyboardInterrupt:
         print("tailwright: interrupted", file=sys.stderr)
         return 130
     return 0
-
-
-def _in_command_words(message: str, options: argparse.Namespace) -> str:
-    """Messages name Python's keyword options; here the user needs the flag."""
-
-    def flag(found: re.Match[str]) -> str:
-        name = found[1]
-        if name not in options:
-            return found[0]
-        ends = not found[2] and message[found.end() : found.end() + 1] in " .,;)"
-        is_switch = isinstance(getattr(options, name), bool)
-        return f"--{name.replace('_', '-')}" + ("" if is_switch or ends else f" {found[2] or ''}")
-
-    message = re.sub(r"codes=\{'(.*?)': \"(\w+)\"\}", r'codes="\1=\2"', message)
-    message = message.replace("log=False", "--no-log").replace("qualifier=False", "qualifier=none")
-    return re.sub(r"(?<=[ (])([a-z_]+)=(True)?", flag, message)
 
 
 def _parser() -> argparse.ArgumentParser:

@@ -15,6 +15,7 @@ from tailwright.analyses.indices import PlateIndices, plate_indices
 from tailwright.analyses.indices.formulas import NAMES as INDEX_NAMES
 from tailwright.analyses.labels import column_like
 from tailwright.cli.arguments.growth import FIGURE_FORMATS
+from tailwright.cli.fits import reword_refusals
 from tailwright.cli.folder import Folder, batch_settings, with_units, write_csv
 from tailwright.cli.growth_input import Columns, read_readings, without_background
 from tailwright.errors import DataError
@@ -138,6 +139,8 @@ def analyse(readings: pd.DataFrame, columns: Columns, options: Namespace) -> Stu
     ]
     with batch_settings(options) as how:
         batches = [cast(GrowthBatch, fit_each(model, table, columns.by, **how)) for model in models]
+    for batch in batches:
+        reword_refusals(batch, options)
     study = Study(batches[0], controls, indices=indices)
     if len(batches) > 1 and not (ranking := batches[0].compare(*batches[1:])).empty:
         study.ranking = ranking

@@ -5,21 +5,26 @@ from argparse import Namespace
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
 from tailwright.cli.folder import file_settings, read_input
-from tailwright.columns import find_column, parse_readings, parse_times
+from tailwright.columns import find_column, parse_numbers, parse_readings, parse_times
 from tailwright.columns.naming import name_source
+from tailwright.columns.origin import trust_lines
+from tailwright.columns.twins import refuse_twins
 from tailwright.data.controls import marks_controls, split_controls
 from tailwright.data.plates import read_plates
 from tailwright.data.stack import label_by_origin, stack_tables
+from tailwright.data.tables import read_table
 from tailwright.data.wells import canonical_well, well_position
 from tailwright.errors import DataError
 from tailwright.reports.growth.layout import Control
 
 READER_OPTIONS = ("layout", "samples", "exclude", "channel", "interval", "pattern", "time_unit")
+SERIAL_DAYS = (30_000, 60_000)  # 1982 to 2064
 USUAL_NAMES = {
     "time": r"(hours?|time|t|minutes|seconds|days?)([ _(\[].*)?",
     "response": r"(reading|signal|value|od|abs|absorbance)[ _]?\d*",
@@ -52,12 +57,60 @@ def read_readings(options: Namespace) -> tuple[pd.DataFrame, Columns]:
             f"{options.out} holds the readings. Give --out another folder, such as one inside it."
         )
     if first := _long_table(options):
-        return _read_tables([*first, *(read_input(path, options) for path in options.paths[1:])], options)
+        others = [read_input(path, options) for path in options.paths[1:]]
+        tables = [
+            _with_typed_names(*pair, options) for pair in zip([*first, *others], options.paths, strict=True)
+        ]
+        table, columns = _read_tables(tables, options)
+        _refuse_serial_dates(table, columns.time)
+        _refuse_split_curves(table, columns, options, with_rows=True)
+        return table, columns
     names = (*READER_OPTIONS, *USUAL_NAMES, "saturation")
     plates = read_plates(
         options.paths, **file_settings(options), **{name: getattr(options, name) for name in names}
     )
+    _refuse_split_curves(plates, PLATE_COLUMNS, options, with_rows=False)
+    if options.compare and options.samples:
+        heading = pd.DataFrame(columns=plates.columns)
+        heading.attrs["source"] = f"{Path(options.samples).name} or {name_source(plates)}"
+        find_column(heading, options.compare)
     return plates, PLATE_COLUMNS
+
+
+def _with_typed_names(table: pd.DataFrame, path: Path, options: Namespace) -> pd.DataFrame:
+    """Curves and plates named by numbers such as 2.50 keep that spelling, which takes a second reading."""
+    if len(table.columns) == 2:
+        return table
+    names = [_column(table, role, options) for role in ("well", "plate")]
+    respelled = [name for name in names if name and table[name].dtype.kind == "f"]
+    return read_table(path, **file_settings(options), text=respelled) if respelled else table
+
+
+def _refuse_serial_dates(table: pd.DataFrame, time: str) -> None:
+    """Lags count from time 0, which for a spreadsheet's day numbers is the year 1900."""
+    times = parse_numbers(table, time).values
+    times = times[~np.isnan(times)]
+    if len(times) and SERIAL_DAYS[0] < times.min() and times.max() < min(SERIAL_DAYS[1], times.min() + 366):
+        raise DataError(
+            f"Column {time!r} of {name_source(table)} runs from {times.min():.7g} to {times.max():.7g}, like dates "
+            "that a spreadsheet shows as numbers. Format the column as dates and times and save it again, "
+            "or give the time since the start."
+        )
+
+
+def _refuse_split_curves(table: pd.DataFrame, columns: Columns, options: Namespace, with_rows: bool) -> None:
+    """Spellings of a plate's well, such as a1 and A01, are no mistake: they are joined."""
+    wells = table[columns.well].dropna().unique()
+    if options.controls is not None or marks_controls(table) or all(map(_is_on_plate, wells)):
+        table = table.assign(**{columns.well: table[columns.well].map({w: canonical_well(w) for w in wells})})
+    for column in columns.by:
+        others = [name for name in (*columns.by, columns.time) if name != column]
+        refuse_twins(table, column, within=others, with_rows=with_rows)
+
+
+def _is_on_plate(label: object) -> bool:
+    """Only plate rows A to H: other labels, such as s1 and S01, may well be different curves."""
+    return (well_position(label) or (8,))[0] < 8
 
 
 def _long_table(options: Namespace) -> list[pd.DataFrame]:
@@ -134,10 +187,10 @@ def without_background(
         note = "The median of each plate's control wells was subtracted from its readings."
     else:
         table = table.copy()
-        # Only plate rows A to H: other labels, such as s1 and S01, may well be different curves.
-        if all((well_position(label) or (8,))[0] < 8 for label in table[columns.well].dropna().unique()):
+        if all(map(_is_on_plate, table[columns.well].dropna().unique())):
             table[columns.well] = table[columns.well].map(canonical_well, na_action="ignore")
         note = "No control wells were named, so nothing was subtracted from the readings."
+    trust_lines(table)
     table.attrs["notes"] = [*table.attrs.get("notes", ()), note]
     return table, drawn
 

@@ -8,6 +8,7 @@ from typing import Any
 
 import pandas as pd
 
+from tailwright.cli.fits import examine_in_file
 from tailwright.cli.folder import Folder, fit_settings, read_input, write_csv
 from tailwright.columns.naming import quote
 from tailwright.errors import DataError
@@ -47,7 +48,7 @@ def run(options: Namespace) -> None:
         name: fit(model, table, **fit_settings(options)) for name, model in models.items()
     }
     reliable = {name: each for name, each in fits.items() if each.reliable}
-    residuals = {each: words.examine(each) for each in fits.values()}
+    residuals = {each: examine_in_file(each, table) for each in fits.values()}
     ranking = compare(reliable) if len(reliable) > 1 else None
     if ranking is not None:
         ranking["residuals"] = [

@@ -8,6 +8,7 @@ from typing import Any
 
 import pandas as pd
 
+from tailwright.cli.fits import examine_in_file, reword_refusals
 from tailwright.cli.folder import (
     Folder,
     batch_settings,
@@ -19,6 +20,7 @@ from tailwright.cli.folder import (
 )
 from tailwright.columns import find_column
 from tailwright.columns.naming import join_words, quote
+from tailwright.columns.twins import refuse_twins
 from tailwright.data.sides import read_sides
 from tailwright.errors import DataError
 from tailwright.fitting.api import fit, fit_each
@@ -26,7 +28,6 @@ from tailwright.models import River
 from tailwright.models.river.table import holds
 from tailwright.reports import text
 from tailwright.reports.html import write_fit_report
-from tailwright.reports.residuals.words import examine
 
 OUTPUTS = (
     "report.html",
@@ -56,10 +57,13 @@ def run(options: Namespace) -> None:
     folder = Folder(options.out, OUTPUTS, files)
     table = read_input(options.file, options) if len(files) == 1 else _read_two(options)
     table, model = _select(table, options.where or []), _model(options)
+    for name in filter(None, [*(options.by or ()), options.series]):
+        refuse_twins(table, find_column(table, name))
     result: Any
     if options.by:
         with batch_settings(options) as settings:
             result = fit_each(model, table, options.by, **settings)
+        reword_refusals(result, options)
     else:
         result = fit(model, table, **fit_settings(options))
     tables = {"summary.csv": with_units(result)}
@@ -72,7 +76,7 @@ def run(options: Namespace) -> None:
     if options.by:
         writers["report.html"], shown = result.report, text.batch_text(result, with_residuals=True)
     else:
-        residuals = examine(result)
+        residuals = examine_in_file(result, table)
         writers["report.html"], shown = (
             partial(write_fit_report, result, residuals),
             text.fit_text(result, residuals),

@@ -2,6 +2,7 @@
 
 import difflib
 import re
+import unicodedata
 from collections.abc import Sequence
 from typing import Any
 
@@ -103,7 +104,7 @@ def quote(cell: object) -> str:
 
 
 def folded(name: object) -> str:
-    return str(name).strip().casefold()
+    return unicodedata.normalize("NFC", str(name)).strip().casefold()
 
 
 def natural_order(text: str) -> list[str | int]:

@@ -47,5 +47,11 @@ def recall_lines(frame: pd.DataFrame, positions: NDArray[np.intp]) -> NDArray[np
     return lines[labels[positions]]
 
 
+def trust_lines(frame: pd.DataFrame) -> None:
+    """Keep naming lines after columns are rewritten. The caller vouches that the index is the one that was read."""
+    if "lines" in frame.attrs:
+        frame.attrs["lines"] = json.dumps(json.loads(frame.attrs["lines"]) | {"column": None})
+
+
 def _checksums(cells: pd.Series) -> list[int]:
     return [zlib.crc32(ascii(str(cell).removesuffix(".0")).encode()) for cell in cells]

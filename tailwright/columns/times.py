@@ -33,10 +33,10 @@ TIME_OF_DAY = (
     r"(?: ?[AaPp][Mm])?(?: ?(?:Z|UTC|[-+][0-9]{2}:?(?:[0-9]{2})?))?)?"
 )
 YEAR_FIRST = r"[0-9]{4}[-/.][0-9]{1,2}[-/.][0-9]{1,2}" + TIME_OF_DAY
-YEAR_LAST = r"[0-9]{1,2}[-/.][0-9]{1,2}[-/.](?:[0-9]{4}|[0-9]{2})" + TIME_OF_DAY
+YEAR_LAST = r"[0-9]{1,2}(?:[-/.][0-9]{1,2}[-/.](?:[0-9]{4}|[0-9]{2})|\. [0-9]{1,2}\. [0-9]{4})" + TIME_OF_DAY
 MONTH_NAMED = (
-    r"(?:[0-9]{1,2}[- ][A-Za-z]{3,9}\.?[- ](?:[0-9]{4}|[0-9]{2})|[A-Za-z]{3,9}\.? [0-9]{1,2},? [0-9]{4})"
-    + TIME_OF_DAY
+    r"(?:[0-9]{1,2}(?:[-/ ]|\. )[A-Za-z]{3,9}\.?[-/ ](?:[0-9]{4}|[0-9]{2})|[0-9]{1,2}[A-Za-z]{3}[0-9]{4}"
+    r"|[A-Za-z]{3,9}\.? [0-9]{1,2},? [0-9]{4}|[0-9]{4}-[A-Za-z]{3}-[0-9]{1,2})" + TIME_OF_DAY
 )
 HOUR = np.timedelta64(1, "h")
 
@@ -70,7 +70,7 @@ def stamps_from_text(texts: pd.Series, *, dayfirst: bool) -> NDArray[np.datetime
     year_last = matches(texts, YEAR_LAST)
     if year_last.any():
         # Reordered here because pandas takes `dayfirst` as a hint, and swaps cell by cell where it fails.
-        parts = texts[year_last].str.extract(r"([0-9]+).([0-9]+).([0-9]+)(.*)")
+        parts = texts[year_last].str.extract(r"([0-9]+). ?([0-9]+). ?([0-9]+)(.*)")
         day, month = (parts[0], parts[1]) if dayfirst else (parts[1], parts[0])
         century = parts[2].map(lambda year: "" if len(year) == 4 else "20" if year < "69" else "19")
         spelled[year_last] = century + parts[2] + "-" + month.str.zfill(2) + "-" + day.str.zfill(2) + parts[3]

@@ -100,10 +100,13 @@ def split_controls(
                 "If they come from different plates, name the column that tells the plates apart."
             )
         if len(stranded := timed[uncovered & ~np.isnan(signal[timed])]):
+            moments = frame[time].iloc[stranded[np.argsort(times[stranded])]].unique()
+            listed = join_words([f"{m:.6g}" if isinstance(m, float) else str(m) for m in moments])
             notes.append(
-                f"No control of {name} was read at the time of {name_rows(frame, stranded)}, "
-                "so the controls' nearest reads were used."
+                f"No control of {name} was read at {time} = {listed}, so the controls' nearest reads were used."
             )
+        if is_control[rows].all():
+            notes.append(f"There are only control wells on {name}, so it gives no curves.")
 
     saturated = readings.saturated
     if "saturated" in frame.columns and pd.api.types.is_bool_dtype(frame["saturated"]):

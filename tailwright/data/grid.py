@@ -124,4 +124,7 @@ def _tidy(texts: pd.Series) -> pd.Series:
     """Remove what cannot be seen, and the ="007" wrapping that keeps a spreadsheet from altering a label."""
     texts = texts.str.replace("[\ufeff\u200b\x1a]", "", regex=True)
     texts = texts.str.replace("[\u00a0\u202f\u2009]", " ", regex=True)
+    # macOS may store an accent apart from its letter.
+    accented = ~texts.str.isascii()
+    texts[accented] = texts[accented].str.normalize("NFC")
     return texts.str.strip().str.replace(r'^="(.*)"$', r"\1", regex=True)

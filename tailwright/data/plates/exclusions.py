@@ -20,7 +20,8 @@ from tailwright.data.plates.lists import (
     source_sheets,
 )
 from tailwright.data.plates.notes import Notes
-from tailwright.data.plates.phrases import PLATE_NAME, WELL_NAME
+from tailwright.data.plates.phrases import PLATE_NAME, WELL_NAME, is_named
+from tailwright.data.plates.sheets import Sheet
 from tailwright.errors import DataError
 
 HOURS = r"(?:[ _]?\(?(?:h|hours?)\)?)?"
@@ -32,16 +33,33 @@ ROLES = {
     "to": f"(?:to|until|end){HOURS}",
     "reason": "reasons?|why|notes?|comments?|remarks?",
 }
+ANY_ROLE = "|".join(ROLES.values())
 EVERY = ("", "all", "*")
 # An hour as the user has rounded it may miss the read by this share of the gap between reads.
 ROUNDING = 0.25
 
 
 def exclude_readings(frame: pd.DataFrame, source: Source, notes: Notes) -> pd.DataFrame:
-    sheet = source_sheets(source, "exclude", notes)[0]
-    header = header_row(sheet, "|".join(ROLES.values()))
+    first, *others = source_sheets(source, "exclude", notes)
+    excluded = _excluded(frame, first, notes)
+    for sheet in others:
+        if _lists_exclusions(sheet):
+            excluded |= _excluded(frame, sheet, notes)
+        else:
+            notes.add("Skipped sheets that list no exclusions", sheet.grid.source)
+    return frame[~excluded]
+
+
+def _lists_exclusions(sheet: Sheet) -> bool:
+    header = header_row(sheet, ANY_ROLE)
+    return header is not None and all(is_named(ANY_ROLE, name) for name in sheet.texts(header))
+
+
+def _excluded(frame: pd.DataFrame, sheet: Sheet, notes: Notes) -> np.ndarray:
+    excluded = np.zeros(len(frame), dtype=bool)
+    header = header_row(sheet, ANY_ROLE)
     if header == len(sheet.grid.lines) - 1:
-        return frame
+        return excluded
     table = read_list(sheet, header, notes)
     names = {role: name for role, pattern in ROLES.items() if (name := column_like(table, pattern))}
     if unknown := [name for name in table.columns if name not in names.values()]:
@@ -51,7 +69,6 @@ def exclude_readings(frame: pd.DataFrame, source: Source, notes: Notes) -> pd.Da
         )
     rules = pd.DataFrame({role: table[names[role]] if role in names else "" for role in ROLES})
     rules["plate"] = match_plates(rules["plate"], list(frame["plate"].cat.categories))
-    excluded = np.zeros(len(frame), dtype=bool)
     for at, rule in enumerate(rules.to_dict("records")):
         where = name_rows(table, [at])
         chosen = _chosen(frame, rule, where)
@@ -59,7 +76,7 @@ def exclude_readings(frame: pd.DataFrame, source: Source, notes: Notes) -> pd.Da
         parts = [f"{role} {rule[role]}" for role in ROLES if role != "reason" and rule[role] not in EVERY]
         reason = rule["reason"].rstrip(".") or "no reason given"
         notes.add(f"Excluded {', '.join(parts)} ({counted(int(chosen.sum()), 'reading')}): {reason}.")
-    return frame[~excluded]
+    return excluded
 
 
 def _chosen(frame: pd.DataFrame, rule: dict, where: str) -> np.ndarray:

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from tailwright.columns.naming import join_words, quote
+from tailwright.columns.naming import folded, join_words, quote
 from tailwright.columns.origin import record_lines
 from tailwright.data.grid import build_grid
 from tailwright.data.layout import find_layout
@@ -86,7 +86,7 @@ def match_plates(labels: pd.Series, plates: Sequence[str]) -> pd.Series:
 
 
 def _loosely(name: str) -> str:
-    name = re.sub(r"^plate[ _#:-]*|\.(?:txt|csv|tsv|asc|xlsx?)$", "", name.casefold())
+    name = re.sub(r"^plate[ _#:-]*|\.(?:txt|csv|tsv|asc|xlsx?)$", "", folded(name))
     return name.lstrip("0") or name
 
 

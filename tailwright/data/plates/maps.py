@@ -141,6 +141,9 @@ def read_samples(source: Source, plates: Sequence[str], wells: set[str], notes: 
     sheet = next(
         (sheet for sheet in sheets if headers[sheet] is not None and not _holds_times(sheet)), sheets[0]
     )
+    for other in sheets:
+        if other is not sheet and not _holds_times(other):
+            notes.add("Skipped other sheets beside the sample sheet", other.grid.source)
     table = read_list(sheet, headers[sheet], notes)
     if column_like(table, "wells?"):
         return _list_map(sheet, table, "", plates, wells)

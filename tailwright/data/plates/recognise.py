@@ -47,6 +47,10 @@ class Search:
                 self._series(curves_down(sheet, self.free))
             if not self.blocks:
                 self._grids(bare_grids(sheet, self.free))
+        if not self.blocks and len(self.free) == 1:
+            raise NotReadingsError(
+                f"There are no readings in {sheet.grid.source}: its only row is {sheet.grid.show(0)}."
+            )
         if not self.blocks:
             raise NotReadingsError(
                 f"Found no plate readings in {sheet.grid.source}. They must be a table with wells across or "
