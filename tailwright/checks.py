@@ -4,6 +4,8 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from tailwright.numerals import formatted
+
 
 @dataclass(frozen=True)
 class Sample:
@@ -17,6 +19,14 @@ class Sample:
     discrete: np.ndarray | None = None  # for each parameter, if any is
 
 
+def check_value(value: float, unlike: str = "") -> str:
+    """With more digits than usual if it would otherwise read as the number `unlike`."""
+    decimals = 0 if abs(value) >= 100 or value % 1 == 0 else 1 if abs(value) >= 10 else 3
+    while f"{round(value, decimals):,.15g}" == unlike and decimals < 12:
+        decimals += 1
+    return formatted(value, f",.{decimals}f")
+
+
 @dataclass(frozen=True)
 class Check:
     name: str
@@ -24,9 +34,13 @@ class Check:
     passed: bool
     requirement: str
 
+    @property
+    def shown(self) -> str:
+        """The value, which a failure never rounds onto its limit."""
+        return check_value(self.value, "" if self.passed else self.requirement.split()[-1])
+
     def __str__(self) -> str:
-        value = f"{self.value:,.0f}" if abs(self.value) >= 10 else f"{round(self.value, 3):g}"
-        return f"{self.name} {value} (needs {self.requirement})"
+        return f"{self.name} {self.shown} (needs {self.requirement})"
 
 
 @dataclass(frozen=True)

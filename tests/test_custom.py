@@ -279,3 +279,95 @@ def test_fits_that_share_a_graph_check_their_own_data():
         assert checked[key].to_frame()["observed"].tolist() == rows["y"].tolist()
         simulated = checked[key].simulate(False)  # only now, after the other fit has used the graph
         assert len(simulated) == len(rows) and simulated.mean() == pytest.approx(key, abs=1.5)
+
+
+def test_predictions_at_the_fitted_rows_keep_the_users_index(traps):
+    frame = traps.assign(hours=traps["hours"].mask(traps.index == 3)).sample(frac=1, random_state=1)
+    fit = tw.fit(tw.Custom(counts), frame, seed=1)
+    assert fit.predict()["hours"].equals(frame["hours"].dropna())
+    assert fit.predict({"hours": []}).empty
+    assert not any("Data(" in line for line in fit.model.describe(fit.case))
+
+
+@pytest.mark.parametrize("kind", ["censored", "truncated", "inflated"])
+def test_observations_are_predicted_from_distributions_built_on_others(traps, kind):
+    def nested(data):
+        mean = pm.Gamma("rate", 2, 0.5) * data["hours"]
+        if kind == "inflated":
+            pm.ZeroInflatedPoisson("count", psi=0.9, mu=mean, observed=data["count"])
+        else:
+            wrapper = pm.Censored if kind == "censored" else pm.Truncated
+            wrapper("count", pm.Normal.dist(mean, 2), lower=-1, upper=20, observed=data["count"])
+
+    table = tw.fit(tw.Custom(nested), traps, seed=1).predict_observation({"hours": [1, 5]})
+    assert table["estimate"][0] == pytest.approx(4, abs=1.1) and table["estimate"][1] > 15
+    assert table["lower"][1] == 0 if kind == "inflated" else table["upper"][1] <= 20
+
+
+@pytest.mark.parametrize("unit", [1, 1e-12])
+def test_new_rows_that_disturb_the_fitted_ones_are_refused(traps, unit):
+    def remaining(data):
+        mean = unit * pm.Normal("rate") * data["hours"][::-1].cumsum()[::-1]
+        pm.Censored("count", pm.Normal.dist(mean, 5 * unit), lower=-1, upper=20, observed=data["count"])
+
+    fit = tw.fit(tw.Custom(remaining), traps.assign(count=unit * traps["count"]), seed=1)
+    with pytest.raises(tw.DataError, match="New rows change"):
+        fit.predict_observation({"hours": [1]})
+
+
+def test_an_expected_value_of_groups_gives_each_row_its_own_group():
+    def schools(data):
+        error = data["error"]
+        level = pm.Normal("level", 0, 20, dims="school")
+        pm.Normal("score", level[data["school"]], error, observed=data["score"])
+
+    frame = pd.DataFrame({"school": list("abc"), "score": [0, 5, 10], "error": [0.3, 0.2, 0.1]})
+    fit = tw.fit(tw.Custom(schools, groups="school", expected="level"), frame, seed=1)
+    assert fit.predict()["estimate"].tolist() == pytest.approx([0, 5, 10], abs=0.1)
+    table = fit.predict({"school": ["c", "new"]})
+    assert table["lower"].tolist() == pytest.approx([9.8, -39], rel=0.15)
+
+
+def test_an_expected_value_may_be_built_on_an_observed_variable(traps):
+    def chained(data):
+        hours = pm.Normal("hours", pm.Normal("usual", 1), 1, observed=data["hours"])
+        rate = pm.Gamma("rate", 2, 0.5 + 0 * hours.mean())
+        pm.Poisson("count", pm.Deterministic("mean", rate * hours), observed=data["count"])
+
+    fit = tw.fit(tw.Custom(chained, expected="mean"), traps, seed=1)
+    rate = fit.summary().set_index("quantity").loc["rate"]
+    assert fit.predict({"hours": [3]})[rate.index].iloc[0].tolist() == pytest.approx((3 * rate).tolist())
+
+
+def test_each_group_lists_the_model_that_its_values_gave_it():
+    def peeking(data):
+        centre = 5.0 if (data["y"].get_value() == 0).any() else 7.0
+        pm.Normal("y", pm.Normal("mean", centre, 0.01), 100, observed=data["y"])
+
+    frame = pd.DataFrame({"set": [1, 1, 2, 2, 2], "y": [0, 5, 20, 30, 40]})
+    batch = tw.fit_each(tw.Custom(peeking), frame, "set", seed=1, workers=1)
+    assert batch.summary()["estimate"].tolist() == pytest.approx([5, 7], abs=0.01)
+    assert [fit.model.describe(fit.case)[0] for fit in batch.fits.values()] == [
+        "mean ~ Normal(5, 0.01)",
+        "mean ~ Normal(7, 0.01)",
+    ]
+
+
+def test_labels_that_repeat_lose_no_element():
+    with pm.Model(coords={"site": ["a", "a", "b"]}) as model:
+        pm.Normal("y", pm.Normal("mean", dims="site"), 1, observed=[1, 2, 3])
+    assert tw.fit(model, seed=1).summary()["quantity"].tolist() == ["mean[0]", "mean[1]", "mean[2]"]
+
+
+def test_predictors_that_were_set_after_the_fit_are_not_taken_for_the_fitted_ones():
+    with pm.Model() as model:
+        slope = pm.Normal("slope")
+        pm.Normal("y", slope * pm.Data("x", [1.0, 1, 1]), 1, observed=[1, 2, 3])
+        pm.Deterministic("ahead", slope * pm.Data("later", 2.0))
+    fit = tw.fit(model, seed=1)
+    pm.set_data({"x": [10.0, 20, 30], "later": 3.0}, model=model)
+    for check in (fit.dic, fit.residuals):
+        with pytest.raises(tw.DataError, match="'x' have changed"):
+            check()
+    pm.set_data({"x": [1.0, 1, 1]}, model=model)
+    assert fit.dic().reliable

@@ -7,11 +7,13 @@ import pytest
 from IPython.core.formatters import DisplayFormatter
 
 import tailwright as tw
+from tailwright.checks import Check
 from tailwright.cli import main
+from tailwright.numerals import formatted
 from tailwright.reports import verdicts
 from tailwright.reports.growth.layout import arrange
 from tailwright.reports.growth.marks import kinds_of_reading
-from tailwright.reports.numbers import formatted, interval_parts, rounded
+from tailwright.reports.numbers import interval_parts, rounded
 from tailwright.reports.priors import rank_figure
 
 LABELS = ["<b>", "=1+1", r"$\x$"]
@@ -37,7 +39,10 @@ def test_labels_stay_text_and_reports_need_no_network(batch, tmp_path):
 
 def test_displays_lead_with_the_answer_and_the_verdict(batch):
     _, answer, verdict, *_ = repr(batch["=1+1"]).splitlines()
-    assert re.match(r"Sigmoid growth: height [\d.]+ .* \(95% interval [\d.]+ to [\d.]+\), lag", answer)
+    assert re.sub(r"\d+\.\d+", "#", answer) == (
+        r"Sigmoid growth, in $\od$ <i>: height # (95% interval # to #), lag # hours (# to #), "
+        "maximum slope # per hour (# to #)."
+    )
     assert verdict.startswith("Reliable")
     assert repr(batch).startswith("3 of 3 curves grew (3 sigmoid).\nReliable")
 
@@ -70,6 +75,8 @@ def test_other_names_fill_pages():
         ((1.2345, 1.1012, 1.3987), ("1.23", "1.10 to 1.40")),
         ((72345.0, 70111.0, 74999.0), ("72,300", "70,100 to 75,000")),
         ((-0.00001, -0.31, 0.29), ("0.00", "−0.31 to 0.29")),
+        ((0.33, 0.33000000000000007, 0.33), ("0.330", "0.330 to 0.330")),
+        ((0.21, 0.20999999999999996, 0.21), ("0.210", "0.210 to 0.210")),
         ((1.84e-8, 1.52e-8, 2.21e-8), ("1.84e−08", "1.52e−08 to 2.21e−08")),
     ],
 )
@@ -111,6 +118,8 @@ def test_tails_that_student_errors_allow_for_are_a_doubt_and_no_misfit(curve):
         fit = tw.fit(tw.Gompertz(), frame, seed=1)
         verdict = verdicts.of_fit(fit, fit.residuals())
         assert (verdict.tone, word in verdict.text) == (verdicts.Tone.DOUBTFUL, True)
+        printed = repr(fit.residuals())
+        assert printed.splitlines()[1] in verdict.text and "misfit" not in printed
 
 
 @pytest.mark.parametrize(
@@ -161,3 +170,17 @@ def test_estimates_that_are_too_high_arch_the_calibration_curve_upward():
     ranks = pd.DataFrame({"mean": np.linspace(0.005, 0.995, 100) ** 2})
     quantile, excess = rank_figure("", ranks).axes[0].lines[-1].get_data()
     assert excess == pytest.approx(np.sqrt(quantile) - quantile, abs=0.01)
+
+
+def test_a_failed_check_is_not_rounded_onto_its_limit():
+    assert str(Check("R-hat", 1.0103, False, "at most 1.01")) == "R-hat 1.0103 (needs at most 1.01)"
+    assert Check("size", 999.7, False, "at least 1,000").shown == "999.7"
+    assert Check("Pareto k", -0.25, True, "at most 0.7").shown == "−0.250"
+
+
+def test_a_fit_taken_from_a_batch_keeps_the_notes_on_the_data(batch, tmp_path):
+    for own in (batch, tw.load(batch.save(tmp_path / "batch.nc"))):
+        assert "These data are simulated." in repr(own["<b>"]) and own["<b>"] is own["<b>"]
+        assert not own.status()["note"].str.contains("simulated").any()
+    noisy = tw.Batch(batch.model, batch.by, batch.results, 1, [f"Note {n}." for n in range(9)])["<b>"]
+    assert "Note 4.\n(4 more notes" in repr(noisy) and "Note 8." in noisy.notes

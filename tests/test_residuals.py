@@ -260,3 +260,11 @@ def test_residuals_of_arrays_import_nothing_slow():
         "repr(tw.residuals(s[:, 0], s[:, 1:])); print({'scipy.stats', 'arviz', 'pymc'} & set(sys.modules))"
     )
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"
+
+
+def test_a_negative_number_in_a_note_has_a_true_minus():
+    values = np.tile([-0.8, 0.8], 30)
+    simulated = np.random.default_rng(0).normal(size=(60, 250))
+    tests = tw.residuals(values, simulated).tests(time=np.arange(60), coordinates=np.arange(60.0))
+    notes = tests.set_index("test")["note"][["tails", "temporal", "spatial"]]
+    assert notes.str.contains("−").all() and not notes.str.contains("-").any()

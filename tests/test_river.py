@@ -276,3 +276,28 @@ def test_the_command_with_two_files_and_with_a_mistake(samples, tmp_path, capsys
     samples.assign(outflow="lost").to_csv(tmp_path / "bad.csv", index=False)
     assert main(["river", str(tmp_path / "bad.csv"), *out]) == 2
     assert '--codes "lost=missing"' in capsys.readouterr().err
+
+
+def test_a_batch_report_gives_each_pollutant_its_own_unit(tmp_path):
+    frame = tw.examples.river_samples(12, censored=0, seed=4)
+    both = pd.concat([frame.assign(kind="BOD", unit="mg/L"), frame.assign(kind="Cd", unit="ug/L")])
+    batch = tw.fit_each(tw.River(errors="normal"), both, "kind", seed=1, workers=1)
+    page = batch.report(tmp_path / "batch.html").read_text(encoding="utf-8")
+    assert "intervals: reduction in %." in page and page.count(") mg/L") == page.count(") ug/L") == 2
+
+
+def test_a_comparison_of_rivers_uses_the_kind_asked_for():
+    own = tw.fit(tw.River(errors="normal"), tw.examples.river_samples(12, censored=0, seed=4), seed=1)
+    table = tw.compare({"a": own, "b": own}, kind="conditional")
+    assert table["dic"].iloc[0] == own.dic("conditional").value != own.dic().value
+
+
+def test_no_kind_of_reduction_is_given_where_the_inflow_may_be_zero():
+    rng = np.random.default_rng(0)
+    frame = pd.DataFrame({"inflow": rng.normal(0, 1, 20), "outflow": rng.normal(-3, 1, 20)})
+    frame = frame.assign(flow=1.0, period=["a", "b"] * 10, kind=1)
+    model = tw.River(None, log=False, errors="normal", flow="flow", removal="period")
+    batch = tw.fit_each(model, frame, "kind", seed=1, workers=1)
+    reductions = batch.summary().set_index("quantity")["estimate"].filter(like="reduction")
+    assert batch.reliable and len(reductions) == 4 and reductions.isna().all()
+    assert "1 with no answer" in repr(batch)

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from tailwright.diagnostics.quadrature import log_sum
+from tailwright.numerals import formatted
 from tailwright.smoothing import pareto_smooth
 
 MAX_NUMERICAL_ERROR = 0.5
@@ -56,8 +57,8 @@ class Criterion:
     def __repr__(self) -> str:
         numerical = f"numerical error {self.numerical_error:.2g}, " * (self.numerical_error > 0)
         return (
-            f"{self.name[0].upper()}{self.name[1:]} {self.value:.1f} ({numerical}Monte Carlo error "
-            f"{self.monte_carlo_error:.2g}), with {self.effective_parameters:.1f} effective parameters.\n"
+            f"{self.name[0].upper()}{self.name[1:]} {formatted(self.value, '.1f')} ({numerical}Monte Carlo error "
+            f"{self.monte_carlo_error:.2g}), with {formatted(self.effective_parameters, '.1f')} effective parameters.\n"
             f"{self.verdict} {self.note}"
         ).strip()
 
@@ -69,7 +70,7 @@ def dic(likelihood: LogLikelihood) -> Criterion:
     doubts = []
     if penalty.sum() < 0 or not 1 / 3 < (penalty.sum() + 1) / (other + 1) < 3:
         doubts.append(
-            f"its two counts of parameters disagree ({penalty.sum():.1f} and {other:.1f}), "
+            f"its two counts of parameters disagree ({formatted(penalty.sum(), '.1f')} and {other:.1f}), "
             "so the posterior mean is not typical; use leave-one-out"
         )
     return _criterion(

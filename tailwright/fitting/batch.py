@@ -1,6 +1,7 @@
 """The results of many fits of one model."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from functools import cached_property
 from os import PathLike
 from pathlib import Path
@@ -61,7 +62,12 @@ class Batch:
 
     @cached_property
     def _by_text(self) -> dict[tuple[str, ...], Fit | str]:
-        return {_as_text(key): result for key, result in self.results.items()}
+        """A fit that is taken out of the batch carries the notes on the table with it."""
+        notes = tuple(self.notes)
+        return {
+            _as_text(key): replace(result, data_notes=notes) if notes and isinstance(result, Fit) else result
+            for key, result in self.results.items()
+        }
 
     def __getitem__(self, key: Any) -> Fit:
         if key not in self:

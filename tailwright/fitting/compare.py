@@ -12,7 +12,7 @@ from tailwright.diagnostics.criteria import CRITERIA, LogLikelihood
 from tailwright.errors import DataError, UnreliableFitError
 from tailwright.fitting.likelihood import data_digest, group_factors
 from tailwright.fitting.result import Fit
-from tailwright.reports.numbers import formatted
+from tailwright.numerals import formatted
 
 # A smaller difference in deviance matters little for prediction, however small its standard error.
 LEAST_DIFFERENCE = 4.0
@@ -90,7 +90,7 @@ def _on_common_units(
     own = {
         name: fit.log_likelihood(kind, **options)
         if group_factors(fit)
-        else fit.log_likelihood(fit.kind_for(criterion, None))
+        else fit.log_likelihood(fit.kind_for(criterion, None if kind == "marginal" else kind))
         for name, fit in fits.items()
     }
     grouped = [likelihood for likelihood in own.values() if likelihood.kind == "marginal"]

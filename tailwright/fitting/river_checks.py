@@ -12,7 +12,7 @@ from tailwright.models.contract import Case, Draws
 from tailwright.models.river.answers import finding, named
 from tailwright.models.river.model import River
 from tailwright.models.river.occasions import paired_means
-from tailwright.reports.numbers import formatted
+from tailwright.numerals import formatted
 
 if TYPE_CHECKING:
     from tailwright.fitting.river import RiverFit

@@ -3,7 +3,7 @@
 import hashlib
 import sys
 from collections.abc import Collection, Hashable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
@@ -28,21 +28,27 @@ def dims_of(graph: "pm.Model") -> dict[str, list[str]]:
 
 
 def lines_of(graph: "pm.Model") -> list[str]:
-    return [" ".join(line.split()) for line in graph.str_repr().splitlines()]
+    """The equations, less the lines that only declare data."""
+    lines = (" ".join(line.split()) for line in graph.str_repr().splitlines())
+    return [line for line in lines if not line.endswith(" = Data(<shared>)")]
+
+
+def _data_digests(outputs: Sequence[Any]) -> dict[Any, tuple[tuple[int, ...], str]]:
+    """For each variable of data that these read, and that can be changed."""
+    from pytensor.compile.sharedvalue import SharedVariable
+    from pytensor.graph.traversal import graph_inputs
+
+    held = [v for v in graph_inputs(outputs) if isinstance(v, SharedVariable) and hasattr(v.type, "dtype")]
+    values = [np.asarray(v.get_value()) for v in held]
+    return {
+        v: (own.shape, hashlib.sha256(own.tobytes()).hexdigest()) for v, own in zip(held, values, strict=True)
+    }
 
 
 def fingerprint(graph: "pm.Model", swapped: Collection[str] = ()) -> str:
     """A digest of the model and of its data, except those that are swapped from fit to fit."""
-    from pytensor.compile.sharedvalue import SharedVariable
-    from pytensor.graph.traversal import graph_inputs
-
     outputs = [graph.logp(), *graph.replace_rvs_by_values(graph.deterministics)]
-    held = [v for v in graph_inputs(outputs) if isinstance(v, SharedVariable) and hasattr(v.type, "dtype")]
-    values = [v.get_value() for v in held if v.name not in swapped]
-    return graph_digest(
-        outputs,
-        [(np.shape(value), hashlib.sha256(np.asarray(value).tobytes()).hexdigest()) for value in values],
-    )
+    return graph_digest(outputs, [own for v, own in _data_digests(outputs).items() if v.name not in swapped])
 
 
 def named_elements(case: Case, draws: Draws) -> dict[str, np.ndarray]:
@@ -50,11 +56,16 @@ def named_elements(case: Case, draws: Draws) -> dict[str, np.ndarray]:
     result = {}
     for name, values in draws.items():
         dims = case.facts["dims"].get(name) or [None] * (values.ndim - 1)
-        axes = [case.facts["coords"].get(d) or range(n) for d, n in zip(dims, values.shape[1:], strict=True)]
+        axes = [_axis(case.facts["coords"].get(d), n) for d, n in zip(dims, values.shape[1:], strict=True)]
         for index in np.ndindex(values.shape[1:]):
             label = ", ".join(str(axis[i]) for axis, i in zip(axes, index, strict=True))
             result[f"{name}[{label}]" if index else name] = values[:, *index]
     return result
+
+
+def _axis(labels: Sequence[Any] | None, length: int) -> Sequence[Any]:
+    """Positions stand in for labels that repeat, which would give two elements one name."""
+    return labels if labels and len(set(map(str, labels))) == len(labels) else range(length)
 
 
 @dataclass(frozen=True, repr=False)
@@ -63,6 +74,7 @@ class PyMCModel:
 
     graph: "pm.Model | None"
     lines: tuple[str, ...]
+    data: Mapping[Any, Any] = field(default_factory=dict, compare=False)  # digests, as fitted
 
     kind: ClassVar[str] = "pymc"
     title: ClassVar[str] = "PyMC model"
@@ -72,7 +84,9 @@ class PyMCModel:
 
     @classmethod
     def around(cls, graph: "pm.Model") -> "PyMCModel":
-        return cls(graph, tuple(lines_of(graph)))
+        observed = [graph.rvs_to_values[rv] for rv in graph.observed_RVs]
+        data = _data_digests([*graph.basic_RVs, *graph.potentials, *observed])
+        return cls(graph, tuple(lines_of(graph)), data)
 
     def prepare(self, frame: pd.DataFrame, groups: Sequence[np.ndarray]) -> list[Case]:
         from pymc.backends.arviz import find_observations
@@ -99,6 +113,11 @@ class PyMCModel:
     def build(self, case: Case | None) -> "pm.Model":
         if self.graph is None:
             raise DataError(NO_GRAPH)
+        for variable, digest in _data_digests(list(self.data)).items():
+            if digest != self.data[variable]:
+                raise DataError(
+                    f"The data {variable.name!r} have changed since the fit. Set them back, or fit again."
+                )
         return self.graph
 
     def quantities(self, case: Case, draws: Draws) -> dict[str, np.ndarray]:

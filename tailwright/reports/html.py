@@ -11,6 +11,7 @@ import jinja2
 import pandas as pd
 
 from tailwright import __version__
+from tailwright.checks import check_value
 from tailwright.files import replacing
 from tailwright.reports import text, verdicts
 from tailwright.reports.residuals import words
@@ -161,9 +162,9 @@ def write_batch_report(
             lead["verdict"] = Verdict(first.verdict, Tone.DOUBTFUL) + lead["verdict"]
     view, status = view_of(batch.model), batch.status()
     fits = list(batch.fits.values())
-    units = fits[0].units if fits else {}
+    units, varying = _batch_units(batch)
     cut = f" The table shows {MAX_TABLE_ROWS:,} of {len(batch):,} rows." * (len(batch) > MAX_TABLE_ROWS)
-    listed = "; ".join(f"{name} in {units[name]}" for name in batch.model.headline if name in units)
+    listed = "; ".join(f"{name} in {units[name]}" for name in units)
     return _write(
         path,
         sections,
@@ -180,7 +181,7 @@ def write_batch_report(
         tables=[
             (
                 f"Medians with 95% intervals{f': {listed}' * bool(listed)}.{cut}",
-                _batch_table(batch, status[:MAX_TABLE_ROWS]),
+                _batch_table(batch, status[:MAX_TABLE_ROWS], varying),
             )
         ],
         model=view.batch_model(batch),
@@ -205,12 +206,20 @@ def _worst_checks(fits: list["Fit"]) -> pd.DataFrame:
     table = pd.DataFrame(rows, columns=["method", "check", "needs", "value"])
     spread = table.groupby(["method", "check", "needs"], sort=False)["value"].agg(["min", "median", "max"])
     spread.columns = ["lowest", "median", "highest"]
-    return spread.map(text.check_value).reset_index()
+    return spread.map(check_value).reset_index()
 
 
-def _batch_table(batch: "Batch", status: pd.DataFrame) -> pd.DataFrame:
+def _batch_units(batch: "Batch") -> tuple[dict[str, str], list[str]]:
+    """The main quantities' units where all fits agree, and the quantities for which they do not."""
+    each = [fit.units for fit in batch.fits.values()]
+    found = {name: {units.get(name, "") for units in each} for name in batch.model.headline}
+    shared = {name: min(units) for name, units in found.items() if len(units) == 1 and any(units)}
+    return shared, [name for name, units in found.items() if len(units) > 1]
+
+
+def _batch_table(batch: "Batch", status: pd.DataFrame, with_units: Sequence[str]) -> pd.DataFrame:
     goodness = pd.Series(batch.goodness_of_fit[: len(status)], name=GOODNESS)
-    estimates = text.batch_estimates(batch, len(status))
+    estimates = text.batch_estimates(batch, len(status), with_units)
     return pd.concat([status[[*batch.by, *batch.model.labels]], estimates, goodness, status["note"]], axis=1)
 
 

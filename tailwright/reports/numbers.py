@@ -2,6 +2,8 @@
 
 from math import floor, isfinite, log10
 
+from tailwright.numerals import formatted
+
 
 def rounded(value: float, precision: float | None = None) -> str:
     """Three significant digits, or as many as show the first two digits of `precision`."""
@@ -18,11 +20,6 @@ def rounded(value: float, precision: float | None = None) -> str:
     return formatted(round(value, decimals), f",.{max(decimals, 0)}f")
 
 
-def formatted(value: float, form: str = "g") -> str:
-    """As `format`, but with a true minus sign, and none on a zero."""
-    return format(float(value), f"z{form}").replace("-", "−")
-
-
 def interval_parts(estimate: float, lower: float, upper: float) -> tuple[str, str]:
     """An estimate and its interval, to the digits that the interval's narrower arm supports."""
     precision = precision_of(estimate, lower, upper)
@@ -30,7 +27,9 @@ def interval_parts(estimate: float, lower: float, upper: float) -> tuple[str, st
 
 
 def precision_of(estimate: float, lower: float, upper: float) -> float:
-    return 2 * min(estimate - lower, upper - estimate) or upper - lower
+    """Zero if the interval has closed to a point. An arm that is only rounding error does not count."""
+    arms = [arm for arm in (estimate - lower, upper - estimate) if arm > 1e-14 * abs(estimate)]
+    return 2 * min(arms) if len(arms) == 2 else sum(arms)
 
 
 def p_value(value: float) -> str:

@@ -9,7 +9,7 @@ import pandas as pd
 from tailwright.checks import Check
 from tailwright.columns.naming import counted
 from tailwright.reports import verdicts
-from tailwright.reports.numbers import formatted, interval_parts, rounded
+from tailwright.reports.numbers import interval_parts, rounded
 from tailwright.reports.residuals import words
 from tailwright.reports.verdicts import METHOD_NAMES
 from tailwright.reports.views import view_of
@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     from tailwright.fitting.residuals.result import Residuals
     from tailwright.fitting.result import Fit
 
-MAX_ROWS, MAX_COLUMNS = 40, 6
+MAX_ROWS, MAX_COLUMNS, MAX_NOTES = 40, 6, 5
 
 
 def heading(fit: "Fit") -> str:
@@ -70,12 +70,8 @@ def estimate_tables(fit: "Fit", most: int = MAX_ROWS) -> list[tuple[str, pd.Data
     ]
 
 
-def check_value(value: float) -> str:
-    return formatted(value, ",.0f" if abs(value) >= 100 or value % 1 == 0 else ".3f")
-
-
 def checks_table(checks: Sequence[Check]) -> pd.DataFrame:
-    rows = [(c.name, check_value(c.value), c.requirement, "passed" if c.passed else "failed") for c in checks]
+    rows = [(c.name, c.shown, c.requirement, "passed" if c.passed else "failed") for c in checks]
     return pd.DataFrame(rows, columns=["check", "value", "needs", "result"])
 
 
@@ -91,10 +87,19 @@ def lead_and_tables(lead: Sequence[str], tables: Sequence[tuple[str, pd.DataFram
     return "\n\n".join(["\n".join(lead), *shown])
 
 
+def first_notes(notes: Sequence[str], most: int) -> list[str]:
+    """The notes on a batch's table can run to hundreds."""
+    rest = f"({counted(len(notes) - most, 'more note')} on the data: see the report.)"
+    return [*notes[:most], *[rest] * (len(notes) > most)]
+
+
 def fit_text(
     fit: "Fit", residuals: "Residuals | str | None" = None, overview: pd.DataFrame | None = None
 ) -> str:
-    lead = [heading(fit), answer(fit), verdicts.of_fit(fit, residuals).text, *fit.notes]
+    notes = (
+        [*first_notes(fit.data_notes, MAX_NOTES), *fit.notes[len(fit.data_notes) :]] if fit.key else fit.notes
+    )
+    lead = [heading(fit), answer(fit), verdicts.of_fit(fit, residuals).text, *notes]
     return lead_and_tables(lead, [*([] if overview is None else [("", overview)]), *estimate_tables(fit)])
 
 
@@ -103,20 +108,24 @@ def residuals_text(residuals: "Residuals") -> str:
     return "\n".join([*lead, "", _aligned(words.table(residuals))])
 
 
-def batch_estimates(batch: "Batch", most: int) -> pd.DataFrame:
+def batch_estimates(batch: "Batch", most: int, with_units: Sequence[str] = ()) -> pd.DataFrame:
     """A row for each of the first items, and a column for each of the main quantities."""
 
     def cells(result: "Fit | str") -> dict[str, str]:
         if isinstance(result, str) or not result.reliable:
             return {}
         numbers = dict(zip(result.posterior.quantities, result.posterior.estimates, strict=True))
-        return {
+        row = {
             name: estimate_parts(result, name, numbers[name])[0]
             if name in result.undetermined
             else "{} ({})".format(*interval_parts(*numbers[name]))
             for name in batch.model.headline or list(numbers)[:MAX_ROWS]
             if name in numbers
         }
+        for name in with_units:
+            if name in row and (name not in result.undetermined or name in result.bounds):
+                row[name] = f"{row[name]} {result.units.get(name, '')}".rstrip()
+        return row
 
     return pd.DataFrame([cells(result) for result in list(batch.results.values())[:most]]).fillna("")
 
@@ -133,11 +142,9 @@ def batch_tables(batch: "Batch") -> list[tuple[str, pd.DataFrame]]:
     return [(f"Medians with 95% intervals{more}", cut_table(table, MAX_ROWS))]
 
 
-def batch_text(batch: "Batch", with_residuals: bool = False, most_notes: int = 5) -> str:
+def batch_text(batch: "Batch", with_residuals: bool = False, most_notes: int = MAX_NOTES) -> str:
     verdict = verdicts.of_batch(batch, with_residuals)
-    lead = [view_of(batch.model).batch_answer(batch), verdict.text, *batch.notes[:most_notes]]
-    if len(batch.notes) > most_notes:
-        lead.append(f"({counted(len(batch.notes) - most_notes, 'more note')} on the data: see the report.)")
+    lead = [view_of(batch.model).batch_answer(batch), verdict.text, *first_notes(batch.notes, most_notes)]
     return lead_and_tables(lead, batch_tables(batch))
 
 

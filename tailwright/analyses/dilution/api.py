@@ -122,4 +122,4 @@ def _estimate(measurements: Measurements, method: str, seed: int) -> Dilution:
     )
     uncorrected = pd.Series(estimator.least_squares(as_draw)[0], ["Intercept", *rows.names])
     sources = dict(zip(noisy, measurements.sources, strict=True))
-    return Dilution(rows, method, sources, uncorrected, seed, len(groups), posterior)
+    return Dilution(rows, seed, len(groups), posterior, method, sources, uncorrected)

@@ -7,9 +7,7 @@ from typing import TYPE_CHECKING, ClassVar
 import numpy as np
 import pandas as pd
 
-from tailwright.analyses.checked import Checked
-from tailwright.analyses.regression.posterior import Posterior
-from tailwright.analyses.regression.rows import Rows
+from tailwright.analyses.regression.result import Regression
 from tailwright.reports.redress import dilution as words
 
 if TYPE_CHECKING:
@@ -17,17 +15,13 @@ if TYPE_CHECKING:
 
 
 @dataclass(frozen=True, repr=False, eq=False)
-class Dilution(Checked):
+class Dilution(Regression):
     words: ClassVar[ModuleType] = words
 
-    rows: Rows
     method: str
     sources: dict[str, str]  # the option that gave each noisy predictor's error
     uncorrected: pd.Series
     """The intercept and slopes of least squares."""
-    seed: int
-    groups: int  # that the jackknife left out
-    _posterior: Posterior
 
     def summary(self, level: float = 0.95, *, unchecked: bool = False) -> pd.DataFrame:
         """The corrected intercept and slopes; NaN if the result is not reliable, unless `unchecked`."""
@@ -47,10 +41,6 @@ class Dilution(Checked):
         if self.method == "reliability" and self._posterior.table(0.99)["upper"].iloc[-1] < -1e-9:
             return "too much error"
         return None
-
-    @property
-    def notes(self) -> list[str]:  # type: ignore[override]
-        return [*self.rows.notes, *words.assumptions(self)]
 
     def plot(self) -> "Figure":
         """The data with the least-squares and corrected lines, for each noisy predictor."""

@@ -7,11 +7,9 @@ from typing import TYPE_CHECKING, Any, ClassVar
 import numpy as np
 import pandas as pd
 
-from tailwright.analyses.checked import Checked
 from tailwright.analyses.redress.learner import Learner
 from tailwright.analyses.redress.settings import Settings
-from tailwright.analyses.regression.posterior import Posterior
-from tailwright.analyses.regression.rows import Rows
+from tailwright.analyses.regression.result import Regression
 from tailwright.reports.redress import words
 
 if TYPE_CHECKING:
@@ -22,12 +20,10 @@ STEP_ALLOWANCE, HELD_OUT_ALLOWANCE = 0.01, 0.1
 
 
 @dataclass(frozen=True, repr=False, eq=False)
-class Redress(Checked):
+class Redress(Regression):
     words: ClassVar[ModuleType] = words
 
-    rows: Rows
     settings: Settings  # with any penalty and kernel width that were chosen
-    seed: int
     factor: float
     """The SD of the redressed predictions over that of the unredressed."""
     correlation_before: float
@@ -36,12 +32,10 @@ class Redress(Checked):
     held_out_r: float
     """The correlation of the outcome with its cross-validated, unredressed predictions."""
     folds: int
-    groups: int  # that the jackknife left out
     _learner: Learner
     _centre: np.ndarray
     _coefficients: np.ndarray  # feature, (redressed, unredressed)
     _trade_off: pd.DataFrame
-    _posterior: Posterior
 
     def summary(self, level: float = 0.95, *, unchecked: bool = False) -> pd.DataFrame:
         """The redressed intercept and weights, in the predictors' own units, and then the factor.
@@ -116,10 +110,6 @@ class Redress(Checked):
         if abs(self.held_out_correlation) > bound + HELD_OUT_ALLOWANCE + 2 / np.sqrt(rows):
             return "overfitted"
         return None
-
-    @property
-    def notes(self) -> list[str]:  # type: ignore[override]
-        return [*self.rows.notes, *words.cautions(self)]
 
     def plot(self, kind: str = "trade_off") -> "Figure":
         """`kind` is "trade_off" (the bound against cross-validated error), "residuals" or "weights"."""

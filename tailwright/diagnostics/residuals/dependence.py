@@ -7,6 +7,7 @@ from scipy import special
 
 from tailwright.diagnostics.residuals.outcome import Outcome, two_sided
 from tailwright.errors import DataError
+from tailwright.numerals import formatted
 
 EXACT_BELOW = 100
 MAX_PLACES = 30_000
@@ -43,7 +44,7 @@ def temporal(values: np.ndarray, time: np.ndarray, series: np.ndarray | None = N
         spread = np.sqrt(2 * eigenvalues.var() / (len(eigenvalues) + 2))
         p_value = float(2 * special.ndtr(-abs(statistic - 2) / spread))
     correlation = 1 - statistic / 2
-    meaning = f"successive residuals have correlation {correlation:.2f}"
+    meaning = f"successive residuals have correlation {formatted(correlation, '.2f')}"
     return Outcome("temporal", statistic, p_value, correlation, abs(correlation) < 0.05, meaning)
 
 
@@ -87,5 +88,5 @@ def spatial(values: np.ndarray, coordinates: np.ndarray) -> Outcome:
     ) / ((n - 1) * (n - 2) * (n - 3) * n * n)
     excess = statistic - expected
     p_value = float(2 * special.ndtr(-abs(excess) / np.sqrt(second_moment - expected**2)))
-    meaning = f"Moran's I is {statistic:.3f}, where {expected:.3f} is expected"
+    meaning = f"Moran's I is {formatted(statistic, '.3f')}, where {formatted(expected, '.3f')} is expected"
     return Outcome("spatial", statistic, p_value, excess, abs(excess) < 0.005, meaning)

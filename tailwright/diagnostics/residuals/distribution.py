@@ -4,6 +4,7 @@ import numpy as np
 from scipy import special
 
 from tailwright.diagnostics.residuals.outcome import Outcome, two_sided
+from tailwright.numerals import formatted
 
 EXACT_BELOW = 100
 SLIGHT_DISTANCE = 0.02
@@ -85,7 +86,7 @@ def tails(values: np.ndarray) -> Outcome:
     root = np.cbrt((1 - 2 / shape) / max(1 + standard * np.sqrt(2 / (shape - 4)), 1e-12))
     z = (1 - 2 / (9 * shape) - root) / np.sqrt(2 / (9 * shape))
     excess = kurtosis - 3
-    p_value, meaning = float(2 * special.ndtr(-abs(z))), f"excess kurtosis {excess:.2f}"
+    p_value, meaning = float(2 * special.ndtr(-abs(z))), f"excess kurtosis {formatted(excess, '.2f')}"
     if p_value < 0.05:
         meaning = f"tails are {'heavier' if excess > 0 else 'lighter'} than the model's ({meaning})"
     return Outcome("tails", kurtosis, p_value, excess, abs(excess) < 0.3, meaning)

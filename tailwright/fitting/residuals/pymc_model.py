@@ -50,14 +50,7 @@ class PyMCSource(Source):
             raise DataError(
                 f"There is no observed variable {self.variable!r}. {suggest(self.variable, names)}"
             )
-        observed = {name: self._predictive.observed(name) for name in names if self.variable in (None, name)}
-        for name, values in observed.items():
-            fitted = self.fit.case.observed.get(name, values)
-            if fitted.shape != values.shape or not np.allclose(fitted, values, atol=0):
-                raise DataError(
-                    f"The data of {name!r} have changed since the fit. Set them back, or fit again."
-                )
-        return observed
+        return {name: self._predictive.observed(name) for name in names if self.variable in (None, name)}
 
     def rows(self) -> Rows:
         total = sum(values.size for values in self._observed.values())

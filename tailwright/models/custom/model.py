@@ -1,7 +1,8 @@
 """`Custom`."""
 
 from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
-from dataclasses import KW_ONLY, dataclass
+from contextlib import suppress
+from dataclasses import KW_ONLY, dataclass, replace
 from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
@@ -98,11 +99,16 @@ class Custom:
             if isinstance(own, DataError):
                 cases.append(own)
             else:
-                cases.append(
-                    table.not_whole(own[0], whole)
-                    or table.case(own[0], exchangeable, shared | {"notes": own[1]}, given)
-                )
+                case = table.case(own[0], exchangeable, shared | {"notes": own[1]}, given)
+                cases.append(table.not_whole(own[0], whole) or self._with_own_lines(case))
         return cases
+
+    def _with_own_lines(self, case: Case) -> Case:
+        """A function that looks at the data's values gives each data set a model of its own."""
+        if not case.facts["shareable"]:
+            with suppress(Exception):  # fitting meets the same error, and reports it for this data set alone
+                return replace(case, facts={**case.facts, "lines": lines_of(self.build(case))})
+        return case
 
     def _ignores_values(self, case: Case, digest: str) -> bool:
         try:
@@ -166,12 +172,12 @@ class Custom:
 
 
 def _other_data(case: Case, groups: Sequence[str]) -> Iterator[Case]:
-    """Cases as unlike this one as can be, in both directions."""
-    for rows, levels, first in ((2, 2, -1e9), (5003, 1009, 1e9)):
+    """Cases as unlike this one as can be, in both directions, and one with a zero, a fraction and a tie."""
+    large = 1e9 * (1 + np.arange(5003) ** 2)
+    for numbers, levels in ((-large[:2], 2), (large, 1009), (np.array([0, -1, 0.5, 0.5]), 2)):
+        codes = np.arange(len(numbers)) % levels
         inputs = {
-            name: (
-                np.arange(rows) % levels if values.dtype.kind == "i" else first * (1 + np.arange(rows) ** 2)
-            ).astype(values.dtype)
+            name: (codes if values.dtype.kind == "i" else numbers).astype(values.dtype)
             for name, values in case.inputs.items()
         }
         yield Case(inputs, {}, case.facts | {"coords": dict.fromkeys(groups, range(levels))})

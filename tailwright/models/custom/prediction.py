@@ -12,6 +12,7 @@ from pymc.distributions.moments.means import mean
 from pymc.pytensorf import find_rng_nodes, reseed_rngs
 from pytensor.graph import graph_replace, vectorize_graph
 from pytensor.graph.traversal import ancestors
+from pytensor.tensor.random.type import RandomGeneratorType
 
 from tailwright.columns import as_frame, name_rows
 from tailwright.errors import DataError
@@ -56,9 +57,7 @@ class Sampler:
         for rv, drawn in zip(graph.free_RVs, self._unknowns, strict=True):
             fresh = graph_replace(rv, known, strict=False) if rv.name in extended else None
             known[rv] = drawn if fresh is None else fresh[: drawn.shape[0]].set(drawn)
-        # An observation's parameters show whether new rows disturb the fitted ones; its own values are random.
-        is_distribution = hasattr(getattr(target.owner, "op", None), "dist_params")
-        watched = target.owner.op.dist_params(target.owner) if is_distribution else [target]
+        watched = _certain_parts(graph, target)  # these show whether new rows disturb the fitted ones
         self._target, *watched = graph_replace([v.copy() for v in (target, *watched)], known, strict=False)
         self.watch = self._compile(self._unknowns, watched)
         self._is_random = bool(find_rng_nodes([self._target]))
@@ -108,9 +107,11 @@ def predict(
     graph, needed = predictor.graph, predictor.needed
     if new is None:
         inputs, chosen = dict(case.inputs), np.argsort(case.observed["position"])
-        rows = pd.DataFrame({name: model.column(case, name)[chosen] for name in needed}, index=range(fitted))
+        columns = {name: model.column(case, name)[chosen] for name in needed}
+        rows = pd.DataFrame(columns, index=case.row_labels[chosen])
     else:
-        rows = as_frame(new)
+        if not len(rows := as_frame(new)):
+            return rows, iter([])
         inputs, chosen = _extended(model, case, rows, needed), fitted + np.arange(len(rows))
     step = -(-len(next(iter(draws.values()))) // MOST_DRAWS)
     unknowns = [draws[rv.name][::step] for rv in graph.free_RVs]
@@ -132,7 +133,8 @@ def predict(
             "declared with dims=, and an unknown that belongs to one fitted row says nothing of a new one."
         ) from error
     for old, now in zip(before, after, strict=True):
-        if not np.allclose(now[: len(old)] if np.ndim(old) else now, old, equal_nan=True):
+        slight = 1e-8 * np.abs(old).max(initial=0, where=np.isfinite(old))
+        if not np.allclose(now[: len(old)] if np.ndim(old) else now, old, atol=slight, equal_nan=True):
             raise DataError(
                 "New rows change the model's values at the fitted ones, so it cannot predict for them."
             )
@@ -141,7 +143,14 @@ def predict(
 
 def _target(model: "Custom", graph: pm.Model, observation: bool) -> Any:
     if model.expected and not observation:
-        return graph[model.expected]
+        target = graph[model.expected]
+        first, *_ = graph.named_vars_to_dims.get(model.expected) or [None]
+        if first in model.groups and input_name(first) in graph.named_vars:
+            target = target[graph[input_name(first)]]  # each row takes its group's entry
+        # Where it is built on an observed variable, it takes that variable's data.
+        data = {rv: rv.type.filter_variable(graph.rvs_to_values[rv]) for rv in graph.observed_RVs}
+        known = {rv: rv for rv in graph.free_RVs} | data
+        return target if target in known else graph_replace(target, known, strict=False)
     if not graph.observed_RVs:
         raise DataError("The model has no observed variable to predict.")
     try:
@@ -150,6 +159,20 @@ def _target(model: "Custom", graph: pm.Model, observation: bool) -> Any:
         raise DataError(
             "PyMC knows no mean for the observed variable. Name a pm.Deterministic with tw.Custom(..., expected=)."
         ) from error
+
+
+def _certain_parts(graph: pm.Model, target: Any) -> list[Any]:
+    """The target or, if it is random even given the unknowns, the parameters of the distributions within it."""
+    unknowns = set(graph.free_RVs)
+
+    def is_random(variable: Any) -> bool:
+        return any(isinstance(v.type, RandomGeneratorType) for v in ancestors([variable], blockers=unknowns))
+
+    if not is_random(target):
+        return [target]
+    inputs = target.owner.inputs if target.owner else []
+    parts = (part for own in inputs for part in _certain_parts(graph, own))
+    return [part for part in dict.fromkeys(parts) if getattr(part, "dtype", "").startswith("float")]
 
 
 def _summaries(graph: pm.Model, target: Any, case: Case) -> list[Any]:

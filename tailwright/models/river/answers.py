@@ -149,7 +149,9 @@ def interpret(model: "River", case: Case, quantities: Draws) -> Findings:
             )
             findings.undetermined.update({q: f"every {name} is censored" for q in shared if q in quantities})
     if not model.log and np.quantile(quantities.get("inflow_level", [1.0]), 0.005) <= 0:
-        findings.undetermined["reduction"] = "the inflow may be zero, so use alpha, the difference"
+        for name in (name for quantity in REDUCTIONS for name in _names(case, 0, quantity, quantities)):
+            findings.undetermined[name] = "the inflow may be zero, so use alpha, the difference"
+            findings.bounds.pop(name, None)
         findings.labels["finding"] = "no answer"
     if "phi" in quantities:
         for name in ("step_sd", "sigma_inflow", "sigma_outflow"):

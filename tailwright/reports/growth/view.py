@@ -1,5 +1,6 @@
 """Growth curves in words."""
 
+import re
 from collections import Counter
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
@@ -44,6 +45,13 @@ def in_words(quantity: str) -> str:
     return WORDS.get(quantity, quantity.replace("_", " "))
 
 
+def _after(quantity: str, time: str) -> str:
+    """The words for a quantity's unit of time. `time` is a unit, or else only the name of a column."""
+    named = re.fullmatch("(second|minute|hour|day|week|month|year)s?", str(time).lower())
+    one, many = (named[1], f"{named[1]}s") if named else (f"unit of {time}", f"units of {time}")
+    return {"max_slope": f" per {one}", "lag": f" {many}", "doubling_time": f" {many}"}.get(quantity, "")
+
+
 def ranking_section(ranking: pd.DataFrame, reported: str) -> Section:
     """From `GrowthBatch.compare`."""
     excess = ranking.groupby("model")["difference"].sum().sort_values()
@@ -78,10 +86,12 @@ class GrowthView(View):
             if name in numbers and name not in fit.undetermined:
                 estimate, interval = interval_parts(*numbers[name])
                 level = "" if parts else "95% interval "
-                parts.append(f"{in_words(name)} {estimate} {fit.units[name]} ({level}{interval})")
+                parts.append(
+                    f"{in_words(name)} {estimate}{_after(name, fit.units['lag'])} ({level}{interval})"
+                )
         if not parts:
             return f"No answer: {fit.undetermined['rise']}."
-        return f"{OPENINGS[fit.labels['shape']]}: {', '.join(parts)}."
+        return f"{OPENINGS[fit.labels['shape']]}, in {self.response(fit)}: {', '.join(parts)}."
 
     def batch_answer(self, batch: "Batch") -> str:
         shapes = Counter(fit.shape for fit in batch.fits.values() if fit.reliable)

@@ -61,7 +61,7 @@ def verdict(result: "Dilution") -> str:
     return "Reliable if the errors are as stated: the data bound the slopes, and do not contradict that much error."
 
 
-def assumptions(result: "Dilution") -> list[str]:
+def cautions(result: "Dilution") -> list[str]:
     outcome = result.rows.outcome
     notes = ["Errors are taken to be independent of the true values."]
     if exact := [name for name in result.rows.names if name not in result.sources]:

@@ -84,7 +84,7 @@ def table(residuals: "Residuals") -> pd.DataFrame:
     rows = [
         (
             t.test,
-            t.verdict,
+            t.verdict if t.verdict == "ok" else _tails_alone(residuals) or t.verdict,
             f"{t.statistic:,.0f}" if t.test == "outliers" else rounded(t.statistic),
             *map(p_value, (t.p_value, t.adjusted_p)),
             t.note,

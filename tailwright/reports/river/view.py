@@ -9,7 +9,8 @@ import pandas as pd
 
 from tailwright.columns.naming import counted, join_words
 from tailwright.models.river.answers import finding, named
-from tailwright.reports.numbers import formatted, interval_parts, p_value, probability, rounded
+from tailwright.numerals import formatted
+from tailwright.reports.numbers import interval_parts, p_value, probability, rounded
 from tailwright.reports.views import View
 
 if TYPE_CHECKING:
@@ -28,7 +29,7 @@ FINDINGS = {
     "increase": "increased",
     "unclear": "with no clear change",
     "mixed": "mixed",
-    "no answer": "wholly censored",
+    "no answer": "with no answer",
 }
 
 
