@@ -100,10 +100,17 @@ def test_a_stored_fit_is_not_given_for_changed_data(curve, tmp_path):
     assert [fit.draws()["height"].median() for fit in fits] == pytest.approx([1.5, 0.7], abs=0.05)
 
 
+def test_a_prior_on_the_intercept_is_printed_with_its_scale():
+    model = tw.Proportion("cover ~ grass", priors={"Intercept": tw.Prior("Normal", mu=-1, sigma=0.5)})
+    assert "Intercept ~ Normal(mu=-1, sigma=0.5): logit scale, with the predictors at their means" in repr(
+        model
+    )
+
+
 def test_a_value_that_no_sampler_could_start_from_is_named():
     data = tw.examples.plant_cover(4, 5)
     data.loc[7, "cover"] = -0.2
-    with pytest.raises(tw.DataError, match=r"cover must lie between 0 and 1.*row 7"):
+    with pytest.raises(tw.DataError, match=r"cover must lie between 0 and 1.*row 7.*Correct"):
         tw.fit(tw.Proportion("cover ~ grass"), data, seed=1)
 
 

@@ -2,6 +2,7 @@
 
 import _thread
 import threading
+from types import SimpleNamespace
 
 import arviz as az
 import numpy as np
@@ -11,6 +12,9 @@ from scipy import stats
 
 import tailwright as tw
 from tailwright.diagnostics.convergence import check_chains
+from tailwright.fitting.posterior import intervals
+from tailwright.inference.nuts import efforts
+from tailwright.inference.options import Options
 
 READINGS = np.random.default_rng(0).normal(3000, 200, 15)
 
@@ -207,3 +211,15 @@ def test_a_retry_cannot_lose_a_mode_that_an_earlier_run_found():
     assert all(fit.reliable == fit.attempts[0].passed for fit in fits)
     # Each chain carried on from its own end.
     assert all((np.ptp(fit.posterior.variables["a"], axis=1) < 1).all() for fit in fits)
+
+
+def test_steps_that_cured_divergences_stay_as_small():
+    diverged, targets = [], []
+    for effort, _ in efforts(SimpleNamespace(size=5), Options(), diverged):
+        targets.append(effort.target_accept)
+        diverged.append(not diverged)
+    assert targets == [0.85, 0.95, 0.95]
+
+
+def test_a_constant_has_itself_as_its_interval():
+    assert intervals(np.full((1, 2000), 0.33), 0.95).tolist() == [[0.33] * 3]

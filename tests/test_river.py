@@ -105,6 +105,7 @@ def extremes():
     cases = {
         "increase": frame.rename(columns={"inflow": "outflow", "outflow": "inflow"}),
         "no outflow": frame.assign(outflow="<0.5"),
+        "few": frame[:6].assign(outflow="<0.5"),
         "no inflow": frame.assign(inflow="<0.5"),
         "neither": frame.assign(inflow="<0.5", outflow="<0.5"),
         "apart": frame.assign(inflow=">100", outflow="<1"),
@@ -133,6 +134,12 @@ def test_wholly_censored_sides_give_a_bound_or_nothing(extremes):
     assert row(extremes["apart"], "reduction")["lower"] == pytest.approx(99)
     assert row(extremes["neither"], "reduction").isna().all() and np.isnan(extremes["neither"].probability())
     assert "There is no answer" in repr(extremes["neither"])
+
+
+def test_three_non_detects_do_not_prove_that_the_median_is_below_the_limit(extremes):
+    few = extremes["few"]
+    assert (few.draws()["outflow_level"] > 0.5001).mean() == pytest.approx(0.5**3, abs=0.002)
+    assert 0.6 < row(few, "outflow_level")["upper"] < 1.5
 
 
 def test_a_limit_above_every_result_is_kept_and_tells_little(extremes):

@@ -8,6 +8,7 @@ import pandas as pd
 import pytest
 
 import tailwright as tw
+from tailwright.analyses.contrasts.design import read_design
 from tailwright.cli import main
 from tailwright.columns import parse_times
 from tailwright.columns.twins import refuse_twins
@@ -59,6 +60,17 @@ def test_short_answers_and_doubled_spaces_are_twins_and_genotypes_are_not(labels
     with pytest.raises(tw.DataError, match="See row 2"):
         refuse_twins(pd.DataFrame({"label": [labels[0], labels[0], labels[1]]}), "label")
     refuse_twins(pd.DataFrame({"label": ["Aa", "aa", "Köln", APART]}), "label")
+
+
+def test_a_mistyped_answer_does_not_become_a_third_level(run):
+    table = pd.DataFrame({"y": range(6), "smokes": ["No", *["yes", "no"] * 2, "no"]})
+    status, message = run("redress", table, "y ~ smokes", "--bound", 0.3)
+    assert status == 2 and "'No' and 'no'. See line 2 of data.csv" in message
+
+
+def test_doses_with_decimal_commas_are_ordered_as_numbers():
+    sheet = pd.DataFrame({"plate": list("abcd"), "dose": ["10", "2,5"] * 2})
+    assert read_design(sheet[["plate"]], sheet, "dose").treatments == ["2,5", "10"]
 
 
 def test_a_mistyped_pollutant_is_not_fitted_apart(run):

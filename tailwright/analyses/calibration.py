@@ -17,7 +17,7 @@ from tailwright.diagnostics.residuals.distribution import anderson_darling
 from tailwright.diagnostics.residuals.outcome import holm
 from tailwright.errors import DataError
 from tailwright.fitting.api import prepare_one
-from tailwright.fitting.posterior import DEFAULT_LEVEL, fit_case, merge_chains
+from tailwright.fitting.posterior import DEFAULT_LEVEL, check_level, evenly, fit_case, merge_chains
 from tailwright.fitting.prior import one_draw, prior_fit
 from tailwright.fitting.residuals.of_fit import source_of
 from tailwright.fitting.result import Fit
@@ -33,7 +33,8 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 FEWEST_SETS, MOST_SETS, ALARM = 20, 100_000, 0.01
-EXTREME = "had values too near a bound for a computer to hold"
+COPIES = 200
+EXTREME = "had values too near a bound, or each other, for a computer to hold"
 UNFITTABLE, FAILED = "could not be fitted", "failed the checks"
 CAPTION = (
     "If the fitting is right, the true value lies below the posterior's median in half of the data sets, below its "
@@ -64,6 +65,7 @@ class Calibration(Analysis):
 
     def summary(self, level: float = DEFAULT_LEVEL) -> pd.DataFrame:
         """Each quantity's coverage with its 95% interval, and a test that its ranks are uniform."""
+        check_level(level)
         rows = []
         for name, column in self.ranks.items():
             ranks = column.dropna().to_numpy()
@@ -145,9 +147,11 @@ def _ranks(options: Options, job: tuple[int, Fit]) -> dict[str, float] | str | E
             posterior = fit_case(model, case, options, rng)
             if not posterior.attempts[-1].passed:
                 return FAILED
-            true, drawn = (
-                model.quantities(case, own) for own in (truth.variables, merge_chains(posterior.variables))
-            )
+            drawn = model.quantities(case, merge_chains(posterior.variables))
+            # Some quantities add noise of their own, such as a flow's error, which must vary among the truths too.
+            copies = model.quantities(case, evenly(truth.variables, COPIES, repeat=True))
+            copy = rng.integers(COPIES)
+            true = {name: values[copy] for name, values in copies.items()}
     except (DataError, KeyError):  # a KeyError, if these data call for a parameter that the first did not
         return UNFITTABLE
     except SamplingError:

@@ -50,8 +50,3 @@ class Checked(Analysis):
         if unchecked or self.reliable:
             return table
         return table.assign(**dict.fromkeys(table.select_dtypes("number"), np.nan))
-
-
-def check_level(level: float) -> None:
-    if not 0 < level < 1:
-        raise ValueError(f"level is a probability such as 0.95, not {level}.")

@@ -15,9 +15,9 @@ from tailwright.errors import DataError
 from tailwright.fitting.api import fit
 from tailwright.fitting.compare import compare
 from tailwright.models import Proportion
+from tailwright.numerals import formatted
 from tailwright.reports import text
 from tailwright.reports.html import write_fit_report
-from tailwright.reports.numbers import formatted
 from tailwright.reports.residuals import words
 
 OUTPUTS = ("report.html", "summary.csv", "effects.csv", "groups.csv", "comparison.csv", "fit.nc")

@@ -44,17 +44,21 @@ def evenly(draws: Mapping[str, np.ndarray], count: int, *, repeat: bool = False)
     return {name: values[np.arange(count) * total // count] for name, values in draws.items()}
 
 
-def intervals(draws: np.ndarray, level: float) -> np.ndarray:
-    """The median and equal-tailed interval of each row of (row, draw)."""
+def check_level(level: float) -> None:
     if not 0 < level < 1:
         raise ValueError(f"level is a probability such as 0.95, not {level}.")
+
+
+def intervals(draws: np.ndarray, level: float) -> np.ndarray:
+    """The median and equal-tailed interval of each row of (row, draw)."""
+    check_level(level)
     positions = np.array([0.5, (1 - level) / 2, (1 + level) / 2]) * (draws.shape[1] - 1)
     below = positions.astype(int)
     # A SIMD sort is several times faster than the selection in np.quantile.
     ordered = np.sort(draws, axis=1)
-    share = positions - below
+    share, low, high = positions - below, ordered[:, below], ordered[:, below + 1]
     with np.errstate(invalid="ignore"):
-        return (1 - share) * ordered[:, below] + share * ordered[:, below + 1]
+        return np.where(low == high, low, (1 - share) * low + share * high)
 
 
 def compile_model(model: Model, case: Case) -> "CompiledModel":

@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from math import ceil, log2
 
 import numpy as np
@@ -36,8 +36,12 @@ LONGER_CHAINS = (Effort(0.85, 400, 3, short_paths=True), Effort(0.9, 1000, 10))
 
 def efforts(density: Density, options: Options, diverged: list[bool]) -> Iterator[tuple[Effort, int]]:
     """Each with the draws for a chain, as many as the limit on memory allows. The caller adds to `diverged`."""
+    effort = FIRST
     for retry in range(3):
-        effort = (SMALLER_STEPS if diverged[-1] else LONGER_CHAINS)[retry - 1] if retry else FIRST
+        if retry:
+            # Steps that cured divergences stay as small.
+            harder = (SMALLER_STEPS if diverged[-1] else LONGER_CHAINS)[retry - 1]
+            effort = replace(harder, target_accept=max(harder.target_accept, effort.target_accept))
         draws = min((options.draws or DRAWS) * effort.length, MAX_VALUES // density.size)
         yield effort, -(-draws // CHAINS)
 

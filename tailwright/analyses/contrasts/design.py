@@ -176,7 +176,7 @@ def _in_order(labels: pd.Series, order: Sequence[str], compare: str, reference: 
         raise DataError(
             f"{compare!r} has {listed}, which differ only in case. Spell them alike, or rename one."
         )
-    numbers = pd.to_numeric(spellings, errors="coerce")
+    numbers = pd.to_numeric(spellings.str.replace(",", "."), errors="coerce")
     if order:
         names = [name for name in order if name in names]
     elif numbers.notna().all():

@@ -6,11 +6,11 @@ from functools import partial
 import numpy as np
 import pandas as pd
 
-from tailwright.analyses.checked import check_level
 from tailwright.analyses.indices import formulas
 from tailwright.analyses.indices.result import PlateIndices
 from tailwright.analyses.indices.wells import Plate, arrange_plates
 from tailwright.errors import DataError
+from tailwright.fitting.posterior import check_level
 from tailwright.seeds import generator_for, settle_seed
 
 BLOCK_ELEMENTS = 300_000

@@ -9,13 +9,13 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pandas as pd
 
-from tailwright.analyses.checked import check_level
 from tailwright.analyses.indices.formulas import DIVERSITIES, NAMES, RESAMPLES
 from tailwright.analyses.labels import as_text
 from tailwright.analyses.result import Analysis
 from tailwright.columns import find_column
 from tailwright.columns.naming import counted
 from tailwright.errors import DataError
+from tailwright.fitting.posterior import check_level
 from tailwright.reports.numbers import interval_parts, rounded
 from tailwright.reports.section import Section
 from tailwright.reports.text import MAX_ROWS, cut_table

@@ -12,8 +12,8 @@ import numpy as np
 import pandas as pd
 from scipy.special import ndtr, ndtri, stdtrit
 
-from tailwright.analyses.checked import check_level
 from tailwright.analyses.regression.moments import Basis
+from tailwright.fitting.posterior import check_level
 
 DRAWS, CHUNK = 10_000, 1_000
 LEAST_FREEDOM = 3

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, ClassVar
 import numpy as np
 import pandas as pd
 
-from tailwright.analyses.checked import Checked, check_level
+from tailwright.analyses.checked import Checked
 from tailwright.analyses.sources.cancelling import Cancelling
 from tailwright.analyses.sources.estimate import Estimate
 from tailwright.analyses.sources.features import Features
@@ -21,6 +21,7 @@ from tailwright.analyses.sources.shuffles import shuffles_clusters
 from tailwright.analyses.sources.survey import Survey
 from tailwright.analyses.sources.two_models import TwoModels
 from tailwright.checks import Check
+from tailwright.fitting.posterior import check_level
 from tailwright.reports.section import Section
 from tailwright.reports.sources import words
 

@@ -8,7 +8,6 @@ import pandas as pd
 from scipy.special import logit
 from threadpoolctl import threadpool_limits
 
-from tailwright.analyses.checked import check_level
 from tailwright.analyses.sources.features import Features
 from tailwright.analyses.sources.learners import Learner, Target
 from tailwright.analyses.sources.parallel import Refit, run_refits
@@ -16,6 +15,7 @@ from tailwright.analyses.sources.places import Places, find_places
 from tailwright.analyses.sources.settings import Settings
 from tailwright.analyses.sources.shuffles import Shuffler, make_shuffler, resample
 from tailwright.analyses.sources.survey import Survey
+from tailwright.fitting.posterior import check_level
 from tailwright.progress import shows_progress
 
 STATISTICS = ("bias", "cumulative_error")

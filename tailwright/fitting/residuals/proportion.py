@@ -147,7 +147,8 @@ class ProportionSource(Source):
 
     def is_faithful(self, case: Case) -> bool:
         inside = case.inputs["y"]
-        return bool(inside.min() > 1e-300 and inside.max() < 1 - 1e-13)
+        are_distinct = len(np.unique(inside)) == len(inside)
+        return bool(are_distinct and inside.min() > 1e-300 and inside.max() < 1 - 1e-13)
 
     def replicate(self, rng: np.random.Generator) -> tuple[Model, Case]:
         predictions = self._predictions(self.draws(1, rng), new_groups=True)

@@ -5,10 +5,11 @@ from collections.abc import Collection, Sequence
 import numpy as np
 import pandas as pd
 
-from tailwright.columns import find_column, name_rows, parse_numbers, unreadable_message
-from tailwright.columns.naming import join_words, natural_order, quote
+from tailwright.columns import find_column, parse_numbers, unreadable_message
+from tailwright.columns.naming import natural_order, quote
 from tailwright.columns.numbers import distinct_texts, is_missing, numbers_from_text
 from tailwright.columns.origin import recall_lines
+from tailwright.columns.twins import refuse_twins
 from tailwright.errors import DataError
 
 # Not "none" or "-", which can be real treatments.
@@ -83,13 +84,4 @@ def check_labels(frame: pd.DataFrame, name: str, may_be_numbers: bool) -> None:
             f"Column {name!r} is text, such as {quote(texts[present].iloc[0])}, so it would be a factor with "
             f"{present.sum():,} levels. Convert it to numbers or, if it is a factor, write factor({name})."
         )
-    # Short labels, such as the genotypes Aa and aa, do differ by case.
-    long = texts[texts.str.len() > 2].str.normalize("NFC").drop_duplicates()
-    if len(twins := long[long.str.normalize("NFKC").str.casefold().str.rstrip(".,;").duplicated(keep=False)]):
-        rarest = twins.index[np.bincount(codes, minlength=len(texts))[twins.index].argmin()]
-        raise DataError(
-            f"Column {name!r} has labels that differ only in letter case or typing: "
-            f"{join_words([quote(t) for t in twins])}. "
-            f"See {name_rows(frame, np.flatnonzero(codes == rarest))}. Spell them alike or, if they do differ, "
-            "make the column a pandas Categorical."
-        )
+    refuse_twins(frame, find_column(frame, name), remedy="make the column a pandas Categorical")

@@ -89,6 +89,11 @@ def boundary_notes(y: np.ndarray, limits: Sequence[float], top: int) -> list[str
     return notes
 
 
+def _intercept_scale(name: str) -> str:
+    link = "log" if name == qualified("precision", "Intercept") else "logit"
+    return f": {link} scale, with the predictors at their means" * name.endswith("Intercept")
+
+
 def prior_lines(parts: Parts) -> Iterator[tuple[str, Prior, str]]:
     """Each prior's name, and the scale that it applies to."""
     for part, facts in parts.items():
@@ -148,7 +153,7 @@ def describe(model: "Proportion", case: Case | None) -> list[str]:
             f"slopes ~ Normal(mu=0, sigma=k / the SD that other predictors leave to that one), k = {widths}",
             *[f"sd ~ {DEFAULT_SD}: per SD of a slope's predictor; cor ~ {DEFAULT_CORRELATION}"] * grouped,
             *(
-                f"replaced: {name} ~ {prior}"
+                f"replaced: {name} ~ {prior}{_intercept_scale(name)}"
                 for name, prior in model.priors.items()
                 if name not in model.shapes
             ),

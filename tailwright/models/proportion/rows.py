@@ -57,9 +57,12 @@ def _proportions(table: pd.DataFrame, response: Variable, percent: bool) -> np.n
     # Sums and ratios of recorded shares can miss a bound by a rounding error.
     y = np.where(np.abs(values / top - 1) < 1e-14, 1.0, values / top)
     if (outside := (y < 0) | (y > 1)).any():
-        hint = f" {HOW_TO_DECLARE}" if not percent and values.min() >= 0 and values.max() <= 100 else ""
+        is_like_percent = not percent and values.min() >= 0 and values.max() <= 100
+        remedy = (
+            HOW_TO_DECLARE if is_like_percent else "Correct the values there, or leave empty what is missing."
+        )
         raise DataError(
             f"{response.text} must lie between 0 and {top}, but runs from {values.min():g} to {values.max():g}: "
-            f"see {name_rows(table, np.flatnonzero(outside))}.{hint}"
+            f"see {name_rows(table, np.flatnonzero(outside))}. {remedy}"
         )
     return y

@@ -29,6 +29,17 @@ def limit_of(case: Case, channel: int) -> float:
     return float(limits[len(limits) // 2 if case.facts["beyond"][channel] < 0 else (len(limits) - 1) // 2])
 
 
+def _furthest_median(model: "River", case: Case, draws: Draws, channel: int) -> np.ndarray:
+    """A wholly censored side's median lies beyond its limit, unless all of a few samples fell there by chance."""
+    samples = len(np.unique(case.observed["time"][case.observed["channel"] == channel]))
+    count = len(draws["alpha"])
+    # The chance of that is Φ(−z) ** samples for a median z SDs short of the limit. Fixed draws of it give z's.
+    chances = np.random.default_rng(channel).permutation(np.arange(0.5, count)) / count
+    short = np.maximum(-special.ndtri(chances ** (1 / samples)), 0)
+    spread = np.sqrt(outflow_variance(case, draws, channel // 2) + draws["sigma"][:, channel] ** 2)
+    return model.to_scale(limit_of(case, channel)) - case.facts["beyond"][channel] * short * spread
+
+
 def quantities(model: "River", case: Case, draws: Draws) -> dict[str, np.ndarray]:
     """The reduction comes first. Where a side is wholly censored its limit stands in, which gives a bound."""
     series = case.facts["series"]
@@ -56,7 +67,7 @@ def _of_series(
         means = [mean + sample_mean for mean in means]
     for side in (0, 1):
         if facts["beyond"][2 * k + side]:
-            means[side] = np.full(len(alpha), model.to_scale(limit_of(case, 2 * k + side)))
+            means[side] = _furthest_median(model, case, draws, 2 * k + side)
 
     def remaining(shift: np.ndarray | float = 0.0) -> np.ndarray:
         return np.exp(means[1] + shift - means[0]) if model.log else (means[1] + shift) / means[0]
