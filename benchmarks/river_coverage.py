@@ -21,10 +21,12 @@ def study(dates: int, sets: int, first: int = 0) -> dict[str, float]:
     seconds, batch = timed(lambda: tw.fit_each(tw.River(), frame, "set", seed=1))
     model = batch.summary().query("quantity == 'reduction'")
     paired = batch.sanity_checks().query("test == 'paired t'")
+    status = batch.status()
     row = {
         "dates": dates,
         "sets": sets,
-        "reliable": batch.status()["reliable"].mean(),
+        "reliable": status["reliable"].mean(),
+        "called a misfit": status["goodness_of_fit"].str.startswith("misfit").mean(),
         "at the first attempt": sum(fit.attempts[0].passed for fit in batch.fits.values()) / sets,
         "seconds a fit": seconds / sets,
     }
@@ -33,6 +35,7 @@ def study(dates: int, sets: int, first: int = 0) -> dict[str, float]:
         row[f"{name}: coverage"] = ((table["lower"] <= TRUTH) & (table["upper"] >= TRUTH)).sum() / sets
         row[f"{name}: bias"] = table["estimate"].mean() - TRUTH
         row[f"{name}: width"] = (table["upper"] - table["lower"]).median()
+    print(row, file=sys.stderr, flush=True)
     return row
 
 

@@ -102,3 +102,10 @@ def test_ordered_priors_initial_values_and_potentials():
         pm.Poisson("y", pm.math.exp(pm.Normal("a", 0, 100)), observed=[1])
     with pytest.raises(tw.DataError, match="narrow"):
         tw.prior_predictive(vague, seed=1)
+
+
+def test_simulated_sets_that_are_all_zeros_are_counted_and_left_out():
+    data = tw.examples.plant_cover(4, 5, zeros=0.5)
+    result = tw.calibrate(tw.Proportion("cover ~ 1"), data, sets=60, method="importance", seed=1, workers=1)
+    assert result.lost[calibration.UNFITTABLE] and len(result.ranks) + sum(result.lost.values()) == 60
+    assert "zero: Intercept" in result.ranks

@@ -12,6 +12,8 @@ from pytensor.link.numba.dispatch.basic import (
 )
 from pytensor.tensor.shape import SpecifyShape
 
+MOST_PLAIN_ARGUMENTS = 30  # Python compiles a call with more as *args, which numba cannot inline
+
 
 class _CheckShape(SpecifyShape):
     """The same check without its message, whose formatting takes numba over a second to compile."""
@@ -37,4 +39,5 @@ def inlined(inputs: Sequence[Variable], outputs: Sequence[Variable]) -> Any:
     for node in graph.apply_nodes:
         if isinstance(node.op, SpecifyShape) and all(isinstance(v, Constant) for v in node.inputs[1:]):
             node.op = _CheckShape()
-    return numba_njit(numba_funcify_and_cache_key(graph)[0].py_func, inline="always")
+    inline = "always" if len(inputs) <= MOST_PLAIN_ARGUMENTS else "never"
+    return numba_njit(numba_funcify_and_cache_key(graph)[0].py_func, inline=inline)
