@@ -9,7 +9,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from tailwright.reports import text
-from tailwright.reports.style import BLUE, PALE, new_figure, styled
+from tailwright.reports.style import BLUE, PALE, PHONE_WIDTH, new_figure, styled
 
 if TYPE_CHECKING:
     from tailwright.fitting.batch import Batch
@@ -22,7 +22,7 @@ LETTER = 0.085  # inches
 def forest_width(names: Sequence[str], *captions: str) -> float:
     """In inches: no more than the text needs, so that a phone shows whole intervals."""
     beside, along = (LETTER * max(map(len, texts), default=0) for texts in (names, captions))
-    return max(beside + max(along + 0.5, 3.7), 5.1)
+    return max(beside + max(along + 0.5, 3.7), PHONE_WIDTH)
 
 
 def draw_intervals(axes: Axes, names: Sequence[str], wide: np.ndarray, narrow: np.ndarray) -> None:

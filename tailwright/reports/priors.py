@@ -50,7 +50,7 @@ def prior_figure(result: "PriorPredictive") -> Figure:
     else:
         spread.set_ylim(ends.min() - 0.05 * (np.ptp(ends) or 1), ends.max() + 0.05 * (np.ptp(ends) or 1))
     (in_time or [spread])[0].set_ylabel(view_of(result.prior.model).response(result.prior))
-    figure.legend(loc="outside lower center", ncols=2)
+    figure.legend(loc="outside lower left", ncols=2)
     return figure
 
 

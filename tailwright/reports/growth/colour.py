@@ -1,6 +1,5 @@
 """Figures of whole plates. Margins are set by hand, since a layout engine draws everything twice."""
 
-from itertools import cycle
 from typing import Any
 
 import numpy as np
@@ -14,6 +13,7 @@ from tailwright.reports.growth.view import in_words
 from tailwright.reports.style import BLUE, GREEN, GREY, INK, ORANGE, PURPLE, RED, SKY, new_figure, styled
 
 COLOURS = (BLUE, ORANGE, GREEN, PURPLE, RED, SKY, INK)
+MARKERS = "os^DvPX"  # lines this thin cannot be told apart by colour alone
 PANELS = ("awcd", "richness", "shannon")
 MOST_BANDS, MOST_IN_LEGEND, MOST_LABELS = 24, 14, 100
 
@@ -24,10 +24,7 @@ def development_figure(summary: pd.DataFrame, groups: pd.Series | None) -> Figur
     plates = summary["plate"].unique()
     labels = {plate: str(plate) if groups is None else groups[plate] for plate in plates}
     names = list(dict.fromkeys(labels.values()))
-    styles: dict[str, dict[str, Any]] = {
-        name: {"color": colour, "linestyle": "-" if number < len(COLOURS) else "--"}
-        for number, (name, colour) in enumerate(zip(names, cycle(COLOURS)))
-    }
+    styles = {name: _line_style(number) for number, name in enumerate(names)}
     figure = new_figure(12, 4)
     panels = figure.subplots(1, 3, gridspec_kw={"left": 0.05, "right": 0.99, "top": 0.92, "bottom": 0.25})
     for axes, quantity in zip(panels, PANELS, strict=True):
@@ -36,20 +33,32 @@ def development_figure(summary: pd.DataFrame, groups: pd.Series | None) -> Figur
             if len(plates) <= MOST_BANDS:
                 band = rows[["hours", "lower", "upper"]].to_numpy().T
                 axes.fill_between(*band, color=style["color"], alpha=0.15, linewidth=0)
-            axes.plot(
-                *rows[["hours", "estimate"]].to_numpy().T,
-                linewidth=1.3,
-                marker="." * (len(rows) < 10),
-                **style,
-            )
+            every = max(len(rows) // 5, 1)
+            marked = (
+                names.index(labels[plate]) % every,
+                every,
+            )  # staggered, so that groups do not hide each other
+            axes.plot(*rows[["hours", "estimate"]].to_numpy().T, markevery=marked, **style)
         axes.set_title(in_words(quantity), y=1)
         axes.set_xlabel("time")
         axes.xaxis.set_major_locator(MaxNLocator(5))
         axes.yaxis.set_major_locator(MaxNLocator(5, integer=quantity == "richness"))
     if len(names) <= MOST_IN_LEGEND:
-        handles = [Line2D([], [], linewidth=2.5, **styles[name]) for name in names]
+        handles = [Line2D([], [], **styles[name]) for name in names]
         figure.legend(handles, [shorten(name, 24) for name in names], loc="lower left", ncols=7)
     return figure
+
+
+def _line_style(number: int) -> dict[str, Any]:
+    lap, place = divmod(number, len(COLOURS))
+    return {
+        "color": COLOURS[place],
+        "linestyle": "--" if lap else "-",
+        "linewidth": 1.3,
+        "marker": MARKERS[place],
+        "markersize": 5,
+        "markerfacecolor": "white" if lap else COLOURS[place],
+    }
 
 
 @styled

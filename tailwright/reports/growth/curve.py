@@ -1,12 +1,13 @@
 """The figure of one growth curve."""
 
+import textwrap
 from typing import TYPE_CHECKING
 
 from matplotlib.figure import Figure
 
 from tailwright.reports import text
 from tailwright.reports.growth.marks import MARKERS, SHAPE_COLOURS, band, kinds_of_reading
-from tailwright.reports.style import new_figure, styled
+from tailwright.reports.style import PHONE_LETTERS, PHONE_WIDTH, new_figure, styled
 
 if TYPE_CHECKING:
     from tailwright.fitting.result import Fit
@@ -14,7 +15,7 @@ if TYPE_CHECKING:
 
 @styled
 def curve_figure(fit: "Fit") -> Figure:
-    figure = new_figure(7, 4.2, layout="constrained")
+    figure = new_figure(PHONE_WIDTH, 3.9, layout="constrained")
     axes = figure.add_subplot()
     time, reading = fit.case.observed["time"], fit.case.observed["reading"]
     if fit.shape:
@@ -30,6 +31,7 @@ def curve_figure(fit: "Fit") -> Figure:
                 time[chosen], reading[chosen], linestyle="", markersize=size, label=kind, **MARKERS[kind]
             )
     axes.set(xlabel=fit.units["lag"], ylabel=fit.units["height"])
-    axes.set_title(f"{text.heading(fit)}: {fit.shape or 'the fit failed its checks'}")
-    figure.legend(loc="outside lower center", ncols=6, fontsize=9, columnspacing=1.2, handletextpad=0.4)
+    title = f"{text.heading(fit)}: {fit.shape or 'the fit failed its checks'}"
+    axes.set_title(textwrap.fill(title, PHONE_LETTERS))
+    figure.legend(loc="outside lower center", ncols=4, fontsize=9, columnspacing=1.2, handletextpad=0.4)
     return figure

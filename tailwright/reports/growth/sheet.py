@@ -22,6 +22,7 @@ if TYPE_CHECKING:
     from tailwright.fitting.result import Fit
 
 WIDTH, MARGIN, HEADER, FOOTER = 12.0, 0.3, 0.62, 0.4  # inches
+MOST_WORDED = 29  # columns; narrower cells have room only for initials
 
 
 @dataclass(frozen=True)
@@ -67,8 +68,16 @@ def sheets_figure(
                 colour = RED if control.odd else GREY
                 axes.plot(*window.place(cell, control.time, control.change).T, color=colour, linewidth=0.8)
                 _label(axes, sheet, cell, "odd control" if control.odd else "control", colour)
+    terse = any(sheet.columns > MOST_WORDED for sheet in sheets)
     handles = [
-        Line2D([], [], color=colour, linewidth=3, label=shape) for shape, colour in SHAPE_COLOURS.items()
+        Line2D(
+            [],
+            [],
+            color=colour,
+            linewidth=3,
+            label=shape + f" ({_initials(shape)})" * (terse and shape != "sigmoid"),
+        )
+        for shape, colour in SHAPE_COLOURS.items()
     ]
     handles += [
         Line2D([], [], linestyle="", markersize=5, label=kind, **style) for kind, style in MARKERS.items()
@@ -83,7 +92,7 @@ def _draw_frame(axes: Axes, sheet: Sheet, window: Window, units: Mapping[str, st
     axes.hlines(range(sheet.rows + 1), 0, sheet.columns, color=PALE, linewidth=0.8, clip_on=False)
     axes.vlines(range(sheet.columns + 1), 0, sheet.rows, color=PALE, linewidth=0.8, clip_on=False)
     if sheet.is_plate:
-        style = {"color": GREY, "fontsize": 9 if sheet.columns < 30 else 6}
+        style = {"color": GREY, "fontsize": 9 if sheet.columns <= MOST_WORDED else 6}
         for column in range(sheet.columns):
             axes.text(column + 0.5, -0.03, str(column + 1), style, ha="center", va="bottom")
         for row in range(sheet.rows):
@@ -131,6 +140,12 @@ def _draw_curves(
 
 
 def _label(axes: Axes, sheet: Sheet, cell: tuple[int, int], label: str, colour: str) -> None:
-    if label and sheet.columns < 30:
+    if label:
         size = 7.5 * np.sqrt(12 / sheet.columns) if sheet.columns > 4 else 10
+        if sheet.columns > MOST_WORDED:
+            label, size = _initials(label), 6
         axes.text(cell[1] + 0.04, cell[0] + 0.04, label, color=colour, fontsize=size, va="top")
+
+
+def _initials(words: str) -> str:
+    return "".join(word[0] for word in words.split())

@@ -29,6 +29,9 @@ def arrange(title: str, panels: Sequence[Panel]) -> Figure:
         axes = figure.add_subplot(rows, columns, number)
         axes.set(ylim=(-0.03, 1.03), yticks=np.linspace(0, 1, 5), ylabel="residual")
         panel(axes)
+    crosses = [handle for axes in figure.axes for handle in axes.get_legend_handles_labels()[0]]
+    if crosses:
+        figure.legend(handles=crosses[:1], loc="outside upper right", fontsize=9, handletextpad=0.1)
     return figure
 
 
@@ -113,4 +116,7 @@ def _points(axes: Axes, x: np.ndarray, scores: Scores) -> None:
     shown = np.random.default_rng(0).permutation(np.flatnonzero(~scores.extreme))[:MOST_POINTS]
     size, alpha = (12, 0.5) if len(shown) < 500 else (5, 0.25)
     axes.scatter(x[shown], scores.values[shown], s=size, color=INK, alpha=alpha, linewidths=0)
-    axes.scatter(x[scores.extreme], scores.values[scores.extreme], s=22, color=RED, marker="x", linewidths=1)
+    if (far := scores.extreme).any():
+        axes.scatter(
+            x[far], scores.values[far], s=22, color=RED, marker="x", linewidths=1, label="far in the tails"
+        )

@@ -19,7 +19,8 @@ from tailwright.reports.style import BLUE, GREY, INK, ORANGE, new_figure, styled
 if TYPE_CHECKING:
     from tailwright.fitting.batch import Batch
 
-COLOURS, MARKERS = (ORANGE, BLUE), ("o", "s")
+COLOURS, MARKERS, LINES = (ORANGE, BLUE), ("o", "s"), ("--", "-")
+TRIANGLE_SIZES = (2.5, 1.25)  # the sides often share a limit, and then one triangle sits inside the other
 CENSORED = {-1: ("v", "below the limit"), 1: ("^", "above the range")}
 BAND_POINTS, BAND_DRAWS, MOST_FOREST_ROWS = 400, 200, 200
 # Per cent reductions that make round ticks on a scale of ratios, the most wanted first.
@@ -65,8 +66,8 @@ def series_figure(fit: Any, k: int) -> Figure:
     _draw_reduction(posterior, fit, label)
     figure.legend(
         *series.get_legend_handles_labels(),
-        loc="outside lower center",
-        ncols=6,
+        loc="outside lower left",
+        ncols=4,
         fontsize=9,
         columnspacing=1.2,
     )
@@ -94,7 +95,14 @@ def _draw_bands(axes: Axes, fit: Any, k: int) -> None:
     for side, own in enumerate(np.split(values, 2)):
         lower, middle, upper = np.quantile(own, [0.025, 0.5, 0.975], axis=1)
         axes.fill_between(_clock(fit, grid, side), lower, upper, color=COLOURS[side], alpha=0.2, linewidth=0)
-        axes.plot(_clock(fit, grid, side), middle, color=COLOURS[side], linewidth=1)
+        axes.plot(
+            _clock(fit, grid, side),
+            middle,
+            LINES[side],
+            color=COLOURS[side],
+            linewidth=1.2,
+            label=f"{SIDES[side]} level",
+        )
 
 
 def _draw_results(axes: Axes, fit: Any, k: int) -> None:
@@ -109,7 +117,7 @@ def _draw_results(axes: Axes, fit: Any, k: int) -> None:
                     CENSORED[way][0] if way else MARKERS[side],
                     color=COLOURS[side],
                     markerfacecolor="none" if way else COLOURS[side],
-                    markersize=size * (1.5 if way else 1),
+                    markersize=size * (TRIANGLE_SIZES[side] if way else 1),
                     label=f"{name} {CENSORED[way][1]}" if way else name,
                 )
     if model.discharge_limit:

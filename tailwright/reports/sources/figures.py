@@ -10,7 +10,18 @@ from matplotlib.figure import Figure
 from tailwright.reports.forest import draw_intervals, forest_width
 from tailwright.reports.growth.marks import shorten
 from tailwright.reports.sources import words
-from tailwright.reports.style import BLUE, GREEN, GREY, INK, ORANGE, PALE, RED, new_figure, styled
+from tailwright.reports.style import (
+    BLUE,
+    GREEN,
+    GREY,
+    INK,
+    ORANGE,
+    PALE,
+    PHONE_WIDTH,
+    RED,
+    new_figure,
+    styled,
+)
 
 if TYPE_CHECKING:
     from tailwright.analyses.sources.result import SourceComparison
@@ -50,7 +61,9 @@ def curves_figure(result: "SourceComparison", by: str | None) -> Figure:
     name = curves["covariate"].iloc[0]
     labelled = bool(result.survey.covariate(name).levels)
     crowded = labelled and len(curves) > 6
-    figure = new_figure(max(7.5, 0.18 * len(curves) * labelled), 6 + 0.8 * crowded, layout="constrained")
+    figure = new_figure(
+        max(PHONE_WIDTH, 1 + 0.18 * len(curves) * labelled), 6 + 0.8 * crowded, layout="constrained"
+    )
     above, below = figure.subplots(2, sharex=True)
     at = np.arange(len(curves)) if labelled else curves["value"].to_numpy()
     styles = ("o", "s") if labelled else ("o-", "s--")
@@ -69,15 +82,16 @@ def curves_figure(result: "SourceComparison", by: str | None) -> Figure:
         below.set_xlim(-0.7, len(at) - 0.3)
         if (levels := len(result.survey.covariate(name).levels)) > len(at):
             below.set_xlabel(f"{name}: the commonest {len(at)} of {levels:,}")
-    figure.suptitle(words.title(result), x=0.01, ha="left")
+    figure.suptitle(words.title(result), x=0.01, ha="left", wrap=True)
     return figure
 
 
 def _draw_difference(axes: Axes, at: np.ndarray, curves: pd.DataFrame, labelled: bool) -> None:
-    shapes: list = axes.plot(
-        at, curves["difference"], "o" if labelled else ".-", color=RED, markersize=4, zorder=3
+    observed = axes.plot(
+        at, curves["difference"], "o" if labelled else ".-", color=INK, markersize=4, zorder=3
     )
-    names = ["observed"]
+    shapes: list = []
+    names = []
     for lower, upper, colour, name in BANDS if curves["lower"].notna().all() else ():
         if labelled:
             shapes.append(axes.bar(at, curves[upper] - curves[lower], 0.7, curves[lower], color=colour))
@@ -86,7 +100,7 @@ def _draw_difference(axes: Axes, at: np.ndarray, curves: pd.DataFrame, labelled:
         names.append(name)
     axes.use_sticky_edges = False
     axes.axhline(0, color=GREY, linewidth=0.8)
-    _legend(axes, shapes, names)
+    _legend(axes, [*shapes, *observed], [*names, "observed"])
 
 
 @styled
@@ -104,21 +118,24 @@ def null_figure(result: "SourceComparison") -> Figure:
 
 @styled
 def overlap_figure(result: "SourceComparison") -> Figure:
-    figure = new_figure(7, 2.8, layout="constrained")
+    figure = new_figure(PHONE_WIDTH, 2.8, layout="constrained")
     axes = figure.add_subplot()
     edges = np.linspace(0, 1, 26)
     counts = [
         np.histogram(result.headline.chance[result.survey.source.values == code], edges)[0] for code in (0, 1)
     ]
     shapes = [
-        axes.stairs(n, edges, fill=True, facecolor=(k, 0.2), edgecolor=k, linewidth=2)
-        for n, k in zip(counts, COLOURS, strict=True)
+        axes.stairs(n, edges, fill=True, facecolor=(k, 0.2), edgecolor=k, linewidth=2, linestyle=line)
+        for n, k, line in zip(counts, COLOURS, ("-", "--"), strict=True)
     ]
     _legend(axes, shapes, result.sources)
-    axes.set_xlabel(f"chance of being {result.sources[1]!r}, from the covariates")
+    axes.set_xlabel(f"chance of being {result.sources[1]!r}, from the covariates", wrap=True)
     axes.set_ylabel("rows")
     return figure
 
 
 def _legend(axes: Axes, shapes: list, names: list[str] | tuple[str, ...]) -> None:
-    axes.legend(shapes, names, loc="lower left", bbox_to_anchor=(0, 1), ncols=3, borderaxespad=0, fontsize=9)
+    columns = 2 if len(names) > 2 or sum(map(len, names)) < 45 else 1
+    axes.legend(
+        shapes, names, loc="lower left", bbox_to_anchor=(0, 1), ncols=columns, borderaxespad=0, fontsize=9
+    )
