@@ -29,7 +29,9 @@ def wells():
 @pytest.fixture(scope="module")
 def sources():
     quick = {"learner": "linear", "source_learner": "linear", "shuffles": 39, "bootstraps": 39}
-    return tw.compare_sources(tw.examples.recall_survey(200), "fluency", "source", ["born"], seed=1, **quick)
+    labels = {"direct": "asked in person, for $a^$", "indirect": "recalled by a younger relative"}
+    survey = tw.examples.recall_survey(200).replace({"source": labels})
+    return tw.compare_sources(survey, "fluency", "source", ["born"], seed=1, **quick)
 
 
 def test_fourteen_plates_have_fourteen_kinds_of_line():

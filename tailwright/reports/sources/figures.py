@@ -1,5 +1,6 @@
 """The figures of a comparison of two sources."""
 
+import textwrap
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -17,6 +18,7 @@ from tailwright.reports.style import (
     INK,
     ORANGE,
     PALE,
+    PHONE_LETTERS,
     PHONE_WIDTH,
     RED,
     new_figure,
@@ -82,7 +84,7 @@ def curves_figure(result: "SourceComparison", by: str | None) -> Figure:
         below.set_xlim(-0.7, len(at) - 0.3)
         if (levels := len(result.survey.covariate(name).levels)) > len(at):
             below.set_xlabel(f"{name}: the commonest {len(at)} of {levels:,}")
-    figure.suptitle(words.title(result), x=0.01, ha="left", wrap=True)
+    figure.suptitle(textwrap.fill(words.title(result), PHONE_LETTERS), x=0.01, ha="left")
     return figure
 
 
@@ -129,13 +131,15 @@ def overlap_figure(result: "SourceComparison") -> Figure:
         for n, k, line in zip(counts, COLOURS, ("-", "--"), strict=True)
     ]
     _legend(axes, shapes, result.sources)
-    axes.set_xlabel(f"chance of being {result.sources[1]!r}, from the covariates", wrap=True)
+    axes.set_xlabel(
+        textwrap.fill(f"chance of being {result.sources[1]!r}, from the covariates", PHONE_LETTERS)
+    )
     axes.set_ylabel("rows")
     return figure
 
 
 def _legend(axes: Axes, shapes: list, names: list[str] | tuple[str, ...]) -> None:
-    columns = 2 if len(names) > 2 or sum(map(len, names)) < 45 else 1
+    columns = 2 if len(names) > 2 or sum(map(len, names)) < PHONE_LETTERS - 10 else 1
     axes.legend(
         shapes, names, loc="lower left", bbox_to_anchor=(0, 1), ncols=columns, borderaxespad=0, fontsize=9
     )
