@@ -76,3 +76,8 @@ def test_single_panels_fit_a_phone_whole(wells, sources):
         figure.draw_without_rendering()
         box = figure.get_tightbbox()
         assert 0 <= box.x0 < box.x1 <= PHONE_WIDTH
+
+
+def test_no_figure_is_wider_than_jupyterlab_leaves_room_for_at_1280(wells):
+    _, metadata = wells.plot()._repr_mimebundle_()
+    assert metadata["image/png"]["width"] <= 833

@@ -9,7 +9,8 @@ from matplotlib.figure import Figure
 # Okabe and Ito's colours, which stay distinct under colour blindness.
 BLUE, ORANGE, GREEN, PURPLE, RED, SKY = "#0072B2", "#E69F00", "#009E73", "#CC79A7", "#D55E00", "#56B4E9"
 INK, GREY, PALE = "#222222", "#707070", "#D9D9D9"
-WIDEST_IN_NOTEBOOK, WIDEST_SHRUNK = 900, 700  # CSS pixels
+# In CSS pixels. With its file browser open, JupyterLab leaves outputs 833 of a window of 1280.
+WIDEST_IN_NOTEBOOK, WIDEST_SHRUNK = 800, 700
 PHONE_WIDTH = 5.1  # inches: the widest figure that a phone shows without scrolling
 PHONE_LETTERS = 48  # in a line of its title; matplotlib's own wrapping would read `$x$` as mathematics
 
