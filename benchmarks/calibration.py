@@ -52,7 +52,7 @@ STUDIES = [
     ("River", tw.River(), RIVER, "nuts", 100),
     ("River, normal errors", tw.River(errors="normal"), PLAIN_RIVER, "importance", 300),
     ("River, joint", tw.River(errors="normal", series="pollutant"), JOINT_RIVER, "nuts", 100),
-    ("River, classic", tw.River.classic(priors=PROPER), PLAIN_RIVER, "importance", 500),
+    ("River, classic", tw.River.classic(priors=PROPER), PLAIN_RIVER, "importance", 2000),
     *(
         ("Custom dose-response", tw.Custom(dose_response), DOSES, method, sets)
         for method, sets in (("importance", 500), ("nuts", 200), ("advi", 200))
