@@ -59,7 +59,9 @@ def nuts(
 ) -> Iterator[Sample]:
     """Yield runs with ever smaller steps or longer chains. `starts` are (point, parameter) to begin from."""
     starts = _starts(density, rng) if starts is None else starts
-    with waiting("Preparing NUTS. A new kind of model takes 10 to 20 seconds to compile.", options.progress):
+    with waiting(
+        "Preparing NUTS. A new kind of model takes up to half a minute to compile.", options.progress
+    ):
         native = density.compiled.native
     data = native.bind(density.data, density.shapes)
     restarted = ""
