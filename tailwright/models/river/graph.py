@@ -17,9 +17,8 @@ if TYPE_CHECKING:
     from tailwright.models.river.model import River
 
 LEVEL_SD = 3.0  # of the prior on the mean level, in units of the scale
-AS_GOOD_AS_NORMAL = (
-    1e6  # for nu. Far beyond it the weights' density is rounding error, which can trap a chain
-)
+# For nu. Far beyond it the weights' density is rounding error, which can trap a chain.
+AS_GOOD_AS_NORMAL = 1e6
 
 
 class Unskew(Transform):

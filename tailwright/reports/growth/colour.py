@@ -34,10 +34,8 @@ def development_figure(summary: pd.DataFrame, groups: pd.Series | None) -> Figur
                 band = rows[["hours", "lower", "upper"]].to_numpy().T
                 axes.fill_between(*band, color=style["color"], alpha=0.15, linewidth=0)
             every = max(len(rows) // 5, 1)
-            marked = (
-                names.index(labels[plate]) % every,
-                every,
-            )  # staggered, so that groups do not hide each other
+            # Staggered, so that groups do not hide each other.
+            marked = (names.index(labels[plate]) % every, every)
             axes.plot(*rows[["hours", "estimate"]].to_numpy().T, markevery=marked, **style)
         axes.set_title(in_words(quantity), y=1)
         axes.set_xlabel("time")
