@@ -3,16 +3,14 @@
 import contextlib
 import io
 import json
-import subprocess
 import sys
 import tempfile
-import time
 from collections import Counter
 from pathlib import Path
 
 import pandas as pd
 
-from benchmarks.common import shared_file, show, timed
+from benchmarks.common import in_new_process, shared_file, show, timed
 
 
 def one_run(arguments: list[str]) -> None:
@@ -64,19 +62,12 @@ def main() -> None:
             "demo": ["demo"],
         }
         for name, arguments in jobs.items():
-            command = [
-                sys.executable,
-                "-m",
-                "benchmarks.growth_report",
-                *arguments,
-                "--out",
-                Path(folder) / name,
-            ]
+            command = [sys.executable, "-m", "benchmarks.growth_report", *arguments, "--out"]
             runs = []
             for _ in range(3):
-                start = time.perf_counter()
-                stages = json.loads(subprocess.check_output(command))
-                runs.append(stages | {"whole command": time.perf_counter() - start})
+                # A new folder each time, or the command would resume from its store.
+                seconds, _, stages = in_new_process(*command, tempfile.mkdtemp(dir=folder))
+                runs.append(json.loads(stages) | {"whole command": seconds})
             show("Seconds in each stage, medians of three runs", [{"": name, **pd.DataFrame(runs).median()}])
 
 

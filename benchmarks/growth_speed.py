@@ -3,7 +3,6 @@
 import logging
 import os
 import shutil
-import subprocess
 import sys
 import tempfile
 from pathlib import Path
@@ -11,7 +10,7 @@ from pathlib import Path
 import numpy as np
 
 import tailwright as tw
-from benchmarks.common import CONTROLS, show, the_186_curves, timed, two_plates
+from benchmarks.common import CONTROLS, in_new_process, show, the_186_curves, timed, two_plates
 from tailwright.diagnostics.convergence import check_chains
 
 BY = ["plate", "well"]
@@ -71,12 +70,10 @@ def command(folder: Path) -> tuple[float, int]:
     two_plates().to_csv(folder / "plates.csv", index=False)
     arguments = [sys.executable, "-m", "tailwright", "growth", folder / "plates.csv", "--controls", CONTROLS]
 
-    def run() -> None:
-        subprocess.run([*arguments, "--out", folder / "out"], check=True, stdout=subprocess.DEVNULL)
-
-    run()
-    seconds = np.median([timed(run)[0] for _ in range(3)])
-    return seconds, tw.read_table(folder / "out" / "status.csv")["reliable"].astype(str).eq("True").sum()
+    # A new folder each time, or the command would resume from its store. The first run fills the caches.
+    outs = [folder / f"out{run}" for run in range(4)]
+    seconds = np.median([in_new_process(*arguments, "--out", out)[0] for out in outs][1:])
+    return seconds, tw.read_table(outs[-1] / "status.csv")["reliable"].astype(str).eq("True").sum()
 
 
 def main() -> None:

@@ -139,5 +139,6 @@ def scaling() -> None:
 
 
 if __name__ == "__main__":
-    for part in sys.argv[1:] or ("peers", "scaling"):
+    # Scaling is first, since a new process's peak memory starts from its parent's.
+    for part in sys.argv[1:] or ("scaling", "peers"):
         {"peers": peers, "scaling": scaling}[part]()
