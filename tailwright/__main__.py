@@ -4,7 +4,7 @@ import gc
 
 from tailwright.cli import main
 
-# Ten times Python's usual. The libraries make a great many objects, and nearly all of them last.
+# Far more than Python's usual: the libraries make a great many objects, and nearly all of them last.
 ALLOCATIONS_BETWEEN_COLLECTIONS = 20_000
 
 
