@@ -2,7 +2,7 @@
 
 import hashlib
 import secrets
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -44,3 +44,21 @@ def _runs_unseen_code(op: Any) -> bool:
     kind = type(op)
     is_library = kind.__module__.partition(".")[0] in ("pytensor", "pymc", "tailwright")
     return not is_library or kind.__name__ in ("FromFunctionOp", "SplineWrapper")
+
+
+def data_digests(outputs: Sequence[Any]) -> dict[Any, tuple[tuple[int, ...], str]]:
+    """For each variable of data that these read, and that can be changed."""
+    from pytensor.compile.sharedvalue import SharedVariable
+    from pytensor.graph.traversal import graph_inputs
+
+    held = [v for v in graph_inputs(outputs) if isinstance(v, SharedVariable) and hasattr(v.type, "dtype")]
+    values = [np.asarray(v.get_value()) for v in held]
+    return {
+        v: (own.shape, hashlib.sha256(own.tobytes()).hexdigest()) for v, own in zip(held, values, strict=True)
+    }
+
+
+def fingerprint(graph: Any, swapped: Collection[str] = ()) -> str:
+    """A digest of the model and of its data, except those that are swapped from fit to fit."""
+    outputs = [graph.logp(), *graph.replace_rvs_by_values(graph.deterministics)]
+    return graph_digest(outputs, [own for v, own in data_digests(outputs).items() if v.name not in swapped])

@@ -11,6 +11,8 @@ import numpy as np
 from numba import types
 from numba.extending import intrinsic
 
+from tailwright.compiling import cached_njit
+
 LOG2_HIGH, LOG2_LOW = 0.6931471803691238, 1.9082149292705877e-10
 EXP_SERIES = tuple(1 / factorial(n) for n in range(13, -1, -1))
 EXPM1_SERIES = EXP_SERIES[:-1]
@@ -135,7 +137,7 @@ FUNCTIONS = {
 }
 
 
-@numba.njit(cache=True, nogil=True, error_model="numpy")
+@cached_njit(nogil=True, error_model="numpy")
 def gammaln_each(values: np.ndarray, out: np.ndarray, largest: float) -> int:
     """Fill `out`, and count the values that are not between 0 and `largest`."""
     outside = 0

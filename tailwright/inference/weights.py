@@ -2,11 +2,12 @@
 
 from functools import partial
 
-import numba
 import numpy as np
 
+from tailwright.compiling import cached_njit
+
 # Reordering sums lets the loops over points use SIMD; infinities keep their meaning.
-kernel = partial(numba.njit, cache=True, fastmath={"reassoc", "contract", "arcp"}, error_model="numpy")
+kernel = partial(cached_njit, fastmath={"reassoc", "contract", "arcp"}, error_model="numpy")
 
 
 def effective_size(weights: np.ndarray) -> float:

@@ -1,8 +1,7 @@
 """A user's own PyMC model, behind the same contract as ours."""
 
-import hashlib
 import sys
-from collections.abc import Collection, Hashable, Iterator, Mapping, Sequence
+from collections.abc import Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, ClassVar
 
@@ -10,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from tailwright.errors import DataError
-from tailwright.graphs import graph_digest
+from tailwright.graphs import data_digests, fingerprint
 from tailwright.models.contract import Case, Draws, Findings
 
 if TYPE_CHECKING:
@@ -31,24 +30,6 @@ def lines_of(graph: "pm.Model") -> list[str]:
     """The equations, less the lines that only declare data."""
     lines = (" ".join(line.split()) for line in graph.str_repr().splitlines())
     return [line for line in lines if not line.endswith(" = Data(<shared>)")]
-
-
-def _data_digests(outputs: Sequence[Any]) -> dict[Any, tuple[tuple[int, ...], str]]:
-    """For each variable of data that these read, and that can be changed."""
-    from pytensor.compile.sharedvalue import SharedVariable
-    from pytensor.graph.traversal import graph_inputs
-
-    held = [v for v in graph_inputs(outputs) if isinstance(v, SharedVariable) and hasattr(v.type, "dtype")]
-    values = [np.asarray(v.get_value()) for v in held]
-    return {
-        v: (own.shape, hashlib.sha256(own.tobytes()).hexdigest()) for v, own in zip(held, values, strict=True)
-    }
-
-
-def fingerprint(graph: "pm.Model", swapped: Collection[str] = ()) -> str:
-    """A digest of the model and of its data, except those that are swapped from fit to fit."""
-    outputs = [graph.logp(), *graph.replace_rvs_by_values(graph.deterministics)]
-    return graph_digest(outputs, [own for v, own in _data_digests(outputs).items() if v.name not in swapped])
 
 
 def named_elements(case: Case, draws: Draws) -> dict[str, np.ndarray]:
@@ -85,7 +66,7 @@ class PyMCModel:
     @classmethod
     def around(cls, graph: "pm.Model") -> "PyMCModel":
         observed = [graph.rvs_to_values[rv] for rv in graph.observed_RVs]
-        data = _data_digests([*graph.basic_RVs, *graph.potentials, *observed])
+        data = data_digests([*graph.basic_RVs, *graph.potentials, *observed])
         return cls(graph, tuple(lines_of(graph)), data)
 
     def prepare(self, frame: pd.DataFrame, groups: Sequence[np.ndarray]) -> list[Case]:
@@ -113,7 +94,7 @@ class PyMCModel:
     def build(self, case: Case | None) -> "pm.Model":
         if self.graph is None:
             raise DataError(NO_GRAPH)
-        for variable, digest in _data_digests(list(self.data)).items():
+        for variable, digest in data_digests(list(self.data)).items():
             if digest != self.data[variable]:
                 raise DataError(
                     f"The data {variable.name!r} have changed since the fit. Set them back, or fit again."

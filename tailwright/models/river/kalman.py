@@ -13,6 +13,8 @@ from math import erfc, exp, log, sqrt
 import numba
 import numpy as np
 
+from tailwright.compiling import cached_njit
+
 Array = np.ndarray
 Blocks = tuple[int, ...]
 
@@ -22,7 +24,7 @@ FAR = -25.0  # below this the normal CDF is taken from its asymptote
 PREDICTION, VARIANCE, ERROR, MARGIN, BY_MARGIN, BY_DEPTH, HAZARD, STATES = range(8)
 
 # No fast maths: copies of a kernel would then round differently, and a first run differ from later ones.
-kernel = numba.njit(cache=True, nogil=True, error_model="numpy", fastmath=False)
+kernel = cached_njit(nogil=True, error_model="numpy", fastmath=False)
 step = numba.njit(inline="always", error_model="numpy")
 
 
