@@ -13,6 +13,7 @@ from scipy import special, stats
 
 import tailwright as tw
 from tailwright.fitting.posterior import compile_model
+from tailwright.inference.batched import Batched
 from tailwright.inference.density import Density
 from tailwright.models.river import kalman, particles, signal
 from tailwright.models.river.graph import Unskew
@@ -57,7 +58,7 @@ def dense(case, p):
 
 def log_likelihood(density, case, point):
     model = density.compiled.model
-    program = density.compiled._vectorise(model.replace_rvs_by_values([model["readings"]]))
+    program = Batched(density.compiled.values, model.replace_rvs_by_values([model["readings"]]))
     return program.bind(case.inputs)(*density.split(point[:, None]))[0][0]
 
 

@@ -28,17 +28,36 @@ REFERENCES = {
     "GammaLn": special.gammaln,
     "Psi": special.digamma,
 }
-SIZES = np.r_[10.0 ** np.linspace(-300, 300, 601), np.random.default_rng(0).lognormal(0, 2, 2000)]
+SIZES = np.r_[10.0 ** np.linspace(-323, 308, 632), np.random.default_rng(0).lognormal(0, 2, 2000)]
+NEAR_WHOLE = np.add.outer(np.arange(12), [0, 0.5, 1e-9, -1e-9, 1e-15, -1e-15]).ravel()
+EDGES = np.r_[5e-324, 709.7, 709.9, 745.1, 2.0**52 - 0.5, 2.5e305, 2.6e305, np.finfo(float).max, np.inf]
+
+
+def assert_matches_scipy(name, points):
+    with np.errstate(all="ignore"):
+        expected = np.array([REFERENCES[name](x) for x in points])
+    if name == "GammaLn":  # SciPy overflows on subnormals, where Γ(x) is 1 / x
+        is_tiny = (np.abs(points) < 1e-300) & (points != 0)
+        expected[is_tiny] = -np.log(np.abs(points[is_tiny]))
+    actual, finite = np.array([FUNCTIONS[name](x) for x in points]), np.isfinite(expected)
+    np.testing.assert_array_equal(actual[~finite], expected[~finite])
+    points, actual, expected = points[finite], actual[finite], expected[finite]
+    allowed = 1e-12 * np.abs(expected) + (1e-12 if name in ("GammaLn", "Psi") else 1e-300)
+    if name == "Psi":  # SciPy rounds πx, which costs it digits beside a pole
+        allowed[points < -0.5] += 1e-15 * expected[points < -0.5] ** 2
+    assert list(points[~(np.abs(actual - expected) <= allowed)]) == []
 
 
 @pytest.mark.parametrize("name", FUNCTIONS)
 def test_vectorised_functions_match_scipy(name):
-    positive = name in ("GammaLn", "Psi")
-    points = SIZES if positive else np.r_[SIZES, -SIZES, 0, 5e-324, 709.7, 709.9, np.inf, -np.inf, np.nan]
-    with np.errstate(all="ignore"):
-        expected = [REFERENCES[name](x) for x in points]
-    actual = [FUNCTIONS[name](x) for x in points]
-    np.testing.assert_allclose(actual, expected, rtol=1e-12, atol=1e-12 if positive else 1e-300)
+    points = np.r_[SIZES, NEAR_WHOLE, EDGES]
+    assert_matches_scipy(name, np.r_[points, -points, np.nan])
+
+
+@pytest.mark.parametrize("name", FUNCTIONS)
+@given(st.lists(st.floats(), min_size=10))
+def test_vectorised_functions_match_scipy_on_any_double(name, points):
+    assert_matches_scipy(name, np.array(points))
 
 
 @pytest.mark.parametrize("family", tw.families.FAMILIES)

@@ -1,24 +1,28 @@
 """A PyMC model as functions of many unconstrained points at once."""
 
 from collections.abc import Collection, Mapping, Sequence
+from contextlib import suppress
 from functools import cached_property
 from math import prod
 
 import numpy as np
 import pymc as pm
 import pytensor.tensor as pt
-from pymc.distributions.shape_utils import change_dist_size
 from pymc.initial_point import make_initial_point_expression
-from pytensor.graph import clone_replace, rewrite_graph, vectorize_graph
+from pytensor.compile.ops import ViewOp
+from pytensor.graph import rewrite_graph
 from pytensor.graph.basic import Variable
-from pytensor.graph.traversal import ancestors
+from pytensor.graph.traversal import ancestors, toposort
 from pytensor.tensor.random.type import RandomGeneratorType
 
 from tailwright.checks import SamplingError
 from tailwright.graphs import set_inputs
+from tailwright.inference.batched import Batched, BoundBatched
+from tailwright.inference.named_dims import in_order_of, without_dims
 from tailwright.inference.native import NativeDensity, Shape
 from tailwright.inference.predictive import Predictive
-from tailwright.inference.program import BoundProgram, Program
+from tailwright.inference.prior_draws import BoundPriorDraws, PriorDraws, prior_draws, unconstrained_variables
+from tailwright.inference.program import Program
 
 # Array elements evaluated in one call: enough to hide Python's overhead, few enough to stay in cache.
 BLOCK_ELEMENTS = 64_000
@@ -33,81 +37,73 @@ class CompiledModel:
             raise ValueError("The model has no unknowns to estimate.")
         self.model, self.reusable, self.is_discrete = model, reusable, bool(model.discrete_value_vars)
         self.values = [model.rvs_to_values[rv] for rv in model.free_RVs]
-        self._batches = [pt.tensor(shape=(None, *v.type.shape), dtype=v.dtype) for v in self.values]
-        self._log_priors: dict[tuple[Variable, ...], Program] = {}
+        self._log_priors: dict[tuple[Variable, ...], tuple[Batched, list[str]]] = {}
         # None stands for a length that the data set, so that one compilation serves every size.
         self._shapes: list[Shape] = [v.type.shape for v in self.values]
         if not reusable:
             self._shapes = list(self.shapes({}))
 
     @cached_property
-    def _unconstrained_variables(self) -> list[Variable]:
-        transforms = self.model.rvs_to_transforms
-        return [
-            transforms[rv].forward(rv, *rv.owner.inputs) if transforms[rv] else rv
-            for rv in self.model.free_RVs
-        ]
-
-    @cached_property
     def _lengths(self) -> Program:
-        shapes = [pt.as_tensor(value.shape) for value in self._unconstrained_variables]
+        _, variables = without_dims([], unconstrained_variables(self.model, {}))
+        shapes = [variable.shape for variable in variables]
         return Program([], rewrite_graph(shapes, include=["ShapeOpt", "canonicalize"], clone=True))
 
     def shapes(self, data: Mapping[str, np.ndarray]) -> list[tuple[int, ...]]:
         """Of each variable on the unconstrained scale."""
         if not any(None in shape for shape in self._shapes):
             return self._shapes  # type: ignore[return-value]
-        if not self.reusable:
-            named = self.model.eval_rv_shapes()
-            return [tuple(map(int, named[value.name])) for value in self.values]
-        return [
-            tuple(int(own[axis]) if n is None else n for axis, n in enumerate(known))
-            for known, own in zip(self._shapes, self._lengths.bind(data)(), strict=True)
-        ]
+        with suppress(Exception):  # the shape may need a draw of a variable that cannot be drawn
+            lengths = self._lengths.bind(data)(rng=np.random.default_rng(0))
+            return [tuple(map(int, own)) for own in lengths]
+        return [np.shape(value) for value in self.initial_values(data)]
 
-    def _simplify(self, term: Variable, *more: str) -> Variable:
-        bounds = "local_check_parameter_to_ninf_switch" if self.model.check_bounds else None
-        return rewrite_graph(
-            term, include=["canonicalize", bounds or "local_remove_check_parameter", *more], clone=True
+    def _simplify(
+        self, inputs: Sequence[Variable], terms: Sequence[Variable], *more: str
+    ) -> tuple[list[Variable], list[Variable]]:
+        """As plain tensors, with -inf in place of an error where a parameter is out of range."""
+        inputs, terms = without_dims(inputs, terms)
+        stages = ["canonicalize", "local_remove_check_parameter", *more]
+        if self.model.check_bounds:
+            stages[1] = "local_check_parameter_to_ninf_switch"
+        # Subclasses such as ZeroGrad do nothing to the value, but change the gradient.
+        changes_gradient = any(
+            isinstance(node.op, ViewOp) and type(node.op) is not ViewOp for node in toposort(terms)
         )
-
-    def _vectorise(self, outputs: Sequence[Variable]) -> Program:
-        replacements = dict(zip(self.values, self._batches, strict=True))
-        return Program(self._batches, vectorize_graph(list(outputs), replacements))
+        kept = ["local_view_op"] if changes_gradient else []
+        return inputs, [rewrite_graph(term, include=stages, exclude=kept, clone=True) for term in terms]
 
     @cached_property
-    def terms(self) -> Program:
+    def terms(self) -> Batched:
         """The log prior, with its Jacobian, and the log likelihood."""
         model = self.model
         groups = (model.free_RVs, model.observed_RVs + model.potentials)
-        return self._vectorise([self._simplify(model.logp(g)) if g else pt.zeros(()) for g in groups])
+        return Batched(*self._simplify(self.values, [model.logp(g) if g else pt.zeros(()) for g in groups]))
 
     @cached_property
-    def _logp(self) -> Variable:
-        return self._simplify(self.model.logp(), "stabilize")
+    def _logp(self) -> tuple[Variable, list[Variable]]:
+        """The graph to differentiate, and its inputs."""
+        values, [logp] = self._simplify(self.values, [self.model.logp()], "stabilize")
+        return logp, values
 
     @cached_property
-    def gradient(self) -> Program:
-        return self._vectorise([self._logp, *pt.grad(self._logp, self.values, disconnected_inputs="ignore")])
+    def gradient(self) -> Batched:
+        logp, values = self._logp
+        return Batched(values, [logp, *pt.grad(logp, values, disconnected_inputs="ignore")])
 
     @cached_property
-    def pointwise(self) -> Program:
+    def pointwise(self) -> Batched:
         """The log likelihood of each observation."""
         return self.pointwise_of(self.model.observed_RVs)
 
-    def pointwise_of(self, variables: Sequence[Variable]) -> Program:
-        return self._vectorise([self._simplify(term) for term in self.model.logp(variables, sum=False)])
+    def pointwise_of(self, variables: Sequence[Variable]) -> Batched:
+        terms = map(in_order_of, variables, self.model.logp(variables, sum=False))
+        return Batched(*self._simplify(self.values, list(terms)))
 
     @cached_property
-    def unconstrain(self) -> Program:
-        variables = self.model.free_RVs
-        batches = {rv: pt.tensor(shape=(None, *rv.type.shape), dtype=rv.dtype) for rv in variables}
-        stand_ins = {rv: rv.type() for rv in variables}
-        detached = clone_replace(self._unconstrained_variables, stand_ins)
-        return Program(
-            list(batches.values()),
-            vectorize_graph(detached, {stand_ins[rv]: batches[rv] for rv in variables}),
-        )
+    def unconstrain(self) -> Batched:
+        stand_ins = {rv: rv.type() for rv in self.model.free_RVs}
+        return Batched(list(stand_ins.values()), unconstrained_variables(self.model, stand_ins))
 
     @cached_property
     def reported(self) -> list[Variable]:
@@ -121,32 +117,15 @@ class CompiledModel:
         return [*self.model.free_RVs, *certain]
 
     @cached_property
-    def constrain(self) -> Program:
-        return self._vectorise(self.model.replace_rvs_by_values(self.reported))
+    def constrain(self) -> Batched:
+        return Batched(self.values, self.model.replace_rvs_by_values(self.reported))
 
     @cached_property
-    def prior(self) -> Program | None:
+    def prior(self) -> PriorDraws | None:
         """Unconstrained prior draws, or None where some prior cannot be drawn from."""
-        count = pt.lscalar()
-        drawn: dict[Variable, Variable] = {}
-        free = []
-        try:
-            for rv in self.model.free_RVs:
-                parents = {v: drawn[v] for v in ancestors(rv.owner.inputs) if v in drawn}
-                drawn[rv] = (
-                    _given_parents(rv, parents) if parents else change_dist_size(rv, count, expand=True)
-                )
-                transform = self.model.rvs_to_transforms[rv]
-                value = rv.type()
-                unconstrained = transform.forward(value, *rv.owner.inputs) if transform else value
-                free.append(vectorize_graph(unconstrained, {**parents, value: drawn[rv]}))
-            program = Program([count], free)
-            program.bind({})(2, rng=np.random.default_rng(0))
-        except Exception:  # a flat prior, one with no random method, or one that PyTensor cannot vectorise
-            return None
-        return program
+        return prior_draws(self.model)
 
-    def top_priors(self, leave_out: Collection[str]) -> tuple[Program, list[str]]:
+    def top_priors(self, leave_out: Collection[str]) -> tuple[Batched, list[str]]:
         """The log density, on its own scale, of each variable whose prior depends on no other; and their names."""
         free = set(self.model.free_RVs)
         tops = tuple(
@@ -156,13 +135,15 @@ class CompiledModel:
         )
         if tops not in self._log_priors:
             self._log_priors[tops] = self._log_priors_of(tops)
-        return self._log_priors[tops], [rv.name for rv in tops]
+        return self._log_priors[tops]
 
-    def _log_priors_of(self, tops: Sequence[Variable]) -> Program:
+    def _log_priors_of(self, tops: Sequence[Variable]) -> tuple[Batched, list[str]]:
         values = [rv.type() for rv in tops]
-        terms = [self._simplify(pm.logp(rv, value).sum()) for rv, value in zip(tops, values, strict=True)]
-        batches = {value: pt.tensor(shape=(None, *value.type.shape), dtype=value.dtype) for value in values}
-        return Program(list(batches.values()), vectorize_graph(terms, batches))
+        terms = [pm.logp(rv, value).sum() for rv, value in zip(tops, values, strict=True)]
+        values, terms = self._simplify(values, terms)
+        # A flat prior has nothing to scale.
+        kept = [i for i, term in enumerate(terms) if values[i] in ancestors([term])]
+        return Batched([values[i] for i in kept], [terms[i] for i in kept]), [tops[i].name for i in kept]
 
     @cached_property
     def initial(self) -> Program:
@@ -173,7 +154,16 @@ class CompiledModel:
             initval_strategies=model.rvs_to_initial_values,
             return_transformed=True,
         )
+        _, values = without_dims([], values)
         return Program([], rewrite_graph(values, include=["ShapeOpt", "canonicalize"], clone=True))
+
+    def initial_values(self, data: Mapping[str, np.ndarray]) -> list[np.ndarray]:
+        """Where PyMC would start each variable, on the unconstrained scale."""
+        with suppress(Exception):  # if the fault is the model's, PyMC reports it below
+            return self.initial.bind(data)(rng=np.random.default_rng(0))
+        set_inputs(self.model, data)
+        point = self.model.initial_point(random_seed=0)
+        return [point[value.name] for value in self.values]
 
     @cached_property
     def predictive(self) -> Predictive:
@@ -181,18 +171,7 @@ class CompiledModel:
 
     @cached_property
     def native(self) -> NativeDensity:
-        return NativeDensity(self._logp, self.values, self._shapes, self.reusable)
-
-
-def _given_parents(rv: Variable, parents: Mapping[Variable, Variable]) -> Variable:
-    """One draw of a variable for each draw of its parents."""
-    old = list(rv.owner.op.dist_params(rv.owner))
-    # PyTensor looks for the new axis on the first parameter alone, so give it to all of them.
-    new = [pt.atleast_Nd(v, n=o.ndim + 1) for o, v in zip(old, vectorize_graph(old, parents), strict=True)]
-    stand_ins = [v.type() for v in old]
-    inputs = [dict(zip(old, stand_ins, strict=True)).get(v, v) for v in rv.owner.inputs]
-    detached = rv.owner.clone_with_new_inputs(inputs).outputs[rv.index]
-    return vectorize_graph(detached, {**parents, **dict(zip(stand_ins, new, strict=True))})
+        return NativeDensity(*self._logp, self._shapes, self.reusable)
 
 
 class Density:
@@ -214,9 +193,8 @@ class Density:
             stop = start + prod(shape)
             parts.append(points[start:stop].T.reshape(points.shape[1], *shape) if shape else points[start])
             start = stop
-        if self.compiled.is_discrete:
-            return [part.astype(value.dtype) for part, value in zip(parts, self.compiled.values, strict=True)]
-        return parts
+        values = zip(parts, self.compiled.values, strict=True)
+        return [part.astype(value.dtype, copy=False) for part, value in values]
 
     @cached_property
     def discrete(self) -> np.ndarray:
@@ -227,23 +205,32 @@ class Density:
         )
 
     @cached_property
-    def _terms(self) -> BoundProgram:
+    def _terms(self) -> BoundBatched:
         return self.compiled.terms.bind(self.data)
 
     @cached_property
-    def _gradient(self) -> BoundProgram:
+    def _gradient(self) -> BoundBatched:
         return self.compiled.gradient.bind(self.data)
 
     @cached_property
-    def _prior(self) -> BoundProgram | None:
+    def _prior(self) -> BoundPriorDraws | None:
         return self.compiled.prior.bind(self.data) if self.compiled.prior else None
 
     @property
     def has_proper_prior(self) -> bool:
         return self._prior is not None
 
-    def _blocks(self, program: BoundProgram, count: int) -> list[slice]:
-        blocks = -(-count * program.largest_array // BLOCK_ELEMENTS)
+    @cached_property
+    def is_vectorised(self) -> bool:
+        """Whether many points cost little more than one. If not, they are evaluated or drawn one at a time."""
+        if self._terms.is_vectorised:
+            self.terms(
+                np.linspace(0.1, 0.9, 2 * self.size).reshape(self.size, 2)
+            )  # some ops fail only when run
+        return self._terms.is_vectorised and (self._prior is None or self._prior.is_vectorised)
+
+    def _blocks(self, program: BoundBatched, count: int) -> list[slice]:
+        blocks = max(-(-count * program.largest_array // BLOCK_ELEMENTS), 1)
         width = max(-(-count // blocks), 16)
         return [slice(start, start + width) for start in range(0, count, width)]
 
@@ -303,8 +290,9 @@ class Density:
         return self.compiled.model
 
     def initial_point(self) -> np.ndarray:
-        parts = self.compiled.initial.bind(self.data)(rng=np.random.default_rng(0))
-        return np.concatenate([np.ravel(part) for part in parts])
+        return np.concatenate(
+            [np.ravel(part) for part in self.compiled.initial_values(self.data)], dtype=float
+        )
 
     def best_scattered(self, count: int, kept: int, rng: np.random.Generator) -> np.ndarray:
         """The `kept` most probable of `count` scattered points, best first."""
@@ -326,7 +314,6 @@ class Density:
                 if variable.name in leave_out:
                     continue
                 if variable.name not in named:
-                    shape = np.shape(result)[np.ndim(result) - variable.ndim :]
-                    named[variable.name] = np.empty((len(flat), *shape), variable.dtype)
+                    named[variable.name] = np.empty((len(flat), *result.shape[1:]), variable.dtype)
                 named[variable.name][block] = result
         return {name: values.reshape(chains, draws, *values.shape[1:]) for name, values in named.items()}

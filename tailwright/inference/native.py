@@ -158,7 +158,7 @@ def _compile(
         for shape in shapes
     ]
     edges = list(accumulate(map(prod, sized), initial=0))
-    point = pt.vector(shape=(edges[-1] if isinstance(edges[-1], int) else None,))
+    point = pt.vector(dtype="float64", shape=(edges[-1] if isinstance(edges[-1], int) else None,))
     parts = {
         value: point[start:stop].reshape(shape).astype(value.dtype)
         for value, shape, start, stop in zip(values, sized, edges[:-1], edges[1:], strict=True)

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+import pytensor.scalar
 from pytensor.graph import rewrite_graph
 from pytensor.graph.basic import Apply, Variable
 from pytensor.graph.rewriting.basic import dfs_rewriter, node_rewriter
@@ -16,6 +17,8 @@ from tailwright.inference.special import FUNCTIONS
 
 # Compiled code is cached under this, so that editing the functions discards it.
 VERSION = hashlib.sha256(Path(__file__).with_name("special.py").read_bytes()).hexdigest()
+# By class, since a user's own op may share a name with one of PyTensor's.
+NAMES = {getattr(pytensor.scalar, name): name for name in FUNCTIONS}
 
 
 class Simd(UnaryScalarOp):
@@ -42,9 +45,9 @@ def _funcify(op: Simd, node: Apply, **_: Any) -> tuple[Any, str]:
 
 @node_rewriter([Elemwise])
 def _swap(graph: Any, node: Apply) -> list[Variable] | None:
-    name = type(node.op.scalar_op).__name__
-    if name in FUNCTIONS and node.inputs[0].dtype == "float64" and not all(node.inputs[0].type.broadcastable):
-        return [Elemwise(Simd(name))(node.inputs[0])]
+    name, argument = NAMES.get(type(node.op.scalar_op)), node.inputs[0]
+    if name and argument.dtype == "float64" and not all(argument.type.broadcastable):
+        return [Elemwise(Simd(name))(argument)]
     return None
 
 

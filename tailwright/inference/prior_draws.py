@@ -1,0 +1,89 @@
+"""Draws from a PyMC model's prior, on the unconstrained scale."""
+
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import dataclass
+
+import numpy as np
+import pymc as pm
+import pytensor.tensor as pt
+from pymc.distributions.shape_utils import change_dist_size
+from pytensor.graph import clone_replace, vectorize_graph
+from pytensor.graph.basic import Variable
+from pytensor.graph.traversal import ancestors
+
+from tailwright.inference.program import BoundProgram, Program
+
+
+def unconstrained_variables(model: pm.Model, given: Mapping[Variable, Variable]) -> list[Variable]:
+    """The free variables, transformed. Observed variables are replaced by their data, and others as `given`."""
+    transforms = model.rvs_to_transforms
+    variables = [
+        transforms[rv].forward(rv, *rv.owner.inputs) if transforms[rv] else rv for rv in model.free_RVs
+    ]
+    data = {rv: rv.type.filter_variable(model.rvs_to_values[rv]) for rv in _observed_parents(model)}
+    return clone_replace(variables, data | dict(given))
+
+
+def _observed_parents(model: pm.Model) -> set[Variable]:
+    return set(model.observed_RVs).intersection(ancestors(model.free_RVs))
+
+
+@dataclass(frozen=True)
+class PriorDraws:
+    program: Program
+    is_vectorised: bool  # whether it takes a count, or else makes one draw a call
+
+    def bind(self, data: Mapping[str, np.ndarray]) -> "BoundPriorDraws":
+        return BoundPriorDraws(self.program.bind(data), self.is_vectorised)
+
+
+@dataclass(frozen=True)
+class BoundPriorDraws:
+    program: BoundProgram
+    is_vectorised: bool
+
+    def __call__(self, count: int, rng: np.random.Generator) -> list[np.ndarray]:
+        """One array of (draw, *shape) for each free variable."""
+        if self.is_vectorised:
+            return self.program(np.int64(count), rng=rng)
+        draws = [self.program(rng=rng) for _ in range(count)]
+        return [np.stack(values) for values in zip(*draws, strict=True)]
+
+
+def prior_draws(model: pm.Model) -> PriorDraws | None:
+    """None where some prior is flat, or has no random method."""
+    for make in (_one_at_a_time,) if _observed_parents(model) else (_all_at_once, _one_at_a_time):
+        with suppress(Exception):  # an op that cannot be vectorised or drawn from may say so by any error
+            prior = make(model)
+            if all(len(values) == 2 for values in prior.bind({})(2, np.random.default_rng(0))):
+                return prior
+    return None
+
+
+def _one_at_a_time(model: pm.Model) -> PriorDraws:
+    return PriorDraws(Program([], unconstrained_variables(model, {})), is_vectorised=False)
+
+
+def _all_at_once(model: pm.Model) -> PriorDraws:
+    count = pt.lscalar()
+    drawn: dict[Variable, Variable] = {}
+    free = []
+    for rv in model.free_RVs:
+        parents = {v: drawn[v] for v in ancestors(rv.owner.inputs) if v in drawn}
+        drawn[rv] = _given_parents(rv, parents) if parents else change_dist_size(rv, count, expand=True)
+        transform, value = model.rvs_to_transforms[rv], rv.type()
+        unconstrained = transform.forward(value, *rv.owner.inputs) if transform else value
+        free.append(vectorize_graph(unconstrained, {**parents, value: drawn[rv]}))
+    return PriorDraws(Program([count], free), is_vectorised=True)
+
+
+def _given_parents(rv: Variable, parents: Mapping[Variable, Variable]) -> Variable:
+    """One draw of a variable for each draw of its parents."""
+    old = list(rv.owner.op.dist_params(rv.owner))
+    # PyTensor looks for the new axis on the first parameter alone, so give it to all of them.
+    new = [pt.atleast_Nd(v, n=o.ndim + 1) for o, v in zip(old, vectorize_graph(old, parents), strict=True)]
+    stand_ins = [v.type() for v in old]
+    inputs = [dict(zip(old, stand_ins, strict=True)).get(v, v) for v in rv.owner.inputs]
+    detached = rv.owner.clone_with_new_inputs(inputs).outputs[rv.index]
+    return vectorize_graph(detached, {**parents, **dict(zip(stand_ins, new, strict=True))})
