@@ -11,13 +11,16 @@ STUDIES := growth_coverage growth_agreement growth_contrasts "plate_reading fit"
 BENCHMARKS := features growth_speed growth_report plate_reading river_speed proportion_speed "criteria_choice speed" \
 	residual_speed sources_speed sources_doubleml redress_speed batch_scale
 
-.PHONY: demo test lab notebooks lint calibrate studies bench install-check
+.PHONY: demo test zoo lab notebooks lint calibrate studies bench install-check
 
 demo: $(READY)
 	$(BIN)/tailwright demo --out demo
 
 test: $(READY)
 	$(BIN)/pytest -q -n 2 --dist loadfile
+
+zoo: $(READY)
+	$(BIN)/pytest -q -n 2 --dist loadfile tests/zoo -m "" $(addprefix --model=,$(MODELS))
 
 lab: $(READY)
 	$(BIN)/jupyter lab --notebook-dir=. --ContentsManager.preferred_dir=notebooks

@@ -10,11 +10,13 @@ import pymc as pm
 import pytensor.tensor as pt
 from pytensor.compile.ops import FromFunctionOp
 from pytensor.compile.sharedvalue import SharedVariable
-from pytensor.graph import graph_replace, vectorize_graph
+from pytensor.graph import graph_replace
 from pytensor.graph.basic import Apply, Variable
+from pytensor.graph.replace import _vectorize_node
 from pytensor.graph.traversal import ancestors, graph_inputs, toposort
 from pytensor.tensor.blockwise import Blockwise
 from pytensor.tensor.random.type import RandomGeneratorType
+from pytensor.tensor.shape import Shape, Shape_i, shape_tuple
 
 from tailwright.inference.named_dims import without_dims
 from tailwright.inference.numpy_ops import Call, one_thread_at_a_time
@@ -106,14 +108,29 @@ class BoundBatched:
         return [np.stack(results) for results in zip(*(row or self._undefined for row in rows), strict=True)]
 
 
-def _vectorise(inputs: Sequence[Variable], outputs: Sequence[Variable]) -> Program | None:
-    batches = {v: pt.tensor(shape=(None, *v.type.shape), dtype=v.dtype) for v in inputs}
-    vectorised = vectorize_graph(list(outputs), batches)
+def _vectorise(inputs: Sequence[Variable], outputs: Sequence[Variable]) -> Program:
+    """As `vectorize_graph` does, except that shapes get no axis of points, which tells ragged results apart."""
+    new = {v: pt.tensor(shape=(None, *v.type.shape), dtype=v.dtype) for v in inputs}
+    for node in toposort(outputs):
+        if not new.keys().isdisjoint(node.inputs):
+            results = _vectorise_node(node, [new.get(v, v) for v in node.inputs])
+            new.update(zip(node.outputs, results, strict=True))
+    vectorised = [new.get(v, v) for v in outputs]
     for node in toposort(vectorised):
         is_loop = isinstance(node.op, Blockwise) and not hasattr(node.op.core_op, "perform_many")
         if is_loop and (_runs_python(node.op.core_op) or _may_be_ragged(node)):
-            return None
-    return Program(list(batches.values()), vectorised)
+            raise NotImplementedError(f"{node.op.core_op} is evaluated one point at a time.")
+    return Program([new[v] for v in inputs], vectorised)
+
+
+def _vectorise_node(node: Apply, inputs: Sequence[Variable]) -> Sequence[Variable]:
+    if isinstance(node.op, Shape | Shape_i):
+        lengths = shape_tuple(inputs[0])[inputs[0].ndim - node.inputs[0].ndim :]
+        return [pt.as_tensor(lengths if isinstance(node.op, Shape) else lengths[node.op.i], dtype="int64")]
+    if all(old.type.is_super(v.type) for old, v in zip(node.inputs, inputs, strict=True)):
+        return node.clone_with_new_inputs(inputs).outputs  # it reads only shapes and data
+    result = _vectorize_node(node.op, node, *inputs)
+    return result.outputs if isinstance(result, Apply) else result
 
 
 def _runs_python(op: Any) -> bool:
