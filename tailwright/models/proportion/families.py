@@ -1,10 +1,11 @@
 """Distributions for proportions. To add one, subclass `Family` and list it in `FAMILIES`.
 
-Each takes `eta`, the logit of its mean or quantile, and `rho`, its precision. `logp` and `logcdf` build
-PyTensor graphs; `ppf`, `mean` and `draw` work on NumPy arrays.
+Each takes `eta`, the logit of its mean or quantile, and `rho`, its precision. `logp`, `logcdf` and `logccdf`
+build PyTensor graphs; `ppf`, `mean` and `draw` work on NumPy arrays.
 """
 
 from collections.abc import Mapping
+from dataclasses import dataclass
 from functools import cache, partial
 from types import MappingProxyType
 from typing import Any, ClassVar
@@ -17,6 +18,7 @@ from tailwright.errors import DataError
 from tailwright.models.priors import Prior
 
 
+@dataclass(frozen=True)
 class Family:
     """Call one inside a `pm.Model`, as you would a PyMC distribution, or use its `dist`."""
 
@@ -27,10 +29,17 @@ class Family:
     shapes: ClassVar[Mapping[str, tuple[float, Prior]]] = MappingProxyType({})
     typical_log_precision: ClassVar[float]
 
+    # Whether values may lie within a millionth of 0 or 1. Without any, a density may take a quicker form.
+    near_bounds: bool = True
+
     def logp(self, y: Any, eta: Any, rho: Any, *shapes: Any, q: float) -> Any:
         raise NotImplementedError
 
     def logcdf(self, y: Any, eta: Any, rho: Any, *shapes: Any, q: float) -> Any:
+        raise NotImplementedError
+
+    def logccdf(self, y: Any, eta: Any, rho: Any, *shapes: Any, q: float) -> Any:
+        """log P(Y > y). Taken from the CDF, it would be -inf as soon as that rounds to 1."""
         raise NotImplementedError
 
     def ppf(self, level: Any, eta: Any, rho: Any, *shapes: Any, q: float) -> np.ndarray:
@@ -76,16 +85,32 @@ class Family:
 
     def dist(self, mu: Any = None, precision: Any = None, **options: Any) -> Any:
         import pymc as pm
+        from pymc.logprob.abstract import _logccdf
 
+        logccdf = partial(self._bounded, self.logccdf, options.get("quantile", 0.5), 0.0, -np.inf)
         parameters, options = self._arguments(mu, precision, **options)
-        return pm.CustomDist.dist(*parameters, class_name=type(self).__name__, **options)
+        variable = pm.CustomDist.dist(*parameters, class_name=type(self).__name__, **options)
+        # CustomDist has no argument for the upper tail, which pm.Censored uses.
+        _logccdf.register(type(variable.owner.op), lambda op, y, rng, size, *given: logccdf(y, *given))
+        return variable
+
+    def _bounded(
+        self, function: Any, q: float, below: float, above: float, y: Any, eta: Any, rho: Any, *shapes: Any
+    ) -> Any:
+        """`function` between 0 and 1, and the values `below` and `above` outside."""
+        import pytensor.tensor as pt
+        from pymc.distributions.dist_math import check_parameters
+
+        inside = (y > 0) & (y < 1)
+        value = function(pt.switch(inside, y, 0.5), eta, rho, *shapes, q=q)
+        value = pt.switch(inside, value, pt.switch(y >= 1, above, below))
+        return check_parameters(value, rho > 0, self.allows(*shapes, q=q), msg="parameters in range")
 
     def _arguments(
         self, mu: Any, precision: Any, logit_mu: Any = None, quantile: float = 0.5, **options: Any
     ) -> tuple[list[Any], dict[str, Any]]:
         import pymc as pm
         import pytensor.tensor as pt
-        from pymc.distributions.dist_math import check_parameters
 
         if (mu is None) == (logit_mu is None) or precision is None or not set(self.shapes) <= set(options):
             raise TypeError(
@@ -96,24 +121,14 @@ class Family:
         eta = pm.math.logit(as_float(mu)) if logit_mu is None else logit_mu
         parameters = [as_float(p) for p in (eta, precision, *(options.pop(name) for name in self.shapes))]
 
-        def bounded(
-            function: Any, below: float, above: float, y: Any, eta: Any, rho: Any, *shapes: Any
-        ) -> Any:
-            inside = (y > 0) & (y < 1)
-            value = function(pt.switch(inside, y, 0.5), eta, rho, *shapes, q=quantile)
-            value = pt.switch(inside, value, pt.switch(y >= 1, above, below))
-            return check_parameters(
-                value, rho > 0, self.allows(*shapes, q=quantile), msg="parameters in range"
-            )
-
         def random(*values: Any, rng: np.random.Generator, size: Any) -> np.ndarray:
             draws = self.draw(rng, np.broadcast(*values).shape if size is None else size, *values, q=quantile)
             # Heavy tails reach values that round to 0 or 1, where there is no density.
             return np.clip(draws, np.finfo(float).tiny, 1 - np.finfo(float).epsneg)
 
         return parameters, options | {
-            "logp": partial(bounded, self.logp, -np.inf, -np.inf),
-            "logcdf": partial(bounded, self.logcdf, -np.inf, 0.0),
+            "logp": partial(self._bounded, self.logp, quantile, -np.inf, -np.inf),
+            "logcdf": partial(self._bounded, self.logcdf, quantile, -np.inf, 0.0),
             "random": random,
             "support_point": lambda rv, size, eta, *_: pt.zeros_like(rv) + pt.sigmoid(eta),
         }
@@ -125,10 +140,29 @@ class Family:
             raise ValueError(f"{self.name} models the mean. For a quantile, use johnson_t or kumaraswamy.")
 
 
-def _beta_logp(y: Any, a: Any, b: Any, total: Any) -> Any:
+def _beta_logp(y: Any, a: Any, b: Any, total: Any, near_bounds: bool = True) -> Any:
     import pytensor.tensor as pt
 
-    return (a - 1) * pt.log(y) + (b - 1) * pt.log1p(-y) + pt.gammaln(total) - pt.gammaln(a) - pt.gammaln(b)
+    kernel = (a - 1) * pt.log(y) + (b - 1) * pt.log1p(-y)
+    if not near_bounds:
+        return kernel + pt.gammaln(total) - pt.gammaln(a) - pt.gammaln(b)
+    small = pt.where(a < b, a, b)
+    share = small / total
+    # Two huge log-gammas that are close differ by little but rounding error, so a series gives their difference.
+    series = small * (pt.log(total) - 0.5 / total - share * (1 / 2 + share / 6))
+    is_close = (total > 1e8) & (share < 1e-4)
+    difference = pt.where(is_close, series, pt.gammaln(total) - pt.gammaln(total - small))
+    return kernel + difference - pt.gammaln(small)
+
+
+def _beta_logcdf(y: Any, a: Any, b: Any, total: Any) -> Any:
+    import pytensor.tensor as pt
+
+    # Where the CDF underflows, its series in y is close to a geometric one.
+    ratio = pt.minimum(y * total / (a + 1), 1 - 1e-9)
+    far_tail = _beta_logp(y, a, b, total) + pt.log(y * (1 - y) / a) - pt.log1p(-ratio)
+    cdf = pt.betainc(a, b, y)
+    return pt.where(cdf < 1e-290, far_tail, pt.log(pt.maximum(cdf, 1e-290)))
 
 
 class Beta(Family):
@@ -141,12 +175,15 @@ class Beta(Family):
 
         odds = pt.exp(eta)
         b = rho / (1 + odds)
-        return _beta_logp(y, odds * b, b, rho)
+        return _beta_logp(y, odds * b, b, rho, self.near_bounds)
 
     def logcdf(self, y: Any, eta: Any, rho: Any, *shapes: Any, q: float) -> Any:
         import pytensor.tensor as pt
 
-        return pt.log(pt.betainc(rho * pt.sigmoid(eta), rho * pt.sigmoid(-eta), y))
+        return _beta_logcdf(y, rho * pt.sigmoid(eta), rho * pt.sigmoid(-eta), rho)
+
+    def logccdf(self, y: Any, eta: Any, rho: Any, *shapes: Any, q: float) -> Any:
+        return self.logcdf(1 - y, -eta, rho, *shapes, q=q)
 
     def ppf(self, level: Any, eta: Any, rho: Any, *shapes: Any, q: float) -> np.ndarray:
         return special.betaincinv(rho * special.expit(eta), rho * special.expit(-eta), level)
@@ -182,7 +219,7 @@ class RectangularBeta(Beta):
         import pytensor.tensor as pt
 
         weight, a, b = self._parts(eta, rho, shapes[0], pt)
-        return pt.log(weight + (1 - weight) * pt.exp(_beta_logp(y, a, b, rho)))
+        return pt.log(weight + (1 - weight) * pt.exp(_beta_logp(y, a, b, rho, self.near_bounds)))
 
     def logcdf(self, y: Any, eta: Any, rho: Any, *shapes: Any, q: float) -> Any:
         import pytensor.tensor as pt
@@ -213,6 +250,11 @@ def _log_hazard(x: Any, xp: Any) -> Any:
     return xp.minimum(x + 36, 0) + xp.log(-xp.where(x < -1, xp.log1p(-xp.exp(tail)), xp.log(-xp.expm1(near))))
 
 
+def _from_log_hazard(hazard: Any, xp: Any) -> Any:
+    """The inverse of `_log_hazard`."""
+    return xp.minimum(hazard + 36, 0) + xp.log(-xp.expm1(-xp.exp(xp.clip(hazard, -36, 36))))
+
+
 class Kumaraswamy(Family):
     """F = 1 − (1 − y^ρ)^c, with the c that makes m the q-quantile."""
 
@@ -232,12 +274,17 @@ class Kumaraswamy(Family):
     def logcdf(self, y: Any, eta: Any, rho: Any, *shapes: Any, q: float) -> Any:
         import pytensor.tensor as pt
 
-        return pt.log1mexp(-pt.exp(self._log_c(eta, rho, q, pt) + _log_hazard(rho * pt.log(y), pt)))
+        hazard = self._log_c(eta, rho, q, pt) + _log_hazard(rho * pt.log(y), pt)
+        return _from_log_hazard(hazard, pt)
+
+    def logccdf(self, y: Any, eta: Any, rho: Any, *shapes: Any, q: float) -> Any:
+        import pytensor.tensor as pt
+
+        return -pt.exp(self._log_c(eta, rho, q, pt) + _log_hazard(rho * pt.log(y), pt))
 
     def ppf(self, level: Any, eta: Any, rho: Any, *shapes: Any, q: float) -> np.ndarray:
         hazard = np.log(-np.log1p(-level)) - self._log_c(eta, rho, q, np)
-        log_power = np.minimum(hazard + 36, 0) + np.log(-np.expm1(-np.exp(np.maximum(hazard, -36))))
-        return np.exp(log_power / rho)
+        return np.exp(_from_log_hazard(hazard, np) / rho)
 
     def mean(self, eta: Any, rho: Any, *shapes: Any, q: float) -> np.ndarray:
         log_c = self._log_c(eta, rho, q, np)
@@ -294,6 +341,11 @@ class JohnsonT(Family):
         import pymc as pm
 
         return pm.logcdf(pm.StudentT.dist(shapes[0]), self._standardise(y, eta, rho, shapes[0], q))
+
+    def logccdf(self, y: Any, eta: Any, rho: Any, *shapes: Any, q: float) -> Any:
+        import pymc as pm
+
+        return pm.logcdf(pm.StudentT.dist(shapes[0]), -self._standardise(y, eta, rho, shapes[0], q))
 
     def ppf(self, level: Any, eta: Any, rho: Any, *shapes: Any, q: float) -> np.ndarray:
         return special.expit(eta + (special.stdtrit(shapes[0], level) - special.stdtrit(shapes[0], q)) / rho)

@@ -1,7 +1,7 @@
 """The mixed model for proportions."""
 
 from collections.abc import Hashable, Iterator, Mapping, Sequence
-from dataclasses import KW_ONLY, dataclass, field
+from dataclasses import KW_ONLY, dataclass, field, replace
 from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
@@ -255,6 +255,10 @@ class Proportion(Replaceable):
             if name != without_levels(name) and name not in known:
                 raise DataError(f"This model has no prior called {name!r}. {suggest(name, known)}")
 
+    def _family_for(self, case: Case) -> Family:
+        y = case.inputs["y"]
+        return replace(self.distribution, near_bounds=bool(np.minimum(y, 1 - y).min() < 1e-6))
+
     def structure(self, case: Case) -> Hashable:
         def outline(grouping: Mapping[str, Any]) -> Hashable:
             families = tuple(prior["family"] for prior in grouping["priors"].values())
@@ -265,7 +269,7 @@ class Proportion(Replaceable):
             for part in case.facts["parts"].values()
         )
         shapes = tuple((name, prior.family) for name, (_, prior) in self.shapes.items())
-        return self.kind, self.family, self.quantile, parts, shapes, tuple(case.inputs)
+        return self.kind, self._family_for(case), self.quantile, parts, shapes, tuple(case.inputs)
 
     def build(self, case: Case) -> "pm.Model":
         import pymc as pm
@@ -273,6 +277,7 @@ class Proportion(Replaceable):
 
         from tailwright.models.proportion.graph import add_predictor
 
+        family = self._family_for(case)
         with pm.Model(check_bounds=False) as model:
             data = {name: pm.Data(name, value) for name, value in case.inputs.items()}
             shapes = {
@@ -299,12 +304,12 @@ class Proportion(Replaceable):
                     **shapes,
                 }
 
-            self.distribution("proportions", **parameters(data.get("inside_rows")), observed=data["y"])
+            family("proportions", **parameters(data.get("inside_rows")), observed=data["y"])
             for part, side in (("zero", "lower"), ("one", "upper")):
                 if part in eta:
                     pm.Bernoulli(f"{part}s", logit_p=eta[part], observed=data[f"is_{part}"])
                 elif (limit := data.get(f"{part}_limit")) is not None:
-                    latent = self.distribution.dist(**parameters(data[f"{part}_rows"]))
+                    latent = family.dist(**parameters(data[f"{part}_rows"]))
                     pm.Censored(
                         f"{part}s", latent, **{"lower": None, "upper": None, side: limit}, observed=limit
                     )

@@ -44,9 +44,10 @@ def for_mean(y: np.ndarray, binary: bool = False) -> Working:
     """Quasi-likelihood with variance proportional to m(1 − m)."""
 
     def working(eta: np.ndarray, freedom: float) -> tuple[np.ndarray, np.ndarray, float]:
-        mean = expit(np.clip(eta, -25, 25))
+        mean = expit(np.clip(eta, -200, 34))
         variance = mean * (1 - mean)
-        dispersion = 1.0 if binary else float(np.clip(((y - mean) ** 2 / variance).sum() / freedom, 1e-12, 1))
+        pearson = ((y - mean) ** 2 / variance).sum() / freedom
+        dispersion = 1.0 if binary else float(np.clip(pearson, 1e-12 * variance.max(), 1))
         return eta + np.clip((y - mean) / variance, -30, 30), variance / dispersion, dispersion
 
     return working

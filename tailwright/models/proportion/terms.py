@@ -24,11 +24,8 @@ class Term:
 
         if self.name == "mass":
             return pm.logp(pm.Bernoulli.dist(logit_p=eta[0]), value)
-        arguments = (value, eta[0], pt.exp(eta[1]), *shapes)
-        if self.name == "inside":
-            return family.logp(*arguments, q=q)
-        below = family.logcdf(*arguments, q=q)
-        return below if self.name == "below" else pt.log1mexp(below)
+        function = {"inside": family.logp, "below": family.logcdf, "above": family.logccdf}[self.name]
+        return function(value, eta[0], pt.exp(eta[1]), *shapes, q=q)
 
 
 def terms_of(case: Case) -> list[Term]:
