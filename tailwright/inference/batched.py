@@ -15,7 +15,7 @@ from pytensor.graph.basic import Apply, Variable
 from pytensor.graph.replace import _vectorize_node
 from pytensor.graph.traversal import ancestors, graph_inputs, toposort
 from pytensor.tensor.blockwise import Blockwise
-from pytensor.tensor.random.type import RandomGeneratorType
+from pytensor.tensor.random.type import RandomType
 from pytensor.tensor.shape import Shape, Shape_i, shape_tuple
 
 from tailwright.inference.named_dims import without_dims
@@ -31,7 +31,7 @@ class Batched:
         self.shared = [
             v
             for v in graph_inputs(self.outputs)
-            if isinstance(v, SharedVariable) and not isinstance(v.type, RandomGeneratorType)
+            if isinstance(v, SharedVariable) and not isinstance(v.type, RandomType)
         ]
         self.program: Program | None = None
         with suppress(Exception):  # an op that cannot be vectorised may say so by any error

@@ -13,7 +13,7 @@ from pytensor.compile.ops import ViewOp
 from pytensor.graph import rewrite_graph
 from pytensor.graph.basic import Variable
 from pytensor.graph.traversal import ancestors, toposort
-from pytensor.tensor.random.type import RandomGeneratorType
+from pytensor.tensor.random.type import RandomType
 
 from tailwright.checks import SamplingError
 from tailwright.graphs import set_inputs
@@ -112,7 +112,7 @@ class CompiledModel:
         certain = [
             variable
             for variable in self.model.deterministics
-            if not any(isinstance(v.type, RandomGeneratorType) for v in ancestors([variable], blockers=known))
+            if not any(isinstance(v.type, RandomType) for v in ancestors([variable], blockers=known))
         ]
         return [*self.model.free_RVs, *certain]
 

@@ -17,7 +17,7 @@ from pytensor.tensor.elemwise import DimShuffle, Elemwise
 from pytensor.tensor.math import Sum
 from pytensor.tensor.random.basic import StudentTRV
 from pytensor.tensor.random.op import RandomVariable
-from pytensor.tensor.random.type import RandomGeneratorType
+from pytensor.tensor.random.type import RandomType
 from pytensor.tensor.type import TensorType
 from pytensor.tensor.utils import import_func_from_string
 
@@ -87,7 +87,7 @@ def translate(node: Apply) -> Call:
     if isinstance(op, Blockwise) and hasattr(op.core_op, "perform_many"):
         return op.core_op.perform_many
     call = _compile(node) if isinstance(op, Blockwise | HasInnerGraph) else partial(_perform, node)
-    if any(isinstance(v.type, RandomGeneratorType) for v in node.inputs):
+    if any(isinstance(v.type, RandomType) for v in node.inputs):
         return partial(_with_new_streams, call)
     return call
 

@@ -15,7 +15,7 @@ from pytensor.graph import FunctionGraph, rewrite_graph
 from pytensor.graph.basic import Apply, Constant, Variable
 from pytensor.graph.traversal import ancestors, graph_inputs
 from pytensor.tensor.math import Sum
-from pytensor.tensor.random.type import RandomGeneratorType
+from pytensor.tensor.random.type import RandomType
 
 from tailwright.inference.named_dims import without_dims
 from tailwright.inference.numpy_ops import translate, ufunc_call
@@ -49,12 +49,12 @@ class Program:
                 slots.setdefault(output, len(slots))
         self._arity = len(inputs)
         self._shared = {len(inputs) + i: v for i, v in enumerate(shared)}
-        self._generators = [i for v, i in slots.items() if isinstance(v.type, RandomGeneratorType)]
+        self._generators = [i for v, i in slots.items() if isinstance(v.type, RandomType)]
         self._constants = [v.data if isinstance(v, Constant) else None for v in slots]
         self._outputs = [slots[v] for v in graph.outputs]
 
         varying = set(graph.inputs[: len(inputs)])
-        varying |= {v for v in graph.inputs if isinstance(v.type, RandomGeneratorType)}
+        varying |= {v for v in graph.inputs if isinstance(v.type, RandomType)}
         once, always = [], []
         for node in nodes:
             if varying.intersection(node.inputs):

@@ -6,19 +6,26 @@ import numpy as np
 import pytensor
 import pytensor.scalar as ps
 import pytensor.tensor as pt
+from pytensor.compile import Mode
 from pytensor.graph import rewrite_graph
 from pytensor.graph.rewriting.basic import dfs_rewriter, node_rewriter
 from pytensor.tensor.elemwise import Elemwise
 
-PYTHON = pytensor.compile.Mode(linker="py", optimizer="minimum_compile")
-OUT_OF_RANGE = "local_check_parameter_to_ninf_switch"
+# The least that gives a value: -inf in place of an error, and no sum over an axis of a scalar, which pm.CAR has.
+NEEDED = ["canonicalize_db", "local_check_parameter_to_ninf_switch", "local_useless_reduce"]
+UNOPTIMISED = Mode(linker="py", optimizer="minimum_compile")
+STABILISED = Mode(linker="py", optimizer="fast_run").excluding("fusion", "inplace", "BlasOpt", "scan")
 
 
 @node_rewriter([Elemwise])
 def add_booleans_as_numbers(graph, node):
     """PyMC flattens `a + (b + k)` into one sum, in which PyTensor's Python code alone takes True + True as True."""
     dtype = node.outputs[0].dtype
-    if isinstance(node.op.scalar_op, ps.Add) and dtype != "bool" and any(v.dtype == "bool" for v in node.inputs):
+    if (
+        isinstance(node.op.scalar_op, ps.Add)
+        and dtype != "bool"
+        and any(v.dtype == "bool" for v in node.inputs)
+    ):
         return [pt.add(*(v.astype(dtype) for v in node.inputs))]
     return None
 
@@ -30,24 +37,24 @@ class Plain:
         self.model, self.shapes, self.with_gradient = model, shapes, with_gradient
         self.values = [model.rvs_to_values[rv] for rv in model.free_RVs]
 
-    def _compile(self, *stages):
+    def _compile(self, mode, *stages):
         model = self.model
         groups = (model.free_RVs, model.observed_RVs + model.potentials)
         outputs = [model.logp(group) if group else pt.zeros(()) for group in groups]
         outputs = rewrite_graph(outputs, include=["lower_xtensor", *stages], clone=True)
         if self.with_gradient:
             outputs += pt.grad(outputs[0] + outputs[1], self.values, disconnected_inputs="ignore")
-        final = ["canonicalize_db", OUT_OF_RANGE, *stages]
-        outputs = rewrite_graph(outputs, final, custom_rewrite=dfs_rewriter(add_booleans_as_numbers), clone=True)
-        return pytensor.function(self.values, outputs, mode=PYTHON, on_unused_input="ignore")
+        mend = dfs_rewriter(add_booleans_as_numbers)
+        outputs = rewrite_graph(outputs, NEEDED, custom_rewrite=mend, clone=True)
+        return pytensor.function(self.values, outputs, mode=mode, on_unused_input="ignore")
 
     @cached_property
     def _unoptimised(self):
-        return self._compile()
+        return self._compile(UNOPTIMISED)
 
     @cached_property
     def _stabilised(self):
-        return self._compile("canonicalize", "stabilize", "specialize")
+        return self._compile(STABILISED, "canonicalize", "stabilize")
 
     def evaluate(self, point, stabilised=False):
         edges = np.cumsum([np.prod(shape, dtype=int) for shape in self.shapes])

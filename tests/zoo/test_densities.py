@@ -45,7 +45,9 @@ class Comparison:
                 assert np.isfinite(expected).all(), f"point {index}"
                 assert self.agree(actual, expected), f"point {index}: {actual} for {expected}"
             elif not self.agree(actual, expected):
-                assert self.is_within_rounding(actual, index, select), f"point {index}: {actual} for {expected}"
+                assert self.is_within_rounding(actual, index, select), (
+                    f"point {index}: {actual} for {expected}"
+                )
 
     def agree(self, actual, expected, rounding=0):
         """A density that is not finite rules its point out, whatever its value."""
