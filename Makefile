@@ -6,7 +6,7 @@ BIN := .venv/bin
 READY := .venv/ready
 
 STUDIES := growth_coverage growth_agreement growth_contrasts "plate_reading fit" river_coverage \
-	proportion_files proportion_coverage criteria_choice residual_calibration sources_calibration \
+	proportion_files proportion_agreement proportion_coverage criteria_choice residual_calibration sources_calibration \
 	sources_daghestan redress_coverage
 BENCHMARKS := features growth_speed growth_report plate_reading river_speed proportion_speed "criteria_choice speed" \
 	residual_speed sources_speed sources_doubleml redress_speed batch_scale

@@ -98,7 +98,8 @@ def custom() -> None:
         seconds += time.perf_counter() - start
         points = np.stack([trace.posterior[rv.name] for rv in plain.free_RVs], axis=2)
         passed += all(
-            check.passed for check in check_chains(points, trace.sample_stats["diverging"].to_numpy())
+            check.passed
+            for check in check_chains(points, {"diverging": trace.sample_stats["diverging"].to_numpy()})
         )
         medians.append(float(trace.posterior["ec50"].median()))
     rows = [

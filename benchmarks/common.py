@@ -8,6 +8,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 import tailwright as tw
@@ -27,6 +28,24 @@ def two_plates() -> pd.DataFrame:
     """The raw readings of plates N1 and T1 of Miki et al. (2018)."""
     table = tw.read_table(shared_file("growth/tidy_ecoplate_miki.csv"))
     return table[table["plate"].isin(["N1", "T1"])]
+
+
+def the_558_curves() -> pd.DataFrame:
+    """All six plates."""
+    table = tw.read_table(shared_file("growth/tidy_ecoplate_miki.csv"))
+    return tw.subtract_controls(table, CONTROLS, time="time_h", response="od")
+
+
+def distance(fit: tw.Fit, reference: tw.Fit) -> float:
+    """The furthest that any quantity's 5%, 50% or 95% point lies from its level, in the reference's probability."""
+    levels, ours, theirs = np.array([0.05, 0.5, 0.95]), fit.draws().dropna(axis=1), reference.draws()
+    worst = 0.0
+    for name in ours:
+        points, ordered = np.quantile(ours[name], levels, method="nearest"), np.sort(theirs[name])
+        # A lag of zero is a point mass, which spans a range of levels.
+        below, up_to = (np.searchsorted(ordered, points, side) / len(ordered) for side in ("left", "right"))
+        worst = max(worst, np.maximum(below - levels, levels - up_to).max())
+    return worst
 
 
 def the_186_curves() -> pd.DataFrame:

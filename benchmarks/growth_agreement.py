@@ -1,65 +1,54 @@
-"""The importance sampler and ADVI against long NUTS runs, on the 186 curves."""
+"""The importance sampler and ADVI against long NUTS runs, on the 558 curves."""
 
 from dataclasses import replace
 
 import numpy as np
 
 import tailwright as tw
-from benchmarks.common import show, the_186_curves
+from benchmarks.common import distance, show, the_558_curves
 from tailwright.fitting.posterior import fit_case
 from tailwright.inference.options import Options
 
 BY = ["plate", "well"]
-QUANTITIES = ["height", "lag", "max_slope"]
-LEVELS = np.array([0.05, 0.5, 0.95])
-TOLERANCE = 0.05
+RUNS = [("auto", 1), ("auto", 2), ("auto", 3), ("advi", 1)]
+NEAR, FAR = 0.05, 0.1
 
 
-def distance(fit: tw.Fit, reference: tw.Fit) -> float:
-    """The furthest that a 5%, 50% or 95% point lies from its level, in the reference's probability."""
-    ours, theirs = fit.draws(), reference.draws()
-    worst = 0.0
-    for name in QUANTITIES:
-        points, ordered = np.quantile(ours[name], LEVELS), np.sort(theirs[name])
-        # A lag of zero is a point mass, which spans a range of levels.
-        below, up_to = (np.searchsorted(ordered, points, side) / len(ordered) for side in ("left", "right"))
-        worst = max(worst, np.maximum(below - LEVELS, LEVELS - up_to).max())
-    return worst
-
-
-def rerun(fit: tw.Fit, method: str, draws: int) -> tw.Fit:
-    """The same case, with the priors that it had in its batch."""
-    posterior = fit_case(fit.model, fit.case, Options(method, draws=draws), np.random.default_rng(3))
+def longer_nuts(fit: tw.Fit) -> tw.Fit:
+    """The same case, with the priors that it had in its batch. Chains cross between modes only now and then."""
+    posterior = fit_case(fit.model, fit.case, Options("nuts", draws=200_000), np.random.default_rng(3))
     return replace(fit, posterior=posterior)
 
 
 def main() -> None:
-    curves = the_186_curves()
-    for noise in ("independent", "correlated"):
+    curves = the_558_curves()
+    for noise in ("correlated", "independent"):
         model = tw.Gompertz("time_h", noise=noise)
-        nuts = tw.fit_each(model, curves, BY, method="nuts", draws=12_000, seed=2)
-        totals, exceptions = [], []
-        for method in ("auto", "advi"):
-            batch = tw.fit_each(model, curves, BY, method=method, seed=1)
+        nuts = tw.fit_each(model, curves, BY, method="nuts", draws=12_000, seed=4)
+        totals, exceptions, longer = [], [], {}
+        for method, seed in RUNS:
+            batch = tw.fit_each(model, curves, BY, method=method, seed=seed)
             gaps = {key: distance(batch[key], nuts[key]) for key in batch if batch[key].reliable}
-            agree = sum(gap <= TOLERANCE for gap in gaps.values())
-            totals.append({"method": method, "reliable": len(gaps), "of those, agree with NUTS": agree})
-            for key in (key for key, gap in gaps.items() if gap > TOLERANCE):
-                # Far longer runs of both kinds say which of the two was wrong.
-                longer, arbiter = rerun(nuts[key], "nuts", 60_000), rerun(nuts[key], "importance", 40_000)
+            for key in [key for key, gap in gaps.items() if gap > FAR]:
+                if key not in longer:
+                    longer[key] = longer_nuts(nuts[key])
+                first, gaps[key] = gaps[key], distance(batch[key], longer[key])
                 exceptions.append(
                     {
                         "method": method,
+                        "seed": seed,
                         "well": " ".join(key),
-                        "shape": batch[key].shape,
-                        "from NUTS": gaps[key],
+                        "from NUTS": first,
                         "NUTS passed": nuts[key].reliable,
-                        "from longer NUTS": distance(batch[key], longer),
-                        "from longer importance": distance(batch[key], arbiter),
+                        "from longer NUTS": gaps[key],
+                        "that passed": longer[key].reliable,
                     }
                 )
-        show(f"{noise} errors (NUTS passed its checks on {nuts.status()['reliable'].sum()} of 186)", totals)
-        show("Exceptions", exceptions)
+            sizes = np.array(list(gaps.values()))
+            counts = {"reliable": len(sizes), f"within {NEAR}": (sizes <= NEAR).sum(), "largest": sizes.max()}
+            totals.append({"method": method, "seed": seed, **counts})
+        show(f"{noise} errors (NUTS passed its checks on {nuts.status()['reliable'].sum()} of 558)", totals)
+        show(f"Further than {FAR} from the first NUTS run", exceptions)
 
 
 if __name__ == "__main__":

@@ -18,7 +18,7 @@ BY = ["plate", "well"]
 
 def passes(runs: list[tuple[np.ndarray, np.ndarray]]) -> int:
     """The peers are checked as our NUTS is, but outside their timings."""
-    return sum(all(check.passed for check in check_chains(*run)) for run in runs)
+    return sum(all(check.passed for check in check_chains(points, {"diverging": d})) for points, d in runs)
 
 
 def nutpie_loop(model: tw.Gompertz, cases: list) -> tuple[float, int]:

@@ -1,10 +1,14 @@
 """What a sampler hands to the diagnostics, and the verdict that comes back."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
 
 from tailwright.numerals import formatted
+
+MAX_SHARE_AT_MAX_DEPTH = 0.05  # of NUTS's draws
+UNVISITED = "probable discrete values that no chain reached"
 
 
 @dataclass(frozen=True)
@@ -17,6 +21,13 @@ class Sample:
     measures: dict[str, float] = field(default_factory=dict)
     sample_stats: dict[str, np.ndarray] = field(default_factory=dict)
     discrete: np.ndarray | None = None  # for each parameter, if any is
+    # For a measure, the (parameter, point) places where the method fell short.
+    trouble: dict[str, np.ndarray] = field(default_factory=dict)
+
+    @property
+    def is_chains(self) -> bool:
+        """Or else it was resampled from weighted points."""
+        return self.method in ("nuts", "compound")
 
 
 def check_value(value: float, unlike: str = "") -> str:
@@ -52,6 +63,7 @@ class Attempt:
     checks: tuple[Check, ...] = ()
     error: str = ""
     seconds: float = field(default=0.0, compare=False)  # of sampling, for NUTS
+    culprits: Sequence[str] = field(default=(), compare=False)  # the quantities to blame for a failed fit
 
     @property
     def passed(self) -> bool:

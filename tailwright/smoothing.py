@@ -1,6 +1,15 @@
 """Pareto-smoothed importance weights, which both inference and diagnostics use."""
 
+from math import log10
+
 import numpy as np
+
+TIE, FEWEST_IN_TAIL = 1e-9, 4
+
+
+def max_pareto_k(count: int) -> float:
+    """The largest k at which this many smoothed weights can be trusted, as in ArviZ."""
+    return min(1 - 1 / log10(count), 0.7)
 
 
 def normalise(log_weights: np.ndarray) -> np.ndarray:
@@ -18,11 +27,15 @@ def pareto_smooth(log_weights: np.ndarray) -> tuple[np.ndarray, float]:
     length = int(np.ceil(min(len(weights) / 5, 3 * np.sqrt(len(weights)))))
     largest = np.argpartition(weights, -length - 1)[-length - 1 :]
     largest = largest[np.argsort(weights[largest])]
-    cutoff, tail = weights[largest[0]], largest[1:]
-    excess = weights[tail] - cutoff
-    if excess[-1] < 1e-9:  # equal weights: the proposal is exact
-        return weights / weights.sum(), 0.0
-    if excess[length // 4 - 1] < 1e-100:  # a few points carry everything
+    cutoff = weights[largest[0]]
+    # Weights that tie with the cutoff, as those of repeated draws or discrete unknowns do, are not in the tail.
+    tail = largest[weights[largest] > cutoff * (1 + TIE)]
+    excess, length = weights[tail] - cutoff, len(tail)
+    if (np.diff(excess) > TIE * excess[1:]).sum() < FEWEST_IN_TAIL:
+        # So few values have no shape. What matters is whether a few points carry everything.
+        is_even = weights.sum() ** 2 / (weights @ weights) > min(len(weights) / 10, 100)
+        return weights / weights.sum(), 0.0 if is_even else np.inf
+    if excess[max(length // 4 - 1, 0)] < 1e-100:
         return weights / weights.sum(), np.inf
     shape, scale = _fit_generalised_pareto(excess)
     levels = (np.arange(length) + 0.5) / length

@@ -44,13 +44,16 @@ def compiled(name, q):
     outputs = {
         "logp": [logp],
         "logcdf": [pm.logcdf(distribution, y)],
+        "logccdf": [pm.logccdf(distribution, y)],
         "gradient": pt.grad(logp.sum(), inputs),
     }
     return {key: Program([y, *inputs], value).bind({}) for key, value in outputs.items()}
 
 
 def evaluate(name, q, what, y, values):
-    return np.squeeze(compiled(name, q)[what](np.atleast_1d(np.asarray(y, float)), *map(np.array, values)))
+    return np.squeeze(
+        compiled(name, q)[what](np.atleast_1d(np.asarray(y, float)), *(np.array(v, float) for v in values))
+    )
 
 
 @every_family
@@ -123,6 +126,31 @@ def test_densities_match_their_definitions_in_scipy():
         np.testing.assert_allclose(
             evaluate(name, q, "logp", y, [eta, rho, *shapes]), np.log(density), rtol=1e-7
         )
+
+
+@every_family
+@parameters
+def test_the_two_tails_sum_to_one(name, q, eta, spread, shape):
+    values, y = values_of(name, eta, spread, shape), [0, 0.01, 0.4, 0.99, 1]
+    tails = [np.exp(evaluate(name, q, tail, y, values)) for tail in ("logcdf", "logccdf")]
+    np.testing.assert_allclose(sum(tails), 1, atol=1e-9)
+
+
+@pytest.mark.parametrize("rho", [30, 300, 3000, 30_000])
+def test_the_beta_tails_stay_right_far_beyond_what_a_probability_can_hold(rho):
+    a, b, y = 0.6 * rho, 0.4 * rho, np.linspace(0, 0.05, 200_001)[1:]
+    below = special.logsumexp(stats.beta.logpdf(y - y[0] / 2, a, b)) + np.log(y[0])
+    eta = special.logit(0.6)
+    assert evaluate("beta", 0.5, "logcdf", 0.05, [eta, rho]) == pytest.approx(below, abs=0.01)
+    assert evaluate("beta", 0.5, "logccdf", 0.95, [-eta, rho]) == pytest.approx(below, abs=0.01)
+
+
+@pytest.mark.parametrize("name", ["beta", "rectangular_beta"])
+@pytest.mark.parametrize("mean", [1e-12, 1e-20, 1e-100])
+def test_a_beta_of_tiny_values_is_the_gamma_that_it_tends_to(name, mean):
+    y, shapes = mean * np.array([0.5, 1, 2]), [0.0] * (name != "beta")
+    logp = evaluate(name, 0.5, "logp", y, [np.log(mean), 7 / mean, *shapes])
+    np.testing.assert_allclose(logp, stats.gamma.logpdf(y, 7, scale=mean / 7), atol=1e-8)
 
 
 def test_a_family_in_a_users_own_model():

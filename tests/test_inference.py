@@ -2,7 +2,6 @@
 
 import _thread
 import threading
-from types import SimpleNamespace
 
 import arviz as az
 import numpy as np
@@ -13,8 +12,8 @@ from scipy import stats
 import tailwright as tw
 from tailwright.diagnostics.convergence import check_chains
 from tailwright.fitting.posterior import intervals
-from tailwright.inference.nuts import efforts
-from tailwright.inference.options import Options
+from tailwright.inference.chains import Chains
+from tailwright.inference.nuts import FIRST, next_effort
 
 READINGS = np.random.default_rng(0).normal(3000, 200, 15)
 
@@ -130,14 +129,17 @@ def test_nuts_retries_a_funnel_and_then_says_that_it_failed():
     with pm.Model() as model:
         pm.Normal("x", 0, pm.LogNormal("scale", 0, 6), shape=8)
     fit = tw.fit(model, method="nuts", draws=1000, seed=1)
-    assert len(fit.attempts) == 3
+    assert len(fit.attempts) > 1
     assert not fit.reliable
+    assert fit.final_attempt.culprits[0] == "scale"
     assert "No answer" in repr(fit)
 
 
 @pytest.mark.parametrize(("share", "reliable"), [(0.3, False), (1e-6, True)])
 def test_nuts_leaves_a_mode_only_if_its_mass_is_negligible(share, reliable, monkeypatch):
-    monkeypatch.setattr("tailwright.inference.nuts._starts", lambda *_: np.array([[-3.0, 0.1], [3.0, 0.1]]))
+    monkeypatch.setattr(
+        "tailwright.inference.nuts.choose_starts", lambda *_: np.array([[-3.0, 0.1], [3.0, 0.1]])
+    )
     fits = [tw.fit(two_modes(share, spread=1), method="nuts", draws=2000, seed=seed) for seed in (1, 2)]
     split = [fit for fit in fits if not fit.attempts[0].passed]
     assert split
@@ -199,7 +201,7 @@ def test_models_that_cannot_be_fitted_are_named():
 def test_chain_checks(spoil, failing):
     points, diverging = np.random.default_rng(0).normal(size=(4, 1000, 3)), np.zeros((4, 1000), bool)
     spoil(points, diverging)
-    failed = {check.name for check in check_chains(points, diverging) if not check.passed}
+    failed = {check.name for check in check_chains(points, {"diverging": diverging}) if not check.passed}
     assert failed - {"tail effective sample size"} == failing
 
 
@@ -207,18 +209,17 @@ def test_a_retry_cannot_lose_a_mode_that_an_earlier_run_found():
     with pm.Model() as model:
         pm.Normal("y", pm.Normal("a", 0, 100) ** 2, 0.1, observed=[25, 25.1])
     fits = [tw.fit(model, method="nuts", seed=seed) for seed in (1, 2, 3)]
-    assert any(not fit.attempts[0].passed for fit in fits)
-    assert all(fit.reliable == fit.attempts[0].passed for fit in fits)
+    # The chains start far apart, so some start in each mode. One retry shows that longer ones would not help.
+    assert [(fit.reliable, len(fit.attempts)) for fit in fits] == [(False, 2)] * 3
+    assert all("The trouble is in a." in repr(fit) for fit in fits)
     # Each chain carried on from its own end.
     assert all((np.ptp(fit.posterior.variables["a"], axis=1) < 1).all() for fit in fits)
 
 
 def test_steps_that_cured_divergences_stay_as_small():
-    diverged, targets = [], []
-    for effort, _ in efforts(SimpleNamespace(size=5), Options(), diverged):
-        targets.append(effort.target_accept)
-        diverged.append(not diverged)
-    assert targets == [0.85, 0.95, 0.95]
+    diverged, smooth = (Chains(np.zeros((4, 9, 1)), {"diverging": np.full((4, 9), d)}) for d in (True, False))
+    second = next_effort(FIRST, 0, diverged)
+    assert [second.target_accept, next_effort(second, 1, smooth).target_accept] == [0.95, 0.95]
 
 
 def test_a_constant_has_itself_as_its_interval():

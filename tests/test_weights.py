@@ -9,7 +9,7 @@ from scipy import stats
 
 from tailwright.inference.mixture import Mixture, degrees_of_freedom
 from tailwright.inference.weights import effective_size, raise_power, resample
-from tailwright.smoothing import normalise, pareto_smooth
+from tailwright.smoothing import max_pareto_k, normalise, pareto_smooth
 
 seeds = st.integers(0, 2**32)
 
@@ -66,6 +66,31 @@ def test_pareto_smoothing_matches_arviz(seed, spread):
 def test_pareto_k_at_the_extremes():
     assert pareto_smooth(np.zeros(1000))[1] == 0
     assert pareto_smooth(np.r_[0.0, np.full(999, -np.inf)])[1] == np.inf
+
+
+@given(seeds, st.integers(2, 400))
+def test_ties_alone_do_not_raise_pareto_k(seed, distinct):
+    rng = np.random.default_rng(seed)
+    log_weights = rng.choice(rng.uniform(0, 1, distinct), 2000) + rng.normal(0, 1e-15, 2000)
+    weights, k = pareto_smooth(log_weights)
+    assert k < 0.7
+    np.testing.assert_allclose(weights, normalise(log_weights), rtol=0.25)
+
+
+def test_ties_do_not_hide_a_heavy_tail():
+    heavy = -1.2 * np.log(np.random.default_rng(0).random(1000))
+    assert pareto_smooth(np.repeat(heavy, 3))[1] > 0.7
+    assert pareto_smooth(np.r_[np.full(3, 20.0), np.zeros(997)])[1] > 0.7
+
+
+@pytest.mark.parametrize(("count", "limit"), [(100, 0.5), (1000, 2 / 3), (100_000, 0.7)])
+def test_the_limit_on_pareto_k_is_lower_for_few_draws(count, limit):
+    assert max_pareto_k(count) == pytest.approx(limit)
+
+
+def test_the_power_stays_low_when_few_points_are_possible():
+    gain = np.array([-5e3, -7e3, -1e4, -1e80, -1e200])
+    assert effective_size(normalise(raise_power(np.zeros(5), gain, 0.0) * gain)) > 4
 
 
 @given(seeds, st.integers(1, 500))

@@ -4,29 +4,56 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from tailwright.checks import Check, Sample
+from tailwright.checks import MAX_SHARE_AT_MAX_DEPTH, UNVISITED, Check, Sample
+from tailwright.smoothing import max_pareto_k
 
 MAX_RHAT = 1.01
 MIN_CHAIN_ESS = 400
+MIN_BFMI = 0.3
 # Weighted samples are cheap, and 1,000 puts a median within 0.05 in probability 99.8% of the time.
 MIN_WEIGHTED_ESS = 1000
-MAX_PARETO_K = 0.7
-# One normal leaves more of a posterior unseen than an adapted mixture, so ADVI gets the stricter limit.
+# One normal leaves more of a posterior unseen than an adapted mixture, so ADVI gets a stricter limit.
 MAX_PARETO_K_ADVI = 0.5
-MIN_MASS_FOUND_TWICE = 0.9
-MIN_MASS_REACHED = 0.98
+# The longest run is a few times the one before, which cannot make up for this much.
+HOPELESS_ESS, HOPELESS_DIVERGENCES = 20, 0.05
+
+# For each measure that a method may report: its name, and its lowest and highest passing values.
+LIMITS: dict[str, tuple[str, float | None, float | None]] = {
+    "effective_size": ("effective sample size", MIN_WEIGHTED_ESS, None),
+    "pareto_k": ("Pareto k", None, None),  # its limit depends on the sample's size
+    "distinct_values": ("fewest distinct values of a parameter", 400, None),
+    "drift": ("drift under a Metropolis step, in standard errors", None, 5),
+    "mass_found_twice": ("share of the posterior that two searches found", 0.9, None),
+    "mass_missed": ("share of the posterior that a further search found missing", None, 0.01),
+    "mass_reached": ("share of the posterior within its reach", 0.98, None),
+    "unconverged": ("optimisations left unfinished", None, 0),
+    "rival_optima": ("rival optima", None, 0),
+    "unvisited_values": (UNVISITED, None, 0),
+}
 
 
 def judge(sample: Sample) -> tuple[Check, ...]:
-    if "diverging" in sample.sample_stats:
-        return check_chains(sample.points, sample.sample_stats["diverging"], sample.discrete)
-    return check_weights(sample.measures, MAX_PARETO_K_ADVI if sample.method == "advi" else MAX_PARETO_K)
+    of_chains = check_chains(sample.points, sample.sample_stats, sample.discrete) if sample.is_chains else ()
+    return (*of_chains, *(_check_measure(sample, key) for key in LIMITS if key in sample.measures))
+
+
+def failed_measures(sample: Sample) -> list[str]:
+    return [key for key in LIMITS if key in sample.measures and not _check_measure(sample, key).passed]
+
+
+def _check_measure(sample: Sample, key: str) -> Check:
+    name, lowest, highest = LIMITS[key]
+    if key == "pareto_k":
+        highest = max_pareto_k(int(sample.measures["weighted_points"]))
+        highest = min(highest, MAX_PARETO_K_ADVI) if sample.method == "advi" else highest
+    value = sample.measures[key]
+    return _at_most(name, value, highest or 0) if lowest is None else _at_least(name, value, lowest)
 
 
 def check_chains(
-    points: np.ndarray, diverging: np.ndarray, discrete: np.ndarray | None = None
+    points: np.ndarray, stats: Mapping[str, np.ndarray], discrete: np.ndarray | None = None
 ) -> tuple[Check, ...]:
-    """Rank-normalised R-hat and effective sizes of the worst parameter in (chain, draw, parameter)."""
+    """The worst parameter of (chain, draw, parameter), and whichever of NUTS's (chain, draw) statistics are given."""
     from tailwright.diagnostics.mixing import mixing, mixing_of_counts
 
     if discrete is None:
@@ -35,34 +62,42 @@ def check_chains(
         rhat, bulk, tail = np.hstack(
             [mixing(points[..., ~discrete]), mixing_of_counts(points[..., discrete])]
         )
-    return (
+    checks = [
         _at_most("R-hat", rhat.max(), MAX_RHAT),
         _at_least("bulk effective sample size", bulk.min(), MIN_CHAIN_ESS),
         _at_least("tail effective sample size", tail.min(), MIN_CHAIN_ESS),
-        _at_most("divergences", diverging.sum(), 0),
-    )
+    ]
+    if "diverging" in stats:
+        checks.append(_at_most("divergences", stats["diverging"].sum(), 0))
+    if "reached_max_treedepth" in stats:
+        share = stats["reached_max_treedepth"].mean()
+        checks.append(_at_most("share of draws at the maximum tree depth", share, MAX_SHARE_AT_MAX_DEPTH))
+    if "energy" in stats:
+        checks.append(_at_least("E-BFMI", bfmi(stats["energy"]).min(), MIN_BFMI))
+    return tuple(checks)
 
 
-def check_weights(measures: Mapping[str, float], max_pareto_k: float) -> tuple[Check, ...]:
-    rules = {
-        "effective_size": (_at_least, "effective sample size", MIN_WEIGHTED_ESS),
-        "pareto_k": (_at_most, "Pareto k", max_pareto_k),
-        "mass_found_twice": (
-            _at_least,
-            "share of the posterior that two searches found",
-            MIN_MASS_FOUND_TWICE,
-        ),
-        "mass_reached": (_at_least, "share of the posterior within its reach", MIN_MASS_REACHED),
-        "unconverged": (_at_most, "optimisations left unfinished", 0),
-        "rival_optima": (_at_most, "rival optima", 0),
-    }
-    return tuple(
-        rule(name, measures[key], limit) for key, (rule, name, limit) in rules.items() if key in measures
+def bfmi(energy: np.ndarray) -> np.ndarray:
+    """For each chain of (chain, draw): how far fresh momenta move the energy, against how far it ranges."""
+    with np.errstate(all="ignore"):
+        return np.square(np.diff(energy, axis=1)).mean(axis=1) / energy.var(axis=1, ddof=1)
+
+
+def is_hopeless(sample: Sample, checks: tuple[Check, ...]) -> bool:
+    """Whether chains fall so far short that a longer run would only take longer to fail."""
+    if not sample.is_chains:
+        return False
+    _, bulk, *_ = checks
+    diverging = sample.sample_stats.get("diverging", np.zeros(1))
+    return bool(
+        not bulk.value >= HOPELESS_ESS
+        or diverging.mean() > HOPELESS_DIVERGENCES
+        or sample.measures.get("unvisited_values")
     )
 
 
 def _at_most(name: str, value: float, limit: float) -> Check:
-    return Check(name, float(value), bool(value <= limit), f"at most {limit:g}" if limit else "none")
+    return Check(name, float(value), bool(value <= limit), f"at most {limit:.3g}" if limit else "none")
 
 
 def _at_least(name: str, value: float, limit: float) -> Check:

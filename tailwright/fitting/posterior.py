@@ -1,13 +1,13 @@
 """Fit one prepared case: the single path that `fit`, `fit_each` and every worker take."""
 
 from collections.abc import Hashable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from tailwright.checks import Attempt, SamplingError
-from tailwright.diagnostics.convergence import judge
+from tailwright.diagnostics.convergence import is_hopeless, judge
 from tailwright.fitting.impossible import refuse_impossible_values
 from tailwright.inference.options import Options
 from tailwright.models.contract import Case, Draws, Findings, Model
@@ -79,7 +79,7 @@ def fit_case(model: Model, case: Case, options: Options, rng: np.random.Generato
 
     density = Density(compile_model(model, case), case.inputs, model.standardised)
     try:
-        sample, attempts = find_posterior(density, options, judge, rng)
+        sample, attempts = find_posterior(density, options, judge, is_hopeless, rng)
     except SamplingError:
         refuse_impossible_values(case, density, rng)
         raise
@@ -94,6 +94,15 @@ def fit_case(model: Model, case: Case, options: Options, rng: np.random.Generato
         if "logp" in sample.sample_stats
         else density.logp(sample.points[0, :1].T)[0]
     )
+    if not any(attempt.passed for attempt in attempts):
+        from tailwright.fitting.culprits import find_culprits
+
+        def quantities_at(points: np.ndarray) -> Draws:
+            return model.quantities(case, merge_chains(density.constrain(points.T[None], case.latent)))
+
+        culprits = find_culprits(sample, model.quantities(case, merge_chains(variables)), quantities_at)
+        last = max(number for number, attempt in enumerate(attempts) if not attempt.error)
+        attempts[last] = replace(attempts[last], culprits=culprits)
     summary = summarise(model, case, variables)
     return Posterior(variables, sample.sample_stats, attempts, **summary, latent=latent, witness=float(logp))
 

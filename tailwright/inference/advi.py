@@ -13,9 +13,11 @@ from scipy.linalg import solve_triangular
 from scipy.optimize import minimize
 
 from tailwright.checks import Sample, SamplingError
+from tailwright.inference.audit import audit_draws, sound_logp
 from tailwright.inference.density import Density
-from tailwright.inference.importance import COVERED, DRAWS, importance, suits_importance
+from tailwright.inference.importance import COVERED, DRAWS, heaviest_points, importance, suits_importance
 from tailwright.inference.options import Options
+from tailwright.inference.scouts import Points
 from tailwright.inference.weights import effective_size, log_mean, resample
 from tailwright.smoothing import normalise, pareto_smooth
 
@@ -129,27 +131,37 @@ def _weigh(
     z = rng.standard_normal((size, count)) / np.sqrt(rng.chisquare(df, count) / df)
     points = best.centre[:, None] + best.stretch(z)
 
-    def log_weight(points: np.ndarray) -> np.ndarray:
-        return density.logp(points) + (df + size) / 2 * np.log1p(
-            (best.standardise(points) ** 2).sum(axis=0) / df
-        )
+    def log_proposal(points: np.ndarray) -> np.ndarray:
+        return -(df + size) / 2 * np.log1p((best.standardise(points) ** 2).sum(axis=0) / df)
 
-    log_weights = log_weight(points)
+    logp = sound_logp(density, points)
+    if not np.isfinite(logp).any():
+        raise SamplingError("the model's density is not finite at the points tried")
+    log_weights = logp - log_proposal(points)
     weights, pareto_k = pareto_smooth(log_weights)
     rivals = [
         fit
         for fit in fits
         if np.abs(best.standardise(fit.centre[:, None])).max() > 3 and fit.bound > best.bound - RIVAL_GAP
     ]
+    chosen = Points(points, logp).take(resample(weights, draws, rng))
     measures = {
         "effective_size": effective_size(normalise(log_weights)),
         "pareto_k": pareto_k,
+        "weighted_points": float(count),
         "unconverged": float(not best.converged),
         "rival_optima": float(len(rivals)),
+        **audit_draws(density.logp, chosen, rng),
     }
+    trouble = heaviest_points(points, log_weights)
+    trouble["rival_optima"] = np.reshape([fit.centre for fit in rivals], (-1, size)).T
     if suits_importance(density):
-        # Pareto k cannot see mass that no draw came near. With few parameters, an audit for it is cheap.
-        audit = next(importance(density, rng, Options())).points[0].T.copy()
-        measures["mass_reached"] = float(np.mean(log_weight(audit) - log_mean(log_weights) < np.log(COVERED)))
+        # Pareto k cannot see mass that no draw came near. With few parameters, another method's draws show it.
+        other = next(importance(density, rng, Options()))
+        probes = other.points[0].T.copy()
+        reached = density.logp(probes) - log_proposal(probes) - log_mean(log_weights) < np.log(COVERED)
+        measures["mass_reached"] = float(reached.mean())
+        measures["mass_missed"] = other.measures["mass_missed"]
+        trouble |= {"mass_reached": probes[:, ~reached], "mass_missed": other.trouble["mass_missed"]}
     settings = f"{family}, best of {len(fits)} start{'s' * (len(fits) > 1)}"
-    return Sample("advi", settings, points[:, resample(weights, draws, rng)].T[None], measures)
+    return Sample("advi", settings, chosen.values.T[None], measures, trouble=trouble)

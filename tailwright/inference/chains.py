@@ -20,7 +20,8 @@ from tailwright.checks import SamplingError
 from tailwright.inference.native import NativeData, NativeDensity, store_point
 
 CHAINS = 4
-KEPT_STATS = ("diverging", "energy", "logp", "n_steps", "step_size")
+MAX_DEPTH = 10
+KEPT_STATS = ("diverging", "energy", "logp", "n_steps", "step_size", "maxdepth_reached")
 
 
 @cache
@@ -36,7 +37,21 @@ def _core() -> Any:
 class Tuning(NamedTuple):
     target_accept: float
     steps: int
-    most_doublings: int
+    max_depth: int
+    low_rank: bool = False  # whether the metric learns correlations
+
+
+class Chains(NamedTuple):
+    points: np.ndarray  # chain, draw, parameter
+    stats: dict[str, np.ndarray]  # chain, draw
+
+    def share(self, event: str) -> float:
+        """Of the draws, for an event that the sampler may not record."""
+        return float(np.mean(self.stats.get(event, 0)))
+
+    def continued_by(self, more: "Chains") -> "Chains":
+        stats = {name: np.hstack([values, more.stats[name]]) for name, values in self.stats.items()}
+        return Chains(np.hstack([self.points, more.points]), stats)
 
 
 def run_chains(
@@ -48,8 +63,8 @@ def run_chains(
     seed: int,
     draws: int,
     report: Callable[[int], object] | None = None,
-) -> tuple[np.ndarray, dict[str, np.ndarray]]:
-    """Points of (chain, draw, parameter), and the sampler's statistics. `report` is told the steps done so far.
+) -> Chains:
+    """`report` is told the steps done so far.
 
     Chains start at random among `starts`, unless there is exactly one for each.
     """
@@ -75,12 +90,15 @@ def run_chains(
     points = np.stack(
         [pyarrow.array(chain["point"]).flatten().to_numpy().reshape(-1, size)[tune:] for chain in chains]
     )
-    return points, {
+    stats = {
         name: np.stack(
             [pyarrow.array(chain[name]).to_numpy(zero_copy_only=False)[tune:] for chain in statistics]
         )
         for name in KEPT_STATS
     }
+    # A depth that was lowered on purpose is meant to be reached.
+    stats["reached_max_treedepth"] = stats.pop("maxdepth_reached") & (tuning.max_depth >= MAX_DEPTH)
+    return Chains(points, stats)
 
 
 def _sample(
@@ -107,14 +125,14 @@ def _sample(
         start,
         None,
     )
-    settings = core.PyNutsSettings.Diag(seed)
+    settings = core.PyNutsSettings.LowRank(seed) if tuning.low_rank else core.PyNutsSettings.Diag(seed)
     settings.update(
         {
             "num_chains": CHAINS,
             "num_tune": tuning.steps,
             "num_draws": draws,
             "target_accept": tuning.target_accept,
-            "maxdepth": tuning.most_doublings,
+            "maxdepth": tuning.max_depth,
         }
     )
     callback: Any = (lambda chains: report(sum(chain.finished_draws for chain in chains))) if report else None

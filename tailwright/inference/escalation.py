@@ -13,7 +13,11 @@ from tailwright.inference.options import MAX_VALUES, Options
 
 
 def find_posterior(
-    density: Density, options: Options, judge: Callable[[Sample], tuple[Check, ...]], rng: np.random.Generator
+    density: Density,
+    options: Options,
+    judge: Callable[[Sample], tuple[Check, ...]],
+    is_hopeless: Callable[[Sample, tuple[Check, ...]], bool],
+    rng: np.random.Generator,
 ) -> tuple[Sample, list[Attempt]]:
     """The first sample that passes, or else the last one made, and a record of every attempt."""
     if (draws := options.draws or DRAWS) * density.size > MAX_VALUES:
@@ -24,15 +28,17 @@ def find_posterior(
     attempts: list[Attempt] = []
     sample = None
     for method in _plan(density, options):
+        was_hopeless = False
         try:
             for sample in _samples(method, density, rng, options, earlier=sample):  # noqa: B020
-                attempts.append(
-                    Attempt(
-                        method, sample.settings, judge(sample), seconds=sample.measures.get("seconds", 0.0)
-                    )
-                )
+                checks, seconds = judge(sample), sample.measures.get("seconds", 0.0)
+                attempts.append(Attempt(sample.method, sample.settings, checks, seconds=seconds))
                 if attempts[-1].passed:
                     return sample, attempts
+                # One retry may still cure a bad start or bad tuning.
+                if was_hopeless and is_hopeless(sample, checks):
+                    break
+                was_hopeless = is_hopeless(sample, checks)
         except SamplingError as error:
             attempts.append(Attempt(method, "", error=str(error)))
     if sample is None:
@@ -63,12 +69,6 @@ def _samples(
         from tailwright.inference.advi import advi  # SciPy's optimisers are slow to import
 
         return advi(density, rng, options)
-    if method == "compound":
-        from tailwright.inference.compound import compound
-
-        return compound(density, rng, options)
     if method == "importance":
         return importance(density, rng, options)
-    # Chains that start in all the modes found so far will disagree if they cannot move between them.
-    starts = earlier.points[0] if earlier and earlier.method == "importance" else None
-    return nuts(density, rng, options, starts)
+    return nuts(density, rng, options, earlier)

@@ -2,20 +2,23 @@
 
 Independent searches each carry a mixture of t distributions from the prior to the posterior by
 raising the likelihood's power. Their mixtures are pooled, and refined while the final points are drawn.
-Effective size cannot see a missed mode, so two searches must each account for most of the mass.
+Weights cannot see a missed mode, so two searches must each account for most of the mass, and scouts look for more.
 """
 
 from collections import deque
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
 from tailwright.checks import Sample, SamplingError
+from tailwright.inference.audit import PROBES, audit_draws, sound_logp, without_rounding_noise
 from tailwright.inference.density import Density
 from tailwright.inference.mixture import Mixture
 from tailwright.inference.newton import find_mode
 from tailwright.inference.options import Options
+from tailwright.inference.scouts import LogDensity, Points, find_missed_mass
 from tailwright.inference.weights import effective_size, log_mean, raise_power, resample
 from tailwright.smoothing import normalise, pareto_smooth
 
@@ -31,6 +34,7 @@ SPARE = 1.25  # the effective size aimed for, as a multiple of the draws kept
 GOOD_PARETO_K = 0.55
 PATIENCE = 4  # stages at full power after which an unsettled search climbs to the mode
 SETTLED = 0.12  # a search ends once this share of its points is effective
+HEAVIEST = 10
 WIDEN = 1.25  # a mixture a little too wide follows curved ridges and finds neighbouring modes
 
 
@@ -127,7 +131,8 @@ def _cap(weights: np.ndarray) -> np.ndarray:
     return np.minimum(weights, 3 / np.sqrt(len(weights)))
 
 
-def _explore(density: Density, effort: Effort, rng: np.random.Generator) -> list[Search]:
+def _explore(density: Density, effort: Effort, rng: np.random.Generator) -> tuple[list[Search], list[Points]]:
+    """The searches, and every point that they evaluated."""
     count = 2 * effort.points * effort.searches
     if density.has_proper_prior:
         origin, points = None, density.scatter(count, rng)
@@ -137,27 +142,32 @@ def _explore(density: Density, effort: Effort, rng: np.random.Generator) -> list
     searches = [
         Search(density, part.copy(), origin, effort, rng) for part in np.hsplit(points, effort.searches)
     ]
+    seen = []
     for _ in range(MAX_STAGES):
         active = [search for search in searches if not search.finished]
         if not active:
             break
         # One call for all searches halves Python's share of the time.
-        terms = density.terms(np.concatenate([search.points for search in active], axis=1))
+        points = np.concatenate([search.points for search in active], axis=1)
+        terms = without_rounding_noise(density, points)
+        seen.append(Points(points, terms.sum(axis=0)))
         width = terms.shape[1] // len(active)
         for index, search in enumerate(active):
             search.advance(terms[:, index * width : (index + 1) * width].copy())
-    return searches
+    return searches, seen
 
 
 def _refine(
-    density: Density, mixture: Mixture, effort: Effort, target: float, rng: np.random.Generator
+    logp_of: LogDensity, mixture: Mixture, effort: Effort, target: float, rng: np.random.Generator
 ) -> Pool:
     """Draw until the sample is large and even enough, weighting all rounds as one mixture."""
-    points, logp = np.empty((density.size, 0)), np.empty(0)
+    points, logp = np.empty((mixture.centres.shape[1], 0)), np.empty(0)
     mixtures, counts = [mixture], [max(10 * effort.points, 2 * int(target))]
     while True:
         new = mixtures[-1].draw(counts[-1], rng)
-        points, logp = np.concatenate([points, new], axis=1), np.concatenate([logp, density.logp(new)])
+        points, logp = np.concatenate([points, new], axis=1), np.concatenate([logp, logp_of(new)])
+        if not np.isfinite(logp).any():
+            raise SamplingError("the model's density is not finite at the points tried")
         log_weights = logp - Mixture.pool(mixtures, counts).logpdf(points)
         raw = normalise(log_weights)
         size = effective_size(raw)
@@ -172,6 +182,12 @@ def _refine(
         counts.append(int(np.clip(len(logp) * (target / size - 1), counts[0] / 2, counts[0])))
 
 
+def heaviest_points(points: np.ndarray, log_weights: np.ndarray) -> dict[str, np.ndarray]:
+    """The places to blame for each measure of uneven weights."""
+    heaviest = points[:, np.argpartition(log_weights, -HEAVIEST)[-HEAVIEST:]]
+    return {"effective_size": heaviest, "pareto_k": heaviest}
+
+
 def suits_importance(density: Density) -> bool:
     return density.size <= FEW_PARAMETERS and density.has_proper_prior
 
@@ -182,24 +198,39 @@ def importance(density: Density, rng: np.random.Generator, options: Options) -> 
         raise SamplingError(f"it handles up to {MAX_PARAMETERS} parameters and the model has {density.size}")
     draws = options.draws or DRAWS
     searched: list[Mixture] = []
-    refined: list[Mixture] = []
+    kept: list[Mixture] = []
+    logp = partial(sound_logp, density)
     for effort in EFFORTS:
-        searches = _explore(density, effort, rng)
+        searches, seen = _explore(density, effort, rng)
         new = [search.mixture for search in searches if search.mixture]
         searched += new
         # A few draws from earlier, broader stages keep the weights bounded in the posterior's tails.
         broad = Mixture.pool([search.broad for search in searches if search.broad])
         pool = _refine(
-            density, Mixture.pool([Mixture.pool([*refined, *new]), broad], [7, 1]), effort, SPARE * draws, rng
+            logp, Mixture.pool([Mixture.pool([*kept, *new]), broad], [7, 1]), effort, SPARE * draws, rng
         )
-        refined = [pool.mixture]
-        chosen = resample(pool.weights, draws, rng)
-        probe = np.ascontiguousarray(pool.points[:, chosen[:500]])
-        posterior = pool.logp[chosen[:500]] - log_mean(pool.log_weights)
-        finders = sum(posterior - mixture.logpdf(probe) < np.log(COVERED) for mixture in searched)
+        final, log_mass = Points(pool.points, pool.logp), log_mean(pool.log_weights)
+        chosen = final.take(resample(pool.weights, draws, rng))
+        probes = chosen.take(np.arange(PROBES))
+        finders = sum(
+            probes.logp - log_mass - mixture.logpdf(probes.values) < np.log(COVERED) for mixture in searched
+        )
+        found_twice = np.greater_equal(finders, 2)
+        missed = find_missed_mass(logp, log_mass, pool.mixture, Points.join([*seen, final]), probes, rng)
         measures = {
             "effective_size": effective_size(normalise(pool.log_weights)),
             "pareto_k": pool.pareto_k,
-            "mass_found_twice": float(np.mean(np.greater_equal(finders, 2))),
+            "weighted_points": float(len(pool.logp)),
+            "mass_found_twice": float(found_twice.mean()),
+            "mass_missed": missed.share,
+            **audit_draws(logp, chosen, rng),
         }
-        yield Sample("importance", effort.name, pool.points[:, chosen].T[None], measures)
+        trouble = heaviest_points(pool.points, pool.log_weights) | {
+            "mass_found_twice": probes.values[:, ~found_twice],
+            "mass_missed": missed.mixture.centres.T if missed.mixture else np.empty((density.size, 0)),
+        }
+        kept = [pool.mixture]
+        if missed.mixture:
+            kept.append(missed.mixture)
+            searched.append(missed.mixture)
+        yield Sample("importance", effort.name, chosen.values.T[None], measures, trouble=trouble)

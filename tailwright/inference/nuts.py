@@ -1,23 +1,24 @@
-"""The No-U-Turn sampler, through nutpie."""
+"""Markov chains, run with ever more effort: nutpie's No-U-Turn sampler, or PyMC's steps where that cannot serve."""
 
+import ctypes
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
-from math import ceil, log2
+from functools import partial
+from math import ceil, e, log2, pi
 
 import numpy as np
 
-from tailwright.checks import Sample
-from tailwright.inference.chains import CHAINS, Tuning, run_chains
+from tailwright.checks import MAX_SHARE_AT_MAX_DEPTH, Sample
+from tailwright.inference.chains import CHAINS, MAX_DEPTH, Chains, Tuning, run_chains
 from tailwright.inference.density import Density
 from tailwright.inference.options import MAX_VALUES, Options
+from tailwright.inference.starts import choose_starts
 from tailwright.progress import progress_bar, waiting
 
 DRAWS = 4000
-STARTS = 40
 NEGLIGIBLE = 6.0  # in log mass: a quarter of a per cent
-MAX_PARAMETERS_FOR_PRIOR_STARTS = 30
-MANY_PARAMETERS, MOST_FOR_15_STEPS = 500, 2500
+MANY_PARAMETERS, MOST_FOR_DEPTH_4 = 500, 2500
 
 
 @dataclass(frozen=True)
@@ -26,85 +27,123 @@ class Effort:
     tune: int
     length: int  # times the draws asked for
     short_paths: bool = False
+    low_rank: bool = False
 
 
 FIRST = Effort(0.85, 400, 1, short_paths=True)
 # Smaller steps cure divergences. Without any, the same time is better spent on longer chains.
 SMALLER_STEPS = (Effort(0.95, 1000, 2), Effort(0.995, 2000, 4))
 LONGER_CHAINS = (Effort(0.85, 400, 3, short_paths=True), Effort(0.9, 1000, 10))
+# Paths reach the maximum depth along narrow ridges, which a metric that learns correlations can follow.
+LOW_RANK = Effort(0.9, 1000, 1, low_rank=True)
 
 
-def efforts(density: Density, options: Options, diverged: list[bool]) -> Iterator[tuple[Effort, int]]:
-    """Each with the draws for a chain, as many as the limit on memory allows. The caller adds to `diverged`."""
-    effort = FIRST
-    for retry in range(3):
-        if retry:
-            # Steps that cured divergences stay as small.
-            harder = (SMALLER_STEPS if diverged[-1] else LONGER_CHAINS)[retry - 1]
-            effort = replace(harder, target_accept=max(harder.target_accept, effort.target_accept))
-        draws = min((options.draws or DRAWS) * effort.length, MAX_VALUES // density.size)
-        yield effort, -(-draws // CHAINS)
+def next_effort(effort: Effort, retry: int, chains: Chains) -> Effort:
+    """For the first retry (0) or the second (1). What cured an earlier fault is kept."""
+    if chains.share("reached_max_treedepth") > MAX_SHARE_AT_MAX_DEPTH and not effort.low_rank:
+        harder = LOW_RANK
+    else:
+        harder = (SMALLER_STEPS if chains.share("diverging") else LONGER_CHAINS)[retry]
+    return replace(
+        harder,
+        target_accept=max(harder.target_accept, effort.target_accept),
+        low_rank=harder.low_rank or effort.low_rank,
+    )
 
 
-def _most_doublings(density: Density, effort: Effort) -> int:
+def _max_depth(density: Density, effort: Effort) -> int:
     """In many nearly standard normal dimensions, 15 steps go most of the way that 31 or 63 would."""
     if not (effort.short_paths and density.standardised and density.size > MANY_PARAMETERS):
-        return 10
+        return MAX_DEPTH
     # Steps shrink as the fourth root of the dimension.
-    return 4 + max(ceil(log2(density.size / MOST_FOR_15_STEPS) / 4), 0)
+    return 4 + max(ceil(log2(density.size / MOST_FOR_DEPTH_4) / 4), 0)
 
 
 def nuts(
-    density: Density, rng: np.random.Generator, options: Options, starts: np.ndarray | None = None
+    density: Density, rng: np.random.Generator, options: Options, earlier: Sample | None = None
 ) -> Iterator[Sample]:
-    """Yield runs with ever smaller steps or longer chains. `starts` are (point, parameter) to begin from."""
-    starts = _starts(density, rng) if starts is None else starts
+    """Yield up to three runs, each of which starts where the last one ended."""
+    starts = choose_starts(density, earlier, rng)
     with waiting(
         "Preparing NUTS. A new kind of model takes up to half a minute to compile.", options.progress
     ):
-        native = density.compiled.native
-    data = native.bind(density.data, density.shapes)
-    restarted = ""
-    diverged: list[bool] = []
-    sound: Sample | None = None  # a run whose only fault was to be too short
-    for effort, draws in efforts(density, options, diverged):
+        run, remarks = _compiled_chains(density, starts[0]), ""
+    if run is None:
+        from tailwright.inference.pymc_chains import run_pymc_chains
+
+        run, starts, remarks = partial(run_pymc_chains, density), starts[:CHAINS], ", run by PyMC"
+    effort = FIRST
+    sound: Chains | None = None  # a run whose only fault was to be too short
+    for retry in range(3):
+        draws = ceil(min((options.draws or DRAWS) * effort.length, MAX_VALUES // density.size) / CHAINS)
         began, more = time.perf_counter(), max(draws - sound.points.shape[1], 1) if sound else draws
-        tuning = Tuning(effort.target_accept, effort.tune, _most_doublings(density, effort))
-        with progress_bar("NUTS", CHAINS * (effort.tune + more), "draws", options.progress) as report:
-            points, stats = run_chains(
-                native, data, starts, tuning, seed=int(rng.integers(2**63)), draws=more, report=report
-            )
-        if sound:
-            points = np.concatenate([sound.points, points], axis=1)
-            stats = {name: np.concatenate([sound.sample_stats[name], stats[name]], axis=1) for name in stats}
-        settings = f"{CHAINS} chains of {draws:,} draws, target acceptance {effort.target_accept}{restarted}"
-        sample = Sample("nuts", settings, points, {"seconds": time.perf_counter() - began}, stats)
-        yield sample
+        tuning = Tuning(effort.target_accept, effort.tune, _max_depth(density, effort), effort.low_rank)
+        with progress_bar("Sampling", CHAINS * (effort.tune + more), "draws", options.progress) as report:
+            chains = run(starts, tuning, seed=int(rng.integers(2**63)), draws=more, report=report)
+        chains = sound.continued_by(chains) if sound else chains
+        yield _sample(density, chains, effort, remarks, time.perf_counter() - began, rng)
         # Each mode that matters keeps a chain. New starts could all land in one by luck, and pass.
-        major = in_major_modes(points, stats["logp"])
-        starts = np.resize(points[major, -1], (CHAINS, density.size))
-        restarted = restarted if major.all() else ", started away from modes of negligible mass"
-        diverged.append(bool(stats["diverging"].any()))
-        sound = sample if major.all() and not diverged[-1] else None
+        major = in_major_modes(chains, density.discrete)
+        starts = np.resize(chains.points[major, -1], (CHAINS, density.size))
+        if not major.all() and "negligible" not in remarks:
+            remarks += ", started away from modes of negligible mass"
+        harder = next_effort(effort, min(retry, 1), chains)
+        is_sound = major.all() and not chains.share("diverging") and harder.low_rank == effort.low_rank
+        sound, effort = chains if is_sound else None, harder
 
 
-def in_major_modes(points: np.ndarray, logp: np.ndarray) -> np.ndarray:
+def _compiled_chains(density: Density, point: np.ndarray) -> Callable[..., Chains] | None:
+    """None if the model cannot be compiled for nutpie, or the compiled density is not the model's."""
+    if density.compiled.is_discrete:
+        return None
+    try:
+        native = density.compiled.native
+        data = native.bind(density.data, density.shapes)
+    except (OSError, MemoryError):
+        raise
+    except Exception:  # no gradient, or an op or a kind of data that numba cannot take
+        return None
+    if not density.standardised:
+        logp, point = np.full(1, np.nan), np.ascontiguousarray(point, dtype=float)
+        arrays = (
+            a.ctypes.data_as(ctypes.POINTER(ctypes.c_double)) for a in (point, np.empty_like(point), logp)
+        )
+        native.function.ctypes(len(point), *arrays, data.table.ctypes.data)
+        if not np.isclose(logp[0], density.logp(point[:, None])[0], rtol=1e-4, atol=1e-4):
+            return None
+    return partial(run_chains, native, data)
+
+
+def _sample(
+    density: Density, chains: Chains, effort: Effort, remarks: str, seconds: float, rng: np.random.Generator
+) -> Sample:
+    uses_nuts = "diverging" in chains.stats
+    settings = f"{CHAINS} chains of {chains.points.shape[1]:,} draws"
+    if uses_nuts:
+        settings += f", target acceptance {effort.target_accept}"
+    if effort.low_rank:
+        settings += ", with correlations in the metric"
+    method = "nuts" if uses_nuts and not density.compiled.is_discrete else "compound"
+    sample = Sample(method, settings + remarks, chains.points, {"seconds": seconds}, chains.stats)
+    if not density.compiled.is_discrete:
+        return sample
+    from tailwright.inference.discrete import unvisited_rivals
+
+    rivals = unvisited_rivals(density, chains.points, rng)
+    measures = sample.measures | {"unvisited_values": float(rivals.shape[1])}
+    return replace(sample, measures=measures, discrete=density.discrete, trouble={"unvisited_values": rivals})
+
+
+def in_major_modes(chains: Chains, discrete: np.ndarray) -> np.ndarray:
     """Which chains are not stuck where there is next to no mass: a region's log mass is mean logp plus entropy."""
+    points = chains.points[..., ~discrete] if discrete.any() else chains.points
     _, draws, size = points.shape
     with np.errstate(divide="ignore"):
-        if draws > 10 * size:
+        if draws > 10 * size > 0:
             entropy = np.array([np.linalg.slogdet(np.atleast_2d(np.cov(chain.T)))[1] / 2 for chain in points])
         else:
             entropy = np.log(points.std(axis=1)).sum(axis=1)
-    mass = logp.mean(axis=1) + entropy
-    return mass >= mass.max() - NEGLIGIBLE
-
-
-def _starts(density: Density, rng: np.random.Generator) -> np.ndarray:
-    if density.standardised:
-        return rng.uniform(-2, 2, (STARTS, density.size))
-    is_guided = any(value is not None for value in density.compiled.model.rvs_to_initial_values.values())
-    if not is_guided and density.size <= MAX_PARAMETERS_FOR_PRIOR_STARTS and density.has_proper_prior:
-        # Unlike a jitter of ±1, prior draws are spread out whatever the units.
-        return density.best_scattered(10 * STARTS, STARTS, rng).T
-    return density.initial_point() + rng.uniform(-1, 1, (STARTS, density.size))
+    # A normal's entropy, bent so that a discrete unknown that stays put has none.
+    entropy += np.log1p(2 * pi * e * chains.points[..., discrete].var(axis=1)).sum(axis=1) / 2
+    mass = chains.stats["logp"].mean(axis=1) + entropy
+    return ~(mass < mass.max() - NEGLIGIBLE)

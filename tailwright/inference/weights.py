@@ -6,6 +6,8 @@ import numpy as np
 
 from tailwright.compiling import cached_njit
 
+FEWEST_EFFECTIVE = 8.0
+
 # Reordering sums lets the loops over points use SIMD; infinities keep their meaning.
 kernel = partial(cached_njit, fastmath={"reassoc", "contract", "arcp"}, error_model="numpy")
 
@@ -36,12 +38,14 @@ def _rough_effective_size(base: np.ndarray, gain: np.ndarray, power: float) -> f
 @kernel()
 def raise_power(base: np.ndarray, gain: np.ndarray, power: float) -> float:
     """The highest power, up to 1, at which weights exp(base + power × gain) keep enough effective points."""
-    wanted = min(0.1 * len(gain), 0.4 * _rough_effective_size(base, gain, power))
+    effective = _rough_effective_size(base, gain, power)
+    # A mixture that is fitted to one or two points collapses.
+    wanted = max(min(0.1 * len(gain), 0.4 * effective), min(FEWEST_EFFECTIVE, 0.9 * effective))
     if _rough_effective_size(base, gain, 1.0) >= wanted:
         return 1.0
-    low, high = max(power, 1e-15), 1.0
+    low, high = max(power, 1e-300), 1.0
     while high > 1.05 * low:
-        middle = np.sqrt(low * high)
+        middle = np.sqrt(low) * np.sqrt(high)
         if _rough_effective_size(base, gain, middle) >= wanted:
             low = middle
         else:

@@ -32,8 +32,8 @@ MAX_TABLE_ROWS = 5000
 GOODNESS = "goodness of fit"
 METHOD_WORDS = {
     "importance": "adaptive importance sampling from independent searches, with Pareto-smoothed weights",
-    "nuts": "the No-U-Turn sampler (nutpie), with four chains",
-    "compound": "PyMC's Gibbs and Metropolis steps for discrete unknowns and NUTS for the rest, with four chains",
+    "nuts": "the No-U-Turn sampler, with four chains",
+    "compound": "four chains of PyMC's NUTS where there is a gradient, and Gibbs, Metropolis or slice steps elsewhere",
     "advi": "automatic differentiation variational inference, corrected by importance weights",
 }
 

@@ -1,10 +1,12 @@
 """Whether to trust a result: was the posterior found, and does the model suit the data?"""
 
 from collections import Counter
+from contextvars import ContextVar
 from dataclasses import dataclass
 from enum import IntEnum
 from typing import TYPE_CHECKING
 
+from tailwright.checks import UNVISITED
 from tailwright.columns.naming import counted, join_words
 from tailwright.reports.residuals import words
 from tailwright.reports.views import view_of
@@ -20,6 +22,8 @@ METHOD_NAMES = {
     "advi": "ADVI",
     "compound": "PyMC's compound sampler",
 }
+# A command has flags where Python has keyword options, and takes no priors.
+IN_COMMAND = ContextVar("in_command", default=False)
 FALSE_ALARMS = 0.05  # of each fit's residual tests, taken together
 
 
@@ -51,11 +55,19 @@ def computation(fit: "Fit") -> str:
         return f"Reliable: {name} passed its checks" + (
             f", after {counted(retries, 'failed attempt')}." if retries else "."
         )
-    if any(attempt.method in ("nuts", "compound") for attempt in fit.attempts):
-        remedy = "Look for parameters that the data cannot tell apart, and give them tighter priors."
-    else:
-        remedy = 'Fit again with method="auto", or add fallback="nuts".'
-    return f"Not reliable: {name} ended with {attempt.faults}. {remedy}"
+    blamed = f" The trouble is in {join_words(attempt.culprits)}." if attempt.culprits else ""
+    return f"Not reliable: {name} ended with {attempt.faults}.{blamed} {_remedy(fit)}"
+
+
+def _remedy(fit: "Fit") -> str:
+    in_command, view = IN_COMMAND.get(), view_of(fit.model)
+    if not any(attempt.method in ("nuts", "compound") for attempt in fit.attempts):
+        if in_command:
+            return "Run again with --method auto, or add --fallback nuts."
+        return 'Fit again with method="auto", or add fallback="nuts".'
+    if any(check.name == UNVISITED and not check.passed for check in fit.final_attempt.checks):
+        return "Sum the discrete unknowns out of the model, as pm.Mixture does, or fit each of their values apart."
+    return view.simplification if in_command else f"{view.simplification} Tighter priors can also help."
 
 
 def tone_of(residuals: "Residuals") -> Tone:

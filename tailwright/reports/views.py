@@ -24,6 +24,10 @@ class View:
     caption = "Posterior medians, with 50% and 95% intervals."
     batch_caption = caption
     remedy = "The residuals' plots show what the model misses."  # for a misfit
+    # For a fit that no method could make.
+    simplification = (
+        "Remove unknowns that the data cannot tell apart, and write any group effects non-centred."
+    )
 
     def response(self, fit: "Fit") -> str:
         """What the observed values are, for an axis."""

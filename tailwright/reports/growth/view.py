@@ -74,6 +74,7 @@ class GrowthView(View):
         "A curve that declines or grows again is fitted up to that turn."
     )
     remedy = "Look at the fitted curves, and try another shape."
+    simplification = "Look for stray readings in the curve, or try another shape."
 
     def response(self, fit: "Fit") -> str:
         return fit.units["height"]

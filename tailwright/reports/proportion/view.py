@@ -29,6 +29,7 @@ def target(fit: Any) -> str:
 
 class ProportionView(View):
     remedy = "Try another family, or other predictors of the mean or the precision."
+    simplification = "Drop terms or group effects that the data cannot tell apart, or try another family."
 
     def response(self, fit: Any) -> str:
         return fit.model.response.text

@@ -98,6 +98,7 @@ class RiverView(View):
     item = "comparison"
     batch_caption = ""
     remedy = "Try covariates of removal, a season or a free slope."
+    simplification = "Leave out covariates, the season or the free slope, or fit each pollutant alone."
 
     def response(self, fit: Any) -> str:
         return concentration(fit, 0) if len(set(fit.case.facts["units"])) == 1 else "concentration"

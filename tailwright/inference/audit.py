@@ -1,0 +1,61 @@
+"""Evidence about resampled draws that does not come from their weights.
+
+A proposal that has collapsed to a point gives equal weights, and so a perfect effective size and Pareto k.
+"""
+
+import numpy as np
+
+from tailwright.inference.density import Density
+from tailwright.inference.scouts import LogDensity, Points
+
+PROBES = 500
+FAR_OUT = 20.0  # in log prior, below the highest of the points evaluated together
+NUDGES = np.array([1, -2, 3, -4, 5, -6, 7, -8]) * 1e-11
+
+
+def without_rounding_noise(density: Density, points: np.ndarray) -> np.ndarray:
+    """`Density.terms`, with -inf in place of a high density that is only rounding error.
+
+    Far out in the prior, huge terms can cancel (as log-gammas do for a Student-t with 1e15 degrees of freedom) and
+    leave a spurious mode. Unlike a true density, that jumps about when the point is nudged in its last digits.
+    """
+    terms = density.terms(points)
+    logp = terms[0] + terms[1]
+    if terms[0, logp.argmax()] > terms[0].max() - FAR_OUT:
+        return terms
+    ordinary = terms[0] > terms[0].max() - FAR_OUT
+    suspects = np.flatnonzero(logp > logp[ordinary].max(initial=-np.inf))
+    if len(suspects):
+        nudged = (points[:, suspects, None] * (1 + NUDGES)).reshape(len(points), -1)
+        jumps = np.abs(density.logp(nudged).reshape(-1, len(NUDGES)) - logp[suspects, None]).max(axis=1)
+        terms[:, suspects[jumps > 0.1 + 1e-6 * np.abs(logp[suspects])]] = -np.inf
+    return terms
+
+
+def sound_logp(density: Density, points: np.ndarray) -> np.ndarray:
+    return without_rounding_noise(density, points).sum(axis=0)
+
+
+def audit_draws(logp: LogDensity, draws: Points, rng: np.random.Generator) -> dict[str, float]:
+    """Measures for the checks. The draws must be in random order."""
+    ordered = np.sort(draws.values, axis=1)
+    distinct = 1 + (ordered[:, 1:] != ordered[:, :-1]).sum(axis=1)
+    return {"distinct_values": float(distinct.min()), "drift": _drift(logp, draws, rng)}
+
+
+def _drift(logp: LogDensity, draws: Points, rng: np.random.Generator) -> float:
+    """The mean change in log density under one Metropolis step, in standard errors.
+
+    The step leaves the posterior as it is. Draws that are too narrow drift downhill, and misplaced ones uphill.
+    """
+    size, count = draws.values.shape
+    pairs = PROBES // 2
+    one, another = (draws.values[:, chosen] for chosen in rng.integers(count, size=(2, pairs)))
+    steps = (one - another) * rng.uniform(0.3, 1.5, pairs) / np.sqrt(size)
+    # Opposite steps cancel the slope, which would otherwise drown the drift of very narrow draws.
+    starts = draws.values[:, :pairs]
+    reached = logp(np.hstack([starts + steps, starts - steps])).reshape(2, pairs)
+    change = np.maximum(reached - draws.logp[:pairs], -50)
+    expected = (change * np.exp(np.minimum(change, 0))).mean(axis=0)
+    error = expected.std() / np.sqrt(pairs)
+    return float(abs(expected.mean()) / error) if error else 0.0
