@@ -40,22 +40,23 @@ def audit_draws(logp: LogDensity, draws: Points, rng: np.random.Generator) -> di
     """Measures for the checks. The draws must be in random order."""
     ordered = np.sort(draws.values, axis=1)
     distinct = 1 + (ordered[:, 1:] != ordered[:, :-1]).sum(axis=1)
-    return {"distinct_values": float(distinct.min()), "drift": _drift(logp, draws, rng)}
+    change = _changes_under_steps(logp, draws, rng)
+    # A Metropolis step leaves the posterior as it is. Narrow draws drift downhill, and misplaced ones uphill.
+    drift = (change * np.exp(np.minimum(change, 0))).mean(axis=0)
+    return {
+        "distinct_values": float(distinct.min()),
+        "drift": float(abs(drift.mean()) * np.sqrt(len(drift)) / (drift.std() + 1e-300)),
+        # About 1 for a normal posterior and more for others, but near 0 if the draws fill only a part of it.
+        "fall": float(-change.mean()),
+    }
 
 
-def _drift(logp: LogDensity, draws: Points, rng: np.random.Generator) -> float:
-    """The mean change in log density under one Metropolis step, in standard errors.
-
-    The step leaves the posterior as it is. Draws that are too narrow drift downhill, and misplaced ones uphill.
-    """
+def _changes_under_steps(logp: LogDensity, draws: Points, rng: np.random.Generator) -> np.ndarray:
+    """The changes in log density for steps about as long as the draws' spread: a row forward and a row back."""
     size, count = draws.values.shape
     pairs = PROBES // 2
     one, another = (draws.values[:, chosen] for chosen in rng.integers(count, size=(2, pairs)))
     steps = (one - another) * rng.uniform(0.3, 1.5, pairs) / np.sqrt(size)
-    # Opposite steps cancel the slope, which would otherwise drown the drift of very narrow draws.
     starts = draws.values[:, :pairs]
     reached = logp(np.hstack([starts + steps, starts - steps])).reshape(2, pairs)
-    change = np.maximum(reached - draws.logp[:pairs], -50)
-    expected = (change * np.exp(np.minimum(change, 0))).mean(axis=0)
-    error = expected.std() / np.sqrt(pairs)
-    return float(abs(expected.mean()) / error) if error else 0.0
+    return np.maximum(reached - draws.logp[:pairs], -50)

@@ -13,12 +13,19 @@ import numpy as np
 
 from tailwright.inference.mixture import Mixture
 
-# All three are in log density. A clue is at most DEPTH below a typical draw, and is at least as strong as CLUE.
-DEPTH, CLUE = 18.0, 6.0
-MISSED = np.log(50)  # a place is missed if the posterior is this much denser there than the proposal
+# These are in log density.
+DEPTH = 18.0  # a clue is at most this far below a typical draw
+STRONG_CLUES, LONE_CLUE = (
+    6.2,
+    9.0,
+)  # scouts set out if the five strongest average the first, or one is the second
+MISSED = 4.0  # a place is missed if the posterior is this much denser there than the proposal
+FOUND = 7.0  # the same, for a scout's place to be worth measuring
+
 REPULSION = 0.8  # the power of the proposal by which scouts divide the posterior
-# The scouts that go on, and the trials of each, at each step.
-STEPS = [(384, 2)] * 4 + [(192, 3)] * 4 + [(64, 6)] * 4 + [(16, 16)] * 6
+# The scouts that go on, and the trials of each, at each step. The last steps are taken only while they gain.
+STEPS = [(384, 2)] * 4 + [(192, 3)] * 4 + [(64, 6)] * 4 + [(16, 16)] * 30
+LEAST_STEPS = 15
 SURVEY_COMPONENTS, SURVEY_POINTS, SURVEY_STAGES = 6, 400, 6
 
 type LogDensity = Callable[[np.ndarray], np.ndarray]
@@ -53,11 +60,12 @@ def find_missed_mass(
     typical = np.median(draws.logp)
     seen = seen.take(seen.logp > typical - DEPTH)
     covered = log_mass + proposal.logpdf(seen.values)
+    # Among points that are served equally badly, those farthest from the proposal are likelier to lead somewhere.
     strength = seen.logp - covered + 0.4 * (typical - covered)
-    if not (strength > CLUE).any():
+    if np.sort(strength)[-5:].mean() < STRONG_CLUES and strength.max() < LONE_CLUE:
         return Missed(0.0, None)
     scouts = _climb(logp, proposal, seen.take(np.argsort(-strength)[: STEPS[0][0]]), draws.values, rng)
-    is_missed = scouts.logp - log_mass - proposal.logpdf(scouts.values) > MISSED
+    is_missed = scouts.logp - log_mass - proposal.logpdf(scouts.values) > FOUND
     if not is_missed.any():
         return Missed(0.0, None)
     finds = scouts.values[:, is_missed][:, :SURVEY_COMPONENTS]
@@ -69,6 +77,7 @@ def _climb(
 ) -> Points:
     """Each scout moves to its best trial, if that is better, and the worst scouts drop out. The best come first."""
     score = scouts.logp - REPULSION * proposal.logpdf(scouts.values)
+    progress = []
     for count, trials_each in STEPS:
         kept = np.argsort(-score)[:count]
         scouts, score = scouts.take(kept), score[kept]
@@ -79,6 +88,9 @@ def _climb(
         moves = trial_score[best] > score
         scouts.values[:, moves] = trials[:, best[moves]]
         scouts.logp[moves], score[moves] = trial_logp[best[moves]], trial_score[best[moves]]
+        progress.append(score.max())
+        if len(progress) >= LEAST_STEPS and progress[-1] < progress[-4] + 0.3:
+            break
     return scouts.take(np.argsort(-score))
 
 
