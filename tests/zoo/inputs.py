@@ -26,7 +26,7 @@ def sparse_design():
     pm.Normal("y", mean, pm.HalfNormal("sigma"), observed=y)
 
 
-@example(nuts_sampler="pymc")
+@example(suits_nutpie=False)
 def sparse_shared_design():
     design, y = simulated_design(2)
     matrix = pytensor.shared(sparse.csc_matrix(design), name="design")

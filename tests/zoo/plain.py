@@ -54,7 +54,7 @@ class Plain:
 
     @cached_property
     def _stabilised(self):
-        return self._compile(STABILISED, "canonicalize", "stabilize")
+        return self._compile(STABILISED, "canonicalize", "stabilize", *NEEDED)
 
     def evaluate(self, point, stabilised=False):
         edges = np.cumsum([np.prod(shape, dtype=int) for shape in self.shapes])

@@ -60,7 +60,7 @@ def sample_plainly(example):
         model=model,
         random_seed=1,
         quiet=True,
-        nuts_sampler=example.nuts_sampler,
+        nuts_sampler=None if example.suits_nutpie else "pymc",
         **({"target_accept": 0.95} if is_nuts else {}),
     )
     variables, rhats = {}, []

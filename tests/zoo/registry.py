@@ -19,7 +19,7 @@ class Example:
     float_type: str = "float64"
     has_gradient: bool = True
     reference_draws: int = 5000  # in each of four chains
-    nuts_sampler: str | None = None  # for the reference, where PyMC's own choice fails
+    suits_nutpie: bool = True  # if not, PyMC's own NUTS has to run it
 
     @property
     def name(self):

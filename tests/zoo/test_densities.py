@@ -6,6 +6,7 @@ from functools import cache, partial
 import numpy as np
 import pymc as pm
 import pytest
+from numba.core.errors import TypingError
 from scipy import stats
 
 from tailwright.inference.density import CompiledModel, Density
@@ -20,7 +21,7 @@ ORDINARY, EXTREME = (0, 0.1, 0.5, 1), (4, 4, 10, 10, 40, 40, 800, 800)
 
 class Comparison:
     def __init__(self, example):
-        self.model = example.plain_model()
+        self.example, self.model = example, example.plain_model()
         self.density = density = Density(CompiledModel(self.model), {})
         self.has_gradient = example.has_gradient and not density.compiled.is_discrete
         self.plain = Plain(self.model, density.shapes, self.has_gradient)
@@ -123,6 +124,10 @@ def call_native(native, data, point):
 def check_native(comparison, reusable):
     if not comparison.has_gradient:
         pytest.skip("the model has no gradient")
+    if not comparison.example.suits_nutpie:
+        with pytest.raises(TypingError):
+            _ = CompiledModel(comparison.model, reusable).native
+        return
     native = CompiledModel(comparison.model, reusable).native
     call = partial(call_native, native, native.bind({}, comparison.density.shapes))
     results = np.array([call(point) for point in comparison.points.T])
