@@ -63,6 +63,13 @@ def compare(
         name: CRITERIA[criterion](own)
         for name, own in _on_common_units(fits, criterion, kind, options).items()
     }
+    counts = {name: len(score.pointwise) for name, score in scores.items()}
+    if len(set(counts.values())) > 1 or counts[first] < 2:
+        listed = join_words([f"{quote(name)} has {count:,}" for name, count in counts.items()])
+        raise DataError(
+            f"A comparison needs the same two or more independent terms in each likelihood, but {listed}. "
+            "A multivariate variable, such as a whole series, is one term. Each fit's dic() still gives its total."
+        )
     ranked = sorted(scores, key=lambda name: scores[name].value)
     rows = {}
     for name in ranked:

@@ -21,23 +21,27 @@ class ImpossibleDataError(DataError, SamplingError):
 
 
 def refuse_impossible_values(case: Case, density: "Density", rng: np.random.Generator) -> None:
-    observed = density.compiled.model.observed_RVs
+    from tailwright.observed import observed_variables
+
+    observed = observed_variables(density.with_data()).values()
     points = density.scatter(POINTS, rng)
     terms = density.compiled.pointwise.bind(density.data)(*density.split(points)) if observed else []
-    for rv, term in zip(observed, terms, strict=True):
+    for variable, term in zip(observed, terms, strict=True):
+        has_term, _ = variable.terms()
         # A term that is impossible whatever the unknowns may have lost its axis of points.
-        by_point = np.reshape(
-            term,
-            (len(term) if np.ndim(term) > rv.ndim - (getattr(rv.owner.op, "ndim_supp", 0) or 0) else 1, -1),
-        )
-        if (never := ~np.isfinite(by_point).any(axis=0)).any():
-            labels = (
-                case.row_labels
-                if len(case.observed.get("position", ())) == len(never)
-                else np.arange(len(never))
+        if np.size(term) not in (has_term.sum(), POINTS * has_term.sum()):
+            continue
+        never = ~np.isfinite(np.reshape(term, (-1, has_term.sum()))).any(axis=0)
+        if never.any():
+            rows = np.unique(has_term.nonzero()[0][never])
+            if "row_labels" in case.facts and len(case.row_labels) == len(has_term):
+                rows = np.sort(case.row_labels[rows])
+            where = (
+                f" at {name_rows(pd.DataFrame(index=rows), np.arange(len(rows)))}"
+                if has_term.size > 1
+                else ""
             )
-            where = name_rows(pd.DataFrame(index=np.sort(labels[never])), np.arange(never.sum()))
             raise ImpossibleDataError(
-                f"The density of {rv.name!r} is not finite at {where}, whatever the unknowns. Correct the values "
+                f"The density of {variable.name!r} is not finite{where}, whatever the unknowns. Correct the values "
                 "there, of it or of its predictors, or choose a distribution that allows them."
             )

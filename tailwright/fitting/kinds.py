@@ -3,15 +3,21 @@
 from typing import Any
 
 from tailwright.fitting.batch import Batch
+from tailwright.fitting.custom import CustomFit
 from tailwright.fitting.growth import GrowthBatch, GrowthFit
 from tailwright.fitting.proportion import ProportionFit
 from tailwright.fitting.result import Fit
 from tailwright.fitting.river import RiverBatch, RiverFit
-from tailwright.models import Proportion, River
+from tailwright.models import Custom, Proportion, River
 from tailwright.models.contract import Model
 from tailwright.models.growth import GrowthCurve
 
-FITS: dict[type, type[Fit]] = {GrowthCurve: GrowthFit, Proportion: ProportionFit, River: RiverFit}
+FITS: dict[type, type[Fit]] = {
+    Custom: CustomFit,
+    GrowthCurve: GrowthFit,
+    Proportion: ProportionFit,
+    River: RiverFit,
+}
 BATCHES: dict[type, type[Batch]] = {GrowthCurve: GrowthBatch, River: RiverBatch}
 
 

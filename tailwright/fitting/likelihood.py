@@ -24,6 +24,7 @@ if TYPE_CHECKING:
     from tailwright.fitting.marginal import RowLikelihood
     from tailwright.fitting.result import Fit
     from tailwright.inference.density import Density
+    from tailwright.observed import Observed
 
 MOST_DRAWS, FEWEST_DRAWS, MOST_CELLS = 4000, 500, 30_000_000
 MAX_CELLS = 250_000_000
@@ -67,11 +68,18 @@ class _Likelihood:
         return {}
 
     def observations(self) -> list[np.ndarray]:
-        graph = self.fit.model.build(self.fit.case)
-        values = [graph.rvs_to_values[rv].eval(mode="FAST_COMPILE").ravel() for rv in graph.observed_RVs]
+        values = [self.in_users_order(own.values()).ravel() for own in self.observed]
         flat = np.concatenate([[], *values])
-        is_continuous = [rv.dtype.startswith("float") for rv in graph.observed_RVs]
-        return [flat[self.order(len(flat))], np.array(is_continuous)]
+        return [flat[~np.isnan(flat)], np.array([own.rv.dtype.startswith("float") for own in self.observed])]
+
+    @cached_property
+    def observed(self) -> list["Observed"]:
+        from tailwright.observed import observed_variables
+
+        return list(observed_variables(self.fit.model.build(self.fit.case)).values())
+
+    def in_users_order(self, values: np.ndarray) -> np.ndarray:
+        return values
 
     def order(self, count: int) -> np.ndarray:
         """Puts the model's `count` terms in the user's order."""
@@ -138,11 +146,27 @@ class _OfCustom(_Likelihood):
         facts = self.fit.case.facts
         return {name: len(facts["coords"][name]) for name, effects in facts["effects"].items() if effects}
 
+    def in_users_order(self, values: np.ndarray) -> np.ndarray:
+        """The rows were sorted."""
+        positions = self.fit.case.observed["position"]
+        return values[np.argsort(positions)] if values.shape[:1] == positions.shape else values
+
     def order(self, count: int) -> np.ndarray:
-        """The rows were sorted, and each observed variable may have a term for each."""
-        if count % len(positions := self.fit.case.observed["position"]):
-            return np.arange(count)
-        return (np.arange(0, count, len(positions))[:, None] + np.argsort(positions)).ravel()
+        return self._terms(count)[0]
+
+    def _terms(self, count: int) -> tuple[np.ndarray, np.ndarray]:
+        """The terms in the user's order, less those of gaps that were skipped; and the fitted row of each."""
+        order, rows, total = [], [], 0
+        for own in self.observed:
+            has_term, is_observed = own.terms()
+            numbers = total + has_term.cumsum().reshape(has_term.shape) - 1
+            kept = self.in_users_order(has_term & is_observed)
+            order.append(self.in_users_order(numbers)[kept])
+            rows.append(self.in_users_order(np.indices(has_term.shape)[0])[kept])
+            total += has_term.sum()
+        if total != count:  # a CustomDist may add up its own terms
+            return np.arange(count), np.arange(count) % len(self.fit.case.observed["position"])
+        return np.concatenate(order), np.concatenate(rows)
 
     def by_group(self, factor: str, new_effects: int | None) -> _ByGroup:
         from tailwright.fitting.custom_marginal import GroupIntegrals
@@ -155,7 +179,7 @@ class _OfCustom(_Likelihood):
             quadrature.integrate(GroupIntegrals(self.density, names, index, own, points))
             for own in (points, self.mean[:, None])
         )
-        return index[self.order(len(terms)) % len(index)], values, at_mean[0], error + mean_error
+        return index[self._terms(len(terms))[1]], values, at_mean[0], error + mean_error
 
 
 class _OfGrowth(_Likelihood):

@@ -157,7 +157,8 @@ class Fit(Criteria):
             kind: "loo" (leave-one-out, the default), "conditional" on the fitted group effects or, for
                 proportions, "marginal" over new ones. Those of growth curves and rivers are "one-step-ahead".
             seed: Fixes how ties are broken. By default, the fit's.
-            variable: "inflow" or "outflow", or an observed variable of your own model. By default all, end to end.
+            variable: "inflow" or "outflow", or an observed variable of your own model. By default all. Those of
+                your own model are then each tested apart.
         """
         from tailwright.fitting.residuals.of_fit import residuals_of
 
@@ -178,7 +179,7 @@ class Fit(Criteria):
     ) -> pd.DataFrame:
         self.require_reliable()
         rows, blocks = self.model.predict(self.case, self.complete_draws, new, rng, **options)
-        table = np.concatenate([np.empty((0, 3)), *(intervals(block, level) for block in blocks)])
+        table = np.concatenate([np.empty((0, 3)), *(_intervals_of(block, level) for block in blocks)])
         rows = rows.rename(columns={name: f"{name} (given)" for name in INTERVAL_COLUMNS})
         return rows.assign(**dict(zip(INTERVAL_COLUMNS, table.T, strict=True)))
 
@@ -212,3 +213,9 @@ class Fit(Criteria):
         from tailwright.reports.html import fit_fragment
 
         return fit_fragment(self)
+
+
+def _intervals_of(draws: np.ndarray, level: float) -> np.ndarray:
+    """Those of counts and categories are whole numbers, even where a quantile falls between two draws."""
+    table = intervals(draws, level)
+    return table.round() if draws.dtype.kind in "iu" else table

@@ -6,6 +6,8 @@ from typing import TYPE_CHECKING
 import numpy as np
 import xarray as xr
 
+from tailwright.models.custom.graph import input_name
+
 if TYPE_CHECKING:
     from tailwright.fitting.result import Fit
 
@@ -29,10 +31,15 @@ def make_trace(fit: "Fit") -> xr.DataTree:
         for name, values in fit.model.quantities(fit.case, fit.variables).items()
         if name.partition("[")[0] not in variables
     }
+    observed = dict(fit.case.observed)
+    for name, column in fit.case.facts.get(
+        "responses", {}
+    ).items():  # of a Custom, in the order of `position`
+        observed[name] = fit.case.inputs[input_name(column)]
     groups = {
         "posterior": dataset({**variables, **derived}, ("chain", "draw")),
         "sample_stats": dataset(fit.posterior.sample_stats, ("chain", "draw")),
-        "observed_data": dataset(fit.case.observed, ()),
+        "observed_data": dataset(observed, ()),
     }
     tree = xr.DataTree.from_dict({name: group for name, group in groups.items() if group.data_vars})
     tree["posterior"].attrs.update(

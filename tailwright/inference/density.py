@@ -17,7 +17,7 @@ from pytensor.tensor.random.type import RandomGeneratorType
 from tailwright.checks import SamplingError
 from tailwright.graphs import set_inputs
 from tailwright.inference.native import NativeDensity, Shape
-from tailwright.inference.predictive import Predictive
+from tailwright.inference.predictive import Predictive, predictives
 from tailwright.inference.program import BoundProgram, Program
 
 # Array elements evaluated in one call: enough to hide Python's overhead, few enough to stay in cache.
@@ -176,8 +176,8 @@ class CompiledModel:
         return Program([], rewrite_graph(values, include=["ShapeOpt", "canonicalize"], clone=True))
 
     @cached_property
-    def predictive(self) -> Predictive:
-        return Predictive(self.model)
+    def predictive(self) -> dict[str, Predictive]:
+        return predictives(self.model)
 
     @cached_property
     def native(self) -> NativeDensity:

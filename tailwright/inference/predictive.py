@@ -1,6 +1,8 @@
 """The distribution of each observed value of a PyMC model, given draws of its unknowns."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from functools import cached_property
+from typing import Any
 
 import numpy as np
 import pymc as pm
@@ -8,12 +10,14 @@ import pytensor.tensor as pt
 from pytensor.graph import graph_replace, rewrite_graph, vectorize_graph
 from pytensor.graph.basic import Variable
 from pytensor.tensor.random.op import RandomVariable
+from pytensor.xtensor.type import XTensorType, as_xtensor
 
-from tailwright.errors import DataError
 from tailwright.inference.program import Program
+from tailwright.inference.sequential import ALL, in_sequence
+from tailwright.observed import Observed, looks_back, observed_variables, support_axes, without_dims
+from tailwright.simulation import compile_draws, explaining_failure
 
 Arrays = Mapping[str, np.ndarray]
-TOO_WIDE = "its parameters reach absurd values. If they come from the priors, narrow those."
 
 
 def without_checks(outputs: Sequence[Variable]) -> list[Variable]:
@@ -21,98 +25,120 @@ def without_checks(outputs: Sequence[Variable]) -> list[Variable]:
     return rewrite_graph(list(outputs), include=["canonicalize", "local_remove_check_parameter"], clone=True)
 
 
+def in_place_of(rv: Any, value: Any) -> Any:
+    """The value, with the type that the variable has."""
+    if isinstance(rv.type, XTensorType):
+        return as_xtensor(value, dims=rv.type.dims)
+    return rv.type.filter_variable(value)
+
+
+def _as_tensor(variable: Any) -> Any:
+    """With the operations of `pymc.dims` turned into ordinary ones."""
+    return rewrite_graph(without_dims(variable), include=["lower_xtensor"], clone=True)
+
+
 class Predictive:
-    """Each observed variable, given the unknowns and the other observed variables' data."""
+    """One observed variable, given the unknowns and the other observed variables' data.
 
-    def __init__(self, model: pm.Model) -> None:
-        self.model = model
-        self._unknowns = [rv.type() for rv in model.free_RVs]
-        self._data = {rv.name: model.rvs_to_values[rv] for rv in model.observed_RVs}
-        known = dict(zip(model.free_RVs, self._unknowns, strict=True))
-        known |= {rv: rv.type.filter_variable(self._data[rv.name]) for rv in model.observed_RVs}
-        self.variables = {
-            rv.name: graph_replace(rv, {v: new for v, new in known.items() if v is not rv}, strict=False)
-            for rv in model.observed_RVs
-        }
-        self._programs: dict[tuple[str, bool], Program | None] = {}
+    Its methods give a row for each of `positions()`, and read the data that the model holds when they are called.
+    """
 
-    def observed(self, name: str) -> np.ndarray:
-        return np.asarray(Program([], [pt.as_tensor(self._data[name]).copy()]).bind({})()[0])
+    def __init__(self, model: pm.Model, observed: Observed) -> None:
+        self.observed, self._names = observed, [rv.name for rv in model.free_RVs]
+        self._unknowns = [pt.tensor(shape=rv.type.shape, dtype=rv.dtype) for rv in model.free_RVs]
+        values = dict(zip(model.free_RVs, self._unknowns, strict=True))
+        values |= {rv: model.rvs_to_values[rv] for rv in model.observed_RVs}
+        known = {rv: in_place_of(rv, value) for rv, value in values.items()}
 
-    def is_multivariate(self, name: str) -> bool:
-        return bool(getattr(self.model[name].owner.op, "ndim_supp", 0))
+        distribution, value = observed.rv, observed.data
+        if observed.wraps_distribution:
+            distribution = observed.rv.owner.inputs[0]
+            if observed.is_imputed:
+                value = graph_replace(model[observed.name], known, strict=False)
+        self.is_multivariate = bool(support_axes(distribution)) or looks_back(distribution)
+        known.pop(observed.rv)
+        self._joint = graph_replace(distribution, known, strict=False)
+        if any(isinstance(rv.type, XTensorType) for rv in model.basic_RVs):
+            self._joint, value = _as_tensor(self._joint), _as_tensor(value)
 
-    def may_have_masses(self, name: str) -> bool:
-        rv = self.variables[name]
-        return not (isinstance(rv.owner.op, RandomVariable) and rv.dtype.startswith("float"))
+        sequence = in_sequence(self._joint, value) if self.is_multivariate else None
+        self.is_correlated = self.is_multivariate and sequence is None
+        self._single, self._covers = sequence or (self._joint, ALL)
+        self._value = self._covered(value)
+
+    def _covered(self, values: Any) -> Any:
+        return values if self._covers == ALL else values[..., self._covers]
+
+    def _places(self) -> np.ndarray:
+        """For each value of the distribution, its flat position in the user's data, or -1 at a gap."""
+        values = self.observed.values()
+        places = np.where(np.isnan(values), -1, np.arange(values.size).reshape(values.shape))
+        if self.observed.is_imputed and not self.observed.wraps_distribution:
+            places = places[places >= 0].reshape(self.observed.data.type.shape)
+        return self._covered(places)
+
+    def positions(self) -> np.ndarray:
+        """Of the values that can be predicted, in the flattened data."""
+        places = self._places()
+        return places[places >= 0]
 
     def _vectorise(self, outputs: Sequence[Variable]) -> Program:
         batches = [pt.tensor(shape=(None, *v.type.shape), dtype=v.dtype) for v in self._unknowns]
         replacements = dict(zip(self._unknowns, batches, strict=True))
         return Program(batches, vectorize_graph(without_checks(outputs), replacements))
 
-    def _program(self, name: str, density: bool) -> Program | None:
-        rv, value = self.variables[name], self._data[name]
+    @cached_property
+    def _cdf(self) -> Program | None:
+        rv, value = self._single, self._value
+        limits, is_float = [value], rv.dtype.startswith("float")
+        if not is_float:
+            limits.insert(0, value - 1)
+        elif not isinstance(rv.owner.op, RandomVariable):  # it may have point masses
+            precision = np.finfo(value.dtype)
+            limits.insert(0, value - (max(1e-12, 2 * precision.eps) * abs(value) + precision.tiny))
         try:
-            if density:
-                return self._vectorise([pm.logp(rv, value, warn_rvs=False)])
-            limits = [value]
-            if self.may_have_masses(name):
-                just_below = value - (1e-12 * abs(value) + 1e-300 if rv.dtype.startswith("float") else 1)
-                limits.insert(0, just_below)
             return self._vectorise([pt.exp(pm.logcdf(rv, limit, warn_rvs=False)) for limit in limits])
-        except NotImplementedError:
+        except (NotImplementedError, TypeError):  # some of PyMC's CDFs take one value at a time
             return None
 
-    def _bind(self, name: str, density: bool, data: Arrays) -> Callable[[Arrays], list[np.ndarray]] | None:
-        if (name, density) not in self._programs:
-            self._programs[name, density] = self._program(name, density)
-        if (program := self._programs[name, density]) is None:
-            return None
-        bound, ndim = program.bind(data), self.variables[name].ndim
+    @cached_property
+    def _log_density(self) -> Program:
+        return self._vectorise([pm.logp(self._single, self._value, warn_rvs=False)])
+
+    def _bind(self, program: Program) -> Callable[[Arrays], list[np.ndarray]]:
+        bound, places = program.bind({}), self._places()
 
         def evaluate(draws: Arrays) -> list[np.ndarray]:
-            unknowns = [draws[rv.name] for rv in self.model.free_RVs]
-            count = len(unknowns[0])
+            unknowns = [draws[name] for name in self._names]
             # A variable that depends on no unknown comes back without an axis of draws.
-            return [
-                np.broadcast_to(result, (count, *np.shape(result)[np.ndim(result) - ndim :]))
-                .reshape(count, -1)
-                .T
-                for result in bound(*unknowns)
-            ]
+            shape = (len(unknowns[0]), *places.shape)
+            return [np.broadcast_to(result, shape)[:, places >= 0].T for result in bound(*unknowns)]
 
         return evaluate
 
-    def cdf(self, name: str, data: Arrays) -> Callable[[Arrays], list[np.ndarray]] | None:
+    def cdf(self) -> Callable[[Arrays], list[np.ndarray]] | None:
         """A function of draws whose first and last results are P(Y < y) and P(Y ≤ y), as (row, draw).
 
         None if PyMC has no CDF for the variable.
         """
-        return self._bind(name, False, data)
+        return None if self.is_correlated or self._cdf is None else self._bind(self._cdf)
 
-    def log_density(self, name: str, data: Arrays) -> Callable[[Arrays], list[np.ndarray]] | None:
-        """The same for the log density, of a variable that is not multivariate."""
-        return self._bind(name, True, data)
+    def log_density(self) -> Callable[[Arrays], list[np.ndarray]] | None:
+        """The same for the log density. None if the values do not each have a density of their own."""
+        if self.is_correlated:
+            return None
+        terms = pm.logp(self._single, self._value, warn_rvs=False)
+        return self._bind(self._log_density) if terms.ndim == self._value.ndim else None
 
-    def simulate(self, name: str, draws: Arrays, rng: np.random.Generator) -> Iterator[np.ndarray]:
-        """New values of the variable for each draw in turn."""
-        # A few hundred calls take less time than compiling would.
-        sampler = pm.compile(
-            self._unknowns,
-            self.variables[name],
-            random_seed=int(rng.integers(2**31)),
-            mode="FAST_COMPILE",
-            on_unused_input="ignore",
-        )
-        for unknowns in zip(*(draws[rv.name] for rv in self.model.free_RVs), strict=True):
-            try:
-                yield np.ravel(sampler(*unknowns))
-            except NotImplementedError as error:
-                raise DataError(
-                    f"{name!r} cannot be simulated. Give its distribution a random method."
-                ) from error
-            except ValueError as error:
-                raise DataError(
-                    f"{name!r} cannot be simulated ({str(error).splitlines()[0]}): {TOO_WIDE}"
-                ) from error
+    def simulate(self, draws: Arrays, rng: np.random.Generator, *, jointly: bool) -> Iterator[np.ndarray]:
+        """New values for each draw in turn. Unless `jointly`, each value of a vector is given the earlier data."""
+        output = self._covered(self._joint) if jointly else self._single
+        places = self._places()
+        with explaining_failure(repr(self.observed.name)):
+            sampler = compile_draws(self._unknowns, output, int(rng.integers(2**31)))
+            for unknowns in zip(*(draws[name] for name in self._names), strict=True):
+                yield np.broadcast_to(sampler(*unknowns), places.shape)[places >= 0]
+
+
+def predictives(model: pm.Model) -> dict[str, Predictive]:
+    return {name: Predictive(model, observed) for name, observed in observed_variables(model).items()}

@@ -32,13 +32,33 @@ def lines_of(graph: "pm.Model") -> list[str]:
     return [line for line in lines if not line.endswith(" = Data(<shared>)")]
 
 
-def named_elements(case: Case, draws: Draws) -> dict[str, np.ndarray]:
-    """Each element of each variable, named by its coordinates."""
-    result = {}
+def imputed_of(graph: "pm.Model") -> dict[str, list[list[int]]]:
+    """For each variable whose gaps are unknowns, their indices."""
+    from tailwright.observed import observed_variables
+
+    return {
+        name: np.argwhere(np.isnan(own.values())).tolist()
+        for name, own in observed_variables(graph).items()
+        if own.is_imputed
+    }
+
+
+def named_elements(case: Case, draws: Draws, row_labels: pd.Series | None = None) -> dict[str, np.ndarray]:
+    """Each element of each variable, named by its coordinates. Of an imputed variable, only the gaps.
+
+    `row_labels` names those gaps, if they are a table's rows. Its index has the rows' positions in that table.
+    """
+    result, imputed = {}, case.facts.get("imputed", {})
     for name, values in draws.items():
+        if name.endswith("_unobserved") and name.removesuffix("_unobserved") in imputed:
+            continue
         dims = case.facts["dims"].get(name) or [None] * (values.ndim - 1)
         axes = [_axis(case.facts["coords"].get(d), n) for d, n in zip(dims, values.shape[1:], strict=True)]
-        for index in np.ndindex(values.shape[1:]):
+        indices = imputed.get(name) or np.ndindex(values.shape[1:])
+        if name in imputed and row_labels is not None and values.shape[1] == len(row_labels):
+            axes[0] = row_labels.tolist()
+            indices = sorted(indices, key=lambda index: row_labels.index[index[0]])
+        for index in indices:
             label = ", ".join(str(axis[i]) for axis, i in zip(axes, index, strict=True))
             result[f"{name}[{label}]" if index else name] = values[:, *index]
     return result
@@ -47,6 +67,11 @@ def named_elements(case: Case, draws: Draws) -> dict[str, np.ndarray]:
 def _axis(labels: Sequence[Any] | None, length: int) -> Sequence[Any]:
     """Positions stand in for labels that repeat, which would give two elements one name."""
     return labels if labels and len(set(map(str, labels))) == len(labels) else range(length)
+
+
+def _where_nan(values: Any) -> tuple[np.ndarray, ...]:
+    """Of an array, or of a sparse matrix, which `np.isnan` does not take."""
+    return (values != values).nonzero() if values.ndim else np.isnan([values]).nonzero()
 
 
 @dataclass(frozen=True, repr=False)
@@ -70,13 +95,13 @@ class PyMCModel:
         return cls(graph, tuple(lines_of(graph)), data)
 
     def prepare(self, frame: pd.DataFrame, groups: Sequence[np.ndarray]) -> list[Case]:
-        from pymc.backends.arviz import find_observations
+        from tailwright.observed import observed_variables
 
         graph = self.build(None)
         for variable in graph.data_vars:
             values = variable.get_value()
-            if values.dtype.kind == "f" and np.isnan(values).any():
-                position = ", ".join(map(str, np.argwhere(np.isnan(values))[0]))
+            if values.dtype.kind == "f" and len((gaps := _where_nan(values))[0]):
+                position = ", ".join(str(axis[0]) for axis in gaps)
                 raise DataError(
                     f"The data {variable.name!r} hold NaN, first at [{position}]. Drop or fill it."
                 )
@@ -85,8 +110,20 @@ class PyMCModel:
             for name, labels in graph.coords.items()
             if labels is not None
         }
-        facts = {"dims": dims_of(graph), "coords": coords, "graph": fingerprint(graph)}
-        return [Case({}, {name: np.asarray(v) for name, v in find_observations(graph).items()}, facts)]
+        imputed = imputed_of(graph)
+        facts = {
+            "dims": dims_of(graph),
+            "coords": coords,
+            "graph": fingerprint(graph),
+            "imputed": imputed,
+            "deterministics": [own.name for own in graph.deterministics if own.name not in imputed],
+        }
+        observed = {}
+        for name, variable in observed_variables(graph).items():
+            observed[variable.rv.name] = variable.read()[0]
+            if name in imputed:
+                observed[name] = variable.values()
+        return [Case({}, observed, facts)]
 
     def structure(self, case: Case) -> Hashable:
         return None

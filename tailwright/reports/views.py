@@ -27,11 +27,22 @@ class View:
 
     def response(self, fit: "Fit") -> str:
         """What the observed values are, for an axis."""
-        return join_words([variable.name for variable in fit.model.build(fit.case).observed_RVs], most=3)
+        from tailwright.observed import observed_variables
+
+        return join_words(list(observed_variables(fit.model.build(fit.case))), most=3)
 
     def answer(self, fit: "Fit") -> str:
         """The answer in a sentence, for a reliable fit."""
-        return f"Estimates of {counted(len(fit.posterior.quantities), 'unknown')}."
+        variables, facts = fit.posterior.variables, fit.case.facts
+        derived = sum(
+            variables[name][0, 0].size for name in facts.get("deterministics", ()) if name in variables
+        )
+        answer = f"Estimates of {counted(len(fit.posterior.quantities) - derived, 'unknown')}"
+        if missing := sum(map(len, facts.get("imputed", {}).values())):
+            answer += f", including {counted(missing, 'missing value')}"
+        if derived:
+            answer += f", and of {counted(derived, 'value')} derived from them"
+        return f"{answer}."
 
     def figure(self, fit: "Fit") -> "Figure":
         from tailwright.reports.forest import forest

@@ -16,6 +16,11 @@ class Outcome:
     effect_size: float
     slight: bool  # whether an effect of this size hardly matters, however significant
     meaning: str  # the effect size in words
+    variable: str = ""  # the one that was tested, if a model observes several
+
+    @property
+    def name(self) -> str:
+        return f"{self.test} of {self.variable}" if self.variable else self.test
 
     def verdict(self, adjusted_p: float) -> str:
         return "ok" if adjusted_p > LEVEL else "slight departure" if self.slight else "misfit"

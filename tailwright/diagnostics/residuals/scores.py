@@ -1,5 +1,6 @@
 """Where each observation falls in its predictive distribution: uniform on (0, 1) if the model is right."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -54,6 +55,19 @@ def from_probabilities(
     values, tail = below + rng.random(len(below)) * (up_to - below), 1 / (SIMULATIONS + 1)
     extreme = (up_to < tail) | (below > 1 - tail)
     return Scores(np.clip(values, EDGE, 1 - EDGE), observed, predicted, extreme, tail)
+
+
+def joined(parts: Sequence[Scores]) -> Scores:
+    """End to end."""
+    if len(parts) == 1:
+        return parts[0]
+    return Scores(
+        np.concatenate([part.values for part in parts]),
+        np.concatenate([part.observed for part in parts]),
+        np.concatenate([part.predicted for part in parts]),
+        np.concatenate([part.extreme for part in parts]),
+        parts[0].tail,
+    )
 
 
 def count_zeros(observed: np.ndarray, simulated: np.ndarray) -> np.ndarray | None:

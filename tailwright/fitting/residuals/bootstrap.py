@@ -40,7 +40,7 @@ def refit(fit: "Fit", rng: np.random.Generator) -> "Fit":
 
 def p_values(residuals: "Residuals", tests: Sequence[str]) -> np.ndarray:
     """Each test's, and last the smallest. A test that does not apply to a data set finds nothing in it."""
-    found = {outcome.test: outcome.p_value for outcome in residuals.outcomes}
+    found = {outcome.name: outcome.p_value for outcome in residuals.outcomes}
     values = [found.get(test, 1.0) for test in tests]
     return np.array([*values, min(values)])
 
@@ -75,7 +75,7 @@ def calibrate(
     if not isinstance(inner, Integral) or (inner and inner < MIN_INNER):
         raise ValueError(f"inner must be 0, or a whole number from {MIN_INNER} up, not {inner!r}.")
     outcomes = residuals.outcomes
-    tests = [outcome.test for outcome in outcomes]
+    tests = [outcome.name for outcome in outcomes]
     # The copy leaves behind whatever the fit has cached, which workers do not need.
     work = partial(
         _run_replicate, replace(residuals.fit), residuals.kind, residuals.variable, tests, inner, seed
@@ -103,9 +103,11 @@ def calibrate(
     )
     verdicts = [outcome.verdict(value) for outcome, value in zip(outcomes, p, strict=False)]
     strongest = outcomes[int(nominal[:-1].argmin())]
+    variables = {"variable": [*(outcome.variable for outcome in outcomes), ""]} if residuals.parts else {}
     return pd.DataFrame(
         {
-            "test": [*tests, "overall"],
+            **variables,
+            "test": [*(outcome.test for outcome in outcomes), "overall"],
             "statistic": [*(outcome.statistic for outcome in outcomes), nominal[-1]],
             "p_value": p,
             "uncalibrated_p": [*nominal[:-1], min(len(tests) * nominal[-1], 1)],

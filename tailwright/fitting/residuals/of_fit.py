@@ -1,17 +1,19 @@
 """`Fit.residuals`."""
 
+from dataclasses import replace
 from functools import cache
 from typing import TYPE_CHECKING
 
 import numpy as np
 
-from tailwright.diagnostics.residuals.scores import SIMULATIONS
+from tailwright.diagnostics.residuals.scores import SIMULATIONS, joined
 from tailwright.errors import DataError
 from tailwright.fitting.residuals.growth import GrowthSource
 from tailwright.fitting.residuals.proportion import ProportionSource
 from tailwright.fitting.residuals.pymc_model import PyMCSource
 from tailwright.fitting.residuals.result import MIN_ROWS, Residuals
 from tailwright.fitting.residuals.river import RiverSource
+from tailwright.fitting.residuals.several import ResidualsByVariable
 from tailwright.fitting.residuals.source import Source
 from tailwright.models import Proportion, River
 from tailwright.models.growth import GrowthCurve
@@ -41,11 +43,16 @@ def residuals_of(fit: "Fit", kind: str | None, seed: int, variable: str | None) 
         raise ValueError(
             f"For this model, kind must be {' or '.join(map(repr, source.kinds))}, not {kind!r}."
         )
-    rows, key = source.rows(), tuple(map(str, fit.key))
-    if len(rows.positions) < MIN_ROWS:
-        raise DataError(
-            f"Residuals need at least {MIN_ROWS} observed values, and there are {len(rows.positions)}."
-        )
+    counts = {name: len(part.rows().positions) for name, part in source.parts().items()}
+    if max(counts.values(), default=0) >= MIN_ROWS:
+        return _by_variable(source, kind, seed)
+    if (count := len(source.rows().positions)) < MIN_ROWS:
+        raise DataError(f"Residuals need at least {MIN_ROWS} observed values, and there are {count}.")
+    return _of_source(source, kind, seed)
+
+
+def _of_source(source: Source, kind: str, seed: int) -> Residuals:
+    rows, key = source.rows(), _key(source)
     scores, notes = source.scores(kind, generator_for(seed, (*key, "residuals")))
     if (faulty := np.isnan(scores.values)).any():
         raise DataError(f"The model's distribution cannot be evaluated at {rows.name(faulty)}.")
@@ -54,4 +61,36 @@ def residuals_of(fit: "Fit", kind: str | None, seed: int, variable: str | None) 
     def simulate(new_groups: bool) -> np.ndarray:
         return source.simulate(SIMULATIONS, new_groups, generator_for(seed, (*key, "simulations")))
 
-    return Residuals(kind, scores, rows, simulate, seed, tuple(notes), source.time, fit, variable)
+    fit, variable = source.fit, source.variable
+    return Residuals(
+        kind, scores, rows, simulate, seed, tuple(notes), source.time, fit, variable, source.is_correlated
+    )
+
+
+def _key(source: Source) -> tuple[str, ...]:
+    """Each variable breaks its ties with random numbers of its own."""
+    key = tuple(map(str, source.fit.key))
+    is_part = source.variable in replace(source, variable=None).parts()
+    return (*key, str(source.variable)) if is_part else key
+
+
+def _by_variable(source: Source, kind: str, seed: int) -> Residuals:
+    parts = {name: _of_source(part, kind, seed) for name, part in source.parts().items()}
+    tested = {name: part for name, part in parts.items() if len(part.scores.values) >= MIN_ROWS}
+    notes = [
+        note if name in note.split() else f"{name}: {note}"
+        for name, part in tested.items()
+        for note in part.notes
+    ]
+    if few := [name for name in parts if name not in tested]:
+        notes.append(f"Not tested, having fewer than {MIN_ROWS} values: {', '.join(few)}.")
+    return ResidualsByVariable(
+        kind,
+        joined([part.scores for part in parts.values()]),
+        source.rows(),
+        lambda new_groups: np.vstack([part.simulate(new_groups) for part in parts.values()]),
+        seed,
+        tuple(notes),
+        fit=source.fit,
+        parts=tested,
+    )

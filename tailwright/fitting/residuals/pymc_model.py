@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pandas as pd
 
-from tailwright.diagnostics.residuals.scores import DrawAverage, Scores, from_probabilities
+from tailwright.diagnostics.residuals.scores import DrawAverage, Scores, from_probabilities, joined
 from tailwright.errors import DataError
 from tailwright.fitting.posterior import compile_model
 from tailwright.fitting.residuals.rows import Rows
@@ -20,14 +20,17 @@ from tailwright.models.custom.graph import input_name, observed_columns
 from tailwright.models.priors import suggest
 
 if TYPE_CHECKING:
+    import pymc as pm
+
     from tailwright.inference.density import CompiledModel
     from tailwright.inference.predictive import Predictive
 
 DRAWS = 1000
+MULTIVARIATE_BLOCK = 20  # draws at once, since each may have a covariance matrix of all the rows
 
 
 class PyMCSource(Source):
-    """Rows are the elements of the observed variables, flattened and laid end to end."""
+    """Rows are the values of the observed variables, flattened and laid end to end."""
 
     kinds = ("loo", "conditional")
 
@@ -36,116 +39,178 @@ class PyMCSource(Source):
         return compile_model(self.fit.model, self.fit.case)
 
     @property
-    def _predictive(self) -> "Predictive":
+    def _graph(self) -> "pm.Model":
         # The fits of a batch share one graph, so another may have put its data there since the last use.
         set_inputs(self._compiled.model, self.fit.case.inputs)
-        return self._compiled.predictive
+        return self._compiled.model
 
-    @cached_property
-    def _observed(self) -> dict[str, np.ndarray]:
-        names = list(self._predictive.variables)
-        if not names:
+    @property
+    def _variables(self) -> dict[str, "Predictive"]:
+        if not self._graph.observed_RVs:
             raise DataError("The model has no observed variable, so there is nothing to check or simulate.")
-        if self.variable is not None and self.variable not in names:
-            raise DataError(
-                f"There is no observed variable {self.variable!r}. {suggest(self.variable, names)}"
-            )
-        return {name: self._predictive.observed(name) for name in names if self.variable in (None, name)}
+        every = self._compiled.predictive
+        if self.variable is None:
+            return every
+        name = self.variable if self.variable in every else self.variable.removesuffix("_observed")
+        if name not in every:
+            raise DataError(f"There is no observed variable {name!r}. {suggest(name, every)}")
+        return {name: every[name]}
+
+    @property
+    def is_correlated(self) -> bool:
+        return any(variable.is_correlated for variable in self._variables.values())
+
+    def parts(self) -> dict[str, Source]:
+        if len(self._variables) == 1:
+            return {}
+        return {name: replace(self, variable=name) for name in self._variables}
 
     def rows(self) -> Rows:
-        total = sum(values.size for values in self._observed.values())
-        case, labels = self.fit.case, pd.RangeIndex(total)
-        if isinstance(self.fit.model, Custom) and all(
-            v.shape == case.observed["position"].shape for v in self._observed.values()
-        ):
-            copies, given = len(self._observed), case.facts["rows"]
-            positions = (given * np.arange(copies)[:, None] + case.observed["position"]).ravel()
-            columns = {
-                name: np.tile(self.fit.model.column(case, name), copies) for name in case.facts["columns"]
-            }
-            return Rows(given, positions, np.tile(case.row_labels, copies), columns, copies)
-        if len(self._observed) > 1:
-            labels = pd.Index([f"{name}[{i}]" for name, v in self._observed.items() for i in range(v.size)])
-        return Rows(total, np.arange(total), labels)
+        shapes = {name: own.observed.values().shape for name, own in self._variables.items()}
+        positions = {name: own.positions() for name, own in self._variables.items()}
+        if isinstance(self.fit.model, Custom):
+            fitted = len(self.fit.case.observed["position"])
+            if all(shape[:1] == (fitted,) for shape in shapes.values()):
+                return _rows_of_table(self.fit.model, self.fit.case, shapes, positions)
+        return _rows_of_arrays(shapes, positions)
 
     def observed(self) -> np.ndarray:
-        return np.concatenate([values.ravel() for values in self._observed.values()]).astype(float)
+        return np.concatenate([_values(variable) for variable in self._variables.values()])
 
     def scores(self, kind: str, rng: np.random.Generator) -> tuple[Scores, list[str]]:
-        parts = [self._average(name, kind, rng) for name in self._observed]
-        below, up_to, by_others, predicted, effective = np.hstack([table for table, _ in parts])
-        observed = self.observed()
-        scores = from_probabilities(observed, below, up_to, predicted, rng)
-        zeros = sum(counts for _, counts in parts)
-        scores = replace(
-            scores,
-            predicted_by_others=by_others if kind == "loo" else None,
-            simulated_zeros=np.asarray(zeros) if np.any(zeros) or np.sum(observed == 0) > 1 else None,
-        )
-        notes = influence_notes(effective) + [
-            f"{name} is multivariate: its values are not left out singly, and any correlation between them "
-            "can raise false alarms. bootstrap() corrects the p-values."
-            for name in self._observed
-            if self._predictive.is_multivariate(name)
-        ]
-        return scores, notes
+        parts = [self._scores_of(variable, kind, rng) for variable in self._variables.values()]
+        notes = [note for _, own in parts for note in own]
+        if self._graph.potentials:
+            notes.append(
+                "The residuals leave out the Potential, and so mislead if it is part of the likelihood."
+            )
+        return joined([scores for scores, _ in parts]), notes
 
-    def _average(self, name: str, kind: str, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
-        """Rows of P(Y < y), P(Y ≤ y), two predictions and the effective draws; and each simulation's zeros."""
-        predictive, draws, y = self._predictive, self.draws(DRAWS), self._observed[name].reshape(-1, 1)
-        is_single = not predictive.is_multivariate(name)
-        cdf = predictive.cdf(name, {}) if is_single else None
-        density = predictive.log_density(name, {}) if is_single and kind == "loo" else None
-        simulations, width = predictive.simulate(name, draws, rng), max(BLOCK_ELEMENTS // len(y), 1)
+    def _scores_of(
+        self, variable: "Predictive", kind: str, rng: np.random.Generator
+    ) -> tuple[Scores, list[str]]:
+        draws, observed = self.draws(DRAWS), _values(variable)
+        cdf, density = variable.cdf(), variable.log_density() if kind == "loo" else None
+        simulations, y = variable.simulate(draws, rng, jointly=False), observed[:, None]
+        width = max(BLOCK_ELEMENTS // max(len(y), 1), 1)
+        if variable.is_multivariate:
+            width = min(width, MULTIVARIATE_BLOCK)
         average, total, zeros = DrawAverage(), np.zeros(len(y)), []
         for start in range(0, DRAWS, width):
-            block = {key: values[start : start + width] for key, values in draws.items()}
+            block = {name: values[start : start + width] for name, values in draws.items()}
             simulated = np.column_stack(list(islice(simulations, width)))
             bounds = cdf(block) if cdf else [simulated < y, simulated <= y]
             log_weights = -density(block)[0] if density else np.zeros(simulated.shape)
             average.add(log_weights, bounds[0], bounds[-1], simulated)
             total += simulated.sum(axis=1)
-            zeros.append(np.count_nonzero(simulated == 0, axis=0))
-        table = np.vstack([average.means, total / DRAWS, average.effective_draws])
+            zeros.extend(np.count_nonzero(simulated == 0, axis=0))
+        below, up_to, by_others = average.means
         if not cdf:  # shares of simulations are ranks: give each its slot, as for arrays
-            table[:2] = (DRAWS * table[:2] + [[0], [1]]) / (DRAWS + 1)
-        return table, np.concatenate(zeros)
+            below, up_to = DRAWS * below / (DRAWS + 1), (DRAWS * up_to + 1) / (DRAWS + 1)
+        scores = replace(
+            from_probabilities(observed, below, up_to, total / DRAWS, rng),
+            predicted_by_others=by_others if kind == "loo" else None,
+            simulated_zeros=np.array(zeros) if any(zeros) or np.sum(observed == 0) > 1 else None,
+        )
+        return scores, influence_notes(average.effective_draws) + _notes(variable)
 
     def simulate(self, count: int, new_groups: bool, rng: np.random.Generator) -> np.ndarray:
         draws = self.draws(count)
-        return np.vstack(
-            [np.column_stack(list(self._predictive.simulate(n, draws, rng))) for n in self._observed]
-        )
+        simulations = (own.simulate(draws, rng, jointly=True) for own in self._variables.values())
+        return np.vstack([np.column_stack(list(own)) for own in simulations])
 
     def replicate(self, rng: np.random.Generator) -> tuple[Model, Case]:
-        import pymc as pm
         from pytensor.graph import graph_replace
 
-        from tailwright.inference.predictive import TOO_WIDE
+        from tailwright.inference.predictive import in_place_of
+        from tailwright.simulation import compile_draws, explaining_failure
 
-        graph, draw = self._predictive.model, self.draws(1, rng)
+        graph, draw = self._graph, self.draws(1, rng)
         # Every observed variable is drawn again, and at once, since one may depend on another.
-        known = {rv: rv.type.filter_variable(draw[rv.name][0]) for rv in graph.free_RVs}
-        try:
-            new = pm.draw(
-                graph_replace(graph.observed_RVs, known, strict=False), random_seed=rng, mode="FAST_COMPILE"
-            )
-        except ValueError as error:
-            raise DataError(
-                f"The data cannot be simulated ({str(error).splitlines()[0]}): {TOO_WIDE}"
-            ) from error
+        known = {rv: in_place_of(rv, draw[rv.name][0]) for rv in graph.free_RVs}
+        with explaining_failure("The data"):
+            outputs = graph_replace(graph.observed_RVs, known, strict=False)
+            new = compile_draws([], outputs, int(rng.integers(2**31)))()
         observed = {rv.name: values for rv, values in zip(graph.observed_RVs, new, strict=True)}
         model, case = self.fit.model, self.fit.case
         columns = observed_columns(graph, case.facts["columns"]) if isinstance(model, Custom) else {}
         if len(columns) == len(observed):
             swapped = {input_name(columns[name]): values.astype(float) for name, values in observed.items()}
             return model, replace(case, inputs=case.inputs | swapped)
-        # PyMC will not copy a model that has initial values.
-        initial = dict(graph.rvs_to_initial_values)
-        graph.rvs_to_initial_values.update(dict.fromkeys(initial))
-        try:
-            copy = pm.observe(graph, observed)
-        finally:
-            graph.rvs_to_initial_values.update(initial)
-        copy.rvs_to_initial_values.update({copy[rv.name]: value for rv, value in initial.items()})
-        return PyMCModel(copy, ()), replace(case, observed=observed, inputs={})
+        return PyMCModel(_observing(graph, observed), ()), replace(case, observed=observed, inputs={})
+
+
+def _observing(graph: "pm.Model", observed: dict[str, np.ndarray]) -> "pm.Model":
+    """A copy of the model with other data."""
+    import pymc as pm
+
+    from tailwright.inference.predictive import in_place_of
+
+    # PyMC will not copy a model that has initial values.
+    initial = dict(graph.rvs_to_initial_values)
+    graph.rvs_to_initial_values.update(dict.fromkeys(initial))
+    try:
+        copy = pm.observe(graph, {name: in_place_of(graph[name], new) for name, new in observed.items()})
+    finally:
+        graph.rvs_to_initial_values.update(initial)
+    copy.rvs_to_initial_values.update({copy[rv.name]: value for rv, value in initial.items()})
+    return copy
+
+
+def _values(variable: "Predictive") -> np.ndarray:
+    return variable.observed.values().ravel()[variable.positions()]
+
+
+def _notes(variable: "Predictive") -> list[str]:
+    name, gaps = variable.observed.name, np.isnan(variable.observed.values())
+    notes = []
+    if gaps.any():
+        notes.append(f"Missing values of {name} have no residual: {gaps.sum():,}.")
+    if variable.is_correlated:
+        notes.append(
+            f"{name} is multivariate: its values are not left out singly, and any correlation between them "
+            "can raise false alarms. bootstrap() corrects the p-values."
+        )
+    elif variable.is_multivariate:
+        notes.append(f"{name} is multivariate, so each of its values is predicted from those before it.")
+    if rest := np.count_nonzero(~gaps) - len(variable.positions()):
+        notes.append(f"Values of {name} that start a series or complete a total have no residual: {rest:,}.")
+    return notes
+
+
+type _Shapes = dict[str, tuple[int, ...]]
+
+
+def _rows_of_arrays(shapes: _Shapes, positions: dict[str, np.ndarray]) -> Rows:
+    """Values are labelled by their indices."""
+    total, places, labels, variables = 0, [], [], []
+    for name, shape in shapes.items():
+        indices = np.array(list(np.ndindex(shape)), dtype=int)[positions[name]]
+        labels += [f"{name}{index}" if index else name for index in indices.tolist()]
+        variables += [name] * len(indices)
+        places.append(total + positions[name])
+        total += int(np.prod(shape))
+    if len(shapes) > 1:
+        return Rows(total, np.concatenate(places), pd.Index(labels), keys={"variable": np.array(variables)})
+    return Rows(total, places[0], pd.Index(places[0] if len(shape) == 1 else labels))
+
+
+def _rows_of_table(model: Custom, case: Case, shapes: _Shapes, positions: dict[str, np.ndarray]) -> Rows:
+    """Each variable, and each element of one that has several a row, is one more copy of the user's rows."""
+    copies, parts = 0, []
+    for name, shape in shapes.items():
+        width = int(np.prod(shape[1:]))
+        row, element = np.divmod(positions[name], width)
+        parts.append(
+            pd.DataFrame({"variable": name, "row": row, "element": element, "copy": copies + element})
+        )
+        copies += width
+    table, given = pd.concat(parts), case.facts["rows"]
+    row, keys = table["row"].to_numpy(), {}
+    if len(shapes) > 1:
+        keys["variable"] = table["variable"].to_numpy()
+    if copies > len(shapes):
+        keys["element"] = table["element"].to_numpy()
+    places = given * table["copy"].to_numpy() + case.observed["position"][row]
+    columns = {name: model.column(case, name)[row] for name in case.facts["columns"]}
+    return Rows(given, places, case.row_labels[row], keys | columns, copies, keys=keys)

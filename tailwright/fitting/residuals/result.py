@@ -1,7 +1,7 @@
 """Residuals, with their tests, verdict and plots."""
 
 from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
     from tailwright.fitting.result import Fit
+    from tailwright.reports.residuals.figures import Panel
 
 MIN_ROWS = 3
 Statistic = Callable[[np.ndarray], float]
@@ -42,6 +43,10 @@ class Residuals:
     time: str | None = None  # the column that orders the rows, if they form one series
     fit: "Fit | None" = None
     variable: str | None = None  # the one chosen, of a PyMC model's observed variables
+    is_correlated: bool = False  # even if the model is right, so that the tests can raise false alarms
+    parts: Mapping[str, "Residuals"] = field(
+        default_factory=dict
+    )  # each observed variable's, if there are several
 
     @property
     def values(self) -> np.ndarray:
@@ -52,7 +57,7 @@ class Residuals:
         """The rows that have residuals, under your index."""
         scores = self.scores
         columns = {"observed": scores.observed, "predicted": scores.predicted, "residual": scores.values}
-        frame = pd.DataFrame(columns | {"outlier": scores.extreme}, index=self.rows.labels)
+        frame = pd.DataFrame({**self.rows.keys, **columns, "outlier": scores.extreme}, index=self.rows.labels)
         return frame.iloc[np.argsort(self.rows.positions)]
 
     @property
@@ -109,18 +114,29 @@ class Residuals:
             coordinates: A table or list of columns, or a (rows, dimensions) array, to test for spatial correlation.
             statistic: A function of the response, or several by name, to compare with its simulated values.
         """
-        found = {outcome.test: outcome for outcome in self.outcomes}
-        asked = [*self._pattern_tests(against, by), *self._dependence_tests(time, series, coordinates)]
-        found |= {outcome.test: outcome for outcome in asked}
-        outcomes = [*found.values(), *self._statistic_tests(statistic)]
+        outcomes = self._outcomes_with(
+            against=against, by=by, time=time, series=series, coordinates=coordinates, statistic=statistic
+        )
         adjusted = holm([outcome.p_value for outcome in outcomes])
-        return pd.DataFrame(
+        table = pd.DataFrame(
             [
                 (o.test, o.statistic, o.p_value, p, o.effect_size, o.verdict(p), self._note(o, p))
                 for o, p in zip(outcomes, adjusted, strict=True)
             ],
             columns=["test", "statistic", "p_value", "adjusted_p", "effect_size", "verdict", "note"],
         )
+        if self.parts:
+            table.insert(0, "variable", [outcome.variable for outcome in outcomes])
+        return table
+
+    def _outcomes_with(self, **asked: Any) -> list[Outcome]:
+        """Of the default tests, and of those that the options of `tests` ask for."""
+        more = [
+            *self._pattern_tests(asked.get("against"), asked.get("by")),
+            *self._dependence_tests(asked.get("time"), asked.get("series"), asked.get("coordinates")),
+        ]
+        found = {outcome.test: outcome for outcome in [*self.outcomes, *more]}
+        return [*found.values(), *self._statistic_tests(asked.get("statistic"))]
 
     def _note(self, outcome: Outcome, adjusted_p: float) -> str:
         note = outcome.meaning
@@ -215,6 +231,14 @@ class Residuals:
         """A QQ plot and the residuals against the prediction; or else a panel for each column given."""
         from tailwright.reports.residuals import figures
 
+        return figures.arrange(
+            words.heading(self), self._panels(against=against, by=by, time=time, series=series)
+        )
+
+    def _panels(self, *, against: Any, by: Any, time: Any, series: Any) -> dict[str, list["Panel"]]:
+        """Under each variable's name, which is empty if there is only one."""
+        from tailwright.reports.residuals import figures
+
         values, panels = self.scores.values, []
         if series is not None and time is None:
             raise ValueError("series needs time, to put each series in order.")
@@ -227,7 +251,7 @@ class Residuals:
         if time is not None:
             members = self.rows.series if series is None else self.rows.categories(series, "series")[1]
             panels.append(figures.over_time(self.scores, *self.rows.numbers(time, "time"), members))
-        return figures.arrange(words.heading(self), panels)
+        return {"": panels}
 
     def __repr__(self) -> str:
         from tailwright.reports.text import residuals_text

@@ -22,6 +22,7 @@ class Rows:
     columns: Mapping[str, Any] = field(default_factory=dict)  # that the fit remembers
     copies: int = 1  # values in each of the user's rows, which are numbered end to end
     series: np.ndarray | None = None  # a number for each row, if the model knows of several series in time
+    keys: Mapping[str, np.ndarray] = field(default_factory=dict)  # that tell apart the values of one row
 
     def spread(self, values: np.ndarray) -> np.ndarray:
         """In the user's order, with NaN for the rows left out."""
@@ -37,7 +38,9 @@ class Rows:
                 raise DataError(
                     f"These residuals know no column {given!r}, so pass its values. {hint}".strip()
                 )
-            return pd.Series(self.columns[given], name=given)
+            cells = pd.Series(self.columns[given], name=given)
+            self._refuse(cells.isna().to_numpy(), f"{given} is missing")
+            return cells
         if np.ndim(given) != 1:
             raise DataError(f"{role} must be a column's name, or one value for each row.")
         cells, labels = pd.Series(given), pd.Index(self.labels)

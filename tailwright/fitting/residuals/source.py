@@ -32,6 +32,15 @@ class Source(ABC):
         """The column that orders the rows, if they form one series."""
         return None
 
+    @property
+    def is_correlated(self) -> bool:
+        """Whether residuals depend on one another even if the model is right, which the tests do not allow for."""
+        return False
+
+    def parts(self) -> dict[str, "Source"]:
+        """One for each variable, if there are several that must be tested apart."""
+        return {}
+
     @abstractmethod
     def rows(self) -> Rows: ...
 

@@ -1,6 +1,6 @@
 """Run the user's function on stand-ins for the columns, and learn what the graph does with them."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -14,7 +14,6 @@ HOW_COLUMNS_WORK = (
     'In a tw.Custom, data["x"] is one column, as a PyTensor vector of floats: use pm.math on it, and .shape[0] for its '
     "length. To index with a column, or to use it in dims=, name it in groups=."
 )
-ALONG_THE_ROWS = ("ARange", "CumOp", "Scan")
 
 
 def input_name(column: str) -> str:
@@ -33,8 +32,9 @@ class Columns:
         import pymc as pm
 
         if column not in self._used:
-            with self._graph:
-                self._used[column] = pm.Data(input_name(column), self._values_of(column))
+            values = self._values_of(column)
+            data = self._used[column] = pm.Data(input_name(column), np.nan_to_num(values), model=self._graph)
+            data.set_value(values.astype(data.dtype))  # pm.Data refuses NaN, which marks the gaps
         return self._used[column]
 
     def __getattr__(self, column: str) -> Any:
@@ -49,7 +49,7 @@ def make_graph(
     """The model, and the columns that it read."""
     import pymc as pm
 
-    with pm.Model(coords=levels) as graph:
+    with pm.Model(coords=levels, model=None) as graph:
         columns = Columns(graph, values_of)
         try:
             returned = define(columns)
@@ -67,29 +67,82 @@ def make_graph(
     return graph, list(columns._used)
 
 
-def observed_columns(graph: "pm.Model", columns: Sequence[str]) -> dict[str, str]:
-    """For each variable that observes a column as it is, that column."""
+def _op_name(variable: Any) -> str:
+    return type(variable.owner.op).__name__ if variable.owner else ""
+
+
+def _is_length(variable: Any) -> bool:
+    return _op_name(variable) in ("Shape", "Shape_i")
+
+
+def lengths(outputs: Iterable[Any], graph: "pm.Model") -> list[Any]:
+    """The shapes that the outputs take from the data."""
+    from pytensor.graph.traversal import ancestors
+
+    random = set(graph.basic_RVs)
+    return [v for v in ancestors(outputs) if _is_length(v) and random.isdisjoint(ancestors([v]))]
+
+
+def values_read(outputs: Sequence[Any], given: Iterable[Any] = ()) -> set[Any]:
+    """The variables whose values matter to the outputs, and not only their length."""
+    from pytensor.graph.traversal import ancestors
+
+    return set(ancestors(outputs, blockers=[*given, *filter(_is_length, ancestors(outputs))]))
+
+
+def without_cast(value: Any) -> Any:
     from pytensor.scalar import Cast
 
-    names, found = {input_name(column): column for column in columns}, {}
-    for rv in graph.observed_RVs:
-        value = graph.rvs_to_values[rv]
-        if value.owner and isinstance(getattr(value.owner.op, "scalar_op", None), Cast):
-            value = value.owner.inputs[0]
-        if value.name in names:
-            found[rv.name] = names[value.name]
-    return found
+    while value.owner and isinstance(getattr(value.owner.op, "scalar_op", None), Cast):
+        value = value.owner.inputs[0]
+    return value
+
+
+def observed_columns(graph: "pm.Model", columns: Sequence[str]) -> dict[str, str]:
+    """For each variable that observes a column as it is, that column."""
+    names = {input_name(column): column for column in columns}
+    values = {rv.name: without_cast(graph.rvs_to_values[rv]) for rv in graph.observed_RVs}
+    return {name: names[value.name] for name, value in values.items() if value.name in names}
+
+
+def count_columns(graph: "pm.Model", columns: Sequence[str]) -> list[str]:
+    """Those that a discrete variable observes, or takes as its trials: as they are, or added, shifted or stacked."""
+    from pytensor.graph.traversal import ancestors
+
+    from tailwright.simulation import count_parameters
+
+    waiting = [graph.rvs_to_values[rv] for rv in graph.observed_RVs if "int" in rv.dtype]
+    waiting += [
+        count for v in ancestors(graph.observed_RVs) if v.owner for count in count_parameters(v.owner)
+    ]
+    found = set()
+    while waiting:
+        value = without_cast(waiting.pop())
+        found.add(value.name)
+        scalar_op = type(getattr(value.owner.op, "scalar_op", None)).__name__ if value.owner else ""
+        if _op_name(value) in ("DimShuffle", "Join") or scalar_op in ("Add", "Sub"):
+            waiting += value.owner.inputs
+    return [column for column in columns if input_name(column) in found]
+
+
+def _looks_along_the_rows(graph: "pm.Model") -> bool:
+    from pytensor.graph.traversal import ancestors
+
+    if any(_op_name(v) == "Scan" for v in ancestors([graph.logp()])):
+        return True
+    # PyMC's densities also count and accumulate, over categories: only the user's own graph tells.
+    own = ancestors([*graph.basic_RVs, *graph.potentials, *graph.rvs_to_values.values()])
+    steps = [v for v in own if _op_name(v) in ("ARange", "CumOp")]
+    return not set(graph.data_vars).isdisjoint(ancestors(steps))
 
 
 def examine(graph: "pm.Model", columns: Sequence[str], rng: np.random.Generator) -> tuple[bool, list[str]]:
     """Whether the order of the rows leaves the density alone, and the deterministics that have an entry a row."""
     import pytensor
     from pytensor.graph import rewrite_graph
-    from pytensor.graph.traversal import ancestors
 
     # One point can hide a dependence on order, as a change point does when it lies outside the data.
-    ops = {type(variable.owner.op).__name__ for variable in ancestors([graph.logp()]) if variable.owner}
-    if graph.discrete_value_vars or ops.intersection(ALONG_THE_ROWS):
+    if graph.discrete_value_vars or _looks_along_the_rows(graph):
         return False, []
     data = {input_name(column): graph[input_name(column)].get_value() for column in columns}
     rows = len(next(iter(data.values())))

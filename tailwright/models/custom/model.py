@@ -8,12 +8,13 @@ from typing import TYPE_CHECKING, Any, ClassVar
 import numpy as np
 import pandas as pd
 
+from tailwright.columns import name_rows
 from tailwright.errors import DataError
 from tailwright.graphs import fingerprint
 from tailwright.models.contract import Case, Draws, Findings
-from tailwright.models.custom.graph import examine, input_name, make_graph, observed_columns
+from tailwright.models.custom.graph import count_columns, examine, input_name, make_graph, observed_columns
 from tailwright.models.custom.table import Table
-from tailwright.models.pymc_model import NO_GRAPH, dims_of, lines_of, named_elements
+from tailwright.models.pymc_model import NO_GRAPH, dims_of, imputed_of, lines_of, named_elements
 
 if TYPE_CHECKING:
     import pymc as pm
@@ -28,7 +29,9 @@ class Custom:
             gives each column by name, as a PyTensor vector.
         groups: Columns of labels. Each arrives as whole numbers from 0, and is a dimension:
             ``pm.Normal("effect", 0, sd, dims="plot")[data["plot"]]``.
-        expected: The variable that `predict` gives. By default, the mean of the first observed variable.
+        expected: The variable that `predict` gives. By default, the mean of each observed variable.
+        missing: "drop" leaves out rows with an empty cell, with a note. "impute" keeps them, for the model to fill:
+            each column with gaps must be the ``observed=`` of a distribution.
         title: What reports call the model.
     """
 
@@ -36,6 +39,7 @@ class Custom:
     _: KW_ONLY
     groups: Any = ()
     expected: str | None = None
+    missing: str = "drop"
     title: str = "Custom model"
 
     kind: ClassVar[str] = "custom"
@@ -48,6 +52,8 @@ class Custom:
             raise TypeError(
                 "Custom takes a function of the data. To fit a pm.Model as it is, call tw.fit(model)."
             )
+        if self.missing not in ("drop", "impute"):
+            raise ValueError(f'missing must be "drop" or "impute", not {self.missing!r}.')
         object.__setattr__(
             self, "groups", (self.groups,) if isinstance(self.groups, str) else tuple(self.groups)
         )
@@ -64,17 +70,37 @@ class Custom:
         # A first pass on the largest group finds the columns; only then is it known which rows are complete.
         largest = max(groups, key=len)
         _, table.used = self._graph(lambda name: table.stand_in(name, largest), table.levels(largest))
-        checked = [table.complete(rows) for rows in groups]
+        checked = [self._rows_to_fit(table, rows) for rows in groups]
         usable = [rows for rows in checked if not isinstance(rows, DataError)]
         if not usable:
             return [error for error in checked if isinstance(error, DataError)]
-        trial = table.case(max(usable, key=lambda pair: len(pair[0]))[0], False, {"per_row": []})
-        graph = self.build(trial)
+        exchangeable, shared = self._examine(table, max(usable, key=len))
+        return [
+            rows if isinstance(rows, DataError) else self._case(table, rows, given, exchangeable, shared)
+            for given, rows in zip(groups, checked, strict=True)
+        ]
+
+    def _rows_to_fit(self, table: Table, rows: np.ndarray) -> np.ndarray | DataError:
+        try:
+            if self.missing == "drop":
+                return table.complete(rows)
+            table.require_complete(rows, may_have_gaps=set(table.used).difference(self.groups))
+        except DataError as error:
+            return error
+        return rows
+
+    def _examine(self, table: Table, rows: np.ndarray) -> tuple[bool, dict[str, Any]]:
+        """Whether the rows may be sorted, and the facts that hold for every data set."""
+        trial = table.case(rows, False, {"per_row": []})
+        columns = {input_name(name): table.stand_in(name, rows) for name in table.gaps(rows)}
+        trial = replace(trial, inputs=trial.inputs | columns)
+        graph = self.as_written(trial)
         if self.expected not in (None, *graph.named_vars):
             raise ValueError(f"The model has no variable {self.expected!r}. Name it with pm.Deterministic.")
         exchangeable, per_row = examine(graph, table.used, np.random.default_rng(0))
         dims, digest = dims_of(graph), fingerprint(graph, trial.inputs)
-        shared = {
+        responses = observed_columns(graph, table.used)
+        return exchangeable, {
             "dims": dims,
             "fixed_coords": {
                 name: list(map(str, own))
@@ -85,46 +111,85 @@ class Custom:
             "graph": digest,
             "shareable": self._ignores_values(trial, digest),
             "per_row": per_row,
+            "deterministics": [variable.name for variable in graph.deterministics],
+            "responses": responses,
+            "counts": count_columns(graph, table.used),
             "effects": {
                 name: [rv.name for rv in graph.free_RVs if dims.get(rv.name, [""])[0] == name]
                 for name in self.groups
+                if name not in responses.values()  # the categories of a response are no groups
             },
         }
-        whole = [
-            column
-            for name, column in observed_columns(graph, table.used).items()
-            if "int" in graph[name].dtype
-        ]
-        cases: list[Case | DataError] = []
-        for given, own in zip(groups, checked, strict=True):
-            if isinstance(own, DataError):
-                cases.append(own)
-            else:
-                case = table.case(own[0], exchangeable, shared | {"notes": own[1]}, given)
-                cases.append(table.not_whole(own[0], whole) or self._with_own_lines(case))
-        return cases
 
-    def _with_own_lines(self, case: Case) -> Case:
-        """A function that looks at the data's values gives each data set a model of its own."""
+    def _case(
+        self, table: Table, rows: np.ndarray, given: np.ndarray, sort: bool, shared: dict[str, Any]
+    ) -> Case | DataError:
+        notes = []
+        if len(rows) < len(given):
+            notes.append(f"Left out for an empty cell: {name_rows(table.frame, np.setdiff1d(given, rows))}.")
+        case = table.case(rows, sort, shared | {"notes": notes}, given)
+        try:
+            table.require_whole(rows, shared["counts"])
+            if table.gaps(rows):
+                case = self._with_gaps(case, table, rows)
+        except DataError as error:
+            return error
         if not case.facts["shareable"]:
+            # A function that looks at the data's values gives each data set a model of its own.
             with suppress(Exception):  # fitting meets the same error, and reports it for this data set alone
-                return replace(case, facts={**case.facts, "lines": lines_of(self.build(case))})
+                return replace(case, facts={**case.facts, "lines": lines_of(self.as_written(case))})
         return case
+
+    def _with_gaps(self, case: Case, table: Table, rows: np.ndarray) -> Case:
+        from tailwright.models.custom.gaps import UnfilledGapError
+        from tailwright.observed import observed_variables
+
+        places = {name: name_rows(table.frame, rows[empty]) for name, empty in table.gaps(rows).items()}
+        try:
+            graph = self.build(case)
+        except UnfilledGapError as error:
+            name = error.column
+            raise DataError(
+                f"{name!r} is empty at {places[name]}, and the model does not fill it. Give it a distribution with "
+                f"observed=data[{name!r}], whose parameters and priors do not read that column. Or remove those "
+                'rows, or use missing="drop".'
+            ) from error
+        observed = observed_variables(graph).values()
+        facts = {
+            "imputed": imputed_of(graph),
+            "skipped": [own.name for own in observed if own.gaps is not None and not own.is_imputed],
+            "notes": [
+                f"Kept for the model to fill: {name} is empty at {where}." for name, where in places.items()
+            ],
+        }
+        return replace(case, facts=case.facts | facts)
 
     def _ignores_values(self, case: Case, digest: str) -> bool:
         try:
             return all(
-                fingerprint(self.build(other), case.inputs) == digest
+                fingerprint(self.as_written(other), case.inputs) == digest
                 for other in _other_data(case, self.groups)
             )
         except Exception:  # only a function that looks at its data could object to them
             return False
 
     def structure(self, case: Case) -> Hashable:
-        """A function that looks at the data's values builds them into its graph, which then serves no other data."""
-        return (self.kind, case.facts["graph"]) if case.facts["shareable"] else None
+        """A graph serves no other data if the function looks at their values, or if it has unknowns for their gaps."""
+        if not case.facts["shareable"] or case.facts.get("imputed"):
+            return None
+        return (self.kind, case.facts["graph"], *case.facts.get("skipped", ()))
 
     def build(self, case: Case) -> "pm.Model":
+        graph = self.as_written(case)
+        incomplete = [name for name in case.facts["columns"] if np.isnan(case.inputs[input_name(name)]).any()]
+        if not incomplete:
+            return graph
+        from tailwright.models.custom.gaps import fill_gaps
+
+        return fill_gaps(graph, incomplete)
+
+    def as_written(self, case: Case) -> "pm.Model":
+        """The function's own graph, in which nothing yet fills the gaps."""
         levels = {name: case.facts["coords"][name] for name in self.groups}
         graph, _ = self._graph(lambda name: case.inputs[input_name(name)], levels)
         for variable in [
@@ -139,7 +204,10 @@ class Custom:
         return np.array(case.facts["coords"][name])[values] if name in self.groups else values
 
     def quantities(self, case: Case, draws: Draws) -> dict[str, np.ndarray]:
-        return named_elements(case, draws)
+        if not case.facts.get("imputed"):
+            return named_elements(case, draws)
+        labels = case.row_labels if pd.Index(case.row_labels).is_unique else case.observed["position"]
+        return named_elements(case, draws, pd.Series(labels, index=case.observed["position"]))
 
     def interpret(self, case: Case, quantities: Draws) -> Findings:
         return Findings(notes=case.facts["notes"])
@@ -148,11 +216,11 @@ class Custom:
         return {}
 
     def predict(
-        self, case: Case, draws: Draws, new: Any, rng: np.random.Generator | None
+        self, case: Case, draws: Draws, new: Any, rng: np.random.Generator | None, variable: str | None = None
     ) -> tuple[pd.DataFrame, Iterator[np.ndarray]]:
         from tailwright.models.custom.prediction import predict
 
-        return predict(self, case, draws, new, rng)
+        return predict(self, case, draws, new, rng, variable)
 
     def describe(self, case: Case | None = None) -> list[str]:
         return (
@@ -165,7 +233,12 @@ class Custom:
         return "\n  ".join([self.title, *self.describe()])
 
     def to_json(self) -> dict[str, Any]:
-        return {"groups": list(self.groups), "expected": self.expected, "title": self.title}
+        return {
+            "groups": list(self.groups),
+            "expected": self.expected,
+            "missing": self.missing,
+            "title": self.title,
+        }
 
     @classmethod
     def from_json(cls, options: Mapping[str, Any]) -> "Custom":

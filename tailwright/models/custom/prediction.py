@@ -1,225 +1,226 @@
 """A custom model at new rows, and for new groups."""
 
-from collections.abc import Hashable, Iterable, Iterator
+from collections.abc import Hashable, Iterator
+from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
-import pymc as pm
-import pytensor
 import pytensor.tensor as pt
 from pymc.distributions.moments.means import mean
-from pymc.pytensorf import find_rng_nodes, reseed_rngs
-from pytensor.graph import graph_replace, vectorize_graph
-from pytensor.graph.traversal import ancestors
-from pytensor.tensor.random.type import RandomGeneratorType
+from pymc.exceptions import UndefinedMomentException
+from pytensor.tensor.random.basic import CategoricalRV
 
-from tailwright.columns import as_frame, name_rows
+from tailwright.columns import as_frame
 from tailwright.errors import DataError
-from tailwright.graphs import set_inputs
 from tailwright.models.contract import Case, Draws
+from tailwright.models.custom.gaps import tests_for_gaps
 from tailwright.models.custom.graph import input_name
+from tailwright.models.custom.sampler import Conditioned, NewRows, Sampler
 from tailwright.models.custom.table import Table
+from tailwright.models.priors import suggest
+from tailwright.observed import observed_variables, without_dims
+from tailwright.simulation import explaining_failure
 
 if TYPE_CHECKING:
     from tailwright.models.custom.model import Custom
 
-MOST_DRAWS, MOST_CELLS = 2000, 50_000_000
-BLOCK_CELLS = 1_000_000
+MOST_DRAWS = 2000
 _latest: dict[Hashable, "Predictor"] = {}
+
+
+@dataclass(frozen=True)
+class Target:
+    name: str
+    value: Any  # with an entry for each row; None if PyMC knows no mean
+    is_categorical: bool = False  # so the value has each category's probability
 
 
 class Predictor:
     """What can be prepared from a model's structure, for every data set that shares it."""
 
-    def __init__(self, model: "Custom", case: Case, observation: bool) -> None:
-        self.model, self.graph = model, model.build(case)
-        self.target = _target(model, self.graph, observation)
-        self.summaries = _summaries(self.graph, self.target, case)
-        self.summarise = pytensor.function([], self.summaries, mode="FAST_COMPILE")
-        self.needed = _columns_read(self.graph, self.target, case, self.summaries)
-        self._effects = {name for names in case.facts["effects"].values() for name in names}
-        self._samplers: dict[bool, Sampler] = {}
-
-    def sampler(self, has_new_groups: bool) -> "Sampler":
-        if has_new_groups not in self._samplers:
-            self._samplers[has_new_groups] = Sampler(self, self._effects if has_new_groups else set())
-        return self._samplers[has_new_groups]
-
-
-class Sampler:
-    """The target as a function of the summaries and a draw. The `extended` effects get new groups from their prior."""
-
-    def __init__(self, predictor: Predictor, extended: set[str]) -> None:
-        graph, target = predictor.graph, predictor.target
-        known = {summary: summary.type() for summary in predictor.summaries}
-        self._summaries, self._unknowns = list(known.values()), [rv.type() for rv in graph.free_RVs]
-        for rv, drawn in zip(graph.free_RVs, self._unknowns, strict=True):
-            fresh = graph_replace(rv, known, strict=False) if rv.name in extended else None
-            known[rv] = drawn if fresh is None else fresh[: drawn.shape[0]].set(drawn)
-        watched = _certain_parts(graph, target)  # these show whether new rows disturb the fitted ones
-        self._target, *watched = graph_replace([v.copy() for v in (target, *watched)], known, strict=False)
-        self.watch = self._compile(self._unknowns, watched)
-        self._is_random = bool(find_rng_nodes([self._target]))
-        if self._is_random:
-            self._values = self._compile(self._unknowns, self._target)
+    def __init__(self, model: "Custom", case: Case, observation: bool, variable: str | None) -> None:
+        self.model, self.conditioned = model, Conditioned(model.as_written(case), case)
+        self.graph = self.conditioned.graph
+        if model.expected and not observation and variable is None:
+            self.targets = [self._expected(model.expected)]
         else:
-            batches = {v: pt.tensor(shape=(None, *v.type.shape), dtype=v.dtype) for v in self._unknowns}
-            self._values = self._compile(
-                batches.values(), vectorize_graph(pt.atleast_1d(self._target), batches)
+            self.targets = [self._observed(name, observation) for name in self._names(case, variable)]
+        if all(target.value is None for target in self.targets):
+            raise DataError(
+                f"PyMC knows no mean for {self.targets[0].name!r}. Use predict_observation, "
+                "or name a pm.Deterministic with tw.Custom(..., expected=)."
             )
+        self._samplers: dict[NewRows, dict[str, Sampler]] = {}
 
-    def _compile(self, unknowns: Iterable[Any], outputs: Any) -> Any:
-        inputs = [*self._summaries, *unknowns]
-        return pm.compile(inputs, outputs, mode="FAST_COMPILE", on_unused_input="ignore")
+    def _names(self, case: Case, variable: str | None) -> list[str]:
+        """The variable asked for, or else all that have a value for each row."""
+        observed, rows = observed_variables(self.graph), case.observed["position"].shape
+        if not observed:
+            raise DataError("The model has no observed variable to predict.")
+        if variable is None:
+            return [name for name, own in observed.items() if own.values().shape[:1] == rows] or [*observed][
+                :1
+            ]
+        if variable not in observed:
+            raise DataError(f"There is no observed variable {variable!r}. {suggest(variable, observed)}")
+        return [variable]
 
-    def values(
-        self, summaries: list[np.ndarray], unknowns: list[np.ndarray], chosen: np.ndarray, seed: int
-    ) -> np.ndarray:
-        """For each (chosen row, draw)."""
-        count, rows = len(unknowns[0]), int(chosen.max()) + 1
-        width = 1 if self._is_random else max(BLOCK_CELLS // rows, 1)
-        reseed_rngs(find_rng_nodes([self._target]), seed)
-        values = np.empty((count, len(chosen)))
-        for start in range(0, count, width):
-            block = start if self._is_random else slice(start, start + width)
-            own = self._values(*summaries, *(draws[block] for draws in unknowns))
-            values[block] = np.broadcast_to(own, (*np.shape(own)[:-1], rows))[..., chosen]
-        return values.T
+    def _expected(self, name: str) -> Target:
+        value = without_dims(self.conditioned.value_of(self.graph[name]))
+        first, *_ = self.graph.named_vars_to_dims.get(name) or [None]
+        if first in self.model.groups and input_name(first) in self.graph.named_vars:
+            value = value[self.graph[input_name(first)]]  # each row takes its group's entry
+        return Target(name, value)
+
+    def _observed(self, name: str, observation: bool) -> Target:
+        rv = self.conditioned.distribution_of(self.graph[name])
+        if observation:
+            return Target(name, without_dims(rv))
+        if isinstance(rv.owner.op, CategoricalRV):
+            [probabilities] = rv.owner.op.dist_params(rv.owner)
+            return Target(name, pt.atleast_2d(probabilities), is_categorical=True)
+        try:
+            return Target(name, mean(rv))
+        except (NotImplementedError, UndefinedMomentException):
+            return Target(name, None)
+
+    def samplers(self, case: Case, rows: NewRows) -> dict[str, Sampler]:
+        if rows not in self._samplers:
+            self._samplers[rows] = {
+                target.name: Sampler(self.conditioned, case, target.value, rows)
+                for target in self.targets
+                if target.value is not None
+            }
+        return self._samplers[rows]
+
+    def keys(self, case: Case, target: Target, elements: int) -> dict[str, Any]:
+        """The columns that tell apart the predictions for one row."""
+        keys: dict[str, Any] = {"variable": [target.name] * elements} if len(self.targets) > 1 else {}
+        column = self.conditioned.columns.get(target.name)
+        if target.is_categorical:
+            labels = case.facts["coords"][column] if column in self.model.groups else []
+            keys["category"] = labels if len(labels) == elements else pd.array(range(elements), "Int64")
+        elif elements > 1:
+            keys["element"] = pd.array(range(elements), "Int64")
+        return keys
 
 
-def _predictor(model: "Custom", case: Case, observation: bool) -> Predictor:
+def _predictor(model: "Custom", case: Case, observation: bool, variable: str | None) -> Predictor:
     """The latest is kept, since a batch asks for the same one for each fit."""
-    key = (id(model), model.structure(case), observation)
+    key = (id(model), model.structure(case), observation, variable)
     if key[1] is None:
-        return Predictor(model, case, observation)
+        return Predictor(model, case, observation, variable)
     if key not in _latest:
         _latest.clear()
-        _latest[key] = Predictor(model, case, observation)
+        _latest[key] = Predictor(model, case, observation, variable)
     return _latest[key]
 
 
+@np.errstate(all="ignore")  # gaps are NaN
 def predict(
-    model: "Custom", case: Case, draws: Draws, new: Any, rng: np.random.Generator | None
+    model: "Custom", case: Case, draws: Draws, new: Any, rng: np.random.Generator | None, variable: str | None
 ) -> tuple[pd.DataFrame, Iterator[np.ndarray]]:
     """New rows are put after the fitted ones, so a model that looks back along the rows still can."""
-    predictor, fitted = _predictor(model, case, rng is not None), len(case.observed["position"])
-    graph, needed = predictor.graph, predictor.needed
+    predictor = _predictor(model, case, rng is not None, variable)
     if new is None:
+        samplers = predictor.samplers(case, NewRows(incomplete=_skipped(predictor, case)))
         inputs, chosen = dict(case.inputs), np.argsort(case.observed["position"])
-        columns = {name: model.column(case, name)[chosen] for name in needed}
+        read = {name for sampler in samplers.values() for name in sampler.columns}
+        columns = {name: model.column(case, name)[chosen] for name in case.facts["columns"] if name in read}
         rows = pd.DataFrame(columns, index=case.row_labels[chosen])
     else:
         if not len(rows := as_frame(new)):
             return rows, iter([])
-        inputs, chosen = _extended(model, case, rows, needed), fitted + np.arange(len(rows))
+        samplers, inputs = _for_new_rows(predictor, case, rows)
+        chosen = len(case.observed["position"]) + np.arange(len(rows))
     step = -(-len(next(iter(draws.values()))) // MOST_DRAWS)
-    unknowns = [draws[rv.name][::step] for rv in graph.free_RVs]
-    if len(rows) * len(unknowns[0]) > MOST_CELLS:
-        raise DataError(f"A custom model predicts up to {MOST_CELLS // MOST_DRAWS:,} rows at once.")
-    sampler = predictor.sampler(
-        any(inputs[name] > case.inputs[name] for name in model.groups if name in inputs)
-    )
-    set_inputs(graph, case.inputs)
-    summaries, first = predictor.summarise(), [own[0] for own in unknowns]
-    before = sampler.watch(*summaries, *first)
-    set_inputs(graph, inputs)
+    thinned = {name: values[::step] for name, values in draws.items()}
+    tables, blocks = [], []
+    for target in predictor.targets:
+        values = np.full((len(rows), 1, 2), np.nan)
+        if target.name in samplers:
+            seed = int(rng.integers(2**31)) if rng else 0
+            values = _values(target.name, samplers[target.name], case, inputs, thinned, chosen, seed)
+        tables.append(_repeated(rows, predictor.keys(case, target, values.shape[1]), values.shape[1]))
+        blocks.append(values.reshape(-1, values.shape[2]))
+    return pd.concat(tables), iter(blocks)
+
+
+def _values(
+    name: str, sampler: Sampler, case: Case, inputs: Draws, draws: Draws, chosen: np.ndarray, seed: int
+) -> np.ndarray:
+    arguments = sampler.arguments(case.inputs, draws)
     try:
-        after = sampler.watch(*summaries, *first)
-        values = sampler.values(summaries, unknowns, chosen, int(rng.integers(2**31)) if rng else 0)
-    except (ValueError, IndexError, AssertionError) as error:
-        raise DataError(
-            f"The model cannot predict for these rows ({str(error).splitlines()[0]}). A new group needs effects "
-            "declared with dims=, and an unknown that belongs to one fitted row says nothing of a new one."
-        ) from error
-    for old, now in zip(before, after, strict=True):
-        slight = 1e-8 * np.abs(old).max(initial=0, where=np.isfinite(old))
-        if not np.allclose(now[: len(old)] if np.ndim(old) else now, old, atol=slight, equal_nan=True):
+        if sampler.disturbs_fitted_rows(case.inputs, inputs, arguments):
             raise DataError(
                 "New rows change the model's values at the fitted ones, so it cannot predict for them."
             )
-    return rows, iter([values])
-
-
-def _target(model: "Custom", graph: pm.Model, observation: bool) -> Any:
-    if model.expected and not observation:
-        target = graph[model.expected]
-        first, *_ = graph.named_vars_to_dims.get(model.expected) or [None]
-        if first in model.groups and input_name(first) in graph.named_vars:
-            target = target[graph[input_name(first)]]  # each row takes its group's entry
-        # Where it is built on an observed variable, it takes that variable's data.
-        data = {rv: rv.type.filter_variable(graph.rvs_to_values[rv]) for rv in graph.observed_RVs}
-        known = {rv: rv for rv in graph.free_RVs} | data
-        return target if target in known else graph_replace(target, known, strict=False)
-    if not graph.observed_RVs:
-        raise DataError("The model has no observed variable to predict.")
-    try:
-        return graph.observed_RVs[0] if observation else mean(graph.observed_RVs[0])
-    except NotImplementedError as error:
+        return sampler.values(inputs, arguments, chosen, seed)
+    except DataError:
+        raise
+    except (ValueError, IndexError, AssertionError) as error:
         raise DataError(
-            "PyMC knows no mean for the observed variable. Name a pm.Deterministic with tw.Custom(..., expected=)."
+            f"The model cannot predict {name!r} for these rows ({str(error).splitlines()[0]}). It needs a value "
+            "for each row. A new group needs effects declared with dims=, and an unknown that belongs to one "
+            "fitted row says nothing of a new one."
         ) from error
+    except Exception:
+        with explaining_failure(repr(name)):
+            raise
 
 
-def _certain_parts(graph: pm.Model, target: Any) -> list[Any]:
-    """The target or, if it is random even given the unknowns, the parameters of the distributions within it."""
-    unknowns = set(graph.free_RVs)
-
-    def is_random(variable: Any) -> bool:
-        return any(isinstance(v.type, RandomGeneratorType) for v in ancestors([variable], blockers=unknowns))
-
-    if not is_random(target):
-        return [target]
-    inputs = target.owner.inputs if target.owner else []
-    parts = (part for own in inputs for part in _certain_parts(graph, own))
-    return [part for part in dict.fromkeys(parts) if getattr(part, "dtype", "").startswith("float")]
+def _repeated(rows: pd.DataFrame, keys: dict[str, Any], elements: int) -> pd.DataFrame:
+    """Each row once for each element, with the keys after its columns."""
+    table = rows.iloc[np.repeat(np.arange(len(rows)), elements)]
+    table = table.rename(columns={name: f"{name} (given)" for name in keys})
+    which = np.tile(np.arange(elements), len(rows))
+    return table.assign(**{name: pd.Series(labels).array[which] for name, labels in keys.items()})
 
 
-def _summaries(graph: pm.Model, target: Any, case: Case) -> list[Any]:
-    """What depends on the data alone and does not grow with the rows, such as a mean. New rows must not move it."""
-    unknown, columns = (
-        set(graph.basic_RVs),
-        {name: v for name, v in case.inputs.items() if name in graph.named_vars},
+def _skipped(predictor: Predictor, case: Case) -> frozenset[str]:
+    """The observed columns whose gaps the fit has no draws for."""
+    columns = predictor.conditioned.columns
+    return frozenset(columns[name] for name in case.facts.get("skipped", ()) if name in columns)
+
+
+def _for_new_rows(
+    predictor: Predictor, case: Case, rows: pd.DataFrame
+) -> tuple[dict[str, Sampler], dict[str, np.ndarray]]:
+    observed = set(predictor.conditioned.columns.values()).difference(predictor.model.groups)
+    table = Table(rows, ())
+    incomplete = _skipped(predictor, case).union(name for name in observed if not table.is_complete(name))
+    samplers = predictor.samplers(case, NewRows(False, incomplete))
+    needed = {name for sampler in samplers.values() for name in sampler.columns}
+    drawn = {name for sampler in samplers.values() for name in sampler.drawn}
+    inputs = _extended(predictor, case, rows, needed, drawn - needed)
+    if any(inputs[name] > case.inputs[name] for name in predictor.model.groups if name in inputs):
+        samplers = predictor.samplers(case, NewRows(True, incomplete))
+    return samplers, inputs
+
+
+def _extended(
+    predictor: Predictor, case: Case, rows: pd.DataFrame, needed: set[str], drawn: set[str]
+) -> dict[str, np.ndarray]:
+    """The fitted columns with the new rows after them. The `drawn` ones may be absent, or have gaps."""
+    table, every = (
+        Table(rows, [name for name in predictor.model.groups if name in needed]),
+        np.arange(len(rows)),
     )
-    floats = (v for v in ancestors([target]) if v.owner and getattr(v, "dtype", "").startswith("float"))
-    data = {graph[name] for name in columns}
-    candidates = [v for v in floats if unknown.isdisjoint(own := set(ancestors([v]))) and own & data]
-    evaluate = pytensor.function([], candidates, mode="FAST_COMPILE")
-    values = evaluate()
-    set_inputs(graph, {name: np.append(own, own[:1]) for name, own in columns.items()})
-    try:
-        longer = evaluate()
-    except ValueError as error:
-        raise DataError("The model has the number of rows written into it, so it cannot predict.") from error
-    set_inputs(graph, columns)
-    return [v for v, own, more in zip(candidates, values, longer, strict=True) if own.shape == more.shape]
-
-
-def _columns_read(graph: pm.Model, target: Any, case: Case, summaries: list[Any]) -> list[str]:
-    """Those whose values matter, and not only their length."""
-    lengths = [
-        v for v in ancestors([target]) if v.owner and type(v.owner.op).__name__ in ("Shape", "Shape_i")
-    ]
-    read = set(ancestors([target], blockers=[*graph.free_RVs, *lengths, *summaries]))
-    return [name for name in case.facts["columns"] if graph.named_vars.get(input_name(name)) in read]
-
-
-def _extended(model: "Custom", case: Case, rows: pd.DataFrame, needed: list[str]) -> dict[str, np.ndarray]:
-    table, every = Table(rows, [name for name in model.groups if name in needed]), np.arange(len(rows))
-    table.used, inputs = needed, {}
-    checked = table.complete(every)
-    if isinstance(checked, DataError):
-        raise checked
-    if len(checked[0]) < len(rows):
-        raise DataError(f"A cell is empty at {name_rows(rows, np.setdiff1d(every, checked[0]))}.")
+    given = [name for name in case.facts["columns"] if name in needed or (name in drawn and table.has(name))]
+    table.used, graph = given, predictor.graph
+    may_have_gaps = drawn | {name for name in needed if tests_for_gaps(graph, graph[input_name(name)])}
+    table.require_complete(every, may_have_gaps)
+    table.require_whole(every, [name for name in case.facts.get("counts", ()) if name in given])
+    inputs = {}
     for name in case.facts["columns"]:
         old = case.inputs[input_name(name)]
-        more = np.full(len(rows), old[0])
+        more = np.full(len(rows), np.nan if name in drawn else old[0])
         if name in table.labels:
             numbers = {label: number for number, label in enumerate(case.facts["coords"][name])}
             more = np.array([numbers.setdefault(label, len(numbers)) for label in table.labels[name]])
             inputs[name] = np.array(len(numbers))
-        elif name in needed:
+        elif name in given:
             more = table.values(name, every)
         inputs[input_name(name)] = np.concatenate([old, more]).astype(old.dtype)
     return inputs

@@ -1,6 +1,6 @@
 """The columns that a custom model reads: numbers, and labels as codes."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -22,6 +22,16 @@ class Table:
             check_labels(frame, name, may_be_numbers=False)
         self.labels = {name: as_labels(read_columns(frame, [name], ())[name]) for name in groups}
 
+    def has(self, name: str) -> bool:
+        try:
+            find_column(self.frame, name)
+        except DataError:
+            return False
+        return True
+
+    def is_complete(self, name: str) -> bool:
+        return self.has(name) and not np.isnan(parse_numbers(self.frame, name).values).any()
+
     def numbers(self, name: str) -> Parsed:
         if name not in self._numbers:
             parsed = self._numbers[name] = parse_numbers(self.frame, name)
@@ -39,40 +49,48 @@ class Table:
         return self.numbers(name).values[rows]
 
     def stand_in(self, name: str, rows: np.ndarray) -> np.ndarray:
-        return np.nan_to_num(self.values(name, rows))
+        """With the first value in each gap."""
+        values = self.values(name, rows)
+        known = values[~np.isnan(values)]
+        return np.nan_to_num(values, nan=known[0] if len(known) else 0)
 
     def levels(self, rows: np.ndarray) -> dict[str, list[str]]:
         return {name: list(own.categories[np.unique(own.codes[rows])]) for name, own in self.labels.items()}
 
-    def complete(self, rows: np.ndarray) -> tuple[np.ndarray, list[str]] | DataError:
-        """The rows that have every column, and a note on any others."""
-        missing = np.zeros(len(rows), dtype=bool)
-        for name in {*self.used, *self.labels}:
-            missing |= (
-                self.labels[name].codes[rows] < 0
-                if name in self.labels
-                else np.isnan(self.values(name, rows))
-            )
-        if not missing.any():
-            return rows, []
-        for name in self.used:
-            if name not in self.labels and (unreadable := self.numbers(name).unreadable[rows]).any():
-                return DataError(unreadable_message(self.frame, name, rows[unreadable]))
-        if missing.all():
-            gappy = [
-                name for name in self.used if name in self.labels or np.isnan(self.values(name, rows)).any()
-            ]
-            return DataError(f"No row is complete: cells are empty in {', '.join(gappy)}.")
-        return rows[~missing], [f"Left out for an empty cell: {name_rows(self.frame, rows[missing])}."]
+    def gaps(self, rows: np.ndarray) -> dict[str, np.ndarray]:
+        """For each column that has empty cells in these rows, which they are."""
+        found = {}
+        for name in dict.fromkeys([*self.used, *self.labels]):
+            if name in self.labels:
+                empty = self.labels[name].codes[rows] < 0
+            elif (unreadable := self.numbers(name).unreadable[rows]).any():
+                raise DataError(unreadable_message(self.frame, name, rows[unreadable]))
+            else:
+                empty = np.isnan(self.values(name, rows))
+            if empty.any():
+                found[name] = empty
+        return found
 
-    def not_whole(self, rows: np.ndarray, counts: Sequence[str]) -> DataError | None:
+    def complete(self, rows: np.ndarray) -> np.ndarray:
+        """The rows that have every column."""
+        if not (gaps := self.gaps(rows)):
+            return rows
+        if (missing := np.any(list(gaps.values()), axis=0)).all():
+            raise DataError(f"No row is complete: cells are empty in {', '.join(gaps)}.")
+        return rows[~missing]
+
+    def require_complete(self, rows: np.ndarray, may_have_gaps: Collection[str]) -> None:
+        for name, empty in self.gaps(rows).items():
+            if name not in may_have_gaps:
+                raise DataError(f"A cell of {name!r} is empty at {name_rows(self.frame, rows[empty])}.")
+
+    def require_whole(self, rows: np.ndarray, counts: Sequence[str]) -> None:
         """PyMC would cut off the fraction in silence."""
         for name in counts:
-            if (broken := self.values(name, rows) % 1 != 0).any():
-                return DataError(
+            if (broken := self.values(name, rows) % 1 > 0).any():
+                raise DataError(
                     f"{name!r} is a count, but not a whole number at {name_rows(self.frame, rows[broken])}."
                 )
-        return None
 
     def case(
         self, rows: np.ndarray, sort: bool, facts: Mapping[str, Any], given: np.ndarray | None = None

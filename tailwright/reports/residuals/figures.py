@@ -1,6 +1,6 @@
 """Plots of residuals. Each function gives a panel, and `arrange` makes a figure of them."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 
 import numpy as np
 import pandas as pd
@@ -17,18 +17,27 @@ Panel = Callable[[Axes], None]
 MOST_POINTS = 4000
 MOST_GROUPS = 24
 MOST_JOINED = 300
+MOST_VARIABLES = 8
 COLUMNS = 3
 
 
 @styled
-def arrange(title: str, panels: Sequence[Panel]) -> Figure:
-    columns, rows = min(len(panels), COLUMNS), -(-len(panels) // COLUMNS)
+def arrange(title: str, panels: Mapping[str, Sequence[Panel]]) -> Figure:
+    """Each variable's panels start a new row."""
+    most = max(map(len, panels.values()))
+    columns, rows_each = min(most, COLUMNS), -(-most // COLUMNS)
+    shown = list(panels)[:MOST_VARIABLES]
+    if len(shown) < len(panels):
+        title += f": the first {len(shown)} variables"
+    rows = rows_each * len(shown)
     figure = new_figure(max(3.9 * columns, 6.5), 3.7 * rows + 0.3, layout="constrained")
     figure.suptitle(title, x=0.01, ha="left")
-    for number, panel in enumerate(panels, 1):
-        axes = figure.add_subplot(rows, columns, number)
-        axes.set(ylim=(-0.03, 1.03), yticks=np.linspace(0, 1, 5), ylabel="residual")
-        panel(axes)
+    for place, name in enumerate(shown):
+        label = f"residual of {name}" if name else "residual"
+        for number, panel in enumerate(panels[name], place * rows_each * columns + 1):
+            axes = figure.add_subplot(rows, columns, number)
+            axes.set(ylim=(-0.03, 1.03), yticks=np.linspace(0, 1, 5), ylabel=label)
+            panel(axes)
     crosses = [handle for axes in figure.axes for handle in axes.get_legend_handles_labels()[0]]
     if crosses:
         figure.legend(handles=crosses[:1], loc="outside upper right", fontsize=9, handletextpad=0.1)

@@ -4,7 +4,8 @@ from typing import TYPE_CHECKING
 
 import pandas as pd
 
-from tailwright.columns.naming import counted
+from tailwright.columns.naming import counted, join_words
+from tailwright.diagnostics.residuals.outcome import Outcome
 from tailwright.errors import DataError
 from tailwright.reports.numbers import p_value, rounded
 
@@ -29,13 +30,25 @@ def examine(fit: "Fit") -> "Residuals | str":
     if not fit.reliable:
         return "The fit failed its checks."
     try:
-        return fit.residuals()
+        residuals = fit.residuals()
     except DataError as error:
         return str(error)
+    if residuals.departures and all(_of(residuals, o).is_correlated for o in residuals.departures):
+        return (
+            "Some tests fail, but the model's values are correlated, which can raise false alarms. "
+            "Use residuals().bootstrap() to judge them."
+        )
+    return residuals
+
+
+def _of(residuals: "Residuals", outcome: Outcome) -> "Residuals":
+    return residuals.parts.get(outcome.variable, residuals)
 
 
 def heading(residuals: "Residuals") -> str:
     kind = KIND_NAMES.get(residuals.kind, residuals.kind).capitalize()
+    if residuals.parts:
+        return f"{kind} residuals of {join_words(list(residuals.parts), most=4)}"
     noun = "row" if residuals.rows.copies == 1 else "value"
     return f"{kind} residuals of {counted(len(residuals.scores.values), noun)}"
 
@@ -59,11 +72,12 @@ def answer(residuals: "Residuals") -> str:
         opening, shown = "The model is off, but only slightly", residuals.departures
     else:
         opening, shown = "The model does not fit", [o for o in residuals.departures if not o.slight]
-    return f"{opening}: {'; '.join(outcome.meaning for outcome in shown[:3])}."
+    meanings = (f"for {o.variable}, {o.meaning}" if o.variable else o.meaning for o in shown[:3])
+    return f"{opening}: {'; '.join(meanings)}."
 
 
 def verdict(residuals: "Residuals") -> str:
-    failed, count = [outcome.test for outcome in residuals.departures], len(residuals.outcomes)
+    failed, count = [outcome.name for outcome in residuals.departures], len(residuals.outcomes)
     if not failed:
         return f"All {count} tests pass at the 5% level, allowing for their number."
     fail = "fails" if len(failed) == 1 else "fail"
@@ -76,11 +90,12 @@ def brief(residuals: "Residuals | str") -> str:
         return f"{UNCHECKED}: {residuals}"
     if kind := _tails_alone(residuals):
         return kind
-    failed = ", ".join(outcome.test for outcome in residuals.departures)
+    failed = ", ".join(outcome.name for outcome in residuals.departures)
     return f"{residuals.verdict}: {failed}" if failed else residuals.verdict
 
 
 def table(residuals: "Residuals") -> pd.DataFrame:
+    tests = residuals.tests()
     rows = [
         (
             t.test,
@@ -89,6 +104,7 @@ def table(residuals: "Residuals") -> pd.DataFrame:
             *map(p_value, (t.p_value, t.adjusted_p)),
             t.note,
         )
-        for t in residuals.tests().itertuples()
+        for t in tests.itertuples()
     ]
-    return pd.DataFrame(rows, columns=["test", "verdict", "statistic", "p", "adjusted p", "note"])
+    shown = pd.DataFrame(rows, columns=["test", "verdict", "statistic", "p", "adjusted p", "note"])
+    return tests.filter(["variable"]).join(shown)
