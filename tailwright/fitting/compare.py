@@ -64,21 +64,25 @@ def compare(
         for name, own in _on_common_units(fits, criterion, kind, options).items()
     }
     counts = {name: len(score.pointwise) for name, score in scores.items()}
-    if len(set(counts.values())) > 1 or counts[first] < 2:
+    is_paired = len(set(counts.values())) == 1 and counts[first] > 1
+    if len(set(counts.values())) > 1 and criterion != "dic":
         listed = join_words([f"{quote(name)} has {count:,}" for name, count in counts.items()])
         raise DataError(
-            f"A comparison needs the same two or more independent terms in each likelihood, but {listed}. "
-            "A multivariate variable, such as a whole series, is one term. Each fit's dic() still gives its total."
+            f"The likelihoods must have the same independent terms, but {listed}. A multivariate variable, "
+            'such as a whole series, is one term. Use criterion="dic", which needs only the totals.'
         )
     ranked = sorted(scores, key=lambda name: scores[name].value)
     rows = {}
     for name in ranked:
-        score, gaps = scores[name], scores[name].pointwise - scores[ranked[0]].pointwise
+        score, standard_error = scores[name], np.nan
+        if is_paired:
+            gaps = score.pointwise - scores[ranked[0]].pointwise
+            standard_error = np.sqrt(len(gaps)) * gaps.std(ddof=1)
         rows[name] = {
             criterion: score.value,
             "effective_parameters": score.effective_parameters,
-            "difference": gaps.sum(),
-            "standard_error": np.sqrt(len(gaps)) * gaps.std(ddof=1),
+            "difference": score.value - scores[ranked[0]].value,
+            "standard_error": standard_error,
             "reliable": score.reliable,
         }
     table = Comparison(pd.DataFrame.from_dict(rows, orient="index"))
@@ -123,12 +127,14 @@ def clearly_worse(table: pd.DataFrame, units: int) -> np.ndarray:
 
 def _verdict(table: pd.DataFrame, criterion: str, units: int) -> str:
     best, others = table.index[0], table[1:]
+    opening = f"{quote(best)} has the lowest {criterion}"
+    if others["standard_error"].isna().all():
+        return f"{opening}. The difference has no standard error, which needs the same independent terms in each."
     clear = clearly_worse(others, units)
     beaten, tied = (
         join_words([quote(name) for name in others.index[chosen]]) if chosen.any() else ""
         for chosen in (clear, ~clear)
     )
-    opening = f"{quote(best)} has the lowest {criterion}"
     if not tied:
         return f"{opening}, and the data tell it apart from {beaten}."
     return f"{opening}, but the data cannot tell it from {tied}." + f" It does better than {beaten}." * bool(

@@ -116,11 +116,19 @@ class _Likelihood:
         raise NotImplementedError
 
     def terms_at_mean_and_points(self) -> tuple[np.ndarray, np.ndarray]:
+        from tailwright.observed import observed_variables, support_axes
+
         graph = self.density.compiled.model
         if graph.potentials or not graph.observed_RVs:
             raise DataError(
                 "The likelihood must be observed variables alone: a Potential cannot be split by row."
             )
+        for own in observed_variables(graph).values():
+            if own.is_imputed and own.wraps_distribution and support_axes(own.rv):
+                raise DataError(
+                    f"The density of {own.name!r} includes its imputed values, and cannot be had for the observed "
+                    "ones alone. So there are no information criteria."
+                )
         at_mean = self.density.pointwise(self.mean[:, None])[0]
         return at_mean, self.density.unconstrain(_thinned(self.fit.variables, len(at_mean)))
 

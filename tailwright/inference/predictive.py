@@ -85,6 +85,8 @@ class Predictive:
     def _vectorise(self, outputs: Sequence[Variable]) -> Program:
         batches = [pt.tensor(shape=(None, *v.type.shape), dtype=v.dtype) for v in self._unknowns]
         replacements = dict(zip(self._unknowns, batches, strict=True))
+        # Otherwise a shape, such as that of a GP's identity matrix, would seem to vary among the draws.
+        outputs = rewrite_graph(list(outputs), include=["ShapeOpt", "canonicalize"], clone=True)
         return Program(batches, vectorize_graph(without_checks(outputs), replacements))
 
     @cached_property

@@ -19,7 +19,7 @@ from tailwright.models.custom.graph import input_name
 from tailwright.models.custom.sampler import Conditioned, NewRows, Sampler
 from tailwright.models.custom.table import Table
 from tailwright.models.priors import suggest
-from tailwright.observed import observed_variables, without_dims
+from tailwright.observed import looks_back, observed_variables, support_axes, without_dims
 from tailwright.simulation import explaining_failure
 
 if TYPE_CHECKING:
@@ -45,7 +45,7 @@ class Predictor:
         if model.expected and not observation and variable is None:
             self.targets = [self._expected(model.expected)]
         else:
-            self.targets = [self._observed(name, observation) for name in self._names(case, variable)]
+            self.targets = [self._observed(case, name, observation) for name in self._names(case, variable)]
         if all(target.value is None for target in self.targets):
             raise DataError(
                 f"PyMC knows no mean for {self.targets[0].name!r}. Use predict_observation, "
@@ -58,13 +58,18 @@ class Predictor:
         observed, rows = observed_variables(self.graph), case.observed["position"].shape
         if not observed:
             raise DataError("The model has no observed variable to predict.")
-        if variable is None:
-            return [name for name, own in observed.items() if own.values().shape[:1] == rows] or [*observed][
-                :1
-            ]
-        if variable not in observed:
+        if variable is not None and variable not in observed:
             raise DataError(f"There is no observed variable {variable!r}. {suggest(variable, observed)}")
-        return [variable]
+        shapes = {name: own.values().shape for name, own in observed.items() if variable in (None, name)}
+        if names := [name for name, shape in shapes.items() if shape[:1] == rows]:
+            return names
+        name, shape = next(iter(shapes.items()))
+        if shape:
+            raise DataError(
+                f"{name!r} has {shape[0]:,} values for {rows[0]:,} rows, and prediction needs one for each row. "
+                "If it observes a lagged column, give the lag a column of its own."
+            )
+        return [name]
 
     def _expected(self, name: str) -> Target:
         value = without_dims(self.conditioned.value_of(self.graph[name]))
@@ -73,10 +78,11 @@ class Predictor:
             value = value[self.graph[input_name(first)]]  # each row takes its group's entry
         return Target(name, value)
 
-    def _observed(self, name: str, observation: bool) -> Target:
-        rv = self.conditioned.distribution_of(self.graph[name])
+    def _observed(self, case: Case, name: str, observation: bool) -> Target:
         if observation:
-            return Target(name, without_dims(rv))
+            gaps = case.facts.get("imputed", {}).get(name, ())
+            return Target(name, without_dims(self.conditioned.observation_of(self.graph[name], gaps)))
+        rv = self.conditioned.distribution_of(self.graph[name])
         if isinstance(rv.owner.op, CategoricalRV):
             [probabilities] = rv.owner.op.dist_params(rv.owner)
             return Target(name, pt.atleast_2d(probabilities), is_categorical=True)
@@ -187,6 +193,13 @@ def _skipped(predictor: Predictor, case: Case) -> frozenset[str]:
 def _for_new_rows(
     predictor: Predictor, case: Case, rows: pd.DataFrame
 ) -> tuple[dict[str, Sampler], dict[str, np.ndarray]]:
+    for target in predictor.targets:
+        rv = predictor.graph[target.name]
+        if rv in predictor.graph.observed_RVs and (support_axes(rv) >= rv.ndim > 0 or looks_back(rv)):
+            raise DataError(
+                f"The rows of {rv.name!r} depend on one another, so new ones must be predicted from the fitted ones. "
+                'Add them to the table with an empty response, and fit with missing="impute".'
+            )
     observed = set(predictor.conditioned.columns.values()).difference(predictor.model.groups)
     table = Table(rows, ())
     incomplete = _skipped(predictor, case).union(name for name in observed if not table.is_complete(name))

@@ -1,6 +1,6 @@
 """One variable of a custom model, as a function of the posterior draws and of any rows."""
 
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -50,6 +50,11 @@ class Conditioned:
     def distribution_of(self, rv: Any) -> Any:
         """Of an observed variable, given the others."""
         return graph_replace(rv, {v: new for v, new in self._known.items() if v is not rv}, strict=False)
+
+    def observation_of(self, rv: Any, gaps: Sequence[Sequence[int]]) -> Any:
+        """A new draw of the variable, except at imputed gaps: the fit knows more of those than the distribution does."""
+        drawn, places = self.distribution_of(rv), tuple(np.transpose(gaps))
+        return drawn[places].set(self.imputed[rv.name][places]) if gaps else drawn
 
 
 @dataclass(frozen=True)
