@@ -37,7 +37,7 @@ def _logp_without_gaps(op: Any, values: Sequence[Any], distribution: Any, gaps: 
     return pt.where(gaps, 0, pm.logp(distribution, values[0]))
 
 
-def without_dims(variable: Any) -> Any:
+def plain_tensor(variable: Any) -> Any:
     """A variable of `pymc.dims` as a plain tensor."""
     return variable.values if isinstance(variable.type, XTensorType) else variable
 
@@ -80,7 +80,7 @@ class Observed:
     @cached_property
     def _read(self) -> Any:
         gaps = pt.as_tensor(np.array(False)) if self.gaps is None else self.gaps
-        return pytensor.function([], [without_dims(self.data), gaps], mode="FAST_COMPILE")
+        return pytensor.function([], [plain_tensor(self.data), gaps], mode="FAST_COMPILE")
 
     def read(self) -> list[np.ndarray]:
         """The data and the gaps, as the model now holds them."""

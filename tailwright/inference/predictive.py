@@ -7,14 +7,15 @@ from typing import Any
 import numpy as np
 import pymc as pm
 import pytensor.tensor as pt
-from pytensor.graph import graph_replace, rewrite_graph, vectorize_graph
+from pytensor.graph import graph_replace, rewrite_graph
 from pytensor.graph.basic import Variable
 from pytensor.tensor.random.op import RandomVariable
-from pytensor.xtensor.type import XTensorType, as_xtensor
+from pytensor.xtensor.type import as_xtensor
 
-from tailwright.inference.program import Program
+from tailwright.inference.batched import Batched
+from tailwright.inference.named_dims import has_dims, without_dims
 from tailwright.inference.sequential import ALL, in_sequence
-from tailwright.observed import Observed, looks_back, observed_variables, support_axes, without_dims
+from tailwright.observed import Observed, looks_back, observed_variables, support_axes
 from tailwright.simulation import compile_draws, explaining_failure
 
 Arrays = Mapping[str, np.ndarray]
@@ -27,14 +28,9 @@ def without_checks(outputs: Sequence[Variable]) -> list[Variable]:
 
 def in_place_of(rv: Any, value: Any) -> Any:
     """The value, with the type that the variable has."""
-    if isinstance(rv.type, XTensorType):
+    if has_dims(rv):
         return as_xtensor(value, dims=rv.type.dims)
     return rv.type.filter_variable(value)
-
-
-def _as_tensor(variable: Any) -> Any:
-    """With the operations of `pymc.dims` turned into ordinary ones."""
-    return rewrite_graph(without_dims(variable), include=["lower_xtensor"], clone=True)
 
 
 class Predictive:
@@ -58,8 +54,7 @@ class Predictive:
         self.is_multivariate = bool(support_axes(distribution)) or looks_back(distribution)
         known.pop(observed.rv)
         self._joint = graph_replace(distribution, known, strict=False)
-        if any(isinstance(rv.type, XTensorType) for rv in model.basic_RVs):
-            self._joint, value = _as_tensor(self._joint), _as_tensor(value)
+        _, (self._joint, value) = without_dims([], [self._joint, value])
 
         sequence = in_sequence(self._joint, value) if self.is_multivariate else None
         self.is_correlated = self.is_multivariate and sequence is None
@@ -82,15 +77,13 @@ class Predictive:
         places = self._places()
         return places[places >= 0]
 
-    def _vectorise(self, outputs: Sequence[Variable]) -> Program:
-        batches = [pt.tensor(shape=(None, *v.type.shape), dtype=v.dtype) for v in self._unknowns]
-        replacements = dict(zip(self._unknowns, batches, strict=True))
+    def _vectorise(self, outputs: Sequence[Variable]) -> Batched:
         # Otherwise a shape, such as that of a GP's identity matrix, would seem to vary among the draws.
         outputs = rewrite_graph(list(outputs), include=["ShapeOpt", "canonicalize"], clone=True)
-        return Program(batches, vectorize_graph(without_checks(outputs), replacements))
+        return Batched(self._unknowns, without_checks(outputs))
 
     @cached_property
-    def _cdf(self) -> Program | None:
+    def _cdf(self) -> Batched | None:
         rv, value = self._single, self._value
         limits, is_float = [value], rv.dtype.startswith("float")
         if not is_float:
@@ -104,17 +97,16 @@ class Predictive:
             return None
 
     @cached_property
-    def _log_density(self) -> Program:
-        return self._vectorise([pm.logp(self._single, self._value, warn_rvs=False)])
+    def _log_density(self) -> Batched | None:
+        terms = pm.logp(self._single, self._value, warn_rvs=False)
+        return self._vectorise([terms]) if terms.ndim == self._value.ndim else None
 
-    def _bind(self, program: Program) -> Callable[[Arrays], list[np.ndarray]]:
+    def _bind(self, program: Batched) -> Callable[[Arrays], list[np.ndarray]]:
         bound, places = program.bind({}), self._places()
 
         def evaluate(draws: Arrays) -> list[np.ndarray]:
-            unknowns = [draws[name] for name in self._names]
-            # A variable that depends on no unknown comes back without an axis of draws.
-            shape = (len(unknowns[0]), *places.shape)
-            return [np.broadcast_to(result, shape)[:, places >= 0].T for result in bound(*unknowns)]
+            results = bound(*(draws[name] for name in self._names))
+            return [np.broadcast_to(own, (len(own), *places.shape))[:, places >= 0].T for own in results]
 
         return evaluate
 
@@ -127,10 +119,7 @@ class Predictive:
 
     def log_density(self) -> Callable[[Arrays], list[np.ndarray]] | None:
         """The same for the log density. None if the values do not each have a density of their own."""
-        if self.is_correlated:
-            return None
-        terms = pm.logp(self._single, self._value, warn_rvs=False)
-        return self._bind(self._log_density) if terms.ndim == self._value.ndim else None
+        return None if self.is_correlated or self._log_density is None else self._bind(self._log_density)
 
     def simulate(self, draws: Arrays, rng: np.random.Generator, *, jointly: bool) -> Iterator[np.ndarray]:
         """New values for each draw in turn. Unless `jointly`, each value of a vector is given the earlier data."""

@@ -19,7 +19,7 @@ from tailwright.models.custom.graph import input_name
 from tailwright.models.custom.sampler import Conditioned, NewRows, Sampler
 from tailwright.models.custom.table import Table
 from tailwright.models.priors import suggest
-from tailwright.observed import looks_back, observed_variables, support_axes, without_dims
+from tailwright.observed import looks_back, observed_variables, support_axes, plain_tensor
 from tailwright.simulation import explaining_failure
 
 if TYPE_CHECKING:
@@ -72,7 +72,7 @@ class Predictor:
         return [name]
 
     def _expected(self, name: str) -> Target:
-        value = without_dims(self.conditioned.value_of(self.graph[name]))
+        value = plain_tensor(self.conditioned.value_of(self.graph[name]))
         first, *_ = self.graph.named_vars_to_dims.get(name) or [None]
         if first in self.model.groups and input_name(first) in self.graph.named_vars:
             value = value[self.graph[input_name(first)]]  # each row takes its group's entry
@@ -81,7 +81,7 @@ class Predictor:
     def _observed(self, case: Case, name: str, observation: bool) -> Target:
         if observation:
             gaps = case.facts.get("imputed", {}).get(name, ())
-            return Target(name, without_dims(self.conditioned.observation_of(self.graph[name], gaps)))
+            return Target(name, plain_tensor(self.conditioned.observation_of(self.graph[name], gaps)))
         rv = self.conditioned.distribution_of(self.graph[name])
         if isinstance(rv.owner.op, CategoricalRV):
             [probabilities] = rv.owner.op.dist_params(rv.owner)
