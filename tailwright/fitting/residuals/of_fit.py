@@ -1,6 +1,5 @@
 """`Fit.residuals`."""
 
-from dataclasses import replace
 from functools import cache
 from typing import TYPE_CHECKING
 
@@ -52,7 +51,7 @@ def residuals_of(fit: "Fit", kind: str | None, seed: int, variable: str | None) 
 
 
 def _of_source(source: Source, kind: str, seed: int) -> Residuals:
-    rows, key = source.rows(), _key(source)
+    rows, key = source.rows(), source.key
     scores, notes = source.scores(kind, generator_for(seed, (*key, "residuals")))
     if (faulty := np.isnan(scores.values)).any():
         raise DataError(f"The model's distribution cannot be evaluated at {rows.name(faulty)}.")
@@ -65,13 +64,6 @@ def _of_source(source: Source, kind: str, seed: int) -> Residuals:
     return Residuals(
         kind, scores, rows, simulate, seed, tuple(notes), source.time, fit, variable, source.is_correlated
     )
-
-
-def _key(source: Source) -> tuple[str, ...]:
-    """Each variable breaks its ties with random numbers of its own."""
-    key = tuple(map(str, source.fit.key))
-    is_part = source.variable in replace(source, variable=None).parts()
-    return (*key, str(source.variable)) if is_part else key
 
 
 def _by_variable(source: Source, kind: str, seed: int) -> Residuals:

@@ -1,6 +1,6 @@
 """Residuals of a user's own PyMC model."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import islice
 from typing import TYPE_CHECKING
@@ -29,14 +29,17 @@ DRAWS = 1000
 MULTIVARIATE_BLOCK = 20  # draws at once, since each may have a covariance matrix of all the rows
 
 
+@dataclass(frozen=True)
 class PyMCSource(Source):
     """Rows are the values of the observed variables, flattened and laid end to end."""
+
+    whole: "PyMCSource | None" = None  # of which this is one variable's part
 
     kinds = ("loo", "conditional")
 
     @cached_property
     def _compiled(self) -> "CompiledModel":
-        return compile_model(self.fit.model, self.fit.case)
+        return self.whole._compiled if self.whole else compile_model(self.fit.model, self.fit.case)
 
     @property
     def _graph(self) -> "pm.Model":
@@ -60,10 +63,16 @@ class PyMCSource(Source):
     def is_correlated(self) -> bool:
         return any(variable.is_correlated for variable in self._variables.values())
 
+    @property
+    def key(self) -> tuple[str, ...]:
+        """Each of several variables breaks its ties with random numbers of its own."""
+        has_several = len(self._graph.observed_RVs) > 1
+        return (*super().key, *self._variables) if has_several else super().key
+
     def parts(self) -> dict[str, Source]:
         if len(self._variables) == 1:
             return {}
-        return {name: replace(self, variable=name) for name in self._variables}
+        return {name: replace(self, variable=name, whole=self) for name in self._variables}
 
     def rows(self) -> Rows:
         shapes = {name: own.observed.values().shape for name, own in self._variables.items()}

@@ -33,6 +33,11 @@ class Source(ABC):
         return None
 
     @property
+    def key(self) -> tuple[str, ...]:
+        """What, with the seed, fixes the random numbers."""
+        return tuple(map(str, self.fit.key))
+
+    @property
     def is_correlated(self) -> bool:
         """Whether residuals depend on one another even if the model is right, which the tests do not allow for."""
         return False
