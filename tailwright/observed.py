@@ -89,7 +89,11 @@ class Observed:
 
     def values(self) -> np.ndarray:
         """The data in the user's shape, with NaN in the gaps."""
-        data, gaps = self.read()
+        return self.laid_out(self.read()[0])
+
+    def laid_out(self, data: np.ndarray) -> np.ndarray:
+        """The same for any values of `rv`."""
+        _, gaps = self.read()
         if not self.is_imputed:
             values = data.astype(float)
             values[gaps] = np.nan
@@ -99,7 +103,7 @@ class Observed:
         return values
 
     def terms(self) -> tuple[np.ndarray, np.ndarray]:
-        """For each independent value or vector: whether the log likelihood has a term for it, and whether it has data."""
+        """For each independent value or vector: whether it has a term in the likelihood, and whether it has data."""
         axes = support_axes(self.rv)
         is_observed = np.atleast_1d(~np.isnan(self.values()).all(axis=tuple(range(-axes, 0))))
         if self.is_imputed and not (axes and self.wraps_distribution):

@@ -7,6 +7,7 @@ import pytest
 from scipy import stats
 
 import tailwright as tw
+from tailwright.fitting.residuals.of_fit import source_of
 
 LEVELS = [0.5, 0.025, 0.975]
 INTERVAL = ["estimate", "lower", "upper"]
@@ -134,6 +135,9 @@ def test_a_missing_predictor_is_imputed_from_its_response(define, pairs, tmp_pat
         exact = stats.norm(0.4 * pairs["y"][row], np.sqrt(0.2))
         assert exact.cdf(summary.loc[f"x[{row}]"]) == pytest.approx(LEVELS, abs=0.06)
         assert exact.cdf(expected[INTERVAL].loc[row] / 2) == pytest.approx(LEVELS, abs=0.06)
+    assert fit.trace["posterior"]["x"].median(["chain", "draw"]).values == pytest.approx(
+        pairs["x"].fillna({row: summary["estimate"][f"x[{row}]"] for row in "vy"})
+    )
     assert expected["estimate"]["x"] == pytest.approx(0.4, abs=0.01)
     assert np.array_equal(np.isnan(fit.residuals(variable="x").values), pairs["x"].isna())
     known, unknown = fit.predict({"x": [1, np.nan]}, variable="y")[INTERVAL].to_numpy()
@@ -201,3 +205,25 @@ def test_a_series_is_forecast_by_imputing_its_next_value():
         fit.predict_observation({"y": [0]})
     with pytest.raises(tw.DataError, match="includes its imputed values"):
         fit.dic()
+
+
+def test_a_group_with_no_response_is_predicted_but_not_scored(traps):
+    def by_trap(data):
+        rate = pm.math.exp(pm.Normal("effect", 1.4, 0.2, dims="trap"))
+        pm.Poisson("count", rate[data["trap"]] * data["hours"], observed=data["count"])
+
+    frame = traps.assign(count=traps["count"].mask(traps["trap"] == "b"))
+    kept, dropped = (
+        tw.fit(tw.Custom(by_trap, groups="trap", missing=how), frame, seed=1) for how in ("impute", "drop")
+    )
+    assert kept.dic().pointwise == pytest.approx(dropped.dic().pointwise, abs=1e-3)
+    rates = kept.predict({"trap": ["b"], "hours": [1]})[INTERVAL].iloc[0]
+    assert stats.norm.cdf(np.log(rates), 1.4, 0.2) == pytest.approx(LEVELS, abs=0.05)
+
+
+def test_simulated_data_sets_keep_the_gaps(pairs):
+    fit = tw.fit(tw.Custom(through_the_variable, missing="impute"), pairs, seed=1)
+    model, case = source_of(fit).replicate(np.random.default_rng(0))
+    for name in pairs:
+        old, new = model.column(fit.case, name), model.column(case, name)
+        assert np.array_equal(np.isnan(old), np.isnan(new)) and not (old == new).any()

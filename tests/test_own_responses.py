@@ -195,7 +195,7 @@ def test_each_value_of_a_vector_is_judged_given_those_before_it(name):
     observe, values, exact = SEQUENCES[name]
     with pm.Model() as model:
         observe(pm.Uniform("a"), np.array(values))
-    found = predictives(model)["y"].cdf()({"a": np.array([0.5, 0.6])})[-1]
+    found = predictives(model)["y"].cdf({})({"a": np.array([0.5, 0.6])})[-1]
     assert found[:, 0] == pytest.approx(exact)
 
 

@@ -115,11 +115,15 @@ def test_each_scalar_op_on_any_values(name, data):
 @pytest.mark.parametrize("function", [pt.gammaln, pt.sigmoid])
 def test_the_loops_for_large_arrays(function, dtype):
     node, values = function(pt.vector(dtype=dtype)).owner, np.resize(edges_of(dtype), MANY)
-    values[np.abs(values) == 5e-324] = 3  # where SciPy's log-gamma overflows, and PyTensor's compiled one does not
+    values[np.abs(values) == 5e-324] = (
+        3  # where SciPy's log-gamma overflows, and PyTensor's compiled one does not
+    )
     with np.errstate(all="ignore"):
         actual, expected = translate(node)(values), perform(node, values)
     assert actual.dtype == expected.dtype
-    np.testing.assert_allclose(actual, expected, rtol=1e-12 if actual.dtype == "float64" else 1e-6, atol=1e-13)
+    np.testing.assert_allclose(
+        actual, expected, rtol=1e-12 if actual.dtype == "float64" else 1e-6, atol=1e-13
+    )
 
 
 @pytest.mark.parametrize(("variadic", "binary"), [(pt.add, operator.add), (pt.mul, operator.mul)])
@@ -170,7 +174,9 @@ STEPS = [
 ]
 
 
-@given(st.lists(st.tuples(st.sampled_from(STEPS), st.integers(1, 4), st.integers(1, 9)), min_size=3, max_size=12))
+@given(
+    st.lists(st.tuples(st.sampled_from(STEPS), st.integers(1, 4), st.integers(1, 9)), min_size=3, max_size=12)
+)
 def test_memory_is_reused_only_when_nothing_else_reads_it(steps):
     inputs = [pt.dmatrix(), pt.drow(), pt.dcol()]
     made = [pytensor.shared(np.arange(9.0).reshape(3, 3) / 7), *inputs]

@@ -7,6 +7,7 @@ from functools import cached_property
 from typing import TYPE_CHECKING, cast
 
 import numpy as np
+import pandas as pd
 
 from tailwright.diagnostics import quadrature
 from tailwright.diagnostics.criteria import LogLikelihood
@@ -99,12 +100,10 @@ class _Likelihood:
         factor = group or max(self.factors, key=self.factors.__getitem__)
         index, values, at_mean, error = self.by_group(factor, new_effects)
         # Number the groups by their first rows, so that fits with the same groups line up.
-        groups = index[np.sort(np.unique(index, return_index=True)[1])]
+        membership, groups = pd.factorize(index)
         others = " and ".join(name for name in self.factors if name != factor)
         note = f"The effects of {factor} are integrated out{f', given those of {others}' * bool(others)}."
-        return LogLikelihood(
-            values[:, groups], at_mean[groups], np.argsort(groups)[index], "marginal", "group", error, note
-        )
+        return LogLikelihood(values[:, groups], at_mean[groups], membership, "marginal", "group", error, note)
 
     def by_row(self) -> tuple[np.ndarray, np.ndarray]:
         """The terms of (draw, row), and those at the posterior mean, in the model's own order."""

@@ -6,7 +6,8 @@ from typing import TYPE_CHECKING
 import numpy as np
 import xarray as xr
 
-from tailwright.models.custom.graph import input_name
+from tailwright.models import Custom
+from tailwright.models.contract import Case, Draws
 
 if TYPE_CHECKING:
     from tailwright.fitting.result import Fit
@@ -31,11 +32,9 @@ def make_trace(fit: "Fit") -> xr.DataTree:
         for name, values in fit.model.quantities(fit.case, fit.variables).items()
         if name.partition("[")[0] not in variables
     }
-    observed = dict(fit.case.observed)
-    for name, column in fit.case.facts.get(
-        "responses", {}
-    ).items():  # of a Custom, in the order of `position`
-        observed[name] = fit.case.inputs[input_name(column)]
+    observed = fit.case.observed
+    if isinstance(fit.model, Custom):
+        variables, observed = _in_users_order(fit.model, fit.case, variables)
     groups = {
         "posterior": dataset({**variables, **derived}, ("chain", "draw")),
         "sample_stats": dataset(fit.posterior.sample_stats, ("chain", "draw")),
@@ -46,3 +45,16 @@ def make_trace(fit: "Fit") -> xr.DataTree:
         inference_library="tailwright", method=fit.method, reliable=int(fit.reliable)
     )
     return tree
+
+
+def _in_users_order(
+    model: Custom, case: Case, variables: Draws
+) -> tuple[dict[str, np.ndarray], dict[str, np.ndarray]]:
+    """The draws and the observed data of a custom model, whose rows may have been sorted."""
+    order, variables = np.argsort(case.observed["position"]), dict(variables)
+    for name in case.facts.get("imputed", ()):
+        del variables[f"{name}_unobserved"]
+        if variables[name].shape[2] == len(order):
+            variables[name] = variables[name][:, :, order]
+    responses = {name: model.column(case, column) for name, column in case.facts.get("responses", {}).items()}
+    return variables, {name: values[order] for name, values in (case.observed | responses).items()}

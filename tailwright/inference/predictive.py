@@ -101,25 +101,28 @@ class Predictive:
         terms = pm.logp(self._single, self._value, warn_rvs=False)
         return self._vectorise([terms]) if terms.ndim == self._value.ndim else None
 
-    def _bind(self, program: Batched) -> Callable[[Arrays], list[np.ndarray]]:
-        bound, places = program.bind({}), self._places()
+    def _bind(self, program: Batched, data: Arrays) -> Callable[[Arrays], list[np.ndarray]]:
+        bound = program.bind(data)
+        kept = ALL if self.observed.gaps is None else self._places().ravel() >= 0
 
         def evaluate(draws: Arrays) -> list[np.ndarray]:
             results = bound(*(draws[name] for name in self._names))
-            return [np.broadcast_to(own, (len(own), *places.shape))[:, places >= 0].T for own in results]
+            return [result.reshape(len(result), -1)[:, kept].T for result in results]
 
         return evaluate
 
-    def cdf(self) -> Callable[[Arrays], list[np.ndarray]] | None:
+    def cdf(self, data: Arrays) -> Callable[[Arrays], list[np.ndarray]] | None:
         """A function of draws whose first and last results are P(Y < y) and P(Y ≤ y), as (row, draw).
 
-        None if PyMC has no CDF for the variable.
+        None if PyMC has no CDF for the variable. `data` take the place of the model's own, but not of its gaps.
         """
-        return None if self.is_correlated or self._cdf is None else self._bind(self._cdf)
+        return None if self.is_correlated or self._cdf is None else self._bind(self._cdf, data)
 
-    def log_density(self) -> Callable[[Arrays], list[np.ndarray]] | None:
+    def log_density(self, data: Arrays) -> Callable[[Arrays], list[np.ndarray]] | None:
         """The same for the log density. None if the values do not each have a density of their own."""
-        return None if self.is_correlated or self._log_density is None else self._bind(self._log_density)
+        return (
+            None if self.is_correlated or self._log_density is None else self._bind(self._log_density, data)
+        )
 
     def simulate(self, draws: Arrays, rng: np.random.Generator, *, jointly: bool) -> Iterator[np.ndarray]:
         """New values for each draw in turn. Unless `jointly`, each value of a vector is given the earlier data."""

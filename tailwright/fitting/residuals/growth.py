@@ -45,7 +45,7 @@ class GrowthSource(Source):
         time, saturated = self._fitted("time"), self._fitted("saturated")
         below, up_to = np.empty((2, len(time)))
         for name, rows in (("readings", ~saturated), ("saturated_readings", saturated)):
-            if rows.any() and (cdf := predictive.cdf(name, case.inputs)):
+            if rows.any() and (cdf := predictive[name].cdf(case.inputs)):
                 bounds = cdf(draws)
                 below[rows], up_to[rows] = bounds[0].mean(axis=1), bounds[-1].mean(axis=1)
         curve = answers.predict(self.model, case, draws, time, None).mean(axis=1)

@@ -99,7 +99,7 @@ class PyMCSource(Source):
         self, variable: "Predictive", kind: str, rng: np.random.Generator
     ) -> tuple[Scores, list[str]]:
         draws, observed = self.draws(DRAWS), _values(variable)
-        cdf, density = variable.cdf(), variable.log_density() if kind == "loo" else None
+        cdf, density = variable.cdf({}), variable.log_density({}) if kind == "loo" else None
         simulations, y = variable.simulate(draws, rng, jointly=False), observed[:, None]
         width = max(BLOCK_ELEMENTS // max(len(y), 1), 1)
         if variable.is_multivariate:
@@ -142,10 +142,14 @@ class PyMCSource(Source):
             new = compile_draws([], outputs, int(rng.integers(2**31)))()
         observed = {rv.name: values for rv, values in zip(graph.observed_RVs, new, strict=True)}
         model, case = self.fit.model, self.fit.case
-        columns = observed_columns(graph, case.facts["columns"]) if isinstance(model, Custom) else {}
-        if len(columns) == len(observed):
-            swapped = {input_name(columns[name]): values.astype(float) for name, values in observed.items()}
-            return model, replace(case, inputs=case.inputs | swapped)
+        if isinstance(model, Custom):
+            columns = case.facts.get("responses") or observed_columns(graph, case.facts["columns"])
+            if len(columns) == len(observed):
+                swapped = {
+                    input_name(columns[name]): own.observed.laid_out(observed[own.observed.rv.name])
+                    for name, own in self._compiled.predictive.items()
+                }
+                return model, replace(case, inputs=case.inputs | swapped)
         return PyMCModel(_observing(graph, observed), ()), replace(case, observed=observed, inputs={})
 
 

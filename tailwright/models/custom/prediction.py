@@ -19,7 +19,7 @@ from tailwright.models.custom.graph import input_name
 from tailwright.models.custom.sampler import Conditioned, NewRows, Sampler
 from tailwright.models.custom.table import Table
 from tailwright.models.priors import suggest
-from tailwright.observed import looks_back, observed_variables, support_axes, plain_tensor
+from tailwright.observed import looks_back, observed_variables, plain_tensor, support_axes
 from tailwright.simulation import explaining_failure
 
 if TYPE_CHECKING:

@@ -52,7 +52,7 @@ class Conditioned:
         return graph_replace(rv, {v: new for v, new in self._known.items() if v is not rv}, strict=False)
 
     def observation_of(self, rv: Any, gaps: Sequence[Sequence[int]]) -> Any:
-        """A new draw of the variable, except at imputed gaps: the fit knows more of those than the distribution does."""
+        """A new draw of the variable, except at imputed gaps, which take their posterior draws."""
         drawn, places = self.distribution_of(rv), tuple(np.transpose(gaps))
         return drawn[places].set(self.imputed[rv.name][places]) if gaps else drawn
 
