@@ -10,6 +10,7 @@ import pytensor.tensor as pt
 from pymc.distributions.moments.means import mean
 from pymc.exceptions import UndefinedMomentException
 from pytensor.tensor.random.basic import CategoricalRV
+from pytensor.xtensor.type import XTensorType
 
 from tailwright.columns import as_frame
 from tailwright.errors import DataError
@@ -19,7 +20,7 @@ from tailwright.models.custom.graph import input_name
 from tailwright.models.custom.sampler import Conditioned, NewRows, Sampler
 from tailwright.models.custom.table import Table
 from tailwright.models.priors import suggest
-from tailwright.observed import looks_back, observed_variables, plain_tensor, support_axes
+from tailwright.observed import looks_back, observed_variables, support_axes
 from tailwright.simulation import explaining_failure
 
 if TYPE_CHECKING:
@@ -40,8 +41,12 @@ class Predictor:
     """What can be prepared from a model's structure, for every data set that shares it."""
 
     def __init__(self, model: "Custom", case: Case, observation: bool, variable: str | None) -> None:
-        self.model, self.conditioned = model, Conditioned(model.as_written(case), case)
-        self.graph = self.conditioned.graph
+        self.model, self.graph = model, model.as_written(case)
+        if any(isinstance(rv.type, XTensorType) for rv in self.graph.basic_RVs):
+            raise DataError(
+                "A model written with pymc.dims cannot predict. Use PyMC's ordinary distributions."
+            )
+        self.conditioned = Conditioned(self.graph, case)
         if model.expected and not observation and variable is None:
             self.targets = [self._expected(model.expected)]
         else:
@@ -72,7 +77,7 @@ class Predictor:
         return [name]
 
     def _expected(self, name: str) -> Target:
-        value = plain_tensor(self.conditioned.value_of(self.graph[name]))
+        value = self.conditioned.value_of(self.graph[name])
         first, *_ = self.graph.named_vars_to_dims.get(name) or [None]
         if first in self.model.groups and input_name(first) in self.graph.named_vars:
             value = value[self.graph[input_name(first)]]  # each row takes its group's entry
@@ -81,7 +86,7 @@ class Predictor:
     def _observed(self, case: Case, name: str, observation: bool) -> Target:
         if observation:
             gaps = case.facts.get("imputed", {}).get(name, ())
-            return Target(name, plain_tensor(self.conditioned.observation_of(self.graph[name], gaps)))
+            return Target(name, self.conditioned.observation_of(self.graph[name], gaps))
         rv = self.conditioned.distribution_of(self.graph[name])
         if isinstance(rv.owner.op, CategoricalRV):
             [probabilities] = rv.owner.op.dist_params(rv.owner)
