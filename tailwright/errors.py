@@ -15,3 +15,11 @@ class FormulaError(DataError):
 
 class ClusterError(OSError):
     """A Dask cluster could not be reached, or could not do its work."""
+
+
+class ModelChangedError(RuntimeError):
+    """The user's code built one graph when the data were prepared, and another when they were fitted."""
+
+
+# These say nothing about the data, so they stop a batch rather than become one item's status.
+MACHINE_FAULTS = (OSError, MemoryError, ImportError)

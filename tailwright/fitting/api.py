@@ -15,6 +15,7 @@ from tailwright.errors import DataError
 from tailwright.fitting.batch import Batch, Key
 from tailwright.fitting.kinds import make_batch
 from tailwright.fitting.result import Fit
+from tailwright.fitting.reuse import with_fingerprints
 from tailwright.fitting.running import Run, fit_item, try_item
 from tailwright.fitting.storage import heading
 from tailwright.fitting.store import Store
@@ -73,7 +74,7 @@ def prepare_one(model: Any, data: pd.DataFrame | None) -> tuple[Model, Case, tup
         model, data = PyMCModel.around(model), pd.DataFrame()
     else:
         data = _table(model, data)
-    [case] = model.prepare(data, [np.arange(len(data))])
+    [case] = with_fingerprints(model, model.prepare(data, [np.arange(len(data))]))
     if isinstance(case, DataError):
         raise case
     return model, case, _notes(data)
@@ -97,6 +98,8 @@ def fit_each(
 ) -> Batch:
     """Fit one model to each group of rows. A group that fails gets a status row, and the rest go on.
 
+    A fault of the machine, such as a `MemoryError` or an `OSError`, stops the batch instead.
+
     Args:
         by: The column or columns whose values tell the groups apart.
         workers: The processes to use, this one included. By default, one for each core.
@@ -113,7 +116,8 @@ def fit_each(
     kept, seed = _open(store, seed)
     columns = [find_column(data, name) for name in (np.atleast_1d(np.array(by, dtype=object)))]
     groups = _group(data, columns, reserved=("method", "reliable", "note", *model.labels))
-    cases = dict(zip(groups, model.prepare(data, list(groups.values())), strict=True))
+    prepared = with_fingerprints(model, model.prepare(data, list(groups.values())))
+    cases = dict(zip(groups, prepared, strict=True))
     if not any(isinstance(case, Case) for case in cases.values()):
         key, reason = next(iter(cases.items()))
         raise DataError(

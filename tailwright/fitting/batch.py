@@ -117,7 +117,8 @@ class Batch:
             for result in self.results.values()
         ]
         columns = ["method", "reliable", *self.model.labels, "note"]
-        table = pd.DataFrame(rows, columns=columns).fillna(dict.fromkeys(self.model.labels, ""))
+        unlabelled = dict.fromkeys(self.model.labels, "")
+        table = pd.DataFrame([unlabelled | row for row in rows], columns=columns)
         if self.most_examined is None:
             table.insert(len(table.columns) - 1, "goodness_of_fit", self.goodness_of_fit)
         return self._keys().rename(columns={name: f"{name} (given)" for name in table}).join(table)

@@ -1,6 +1,7 @@
 """Digests of everything that a fit depends on, so that a stored one is never stale."""
 
 import hashlib
+import secrets
 from collections.abc import Mapping
 from dataclasses import replace
 from functools import cache
@@ -11,13 +12,16 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from tailwright.fitting.storage import to_bytes
+from tailwright.graphs import fingerprint
 from tailwright.inference.options import Options
+from tailwright.models import own_subclasses
 from tailwright.models.contract import Case, Model
 
 PACKAGE = Path(__file__).parents[1]
 SOURCES = (
     "models/**/*.py",
-    "inference/*.py",
+    "inference/**/*.py",
+    "graphs/*.py",
     "diagnostics/*.py",
     "fitting/posterior.py",
     "seeds.py",
@@ -40,17 +44,29 @@ def software() -> str:
 
 class Digester:
     def __init__(self, model: Model, options: Options, seed: int) -> None:
+        import pytensor
+
         self.model = model
-        self.shared = to_bytes(
-            [software(), model.kind, model.to_json(), vars(replace(options, progress=False)), seed]
-        )
+        settings = [vars(replace(options, progress=False)), seed, model.standardised, pytensor.config.floatX]
+        self.shared = to_bytes([software(), model.kind, model.to_json(), *settings])
+        # A subclass may have changed how it turns draws into answers, so only its draws can be reused.
+        self.salt = secrets.token_bytes() if own_subclasses(model) else b""
 
     def __call__(self, key: tuple[Any, ...], case: Case) -> Digests:
-        own = repr((list(map(str, key)), self.model.structure(case), case.facts.get("graph"))).encode()
+        own = repr((list(map(str, key)), self.model.structure(case), self._graph(case))).encode()
         digest = hashlib.sha256(self.shared + own + _contents(case.inputs))
         draws = digest.hexdigest()[:32]
-        digest.update(_contents(case.observed) + to_bytes(case.facts))
+        digest.update(_contents(case.observed) + to_bytes(case.facts) + self.salt)
         return Digests(draws, digest.hexdigest()[:32])
+
+    def _graph(self, case: Case) -> str | None:
+        if self.model.structure(case) is not None or not case.inputs:
+            return case.facts.get("graph")
+        # The model looks at its data, so the graph that was noted for the batch may not be this case's.
+        try:
+            return fingerprint(self.model.build(case))
+        except Exception:  # fitting meets the same error, and reports it for this data set alone
+            return secrets.token_hex()
 
 
 def _contents(arrays: Mapping[str, np.ndarray]) -> bytes:

@@ -13,7 +13,7 @@ from tailwright.fitting.batch import Batch
 from tailwright.fitting.posterior import Posterior, evenly, merge_chains
 from tailwright.fitting.result import Fit
 from tailwright.fitting.store import Store
-from tailwright.models import Custom, PyMCModel, model_from_json
+from tailwright.models import KINDS, Custom, PyMCModel, model_from_json
 from tailwright.models.contract import Case, Model
 from tailwright.models.pymc_model import is_pymc
 
@@ -27,15 +27,21 @@ def load(path: str | PathLike[str], model: Any = None) -> Fit | Batch:
     Args:
         path: The file, which is read whole; or a store's folder, whose draws are read when they are needed.
         model: For a fit of your own PyMC model or `Custom` model, that model. Without it there are the
-            estimates and draws, but no residuals, criteria or predictions.
+            estimates and draws, but no residuals, criteria or predictions. A fit of your own subclass of a
+            model or a family cannot be opened without it.
     """
     path = Path(path).expanduser()
     if not path.exists():
         raise DataError(f"There is no file {path}.")
     with storage.naming_damage(path):
         top, items = _from_store(path) if path.is_dir() else _from_file(path)
-        saved = model_from_json(**top["model"])
-    return storage.assemble(top, saved if model is None else _attach(model, saved, items), items)
+        described = top["model"]
+        saved = None if "subclasses" in described else model_from_json(**described)
+    if saved is None:
+        saved = _checked(_own_subclass(model, described, path), items)
+    elif model is not None:
+        saved = _checked(_own_model(model, saved), items)
+    return storage.assemble(top, saved, items)
 
 
 def _from_file(path: Path) -> tuple[storage.Json, Items]:
@@ -67,21 +73,36 @@ def _from_store(folder: Path) -> tuple[storage.Json, Items]:
     return index, items
 
 
-def _attach(given: Any, saved: Model, items: Items) -> Model:
+def _own_subclass(given: Any, described: storage.Json, path: Path) -> Model:
+    """Our class in its place would give its own curves and predictions as if they were the subclass's."""
+    if given is None:
+        raise DataError(
+            f"{path} was fitted with your own class {' and '.join(described['subclasses'])}, whose code it does "
+            "not hold. Open it with tw.load(path, model=yours)."
+        )
+    is_model = isinstance(given, tuple(KINDS.values()))
+    if not is_model or storage.to_bytes(storage.describe(given)) != storage.to_bytes(described):
+        raise DataError("This is not the model that was fitted: its class or its options differ.")
+    return given
+
+
+def _own_model(given: Any, saved: Model) -> Model:
+    if isinstance(saved, PyMCModel) and is_pymc(given):
+        return PyMCModel.around(given)
+    if isinstance(saved, Custom) and isinstance(given, Custom):
+        return given
+    wanted = {PyMCModel: "the PyMC model", Custom: "the tw.Custom model"}.get(type(saved))
+    raise TypeError(
+        f"model must be {wanted} that was fitted."
+        if wanted
+        else "This fit holds its model: leave out model=."
+    )
+
+
+def _checked(model: Model, items: Items) -> Model:
     """The caller's model, once it has given a saved draw the density that the fit found for it."""
     from tailwright.inference.density import CompiledModel, Density
 
-    if isinstance(saved, PyMCModel) and is_pymc(given):
-        model: Model = PyMCModel.around(given)
-    elif isinstance(saved, Custom) and isinstance(given, Custom):
-        model = given
-    else:
-        wanted = {PyMCModel: "the PyMC model", Custom: "the tw.Custom model"}.get(type(saved))
-        raise TypeError(
-            f"model must be {wanted} that was fitted."
-            if wanted
-            else "This fit holds its model: leave out model=."
-        )
     for case, posterior in [item for item in items.values() if not isinstance(item, str)][:1]:
         try:
             density = Density(CompiledModel(model.build(case)), case.inputs)

@@ -1,24 +1,20 @@
 """Fit one prepared case: the single path that `fit`, `fit_each` and every worker take."""
 
-from collections.abc import Hashable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
 from tailwright.checks import Attempt, SamplingError
 from tailwright.diagnostics.convergence import judge
 from tailwright.fitting.impossible import refuse_impossible_values
+from tailwright.fitting.reuse import compile_model as compile_model
 from tailwright.inference.options import Options
 from tailwright.models.contract import Case, Draws, Findings, Model
 
-if TYPE_CHECKING:
-    from tailwright.inference.density import CompiledModel
-
 DEFAULT_LEVEL = 0.95
-MAX_COMPILED = 16
 LATENT_DRAWS = 500
-_compiled: dict[Hashable, "CompiledModel"] = {}
 
 
 @dataclass(frozen=True)
@@ -59,18 +55,6 @@ def intervals(draws: np.ndarray, level: float) -> np.ndarray:
     share, low, high = positions - below, ordered[:, below], ordered[:, below + 1]
     with np.errstate(invalid="ignore"):
         return np.where(low == high, low, (1 - share) * low + share * high)
-
-
-def compile_model(model: Model, case: Case) -> "CompiledModel":
-    from tailwright.inference.density import CompiledModel
-
-    structure = model.structure(case)
-    compiled = _compiled.pop(structure, None) or CompiledModel(model.build(case), structure is not None)
-    if structure is not None:
-        _compiled[structure] = compiled
-        if len(_compiled) > MAX_COMPILED:
-            del _compiled[next(iter(_compiled))]
-    return compiled
 
 
 def fit_case(model: Model, case: Case, options: Options, rng: np.random.Generator) -> Posterior:

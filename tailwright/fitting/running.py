@@ -5,12 +5,13 @@ from contextlib import closing, suppress
 from dataclasses import replace
 from typing import Any
 
-from tailwright.errors import DataError
+from tailwright.errors import MACHINE_FAULTS, DataError, ModelChangedError
 from tailwright.fitting.batch import Key
 from tailwright.fitting.digests import Digester, Digests
 from tailwright.fitting.kinds import make_fit
 from tailwright.fitting.posterior import Posterior, fit_case, summarise
 from tailwright.fitting.result import Fit
+from tailwright.fitting.reuse import has_changed
 from tailwright.fitting.storage import Json
 from tailwright.fitting.store import Store, size_of
 from tailwright.inference.options import Options
@@ -24,6 +25,11 @@ type Job = tuple[Key, Case]
 
 def fit_item(model: Model, options: Options, seed: int, job: Job) -> Posterior:
     key, case = job
+    if has_changed(model, case):
+        raise ModelChangedError(
+            "The model's code built another graph for fitting than when the data were checked. It must build "
+            "the same one each time, and in every process."
+        )
     return fit_case(model, case, options, generator_for(seed, tuple(map(str, key))))
 
 
@@ -32,6 +38,8 @@ def try_item(model: Model, options: Options, seed: int, job: Job) -> Posterior |
         return fit_item(model, options, seed, job)
     except DataError as error:
         return str(error)
+    except (*MACHINE_FAULTS, ModelChangedError):
+        raise
     except Exception as error:
         return f"The fit stopped with {type(error).__name__}: {error}"
 

@@ -20,6 +20,7 @@ from tailwright.fitting.batch import Batch
 from tailwright.fitting.kinds import make_batch, make_fit
 from tailwright.fitting.posterior import Posterior
 from tailwright.fitting.result import Fit
+from tailwright.models import own_subclasses
 from tailwright.models.contract import Case, Findings, Model
 
 FORMAT_VERSION = 1
@@ -76,7 +77,7 @@ def heading(
     """A manifest, less its items."""
     return {
         "written_by": __version__,
-        "model": {"kind": model.kind, "options": model.to_json()},
+        "model": describe(model),
         "seed": seed,
         "by": by,
         "key_types": key_types,
@@ -84,8 +85,20 @@ def heading(
     }
 
 
+def describe(model: Model) -> Json:
+    description: Json = {"kind": model.kind, "options": model.to_json()}
+    if names := own_subclasses(model):
+        description["subclasses"] = names
+    return description
+
+
 def to_bytes(manifest: Any) -> bytes:
-    return json.dumps(manifest, default=np.generic.item).encode()
+    return json.dumps(manifest, default=_as_json).encode()
+
+
+def _as_json(value: Any) -> Any:
+    """Only a subclass has options that JSON cannot hold, and its model is not rebuilt from the file."""
+    return value.item() if isinstance(value, np.generic) else type(value).__name__
 
 
 def save(result: Fit | Batch, path: Path) -> Path:

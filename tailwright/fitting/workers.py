@@ -18,7 +18,8 @@ from threadpoolctl import ThreadpoolController
 
 from tailwright.errors import ClusterError
 from tailwright.fitting.digests import software
-from tailwright.fitting.processes import ENVIRONMENT, prepare_worker
+from tailwright.fitting.processes import ENVIRONMENT, prepare_worker, starting_workers
+from tailwright.fitting.shipping import pack, unpack
 
 MIN_JOBS_PER_WORKER = 8
 MAX_CHUNK, CHUNK_SECONDS = 64, 1.0
@@ -33,15 +34,20 @@ class _Local:
 
     def __init__(self, count: int) -> None:
         self.count = count
-        self.executor: Any = count and loky.get_reusable_executor(
-            count, timeout=IDLE_SECONDS, initializer=prepare_worker, env=ENVIRONMENT
-        )
+        self.executor: Any = None
+        if count:
+            with starting_workers():
+                self.executor = loky.get_reusable_executor(
+                    count, timeout=IDLE_SECONDS, initializer=prepare_worker, env=ENVIRONMENT
+                )
 
     def slots(self) -> int:
         return self.count
 
     def run(self, *call: Any) -> Any:
-        return self.executor.submit(*call).result()
+        with starting_workers():
+            future = self.executor.submit(*call)
+        return future.result()
 
     def stop(self) -> None:
         if self.executor:
@@ -89,10 +95,16 @@ class _Call:
 def run_jobs[Job, Result](
     work: Callable[[Job], Result], jobs: Sequence[Job], workers: int | None, client: Any = None
 ) -> Iterator[tuple[int, Result]]:
-    """Yield (index, result) as jobs finish. `work` must not raise."""
+    """Yield (index, result) as jobs finish. An error that `work` raises stops them all."""
     if workers is not None and workers < 1:
         raise ValueError(f"workers must be at least 1, not {workers}.")
     others = max(min(workers or loky.cpu_count(), len(jobs) // MIN_JOBS_PER_WORKER) - 1, 0)
+    try:
+        packed = pack(work) if client or others else b""
+    except Exception as error:  # pickling can raise anything
+        if client:
+            raise ClusterError(f"The model cannot be sent to the cluster: {error}") from error
+        others = 0
     pool = _Cluster(client) if client else _Local(others)
     waiting, lock = deque(range(len(jobs))), threading.Lock()
     finished: queue.SimpleQueue[tuple[int, Result] | BaseException] = queue.SimpleQueue()
@@ -106,11 +118,11 @@ def run_jobs[Job, Result](
         chunk: list[int] = []
         try:
             if pool.shares_the_work:
-                pool.run(_warm_up, work, jobs[0])
+                pool.run(_warm_up, packed, jobs[0])
             # Chunks last about a second, and shrink toward the end so that everyone finishes together.
             size = 1
             while chunk := take(min(size, len(waiting) // (4 * (len(feeders) + 1)) + 1)):
-                results, seconds = pool.run(_run_chunk, work, [jobs[index] for index in chunk], software())
+                results, seconds = pool.run(_run_chunk, packed, [jobs[index] for index in chunk], software())
                 for index, result in zip(chunk, results, strict=True):
                     finished.put((index, result))
                 size, chunk = max(min(int(CHUNK_SECONDS * len(chunk) / seconds), MAX_CHUNK), 1), []
@@ -153,22 +165,20 @@ _warmed = False
 _working = threading.Lock()
 
 
-def _warm_up(work: Callable[[Any], Any], job: Any) -> None:
+def _warm_up(packed: bytes, job: Any) -> None:
     global _warmed
     if not _warmed:
-        work(job)
+        unpack(packed)(job)
         _warmed = True
 
 
-def _run_chunk[Job, Result](
-    work: Callable[[Job], Result], jobs: Sequence[Job], expected: str
-) -> tuple[list[Result], float]:
+def _run_chunk(packed: bytes, jobs: Sequence[Any], expected: str) -> tuple[list[Any], float]:
     if software() != expected:
         raise RuntimeError(
             "a worker has other versions of Tailwright, PyMC, PyTensor, nutpie or NumPy than the caller"
         )
     with _working, one_blas_thread():
-        start = time.perf_counter()
+        work, start = unpack(packed), time.perf_counter()
         return [work(job) for job in jobs], time.perf_counter() - start
 
 

@@ -14,6 +14,7 @@ from typing import Any
 
 import numba
 import numpy as np
+import pymc as pm
 import pytensor
 import pytensor.tensor as pt
 from numba import types
@@ -24,7 +25,8 @@ from pytensor.graph.basic import Constant, Variable
 from pytensor.graph.traversal import toposort
 from pytensor.link.numba.cache import compile_numba_function_src
 
-from tailwright.graphs import graph_digest
+import tailwright.compiling  # noqa: F401 (it guards numba's cache, which holds this code)
+from tailwright.graphs import graph_digest, has_own_ops, is_identified
 from tailwright.inference.program import Program
 
 type Shape = tuple[int | None, ...]
@@ -87,7 +89,8 @@ class NativeDensity:
             views.append(f"{variable.name} = carray(pointer(table[{start}]), ({shape}), np.{dtype})")
             start += 1 + variable.ndim
         source = WRAPPER.format(length=start, views="; ".join(views), names=", ".join(v.name for v in inputs))
-        key = _digest(logp, [source, values, shapes, [v.type for v in inputs]]) if keep else None
+        digest = _digest(logp, [source, list(values), list(shapes), inputs])
+        key = digest if keep and is_identified(digest) else None
 
         def compile_wrapper(**names: Any) -> Any:
             scope = {"__name__": __name__, "np": np, "carray": numba.carray, "pointer": _pointer, **names}
@@ -99,7 +102,7 @@ class NativeDensity:
                     no_cfunc_wrapper=True,
                 )
             function = compile_numba_function_src(source, "logp_and_gradient", scope, cache_key=key)
-            return numba.cfunc(SIGNATURE, cache=keep and pytensor.config.numba__cache)(function)
+            return numba.cfunc(SIGNATURE, cache=key is not None and pytensor.config.numba__cache)(function)
 
         self.function: Any = None
         with suppress(TypingError):
@@ -107,7 +110,9 @@ class NativeDensity:
             self.function = compile_wrapper()
         if self.function is None:
             # With fast maths, code rounds differently when it is fresh and when it is read from the cache.
-            with pytensor.config.change_flags(numba__fastmath=False):
+            # PyTensor caches the code of an op under its class's name, which a user's class keeps when it is edited.
+            cache_ops = pytensor.config.numba__cache and not has_own_ops([logp])
+            with pytensor.config.change_flags(numba__fastmath=False, numba__cache=cache_ops):
                 self.function = compile_wrapper(evaluate=_compile(logp, values, shapes, inputs, simd=keep))
 
     def bind(self, data: Mapping[str, np.ndarray], shapes: Sequence[tuple[int, ...]] = ()) -> NativeData:
@@ -135,9 +140,10 @@ def _data_frontier(logp: Variable, values: Sequence[Variable]) -> list[Variable]
 
 
 def _digest(logp: Variable, extras: Sequence[Any]) -> str:
-    names = ("native", "lowering", "simd", "special")
-    sources = [Path(__file__).with_stem(name).read_bytes() for name in names]
-    return graph_digest([logp], [extras, pytensor.__version__, sources])
+    sources = [path.read_bytes() for path in sorted(Path(__file__).parent.rglob("*.py"))]
+    return graph_digest(
+        [logp], [extras, pytensor.__version__, pm.__version__, pytensor.config.floatX, sources]
+    )
 
 
 def _compile(

@@ -17,3 +17,13 @@ KINDS: dict[str, Any] = {
 
 def model_from_json(kind: str, options: Mapping[str, Any]) -> Model:
     return KINDS[kind].from_json(options)
+
+
+def own_subclasses(model: Model) -> list[str]:
+    """The names of the user's classes that extend ours, among the model and its options, such as its family."""
+    kinds = [type(part) for part in (model, *vars(model).values())]
+    return [kind.__name__ for kind in kinds if not _is_ours(kind) and any(map(_is_ours, kind.__mro__))]
+
+
+def _is_ours(kind: type) -> bool:
+    return kind.__module__.startswith("tailwright.")

@@ -20,7 +20,7 @@ from tailwright.fitting.residuals.source import CONDITIONAL_NOTE, Source, influe
 from tailwright.models import Proportion
 from tailwright.models.contract import Case, Model
 from tailwright.models.proportion import rows as model_rows
-from tailwright.models.proportion.families import FAMILIES
+from tailwright.models.proportion.families import Family
 from tailwright.models.proportion.prediction import Predictions
 
 if TYPE_CHECKING:
@@ -39,14 +39,13 @@ class _NewGroups(Predictions):
 
 
 @cache
-def _log_cdf(name: str, quantile: float) -> "BoundProgram":
+def _log_cdf(family: Family, quantile: float) -> "BoundProgram":
     """The family's own, as a function of (y, eta, rho, *shapes)."""
     import pytensor.tensor as pt
 
     from tailwright.inference.predictive import without_checks
     from tailwright.inference.program import Program
 
-    family = FAMILIES[name]
     inputs = [pt.dcol(), pt.dmatrix(), pt.dmatrix(), *(pt.drow() for _ in family.shapes)]
     return Program(inputs, without_checks([family.logcdf(*inputs, q=quantile)])).bind({})
 
@@ -110,7 +109,7 @@ class ProportionSource(Source):
         lowest, highest = self.fit.case.facts["limits"]
         censored = (is_zero | is_one) & (model.boundary == "censored")
         at = np.where(censored, np.where(is_zero, lowest, highest), np.where(is_zero | is_one, 0.5, y))
-        [log_cdf] = _log_cdf(model.family, model.quantile)(
+        [log_cdf] = _log_cdf(model.distribution, model.quantile)(
             at,
             location,
             np.broadcast_to(np.exp(eta["precision"]), location.shape),

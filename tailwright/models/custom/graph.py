@@ -49,6 +49,8 @@ def make_graph(
     """The model, and the columns that it read."""
     import pymc as pm
 
+    import tailwright.compiling  # noqa: F401 (it guards numba's cache, which the function may use)
+
     with pm.Model(coords=levels) as graph:
         columns = Columns(graph, values_of)
         try:

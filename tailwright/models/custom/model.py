@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from tailwright.errors import DataError
-from tailwright.graphs import fingerprint
+from tailwright.graphs import Occasion, fingerprint
 from tailwright.models.contract import Case, Draws, Findings
 from tailwright.models.custom.graph import examine, input_name, make_graph, observed_columns
 from tailwright.models.custom.table import Table
@@ -73,7 +73,8 @@ class Custom:
         if self.expected not in (None, *graph.named_vars):
             raise ValueError(f"The model has no variable {self.expected!r}. Name it with pm.Deterministic.")
         exchangeable, per_row = examine(graph, table.used, np.random.default_rng(0))
-        dims, digest = dims_of(graph), fingerprint(graph, trial.inputs)
+        occasion = Occasion()
+        dims, digest = dims_of(graph), fingerprint(graph, trial.inputs, occasion)
         shared = {
             "dims": dims,
             "fixed_coords": {
@@ -83,7 +84,7 @@ class Custom:
             },
             "lines": lines_of(graph),
             "graph": digest,
-            "shareable": self._ignores_values(trial, digest),
+            "shareable": self._ignores_values(trial, digest, occasion),
             "per_row": per_row,
             "effects": {
                 name: [rv.name for rv in graph.free_RVs if dims.get(rv.name, [""])[0] == name]
@@ -111,10 +112,10 @@ class Custom:
                 return replace(case, facts={**case.facts, "lines": lines_of(self.build(case))})
         return case
 
-    def _ignores_values(self, case: Case, digest: str) -> bool:
+    def _ignores_values(self, case: Case, digest: str, occasion: Occasion) -> bool:
         try:
             return all(
-                fingerprint(self.build(other), case.inputs) == digest
+                fingerprint(self.build(other), case.inputs, occasion) == digest
                 for other in _other_data(case, self.groups)
             )
         except Exception:  # only a function that looks at its data could object to them

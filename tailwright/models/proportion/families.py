@@ -320,3 +320,9 @@ class JohnsonT(Family):
 
 beta, rectangular_beta, kumaraswamy, johnson_t = Beta(), RectangularBeta(), Kumaraswamy(), JohnsonT()
 FAMILIES = {family.name: family for family in (beta, rectangular_beta, kumaraswamy, johnson_t)}
+
+
+def name_if_built_in(family: Any) -> Any:
+    """The user's own family stays an object, since a subclass inherits the name of ours."""
+    family = family() if isinstance(family, type) else FAMILIES.get(family, family)
+    return family.name if type(family).__module__ == __name__ else family

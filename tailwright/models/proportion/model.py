@@ -14,7 +14,7 @@ from tailwright.models.formulas.formula import Formula, Variable, coefficient_na
 from tailwright.models.formulas.rows import read_table_for
 from tailwright.models.priors import Prior, Replaceable, add_prior, check_priors, prior_inputs, suggest
 from tailwright.models.proportion import answers, pilot
-from tailwright.models.proportion.families import FAMILIES, Family
+from tailwright.models.proportion.families import FAMILIES, Family, name_if_built_in
 from tailwright.models.proportion.prediction import Predictions
 from tailwright.models.proportion.predictor import INTERCEPT, prepare_predictor, qualified, without_levels
 from tailwright.models.proportion.rows import Rows, complete_rows, strip_percent_signs
@@ -45,7 +45,7 @@ class Proportion(Replaceable):
     """
 
     formula: str
-    family: str = "johnson_t"
+    family: str | Family = "johnson_t"
     quantile: float = 0.5
     _: KW_ONLY
     precision: str | None = None
@@ -63,9 +63,9 @@ class Proportion(Replaceable):
     standardised: ClassVar[bool] = True
 
     def __post_init__(self) -> None:
-        object.__setattr__(self, "family", getattr(self.family, "name", self.family))
+        object.__setattr__(self, "family", name_if_built_in(self.family))
         for option, choices in CHOICES.items():
-            if (value := getattr(self, option)) not in choices:
+            if (value := getattr(self, option)) not in choices and not isinstance(value, Family):
                 raise ValueError(f"There is no {option} {value!r}. {suggest(str(value), choices)}")
         self.distribution.check_quantile(self.quantile)
         if self.formulas["location"].response is None:
@@ -85,7 +85,7 @@ class Proportion(Replaceable):
 
     @property
     def distribution(self) -> Family:
-        return FAMILIES[self.family]
+        return self.family if isinstance(self.family, Family) else FAMILIES[self.family]
 
     @property
     def response(self) -> Variable:
@@ -265,7 +265,7 @@ class Proportion(Replaceable):
             for part in case.facts["parts"].values()
         )
         shapes = tuple((name, prior.family) for name, (_, prior) in self.shapes.items())
-        return self.kind, self.family, self.quantile, parts, shapes, tuple(case.inputs)
+        return self.kind, self.distribution.name, self.quantile, parts, shapes, tuple(case.inputs)
 
     def build(self, case: Case) -> "pm.Model":
         import pymc as pm
