@@ -3,6 +3,8 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+from tailwright.cache_folders import replace_unwritable_folders
+
 if TYPE_CHECKING:
     from tailwright.analyses.calibration import calibrate as calibrate
     from tailwright.analyses.contrasts import contrast as contrast
@@ -39,6 +41,8 @@ if TYPE_CHECKING:
     from tailwright.models.river.model import River as River
 
 __version__ = "0.1.0"
+
+replace_unwritable_folders()
 
 # Each name is imported on first use, which keeps `import tailwright` and `--help` instant.
 _HOMES = {

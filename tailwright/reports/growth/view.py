@@ -97,10 +97,17 @@ class GrowthView(View):
         shapes = Counter(fit.shape for fit in batch.fits.values() if fit.reliable)
         growing = [f"{shapes[s]:,} {'in ' * (s == 'two phases')}{s}" for s in SHAPES[:-1] if shapes[s]]
         grew = shapes.total() - shapes["no growth"]
-        opening = f"{grew:,} of {counted(len(batch), 'curve')} grew" + (
-            f" ({', '.join(growing)})" if grew else ""
-        )
-        return opening + (f"; {shapes['no growth']:,} did not." if shapes["no growth"] else ".")
+        answered, unanswered = shapes.total(), len(batch) - shapes.total()
+        if not answered:
+            return "No curve has an answer, so it is not known whether any grew."
+        answer = f"{grew:,} of {counted(answered, 'curve')} grew"
+        if grew:
+            answer += f" ({', '.join(growing)})"
+        if shapes["no growth"]:
+            answer += f"; {shapes['no growth']:,} did not"
+        if unanswered:
+            answer += f". It is not known whether the {counted(unanswered, 'curve')} with no answer grew"
+        return f"{answer}."
 
     def overview(self, batch: "Batch") -> pd.DataFrame:
         """For each sheet, how many curves grew, and the median of the estimates that are determined."""
@@ -109,6 +116,8 @@ class GrowthView(View):
             answered = [fits[key] for key in sheet.cells.values() if key in fits and fits[key].reliable]
             row = {"": sheet.name, "curves": str(len(sheet.cells))}
             row["grew"] = str(sum(fit.shape != "no growth" for fit in answered))
+            if unanswered := len(sheet.cells) - len(answered):
+                row["grew"] = f"{row['grew']} ({unanswered} not known)" if answered else "not known"
             for name in batch.model.headline:
                 values = [
                     fit.posterior.estimates[fit.posterior.quantities.index(name), 0]
