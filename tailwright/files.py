@@ -6,6 +6,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+OUTPUT_LOCK = ".tailwright.lock"  # in each output folder from the start of its first run
+
 
 @contextmanager
 def replacing(path: Path) -> Iterator[Path]:

@@ -3,12 +3,13 @@
 import argparse
 import io
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from importlib import import_module
+from pathlib import Path
 
 from tailwright import __version__
 from tailwright.cli.wording import in_command_words
-from tailwright.errors import DataError
+from tailwright.errors import MACHINE_FAULTS, DataError
 
 COMMANDS = ("demo", "growth", "river", "proportions", "sources", "redress")
 
@@ -19,14 +20,41 @@ def main(arguments: Sequence[str] | None = None) -> int:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8")
     try:
-        import_module(f"tailwright.cli.{options.command}").run(options)
-    except (DataError, OSError) as error:
-        print(f"tailwright: {in_command_words(str(error), options)}", file=sys.stderr)
-        return 2
+        return _run(options)
     except KeyboardInterrupt:
-        print("tailwright: interrupted", file=sys.stderr)
-        return 130
+        return report_interruption()
+
+
+def report_interruption() -> int:
+    print("tailwright: interrupted", file=sys.stderr)
+    return 130
+
+
+def _run(options: argparse.Namespace) -> int:
+    from tailwright.checks import SamplingError
+    from tailwright.cli.folder import output_folder
+
+    try:
+        command = import_module(f"tailwright.cli.{options.command}")
+        with output_folder(options.out, command.OUTPUTS, _inputs(options)) as folder:
+            has_answer = command.run(options, folder)
+    except (DataError, SamplingError, *MACHINE_FAULTS) as error:
+        if isinstance(error.__cause__ or error.__context__, KeyboardInterrupt):
+            return report_interruption()
+        message = f"Out of memory. {error}".strip() if isinstance(error, MemoryError) else str(error)
+        print(f"tailwright: {in_command_words(message, options)}", file=sys.stderr)
+        return 2
+    if not has_answer:
+        sys.exit(1)
     return 0
+
+
+def _inputs(options: argparse.Namespace) -> Iterator[Path]:
+    for name, given in vars(options).items():
+        for value in given if isinstance(given, list) else [given]:
+            # A layout is the name of a known plate, or else a file.
+            if isinstance(value, Path) or (name == "layout" and value):
+                yield Path(value)
 
 
 def _parser() -> argparse.ArgumentParser:

@@ -4,8 +4,10 @@ from argparse import ArgumentParser, Namespace
 from functools import partial
 
 from tailwright.cli.arguments.growth import add_analysis_options
-from tailwright.cli.folder import Folder, write_csv
-from tailwright.cli.growth import OUTPUTS, analyse
+from tailwright.cli.common import write_csv
+from tailwright.cli.folder import Folder
+from tailwright.cli.growth import OUTPUTS as OUTPUTS
+from tailwright.cli.growth import analyse
 from tailwright.cli.growth_input import PLATE_COLUMNS
 from tailwright.data.examples import ecoplates
 
@@ -13,8 +15,7 @@ DATA_FILE = "simulated_readings.csv"
 AS_GROWTH = ("--compare", "preservative", "--saturation", "2.4")
 
 
-def run(options: Namespace) -> None:
-    folder = Folder(options.out, [*OUTPUTS, DATA_FILE])
+def run(options: Namespace, folder: Folder) -> bool:
     print("Six simulated EcoPlates of sausage meat, three for each of two preservatives, on a faulty reader.")
     print("In truth, sulphite delays growth by 10 hours and lowers it to 0.7 of that with rosemary.\n")
     growth = ArgumentParser()
@@ -24,3 +25,4 @@ def run(options: Namespace) -> None:
     study = analyse(plates, PLATE_COLUMNS, options)
     written = folder.write(study.writers(options) | {DATA_FILE: partial(write_csv, plates)})
     print(f"{study}\n\n{written}")
+    return study.has_answer

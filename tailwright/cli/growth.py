@@ -14,9 +14,9 @@ from tailwright.analyses.contrasts.design import read_design
 from tailwright.analyses.indices import PlateIndices, plate_indices
 from tailwright.analyses.indices.formulas import NAMES as INDEX_NAMES
 from tailwright.analyses.labels import column_like
-from tailwright.cli.arguments.growth import FIGURE_FORMATS
+from tailwright.cli.common import batch_settings, refuse_if_none_fitted, with_units, write_csv
 from tailwright.cli.fits import reword_refusals
-from tailwright.cli.folder import Folder, batch_settings, with_units, write_csv
+from tailwright.cli.folder import Folder
 from tailwright.cli.growth_input import Columns, read_readings, without_background
 from tailwright.errors import DataError
 from tailwright.files import replacing
@@ -26,7 +26,7 @@ from tailwright.models.growth import SIGMOIDS
 from tailwright.models.priors import suggest
 from tailwright.reports import text
 from tailwright.reports.growth.layout import Control
-from tailwright.reports.growth.view import MAX_SHEETS_IN_REPORT, GrowthView, ranking_section
+from tailwright.reports.growth.view import GrowthView, ranking_section
 from tailwright.reports.html import write_batch_report
 from tailwright.reports.section import Section
 
@@ -34,22 +34,14 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 MOST_NOTES = 30
-TABLES = (
-    *("summary", "status", "fitted_curves", "empirical_areas", "curve_comparison"),
-    *("indices", "class_indices", "contrasts", "substrate_contrasts"),
-)
-FIGURES = ("contrasts", "colour", "substrates", *(f"curves-{n + 1}" for n in range(MAX_SHEETS_IN_REPORT)))
-OUTPUTS = (
-    *("report.html", *(f"{name}.csv" for name in TABLES), "fits.nc"),
-    *(f"figures/{name}.{kind}" for kind in FIGURE_FORMATS for name in FIGURES),
-)
+OUTPUTS = ("report.html", "summary.csv", "status.csv", "fitted_curves.csv", "empirical_areas.csv")
 
 
-def run(options: Namespace) -> None:
-    folder = Folder(options.out, OUTPUTS, options.paths)
+def run(options: Namespace, folder: Folder) -> bool:
     study = analyse(*read_readings(options), options)
     written = folder.write(study.writers(options))
     print(f"{study}\n\n{written}")
+    return study.has_answer
 
 
 @dataclass
@@ -62,6 +54,10 @@ class Study:
     indices: PlateIndices | None = None
     contrast: Contrast | None = None
     treatment: str | None = None  # the column of treatments, if each plate has one
+
+    @property
+    def has_answer(self) -> bool:
+        return any(fit.reliable for fit in self.batch.fits.values())
 
     def __str__(self) -> str:
         parts = [text.batch_text(self.batch, with_residuals=True, most_notes=MOST_NOTES)]
@@ -109,7 +105,7 @@ class Study:
     def _figures(self) -> dict[str, "Figure"]:
         captioned = self.contrast.figures() if self.contrast else {}
         captioned |= self.indices.figures(self.treatment) if self.indices else {}
-        sheets = GrowthView().batch_figures(self.batch, controls=self.controls) if self.batch.fits else ()
+        sheets = GrowthView().batch_figures(self.batch, controls=self.controls)
         captioned |= {f"curves-{number}": sheet for number, sheet in enumerate(sheets, 1)}
         return {name: figure for name, (_, figure) in captioned.items()}
 
@@ -140,6 +136,7 @@ def analyse(readings: pd.DataFrame, columns: Columns, options: Namespace) -> Stu
     with batch_settings(options) as how:
         batches = [cast(GrowthBatch, fit_each(model, table, columns.by, **how)) for model in models]
     for batch in batches:
+        refuse_if_none_fitted(batch)
         reword_refusals(batch, options)
     study = Study(batches[0], controls, indices=indices)
     if len(batches) > 1 and not (ranking := batches[0].compare(*batches[1:])).empty:
@@ -217,7 +214,7 @@ def _compare(study: Study, table: pd.DataFrame, roles: dict[str, Any], options: 
 
 def _summary(batch: GrowthBatch, threshold: float | None) -> pd.DataFrame:
     summary = with_units(batch)
-    if threshold is None or not batch.fits:
+    if threshold is None:
         return summary
     times = batch.time_to(threshold).assign(unit=next(iter(batch.fits.values())).units["lag"])
     summary = pd.concat([summary, times.reindex(columns=summary.columns)], ignore_index=True)

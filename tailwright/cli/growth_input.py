@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from tailwright.cli.folder import file_settings, read_input
+from tailwright.cli.common import file_settings, read_input
 from tailwright.columns import find_column, parse_numbers, parse_readings, parse_times
 from tailwright.columns.naming import name_source
 from tailwright.columns.origin import trust_lines

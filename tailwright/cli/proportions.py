@@ -1,6 +1,5 @@
 """`tailwright proportions`."""
 
-import sys
 from argparse import Namespace
 from dataclasses import replace
 from functools import partial
@@ -8,8 +7,9 @@ from typing import Any
 
 import pandas as pd
 
+from tailwright.cli.common import fit_settings, read_input, write_csv
 from tailwright.cli.fits import examine_in_file
-from tailwright.cli.folder import Folder, fit_settings, read_input, write_csv
+from tailwright.cli.folder import Folder
 from tailwright.columns.naming import quote
 from tailwright.errors import DataError
 from tailwright.fitting.api import fit
@@ -20,7 +20,7 @@ from tailwright.reports import text
 from tailwright.reports.html import write_fit_report
 from tailwright.reports.residuals import words
 
-OUTPUTS = ("report.html", "summary.csv", "effects.csv", "groups.csv", "comparison.csv", "fit.nc")
+OUTPUTS = ("report.html", "summary.csv")
 DOUBTS = {True: "", False: "its DIC is not reliable"}
 MODEL_OPTIONS = (
     "quantile",
@@ -34,7 +34,7 @@ MODEL_OPTIONS = (
 )
 
 
-def run(options: Namespace) -> None:
+def run(options: Namespace, folder: Folder) -> bool:
     given = {name: value for name in MODEL_OPTIONS if (value := getattr(options, name)) is not None}
     try:
         models = {
@@ -42,7 +42,6 @@ def run(options: Namespace) -> None:
         }
     except ValueError as error:
         raise DataError(str(error)) from error
-    folder = Folder(options.out, OUTPUTS, [options.file])
     table = read_input(options.file, options)
     fits: dict[str, Any] = {
         name: fit(model, table, **fit_settings(options)) for name, model in models.items()
@@ -78,8 +77,7 @@ def run(options: Namespace) -> None:
     writers["report.html"] = partial(write_fit_report, shown, residuals[result], overview=overview)
     written = folder.write(writers | ({"fit.nc": result.save} if options.save else {}))
     print(f"{text.fit_text(shown, residuals[result], overview)}\n\n{written}")
-    if not result.reliable:
-        sys.exit(1)
+    return result.reliable
 
 
 def _ranking_table(ranking: pd.DataFrame) -> pd.DataFrame:

@@ -1,6 +1,5 @@
 """`tailwright redress`."""
 
-import sys
 from argparse import Namespace
 from functools import partial
 from typing import Any
@@ -9,18 +8,16 @@ from tailwright.analyses.dilution import correct_dilution
 from tailwright.analyses.dilution.measurements import with_repeats_averaged
 from tailwright.analyses.redress import redress
 from tailwright.analyses.result import Analysis
-from tailwright.cli.folder import Folder, read_input, write_csv
+from tailwright.cli.common import read_input, write_csv
+from tailwright.cli.folder import Folder
 from tailwright.errors import DataError
 
-OUTPUTS = (
-    *("report.html", "summary.csv", "structure.csv", "trade_off.csv"),
-    *("dilution.html", "dilution.csv", "reliability.csv"),
-)
+OUTPUTS = ("report.html", "summary.csv")
 REDRESS_OPTIONS = ("model", "correlation", "alpha", "gamma", "exact", "out_of_fold", "in_sample")
 BY_PREDICTOR = ("error_variance", "reliability", "repeats", "variance_ratio")
 
 
-def run(options: Namespace) -> None:
+def run(options: Namespace, folder: Folder) -> bool:
     settings, remedy = _given(options, REDRESS_OPTIONS), _given(options, ("unit", "method"))
     remedy |= {name: _by_predictor(name, texts) for name, texts in _given(options, BY_PREDICTOR).items()}
     if options.bound is None and (settings or not remedy):
@@ -34,7 +31,6 @@ def run(options: Namespace) -> None:
         )
     if settings.pop("in_sample", False):
         settings["out_of_fold"] = False
-    folder = Folder(options.out, OUTPUTS, [options.file])
     table = read_input(options.file, options)
 
     reports: dict[str, Analysis] = {}
@@ -59,8 +55,7 @@ def run(options: Namespace) -> None:
     for each in reports.values():
         print(f"{each}\n")
     print(written)
-    if not all(each.reliable for each in reports.values()):
-        sys.exit(1)
+    return all(each.reliable for each in reports.values())
 
 
 def _given(options: Namespace, names: tuple[str, ...]) -> dict[str, Any]:

@@ -1,6 +1,5 @@
 """`tailwright river`."""
 
-import sys
 from argparse import Namespace
 from collections import defaultdict
 from functools import partial
@@ -8,16 +7,17 @@ from typing import Any
 
 import pandas as pd
 
-from tailwright.cli.fits import examine_in_file, reword_refusals
-from tailwright.cli.folder import (
-    Folder,
+from tailwright.cli.common import (
     batch_settings,
     file_settings,
     fit_settings,
     read_input,
+    refuse_if_none_fitted,
     with_units,
     write_csv,
 )
+from tailwright.cli.fits import examine_in_file, reword_refusals
+from tailwright.cli.folder import Folder
 from tailwright.columns import find_column
 from tailwright.columns.naming import join_words, quote
 from tailwright.columns.twins import refuse_twins
@@ -29,15 +29,7 @@ from tailwright.models.river.table import holds
 from tailwright.reports import text
 from tailwright.reports.html import write_fit_report
 
-OUTPUTS = (
-    "report.html",
-    "summary.csv",
-    "status.csv",
-    "probabilities.csv",
-    "sanity_checks.csv",
-    "fit.nc",
-    "fits.nc",
-)
+OUTPUTS = ("report.html", "summary.csv")
 AS_GIVEN = (
     "result",
     "side",
@@ -52,10 +44,8 @@ AS_GIVEN = (
 )
 
 
-def run(options: Namespace) -> None:
-    files = [path for path in (options.file, options.outflow_file) if path]
-    folder = Folder(options.out, OUTPUTS, files)
-    table = read_input(options.file, options) if len(files) == 1 else _read_two(options)
+def run(options: Namespace, folder: Folder) -> bool:
+    table = _read_two(options) if options.outflow_file else read_input(options.file, options)
     table, model = _select(table, options.where or []), _model(options)
     for name in filter(None, [*(options.by or ()), options.series]):
         refuse_twins(table, find_column(table, name))
@@ -63,6 +53,7 @@ def run(options: Namespace) -> None:
     if options.by:
         with batch_settings(options) as settings:
             result = fit_each(model, table, options.by, **settings)
+        refuse_if_none_fitted(result)
         reword_refusals(result, options)
     else:
         result = fit(model, table, **fit_settings(options))
@@ -82,8 +73,7 @@ def run(options: Namespace) -> None:
             text.fit_text(result, residuals),
         )
     print(f"{shown}\n\n{folder.write(writers | saved)}")
-    if not (options.by or result.reliable):
-        sys.exit(1)
+    return any(each.reliable for each in result.fits.values()) if options.by else result.reliable
 
 
 def _read_two(options: Namespace) -> pd.DataFrame:

@@ -1,20 +1,19 @@
 """`tailwright sources`."""
 
 import inspect
-import sys
 from argparse import Namespace
 from functools import partial
 
 import pandas as pd
 
 from tailwright.analyses.sources.api import compare_sources
-from tailwright.cli.folder import Folder, read_input, write_csv
+from tailwright.cli.common import read_input, write_csv
+from tailwright.cli.folder import Folder
 
 OUTPUTS = ("report.html", "summary.csv", "tests.csv", "curves.csv")
 
 
-def run(options: Namespace) -> None:
-    folder = Folder(options.out, OUTPUTS, [options.file])
+def run(options: Namespace, folder: Folder) -> bool:
     names = inspect.signature(compare_sources).parameters
     given = {name: value for name in names if (value := getattr(options, name, None)) is not None}
     result = compare_sources(read_input(options.file, options), **given)
@@ -27,5 +26,4 @@ def run(options: Namespace) -> None:
         {name: partial(write_csv, table) for name, table in tables.items()} | {"report.html": result.report}
     )
     print(f"{result}\n\n{written}")
-    if not result.reliable:
-        sys.exit(1)
+    return result.reliable

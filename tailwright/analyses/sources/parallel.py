@@ -4,15 +4,19 @@ Sending the table costs as much as several refits. So each worker is given it on
 pool of `fitting.workers` would be sent it with every chunk.
 """
 
+import queue
+import threading
 import time
 from collections import deque
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 
 import loky
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from tailwright.fitting.processes import ENVIRONMENT, prepare_worker
+from tailwright.fitting.processes import ENVIRONMENT, prepare_worker, starting_workers
+from tailwright.interrupts import uninterrupted
 from tailwright.progress import progress_bar
 
 type Refit = Callable[[int], np.ndarray]
@@ -43,22 +47,49 @@ def run_refits(
         if left := range(len(results), count):
             step = int(CHUNK_SECONDS / each) + 1
             chunks = [left[first : first + step] for first in range(0, len(left), step)]
-            pool = loky.ProcessPoolExecutor(
-                workers - 1, initializer=_receive, initargs=(refit,), env=ENVIRONMENT
-            )
-            try:
-                pending = deque((pool.submit(_run, chunk), chunk) for chunk in chunks)
-                # The workers start from the front. This process does not wait for them, and starts from the back.
-                while pending:
-                    if not pending[0][0].done() and pending[-1][0].cancel():
-                        chunk = pending.pop()[1]
-                        record(chunk, [refit(number) for number in chunk])
-                    else:
-                        future, chunk = pending.popleft()
-                        record(chunk, future.result())
-            finally:
-                pool.shutdown(kill_workers=len(results) < count)
+            _share(refit, deque(chunks), workers - 1, record)
     return np.array([results[number] for number in range(count)])
+
+
+def _share(
+    refit: Refit, chunks: deque[range], others: int, record: Callable[[range, list[np.ndarray]], None]
+) -> None:
+    """Each worker has a thread that hands it chunks, since loky cannot stop cleanly once a job is cancelled."""
+    finished: queue.SimpleQueue[tuple[range, list[np.ndarray] | None]] = queue.SimpleQueue()
+    with starting_workers():
+        pool = loky.ProcessPoolExecutor(others, initializer=_receive, initargs=(refit,), env=ENVIRONMENT)
+
+    def run(numbers: range) -> list[np.ndarray] | None:
+        with suppress(Exception):  # if a worker dies or fails, this process does its chunk
+            with starting_workers():
+                future = pool.submit(_run, numbers)
+            return future.result()
+        return None
+
+    def feed() -> None:
+        rows = run(range(0))  # a chunk should not wait for the worker to start
+        while rows is not None and (chunk := _take(chunks)):
+            rows = run(chunk)
+            finished.put((chunk, rows))
+
+    remaining = len(chunks)
+    try:
+        for _ in range(others):
+            threading.Thread(target=feed, daemon=True).start()
+        for _ in range(remaining):
+            own = _take(chunks) if finished.empty() else None
+            chunk, rows = (own, None) if own else finished.get()
+            record(chunk, rows or [refit(number) for number in chunk])
+    finally:
+        chunks.clear()
+        with uninterrupted():
+            pool.shutdown(kill_workers=True)
+
+
+def _take(chunks: deque[range]) -> range | None:
+    with suppress(IndexError):
+        return chunks.popleft()
+    return None
 
 
 _refit: Refit

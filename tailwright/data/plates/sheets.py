@@ -17,6 +17,7 @@ from tailwright.data.plates.options import Options
 from tailwright.data.tables import explaining_failure, is_workbook
 from tailwright.data.workbook import split_sheets
 from tailwright.errors import DataError
+from tailwright.files import OUTPUT_LOCK
 
 MOST_FILES = 20_000
 NEVER_EXPORTS = (
@@ -91,7 +92,8 @@ def _walk(top: Path) -> Iterator[Path]:
         raise DataError(f"{error.filename} cannot be read: {error.strerror}.")
 
     for folder, subfolders, names in top.walk(on_error=refuse):
-        if folder != top and {"report.html", "summary.csv"} <= set(names):  # The results of an earlier run.
+        holds_results = OUTPUT_LOCK in names or {"report.html", "summary.csv"} <= set(names)
+        if folder != top and holds_results:
             subfolders.clear()
             continue
         subfolders[:] = sorted(filter(_is_visible, subfolders), key=natural_order)
