@@ -1,13 +1,16 @@
 """The `tailwright` command as a process of its own."""
 
 import _thread
+import atexit
 import gc
+import os
 import signal
 import sys
 import threading
+from contextlib import suppress
 from typing import Any
 
-from tailwright.cli import main, report_interruption
+from tailwright.cli import INTERRUPTED, main, report_interruption
 
 # Far more than Python's usual: the libraries make a great many objects, and nearly all of them last.
 ALLOCATIONS_BETWEEN_COLLECTIONS = 20_000
@@ -36,7 +39,18 @@ def run() -> int:
             raise
         return report_interruption()
     finally:
+        if interrupted.is_set():
+            atexit.register(_leave_without_unloading)
         gc.freeze()  # or Python would spend up to a second sorting through them before it exits
+
+
+def _leave_without_unloading() -> None:
+    """A compiled library whose import was cut short can crash the process as Python unloads it."""
+    atexit.unregister(_leave_without_unloading)
+    atexit._run_exitfuncs()
+    with suppress(OSError):
+        sys.stdout.flush()
+    os._exit(INTERRUPTED)
 
 
 def _repeat_lost_interrupt(lost: Any) -> None:

@@ -19,7 +19,7 @@ from pytensor.gradient import grad_scale
 from pytensor.graph.basic import Apply
 from pytensor.graph.op import Op
 from pytensor.tensor.blockwise import Blockwise
-from scipy import sparse, special
+from scipy import sparse, special, stats
 
 import tailwright as tw
 from tailwright.errors import ModelChangedError
@@ -32,6 +32,7 @@ from tailwright.inference import density
 from tailwright.inference.options import Options
 from tailwright.models.proportion.families import Beta
 
+pytestmark = pytest.mark.filterwarnings("ignore:Numba will use object mode")
 FRAME = pd.DataFrame({"set": np.arange(12) % 3, "y": np.linspace(3.5, 4.5, 12)})
 GLOBALS = {"rate": 1.0}
 
@@ -156,6 +157,13 @@ def keys(model, frame=FRAME):
     return compile_model(model, case), Digester(model, Options(), 1)((), case).draws
 
 
+def term_at_one(model):
+    """What the parts of a `custom` model add to the log likelihood at x = 1, as the samplers compute it."""
+    _, case, _ = prepare_one(model, FRAME)
+    _, [likelihood] = density.Density(compile_model(model, case), case.inputs).terms(np.ones((1, 1)))
+    return likelihood - stats.norm.logpdf(FRAME["y"], 1).sum()
+
+
 def model_with(part, k):
     with pm.Model() as model:
         pm.Potential("term", pt.sum(part(pm.Normal("x"), k)))
@@ -225,10 +233,27 @@ def test_python_that_holds_one_data_set_does_not_serve_another(hold):
 
 def test_an_equation_that_reads_a_global_is_fitted_afresh(monkeypatch):
     model = custom(decayed)
-    old = keys(model)
-    monkeypatch.setitem(GLOBALS, "rate", 2.0)
-    new = keys(model)
-    assert new[0] is not old[0] and new[1] != old[1]
+    for rate in (1.0, 2.0):
+        monkeypatch.setitem(GLOBALS, "rate", rate)
+        assert term_at_one(model) == pytest.approx(np.exp(-rate), rel=1e-5)
+
+
+def test_ops_that_wrongly_compare_equal_keep_their_own_code():
+    assert [term_at_one(custom(Times(factor))) for factor in (2, 3)] == pytest.approx([2, 3])
+
+
+def test_an_edited_op_does_not_run_the_code_that_pytensor_kept_under_its_name():
+    def model(name):
+        class Edited(pytensor.scalar.UnaryScalarOp):
+            nfunc_spec = (name, 1, 1)
+
+            def impl(self, x):
+                return getattr(np, name)(x)
+
+        step = pt.elemwise.Elemwise(Edited())
+        return custom(lambda x: pytensor.scan(step, sequences=[x[None]], return_updates=False))
+
+    assert [term_at_one(model(name)) for name in ("sin", "cos")] == pytest.approx([np.sin(1), np.cos(1)])
 
 
 def test_a_changed_starting_value_is_used(tmp_path, fitted):

@@ -12,6 +12,7 @@ from tailwright.cli.wording import in_command_words
 from tailwright.errors import MACHINE_FAULTS, DataError
 
 COMMANDS = ("demo", "growth", "river", "proportions", "sources", "redress")
+INTERRUPTED = 130
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
@@ -27,7 +28,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
 
 def report_interruption() -> int:
     print("tailwright: interrupted", file=sys.stderr)
-    return 130
+    return INTERRUPTED
 
 
 def _run(options: argparse.Namespace) -> int:

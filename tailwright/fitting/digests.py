@@ -11,8 +11,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from tailwright.fitting.reuse import built_fingerprint
 from tailwright.fitting.storage import to_bytes
-from tailwright.graphs import fingerprint
 from tailwright.inference.options import Options
 from tailwright.models import own_subclasses
 from tailwright.models.contract import Case, Model
@@ -63,10 +63,7 @@ class Digester:
         if self.model.structure(case) is not None or not case.inputs:
             return case.facts.get("graph")
         # The model looks at its data, so the graph that was noted for the batch may not be this case's.
-        try:
-            return fingerprint(self.model.build(case))
-        except Exception:  # fitting meets the same error, and reports it for this data set alone
-            return secrets.token_hex()
+        return built_fingerprint(self.model, case)
 
 
 def _contents(arrays: Mapping[str, np.ndarray]) -> bytes:

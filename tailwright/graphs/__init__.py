@@ -52,18 +52,6 @@ def is_identified(digest: str) -> bool:
     return not digest.startswith(UNIDENTIFIED)
 
 
-def has_own_ops(outputs: Sequence[Any]) -> bool:
-    """Whether any op, at any depth, is of a class that the user wrote."""
-    from tailwright.graphs.digest import StructuralDigest
-
-    digest = StructuralDigest((), [])
-    try:
-        digest.of(list(outputs))
-    except RecursionError:
-        return True
-    return digest.has_own_ops
-
-
 def data_digests(outputs: Sequence[Any]) -> dict[Any, str]:
     """For each variable of data that these read, and that can be changed."""
     from pytensor.compile.sharedvalue import SharedVariable

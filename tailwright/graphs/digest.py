@@ -56,7 +56,7 @@ class StructuralDigest:
     def __init__(self, swapped: Collection[str], kept_alive: list[Any] | None) -> None:
         """With `kept_alive`, what cannot be identified is known by its address and its present contents."""
         self.swapped, self.kept_alive = swapped, kept_alive
-        self.is_complete, self.has_own_ops = True, False
+        self.is_complete = True
         self._known: dict[int, tuple[Any, str]] = {}  # by address; holding the object keeps that its own
         self._variables: dict[Variable, str] = {}
         self._inputs = 0
@@ -138,7 +138,6 @@ class StructuralDigest:
             members = {name: own for name, own in vars(kind).items() if not name.startswith(("__", "_abc"))}
             registered = [function.registry.get(kind) for function in (_logcdf, _support_point)]
             return ["custom", kind.__base__, kind.__name__, members, registered]
-        self.has_own_ops |= issubclass(kind, Op)
         return self._unidentified(kind)
 
     def _unidentified(self, value: Any) -> list[Any]:

@@ -26,7 +26,7 @@ from pytensor.graph.traversal import toposort
 from pytensor.link.numba.cache import compile_numba_function_src
 
 import tailwright.compiling  # noqa: F401 (it guards numba's cache, which holds this code)
-from tailwright.graphs import graph_digest, has_own_ops, is_identified
+from tailwright.graphs import graph_digest, is_identified
 from tailwright.inference.program import Program
 
 type Shape = tuple[int | None, ...]
@@ -89,8 +89,7 @@ class NativeDensity:
             views.append(f"{variable.name} = carray(pointer(table[{start}]), ({shape}), np.{dtype})")
             start += 1 + variable.ndim
         source = WRAPPER.format(length=start, views="; ".join(views), names=", ".join(v.name for v in inputs))
-        digest = _digest(logp, [source, list(values), list(shapes), inputs])
-        key = digest if keep and is_identified(digest) else None
+        key = _cache_key(logp, [source, list(values), list(shapes), inputs]) if keep else None
 
         def compile_wrapper(**names: Any) -> Any:
             scope = {"__name__": __name__, "np": np, "carray": numba.carray, "pointer": _pointer, **names}
@@ -110,9 +109,7 @@ class NativeDensity:
             self.function = compile_wrapper()
         if self.function is None:
             # With fast maths, code rounds differently when it is fresh and when it is read from the cache.
-            # PyTensor caches the code of an op under its class's name, which a user's class keeps when it is edited.
-            cache_ops = pytensor.config.numba__cache and not has_own_ops([logp])
-            with pytensor.config.change_flags(numba__fastmath=False, numba__cache=cache_ops):
+            with pytensor.config.change_flags(numba__fastmath=False):
                 self.function = compile_wrapper(evaluate=_compile(logp, values, shapes, inputs, simd=keep))
 
     def bind(self, data: Mapping[str, np.ndarray], shapes: Sequence[tuple[int, ...]] = ()) -> NativeData:
@@ -139,11 +136,11 @@ def _data_frontier(logp: Variable, values: Sequence[Variable]) -> list[Variable]
     return list(frontier)
 
 
-def _digest(logp: Variable, extras: Sequence[Any]) -> str:
+def _cache_key(logp: Variable, extras: Sequence[Any]) -> str | None:
     sources = [path.read_bytes() for path in sorted(Path(__file__).parent.rglob("*.py"))]
-    return graph_digest(
-        [logp], [extras, pytensor.__version__, pm.__version__, pytensor.config.floatX, sources]
-    )
+    software = [pytensor.__version__, pm.__version__, pytensor.config.floatX, sources]
+    digest = graph_digest([logp], [*extras, *software])
+    return digest if is_identified(digest) else None
 
 
 def _compile(
