@@ -367,11 +367,14 @@ def test_a_saved_subclass_opens_only_with_its_class(curve, tmp_path):
 
 def test_a_subclass_of_a_family_is_not_taken_for_its_parent(tmp_path):
     class Shifted(Beta):
+        def __init__(self, shift):
+            self.shift = shift
+
         def logp(self, y, eta, *rest, q):
-            return super().logp(y, eta + 1, *rest, q=q)
+            return super().logp(y, eta + self.shift, *rest, q=q)
 
     frame = pd.DataFrame({"cover": special.expit(np.random.default_rng(0).normal(0, 0.2, 60))})
-    models = [tw.Proportion("cover ~ 1", family) for family in ("beta", Shifted())]
+    models = [tw.Proportion("cover ~ 1", family) for family in ("beta", Shifted(1))]
     ours, own = (tw.fit(model, frame, seed=1, store=tmp_path / "store") for model in models)
     assert own.estimates()[0, 0] - ours.estimates()[0, 0] == pytest.approx(-1, abs=0.05)
     with pytest.raises(tw.DataError, match="Shifted"):

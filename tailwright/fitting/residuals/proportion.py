@@ -109,7 +109,9 @@ class ProportionSource(Source):
         lowest, highest = self.fit.case.facts["limits"]
         censored = (is_zero | is_one) & (model.boundary == "censored")
         at = np.where(censored, np.where(is_zero, lowest, highest), np.where(is_zero | is_one, 0.5, y))
-        [log_cdf] = _log_cdf(model.distribution, model.quantile)(
+        # The user's own family may have changed since its last use, so it goes past the cache.
+        compiled = _log_cdf if isinstance(model.family, str) else _log_cdf.__wrapped__
+        [log_cdf] = compiled(model.distribution, model.quantile)(
             at,
             location,
             np.broadcast_to(np.exp(eta["precision"]), location.shape),
