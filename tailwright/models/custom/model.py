@@ -10,7 +10,7 @@ import pandas as pd
 
 from tailwright.columns import name_rows
 from tailwright.errors import DataError
-from tailwright.graphs import fingerprint
+from tailwright.graphs import Occasion, fingerprint
 from tailwright.models.contract import Case, Draws, Findings
 from tailwright.models.custom.graph import count_columns, examine, input_name, make_graph, observed_columns
 from tailwright.models.custom.table import Table
@@ -98,7 +98,8 @@ class Custom:
         if self.expected not in (None, *graph.named_vars):
             raise ValueError(f"The model has no variable {self.expected!r}. Name it with pm.Deterministic.")
         exchangeable, per_row = examine(graph, table.used, np.random.default_rng(0))
-        dims, digest = dims_of(graph), fingerprint(graph, trial.inputs)
+        occasion = Occasion()
+        dims, digest = dims_of(graph), fingerprint(graph, trial.inputs, occasion)
         responses = observed_columns(graph, table.used)
         return exchangeable, {
             "dims": dims,
@@ -109,7 +110,7 @@ class Custom:
             },
             "lines": lines_of(graph),
             "graph": digest,
-            "shareable": self._ignores_values(trial, digest),
+            "shareable": self._ignores_values(trial, digest, occasion),
             "per_row": per_row,
             "deterministics": [variable.name for variable in graph.deterministics],
             "responses": responses,
@@ -164,10 +165,10 @@ class Custom:
         }
         return replace(case, facts=case.facts | facts)
 
-    def _ignores_values(self, case: Case, digest: str) -> bool:
+    def _ignores_values(self, case: Case, digest: str, occasion: Occasion) -> bool:
         try:
             return all(
-                fingerprint(self.as_written(other), case.inputs) == digest
+                fingerprint(self.as_written(other), case.inputs, occasion) == digest
                 for other in _other_data(case, self.groups)
             )
         except Exception:  # only a function that looks at its data could object to them

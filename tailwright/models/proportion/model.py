@@ -1,7 +1,8 @@
 """The mixed model for proportions."""
 
 from collections.abc import Hashable, Iterator, Mapping, Sequence
-from dataclasses import KW_ONLY, dataclass, field, replace
+from copy import copy
+from dataclasses import KW_ONLY, dataclass, field
 from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
@@ -14,7 +15,7 @@ from tailwright.models.formulas.formula import Formula, Variable, coefficient_na
 from tailwright.models.formulas.rows import read_table_for
 from tailwright.models.priors import Prior, Replaceable, add_prior, check_priors, prior_inputs, suggest
 from tailwright.models.proportion import answers, pilot
-from tailwright.models.proportion.families import FAMILIES, Family
+from tailwright.models.proportion.families import FAMILIES, Family, name_if_built_in
 from tailwright.models.proportion.prediction import Predictions
 from tailwright.models.proportion.predictor import INTERCEPT, prepare_predictor, qualified, without_levels
 from tailwright.models.proportion.rows import Rows, complete_rows, strip_percent_signs
@@ -45,7 +46,7 @@ class Proportion(Replaceable):
     """
 
     formula: str
-    family: str = "johnson_t"
+    family: str | Family = "johnson_t"
     quantile: float = 0.5
     _: KW_ONLY
     precision: str | None = None
@@ -63,9 +64,9 @@ class Proportion(Replaceable):
     standardised: ClassVar[bool] = True
 
     def __post_init__(self) -> None:
-        object.__setattr__(self, "family", getattr(self.family, "name", self.family))
+        object.__setattr__(self, "family", name_if_built_in(self.family))
         for option, choices in CHOICES.items():
-            if (value := getattr(self, option)) not in choices:
+            if (value := getattr(self, option)) not in choices and not isinstance(value, Family):
                 raise ValueError(f"There is no {option} {value!r}. {suggest(str(value), choices)}")
         self.distribution.check_quantile(self.quantile)
         if self.formulas["location"].response is None:
@@ -85,7 +86,7 @@ class Proportion(Replaceable):
 
     @property
     def distribution(self) -> Family:
-        return FAMILIES[self.family]
+        return self.family if isinstance(self.family, Family) else FAMILIES[self.family]
 
     @property
     def response(self) -> Variable:
@@ -256,8 +257,10 @@ class Proportion(Replaceable):
                 raise DataError(f"This model has no prior called {name!r}. {suggest(name, known)}")
 
     def _family_for(self, case: Case) -> Family:
-        y = case.inputs["y"]
-        return replace(self.distribution, near_bounds=bool(np.minimum(y, 1 - y).min() < 1e-6))
+        # A copy keeps any attributes that the user's subclass adds.
+        y, family = case.inputs["y"], copy(self.distribution)
+        object.__setattr__(family, "near_bounds", bool(np.minimum(y, 1 - y).min() < 1e-6))
+        return family
 
     def structure(self, case: Case) -> Hashable:
         def outline(grouping: Mapping[str, Any]) -> Hashable:
