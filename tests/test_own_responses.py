@@ -244,3 +244,15 @@ def test_other_kinds_of_tensor_are_checked_saved_and_reported(define, table, tmp
         assert fit.loo().value == pytest.approx(-2 * others.logpdf(y).sum(), abs=0.3)
         assert "<h2>Residuals" in fit.report(tmp_path / "fit.html").read_text()
         assert fit.trace["observed_data"]["y"].values == pytest.approx(y)
+
+
+def test_a_custom_model_in_single_precision_predicts(table):
+    def line(data):
+        pm.Normal("y", pm.Normal("slope") * data["x"], 1, observed=data["y"])
+
+    with pytensor.config.change_flags(floatX="float32"):
+        fit = tw.fit(tw.Custom(line), table, seed=1)
+        assert fit.predict({"x": [0.3]})["estimate"][0] == pytest.approx(
+            0.3 * fit.estimates()[0, 0], abs=0.005
+        )
+        assert fit.residuals().to_frame()["observed"].to_numpy() == pytest.approx(table["y"].to_numpy())

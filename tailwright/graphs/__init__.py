@@ -22,7 +22,8 @@ class Occasion:
 
 def set_inputs(graph: Any, inputs: Mapping[str, np.ndarray]) -> None:
     for name, values in inputs.items():
-        (graph.dim_lengths[name] if name in graph.dim_lengths else graph[name]).set_value(values)
+        variable = graph.dim_lengths[name] if name in graph.dim_lengths else graph[name]
+        variable.set_value(np.asarray(values, variable.dtype))  # PyMC narrows data to its own precision
 
 
 def graph_digest(

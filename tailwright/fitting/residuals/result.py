@@ -44,9 +44,7 @@ class Residuals:
     fit: "Fit | None" = None
     variable: str | None = None  # the one chosen, of a PyMC model's observed variables
     is_correlated: bool = False  # even if the model is right, so that the tests can raise false alarms
-    parts: Mapping[str, "Residuals"] = field(
-        default_factory=dict
-    )  # each observed variable's, if there are several
+    parts: Mapping[str, "Residuals"] = field(default_factory=dict)  # by variable, if there are several
 
     @property
     def values(self) -> np.ndarray:

@@ -18,6 +18,8 @@ from tailwright.errors import DataError
 from tailwright.models.custom.graph import input_name, lengths, observed_columns, values_read, without_cast
 from tailwright.observed import looks_back, skipping_gaps, support_axes
 
+_KNOWN_GAPS = "known gaps"  # names the steps that read NaN on purpose
+
 
 class UnfilledGapError(DataError):
     """The model reads a column's empty cells. Only the table can name their rows."""
@@ -32,16 +34,12 @@ def fill_gaps(graph: pm.Model, columns: Sequence[str]) -> pm.Model:
     filled = _Rebuilder(graph, columns).rebuild()
     values = [filled.rvs_to_values[rv] for rv in filled.observed_RVs]
     outputs = [*filled.basic_RVs, *filled.potentials, *filled.deterministics, *values]
-    read = values_read(outputs)
+    read = values_read(outputs, given=[v for v in ancestors(outputs) if v.name == _KNOWN_GAPS])
     for column in columns:
         data = graph[input_name(column)]
-        skipped = [v for v in read if v.name == _KNOWN_GAPS]
-        if data in values_read(outputs, skipped) and not tests_for_gaps(graph, data):
+        if data in read and not tests_for_gaps(graph, data):
             raise UnfilledGapError(column)
     return filled
-
-
-_KNOWN_GAPS = "known gaps"  # names the steps that read NaN on purpose
 
 
 def tests_for_gaps(graph: pm.Model, data: Any) -> bool:
