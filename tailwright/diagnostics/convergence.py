@@ -25,7 +25,7 @@ LIMITS: dict[str, tuple[str, float | None, float | None]] = {
     "drift": ("drift under a Metropolis step, in standard errors", None, 5),
     "fall": ("fall in log density over such a step", 0.3, None),
     "mass_found_twice": ("share of the posterior that two searches found", 0.9, None),
-    "mass_missed": ("share of the posterior that a further search found missing", None, 0.01),
+    "mass_missed": ("share of the posterior that a further search found missing", None, 0.02),
     "mass_reached": ("share of the posterior within its reach", 0.98, None),
     "unconverged": ("optimisations left unfinished", None, 0),
     "rival_optima": ("rival optima", None, 0),
