@@ -20,7 +20,7 @@ def forget_earlier_ops() -> None:
             _never_cache(kind)
 
 
-def _subclasses(kind: type) -> Iterator[type]:
+def _subclasses(kind: Any) -> Iterator[type]:
     for subclass in kind.__subclasses__():
         yield subclass
         yield from _subclasses(subclass)
