@@ -26,7 +26,7 @@ from tailwright.errors import ModelChangedError
 from tailwright.fitting import running, workers
 from tailwright.fitting.api import prepare_one
 from tailwright.fitting.digests import Digester
-from tailwright.fitting.reuse import compile_model
+from tailwright.fitting.posterior import compile_model
 from tailwright.graphs import fingerprint, graph_digest, is_identified
 from tailwright.inference import density
 from tailwright.inference.options import Options
@@ -305,7 +305,7 @@ def test_a_digest_survives_use_and_tells_precisions_apart():
 def test_scans_that_differ_in_their_taps_have_their_own_machine_code():
     script = """
 import sys, pandas as pd, pymc as pm, pytensor, pytensor.tensor as pt, tailwright as tw
-from tailwright.fitting.reuse import compile_model
+from tailwright.fitting.posterior import compile_model
 def define(data):
     start, x = {"initial": pt.arange(3.0), "taps": [-3, int(sys.argv[1])]}, pm.Normal("x", 0, 99)
     path = pytensor.scan(lambda a, b, x: a + x * b, None, [start], [x], n_steps=1, return_updates=False)

@@ -13,9 +13,9 @@ import pandas as pd
 from tailwright.columns import find_column, name_rows
 from tailwright.errors import DataError
 from tailwright.fitting.batch import Batch, Key
+from tailwright.fitting.fingerprints import with_fingerprints
 from tailwright.fitting.kinds import make_batch
 from tailwright.fitting.result import Fit
-from tailwright.fitting.reuse import with_fingerprints
 from tailwright.fitting.running import Run, fit_item, try_item
 from tailwright.fitting.storage import heading
 from tailwright.fitting.store import Store

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from tailwright.fitting.reuse import built_fingerprint
+from tailwright.fitting.fingerprints import built_fingerprint
 from tailwright.fitting.storage import to_bytes
 from tailwright.inference.options import Options
 from tailwright.models import own_subclasses

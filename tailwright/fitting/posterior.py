@@ -1,20 +1,26 @@
 """Fit one prepared case: the single path that `fit`, `fit_each` and every worker take."""
 
-from collections.abc import Mapping
+from collections.abc import Hashable, Mapping
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from tailwright.checks import Attempt, SamplingError
 from tailwright.diagnostics.convergence import is_hopeless, judge
+from tailwright.fitting.fingerprints import is_built_in
 from tailwright.fitting.impossible import refuse_impossible_values
-from tailwright.fitting.reuse import compile_model as compile_model
+from tailwright.graphs import fingerprint, is_identified
 from tailwright.inference.options import Options
 from tailwright.models.contract import Case, Draws, Findings, Model
 
+if TYPE_CHECKING:
+    from tailwright.inference.density import CompiledModel
+
 DEFAULT_LEVEL = 0.95
+MAX_COMPILED = 16
 LATENT_DRAWS = 500
+_compiled: dict[Hashable, "CompiledModel"] = {}
 
 
 @dataclass(frozen=True)
@@ -55,6 +61,42 @@ def intervals(draws: np.ndarray, level: float) -> np.ndarray:
     share, low, high = positions - below, ordered[:, below], ordered[:, below + 1]
     with np.errstate(invalid="ignore"):
         return np.where(low == high, low, (1 - share) * low + share * high)
+
+
+def compile_model(model: Model, case: Case) -> "CompiledModel":
+    from tailwright.graphs.pytensor_caches import forget_earlier_ops
+    from tailwright.inference.density import CompiledModel
+
+    noted, is_ours = case.facts.get("graph"), is_built_in(model, case)
+    if not is_ours:
+        forget_earlier_ops()
+    if model.structure(case) is None:
+        return CompiledModel(model.build(case))
+    key = _key(model, case, noted)
+    if key not in _compiled or not (noted or is_ours):
+        graph = model.build(case)
+        # The user's code may have changed since the case was prepared, so the key is of what it builds now.
+        if not is_ours and (noted is None or is_identified(noted)):
+            key = _key(model, case, fingerprint(graph, case.inputs))
+        if key not in _compiled:
+            _compiled[key] = CompiledModel(graph, True)
+    compiled = _compiled[key] = _compiled.pop(key)  # the latest used goes last
+    if len(_compiled) > MAX_COMPILED:
+        del _compiled[next(iter(_compiled))]
+    return compiled
+
+
+def has_changed(model: Model, case: Case) -> bool:
+    """Whether the model now builds another graph than when the case was prepared, as it may in a worker."""
+    if "graph" not in case.facts or model.structure(case) is None:
+        return False
+    return compile_model(model, case) is not _compiled.get(_key(model, case, case.facts["graph"]))
+
+
+def _key(model: Model, case: Case, digest: str | None) -> Hashable:
+    import pytensor
+
+    return model.structure(case), digest, pytensor.config.floatX
 
 
 def fit_case(model: Model, case: Case, options: Options, rng: np.random.Generator) -> Posterior:

@@ -9,9 +9,8 @@ from tailwright.errors import MACHINE_FAULTS, DataError, ModelChangedError
 from tailwright.fitting.batch import Key
 from tailwright.fitting.digests import Digester, Digests
 from tailwright.fitting.kinds import make_fit
-from tailwright.fitting.posterior import Posterior, fit_case, summarise
+from tailwright.fitting.posterior import Posterior, fit_case, has_changed, summarise
 from tailwright.fitting.result import Fit
-from tailwright.fitting.reuse import has_changed
 from tailwright.fitting.storage import Json
 from tailwright.fitting.store import Store, size_of
 from tailwright.inference.options import Options
