@@ -275,8 +275,9 @@ def test_a_replicate_of_proportions_has_the_same_design_and_new_responses(mixed)
 )
 def test_every_familys_cdf_runs_on_blocks_of_draws(name, quantile, shapes):
     levels, eta, rho = np.array([[0.01], [0.4], [0.97]]), np.full((3, 2), -0.4), np.full((3, 2), 3.0)
-    y = tw.families.FAMILIES[name].ppf(levels, -0.4, 3.0, *shapes, q=quantile)
-    [log_cdf] = proportion._log_cdf(name, quantile)(y, eta, rho, *(np.full((1, 2), s) for s in shapes))
+    family = tw.families.FAMILIES[name]
+    y = family.ppf(levels, -0.4, 3.0, *shapes, q=quantile)
+    [log_cdf] = proportion._log_cdf(family, quantile)(y, eta, rho, *(np.full((1, 2), s) for s in shapes))
     assert np.exp(log_cdf) == pytest.approx(np.tile(levels, 2), abs=1e-6)
     assert (eta.max(), rho.min()) == (-0.4, 3.0)
 
