@@ -7,6 +7,7 @@ from functools import cached_property
 from typing import TYPE_CHECKING, cast
 
 import numpy as np
+import pandas as pd
 
 from tailwright.diagnostics import quadrature
 from tailwright.diagnostics.criteria import LogLikelihood
@@ -24,6 +25,7 @@ if TYPE_CHECKING:
     from tailwright.fitting.marginal import RowLikelihood
     from tailwright.fitting.result import Fit
     from tailwright.inference.density import Density
+    from tailwright.observed import Observed
 
 MOST_DRAWS, FEWEST_DRAWS, MOST_CELLS = 4000, 500, 30_000_000
 MAX_CELLS = 250_000_000
@@ -67,11 +69,18 @@ class _Likelihood:
         return {}
 
     def observations(self) -> list[np.ndarray]:
-        graph = self.fit.model.build(self.fit.case)
-        values = [graph.rvs_to_values[rv].eval(mode="FAST_COMPILE").ravel() for rv in graph.observed_RVs]
+        values = [self.in_users_order(own.values()).ravel() for own in self.observed]
         flat = np.concatenate([[], *values])
-        is_continuous = [rv.dtype.startswith("float") for rv in graph.observed_RVs]
-        return [flat[self.order(len(flat))], np.array(is_continuous)]
+        return [flat[~np.isnan(flat)], np.array([own.rv.dtype.startswith("float") for own in self.observed])]
+
+    @cached_property
+    def observed(self) -> list["Observed"]:
+        from tailwright.observed import observed_variables
+
+        return list(observed_variables(self.fit.model.build(self.fit.case)).values())
+
+    def in_users_order(self, values: np.ndarray) -> np.ndarray:
+        return values
 
     def order(self, count: int) -> np.ndarray:
         """Puts the model's `count` terms in the user's order."""
@@ -91,12 +100,10 @@ class _Likelihood:
         factor = group or max(self.factors, key=self.factors.__getitem__)
         index, values, at_mean, error = self.by_group(factor, new_effects)
         # Number the groups by their first rows, so that fits with the same groups line up.
-        groups = index[np.sort(np.unique(index, return_index=True)[1])]
+        membership, groups = pd.factorize(index)
         others = " and ".join(name for name in self.factors if name != factor)
         note = f"The effects of {factor} are integrated out{f', given those of {others}' * bool(others)}."
-        return LogLikelihood(
-            values[:, groups], at_mean[groups], np.argsort(groups)[index], "marginal", "group", error, note
-        )
+        return LogLikelihood(values[:, groups], at_mean[groups], membership, "marginal", "group", error, note)
 
     def by_row(self) -> tuple[np.ndarray, np.ndarray]:
         """The terms of (draw, row), and those at the posterior mean, in the model's own order."""
@@ -108,11 +115,19 @@ class _Likelihood:
         raise NotImplementedError
 
     def terms_at_mean_and_points(self) -> tuple[np.ndarray, np.ndarray]:
+        from tailwright.observed import observed_variables, support_axes
+
         graph = self.density.compiled.model
         if graph.potentials or not graph.observed_RVs:
             raise DataError(
                 "The likelihood must be observed variables alone: a Potential cannot be split by row."
             )
+        for own in observed_variables(graph).values():
+            if own.is_imputed and own.wraps_distribution and support_axes(own.rv):
+                raise DataError(
+                    f"The density of {own.name!r} includes its imputed values, and cannot be had for the observed "
+                    "ones alone. So there are no information criteria."
+                )
         at_mean = self.density.pointwise(self.mean[:, None])[0]
         return at_mean, self.density.unconstrain(_thinned(self.fit.variables, len(at_mean)))
 
@@ -138,11 +153,27 @@ class _OfCustom(_Likelihood):
         facts = self.fit.case.facts
         return {name: len(facts["coords"][name]) for name, effects in facts["effects"].items() if effects}
 
+    def in_users_order(self, values: np.ndarray) -> np.ndarray:
+        """The rows were sorted."""
+        positions = self.fit.case.observed["position"]
+        return values[np.argsort(positions)] if values.shape[:1] == positions.shape else values
+
     def order(self, count: int) -> np.ndarray:
-        """The rows were sorted, and each observed variable may have a term for each."""
-        if count % len(positions := self.fit.case.observed["position"]):
-            return np.arange(count)
-        return (np.arange(0, count, len(positions))[:, None] + np.argsort(positions)).ravel()
+        return self._terms(count)[0]
+
+    def _terms(self, count: int) -> tuple[np.ndarray, np.ndarray]:
+        """The terms in the user's order, less those of gaps that were skipped; and the fitted row of each."""
+        order, rows, total = [], [], 0
+        for own in self.observed:
+            has_term, is_observed = own.terms()
+            numbers = total + has_term.cumsum().reshape(has_term.shape) - 1
+            kept = self.in_users_order(has_term & is_observed)
+            order.append(self.in_users_order(numbers)[kept])
+            rows.append(self.in_users_order(np.indices(has_term.shape)[0])[kept])
+            total += has_term.sum()
+        if total != count:  # a CustomDist may add up its own terms
+            return np.arange(count), np.arange(count) % len(self.fit.case.observed["position"])
+        return np.concatenate(order), np.concatenate(rows)
 
     def by_group(self, factor: str, new_effects: int | None) -> _ByGroup:
         from tailwright.fitting.custom_marginal import GroupIntegrals
@@ -155,7 +186,7 @@ class _OfCustom(_Likelihood):
             quadrature.integrate(GroupIntegrals(self.density, names, index, own, points))
             for own in (points, self.mean[:, None])
         )
-        return index[self.order(len(terms)) % len(index)], values, at_mean[0], error + mean_error
+        return index[self._terms(len(terms))[1]], values, at_mean[0], error + mean_error
 
 
 class _OfGrowth(_Likelihood):

@@ -20,7 +20,7 @@ from tailwright.graphs import set_inputs
 from tailwright.inference.batched import Batched, BoundBatched
 from tailwright.inference.named_dims import in_order_of, without_dims
 from tailwright.inference.native import NativeDensity, Shape
-from tailwright.inference.predictive import Predictive
+from tailwright.inference.predictive import Predictive, predictives
 from tailwright.inference.prior_draws import BoundPriorDraws, PriorDraws, prior_draws, unconstrained_variables
 from tailwright.inference.program import Program
 
@@ -166,8 +166,8 @@ class CompiledModel:
         return [point[value.name] for value in self.values]
 
     @cached_property
-    def predictive(self) -> Predictive:
-        return Predictive(self.model)
+    def predictive(self) -> dict[str, Predictive]:
+        return predictives(self.model)
 
     @cached_property
     def native(self) -> NativeDensity:

@@ -32,6 +32,20 @@ class Source(ABC):
         """The column that orders the rows, if they form one series."""
         return None
 
+    @property
+    def key(self) -> tuple[str, ...]:
+        """What, with the seed, fixes the random numbers."""
+        return tuple(map(str, self.fit.key))
+
+    @property
+    def is_correlated(self) -> bool:
+        """Whether residuals depend on one another even if the model is right, which the tests do not allow for."""
+        return False
+
+    def parts(self) -> dict[str, "Source"]:
+        """One for each variable, if there are several that must be tested apart."""
+        return {}
+
     @abstractmethod
     def rows(self) -> Rows: ...
 
