@@ -4,6 +4,7 @@ import argparse
 import io
 import sys
 from collections.abc import Iterator, Sequence
+from contextvars import copy_context
 from importlib import import_module
 from pathlib import Path
 
@@ -21,7 +22,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8")
     try:
-        return _run(options)
+        return copy_context().run(_run, options)
     except KeyboardInterrupt:
         return report_interruption()
 
@@ -34,7 +35,9 @@ def report_interruption() -> int:
 def _run(options: argparse.Namespace) -> int:
     from tailwright.checks import SamplingError
     from tailwright.cli.folder import output_folder
+    from tailwright.reports.verdicts import IN_COMMAND
 
+    IN_COMMAND.set(True)
     try:
         command = import_module(f"tailwright.cli.{options.command}")
         with output_folder(options.out, command.OUTPUTS, _inputs(options)) as folder:

@@ -1,23 +1,38 @@
 """Which of a model's quantities are to blame when a sample fails its checks."""
 
 from collections.abc import Callable, Mapping
+from dataclasses import replace
 
 import numpy as np
 
-from tailwright.checks import MAX_SHARE_AT_MAX_DEPTH, Sample
+from tailwright.checks import MAX_SHARE_AT_MAX_DEPTH, Attempt, Sample
 from tailwright.diagnostics import convergence
 from tailwright.diagnostics.mixing import mixing, mixing_of_counts
+from tailwright.inference.density import Density
+from tailwright.models.contract import Case, Draws, Model
 
 MOST_NAMED = 3
 MOST_COMPARED = 2000  # quantities whose correlations are worked out
 
 
-def find_culprits(
-    sample: Sample,
-    quantities: Mapping[str, np.ndarray],
-    quantities_at: Callable[[np.ndarray], Mapping[str, np.ndarray]],
+def with_culprits(
+    attempts: list[Attempt], sample: Sample, model: Model, case: Case, density: Density, draws: Draws
+) -> list[Attempt]:
+    """The attempts, with names on the one that made `sample`, whose variables are `draws`."""
+
+    def quantities_at(points: np.ndarray) -> Draws:
+        variables = density.constrain(points.T[None], case.latent)
+        return model.quantities(case, {name: values[0] for name, values in variables.items()})
+
+    culprits = _find_culprits(sample, model.quantities(case, draws), quantities_at)
+    final = next(attempt for attempt in reversed(attempts) if not attempt.error)
+    return [replace(attempt, culprits=culprits) if attempt is final else attempt for attempt in attempts]
+
+
+def _find_culprits(
+    sample: Sample, quantities: Draws, quantities_at: Callable[[np.ndarray], Draws]
 ) -> tuple[str, ...]:
-    """The worst first. `quantities` are the sample's, and `quantities_at` gives those of (parameter, point) values."""
+    """The worst first. `quantities_at` takes (parameter, point) values."""
     usable = {name: v for name, v in quantities.items() if np.isfinite(v).all()}
     if not usable:
         return ()

@@ -1,7 +1,7 @@
 """Fit one prepared case: the single path that `fit`, `fit_each` and every worker take."""
 
 from collections.abc import Hashable, Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -100,6 +100,7 @@ def _key(model: Model, case: Case, digest: str | None) -> Hashable:
 
 
 def fit_case(model: Model, case: Case, options: Options, rng: np.random.Generator) -> Posterior:
+    from tailwright.fitting.culprits import with_culprits
     from tailwright.inference.density import Density
     from tailwright.inference.escalation import find_posterior
 
@@ -120,15 +121,8 @@ def fit_case(model: Model, case: Case, options: Options, rng: np.random.Generato
         if "logp" in sample.sample_stats
         else density.logp(sample.points[0, :1].T)[0]
     )
-    if not any(attempt.passed for attempt in attempts):
-        from tailwright.fitting.culprits import find_culprits
-
-        def quantities_at(points: np.ndarray) -> Draws:
-            return model.quantities(case, merge_chains(density.constrain(points.T[None], case.latent)))
-
-        culprits = find_culprits(sample, model.quantities(case, merge_chains(variables)), quantities_at)
-        last = max(number for number, attempt in enumerate(attempts) if not attempt.error)
-        attempts[last] = replace(attempts[last], culprits=culprits)
+    if not attempts[-1].passed:
+        attempts = with_culprits(attempts, sample, model, case, density, merge_chains(variables))
     summary = summarise(model, case, variables)
     return Posterior(variables, sample.sample_stats, attempts, **summary, latent=latent, witness=float(logp))
 

@@ -33,7 +33,8 @@ def unvisited_rivals(density: Density, points: np.ndarray, rng: np.random.Genera
     for other in (*np.unique(others, axis=0), *_neighbours(own, unmoved)):
         if (other != own).any():
             reached, logp = climb(other)
-            rivals += [reached] * bool(logp > best - RIVAL_GAP)
+            if logp > best - RIVAL_GAP:
+                rivals.append(reached)
     return np.reshape(rivals, (-1, density.size)).T
 
 

@@ -189,7 +189,7 @@ def heaviest_points(points: np.ndarray, log_weights: np.ndarray) -> dict[str, np
 
 
 def suits_importance(density: Density) -> bool:
-    return density.size <= FEW_PARAMETERS and density.has_proper_prior
+    return density.size <= FEW_PARAMETERS and density.has_proper_prior and density.is_vectorised
 
 
 def importance(density: Density, rng: np.random.Generator, options: Options) -> Iterator[Sample]:

@@ -118,6 +118,13 @@ class NativeDensity:
         arrays.append(np.array([length for shape in shapes for length in shape], np.int64))
         return NativeData(np.array([n for a in arrays for n in (a.ctypes.data, *a.shape)], np.int64), arrays)
 
+    def logp(self, point: np.ndarray, data: NativeData) -> float:
+        """As nutpie would be given it. NaN if the code raises an error."""
+        point, gradient, logp = np.array(point, float), np.empty(len(point)), np.full(1, np.nan)
+        pointers = map(np.ctypeslib.as_ctypes, (point, gradient, logp))
+        self.function.ctypes(len(point), *pointers, data.table.ctypes.data)
+        return float(logp[0])
+
 
 def _data_frontier(logp: Variable, values: Sequence[Variable]) -> list[Variable]:
     """The last tensors that depend on the data and not on the parameters."""

@@ -1,6 +1,5 @@
 """Markov chains, run with ever more effort: nutpie's No-U-Turn sampler, or PyMC's steps where that cannot serve."""
 
-import ctypes
 import time
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
@@ -10,6 +9,7 @@ from math import ceil, e, log2, pi
 import numpy as np
 
 from tailwright.checks import MAX_SHARE_AT_MAX_DEPTH, Sample
+from tailwright.errors import MACHINE_FAULTS
 from tailwright.inference.chains import CHAINS, MAX_DEPTH, Chains, Tuning, run_chains
 from tailwright.inference.density import Density
 from tailwright.inference.options import MAX_VALUES, Options
@@ -72,7 +72,7 @@ def nuts(
         from tailwright.inference.pymc_chains import run_pymc_chains
 
         run, starts, remarks = partial(run_pymc_chains, density), starts[:CHAINS], ", run by PyMC"
-    effort = FIRST
+    effort, restarted = FIRST, ""
     sound: Chains | None = None  # a run whose only fault was to be too short
     for retry in range(3):
         draws = ceil(min((options.draws or DRAWS) * effort.length, MAX_VALUES // density.size) / CHAINS)
@@ -81,12 +81,12 @@ def nuts(
         with progress_bar("Sampling", CHAINS * (effort.tune + more), "draws", options.progress) as report:
             chains = run(starts, tuning, seed=int(rng.integers(2**63)), draws=more, report=report)
         chains = sound.continued_by(chains) if sound else chains
-        yield _sample(density, chains, effort, remarks, time.perf_counter() - began, rng)
+        yield _sample(density, chains, effort, remarks + restarted, time.perf_counter() - began, rng)
         # Each mode that matters keeps a chain. New starts could all land in one by luck, and pass.
         major = in_major_modes(chains, density.discrete)
         starts = np.resize(chains.points[major, -1], (CHAINS, density.size))
-        if not major.all() and "negligible" not in remarks:
-            remarks += ", started away from modes of negligible mass"
+        if not major.all():
+            restarted = ", started away from modes of negligible mass"
         harder = next_effort(effort, min(retry, 1), chains)
         is_sound = major.all() and not chains.share("diverging") and harder.low_rank == effort.low_rank
         sound, effort = chains if is_sound else None, harder
@@ -99,17 +99,14 @@ def _compiled_chains(density: Density, point: np.ndarray) -> Callable[..., Chain
     try:
         native = density.compiled.native
         data = native.bind(density.data, density.shapes)
-    except (OSError, MemoryError):
+    except MACHINE_FAULTS:
         raise
     except Exception:  # no gradient, or an op or a kind of data that numba cannot take
         return None
+    # Users' graphs have not been tested as ours have.
     if not density.standardised:
-        logp, point = np.full(1, np.nan), np.ascontiguousarray(point, dtype=float)
-        arrays = (
-            a.ctypes.data_as(ctypes.POINTER(ctypes.c_double)) for a in (point, np.empty_like(point), logp)
-        )
-        native.function.ctypes(len(point), *arrays, data.table.ctypes.data)
-        if not np.isclose(logp[0], density.logp(point[:, None])[0], rtol=1e-4, atol=1e-4):
+        [expected] = density.logp(point[:, None])
+        if not np.isclose(native.logp(point, data), expected, rtol=1e-4, atol=1e-4):
             return None
     return partial(run_chains, native, data)
 
