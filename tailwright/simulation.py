@@ -35,13 +35,22 @@ def _counts_as_integers(fgraph: Any, node: Any) -> list[Any] | None:
     return node.op.make_node(rng, size, *integers, *parameters[len(counts) :]).outputs
 
 
+@node_rewriter([pt.add])
+def _booleans_as_numbers(fgraph: Any, node: Any) -> list[Any] | None:
+    """PyTensor flattens `a + (b + k)` into one sum, in which its Python code alone takes True + True as True."""
+    dtype = node.outputs[0].dtype
+    if dtype == "bool" or sum(term.dtype == "bool" for term in node.inputs) < 2:
+        return None
+    return [pt.add(*(term.astype(dtype) for term in node.inputs))]
+
+
 def compile_draws(inputs: Sequence[Any], outputs: Any, seed: int | None = None) -> Any:
     """A function that gives new random values at each call."""
     # A thousand calls take less time than compiling would, unless each has a loop to run.
     every = ancestors(outputs if isinstance(outputs, list) else [outputs])
     has_loop = any(v.owner and type(v.owner.op).__name__ == "Scan" for v in every)
     mode = get_mode(None if has_loop else "FAST_COMPILE")
-    mode = mode.register((dfs_rewriter(_counts_as_integers), AFTER_INLINING))
+    mode = mode.register((dfs_rewriter(_counts_as_integers, _booleans_as_numbers), AFTER_INLINING))
     return pm.compile(list(inputs), outputs, random_seed=seed, mode=mode, on_unused_input="ignore")
 
 

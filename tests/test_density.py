@@ -8,6 +8,7 @@ import pytest
 from scipy import stats
 
 from tailwright.inference.density import CompiledModel, Density
+from tailwright.simulation import compile_draws
 
 RNG = np.random.default_rng(0)
 X, GROUP, Y = RNG.normal(size=(12, 2)), np.arange(12) % 3, RNG.normal(size=12)
@@ -96,3 +97,79 @@ def test_rounding_error_at_huge_degrees_of_freedom_is_not_a_mode():
     _, density = density_of(lambda: pm.StudentT("y", nu=pm.LogNormal("nu", 0, 20), observed=Y))
     likelihood = density.terms(np.linspace(10, 60, 200)[None])[1]
     assert likelihood.max() < stats.norm.logpdf(Y).sum() + 0.5
+
+
+def test_a_mask_whose_length_varies_is_evaluated_point_by_point():
+    def build():
+        excess = np.array([1.0, 2.0, 3.0]) - pm.Flat("threshold")
+        pm.Potential("total", excess[excess > 0].sum())
+
+    _, density = density_of(build)
+    # Stacked, the second point's one element would be broadcast to the first's three.
+    np.testing.assert_allclose(density.logp(np.array([[0.0, 2.5, 4.0]])), [6, 0.5, 0])
+    assert not density.is_vectorised
+
+
+def test_shapes_that_follow_the_data_are_vectorised():
+    def build():
+        mean = pm.Normal("mean") * pm.Data("x", X[:, 0])
+        pm.Poisson("y", pt.exp(mean) + pt.arange(mean.shape[0]), observed=pm.Data("counts", GROUP))
+
+    assert density_of(build)[1].is_vectorised
+
+
+def test_a_point_at_which_an_op_fails_does_not_spoil_the_others():
+    def build():
+        pm.Normal("y", pt.as_tensor([1.0, 2.0])[pm.Poisson("index", 1)], observed=0)
+
+    _, density = density_of(build)
+    expected = stats.poisson(1).logpmf([0, 1]) + stats.norm([1, 2]).logpdf(0)
+    np.testing.assert_allclose(density.logp(np.array([[0.0, 1.0, 9.0]])), [*expected, -np.inf])
+    assert density.is_vectorised
+
+
+def test_an_op_that_always_fails_shows_its_own_error():
+    @pytensor.wrap_py(itypes=[pt.dscalar], otypes=[pt.dscalar])
+    def broken(x):
+        raise KeyError("no such column")
+
+    _, density = density_of(lambda: pm.Normal("y", broken(pm.Normal("x")), observed=Y))
+    with pytest.raises(KeyError, match="no such column"):
+        density.logp(np.zeros((1, 3)))
+
+
+def test_point_by_point_evaluation_reads_the_data_it_was_given():
+    @pytensor.wrap_py(itypes=[pt.dscalar], otypes=[pt.dscalar])
+    def double(x):
+        return np.asarray(2 * x)
+
+    model, _ = density_of(lambda: pm.Normal("y", double(pm.Flat("x")), observed=pm.Data("values", Y)))
+    compiled = CompiledModel(model, reusable=True)
+    densities = [Density(compiled, {"values": values}) for values in (Y[:3], Y[3:])]
+    for density, values in zip(densities, (Y[:3], Y[3:]), strict=True):
+        np.testing.assert_allclose(density.pointwise(np.array([[0.5]]))[0], stats.norm(1).logpdf(values))
+
+
+def test_a_prior_that_depends_on_an_observed_variable_is_given_its_data():
+    def build():
+        top = pm.Exponential("top", pm.Gamma("rate", 2, 1), observed=3.0)
+        pm.Uniform("share", 0, top)
+
+    _, density = density_of(build)
+    points = density.scatter(1000, np.random.default_rng(0))
+    drawn = {name: values[0] for name, values in density.constrain(points.T[None]).items()}
+    assert stats.kstest(drawn["share"], stats.uniform(0, 3).cdf).pvalue > 1e-3
+    np.testing.assert_allclose(density.unconstrain(drawn), points)
+
+
+def test_a_gradient_that_the_user_stops_stays_stopped():
+    def build():
+        x = pm.Flat("x")
+        pm.Potential("product", x * pytensor.gradient.zero_grad(x))
+
+    assert density_of(build)[1].logp_and_gradient(np.array([[3.0]]))[1] == 3
+
+
+def test_simulation_adds_booleans_as_numbers():
+    a, b, k = pt.dscalar(), pt.dscalar(), pt.lvector()
+    assert list(compile_draws([a, b, k], (a > 0) + ((b > 0) + k))(1, 1, [0, 1])) == [2, 3]

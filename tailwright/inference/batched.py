@@ -7,20 +7,16 @@ from typing import Any
 
 import numpy as np
 import pymc as pm
-import pytensor.tensor as pt
-from pytensor.compile.ops import FromFunctionOp
 from pytensor.compile.sharedvalue import SharedVariable
 from pytensor.graph import graph_replace
-from pytensor.graph.basic import Apply, Variable
-from pytensor.graph.replace import _vectorize_node
-from pytensor.graph.traversal import ancestors, graph_inputs, toposort
-from pytensor.tensor.blockwise import Blockwise
+from pytensor.graph.basic import Variable
+from pytensor.graph.traversal import graph_inputs
 from pytensor.tensor.random.type import RandomType
-from pytensor.tensor.shape import Shape, Shape_i, shape_tuple
 
 from tailwright.inference.named_dims import without_dims
 from tailwright.inference.numpy_ops import Call, one_thread_at_a_time
 from tailwright.inference.program import BoundProgram, Program, value_of
+from tailwright.vectorising import vectorise
 
 
 class Batched:
@@ -34,8 +30,9 @@ class Batched:
             if isinstance(v, SharedVariable) and not isinstance(v.type, RandomType)
         ]
         self.program: Program | None = None
-        with suppress(Exception):  # an op that cannot be vectorised may say so by any error
-            self.program = _vectorise(self.inputs, self.outputs)
+        if vectorised := vectorise(self.inputs, self.outputs):
+            with suppress(Exception):  # an op that cannot be rewritten or compiled may say so by any error
+                self.program = Program(*vectorised)
 
     @cached_property
     def at_one_point(self) -> Call:
@@ -106,41 +103,3 @@ class BoundBatched:
                 raise error or ValueError("There are no points to evaluate.")
             self._undefined = [np.full(np.shape(result), np.nan) for result in example]
         return [np.stack(results) for results in zip(*(row or self._undefined for row in rows), strict=True)]
-
-
-def _vectorise(inputs: Sequence[Variable], outputs: Sequence[Variable]) -> Program:
-    """As `vectorize_graph` does, except that shapes get no axis of points, which tells ragged results apart."""
-    new = {v: pt.tensor(shape=(None, *v.type.shape), dtype=v.dtype) for v in inputs}
-    for node in toposort(outputs):
-        if not new.keys().isdisjoint(node.inputs):
-            results = _vectorise_node(node, [new.get(v, v) for v in node.inputs])
-            new.update(zip(node.outputs, results, strict=True))
-    vectorised = [new.get(v, v) for v in outputs]
-    for node in toposort(vectorised):
-        is_loop = isinstance(node.op, Blockwise) and not hasattr(node.op.core_op, "perform_many")
-        if is_loop and (_runs_python(node.op.core_op) or _may_be_ragged(node)):
-            raise NotImplementedError(f"{node.op.core_op} is evaluated one point at a time.")
-    return Program([new[v] for v in inputs], vectorised)
-
-
-def _vectorise_node(node: Apply, inputs: Sequence[Variable]) -> Sequence[Variable]:
-    if isinstance(node.op, Shape | Shape_i):
-        lengths = shape_tuple(inputs[0])[inputs[0].ndim - node.inputs[0].ndim :]
-        return [pt.as_tensor(lengths if isinstance(node.op, Shape) else lengths[node.op.i], dtype="int64")]
-    if all(old.type.is_super(v.type) for old, v in zip(node.inputs, inputs, strict=True)):
-        return node.clone_with_new_inputs(inputs).outputs  # it reads only shapes and data
-    result = _vectorize_node(node.op, node, *inputs)
-    return result.outputs if isinstance(result, Apply) else result
-
-
-def _runs_python(op: Any) -> bool:
-    return isinstance(op, FromFunctionOp) or not type(op).__module__.startswith("pytensor.")
-
-
-def _may_be_ragged(node: Apply) -> bool:
-    """Whether a result's shape depends on the point, as a mask's does. Stacking those can go wrong in silence."""
-    if all(None not in output.type.shape[node.op.batch_ndim(node) :] for output in node.outputs):
-        return False
-    shapes = node.op.infer_shape(node, [tuple(v.shape) for v in node.inputs])
-    lengths = [length for shape in shapes for length in shape if isinstance(length, Variable)]
-    return not set(node.outputs).isdisjoint(ancestors(lengths, blockers=node.inputs))

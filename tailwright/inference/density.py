@@ -224,9 +224,8 @@ class Density:
     def is_vectorised(self) -> bool:
         """Whether many points cost little more than one. If not, they are evaluated or drawn one at a time."""
         if self._terms.is_vectorised:
-            self.terms(
-                np.linspace(0.1, 0.9, 2 * self.size).reshape(self.size, 2)
-            )  # some ops fail only when run
+            # Some ops fail only when they are run.
+            self.terms(np.linspace(0.1, 0.9, 2 * self.size).reshape(self.size, 2))
         return self._terms.is_vectorised and (self._prior is None or self._prior.is_vectorised)
 
     def _blocks(self, program: BoundBatched, count: int) -> list[slice]:
@@ -290,9 +289,8 @@ class Density:
         return self.compiled.model
 
     def initial_point(self) -> np.ndarray:
-        return np.concatenate(
-            [np.ravel(part) for part in self.compiled.initial_values(self.data)], dtype=float
-        )
+        parts = self.compiled.initial_values(self.data)
+        return np.concatenate([np.ravel(part) for part in parts], dtype=float)
 
     def best_scattered(self, count: int, kept: int, rng: np.random.Generator) -> np.ndarray:
         """The `kept` most probable of `count` scattered points, best first."""

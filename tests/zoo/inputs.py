@@ -1,6 +1,7 @@
 """Sparse matrices, named dimensions, single precision and the user's own Python, on simulated data."""
 
 import numpy as np
+import pandas as pd
 import pymc as pm
 import pymc.dims as pmd
 import pytensor
@@ -75,14 +76,18 @@ DOSES = np.linspace(0.2, 4, 12)
 RESPONSES = np.random.default_rng(7).normal(DOSES / (1 + DOSES), 0.05)
 
 
-@pytensor.wrap_py(itypes=[pt.dscalar], otypes=[pt.dvector])
-def saturation_without_gradient(half):
-    return DOSES / (float(half) + DOSES)
+def simulated_doses():
+    return pd.DataFrame({"dose": DOSES, "y": RESPONSES})
 
 
-@example(has_gradient=False)
-def black_box():
-    pm.Normal("y", saturation_without_gradient(pm.LogNormal("half")), 0.05, observed=RESPONSES)
+@pytensor.wrap_py(itypes=[pt.dscalar, pt.dvector], otypes=[pt.dvector])
+def saturation_without_gradient(half, doses):
+    return doses / (float(half) + doses)
+
+
+@example(table=simulated_doses, has_gradient=False)
+def black_box(data):
+    pm.Normal("y", saturation_without_gradient(pm.LogNormal("half"), data["dose"]), 0.05, observed=data["y"])
 
 
 class Saturation(Op):

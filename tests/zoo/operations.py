@@ -17,12 +17,16 @@ def observe(mean, truth, sigma=0.3):
     pm.Normal("y", mean, sigma, observed=np.random.default_rng(0).normal(truth, sigma, len(X)))
 
 
-@example()
-def booleans_as_an_index():
-    a, b = pm.Normal("a"), pm.Normal("b")
-    k = pm.Data("k", np.arange(12) % 2)
+def simulated_levels():
+    k = np.arange(12) % 2
+    return pd.DataFrame({"k": k, "y": np.random.default_rng(0).normal(0.2 + 0.1 * k, 0.5)})
+
+
+@example(table=simulated_levels)
+def booleans_as_an_index(data):
+    a, b, k = pm.Normal("a"), pm.Normal("b"), data["k"].astype("int64")
     level = pt.as_tensor([0.0, 0.1, 0.2, 0.3])
-    observe(level[(a > 0) + ((b > 0) + k)], 0.2 + 0.1 * (np.arange(12) % 2), 0.5)
+    pm.Normal("y", level[(a > 0) + ((b > 0) + k)], 0.5, observed=data["y"])
 
 
 def simulated_negative_arguments():
@@ -114,8 +118,12 @@ def lazy_branches():
     observe(ifelse(slope > 0, slope * X, pt.tanh(slope) * X), 0.2 * X)
 
 
-@example()
-def scan_until():
+def simulated_line():
+    return pd.DataFrame({"x": X, "y": np.random.default_rng(0).normal(1.2 * X, 0.3)})
+
+
+@example(table=simulated_line)
+def scan_until(data):
     """The number of steps differs from point to point."""
     target = pm.LogNormal("square", 0, 0.5)
 
@@ -124,7 +132,7 @@ def scan_until():
         return better, until(abs(better - root) < 1e-9)
 
     roots = pytensor.scan(newton_step, None, [pt.ones(())], [target], n_steps=30, return_updates=False)
-    observe(roots[-1] * X, 1.2 * X)
+    pm.Normal("y", roots[-1] * data["x"], 0.3, observed=data["y"])
 
 
 @example()

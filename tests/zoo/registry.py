@@ -18,6 +18,7 @@ class Example:
     posteriordb: str | None = None  # the name of its reference posterior there
     float_type: str = "float64"
     has_gradient: bool = True
+    refuses: tuple = ()  # the uses of its fit that end in a tw.DataError
     reference_draws: int = 5000  # in each of four chains
     suits_nutpie: bool = True  # if not, PyMC's own NUTS has to run it
 

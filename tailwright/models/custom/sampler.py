@@ -9,15 +9,16 @@ import pymc as pm
 import pytensor
 import pytensor.tensor as pt
 from pymc.pytensorf import find_rng_nodes, reseed_rngs
-from pytensor.graph import graph_replace, vectorize_graph
+from pytensor.graph import graph_replace
 from pytensor.graph.traversal import ancestors
-from pytensor.tensor.random.type import RandomGeneratorType
+from pytensor.tensor.random.type import RandomType
 
 from tailwright.errors import DataError
 from tailwright.graphs import set_inputs
 from tailwright.models.contract import Case, Draws
 from tailwright.models.custom.graph import input_name, lengths, observed_columns, values_read
 from tailwright.simulation import compile_draws
+from tailwright.vectorising import vectorise
 
 BLOCK_CELLS, MOST_CELLS = 1_000_000, 50_000_000
 
@@ -101,11 +102,9 @@ class Sampler:
             known[data] = pt.where(pt.isnan(data), graph_replace(filler, known, strict=False), data)
         self._target = graph_replace(target, known, strict=False)
         self._generators = find_rng_nodes([self._target])
-        if self._generators:
-            self._values = compile_draws(self._inputs, self._target)
-        else:
-            batches = {v: pt.tensor(shape=(None, *v.type.shape), dtype=v.dtype) for v in self._inputs}
-            self._values = compile_draws(list(batches.values()), vectorize_graph(self._target, batches))
+        vectorised = None if self._generators else vectorise(self._inputs, [self._target])
+        inputs, [output] = vectorised or (self._inputs, [self._target])
+        self._values, self._is_vectorised = compile_draws(inputs, output), vectorised is not None
 
     def _fillers(self, target: Any, incomplete: Collection[str]) -> dict[Any, Any]:
         """For each incomplete column that the target needs, the distribution that observes it. The last is first."""
@@ -171,9 +170,9 @@ class Sampler:
         set_inputs(self.graph, inputs)
         reseed_rngs(self._generators, seed)
         count, rows = len(arguments[0]), int(chosen.max()) + 1
-        width, blocks = 1 if self._generators else max(BLOCK_CELLS // rows, 1), []
+        width, blocks = max(BLOCK_CELLS // rows, 1) if self._is_vectorised else 1, []
         for start in range(0, count, width):
-            block = start if self._generators else slice(start, start + width)
+            block = slice(start, start + width) if self._is_vectorised else start
             own = self._values(*(draws[block] for draws in arguments))
             shape = (min(width, count - start), rows, *own.shape[own.ndim - self._ndim + 1 :])
             blocks.append(np.broadcast_to(own, shape)[:, chosen].reshape(shape[0], len(chosen), -1))
@@ -188,7 +187,7 @@ def _without_nan(inputs: Inputs) -> Inputs:
 
 
 def _is_random(variable: Any, given: Iterable[Any] = ()) -> bool:
-    return any(isinstance(v.type, RandomGeneratorType) for v in ancestors([variable], blockers=list(given)))
+    return any(isinstance(v.type, RandomType) for v in ancestors([variable], blockers=list(given)))
 
 
 def _certain_parts(graph: pm.Model, target: Any) -> list[Any]:
