@@ -16,7 +16,7 @@ from tailwright.checks import Sample
 from tailwright.cli import main
 from tailwright.diagnostics.convergence import bfmi, check_chains, judge
 from tailwright.inference import importance, pymc_chains
-from tailwright.inference.audit import audit_draws, without_rounding_noise
+from tailwright.inference.audit import audit_draws
 from tailwright.inference.density import CompiledModel, Density
 from tailwright.inference.mixture import Mixture
 from tailwright.inference.scouts import Points, find_missed_mass
@@ -97,11 +97,22 @@ def test_a_mode_that_is_only_rounding_error_gets_no_weight():
     y = np.random.default_rng(0).normal(size=200)
     with pm.Model() as model:
         pm.StudentT("y", nu=pm.HalfCauchy("nu", 5), mu=0, sigma=1, observed=y)
-    points = np.linspace(0, 37, 500)[None]
-    likelihood = without_rounding_noise(Density(CompiledModel(model), {}), points)[1]
-    exact = stats.t.logpdf(y[:, None], np.exp(points)).sum(axis=0)
-    np.testing.assert_allclose(likelihood[:250], exact[:250], atol=1e-3)
-    assert (likelihood + stats.halfcauchy.logpdf(np.exp(points[0]), scale=5) + points[0]).argmax() < 100
+    density, points = Density(CompiledModel(model), {}), np.linspace(0, 60, 500)[None]
+    exact, sound = stats.t.logpdf(y[:, None], np.exp(points)).sum(axis=0), density.sound_terms(points)[1]
+    assert density.terms(points)[1].max() > exact.max() + 100
+    np.testing.assert_allclose(sound[:200], exact[:200], atol=0.1)
+    assert sound.max() < exact.max() + 2
+
+
+@pytest.mark.parametrize("method", ["importance", "nuts"])
+def test_a_prior_that_reaches_such_a_mode_does_not_lead_there(method):
+    y = np.random.default_rng(0).standard_t(2, size=200)
+    with pm.Model() as model:
+        pm.StudentT("y", nu=pm.LogNormal("nu", 0, 25), mu=0, sigma=pm.LogNormal("sigma", 0, 3), observed=y)
+    nu, _, sigma = stats.t.fit(y, floc=0)
+    fit = tw.fit(model, method=method, seed=1)
+    assert fit.reliable
+    assert fit.draws().median().tolist() == pytest.approx([nu, sigma], rel=0.05)
 
 
 @pytest.mark.parametrize("seed", range(1, 8))

@@ -13,7 +13,7 @@ from scipy.linalg import solve_triangular
 from scipy.optimize import minimize
 
 from tailwright.checks import Sample, SamplingError
-from tailwright.inference.audit import audit_draws, sound_logp
+from tailwright.inference.audit import audit_draws
 from tailwright.inference.density import Density
 from tailwright.inference.importance import COVERED, DRAWS, heaviest_points, importance, suits_importance
 from tailwright.inference.options import Options
@@ -134,7 +134,7 @@ def _weigh(
     def log_proposal(points: np.ndarray) -> np.ndarray:
         return -(df + size) / 2 * np.log1p((best.standardise(points) ** 2).sum(axis=0) / df)
 
-    logp = sound_logp(density, points)
+    logp = density.sound_logp(points)
     if not np.isfinite(logp).any():
         raise SamplingError("the model's density is not finite at the points tried")
     log_weights = logp - log_proposal(points)

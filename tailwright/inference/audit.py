@@ -5,35 +5,9 @@ A proposal that has collapsed to a point gives equal weights, and so a perfect e
 
 import numpy as np
 
-from tailwright.inference.density import Density
 from tailwright.inference.scouts import LogDensity, Points
 
 PROBES = 500
-FAR_OUT = 20.0  # in log prior, below the highest of the points evaluated together
-NUDGES = np.array([1, -2, 3, -4, 5, -6, 7, -8]) * 1e-11
-
-
-def without_rounding_noise(density: Density, points: np.ndarray) -> np.ndarray:
-    """`Density.terms`, with -inf in place of a high density that is only rounding error.
-
-    Far out in the prior, huge terms can cancel (as log-gammas do for a Student-t with 1e15 degrees of freedom) and
-    leave a spurious mode. Unlike a true density, that jumps about when the point is nudged in its last digits.
-    """
-    terms = density.terms(points)
-    logp = terms[0] + terms[1]
-    if terms[0, logp.argmax()] > terms[0].max() - FAR_OUT:
-        return terms
-    ordinary = terms[0] > terms[0].max() - FAR_OUT
-    suspects = np.flatnonzero(logp > logp[ordinary].max(initial=-np.inf))
-    if len(suspects):
-        nudged = (points[:, suspects, None] * (1 + NUDGES)).reshape(len(points), -1)
-        jumps = np.abs(density.logp(nudged).reshape(-1, len(NUDGES)) - logp[suspects, None]).max(axis=1)
-        terms[:, suspects[jumps > 0.1 + 1e-6 * np.abs(logp[suspects])]] = -np.inf
-    return terms
-
-
-def sound_logp(density: Density, points: np.ndarray) -> np.ndarray:
-    return without_rounding_noise(density, points).sum(axis=0)
 
 
 def audit_draws(logp: LogDensity, draws: Points, rng: np.random.Generator) -> dict[str, float]:

@@ -23,9 +23,11 @@ from tailwright.inference.native import NativeDensity, Shape
 from tailwright.inference.predictive import Predictive, predictives
 from tailwright.inference.prior_draws import BoundPriorDraws, PriorDraws, prior_draws, unconstrained_variables
 from tailwright.inference.program import Program
+from tailwright.inference.rounding import MAX_ERROR, Rounding
 
 # Array elements evaluated in one call: enough to hide Python's overhead, few enough to stay in cache.
 BLOCK_ELEMENTS = 64_000
+NEGLIGIBLE = 100.0  # in log density, below the best of the points evaluated together
 
 
 class CompiledModel:
@@ -79,6 +81,10 @@ class CompiledModel:
         model = self.model
         groups = (model.free_RVs, model.observed_RVs + model.potentials)
         return Batched(*self._simplify(self.values, [model.logp(g) if g else pt.zeros(()) for g in groups]))
+
+    @cached_property
+    def rounding(self) -> Rounding:
+        return Rounding(self.terms)
 
     @cached_property
     def _logp(self) -> tuple[Variable, list[Variable]]:
@@ -224,9 +230,8 @@ class Density:
     def is_vectorised(self) -> bool:
         """Whether many points cost little more than one. If not, they are evaluated or drawn one at a time."""
         if self._terms.is_vectorised:
-            self.terms(
-                np.linspace(0.1, 0.9, 2 * self.size).reshape(self.size, 2)
-            )  # some ops fail only when run
+            # Some ops fail only when run.
+            self.terms(np.linspace(0.1, 0.9, 2 * self.size).reshape(self.size, 2))
         return self._terms.is_vectorised and (self._prior is None or self._prior.is_vectorised)
 
     def _blocks(self, program: BoundBatched, count: int) -> list[slice]:
@@ -246,6 +251,30 @@ class Density:
 
     def logp(self, points: np.ndarray) -> np.ndarray:
         return self.terms(points).sum(axis=0)
+
+    def sound_terms(self, points: np.ndarray) -> np.ndarray:
+        """The same as `terms`, but -inf also where a density that could matter is only rounding error."""
+        terms, rounding = self.terms(points), self.compiled.rounding
+        if not rounding.log_gammas:
+            return terms
+        logp = terms[0] + terms[1]
+        is_huge = self._in_blocks(self._is_huge, points) != 0
+        suspects = np.flatnonzero(is_huge & (logp > logp[~is_huge].max(initial=-np.inf) - NEGLIGIBLE))
+        if len(suspects):
+            disturbed = self._in_blocks(rounding.disturbed.bind(self.data), points[:, suspects])
+            terms[:, suspects[~(np.abs(disturbed - logp[suspects]) < MAX_ERROR)]] = -np.inf
+        return terms
+
+    def sound_logp(self, points: np.ndarray) -> np.ndarray:
+        return self.sound_terms(points).sum(axis=0)
+
+    @cached_property
+    def _is_huge(self) -> BoundBatched:
+        return self.compiled.rounding.is_huge.bind(self.data)
+
+    def _in_blocks(self, program: BoundBatched, points: np.ndarray) -> np.ndarray:
+        blocks = self._blocks(program, points.shape[1])
+        return np.concatenate([program(*self.split(points[:, block]))[0] for block in blocks])
 
     def logp_and_gradient(self, points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         logp, gradient = np.empty(points.shape[1]), np.empty(points.shape)
@@ -297,7 +326,7 @@ class Density:
     def best_scattered(self, count: int, kept: int, rng: np.random.Generator) -> np.ndarray:
         """The `kept` most probable of `count` scattered points, best first."""
         points = rng.uniform(-2, 2, (self.size, count)) if self.standardised else self.scatter(count, rng)
-        logp = self.logp(points)
+        logp = self.sound_logp(points)
         best = np.argsort(-logp)[:kept]
         if not np.isfinite(logp[best[0]]):
             raise SamplingError("the model's density is not finite at the points tried")

@@ -8,12 +8,11 @@ Weights cannot see a missed mode, so two searches must each account for most of 
 from collections import deque
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import partial
 
 import numpy as np
 
 from tailwright.checks import Sample, SamplingError
-from tailwright.inference.audit import PROBES, audit_draws, sound_logp, without_rounding_noise
+from tailwright.inference.audit import PROBES, audit_draws
 from tailwright.inference.density import Density
 from tailwright.inference.mixture import Mixture
 from tailwright.inference.newton import find_mode
@@ -118,7 +117,7 @@ class Search:
             # With many data, weighted points crawl toward a mode far more slowly than an optimiser does.
             best = np.ascontiguousarray(points[:, weights.argmax()])
             centre, factor = find_mode(
-                self.density.logp, best, self.mixture.factors[self.mixture.shares.argmax()]
+                self.density.sound_logp, best, self.mixture.factors[self.mixture.shares.argmax()]
             )
             around = Mixture(np.full(2, 0.5), np.stack([centre, centre]), np.stack([factor, 2 * factor]))
             self.mixture = Mixture.pool([self.mixture, around])
@@ -149,7 +148,7 @@ def _explore(density: Density, effort: Effort, rng: np.random.Generator) -> tupl
             break
         # One call for all searches halves Python's share of the time.
         points = np.concatenate([search.points for search in active], axis=1)
-        terms = without_rounding_noise(density, points)
+        terms = density.sound_terms(points)
         seen.append(Points(points, terms.sum(axis=0)))
         width = terms.shape[1] // len(active)
         for index, search in enumerate(active):
@@ -199,7 +198,7 @@ def importance(density: Density, rng: np.random.Generator, options: Options) -> 
     draws = options.draws or DRAWS
     searched: list[Mixture] = []
     kept: list[Mixture] = []
-    logp = partial(sound_logp, density)
+    logp = density.sound_logp
     for effort in EFFORTS:
         searches, seen = _explore(density, effort, rng)
         new = [search.mixture for search in searches if search.mixture]

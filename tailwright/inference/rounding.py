@@ -1,0 +1,48 @@
+"""Find the points at which a log density is only rounding error.
+
+Densities subtract one log-gamma from another. For a Student-t with 1e16 degrees of freedom the two are so large that
+every other term is lost beside them, and what is left can be far above the true mode. PyTensor computes just the
+same, but a chain seldom strays there, whereas a sampler that searches the whole prior would.
+"""
+
+from functools import cached_property
+
+import pytensor.tensor as pt
+from pytensor.graph import graph_replace
+from pytensor.graph.basic import Variable
+from pytensor.graph.traversal import toposort
+from pytensor.scalar.math import GammaLn
+
+from tailwright.inference.batched import Batched
+
+HUGE = 1e10  # below this, a log-gamma is right to four decimals
+MAX_ERROR = 1.0  # in log density
+
+
+class Rounding:
+    def __init__(self, terms: Batched) -> None:
+        self._terms, varying = terms, set(terms.inputs)
+        self.log_gammas: list[Variable] = []
+        for node in toposort(terms.outputs):
+            if not varying.isdisjoint(node.inputs):
+                varying.update(node.outputs)
+                if isinstance(getattr(node.op, "scalar_op", None), GammaLn):
+                    self.log_gammas.append(node.outputs[0])
+
+    @cached_property
+    def is_huge(self) -> Batched:
+        """Whether any log-gamma has a huge argument."""
+        each = [pt.any(log_gamma.owner.inputs[0] > HUGE) for log_gamma in self.log_gammas]
+        return Batched(self._terms.inputs, [pt.any(pt.stack(each))])
+
+    @cached_property
+    def disturbed(self) -> Batched:
+        """The log density, with each log-gamma changed in its last digit by a different amount."""
+        changed = {
+            log_gamma: (pt.gammaln(log_gamma.owner.inputs[0]) * (1 + 2.0**-52 * number)).astype(
+                log_gamma.dtype
+            )
+            for number, log_gamma in enumerate(self.log_gammas, 1)
+        }
+        prior, likelihood = graph_replace(self._terms.outputs, changed, strict=False)
+        return Batched(self._terms.inputs, [prior + likelihood])
