@@ -15,6 +15,7 @@ from tailwright.cli import INTERRUPTED, main, report_interruption
 # Far more than Python's usual: the libraries make a great many objects, and nearly all of them last.
 ALLOCATIONS_BETWEEN_COLLECTIONS = 20_000
 SECONDS_TO_INTERRUPT_AGAIN = 0.02
+SECONDS_FOR_A_THREAD_TO_END = 0.2
 
 
 def run() -> int:
@@ -48,6 +49,10 @@ def _leave_without_unloading() -> None:
     """A compiled library whose import was cut short can crash the process as Python unloads it."""
     atexit.unregister(_leave_without_unloading)
     atexit._run_exitfuncs()
+    # loky's threads free its semaphores as they end, and it warns of any that they were not given time for.
+    for thread in set(threading.enumerate()) - {threading.current_thread()}:
+        with suppress(RuntimeError):  # it was not started from Python
+            thread.join(SECONDS_FOR_A_THREAD_TO_END)
     with suppress(OSError):
         sys.stdout.flush()
     os._exit(INTERRUPTED)
