@@ -118,6 +118,13 @@ class NativeDensity:
         arrays.append(np.array([length for shape in shapes for length in shape], np.int64))
         return NativeData(np.array([n for a in arrays for n in (a.ctypes.data, *a.shape)], np.int64), arrays)
 
+    def logp(self, point: np.ndarray, data: NativeData) -> float:
+        """As nutpie would be given it. NaN if the code raises an error."""
+        point, gradient, logp = np.array(point, float), np.empty(len(point)), np.full(1, np.nan)
+        pointers = map(np.ctypeslib.as_ctypes, (point, gradient, logp))
+        self.function.ctypes(len(point), *pointers, data.table.ctypes.data)
+        return float(logp[0])
+
 
 def _data_frontier(logp: Variable, values: Sequence[Variable]) -> list[Variable]:
     """The last tensors that depend on the data and not on the parameters."""
@@ -161,7 +168,7 @@ def _compile(
         for shape in shapes
     ]
     edges = list(accumulate(map(prod, sized), initial=0))
-    point = pt.vector(shape=(edges[-1] if isinstance(edges[-1], int) else None,))
+    point = pt.vector(dtype="float64", shape=(edges[-1] if isinstance(edges[-1], int) else None,))
     parts = {
         value: point[start:stop].reshape(shape).astype(value.dtype)
         for value, shape, start, stop in zip(values, sized, edges[:-1], edges[1:], strict=True)
