@@ -4,7 +4,7 @@ import numpy as np
 import pymc as pm
 import pytensor.tensor as pt
 
-from .registry import example
+from .registry import CRITERIA, example
 
 
 @example()
@@ -59,7 +59,7 @@ def missing_counts():
     pm.Poisson("y", pm.Gamma("mean", 2, 0.5), observed=counts)
 
 
-@example()
+@example(refuses=CRITERIA)
 def missing_parts_of_vectors():
     y = np.random.default_rng(5).normal(size=(8, 2))
     y[1, 0] = y[4, 1] = np.nan

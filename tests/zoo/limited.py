@@ -14,7 +14,7 @@ def simulated_assays():
     return pd.DataFrame({"x": x, "y": np.maximum(0.5 + x + 0.5 * rng.standard_t(4, 30), 0)})
 
 
-@example(table=simulated_assays)
+@example(table=simulated_assays, refuses=("predict",))
 def censored_student_t(data):
     mean = pm.Normal("intercept") + pm.Normal("slope") * data["x"]
     latent = pm.StudentT.dist(pm.Gamma("nu", 4, 0.7), mu=mean, sigma=pm.HalfNormal("sigma"))

@@ -54,6 +54,7 @@ class Example:
         return tw.Custom(self.define, groups=self.groups), self.table()
 
 
+CRITERIA = ("dic", "waic", "loo")
 ZOO = {}
 
 

@@ -6,7 +6,7 @@ import pymc as pm
 import pytensor.tensor as pt
 from scipy import special
 
-from .registry import example
+from .registry import CRITERIA, example
 
 
 def simulated_plots():
@@ -64,7 +64,7 @@ def observed_predictor():
     pm.Normal("height", pm.Normal("slope") * x, pm.HalfNormal("sigma"), observed=data["height"])
 
 
-@example()
+@example(refuses=("residuals",))
 def hand_written_density():
     def logp(value, centre, scale):
         return -pt.log(pt.cosh((value - centre) / scale)) - pt.log(np.pi * scale)
@@ -83,7 +83,7 @@ def derived_density():
     pm.CustomDist("y", shift, sigma, dist=shifted, observed=times)
 
 
-@example()
+@example(refuses=("residuals",))
 def one_observation():
     top = pm.Gamma("top", 4, 1)
     rate = pm.Uniform("rate", 0, top)
@@ -91,7 +91,7 @@ def one_observation():
     pm.Poisson("y", rate, observed=2)
 
 
-@example()
+@example(refuses=("residuals", *CRITERIA))
 def no_observations():
     pm.Triangular("x", 0, 2, c=pm.Kumaraswamy("peak", 2, 3))
     pm.SkewNormal("skewed", alpha=2)

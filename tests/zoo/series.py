@@ -7,7 +7,7 @@ import pytensor
 import pytensor.tensor as pt
 from scipy import signal
 
-from .registry import example
+from .registry import CRITERIA, example
 
 
 def simulated_series(seed, coefficients, length=40):
@@ -48,7 +48,7 @@ def scan_with_taps(data):
     pm.Normal("y", response, pm.HalfNormal("sigma"), observed=data["y"])
 
 
-@example()
+@example(refuses=("residuals", *CRITERIA))
 def hidden_markov():
     rng = np.random.default_rng(4)
     y = rng.normal(np.repeat([-1.5, 1.5, -1.5, 1.5], 8), 0.7)

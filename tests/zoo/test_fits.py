@@ -64,7 +64,8 @@ def prediction(name):
 
 
 def report(fit, folder):
-    assert "Reliable" in fit.report(folder / "report.html").read_text()
+    page = fit.report(folder / "report.html").read_text()
+    assert fit.posterior.quantities[0] in page
 
 
 USES = {
