@@ -9,23 +9,21 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cache
 from itertools import product
+from math import inf
 from typing import Protocol
 
 import numpy as np
 
-from tailwright.threads import in_threads
+from tailwright.progress import task, tracked
+from tailwright.threads import in_threads, stop_if_abandoned
 
 PROBE_DRAWS = 24
 TOLERANCE = 0.001  # on the sum of the groups' log likelihoods
 BLOCK = 140_000  # rows × nodes × draws evaluated in one call
-# By the number of effects in a group: the nodes on each axis, for Gauss–Hermite rules and for grids.
-NODES = {
-    1: ((3, 5, 9, 21, 41), (121, 181, 541, 1621)),
-    2: ((3, 5, 9, 15), (33, 45, 91)),
-    3: ((3, 5, 7), (15, 19)),
-    4: ((3, 5), (9, 11)),
-}
-NODES_BEYOND = ((3,), (5, 6))
+MOST_TERMS = 4_000_000  # groups × nodes × draws held at once
+CORNERS = 5.5  # posterior SDs
+MOST_NEWTON_STEPS, LOCAL_STEP = 12, 0.003
+LABEL = "Integrating out the group effects"
 
 # From effects of (group, node, draw, effect) to log likelihood plus log prior, of (group, node, draw).
 LogIntegrand = Callable[[np.ndarray], np.ndarray]
@@ -45,51 +43,101 @@ class Integrals(Protocol):
 
 @dataclass(frozen=True)
 class Rule:
-    count: int
-    is_grid: bool
+    """Gauss–Hermite, or with a `span` the trapezium rule."""
+
+    count: int  # nodes on each axis
+    span: float | None = None  # in posterior SDs, unless the prior's reach is less
+
+    @property
+    def is_grid(self) -> bool:
+        return self.span is not None
+
+
+def _hermite(*counts: int) -> list[Rule]:
+    return [Rule(count) for count in counts]
+
+
+def _grids(*counts: int, span: float = inf) -> list[Rule]:
+    return [Rule(count, span) for count in counts]
+
+
+# By the number of effects in a group: the rules to try, cheapest first, and the grids that they must agree with.
+RULES = {
+    1: (_hermite(3, 5, 9, 21, 41), _grids(121, 181, 541, 1621)),
+    2: ([*_hermite(3, 5, 7, 9, 11), *_grids(15, 19, 25, span=10), *_grids(33)], _grids(33, 45, 91)),
+    3: ([*_hermite(3, 5, 7, 9, 11), *_grids(15, span=10)], _grids(15, 19, 27)),
+    4: (_hermite(3, 5, 7), _grids(9, 11, span=5)),
+}
+RULES_BEYOND = (_hermite(3), _grids(5, 6, span=5))
 
 
 def integrate(integrals: Integrals) -> tuple[np.ndarray, float]:
     """Log marginal likelihoods of (draw, group), and the error of their sum over groups, averaged over draws."""
     groups, draws, size = integrals.start.shape
-    counts, grids = NODES.get(size, NODES_BEYOND)
-    every, all_draws, tolerance = np.arange(groups), np.arange(draws), TOLERANCE / groups
-    probe = np.unique(np.linspace(0, draws - 1, PROBE_DRAWS).astype(int))
+    rules, grids = RULES.get(size, RULES_BEYOND)
+    probe, tolerance = np.unique(np.linspace(0, draws - 1, PROBE_DRAWS).astype(int)), TOLERANCE / groups
+    with task(LABEL):
+        reference, gaps, finest = _on_stable_grids(integrals, grids, probe, tolerance)
+        chosen, undecided = finest.copy(), np.arange(groups)
+        for rule in rules if draws > 1 else ():
+            if len(undecided):
+                own = _apply(integrals, rule, undecided, probe) - reference[undecided]
+                agrees = np.abs(own).mean(axis=1) < tolerance
+                chosen[undecided[agrees]] = rule
+                # A grid's own doubt stays, since a rule that agrees with it shares its error.
+                gaps[undecided[agrees]] += own[agrees]
+                undecided = undecided[~agrees]
 
-    # Refine each group's grid until two in a row agree.
-    reference = _apply(integrals, Rule(grids[0], True), every, probe)
-    gaps, finest, unsure = np.zeros(reference.shape), np.zeros(groups, int), every
-    for count in grids[1:]:
-        if len(unsure):
-            finer = _apply(integrals, Rule(count, True), unsure, probe)
-            gaps[unsure], reference[unsure], finest[unsure] = finer - reference[unsure], finer, count
-            unsure = unsure[np.abs(gaps[unsure]).mean(axis=1) > tolerance]
-
-    result, undecided = np.full((groups, draws), np.nan), every
-    for count in counts if draws > 1 else ():
-        if len(undecided):
-            own = _apply(integrals, Rule(count, False), undecided, probe) - reference[undecided]
-            agrees = np.abs(own).mean(axis=1) < tolerance
-            if agrees.any():
-                result[undecided[agrees]] = _apply(
-                    integrals, Rule(count, False), undecided[agrees], all_draws
-                )
-                gaps[undecided[agrees]] = own[agrees]
-            undecided = undecided[~agrees]
-    for count in np.unique(finest[undecided]):
-        chosen = undecided[finest[undecided] == count]
-        result[chosen] = (
-            _apply(integrals, Rule(count, True), chosen, all_draws) if draws > 1 else reference[chosen]
-        )
-    for group in np.flatnonzero(np.isnan(result).any(axis=1)):  # the few draws whose mode was not found
-        lost = np.flatnonzero(np.isnan(result[group]))
-        result[group, lost] = _apply(integrals, Rule(finest[group], True), every[[group]], lost)
+        result = np.empty((groups, draws))
+        result[:, probe] = reference
+        if draws > 1:
+            result = _apply_chosen(integrals, chosen)
+        for group in np.flatnonzero(np.isnan(result).any(axis=1)):  # the few draws whose mode was not found
+            lost = np.flatnonzero(np.isnan(result[group]))
+            result[group, lost] = _apply(integrals, finest[group], np.array([group]), lost)
     return result.T, float(np.abs(gaps.sum(axis=0)).mean())
 
 
-def _apply(integrals: Integrals, rule: Rule, groups: np.ndarray, draws: np.ndarray) -> np.ndarray:
+def _on_stable_grids(
+    integrals: Integrals, grids: list[Rule], draws: np.ndarray, tolerance: float
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Refine each group's grid until two in a row agree: the values, their last change, and each group's grid."""
+    unsure = np.arange(len(integrals.rows))
+    values = _apply(integrals, grids[0], unsure, draws)
+    changes, finest = np.zeros(values.shape), np.full(len(unsure), grids[0], dtype=object)
+    for grid in grids[1:]:
+        if len(unsure):
+            finer = _apply(integrals, grid, unsure, draws)
+            changes[unsure], values[unsure], finest[unsure] = finer - values[unsure], finer, grid
+            unsure = unsure[np.abs(changes[unsure]).mean(axis=1) > tolerance]
+    return values, changes, finest
+
+
+def _apply_chosen(integrals: Integrals, chosen: np.ndarray) -> np.ndarray:
+    """Integrate every draw, by the rule that was chosen for each group."""
+    groups, draws, size = integrals.start.shape
+    members = {rule: np.flatnonzero(chosen == rule) for rule in dict.fromkeys(chosen)}
+    costs = {rule: int(integrals.rows[own].sum()) * rule.count**size for rule, own in members.items()}
+    result = np.empty((groups, draws))
+    with task(LABEL, draws * sum(costs.values())) as progress:
+        for rule, own in members.items():
+            result[own] = _apply(
+                integrals, rule, own, np.arange(draws), lambda done, cost=costs[rule]: progress.advance(done * cost)
+            )
+    return result
+
+
+def _apply(
+    integrals: Integrals,
+    rule: Rule,
+    groups: np.ndarray,
+    draws: np.ndarray,
+    advance: Callable[[int], object] = lambda draws: None,
+) -> np.ndarray:
+    """(group, draw). Gauss–Hermite gives NaN where the mode was not found."""
     size, rows = integrals.start.shape[2], max(int(integrals.rows[groups].sum()), len(groups))
-    for_draws, width = integrals.select(groups), int(np.clip(BLOCK // (3 * rows), 1, len(draws)))
+    widest = min(BLOCK // (3 * rows), MOST_TERMS // (len(groups) * rule.count**size))
+    for_draws, width = integrals.select(groups), int(np.clip(widest, 1, len(draws)))
     step = max(BLOCK // (rows * width), 1)
 
     def block(chosen: np.ndarray) -> np.ndarray:
@@ -100,11 +148,12 @@ def _apply(integrals: Integrals, rule: Rule, groups: np.ndarray, draws: np.ndarr
         # A scalar grid spans the prior, however narrow the mode. With more axes there are nodes only for less.
         narrowest = 2 ** np.floor(np.log2(np.abs(factor).min())) if size == 1 and rule.is_grid else 1.0
         nodes, log_weights = _nodes(rule, size, integrals.reach / min(narrowest, 1.0))
-        terms = np.concatenate(
-            [integrand(_place(centre, factor, nodes[i : i + step])) for i in range(0, len(nodes), step)],
-            axis=1,
-        )
+        terms = np.empty((len(groups), len(nodes), len(chosen)))
+        for first in range(0, len(nodes), step):
+            stop_if_abandoned()
+            terms[:, first : first + step] = integrand(_place(centre, factor, nodes[first : first + step]))
         volume = np.log(np.abs(factor[..., 0, 0] if size == 1 else np.linalg.det(factor)))
+        advance(len(chosen))
         return np.where(found | rule.is_grid, log_sum(terms + log_weights[:, None], axis=1) + volume, np.nan)
 
     return np.concatenate(in_threads(block, np.split(draws, range(width, len(draws), width))), axis=1)
@@ -124,54 +173,69 @@ def _place(centre: np.ndarray, factor: np.ndarray, nodes: np.ndarray) -> np.ndar
 @cache
 def _nodes(rule: Rule, size: int, reach: float) -> tuple[np.ndarray, np.ndarray]:
     """Nodes in posterior SDs, and log weights for a plain integral."""
-    if rule.is_grid:
+    if rule.span is not None:
         # The trapezium rule, with steps that widen away from the mode.
-        bend, span = (4.0, reach) if size == 1 else (2.0, reach if size < 4 else 5.0)
+        bend, span = 4.0 if size == 1 else 2.0, min(rule.span, reach)
         steps = np.linspace(-1, 1, rule.count) * np.arcsinh(span / bend)
         points, log_weights = bend * np.sinh(steps), np.log(bend * np.cosh(steps) * (steps[1] - steps[0]))
     else:
         points, weights = np.polynomial.hermite_e.hermegauss(rule.count)
         log_weights = np.log(weights) + points**2 / 2
     index = np.array(list(product(range(rule.count), repeat=size)))
+    if not rule.is_grid:  # the far corners hold next to nothing, and with several effects they are most of the nodes
+        index = index[(points[index] ** 2).sum(axis=1) <= max(CORNERS**2, points[-1] ** 2 + 1)]
     return points[index], log_weights[index].sum(axis=1)
 
 
-def _locate(integrand: LogIntegrand, centre: np.ndarray, scale: np.ndarray) -> tuple[np.ndarray, ...]:
+def _locate(integrand: LogIntegrand, start: np.ndarray, scale: np.ndarray) -> tuple[np.ndarray, ...]:
     """The mode and the spread about it, and whether they were found, by Newton steps on differences one SD wide."""
-    size = centre.shape[2]
-    factor = np.broadcast_to(scale[:, None], (*centre.shape, size))
-    unit, (rows, columns) = np.eye(size), np.triu_indices(size, 1)
-    directions = np.concatenate([unit, (unit[rows] + unit[columns]) / 2])
-    offsets = np.concatenate([directions, -directions, np.zeros((1, size))])
-    first, best, highest = factor, centre, np.full(centre.shape[:2], -np.inf)
-    for step in range(12):
-        values = np.moveaxis(np.maximum(integrand(_place(centre, factor, offsets)), -1e100), 1, -1)
-        best = np.where((values[..., -1] > highest)[..., None], centre, best)
-        highest = np.maximum(highest, values[..., -1])
-        up, down = values[..., : len(directions)], values[..., len(directions) : -1]
-        bends, slopes = 2 * values[..., -1:] - up - down, (up - down)[..., :size] / 2
-        if size == 1:
-            curvatures, axes = bends, np.ones(factor.shape)
-        else:
-            hessian = bends[..., :size, None] * unit
-            across = 2 * bends[..., size:] - (bends[..., rows] + bends[..., columns]) / 2
-            hessian[..., rows, columns] = hessian[..., columns, rows] = across
-            curvatures, axes = np.linalg.eigh(hessian)
+    size = start.shape[2]
+    centre, factor = start, np.broadcast_to(scale[:, None], (*start.shape, size))
+    if size > 1:
+        # Wide differences cannot find the direction of a narrow ridge, so take that from the local curvature.
+        _, _, curvatures, axes = _differences(integrand, centre, factor * LOCAL_STEP)
+        factor = factor @ (axes / np.sqrt(np.clip(np.abs(curvatures) / LOCAL_STEP**2, 1, 1e8))[..., None, :])
+    mode, spread, found = centre, factor / 2, np.zeros(start.shape[:2], bool)
+    best, highest = centre, np.full(found.shape, -np.inf)
+    for step in range(MOST_NEWTON_STEPS):
+        height, slopes, curvatures, axes = _differences(integrand, centre, factor)
+        overshot = height < highest - 1
+        best = np.where((height > highest)[..., None], centre, best)
+        highest = np.maximum(highest, height)
         stretch = axes / np.sqrt(np.clip(curvatures, 0.25, 100))[..., None, :]
         longest = 4.0 * 2 ** (step // 2)
         move = np.clip((stretch * slopes[..., None]).sum(axis=-2), -longest, longest)
-        factor = factor * stretch if size == 1 else factor @ stretch
-        centre = centre + (factor * move[..., None, :]).sum(axis=-1)
+        rescaled = factor * stretch if size == 1 else factor @ stretch
+        moved = centre + (rescaled * move[..., None, :]).sum(axis=-1)
+        centre = np.where(overshot[..., None], (centre + best) / 2, moved)
+        factor = np.where(overshot[..., None, None], factor, rescaled)
         # One step lands close on a near-normal integrand; take another only after a long or rescaling one.
-        found = ((np.abs(move) < 3) & (curvatures > 0.3) & (curvatures < 3.3)).all(axis=-1)
+        is_short = np.abs(move) < (3 if size == 1 else 1)
+        arrived = (is_short & (curvatures > 0.3) & (curvatures < 3.3)).all(axis=-1) & ~overshot
+        mode = np.where(arrived[..., None], centre, mode)
+        spread = np.where(arrived[..., None, None], factor, spread)
+        found |= arrived
         if found.mean() > 0.999:
             break
     # Between two modes Newton's method wanders; a grid is then best placed at the highest point seen.
-    return (
-        np.where(found[..., None], centre, best),
-        np.where(found[..., None, None], factor, first / 2),
-        found,
-    )
+    return np.where(found[..., None], mode, best), spread, found
+
+
+def _differences(integrand: LogIntegrand, centre: np.ndarray, factor: np.ndarray) -> tuple[np.ndarray, ...]:
+    """In steps of `factor`: the height, the slopes, and the curvatures with their principal axes."""
+    size = centre.shape[2]
+    unit, (rows, columns) = np.eye(size), np.triu_indices(size, 1)
+    directions = np.concatenate([unit, (unit[rows] + unit[columns]) / 2])
+    offsets = np.concatenate([directions, -directions, np.zeros((1, size))])
+    values = np.moveaxis(np.maximum(integrand(_place(centre, factor, offsets)), -1e100), 1, -1)
+    up, down, height = values[..., : len(directions)], values[..., len(directions) : -1], values[..., -1]
+    bends, slopes = 2 * height[..., None] - up - down, (up - down)[..., :size] / 2
+    if size == 1:
+        return height, slopes, bends, np.ones(factor.shape)
+    hessian = bends[..., :size, None] * unit
+    across = 2 * bends[..., size:] - (bends[..., rows] + bends[..., columns]) / 2
+    hessian[..., rows, columns] = hessian[..., columns, rows] = across
+    return height, slopes, *np.linalg.eigh(hessian)
 
 
 def simulate(
@@ -184,7 +248,7 @@ def simulate(
     groups, draws, _ = integrals.start.shape
     for_draws, step = integrals.select(np.arange(groups)), max(BLOCK // int(integrals.rows.sum()), 1)
     result, bias = np.empty((draws, groups)), 0.0
-    for draw in np.arange(draws)[:, None]:
+    for draw in tracked(np.arange(draws)[:, None], LABEL):
         integrand, (effects, log_prior) = for_draws(draw), draw_effects(draw, count)
         terms = (
             np.concatenate([integrand(effects[:, i : i + step]) for i in range(0, count, step)], axis=1)

@@ -1,18 +1,23 @@
 """A custom model's log likelihood for each group, with that group's effects integrated out."""
 
 from collections.abc import Callable
+from functools import partial
 from math import prod
-from typing import Any
 
 import numpy as np
+from pytensor.graph.basic import Variable
 from pytensor.graph.traversal import ancestors
-from scipy import sparse
 
 from tailwright.diagnostics import quadrature
+from tailwright.diagnostics.quadrature import LogIntegrand
 from tailwright.errors import DataError
+from tailwright.fitting.group_sums import Piece, Selection, sum_by_group
+from tailwright.fitting.row_graphs import RowGraph, branches
 from tailwright.inference.density import Density
+from tailwright.inference.program import BoundProgram
 
 MOST_EFFECTS = 6
+CHECKED_DRAWS = 3
 
 
 class GroupIntegrals:
@@ -20,10 +25,8 @@ class GroupIntegrals:
 
     reach = 30.0
 
-    def __init__(
-        self, density: Density, names: list[str], index: np.ndarray, points: np.ndarray, guide: np.ndarray
-    ) -> None:
-        """`points` are the draws to integrate at, and `guide` is the whole posterior."""
+    def __init__(self, density: Density, names: list[str], index: np.ndarray, points: np.ndarray) -> None:
+        """`names` are the group's effects, `index` has each row's group, and `points` are the posterior's draws."""
         model, groups = density.compiled.model, int(index.max()) + 1
         effects = [model[name] for name in names]
         if dependent := [
@@ -34,74 +37,110 @@ class GroupIntegrals:
             )
         self.density, self.points, self.rows = density, points, np.bincount(index)
         edges = np.cumsum([0, *map(prod, density.shapes)])
-        own = [model.free_RVs.index(rv) for rv in effects]
-        if any(density.shapes[i][0] != groups or density.discrete[edges[i]] for i in own):
-            raise DataError(self._not_independent(names))
-        self.places = np.hstack([np.arange(edges[i], edges[i + 1]).reshape(groups, -1) for i in own])
+        self.own = [model.free_RVs.index(rv) for rv in effects]  # positions among the model's variables
+        if any(density.shapes[i][0] != groups or density.discrete[edges[i]] for i in self.own):
+            raise _not_independent(names)
+        self.places = np.hstack([np.arange(edges[i], edges[i + 1]).reshape(groups, -1) for i in self.own])
         if self.places.shape[1] > MOST_EFFECTS:
             raise DataError(
                 f"Up to {MOST_EFFECTS} effects a group can be integrated out, not {self.places.shape[1]}."
             )
-        self.terms = density.compiled.pointwise_of([*effects, *model.observed_RVs]).bind(density.data)
-        self.effects, self.gather = (
-            len(effects),
-            sparse.csr_array((np.ones(len(index)), (index, np.arange(len(index))))),
-        )
-        drawn = guide[self.places]  # group, effect, draw
+        drawn = points[self.places]  # group, effect, draw
         self.centre, self.spread = drawn.mean(axis=(0, 2)), drawn.std(axis=(0, 2))
-        self.start = (points[self.places].transpose(0, 2, 1) - self.centre) / self.spread
+        self.start = (drawn.transpose(0, 2, 1) - self.centre) / self.spread
         self.scale = (drawn.std(axis=2) / self.spread)[:, :, None] * np.eye(len(self.spread))
-        self._check_independence(names)
 
-    @staticmethod
-    def _not_independent(names: list[str]) -> str:
-        return (
-            f"{', '.join(names)} cannot be integrated out: that needs continuous effects that are independent from "
-            'group to group, and an observation for each row. Use kind="conditional".'
-        )
+        self.pieces = [Piece(np.arange(groups), self._jacobian)]
+        for rv in [*effects, *model.observed_RVs]:
+            owners = np.arange(groups) if rv in effects else index
+            program = density.compiled.pointwise_of([rv]).bind(density.data)
+            whole = Piece(owners, partial(self._evaluate_whole, program, len(owners)))
+            if not self._keeps_groups_apart(whole):
+                raise _not_independent(names)
+            self.pieces += self._quicker(rv, whole) or [whole]
 
-    def _check_independence(self, names: list[str]) -> None:
-        groups = len(self.rows)
+    def select(self, groups: np.ndarray) -> Callable[[np.ndarray], LogIntegrand]:
+        return sum_by_group(self.pieces, groups)
+
+    def _jacobian(self, selection: Selection, draws: np.ndarray) -> LogIntegrand:
+        """The quadrature works on standardised effects."""
+        return lambda white: np.full((len(white), 1, 1), np.log(self.spread).sum())
+
+    def _evaluate_whole(
+        self, program: BoundProgram, rows: int, selection: Selection, draws: np.ndarray
+    ) -> LogIntegrand:
+        """The plain way, which suits any graph: evaluate every row at each node, and keep the rows wanted."""
+
+        def log_density(white: np.ndarray) -> np.ndarray:
+            effects = (self.centre + self.spread * white).transpose(0, 3, 1, 2)
+            effects = effects.reshape(*effects.shape[:2], -1)  # group, effect, node and draw
+            count, width, blocks = effects.shape[2], max(quadrature.BLOCK // rows, 1), []
+            for block in np.split(np.arange(count), range(width, count, width)):
+                points = self.points[:, draws[block % len(draws)]]
+                points[self.places[selection.groups]] = effects[..., block]
+                [values] = program(*self.density.split(points))
+                blocks.append(values.reshape(len(block), rows, -1).sum(axis=2)[:, selection.rows])
+            return np.concatenate(blocks).T.reshape(-1, *white.shape[1:3])
+
+        return log_density
+
+    def _evaluate_rows(self, graph: RowGraph, selection: Selection, draws: np.ndarray) -> LogIntegrand:
+        fixed = graph.fixed_parts(self.density.split(self.points[:, draws]), selection)
+        shapes = [self.density.shapes[i][1:] for i in self.own]
+        edges = np.cumsum(list(map(prod, shapes)))[:-1]
+
+        def log_density(white: np.ndarray) -> np.ndarray:
+            # Programs run fastest along their first axis, so that is the draws'.
+            effects = np.split((self.centre + self.spread * white).transpose(2, 1, 0, 3), edges, axis=3)
+            shaped = [
+                np.asfortranarray(own).reshape(*own.shape[:3], *shape)
+                for own, shape in zip(effects, shapes, strict=True)
+            ]
+            values = graph.log_density(shaped, fixed)
+            return np.broadcast_to(values, (len(draws), white.shape[1], len(selection.rows))).T
+
+        return log_density
+
+    def _keeps_groups_apart(self, piece: Piece) -> bool:
+        groups = np.arange(len(self.rows))
         # Of any two groups, one moves without the other in some pattern of binary digits.
-        moved = (np.arange(groups)[:, None] >> np.arange(groups.bit_length())) & 1
-        moved = np.column_stack([np.zeros(groups), moved, 1 - moved])
+        moved = (groups[:, None] >> np.arange(len(groups).bit_length())) & 1
+        moved = np.column_stack([np.zeros(len(groups)), moved, 1 - moved])
+        white = self.start[:, None, :1] + 0.3 * moved[..., None, None]
         try:
-            values = self._evaluate(
-                np.arange(groups), np.array([0]), self.start[:, None, :1] + 0.3 * moved[..., None, None]
-            )[..., 0]
-        except ValueError as error:
-            raise DataError(self._not_independent(names)) from error
-        if not np.isclose(values, values[:, :1])[moved == 0].all():
-            raise DataError(self._not_independent(names))
+            values = sum_by_group([piece], groups)(np.array([0]))(white)[..., 0]
+        except ValueError:  # it has no entry for each row
+            return False
+        return bool(np.isclose(values, values[:, :1])[moved == 0].all())
 
-    def _evaluate(self, groups: np.ndarray, draws: np.ndarray, white: np.ndarray) -> np.ndarray:
-        nodes = white.shape[1]
-        points = np.tile(self.points[:, draws], nodes)
-        values = (self.centre + self.spread * white).transpose(0, 3, 1, 2)
-        points[self.places[groups]] = values.reshape(*values.shape[:2], -1)
-        terms, count = self.terms(*self.density.split(points)), points.shape[1]
-        total: Any = sum(
-            term.reshape(count, len(self.rows), -1).sum(axis=2).T for term in terms[: self.effects]
-        )
-        total += sum(
-            self.gather @ term.reshape(count, self.gather.shape[1], -1).sum(axis=2).T
-            for term in terms[self.effects :]
-        )
-        total = np.where(np.isnan(total), -np.inf, total) + np.log(self.spread).sum()
-        return total[groups].reshape(len(groups), nodes, len(draws))
+    def _quicker(self, rv: Variable, whole: Piece) -> list[Piece] | None:
+        """The same term as `RowGraph`s, or None unless they give what the whole graph does."""
+        compiled, data = self.density.compiled, self.density.data
+        effects, pieces = [compiled.values[i] for i in self.own], []
+        try:
+            [term] = compiled.model.logp([rv], sum=False)
+            for rows, branch in branches(term, compiled.values, data, len(whole.index)):
+                graph = RowGraph(branch, compiled.values, effects, data, whole.index, rows)
+                pieces.append(Piece(whole.index[rows], partial(self._evaluate_rows, graph)))
+            return pieces if self._agree(pieces, whole) else None
+        except Exception:  # a graph with its lengths written in, or one that PyTensor cannot vectorise twice
+            return None
 
-    def select(self, groups: np.ndarray) -> Callable[[np.ndarray], quadrature.LogIntegrand]:
-        step = max(quadrature.BLOCK // self.gather.shape[1], 1)
+    def _agree(self, pieces: list[Piece], whole: Piece) -> bool:
+        every = np.arange(len(self.rows))
+        draws = np.linspace(0, self.points.shape[1] - 1, CHECKED_DRAWS).astype(int)
+        # Far nodes too, where a parameter can leave its range.
+        shifts = np.array([0, 0.3, -1, 3, -10])[:, None, None]
+        for groups in filter(len, (every[::3], np.delete(every, every[::3]))):
+            white = self.start[np.ix_(groups, draws)][:, None] + shifts
+            quick, plain = (sum_by_group(own, groups)(draws)(white) for own in (pieces, [whole]))
+            if not np.allclose(quick, plain, rtol=1e-7, atol=1e-7):
+                return False
+        return True
 
-        def for_draws(draws: np.ndarray) -> quadrature.LogIntegrand:
-            # The whole table is evaluated whichever groups are wanted, so blocks are cut to its size.
-            def integrand(white: np.ndarray) -> np.ndarray:
-                width = max(step // white.shape[1], 1)
-                parts = (slice(start, start + width) for start in range(0, len(draws), width))
-                return np.concatenate(
-                    [self._evaluate(groups, draws[part], white[:, :, part]) for part in parts], axis=2
-                )
 
-            return integrand
-
-        return for_draws
+def _not_independent(names: list[str]) -> DataError:
+    return DataError(
+        f"{', '.join(names)} cannot be integrated out: that needs continuous effects that are independent from "
+        'group to group, and an observation for each row. Use kind="conditional".'
+    )

@@ -151,11 +151,9 @@ class _OfCustom(_Likelihood):
             raise ValueError("A custom model's effects are integrated out by quadrature alone.")
         case, (terms, points) = self.fit.case, self.terms_at_mean_and_points()
         index, names = case.inputs[input_name(factor)], case.facts["effects"][factor]
-        (values, error), (at_mean, mean_error) = (
-            quadrature.integrate(GroupIntegrals(self.density, names, index, own, points))
-            for own in (points, self.mean[:, None])
-        )
-        return index[self.order(len(terms)) % len(index)], values, at_mean[0], error + mean_error
+        integrals = GroupIntegrals(self.density, names, index, np.column_stack([points, self.mean]))
+        values, error = quadrature.integrate(integrals)
+        return index[self.order(len(terms)) % len(index)], values[:-1], values[-1], error
 
 
 class _OfGrowth(_Likelihood):

@@ -9,10 +9,11 @@ from typing import Any
 
 import numpy as np
 import pytensor.tensor as pt
-from scipy import sparse
 from scipy.special import gammaln
 
 from tailwright.diagnostics import quadrature
+from tailwright.diagnostics.quadrature import LogIntegrand
+from tailwright.fitting.group_sums import Piece, Selection, sum_by_group
 from tailwright.inference.predictive import without_checks
 from tailwright.inference.program import BoundProgram, Program
 from tailwright.models.proportion.prediction import Predictions
@@ -180,47 +181,25 @@ class _Integrals:
             [for_draws(d)(np.empty((len(self.rows), 1, len(d), 0)))[:, 0].T for d in blocks]
         )
 
-    def select(self, groups: np.ndarray) -> Callable[[np.ndarray], quadrature.LogIntegrand]:
-        place = np.full(len(self.rows), -1)
-        place[groups] = np.arange(len(groups))
-        pieces = []
-        for term in self.terms:
-            kept = place[self.index[term.rows]] >= 0
-            if len(rows := term.rows[kept]):
-                owner = place[self.index[rows]]
-                gather = sparse.csr_array(
-                    (np.ones(len(rows)), (owner, np.arange(len(rows)))), (len(groups), len(rows))
-                )
-                pieces.append((term, rows, term.values[kept], owner, gather))
-        likelihood = self.likelihood
+    def select(self, groups: np.ndarray) -> Callable[[np.ndarray], LogIntegrand]:
+        prior = Piece(np.arange(len(self.rows)), lambda _, draws: partial(self._log_prior, draws=draws))
+        terms = [Piece(self.index[term.rows], partial(self._log_likelihood, term)) for term in self.terms]
+        return sum_by_group([prior, *terms], groups)
 
-        def for_draws(draws: np.ndarray) -> quadrature.LogIntegrand:
-            fixed = [
-                {part: likelihood.predictor(part, rows, draws, self.factor)[:, None] for part in term.parts}
-                for term, rows, *_ in pieces
-            ]
-            factors = [likelihood.draws[f"{effects.name}_factor"][draws] for effects in self.effects]
+    def _log_likelihood(self, term: Term, selection: Selection, draws: np.ndarray) -> LogIntegrand:
+        likelihood, rows = self.likelihood, term.rows[selection.rows]
+        fixed = {part: likelihood.predictor(part, rows, draws, self.factor)[:, None] for part in term.parts}
+        factors = [likelihood.draws[f"{effects.name}_factor"][draws] for effects in self.effects]
 
-            def integrand(white: np.ndarray) -> np.ndarray:
-                total = self._log_prior(white, draws)
-                drawn = [
-                    np.einsum("dij,gndj->ignd", f, white[..., own])
-                    for f, own in zip(factors, self.slices, strict=True)
-                ]
-                for (term, rows, values, owner, gather), known in zip(pieces, fixed, strict=True):
-                    eta = dict(known)
-                    for effects, by_group in zip(self.effects, drawn, strict=True):
-                        for effect, column in zip(by_group, effects.values[rows].T, strict=True):
-                            shift = (
-                                effect[owner]
-                                if (column == 1).all()
-                                else effect[owner] * column[:, None, None]
-                            )
-                            eta[effects.part] = np.add(shift, eta[effects.part], out=shift)
-                    logp = likelihood.evaluate(term, values, list(eta.values()), draws)
-                    total += (gather @ logp.reshape(len(rows), -1)).reshape(total.shape)
-                return total
+        def log_density(white: np.ndarray) -> np.ndarray:
+            eta = dict(fixed)
+            for effects, factor, own in zip(self.effects, factors, self.slices, strict=True):
+                by_group = np.einsum("dij,gndj->ignd", factor, white[..., own])
+                for effect, column in zip(by_group, effects.values[rows].T, strict=True):
+                    shift = effect[selection.owner]
+                    if (column != 1).any():
+                        shift *= column[:, None, None]
+                    eta[effects.part] = np.add(shift, eta[effects.part], out=shift)
+            return likelihood.evaluate(term, term.values[selection.rows], list(eta.values()), draws)
 
-            return integrand
-
-        return for_draws
+        return log_density
