@@ -11,6 +11,7 @@ import pandas as pd
 import tailwright as tw
 from benchmarks.batch_scale import dose_response
 from benchmarks.common import show, timed
+from tailwright.analyses import calibration
 
 CURVE, COVER = tw.examples.growth_curves(), tw.examples.plant_cover(10, 8)
 RIVER = tw.examples.river_samples(15, censored=0.2)
@@ -59,6 +60,13 @@ STUDIES = [
     ),
     ("Custom, a discrete unknown", tw.Custom(population), COUNTS, "auto", 40),
 ]
+# ADVI alone fails its checks on most curves, so it can get no verdict. Those that it does answer must still not be off.
+MAY_LACK_A_VERDICT = {("Gompertz", "advi")}
+
+
+def is_faulty(row: dict) -> bool:
+    lacks_verdict = row["verdict"] == "none" and (row["model"], row["method"]) not in MAY_LACK_A_VERDICT
+    return row["off"] != "none" or lacks_verdict
 
 
 def study(name, model, data, method, sets) -> dict:
@@ -70,13 +78,15 @@ def study(name, model, data, method, sets) -> dict:
         "method": method,
         "sets": sets,
         "answered": len(result.ranks),
+        "beyond floats": result.lost.get(calibration.EXTREME, 0),
         "quantities": len(table),
         "lowest coverage": lowest["estimate"],
         "of sets": lowest["sets"],
         "mean coverage": table["estimate"].mean(),
         "least uniform": worst["quantity"],
         "its p": worst["p_value"],
-        "off": ", ".join(table.query("verdict != 'ok'")["quantity"]) or "none",
+        "off": ", ".join(table.query("verdict == 'off'")["quantity"]) or "none",
+        "verdict": "none" if result.is_remnant else "given",
         "seconds": seconds,
     }
     print(*row.values(), result.lost, file=sys.stderr, flush=True)
@@ -87,4 +97,4 @@ if __name__ == "__main__":
     chosen = [own for own in STUDIES if any(word in f"{own[0]} {own[3]}" for word in sys.argv[1:] or [""])]
     rows = [study(*own) for own in chosen]
     show("Coverage of 95% intervals, and the uniformity of ranks", rows)
-    sys.exit(any(row["off"] != "none" for row in rows))
+    sys.exit(any(map(is_faulty, rows)))

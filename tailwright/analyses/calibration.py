@@ -35,7 +35,10 @@ if TYPE_CHECKING:
 FEWEST_SETS, MOST_SETS, ALARM = 20, 100_000, 0.01
 COPIES = 200
 EXTREME = "had values too near a bound, or each other, for a computer to hold"
-UNFITTABLE, FAILED = "could not be fitted", "failed the checks"
+UNFITTABLE, FAILED, RAISED = "did not suit the model", "failed the checks", "raised an error when fitted"
+# A verdict needs answers for half of the data sets that a computer can hold, and for a quarter of them all.
+LEAST_OF_HELD, LEAST_OF_ALL, MOST_RAISED = 0.5, 0.25, 0.1
+FEW_LOST = 0.1  # beyond this share, the verdict says which data sets it speaks for
 CAPTION = (
     "If the fitting is right, the true value lies below the posterior's median in half of the data sets, below its "
     "0.1 quantile in a tenth, and so on. Each curve is the share found minus the share expected, and should stay "
@@ -44,11 +47,20 @@ CAPTION = (
 )
 
 
+@dataclass(frozen=True)
+class Lost:
+    """A data set that gave no answer."""
+
+    reason: str
+    error: Exception | None = None
+
+
 @dataclass(frozen=True, eq=False, repr=False)
 class Calibration(Analysis):
     prior: Fit
     ranks: pd.DataFrame  # the probability below the truth, by data set and quantity; NaN with no answer
     lost: dict[str, int]  # the data sets with no answer, by reason
+    errors: dict[str, str]  # for each reason that comes with an error, the first
 
     software: ClassVar[tuple[str, ...]] = ("PyMC", "nutpie", "NumPy")
 
@@ -57,11 +69,29 @@ class Calibration(Analysis):
         return f"{self.prior.model.title}: calibration"
 
     @property
+    def sets(self) -> int:
+        return len(self.ranks) + sum(self.lost.values())
+
+    @property
     def notes(self) -> list[str]:  # type: ignore[override]
-        lost = join_words([f"{count:,} {reason}" for reason, count in self.lost.items()])
-        return [f"Of {len(self.ranks) + sum(self.lost.values()):,} simulated data sets, {lost}."] * bool(
-            self.lost
-        )
+        return _losses(self.sets, self.lost, self.errors)
+
+    @property
+    def is_remnant(self) -> bool:
+        """Whether too few data sets were answered to speak for the fitting.
+
+        Leaving sets out by their values alone keeps ranks uniform, and no real data are beyond a float. So those
+        count against the fitting less than its own failures do, which may be just where it is wrong.
+        """
+        return self._often_raised or len(self.ranks) < max(LEAST_OF_HELD * self._held, LEAST_OF_ALL * self.sets)
+
+    @property
+    def _held(self) -> int:
+        return self.sets - self.lost.get(EXTREME, 0)
+
+    @property
+    def _often_raised(self) -> bool:
+        return self.lost.get(RAISED, 0) > MOST_RAISED * self._held
 
     def summary(self, level: float = DEFAULT_LEVEL) -> pd.DataFrame:
         """Each quantity's coverage with its 95% interval, and a test that its ranks are uniform."""
@@ -82,7 +112,8 @@ class Calibration(Analysis):
                 )
             )
         table = pd.DataFrame(rows, columns=["quantity", "estimate", "lower", "upper", "sets", "p_value"])
-        return table.assign(verdict=np.where(np.array(holm(table["p_value"].tolist())) < ALARM, "off", "ok"))
+        is_off = np.array(holm(table["p_value"].tolist())) < ALARM
+        return table.assign(verdict=np.where(is_off, "off", "no verdict" if self.is_remnant else "ok"))
 
     @property
     def reliable(self) -> bool:
@@ -90,6 +121,8 @@ class Calibration(Analysis):
 
     @property
     def answer(self) -> str:
+        if self.is_remnant:
+            return f"No answer: only {len(self.ranks):,} of {self.sets:,} simulated data sets gave a posterior."
         coverage = self.summary()["estimate"]
         span = " to ".join(dict.fromkeys(f"{share:.0%}" for share in (coverage.min(), coverage.max())))
         sets = counted(len(self.ranks), "data set")
@@ -97,9 +130,24 @@ class Calibration(Analysis):
 
     @property
     def verdict(self) -> str:
-        if off := self.summary().query("verdict != 'ok'")["quantity"].tolist():
+        if self.is_remnant:
+            return f"No verdict: the data sets that are left cannot speak for the others. {self._remedy()}"
+        if off := self.summary().query("verdict == 'off'")["quantity"].tolist():
             return f"Not calibrated: the true values of {join_words(off)} do not fall evenly in their posteriors."
-        return "Calibrated: the true values fall evenly in their posteriors, as far as this many data sets can tell."
+        finding = "the true values fall evenly in their posteriors, as far as this many data sets can tell."
+        if sum(self.lost.values()) > FEW_LOST * self.sets:
+            return (
+                f"Calibrated on the {len(self.ranks):,} of {self.sets:,} data sets that gave an answer: {finding} "
+                "This says nothing of data like the others."
+            )
+        return f"Calibrated: {finding}"
+
+    def _remedy(self) -> str:
+        if self._often_raised:
+            return "Mend the error below."
+        if max(self.lost, key=self.lost.__getitem__) == FAILED:
+            return 'Try method="auto" or fallback="auto" if you have not, or else narrower priors.'
+        return "Narrow the priors: tw.prior_predictive shows what they allow."
 
     def tables(self) -> list[tuple[str, pd.DataFrame]]:
         rows = [
@@ -135,29 +183,44 @@ class Calibration(Analysis):
         ]
 
 
-def _ranks(options: Options, job: tuple[int, Fit]) -> dict[str, float] | str | Exception:
-    number, truth = job
-    rng = generator_for(truth.seed, ("calibration", str(number)))
+def _losses(sets: int, lost: dict[str, int], errors: dict[str, str]) -> list[str]:
+    if not lost:
+        return []
+    counts = join_words([f"{count:,} {reason}" for reason, count in lost.items()])
+    examples = [f"The first that {reason}: {message}" for reason, message in errors.items()]
+    return [f"Of {sets:,} simulated data sets, {counts}.", *examples]
+
+
+def _run(options: Options, job: tuple[int, Fit]) -> dict[str, float] | Lost | Exception:
     try:
         with np.errstate(all="ignore"):
-            source = source_of(truth)
-            model, case = source.replicate(rng)
-            if not source.is_faithful(case):
-                return EXTREME
-            posterior = fit_case(model, case, options, rng)
-            if not posterior.attempts[-1].passed:
-                return FAILED
-            drawn = model.quantities(case, merge_chains(posterior.variables))
-            # Some quantities add noise of their own, such as a flow's error, which must vary among the truths too.
-            copies = model.quantities(case, evenly(truth.variables, COPIES, repeat=True))
-            copy = rng.integers(COPIES)
-            true = {name: values[copy] for name, values in copies.items()}
-    except (DataError, KeyError):  # a KeyError, if these data call for a parameter that the first did not
-        return UNFITTABLE
-    except SamplingError:
-        return FAILED
-    except Exception as error:  # a job must not raise
+            return _ranks(options, *job)
+    except Exception as error:  # a job must not raise, so the caller does
         return error
+
+
+def _ranks(options: Options, number: int, truth: Fit) -> dict[str, float] | Lost:
+    rng, source = generator_for(truth.seed, ("calibration", str(number))), source_of(truth)
+    try:
+        model, case = source.replicate(rng)
+    except DataError as error:
+        return Lost(UNFITTABLE, error)
+    if not source.is_faithful(case):
+        return Lost(EXTREME)
+    try:
+        posterior = fit_case(model, case, options, rng)
+    except (DataError, SamplingError) as error:
+        return Lost(RAISED, error)
+    if not posterior.attempts[-1].passed:
+        return Lost(FAILED)
+    drawn = model.quantities(case, merge_chains(posterior.variables))
+    try:
+        # Some quantities add noise of their own, such as a flow's error, which must vary among the truths too.
+        copies = model.quantities(case, evenly(truth.variables, COPIES, repeat=True))
+    except KeyError as missing:
+        return Lost(UNFITTABLE, DataError(f"It calls for {missing}, which the model of your data does not have."))
+    copy = rng.integers(COPIES)
+    true = {name: values[copy] for name, values in copies.items()}
     ranks: dict[str, Any] = {}
     for name, draws in drawn.items():
         if name in true and name not in posterior.findings.undetermined and np.ptp(draws) > 0:
@@ -187,27 +250,32 @@ def calibrate(
         raise ValueError(f"sets must be a whole number from {FEWEST_SETS} to {MOST_SETS:,}, not {sets!r}.")
     options, seed, (model, case, _) = Options(method, fallback), settle_seed(seed), prepare_one(model, data)
     prior = prior_fit(model, case, max(sets, 1000), seed, generator_for(seed, ("prior",)))
-    jobs, results = [(number, one_draw(prior, number)) for number in range(sets)], {}
+    jobs = [(number, one_draw(prior, number)) for number in range(sets)]
+    answered: dict[int, dict[str, float]] = {}
+    unanswered: dict[int, Lost] = {}
+    counts: Counter[str] = Counter()
     with progress_bar("Calibrating", sets, "data sets", shows_progress(progress)) as report:
-        for number, result in run_jobs(partial(_ranks, options), jobs, workers, client):
+        for number, result in run_jobs(partial(_run, options), jobs, workers, client):
             if isinstance(result, Exception):
                 raise result
-            results[number] = result
+            if isinstance(result, Lost):
+                unanswered[number] = result
+                counts[result.reason] += 1
+                if result.error and counts[RAISED] > sets / 2:
+                    result.error.add_note(f"Fitting most of the {sets:,} simulated data sets raised an error.")
+                    raise result.error
+            else:
+                answered[number] = result
             if report:
-                report(len(results))
-    lost = dict(sorted(Counter(result for result in results.values() if isinstance(result, str)).items()))
-    ranks = pd.DataFrame.from_dict(
-        {n: r for n, r in sorted(results.items()) if isinstance(r, dict)}, orient="index"
-    )
-    ranks = ranks[
-        [
-            name
-            for name in prior.posterior.quantities
-            if name in ranks and ranks[name].count() >= FEWEST_SETS / 2
-        ]
-    ]
-    if ranks.empty:
-        raise DataError(
-            f"Too few simulated data sets gave an answer ({lost}). See tw.prior_predictive for what the priors allow."
-        )
-    return Calibration(prior, ranks.sort_index(), lost)
+                report(len(answered) + len(unanswered))
+
+    lost, errors = dict(sorted(counts.items())), {}
+    for _, own in sorted(unanswered.items()):
+        if own.error:
+            errors.setdefault(own.reason, str(own.error))
+    ranks = pd.DataFrame.from_dict(answered, orient="index").sort_index()
+    enough = [name for name in ranks if ranks[name].count() >= FEWEST_SETS / 2]
+    if not enough:
+        remarks = [*_losses(sets, lost, errors), "See tw.prior_predictive for what the priors allow."]
+        raise DataError(f"Too few simulated data sets gave an answer. {' '.join(remarks)}")
+    return Calibration(prior, ranks[[name for name in prior.posterior.quantities if name in enough]], lost, errors)

@@ -19,9 +19,13 @@ from tailwright.threads import in_threads, stop_if_abandoned
 
 PROBE_DRAWS = 24
 TOLERANCE = 0.001  # on the sum of the groups' log likelihoods
+# The same, for groups that no Gauss–Hermite rule suits, such as wholly censored ones with slopes. Each further
+# digit there triples the time, and this is still far below a criterion's Monte Carlo error.
+HARD_TOLERANCE = 0.01
+MOST_LOST = 0.05  # the share of draws whose mode a rule may fail to find
 BLOCK = 140_000  # rows × nodes × draws evaluated in one call
 MOST_TERMS = 4_000_000  # groups × nodes × draws held at once
-CORNERS = 5.5  # posterior SDs
+CORNERS = 6.5  # posterior SDs
 MOST_NEWTON_STEPS, LOCAL_STEP = 12, 0.003
 LABEL = "Integrating out the group effects"
 
@@ -48,6 +52,8 @@ class Rule:
     count: int  # nodes on each axis
     span: float | None = None  # in posterior SDs, unless the prior's reach is less
 
+    drops_corners: bool = True  # they hold next to nothing, and with several effects are most of the nodes
+
     @property
     def is_grid(self) -> bool:
         return self.span is not None
@@ -57,49 +63,63 @@ def _hermite(*counts: int) -> list[Rule]:
     return [Rule(count) for count in counts]
 
 
-def _grids(*counts: int, span: float = inf) -> list[Rule]:
+def _grids(*counts: int, span: float) -> list[Rule]:
     return [Rule(count, span) for count in counts]
+
+
+def _wide_grids(*counts: int, span: float = inf) -> list[Rule]:
+    return [Rule(count, span, drops_corners=False) for count in counts]
 
 
 # By the number of effects in a group: the rules to try, cheapest first, and the grids that they must agree with.
 RULES = {
-    1: (_hermite(3, 5, 9, 21, 41), _grids(121, 181, 541, 1621)),
-    2: ([*_hermite(3, 5, 7, 9, 11), *_grids(15, 19, 25, span=10), *_grids(33)], _grids(33, 45, 91)),
-    3: ([*_hermite(3, 5, 7, 9, 11), *_grids(15, span=10)], _grids(15, 19, 27)),
-    4: (_hermite(3, 5, 7), _grids(9, 11, span=5)),
+    1: (_hermite(3, 5, 9, 21, 41), _wide_grids(121, 181, 541, 1621)),
+    2: (_hermite(3, 5, 7, 9) + _grids(15, 19, 25, span=12) + _grids(33, 45, span=inf), _wide_grids(33, 45, 91)),
+    3: (_hermite(3, 5, 7, 9) + _grids(15, 19, span=12), _wide_grids(15, 19, 27)),
+    4: (_hermite(3, 5, 7), _wide_grids(9, 11, span=5)),
 }
-RULES_BEYOND = (_hermite(3), _grids(5, 6, span=5))
+RULES_BEYOND = (_hermite(3), _wide_grids(5, 6, span=5))
 
 
 def integrate(integrals: Integrals) -> tuple[np.ndarray, float]:
     """Log marginal likelihoods of (draw, group), and the error of their sum over groups, averaged over draws."""
-    groups, draws, size = integrals.start.shape
+    _, draws, size = integrals.start.shape
     rules, grids = RULES.get(size, RULES_BEYOND)
-    probe, tolerance = np.unique(np.linspace(0, draws - 1, PROBE_DRAWS).astype(int)), TOLERANCE / groups
+    probe = np.unique(np.linspace(0, draws - 1, PROBE_DRAWS).astype(int))
     with task(LABEL):
-        reference, gaps, finest = _on_stable_grids(integrals, grids, probe, tolerance)
-        chosen, undecided = finest.copy(), np.arange(groups)
-        for rule in rules if draws > 1 else ():
-            if len(undecided):
-                own = _apply(integrals, rule, undecided, probe) - reference[undecided]
-                agrees = np.abs(own).mean(axis=1) < tolerance
-                chosen[undecided[agrees]] = rule
-                # A grid's own doubt stays, since a rule that agrees with it shares its error.
-                gaps[undecided[agrees]] += own[agrees]
-                undecided = undecided[~agrees]
-
-        result = np.empty((groups, draws))
-        result[:, probe] = reference
+        result, errors, finest = _on_stable_grids(integrals, grids, probe)
         if draws > 1:
-            result = _apply_chosen(integrals, chosen)
+            chosen, disagreements = _cheapest_rules(integrals, rules, probe, result, finest)
+            result, errors = _apply_chosen(integrals, chosen), errors + disagreements
         for group in np.flatnonzero(np.isnan(result).any(axis=1)):  # the few draws whose mode was not found
             lost = np.flatnonzero(np.isnan(result[group]))
             result[group, lost] = _apply(integrals, finest[group], np.array([group]), lost)
-    return result.T, float(np.abs(gaps.sum(axis=0)).mean())
+    return result.T, float(np.abs(errors.sum(axis=0)).mean())
+
+
+def _cheapest_rules(
+    integrals: Integrals, rules: list[Rule], draws: np.ndarray, reference: np.ndarray, finest: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """For each group, the first rule that agrees with the reference, or else its finest grid; and by how much."""
+    chosen, disagreements, undecided = finest.copy(), np.zeros(reference.shape), np.arange(len(finest))
+    tolerance = TOLERANCE / len(finest)
+    hard_share = None
+    for rule in rules:
+        if not len(undecided):
+            break
+        if rule.is_grid and hard_share is None:
+            hard_share = min(HARD_TOLERANCE / len(undecided), TOLERANCE)
+        gaps = _apply(integrals, rule, undecided, draws) - reference[undecided]
+        is_lost = np.isnan(gaps)
+        gaps[is_lost] = 0  # such draws go back to the grid
+        agrees = (np.abs(gaps).mean(axis=1) < (hard_share or tolerance)) & (is_lost.mean(axis=1) < MOST_LOST)
+        chosen[undecided[agrees]], disagreements[undecided[agrees]] = rule, gaps[agrees]
+        undecided = undecided[~agrees]
+    return chosen, disagreements
 
 
 def _on_stable_grids(
-    integrals: Integrals, grids: list[Rule], draws: np.ndarray, tolerance: float
+    integrals: Integrals, grids: list[Rule], draws: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Refine each group's grid until two in a row agree: the values, their last change, and each group's grid."""
     unsure = np.arange(len(integrals.rows))
@@ -109,7 +129,7 @@ def _on_stable_grids(
         if len(unsure):
             finer = _apply(integrals, grid, unsure, draws)
             changes[unsure], values[unsure], finest[unsure] = finer - values[unsure], finer, grid
-            unsure = unsure[np.abs(changes[unsure]).mean(axis=1) > tolerance]
+            unsure = unsure[np.abs(changes[unsure]).mean(axis=1) > TOLERANCE / len(finest)]
     return values, changes, finest
 
 
@@ -182,8 +202,9 @@ def _nodes(rule: Rule, size: int, reach: float) -> tuple[np.ndarray, np.ndarray]
         points, weights = np.polynomial.hermite_e.hermegauss(rule.count)
         log_weights = np.log(weights) + points**2 / 2
     index = np.array(list(product(range(rule.count), repeat=size)))
-    if not rule.is_grid:  # the far corners hold next to nothing, and with several effects they are most of the nodes
-        index = index[(points[index] ** 2).sum(axis=1) <= max(CORNERS**2, points[-1] ** 2 + 1)]
+    if rule.drops_corners:
+        radius = max(CORNERS, points[-1])
+        index = index[(points[index] ** 2).sum(axis=1) <= radius**2 + 1]
     return points[index], log_weights[index].sum(axis=1)
 
 

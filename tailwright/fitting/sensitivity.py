@@ -7,8 +7,7 @@ import numpy as np
 import pandas as pd
 from scipy import special
 
-from tailwright.errors import DataError
-from tailwright.fitting.posterior import compile_model
+from tailwright.progress import task
 
 if TYPE_CHECKING:
     from tailwright.fitting.result import Fit
@@ -16,31 +15,14 @@ if TYPE_CHECKING:
 POWERS, THRESHOLD = (0.99, 1.01), 0.05  # ArviZ's
 
 
-def log_priors(fit: "Fit") -> dict[str, np.ndarray]:
-    """Each draw's log density under every top-level prior. Group effects and latent values are not priors."""
-    (program, names), draws = compile_model(fit.model, fit.case).top_priors(fit.case.latent), fit.variables
-    values = program.bind(fit.case.inputs)(*(draws[name] for name in names))
-    return {name: value for name, value in zip(names, values, strict=True) if np.ndim(value)}
-
-
+@task("Reweighting the draws")
 def prior_sensitivity(fit: "Fit", priors: Sequence[str] | None) -> pd.DataFrame:
     from arviz_stats.base import array_stats
 
+    from tailwright.fitting.log_prior import log_prior
+
     fit.require_reliable()
-    terms = log_priors(fit)
-    if priors is not None:
-        chosen = {
-            wanted: [name for name in terms if name.startswith(wanted)] for wanted in np.atleast_1d(priors)
-        }
-        if unknown := [wanted for wanted, names in chosen.items() if not names]:
-            raise DataError(f"There is no prior {unknown[0]!r}. The priors are on {', '.join(terms)}.")
-        terms = {name: terms[name] for names in chosen.values() for name in names}
-    if not terms:
-        raise DataError("The model has no proper priors to scale.")
-    total, draws = (
-        np.sum(list(terms.values()), axis=0),
-        fit.draws().drop(columns=list(fit.undetermined)).astype(float),
-    )
+    total, draws = log_prior(fit, priors), fit.draws().drop(columns=list(fit.undetermined)).astype(float)
 
     def measure(rows: slice) -> np.ndarray:
         lighter, heavier = (special.softmax((power - 1) * total[rows])[None] for power in POWERS)

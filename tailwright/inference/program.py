@@ -25,6 +25,7 @@ from pytensor.tensor.random.basic import StudentTRV
 from pytensor.tensor.random.op import RandomVariable
 from pytensor.tensor.random.type import RandomGeneratorType
 
+from tailwright.inference.incomplete_beta import betainc
 from tailwright.inference.special import gammaln_each
 
 MANY = 10_000  # elements, from which SIMD beats SciPy's scalar loops by more than it costs to set up
@@ -62,7 +63,7 @@ TWINS: dict[str, Callable[..., Any]] = {
     "Sigmoid": _sigmoid,
     "Softplus": _softplus,
     "Log1mexp": _log1mexp,
-    "BetaInc": scipy.special.betainc,
+    "BetaInc": betainc,
 }
 
 

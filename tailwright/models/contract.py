@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from tailwright.errors import DataError
+from tailwright.models.priors import NamedPrior
 
 if TYPE_CHECKING:
     import pymc as pm
@@ -80,5 +81,8 @@ class Model(Protocol):
 
     def describe(self, case: Case | None = None) -> list[str]:
         """The equations and priors, a line each; with a case, the priors' actual numbers."""
+
+    def named_priors(self, case: Case) -> list[NamedPrior]:
+        """The priors of `describe`, unless it prints the graph's own variables."""
 
     def to_json(self) -> dict[str, Any]: ...

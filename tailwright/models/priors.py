@@ -70,6 +70,16 @@ class Prior:
         return {"family": self.family, **dict(self.parameters)}
 
 
+@dataclass(frozen=True)
+class NamedPrior:
+    """Where a prior of the printed model is in the PyMC graph, whose variables are chosen to suit the samplers."""
+
+    names: tuple[str, ...]  # as printed, and then any others that mean it, alone or as one of a set
+    variable: str
+    # For a prior that the graph has only summed with others: which entry of `variable` it is on, and what it is.
+    entry: tuple[int, Prior] | None = None
+
+
 class Replaceable:
     """JSON for a dataclass of plain options and replaced priors."""
 

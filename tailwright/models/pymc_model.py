@@ -11,6 +11,7 @@ import pandas as pd
 from tailwright.errors import DataError
 from tailwright.graphs import data_digests, fingerprint
 from tailwright.models.contract import Case, Draws, Findings
+from tailwright.models.priors import NamedPrior
 
 if TYPE_CHECKING:
     import pymc as pm
@@ -120,6 +121,9 @@ class PyMCModel:
 
     def describe(self, case: Case | None = None) -> list[str]:
         return list(self.lines)
+
+    def named_priors(self, case: Case) -> list[NamedPrior]:
+        return []
 
     def __repr__(self) -> str:
         return "\n  ".join([self.title, *self.lines])

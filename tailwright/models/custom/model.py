@@ -11,6 +11,7 @@ import pandas as pd
 from tailwright.errors import DataError
 from tailwright.graphs import fingerprint
 from tailwright.models.contract import Case, Draws, Findings
+from tailwright.models.priors import NamedPrior
 from tailwright.models.custom.graph import examine, input_name, make_graph, observed_columns
 from tailwright.models.custom.table import Table
 from tailwright.models.pymc_model import NO_GRAPH, dims_of, lines_of, named_elements
@@ -160,6 +161,9 @@ class Custom:
             if case
             else [f"As defined by {getattr(self.define, '__name__', 'your function')}"]
         )
+
+    def named_priors(self, case: Case) -> list[NamedPrior]:
+        return []
 
     def __repr__(self) -> str:
         return "\n  ".join([self.title, *self.describe()])

@@ -18,7 +18,7 @@ from tailwright.models.growth.curves import BatchScale, Curve, batch_scale, read
 from tailwright.models.growth.geometry import Sigmoid
 from tailwright.models.growth.logarithm import take_logs
 from tailwright.models.growth.outline import find_spikes, find_turn, noise_level, running_median
-from tailwright.models.priors import Prior, Replaceable, add_prior, check_priors, prior_inputs
+from tailwright.models.priors import NamedPrior, Prior, Replaceable, add_prior, check_priors, prior_inputs
 
 if TYPE_CHECKING:
     import pymc as pm
@@ -334,6 +334,12 @@ class GrowthCurve(Sigmoid, Replaceable):
                 "signal: the size of a strong rise in the batch; floor: the readings' resolution",
             ]
         return lines
+
+    def named_priors(self, case: Case) -> list[NamedPrior]:
+        moved = {"sigma": "noise_above_floor", "nu": "nu_above_2"} if self.prior_shifts else {}
+        if "landmarks" in case.inputs:
+            moved["baseline"] = "mean_level"
+        return [NamedPrior((name,), moved.get(name, name)) for name in case.facts["priors"]]
 
     def __repr__(self) -> str:
         return "\n  ".join([f"{self.title} of {self.response} against {self.time}", *self.describe()])

@@ -7,7 +7,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from tailwright.models.contract import Case, Draws
-from tailwright.models.priors import Prior
+from tailwright.models.priors import NamedPrior, Prior
+from tailwright.models.proportion.predictor import without_levels
 from tailwright.models.proportion.predictor import (
     DEFAULT_CORRELATION,
     DEFAULT_SD,
@@ -120,6 +121,27 @@ def prior_lines(parts: Parts) -> Iterator[tuple[str, Prior, str]]:
                     Prior(**grouping["priors"]["cor"]),
                     f"among effects of {grouping['name']}",
                 )
+
+
+def named_priors(parts: Parts) -> Iterator[NamedPrior]:
+    """Each goes by its printed name, its name in the summary, and the names that `priors=` takes for it."""
+
+    def within(part: str, *names: str) -> tuple[str, ...]:
+        return tuple(qualified(part, name) for name in (*names, *map(without_levels, names)))
+
+    for part, facts in parts.items():
+        for number, (name, prior) in enumerate(zip(facts["names"], facts["priors"], strict=True)):
+            names = within(part, name) if name == "Intercept" else (*within(part, name), "slopes")
+            yield NamedPrior(names, f"{part}_coefficients", (number, Prior(**prior)))
+        for number, grouping in enumerate(facts["groupings"]):
+            stem, factor, effects = f"{part}_group{number}", grouping["name"], grouping["effects"]
+            for i, effect in enumerate(effects):
+                names = within(part, f"sd({effect} | {factor})", f"scale({effect} | {factor})", "sd")
+                yield NamedPrior(names, f"{stem}_sd{i}")
+            # One LKJ prior covers all of a grouping's correlations.
+            pairs = [f"cor({first}, {second} | {factor})" for first, second in combinations(effects, 2)]
+            for j, i in combinations(range(len(effects)), 2):
+                yield NamedPrior(within(part, "cor", *pairs), f"{stem}_partial{i}{j}")
 
 
 def describe(model: "Proportion", case: Case | None) -> list[str]:

@@ -12,7 +12,7 @@ from tailwright.models.contract import Case, Draws, Findings
 from tailwright.models.formulas.design import Encoder
 from tailwright.models.formulas.formula import Formula, Variable, coefficient_name, parse_formula, term_name
 from tailwright.models.formulas.rows import read_table_for
-from tailwright.models.priors import Prior, Replaceable, add_prior, check_priors, prior_inputs, suggest
+from tailwright.models.priors import NamedPrior, Prior, Replaceable, add_prior, check_priors, prior_inputs, suggest
 from tailwright.models.proportion import answers, pilot
 from tailwright.models.proportion.families import FAMILIES, Family
 from tailwright.models.proportion.prediction import Predictions
@@ -332,6 +332,10 @@ class Proportion(Replaceable):
         self, case: Case, draws: Draws, new: Any, rng: np.random.Generator | None, **options: Any
     ) -> tuple[pd.DataFrame, Iterator[np.ndarray]]:
         return Predictions(self, case, draws).predict(new, rng, **options)
+
+    def named_priors(self, case: Case) -> list[NamedPrior]:
+        shapes = [NamedPrior((name,), f"{name}_above_least") for name in self.shapes]
+        return [*answers.named_priors(case.facts["parts"]), *shapes]
 
     def describe(self, case: Case | None = None) -> list[str]:
         return answers.describe(self, case)

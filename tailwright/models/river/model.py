@@ -15,7 +15,7 @@ import pandas as pd
 from tailwright.errors import DataError
 from tailwright.models.contract import Case, Draws, Findings
 from tailwright.models.formulas.formula import parse_formula
-from tailwright.models.priors import Prior, Replaceable, check_priors
+from tailwright.models.priors import NamedPrior, Prior, Replaceable, check_priors
 from tailwright.models.river import answers
 from tailwright.models.river.cases import FLOOR, case_of
 from tailwright.models.river.cells import MEANINGS
@@ -260,6 +260,12 @@ class River(Replaceable):
             * bool(self.series),
             "the better measured side's mean ~ Normal(its median, 3 × scale)",
         ]
+
+    def named_priors(self, case: Case) -> list[NamedPrior]:
+        named = [NamedPrior((name,), f"{name}_unitless") for name in case.facts["priors"]]
+        if "phi" not in case.facts["priors"]:
+            named.append(NamedPrior(("mean", "inflow_level"), "level_unitless"))
+        return named
 
     def describe(self, case: Case | None = None) -> list[str]:
         names, defaults = self.parameters(case.facts if case else None), self.default_priors(1, 1, 1)
