@@ -8,7 +8,7 @@ import shutil
 import sys
 import threading
 import time
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import dataclass, field
 from typing import Any, TextIO
@@ -27,6 +27,12 @@ class Task:
     def advance(self, amount: float = 1) -> None:
         self.done += amount
 
+    def over[Item](self, items: Iterable[Item]) -> Iterator[Item]:
+        """Count each item once the loop has finished with it."""
+        for item in items:
+            yield item
+            self.advance()
+
 
 class _OpenTasks(threading.local):
     def __init__(self) -> None:
@@ -39,7 +45,9 @@ _open = _OpenTasks()
 
 def shows_progress(asked: bool | None) -> bool:
     """As asked or, by default, in notebooks and terminals."""
-    return ("ipykernel" in sys.modules or sys.stderr.isatty()) if asked is None else asked
+    if asked is not None:
+        return asked
+    return "ipykernel" in sys.modules or (sys.stderr is not None and sys.stderr.isatty())
 
 
 @contextmanager
@@ -58,7 +66,7 @@ def waiting(label: str, shown: bool) -> AbstractContextManager[Any]:
 def task(label: str, total: float | None = None, shown: bool | None = None) -> Iterator[Task]:
     """Work that gets a line once it has run for a second: a bar if it has a `total`, or else a clock.
 
-    Tasks inside one another share the line. It also serves as a decorator.
+    Tasks inside one another share the line, and `shown=False` silences them all. It also serves as a decorator.
     """
     own = Task(label, total, has_own_bar=shown is False)
     starts_line = not _open.tasks and threading.current_thread() is threading.main_thread()
@@ -69,9 +77,7 @@ def task(label: str, total: float | None = None, shown: bool | None = None) -> I
 def tracked[Item](items: Collection[Item], label: str) -> Iterator[Item]:
     """Loop over `items` as a `task`."""
     with task(label, len(items)) as progress:
-        for item in items:
-            yield item
-            progress.advance()
+        yield from progress.over(items)
 
 
 @contextmanager

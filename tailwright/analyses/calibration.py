@@ -23,7 +23,7 @@ from tailwright.fitting.residuals.of_fit import source_of
 from tailwright.fitting.result import Fit
 from tailwright.fitting.workers import run_jobs
 from tailwright.inference.options import Options
-from tailwright.progress import progress_bar, shows_progress
+from tailwright.progress import progress_bar, shows_progress, task
 from tailwright.reports import text
 from tailwright.reports.numbers import probability
 from tailwright.reports.section import Section
@@ -83,7 +83,9 @@ class Calibration(Analysis):
         Leaving sets out by their values alone keeps ranks uniform, and no real data are beyond a float. So those
         count against the fitting less than its own failures do, which may be just where it is wrong.
         """
-        return self._often_raised or len(self.ranks) < max(LEAST_OF_HELD * self._held, LEAST_OF_ALL * self.sets)
+        return self._often_raised or len(self.ranks) < max(
+            LEAST_OF_HELD * self._held, LEAST_OF_ALL * self.sets
+        )
 
     @property
     def _held(self) -> int:
@@ -122,7 +124,9 @@ class Calibration(Analysis):
     @property
     def answer(self) -> str:
         if self.is_remnant:
-            return f"No answer: only {len(self.ranks):,} of {self.sets:,} simulated data sets gave a posterior."
+            return (
+                f"No answer: only {len(self.ranks):,} of {self.sets:,} simulated data sets gave a posterior."
+            )
         coverage = self.summary()["estimate"]
         span = " to ".join(dict.fromkeys(f"{share:.0%}" for share in (coverage.min(), coverage.max())))
         sets = counted(len(self.ranks), "data set")
@@ -218,7 +222,9 @@ def _ranks(options: Options, number: int, truth: Fit) -> dict[str, float] | Lost
         # Some quantities add noise of their own, such as a flow's error, which must vary among the truths too.
         copies = model.quantities(case, evenly(truth.variables, COPIES, repeat=True))
     except KeyError as missing:
-        return Lost(UNFITTABLE, DataError(f"It calls for {missing}, which the model of your data does not have."))
+        return Lost(
+            UNFITTABLE, DataError(f"It calls for {missing}, which the model of your data does not have.")
+        )
     copy = rng.integers(COPIES)
     true = {name: values[copy] for name, values in copies.items()}
     ranks: dict[str, Any] = {}
@@ -248,9 +254,11 @@ def calibrate(
     """
     if not (isinstance(sets, Integral) and FEWEST_SETS <= sets <= MOST_SETS):
         raise ValueError(f"sets must be a whole number from {FEWEST_SETS} to {MOST_SETS:,}, not {sets!r}.")
-    options, seed, (model, case, _) = Options(method, fallback), settle_seed(seed), prepare_one(model, data)
-    prior = prior_fit(model, case, max(sets, 1000), seed, generator_for(seed, ("prior",)))
-    jobs = [(number, one_draw(prior, number)) for number in range(sets)]
+    options, seed = Options(method, fallback), settle_seed(seed)
+    with task("Drawing from the priors", shown=progress):
+        model, case, _ = prepare_one(model, data)
+        prior = prior_fit(model, case, max(sets, 1000), seed, generator_for(seed, ("prior",)))
+        jobs = [(number, one_draw(prior, number)) for number in range(sets)]
     answered: dict[int, dict[str, float]] = {}
     unanswered: dict[int, Lost] = {}
     counts: Counter[str] = Counter()
@@ -262,7 +270,9 @@ def calibrate(
                 unanswered[number] = result
                 counts[result.reason] += 1
                 if result.error and counts[RAISED] > sets / 2:
-                    result.error.add_note(f"Fitting most of the {sets:,} simulated data sets raised an error.")
+                    result.error.add_note(
+                        f"Fitting most of the {sets:,} simulated data sets raised an error."
+                    )
                     raise result.error
             else:
                 answered[number] = result
@@ -278,4 +288,6 @@ def calibrate(
     if not enough:
         remarks = [*_losses(sets, lost, errors), "See tw.prior_predictive for what the priors allow."]
         raise DataError(f"Too few simulated data sets gave an answer. {' '.join(remarks)}")
-    return Calibration(prior, ranks[[name for name in prior.posterior.quantities if name in enough]], lost, errors)
+    return Calibration(
+        prior, ranks[[name for name in prior.posterior.quantities if name in enough]], lost, errors
+    )

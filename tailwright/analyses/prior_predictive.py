@@ -13,6 +13,7 @@ from tailwright.fitting.posterior import DEFAULT_LEVEL
 from tailwright.fitting.prior import prior_fit
 from tailwright.fitting.residuals.of_fit import source_of
 from tailwright.fitting.result import Fit
+from tailwright.progress import task
 from tailwright.reports import text
 from tailwright.reports.numbers import rounded
 from tailwright.reports.section import Section
@@ -116,6 +117,7 @@ class PriorPredictive(Analysis):
         ]
 
 
+@task("Simulating from the priors")
 def prior_predictive(
     model: Any, data: pd.DataFrame | None = None, *, seed: int | None = None
 ) -> PriorPredictive:

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, ClassVar
 
 import pandas as pd
 
+from tailwright.progress import task
 from tailwright.reports import text
 from tailwright.reports.section import Section
 
@@ -54,6 +55,7 @@ class Analysis(ABC):
     def sections(self) -> list[Section]:
         """The report after its answer: figures, checks, estimates and, last, methods."""
 
+    @task("Writing the report")
     def report(self, path: str | PathLike[str]) -> Path:
         """Write a self-contained HTML report."""
         from tailwright.reports.html import write_analysis_report

@@ -15,6 +15,7 @@ from tailwright.data.layout import find_layout
 from tailwright.data.spelling import Speller
 from tailwright.data.workbook import read_sheet
 from tailwright.errors import DataError
+from tailwright.progress import task
 
 MOST_TEXT_MEGABYTES = 250
 MOST_WORKBOOK_MEGABYTES = 50
@@ -22,6 +23,7 @@ MOST_WORKBOOK_MEGABYTES = 50
 WORKBOOK_SIGNATURES = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 
 
+@task("Reading")
 def read_table(
     path: str | os.PathLike[str],
     *,

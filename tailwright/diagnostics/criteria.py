@@ -6,6 +6,7 @@ import numpy as np
 
 from tailwright.diagnostics.quadrature import log_sum
 from tailwright.numerals import formatted
+from tailwright.progress import task, tracked
 from tailwright.smoothing import pareto_smooth
 
 MAX_NUMERICAL_ERROR = 0.5
@@ -78,6 +79,7 @@ def dic(likelihood: LogLikelihood) -> Criterion:
     )
 
 
+@task("Computing WAIC")
 def waic(likelihood: LogLikelihood) -> Criterion:
     values = likelihood.values
     fit, penalty = log_sum(values, axis=0) - np.log(len(values)), values.var(axis=0, ddof=1)
@@ -92,7 +94,7 @@ def waic(likelihood: LogLikelihood) -> Criterion:
 def loo(likelihood: LogLikelihood) -> Criterion:
     values = likelihood.values
     held_out, shapes, influence = np.empty(values.shape[1]), np.empty(values.shape[1]), np.zeros(len(values))
-    for unit, own in enumerate(values.T):
+    for unit, own in enumerate(tracked(values.T, "Leaving out each in turn")):
         weights, shapes[unit] = pareto_smooth(-own)
         share = weights * np.exp(own - own.max())
         held_out[unit] = np.log(share.sum()) + own.max()

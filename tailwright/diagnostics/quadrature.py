@@ -74,7 +74,10 @@ def _wide_grids(*counts: int, span: float = inf) -> list[Rule]:
 # By the number of effects in a group: the rules to try, cheapest first, and the grids that they must agree with.
 RULES = {
     1: (_hermite(3, 5, 9, 21, 41), _wide_grids(121, 181, 541, 1621)),
-    2: (_hermite(3, 5, 7, 9) + _grids(15, 19, 25, span=12) + _grids(33, 45, span=inf), _wide_grids(33, 45, 91)),
+    2: (
+        _hermite(3, 5, 7, 9) + _grids(15, 19, 25, span=12) + _grids(33, 45, span=inf),
+        _wide_grids(33, 45, 91),
+    ),
     3: (_hermite(3, 5, 7, 9) + _grids(15, 19, span=12), _wide_grids(15, 19, 27)),
     4: (_hermite(3, 5, 7), _wide_grids(9, 11, span=5)),
 }
@@ -142,7 +145,11 @@ def _apply_chosen(integrals: Integrals, chosen: np.ndarray) -> np.ndarray:
     with task(LABEL, draws * sum(costs.values())) as progress:
         for rule, own in members.items():
             result[own] = _apply(
-                integrals, rule, own, np.arange(draws), lambda done, cost=costs[rule]: progress.advance(done * cost)
+                integrals,
+                rule,
+                own,
+                np.arange(draws),
+                lambda done, cost=costs[rule]: progress.advance(done * cost),
             )
     return result
 

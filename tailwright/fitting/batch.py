@@ -14,6 +14,7 @@ from tailwright.errors import DataError
 from tailwright.fitting.posterior import DEFAULT_LEVEL
 from tailwright.fitting.result import INTERVAL_COLUMNS, Fit
 from tailwright.models.contract import Model
+from tailwright.progress import task, tracked
 from tailwright.reports import text
 from tailwright.reports.residuals.words import brief, examine
 
@@ -132,7 +133,7 @@ class Batch:
             brief(examine(result) if key in examined else beyond)
             if isinstance(result, Fit) and result.reliable
             else ""
-            for key, result in self.results.items()
+            for key, result in tracked(self.results.items(), "Checking residuals")
         ]
 
     def predict(self, new: Any = None, level: float = DEFAULT_LEVEL) -> pd.DataFrame:
@@ -146,7 +147,10 @@ class Batch:
 
     def _stack(self, table_of: Callable[[Any], Any]) -> pd.DataFrame:
         """Each fit's table, after its key. A table may be a frame, a dict of arrays (which is quicker) or None."""
-        parts: list[Any] = [table_of(fit) if isinstance(fit, Fit) else None for fit in self.results.values()]
+        results = self.results.values()
+        parts: list[Any] = [
+            table_of(fit) if isinstance(fit, Fit) else None for fit in tracked(results, "Tabulating")
+        ]
         sizes = [0 if part is None else len(part[next(iter(part))]) for part in parts]
         given = [part for part, size in zip(parts, sizes, strict=True) if size]
         table = pd.DataFrame(
@@ -155,6 +159,7 @@ class Batch:
         keys = self._keys().iloc[np.repeat(np.arange(len(self)), sizes)].reset_index(drop=True)
         return keys.rename(columns={name: f"{name} (given)" for name in table}).join(table)
 
+    @task("Drawing")
     def plot(self, sheet: Any = None) -> "Figure":
         """The estimates or, for growth curves, all sheets (plates) or the one named."""
         from tailwright.reports.views import view_of
@@ -162,6 +167,7 @@ class Batch:
         view = view_of(self.model)
         return view.batch_figure(self) if sheet is None else view.sheet_figure(self, sheet)
 
+    @task("Writing the report")
     def report(self, path: str | PathLike[str]) -> Path:
         """Write a self-contained HTML report."""
         from tailwright.reports.html import write_batch_report

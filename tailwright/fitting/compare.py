@@ -13,6 +13,7 @@ from tailwright.errors import DataError, UnreliableFitError
 from tailwright.fitting.likelihood import data_digest, group_factors
 from tailwright.fitting.result import Fit
 from tailwright.numerals import formatted
+from tailwright.progress import task
 
 # A smaller difference in deviance matters little for prediction, however small its standard error.
 LEAST_DIFFERENCE = 4.0
@@ -36,6 +37,7 @@ def _one_place(value: float) -> str:
     return formatted(value, ".1f")
 
 
+@task("Comparing the models")
 def compare(
     fits: Mapping[str, Fit], criterion: str = "dic", kind: str | None = None, **options: Any
 ) -> Comparison:

@@ -18,6 +18,7 @@ from tailwright.models.custom.graph import input_name
 from tailwright.models.growth import GrowthCurve
 from tailwright.models.priors import suggest
 from tailwright.models.proportion.prediction import Predictions
+from tailwright.progress import task
 from tailwright.seeds import generator_for
 
 if TYPE_CHECKING:
@@ -45,6 +46,7 @@ def data_digest(fit: "Fit") -> str:
     return hashlib.sha256(b"".join(array.tobytes() for array in arrays)).hexdigest()
 
 
+@task("Computing the likelihood")
 def log_likelihood(
     fit: "Fit", kind: str | None, group: str | None, estimator: str, new_effects: int
 ) -> LogLikelihood:

@@ -16,11 +16,13 @@ from tailwright.fitting.store import Store
 from tailwright.models import Custom, PyMCModel, model_from_json
 from tailwright.models.contract import Case, Model
 from tailwright.models.pymc_model import is_pymc
+from tailwright.progress import task
 
 type Items = dict[tuple[Any, ...], tuple[Case, Posterior] | str]
 UNFINISHED = "It is not in the store yet. Run the batch again to finish it."
 
 
+@task("Loading")
 def load(path: str | PathLike[str], model: Any = None) -> Fit | Batch:
     """Open a file written by `save`, or a store. Loading never runs code from the file.
 

@@ -78,7 +78,9 @@ class _Priors:
             return terms
         choices = dict.fromkeys([own.names[0] for own in self.named] or self.proper)
         if name in self.fit.posterior.quantities:
-            raise DataError(f"{name!r} has no proper prior of its own. The priors are on {', '.join(choices)}.")
+            raise DataError(
+                f"{name!r} has no proper prior of its own. The priors are on {', '.join(choices)}."
+            )
         raise DataError(f"There is no prior {name!r}. {suggest(name, choices)}")
 
     def _printed_as(self, name: str) -> list[Term]:
@@ -128,7 +130,9 @@ class _Priors:
             chosen = np.zeros(values.shape[1:], bool)
             for term in terms:
                 if term.variable == name:
-                    chosen[term.index[: chosen.ndim]] = True  # a multivariate density has no term for one entry
+                    chosen[term.index[: chosen.ndim]] = (
+                        True  # a multivariate density has no term for one entry
+                    )
             total += values.reshape(len(values), -1)[:, chosen.ravel()].sum(axis=1)
         return total
 
@@ -140,6 +144,8 @@ class _Priors:
         observed = {own: graph.rvs_to_values[own] for own in graph.observed_RVs}
         logp = clone_replace(pm.logp(rv, values[rv], warn_rvs=False), values | observed)
         logp = rewrite_graph(logp, include=["local_remove_check_parameter"], clone=True)
-        batches = {value: pt.tensor(shape=(None, *value.type.shape), dtype=value.dtype) for value in values.values()}
+        batches = {
+            value: pt.tensor(shape=(None, *value.type.shape), dtype=value.dtype) for value in values.values()
+        }
         program = Program(list(batches.values()), [vectorize_graph(logp, batches)])
         return program.bind(self.fit.case.inputs)(*(self.draws[own.name] for own in values))[0]

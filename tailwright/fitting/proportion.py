@@ -15,6 +15,7 @@ from tailwright.models.proportion.answers import to_own_scale
 from tailwright.models.proportion.effects import Effect, effects_of, levels_of
 from tailwright.models.proportion.prediction import Predictions
 from tailwright.models.proportion.predictor import qualified
+from tailwright.progress import task
 from tailwright.seeds import generator_for
 
 if TYPE_CHECKING:
@@ -56,6 +57,7 @@ class ProportionFit(Fit):
         table.loc[table["estimate"].isna(), SIGN_COLUMNS] = np.nan
         return table
 
+    @task("Averaging over the rows")
     def effects(self, level: float = DEFAULT_LEVEL, *, quantile: float | None = None) -> pd.DataFrame:
         """Each predictor's average effect on the mean, or on a quantile, in percentage points.
 
@@ -69,6 +71,7 @@ class ProportionFit(Fit):
             ]
         return _effect_table(self._effects[quantile], level)
 
+    @task("Averaging over the rows")
     def contrasts(
         self, factor: str, level: float = DEFAULT_LEVEL, *, quantile: float | None = None
     ) -> pd.DataFrame:
@@ -77,6 +80,7 @@ class ProportionFit(Fit):
             raise DataError(f"{factor} is numeric, so it has no levels. See effects() for its slope.")
         return _effect_table(effects_of(self.predictions, factor, _checked(quantile), all_pairs=True), level)
 
+    @task("Averaging over the rows")
     def mean(self, level: float = DEFAULT_LEVEL) -> np.ndarray:
         """The mean response over the fitted rows: its estimate, lower and upper bound."""
         return self.model.top * intervals(self.predictions.average()[None], level)[0]
@@ -120,6 +124,7 @@ class ProportionFit(Fit):
         seed = self.seed if seed is None else seed
         return self._predict(new, level, generator_for(seed, ("observation",)), typical=typical, seed=seed)
 
+    @task("Drawing")
     def plot(self, kind: str = "effects") -> "Figure":
         """`kind` is "effects" (predictions over the data), "forest" (effects and coefficients) or "groups"."""
         from tailwright.reports.proportion.figures import FIGURES

@@ -15,6 +15,7 @@ from tailwright.errors import UnreliableFitError
 from tailwright.fitting.criteria import Criteria
 from tailwright.fitting.posterior import DEFAULT_LEVEL, Posterior, evenly, intervals, merge_chains
 from tailwright.models.contract import Case, Model
+from tailwright.progress import task
 from tailwright.reports import text, verdicts
 from tailwright.reports.residuals.words import examine
 from tailwright.seeds import generator_for
@@ -173,6 +174,7 @@ class Fit(Criteria):
         if not self.reliable:
             raise UnreliableFitError(verdicts.computation(self))
 
+    @task("Predicting")
     def _predict(
         self, new: Any, level: float, rng: np.random.Generator | None, **options: Any
     ) -> pd.DataFrame:
@@ -189,11 +191,13 @@ class Fit(Criteria):
 
         return make_trace(self)
 
+    @task("Drawing")
     def plot(self) -> "Figure":
         from tailwright.reports.views import view_of
 
         return view_of(self.model).figure(self)
 
+    @task("Writing the report")
     def report(self, path: str | PathLike[str]) -> Path:
         """Write a self-contained HTML report."""
         from tailwright.reports.html import write_fit_report

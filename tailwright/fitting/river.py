@@ -13,6 +13,7 @@ from tailwright.fitting.result import Fit
 from tailwright.fitting.river_checks import disagreements, ratio_doubts, simple_tests
 from tailwright.models.river.answers import exceedance, named
 from tailwright.models.river.model import River
+from tailwright.progress import task
 from tailwright.seeds import generator_for
 
 if TYPE_CHECKING:
@@ -96,6 +97,7 @@ class RiverFit(Fit):
         return self._simple_tests.copy()
 
     @cached_property
+    @task("Checking the fit")
     def doubts(self) -> list[str]:
         """Where the simple tests disagree with the model, or the data with a constant ratio."""
         if not self.reliable:
@@ -115,6 +117,7 @@ class RiverFit(Fit):
             )
         return kind if criterion == "dic" else "conditional"
 
+    @task("Drawing")
     def plot(self, series: str | None = None) -> "Figure":
         """The samples with the latent bands, and the reduction. A joint fit shows a forest, or the series named."""
         from tailwright.reports.river import figures

@@ -9,6 +9,7 @@ from tailwright.diagnostics.quadrature import log_sum
 from tailwright.errors import DataError
 from tailwright.fitting.posterior import evenly, merge_chains
 from tailwright.models.contract import Case, Draws
+from tailwright.progress import task
 from tailwright.seeds import generator_for
 from tailwright.threads import in_threads
 
@@ -55,13 +56,15 @@ def _filtered(fit: "Fit", centre: Draws) -> tuple[np.ndarray, np.ndarray, float]
     count = min(max(DRAWS_TIMES_READINGS // len(case.inputs["value"]), FEWEST_DRAWS), MOST_DRAWS)
     draws = evenly(fit.variables, count if case.latent else 2 * MOST_DRAWS)
 
-    def terms(draw: Draws, own: np.random.Generator) -> np.ndarray:
-        return particles.one_step_ahead(case, draw, guide, PARTICLES, own)[particles.TERM]
+    runs = [list(each(draws)), list(each(centre)) * RUNS_AT_MEAN]
+    with task("Running the particle filter", sum(map(len, runs))) as progress:
 
-    values, repeats = (
-        np.array(in_threads(terms, own, rng.spawn(len(own))))
-        for own in (list(each(draws)), list(each(centre)) * RUNS_AT_MEAN)
-    )
+        def terms(draw: Draws, own: np.random.Generator) -> np.ndarray:
+            result = particles.one_step_ahead(case, draw, guide, PARTICLES, own)[particles.TERM]
+            progress.advance()
+            return result
+
+        values, repeats = (np.array(in_threads(terms, own, rng.spawn(len(own)))) for own in runs)
     # A particle filter is unbiased for the likelihood, and so a little low for its log. The repeats show by how much.
     totals = repeats.sum(axis=1)
     bias = (log_sum(totals, axis=0) - np.log(RUNS_AT_MEAN) - totals.mean()) / repeats.shape[1]

@@ -40,7 +40,10 @@ def branches(
         yield np.arange(rows), term
         return
     for number, pattern in enumerate(patterns.T):
-        yield np.flatnonzero(which == number), _with_switches_set(term, dict(zip(settings, pattern, strict=True)))
+        yield (
+            np.flatnonzero(which == number),
+            _with_switches_set(term, dict(zip(settings, pattern, strict=True))),
+        )
 
 
 def _is_switch(op: object) -> bool:

@@ -21,6 +21,7 @@ from tailwright.fitting.kinds import make_batch, make_fit
 from tailwright.fitting.posterior import Posterior
 from tailwright.fitting.result import Fit
 from tailwright.models.contract import Case, Findings, Model
+from tailwright.progress import task
 
 FORMAT_VERSION = 1
 VERSION_ATTRIBUTE = "tailwright_format"
@@ -88,6 +89,7 @@ def to_bytes(manifest: Any) -> bytes:
     return json.dumps(manifest, default=np.generic.item).encode()
 
 
+@task("Saving")
 def save(result: Fit | Batch, path: Path) -> Path:
     if isinstance(result, Batch):
         top, items = (

@@ -1,6 +1,7 @@
 """Treatment contrasts, with the plate or sample as the unit of replication."""
 
 from collections.abc import Sequence
+from itertools import product
 
 import pandas as pd
 
@@ -10,11 +11,13 @@ from tailwright.analyses.contrasts.effects import estimate_effect
 from tailwright.analyses.contrasts.result import Contrast
 from tailwright.analyses.indices.result import PlateIndices
 from tailwright.fitting.growth import GrowthBatch
+from tailwright.progress import task, tracked
 from tailwright.seeds import settle_seed
 
 INDICES = ("awcd", "richness", "shannon")
 
 
+@task("Comparing the treatments")
 def contrast(
     result: GrowthBatch | PlateIndices,
     compare: str,
@@ -66,10 +69,10 @@ def contrast(
         design = read_design(result.plates[["plate"]], data, compare, unit=unit, reference=reference)
         measured = {name: measures.measure_index(result, name, at) for name in named or INDICES}
     seed = settle_seed(result.seed if seed is None else seed)
+    comparisons = list(product(design.treatments[1:], measured.items()))
     effects = [
         estimate_effect(design, measure, name, treatment, seed)
-        for treatment in design.treatments[1:]
-        for name, measure in measured.items()
+        for treatment, (name, measure) in tracked(comparisons, "Comparing the treatments")
     ]
     remarks = [*design.notes, *dict.fromkeys(note for measure in measured.values() for note in measure.notes)]
     return Contrast(design, effects, remarks, result.notes, seed)

@@ -14,6 +14,7 @@ from tailwright.analyses.regression.posterior import Jackknife, hidden_spread
 from tailwright.analyses.regression.rows import require_least_squares
 from tailwright.columns.naming import join_words
 from tailwright.errors import DataError
+from tailwright.progress import task, tracked
 from tailwright.seeds import settle_seed
 
 OPTIONS = {
@@ -23,6 +24,7 @@ OPTIONS = {
 }
 
 
+@task("Correcting for dilution")
 def correct_dilution(
     formula: str,
     data: pd.DataFrame,
@@ -107,7 +109,9 @@ def _estimate(measurements: Measurements, method: str, seed: int) -> Dilution:
         )
 
     groups = split_rows(len(rows.y), 1_000 if len(rows.names) <= 100 else 200, rng)
-    jackknife = Jackknife(whole, [estimator.statistics(left_out) for left_out in groups])
+    jackknife = Jackknife(
+        whole, [estimator.statistics(left_out) for left_out in tracked(groups, "Refitting")]
+    )
     hidden = np.zeros_like(whole["paths"])
     residuals = rows.y / estimator.scales[-1] - rows.x[:, measurements.noisy] @ (
         slopes / estimator.scales[:-1]

@@ -11,11 +11,13 @@ from tailwright.analyses.indices.result import PlateIndices
 from tailwright.analyses.indices.wells import Plate, arrange_plates
 from tailwright.errors import DataError
 from tailwright.fitting.posterior import check_level
+from tailwright.progress import task, tracked
 from tailwright.seeds import generator_for, settle_seed
 
 BLOCK_ELEMENTS = 300_000
 
 
+@task("Computing the indices")
 def plate_indices(
     data: pd.DataFrame,
     controls: str | list[str] | None = None,
@@ -62,7 +64,9 @@ def plate_indices(
 def _tabulate(
     plates: list[Plate], threshold: float, replicated: bool, seed: int, level: float
 ) -> tuple[pd.DataFrame, pd.DataFrame]:
-    tables, colours = zip(*map(_Bootstrap(threshold, level, replicated, seed).run, plates), strict=True)
+    bootstrap = _Bootstrap(threshold, level, replicated, seed)
+    results = [bootstrap.run(plate) for plate in tracked(plates, "Resampling the plates")]
+    tables, colours = zip(*results, strict=True)
     return pd.concat(tables, ignore_index=True), pd.concat(colours, ignore_index=True)
 
 

@@ -1,8 +1,6 @@
 """`redress`."""
 
-from collections.abc import Iterator
 from dataclasses import replace
-from itertools import count
 
 import numpy as np
 import pandas as pd
@@ -17,7 +15,7 @@ from tailwright.analyses.redress.validation import FOLDS, cross_validate
 from tailwright.analyses.regression.moments import split_rows
 from tailwright.analyses.regression.rows import read_rows, require_least_squares
 from tailwright.errors import DataError
-from tailwright.progress import progress_bar, shows_progress
+from tailwright.progress import task
 from tailwright.seeds import settle_seed
 
 
@@ -59,33 +57,25 @@ def redress(
     settings = Settings(bound, model, correlation, alpha, gamma, exact, out_of_fold)
     seed = settle_seed(seed)
     rng = np.random.default_rng(seed)
-    rows = read_rows(formula, data)
-    settings.check_size(len(rows.y))
-    if model == "ols":
-        require_least_squares(rows.x, rows.names)
-    learner = choose_learner(rows.x, rows.y, settings, rng)
-    problem = Problem(rows.x, rows.y, learner, settings)
-    whole = Solution(problem)
-    if not follows_outcome(whole.curve):
-        raise DataError(
-            f"R² is zero{' out of fold' * out_of_fold}: the predictions do not follow {rows.outcome}, "
-            "so no factor can redress them. Use other predictors."
-        )
+    with task("Redressing", shown=progress):
+        rows = read_rows(formula, data)
+        settings.check_size(len(rows.y))
+        if model == "ols":
+            require_least_squares(rows.x, rows.names)
+        learner = choose_learner(rows.x, rows.y, settings, rng)
+        problem = Problem(rows.x, rows.y, learner, settings)
+        whole = Solution(problem)
+        if not follows_outcome(whole.curve):
+            raise DataError(
+                f"R² is zero{' out of fold' * out_of_fold}: the predictions do not follow {rows.outcome}, "
+                "so no factor can redress them. Use other predictors."
+            )
 
-    folds, groups = (split_rows(len(rows.y), parts, rng) for parts in (FOLDS, group_count(problem)))
-    with progress_bar("Refitting", len(folds) + len(groups), "fits", shows_progress(progress)) as report:
-        done = count(1)
-
-        def tracked(parts: list[np.ndarray]) -> Iterator[np.ndarray]:
-            for part in parts:
-                yield part
-                if report:
-                    report(next(done))
-
-        trade_off, held_out_r = cross_validate(whole, tracked(folds))
-        posterior = find_posterior(rows, whole, tracked(groups), rng)
-
-    factor, coefficients = whole.redressed(bound)
+        folds, groups = (split_rows(len(rows.y), parts, rng) for parts in (FOLDS, group_count(problem)))
+        with task("Refitting", len(folds) + len(groups)) as refits:
+            trade_off, held_out_r = cross_validate(whole, refits.over(folds))
+            posterior = find_posterior(rows, whole, refits.over(groups), rng)
+        factor, coefficients = whole.redressed(bound)
     return Redress(
         rows=rows,
         settings=replace(settings, alpha=learner.alpha or None, gamma=learner.gamma or None),

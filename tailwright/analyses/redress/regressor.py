@@ -12,6 +12,7 @@ from sklearn.utils.validation import assert_all_finite, check_is_fitted, column_
 
 from tailwright.analyses.redress.factor import CURVES, check_bound, factor_for, follows_outcome
 from tailwright.errors import DataError
+from tailwright.progress import task
 
 
 class RedressRegressor(MetaEstimatorMixin, RegressorMixin, BaseEstimator):
@@ -49,6 +50,7 @@ class RedressRegressor(MetaEstimatorMixin, RegressorMixin, BaseEstimator):
         self.cv = cv
         self.n_jobs = n_jobs
 
+    @task("Redressing")
     def fit(self, X: Any, y: Any, groups: Any = None) -> "RedressRegressor":
         """`groups` are for a splitter that keeps related rows together, such as `GroupKFold`."""
         check_bound(self.bound, self.correlation)

@@ -22,12 +22,11 @@ from tailwright.analyses.sources.steps import find_steps
 from tailwright.analyses.sources.survey import Survey, read_survey
 from tailwright.columns.naming import join_words, quote
 from tailwright.errors import DataError
-from tailwright.progress import progress_bar, shows_progress
+from tailwright.progress import task
 from tailwright.seeds import settle_seed
 
 REPEATS = 5
 ONE_SPLIT_ROWS = 20_000  # from here on, the choice of split hardly matters
-QUICK_ROWS = 5000  # too quick for a progress bar
 
 
 def compare_sources(
@@ -110,7 +109,7 @@ def compare_sources(
     full = bool(
         counts or shuffle or blocks or settings.over or scale != "outcome" or isinstance(learner, Mapping)
     )
-    with threadpool_limits(1):
+    with threadpool_limits(1), task("Comparing the sources", shown=progress):
         return _compare(survey, make_features(survey, settings.over), learner, source_learner, settings, full)
 
 
@@ -132,17 +131,13 @@ def _compare(
         draw_splits(survey, settings.folds, settings.stream("split", number))
         for number in range(settings.repeats + 1)
     )
-    slow = len(survey) > QUICK_ROWS or not isinstance(learner, str) or settings.progress is True
-    with progress_bar(
-        "Cross-fitting", 2 * len(splits), "splits", slow and shows_progress(settings.progress)
-    ) as report:
+    with task("Cross-fitting", 2 * len(splits)) as progress:
         choices, predictions = [], []
         for asked, target in ((source_learner, source), ("auto" if own else learner, outcome)):
             choices.append(choose(asked, features, target, trial, seed))
             for split in splits:
                 predictions.append(cross_fit(choices[-1].adjuster(len(survey)), features, target, split))
-                if report:
-                    report(len(predictions))
+                progress.advance()
     headline = measure(survey, predictions[: len(splits)], predictions[len(splits) :], settings.folds)
     first, second = [choose(asked, features, outcome, trial, seed) for asked in own] or [choices[1]] * 2
     return SourceComparison(

@@ -22,10 +22,12 @@ from tailwright.data.plates.readings import join_blocks, read_cells
 from tailwright.data.plates.selection import select_blocks
 from tailwright.data.plates.sheets import find_files, load_sheets
 from tailwright.data.tables import check_marks
+from tailwright.progress import task
 
 type PathName = str | os.PathLike[str]
 
 
+@task("Reading the plates")
 def read_plates(
     paths: PathName | Sequence[PathName],
     *,

@@ -9,10 +9,12 @@ from tailwright.diagnostics.residuals.scores import SIMULATIONS, from_simulation
 from tailwright.errors import DataError
 from tailwright.fitting.residuals.result import MIN_ROWS, Residuals
 from tailwright.fitting.residuals.rows import Rows
+from tailwright.progress import task
 
 MIN_SIMULATIONS = 20
 
 
+@task("Computing residuals")
 def residuals(observed: Any, simulated: Any, *, predicted: Any = None, seed: int = 0) -> Residuals:
     """Where each observation falls among its simulations: uniform on (0, 1) if the model is right.
 

@@ -15,6 +15,7 @@ from tailwright.fitting.residuals.river import RiverSource
 from tailwright.fitting.residuals.source import Source
 from tailwright.models import Proportion, River
 from tailwright.models.growth import GrowthCurve
+from tailwright.progress import task
 from tailwright.seeds import generator_for
 
 if TYPE_CHECKING:
@@ -33,6 +34,7 @@ def source_of(fit: "Fit", variable: str | None = None) -> Source:
     return GrowthSource(fit) if isinstance(fit.model, GrowthCurve) else ProportionSource(fit)
 
 
+@task("Computing residuals")
 def residuals_of(fit: "Fit", kind: str | None, seed: int, variable: str | None) -> Residuals:
     fit.require_reliable()
     source = source_of(fit, variable)

@@ -15,6 +15,7 @@ from tailwright.diagnostics.residuals.scores import Scores, from_simulations
 from tailwright.diagnostics.residuals.simulated import any_statistic
 from tailwright.errors import DataError
 from tailwright.fitting.residuals.rows import Rows, Simulator
+from tailwright.progress import task
 from tailwright.reports.residuals import words
 
 if TYPE_CHECKING:
@@ -62,6 +63,7 @@ class Residuals:
         return frame[frame.pop("outlier")]
 
     @cached_property
+    @task("Testing the residuals")
     def outcomes(self) -> list[Outcome]:
         """The results of the default tests."""
         outcomes = list(default_tests(self.scores))
@@ -89,6 +91,7 @@ class Residuals:
             return "ok"
         return "slight departure" if all(outcome.slight for outcome in self.departures) else "misfit"
 
+    @task("Testing the residuals")
     def tests(
         self,
         *,
@@ -177,6 +180,7 @@ class Residuals:
                 raise DataError(f"The statistic {name} must give one finite number for every data set.")
             yield any_statistic(name, results[0], results[1:])
 
+    @task("Testing the residuals")
     def aggregate(self, by: Any) -> "Residuals":
         """One residual for each group's total. This shows misfit that single counts or yes/no outcomes hide."""
         name, codes, levels = self.rows.categories(by, "group")
@@ -211,6 +215,7 @@ class Residuals:
 
         return calibrate(self, replicates, inner, self.seed if seed is None else seed, workers, progress)
 
+    @task("Drawing")
     def plot(self, *, against: Any = None, by: Any = None, time: Any = None, series: Any = None) -> "Figure":
         """A QQ plot and the residuals against the prediction; or else a panel for each column given."""
         from tailwright.reports.residuals import figures

@@ -11,9 +11,9 @@ import pandas as pd
 from tailwright.errors import DataError
 from tailwright.graphs import fingerprint
 from tailwright.models.contract import Case, Draws, Findings
-from tailwright.models.priors import NamedPrior
 from tailwright.models.custom.graph import examine, input_name, make_graph, observed_columns
 from tailwright.models.custom.table import Table
+from tailwright.models.priors import NamedPrior
 from tailwright.models.pymc_model import NO_GRAPH, dims_of, lines_of, named_elements
 
 if TYPE_CHECKING:

@@ -8,13 +8,13 @@ import numpy as np
 
 from tailwright.models.contract import Case, Draws
 from tailwright.models.priors import NamedPrior, Prior
-from tailwright.models.proportion.predictor import without_levels
 from tailwright.models.proportion.predictor import (
     DEFAULT_CORRELATION,
     DEFAULT_SD,
     INTERCEPT,
     SLOPE_SCALES,
     qualified,
+    without_levels,
 )
 
 if TYPE_CHECKING:

@@ -12,7 +12,15 @@ from tailwright.models.contract import Case, Draws, Findings
 from tailwright.models.formulas.design import Encoder
 from tailwright.models.formulas.formula import Formula, Variable, coefficient_name, parse_formula, term_name
 from tailwright.models.formulas.rows import read_table_for
-from tailwright.models.priors import NamedPrior, Prior, Replaceable, add_prior, check_priors, prior_inputs, suggest
+from tailwright.models.priors import (
+    NamedPrior,
+    Prior,
+    Replaceable,
+    add_prior,
+    check_priors,
+    prior_inputs,
+    suggest,
+)
 from tailwright.models.proportion import answers, pilot
 from tailwright.models.proportion.families import FAMILIES, Family
 from tailwright.models.proportion.prediction import Predictions
