@@ -1,5 +1,7 @@
 """Prior predictive checks, prior sensitivity and simulation-based calibration."""
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import pymc as pm
@@ -8,6 +10,7 @@ from scipy import stats
 
 import tailwright as tw
 from tailwright.analyses import calibration
+from tailwright.checks import Attempt, Check
 
 
 def level(data):
@@ -109,3 +112,47 @@ def test_simulated_sets_that_are_all_zeros_are_counted_and_left_out():
     result = tw.calibrate(tw.Proportion("cover ~ 1"), data, sets=60, method="importance", seed=1, workers=1)
     assert result.lost[calibration.UNFITTABLE] and len(result.ranks) + sum(result.lost.values()) == 60
     assert "zero: Intercept" in result.ranks
+
+
+def with_faults(monkeypatch, share, fault):
+    """Make that share of 40 fits raise `fault` or, if it is None, fail their checks."""
+    fit_case, calls = calibration.fit_case, iter(range(40))
+
+    def faulty(*parts):
+        if next(calls) >= 40 * share:
+            return fit_case(*parts)
+        if fault:
+            raise fault
+        return replace(
+            fit_case(*parts), attempts=[Attempt("nuts", "", (Check("R-hat", 2, False, "≤ 1.01"),))]
+        )
+
+    monkeypatch.setattr(calibration, "fit_case", faulty)
+    return tw.calibrate(tw.Custom(level), FRAME, sets=40, seed=1, workers=1)
+
+
+@pytest.mark.parametrize(
+    ("share", "kind"), [(0.7, tw.DataError), (0.7, tw.SamplingError), (0.7, KeyError), (0.02, KeyError)]
+)
+def test_an_error_in_most_fits_and_any_bug_are_raised(monkeypatch, share, kind):
+    with pytest.raises(kind, match="the cause"):
+        with_faults(monkeypatch, share, kind("the cause"))
+
+
+@pytest.mark.parametrize(("share", "fault"), [(0.3, tw.DataError("the cause")), (0.6, None)])
+def test_a_remnant_gets_no_verdict(monkeypatch, tmp_path, share, fault):
+    result = with_faults(monkeypatch, share, fault)
+    assert not result.reliable and result.summary()["verdict"].tolist() == ["no verdict"]
+    assert len(result.ranks) == 40 - 40 * share
+    for shown in (repr(result), result.report(tmp_path / "calibration.html").read_text(encoding="utf-8")):
+        assert "No verdict" in shown and "Calibrated" not in shown
+        assert ("the cause" in shown) == bool(fault)
+
+
+def test_a_verdict_shows_rare_errors_and_says_which_data_sets_it_speaks_for(monkeypatch):
+    with monkeypatch.context() as patch:
+        rare = with_faults(patch, 0.05, tw.SamplingError("the cause"))
+    assert rare.verdict.startswith("Calibrated:") and "the cause" in repr(rare)
+    assert with_faults(monkeypatch, 0.25, None).verdict.startswith("Calibrated on the 30 of 40")
+    beyond_floats = [replace(rare, lost={calibration.EXTREME: count}, errors={}) for count in (60, 200)]
+    assert [own.reliable for own in beyond_floats] == [True, False]

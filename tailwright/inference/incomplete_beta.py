@@ -12,6 +12,7 @@ from tailwright.inference.special import exp, gammaln, log, log1p
 MANY = 2000  # elements
 # Beyond these, rounding in the logarithms of the leading factor grows past 1e-11.
 LEAST_SHAPE, MOST_SHAPE = 0.1, 200.0
+TINY = 1e-280  # smaller numbers risk underflow
 IN_STEP, MOST_TERMS, TOLERANCE = 128, 60, 1e-14
 
 
@@ -73,6 +74,7 @@ def _fill_block(a: np.ndarray, b: np.ndarray, x: np.ndarray, out: np.ndarray) ->
 
     for i in range(count):
         value = leading[i] * fraction[i] / p[i]
-        is_usual = (min(a[i], b[i]) >= LEAST_SHAPE) & (max(a[i], b[i]) <= MOST_SHAPE) & (leading[i] > 1e-280)
+        is_usual = (min(a[i], b[i]) >= LEAST_SHAPE) & (max(a[i], b[i]) <= MOST_SHAPE)
+        is_usual &= (leading[i] > TINY) & (x[i] > TINY)
         is_above = x[i] * (a[i] + b[i] + 2) > a[i] + 1
         out[i] = (1 - value if is_above else value) if is_usual & (change[i] <= 0) else np.nan
