@@ -74,7 +74,9 @@ def test_names_from_the_summary():
     assert_same_shape(log_prior(cover, ["side"]), log_prior(cover, ["side[north]", "side[west]"]))
     for name in draws:
         assert np.ptp(log_prior(cover, [name])) > 0
-    with pytest.raises(tw.DataError, match="'lag' has no proper prior of its own. The priors are on height"):
+    with pytest.raises(
+        tw.DataError, match=r"'lag' has no proper prior of its own\. The priors are on height"
+    ):
         log_prior(drawn_from_priors(*BUILT_IN["richards"]), ["lag"])
 
 

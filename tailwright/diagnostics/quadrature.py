@@ -7,7 +7,7 @@ Any draw whose mode is not found goes back to the grid.
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, partial
 from itertools import product
 from math import inf
 from typing import Protocol
@@ -78,7 +78,7 @@ RULES = {
         _hermite(3, 5, 7, 9) + _grids(15, 19, 25, span=12) + _grids(33, 45, span=inf),
         _wide_grids(33, 45, 91),
     ),
-    3: (_hermite(3, 5, 7, 9) + _grids(15, 19, span=12), _wide_grids(15, 19, 27)),
+    3: (_hermite(3, 5, 7, 9) + _grids(15, 19, span=12) + _grids(19, span=inf), _wide_grids(15, 19, 27)),
     4: (_hermite(3, 5, 7), _wide_grids(9, 11, span=5)),
 }
 RULES_BEYOND = (_hermite(3), _wide_grids(5, 6, span=5))
@@ -143,14 +143,12 @@ def _apply_chosen(integrals: Integrals, chosen: np.ndarray) -> np.ndarray:
     costs = {rule: int(integrals.rows[own].sum()) * rule.count**size for rule, own in members.items()}
     result = np.empty((groups, draws))
     with task(LABEL, draws * sum(costs.values())) as progress:
+
+        def advance(rule: Rule, done: int) -> None:
+            progress.advance(done * costs[rule])
+
         for rule, own in members.items():
-            result[own] = _apply(
-                integrals,
-                rule,
-                own,
-                np.arange(draws),
-                lambda done, cost=costs[rule]: progress.advance(done * cost),
-            )
+            result[own] = _apply(integrals, rule, own, np.arange(draws), partial(advance, rule))
     return result
 
 
@@ -161,7 +159,7 @@ def _apply(
     draws: np.ndarray,
     advance: Callable[[int], object] = lambda draws: None,
 ) -> np.ndarray:
-    """(group, draw). Gauss–Hermite gives NaN where the mode was not found."""
+    """(group, draw). Gauss–Hermite gives NaN where the mode was not found. `advance` is told of finished draws."""
     size, rows = integrals.start.shape[2], max(int(integrals.rows[groups].sum()), len(groups))
     widest = min(BLOCK // (3 * rows), MOST_TERMS // (len(groups) * rule.count**size))
     for_draws, width = integrals.select(groups), int(np.clip(widest, 1, len(draws)))

@@ -15,6 +15,7 @@ from pytensor.graph.traversal import ancestors
 from tailwright.errors import DataError
 from tailwright.fitting.posterior import compile_model
 from tailwright.inference.program import Program
+from tailwright.models.contract import Draws
 from tailwright.models.priors import Prior, suggest
 
 if TYPE_CHECKING:
@@ -28,6 +29,9 @@ class Term:
     variable: str
     index: tuple[int, ...] = ()
     prior: Prior | None = None
+
+    def of(self, draws: Draws) -> np.ndarray:
+        return np.moveaxis(draws[self.variable], 0, -1)[self.index].astype(float)
 
 
 def log_prior(fit: "Fit", names: Sequence[str] | None) -> np.ndarray:
@@ -104,7 +108,7 @@ class _Priors:
             *(Term(own, index) for own in self.proper for index in np.ndindex(self.draws[own].shape[1:])),
         ]
         for term in candidates:
-            values = self.draws[term.variable][:, *term.index].astype(float)
+            values = term.of(self.draws)
             steps = np.diff(values[distinct])
             is_monotone = len(steps) and ((steps > 0).all() or (steps < 0).all())
             # With few distinct values, such as 0 and 1, any unknown could be in order by chance.
@@ -124,7 +128,7 @@ class _Priors:
             if term.prior:
                 value = pt.vector(dtype="float64")
                 logp = pm.logp(getattr(pm, term.prior.family).dist(**dict(term.prior.parameters)), value)
-                total += Program([value], [logp]).bind({})(self.draws[term.variable][:, *term.index])[0]
+                total += Program([value], [logp]).bind({})(term.of(self.draws))[0]
         for name in dict.fromkeys(term.variable for term in terms if not term.prior):
             values = self._log_density(self.graph[name])
             chosen = np.zeros(values.shape[1:], bool)
