@@ -101,7 +101,9 @@ def _own_bar(label: str, shown: bool, **options: Any) -> Iterator[Any]:
 
         if _open.line:
             _open.line.write("")
-        with tqdm(desc=label, file=_stream(), leave=False, **options) as bar:
+        # Left to itself, tqdm draws nothing on a terminal that reports no size.
+        columns, rows = shutil.get_terminal_size()
+        with tqdm(desc=label, file=_stream(), leave=False, ncols=columns - 1, nrows=rows, **options) as bar:
             yield bar
 
 
