@@ -13,8 +13,9 @@ from tailwright.diagnostics.quadrature import LogIntegrand
 from tailwright.errors import DataError
 from tailwright.fitting.group_sums import Piece, Selection, sum_by_group
 from tailwright.fitting.row_graphs import RowGraph, branches
+from tailwright.inference.batched import BoundBatched
 from tailwright.inference.density import Density
-from tailwright.inference.program import BoundProgram
+from tailwright.inference.named_dims import in_order_of, without_dims
 
 MOST_EFFECTS = 6
 CHECKED_DRAWS = 3
@@ -67,7 +68,7 @@ class GroupIntegrals:
         return lambda white: np.full((len(white), 1, 1), np.log(self.spread).sum())
 
     def _evaluate_whole(
-        self, program: BoundProgram, rows: int, selection: Selection, draws: np.ndarray
+        self, program: BoundBatched, rows: int, selection: Selection, draws: np.ndarray
     ) -> LogIntegrand:
         """The plain way, which suits any graph: evaluate every row at each node, and keep the rows wanted."""
 
@@ -116,11 +117,13 @@ class GroupIntegrals:
     def _quicker(self, rv: Variable, whole: Piece) -> list[Piece] | None:
         """The same term as `RowGraph`s, or None unless they give what the whole graph does."""
         compiled, data = self.density.compiled, self.density.data
-        effects, pieces = [compiled.values[i] for i in self.own], []
+        pieces = []
         try:
             [term] = compiled.model.logp([rv], sum=False)
-            for rows, branch in branches(term, compiled.values, data, len(whole.index)):
-                graph = RowGraph(branch, compiled.values, effects, data, whole.index, rows)
+            values, [term] = without_dims(compiled.values, [in_order_of(rv, term)])
+            effects = [values[i] for i in self.own]
+            for rows, branch in branches(term, values, data, len(whole.index)):
+                graph = RowGraph(branch, values, effects, data, whole.index, rows)
                 pieces.append(Piece(whole.index[rows], partial(self._evaluate_rows, graph)))
             return pieces if self._agree(pieces, whole) else None
         except Exception:  # a graph with its lengths written in, or one that PyTensor cannot vectorise twice

@@ -8,12 +8,15 @@ import numpy as np
 import pymc as pm
 import pytensor.tensor as pt
 from pymc.distributions.continuous import FlatRV, HalfFlatRV
-from pytensor.graph import clone_replace, rewrite_graph, vectorize_graph
+from pytensor.graph import clone_replace
 from pytensor.graph.basic import Variable
 from pytensor.graph.traversal import ancestors
 
 from tailwright.errors import DataError
 from tailwright.fitting.posterior import compile_model
+from tailwright.inference.batched import Batched
+from tailwright.inference.named_dims import in_order_of, without_dims
+from tailwright.inference.predictive import without_checks
 from tailwright.inference.program import Program
 from tailwright.models.contract import Draws
 from tailwright.models.priors import Prior, suggest
@@ -146,10 +149,7 @@ class _Priors:
         used = set(ancestors(rv.owner.inputs, blockers=graph.basic_RVs))
         values = {own: own.type() for own in graph.free_RVs if own in used or own is rv}
         observed = {own: graph.rvs_to_values[own] for own in graph.observed_RVs}
-        logp = clone_replace(pm.logp(rv, values[rv], warn_rvs=False), values | observed)
-        logp = rewrite_graph(logp, include=["local_remove_check_parameter"], clone=True)
-        batches = {
-            value: pt.tensor(shape=(None, *value.type.shape), dtype=value.dtype) for value in values.values()
-        }
-        program = Program(list(batches.values()), [vectorize_graph(logp, batches)])
-        return program.bind(self.fit.case.inputs)(*(self.draws[own.name] for own in values))[0]
+        logp = clone_replace(in_order_of(rv, pm.logp(rv, values[rv], warn_rvs=False)), values | observed)
+        inputs, terms = without_dims(list(values.values()), [logp])
+        log_density = Batched(inputs, without_checks(terms)).bind(self.fit.case.inputs)
+        return log_density(*(self.draws[own.name] for own in values))[0]

@@ -1,14 +1,16 @@
 """Fit one prepared case: the single path that `fit`, `fit_each` and every worker take."""
 
 from collections.abc import Hashable, Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from tailwright.checks import Attempt, SamplingError
 from tailwright.diagnostics.convergence import is_hopeless, judge
+from tailwright.fitting.fingerprints import is_built_in
 from tailwright.fitting.impossible import refuse_impossible_values
+from tailwright.graphs import fingerprint, is_identified
 from tailwright.inference.options import Options
 from tailwright.models.contract import Case, Draws, Findings, Model
 
@@ -62,18 +64,43 @@ def intervals(draws: np.ndarray, level: float) -> np.ndarray:
 
 
 def compile_model(model: Model, case: Case) -> "CompiledModel":
+    from tailwright.graphs.pytensor_caches import forget_earlier_ops
     from tailwright.inference.density import CompiledModel
 
-    structure = model.structure(case)
-    compiled = _compiled.pop(structure, None) or CompiledModel(model.build(case), structure is not None)
-    if structure is not None:
-        _compiled[structure] = compiled
-        if len(_compiled) > MAX_COMPILED:
-            del _compiled[next(iter(_compiled))]
+    noted, is_ours = case.facts.get("graph"), is_built_in(model, case)
+    if not is_ours:
+        forget_earlier_ops()
+    if model.structure(case) is None:
+        return CompiledModel(model.build(case))
+    key = _key(model, case, noted)
+    if key not in _compiled or not (noted or is_ours):
+        graph = model.build(case)
+        # The user's code may have changed since the case was prepared, so the key is of what it builds now.
+        if not is_ours and (noted is None or is_identified(noted)):
+            key = _key(model, case, fingerprint(graph, case.inputs))
+        if key not in _compiled:
+            _compiled[key] = CompiledModel(graph, True)
+    compiled = _compiled[key] = _compiled.pop(key)  # the latest used goes last
+    if len(_compiled) > MAX_COMPILED:
+        del _compiled[next(iter(_compiled))]
     return compiled
 
 
+def has_changed(model: Model, case: Case) -> bool:
+    """Whether the model now builds another graph than when the case was prepared, as it may in a worker."""
+    if "graph" not in case.facts or model.structure(case) is None:
+        return False
+    return compile_model(model, case) is not _compiled.get(_key(model, case, case.facts["graph"]))
+
+
+def _key(model: Model, case: Case, digest: str | None) -> Hashable:
+    import pytensor
+
+    return model.structure(case), digest, pytensor.config.floatX
+
+
 def fit_case(model: Model, case: Case, options: Options, rng: np.random.Generator) -> Posterior:
+    from tailwright.fitting.culprits import with_culprits
     from tailwright.inference.density import Density
     from tailwright.inference.escalation import find_posterior
 
@@ -94,15 +121,8 @@ def fit_case(model: Model, case: Case, options: Options, rng: np.random.Generato
         if "logp" in sample.sample_stats
         else density.logp(sample.points[0, :1].T)[0]
     )
-    if not any(attempt.passed for attempt in attempts):
-        from tailwright.fitting.culprits import find_culprits
-
-        def quantities_at(points: np.ndarray) -> Draws:
-            return model.quantities(case, merge_chains(density.constrain(points.T[None], case.latent)))
-
-        culprits = find_culprits(sample, model.quantities(case, merge_chains(variables)), quantities_at)
-        last = max(number for number, attempt in enumerate(attempts) if not attempt.error)
-        attempts[last] = replace(attempts[last], culprits=culprits)
+    if not attempts[-1].passed:
+        attempts = with_culprits(attempts, sample, model, case, density, merge_chains(variables))
     summary = summarise(model, case, variables)
     return Posterior(variables, sample.sample_stats, attempts, **summary, latent=latent, witness=float(logp))
 

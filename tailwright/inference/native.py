@@ -14,6 +14,7 @@ from typing import Any
 
 import numba
 import numpy as np
+import pymc as pm
 import pytensor
 import pytensor.tensor as pt
 from numba import types
@@ -24,7 +25,8 @@ from pytensor.graph.basic import Constant, Variable
 from pytensor.graph.traversal import toposort
 from pytensor.link.numba.cache import compile_numba_function_src
 
-from tailwright.graphs import graph_digest
+import tailwright.compiling  # noqa: F401 (it guards numba's cache, which holds this code)
+from tailwright.graphs import graph_digest, is_identified
 from tailwright.inference.program import Program
 
 type Shape = tuple[int | None, ...]
@@ -87,7 +89,7 @@ class NativeDensity:
             views.append(f"{variable.name} = carray(pointer(table[{start}]), ({shape}), np.{dtype})")
             start += 1 + variable.ndim
         source = WRAPPER.format(length=start, views="; ".join(views), names=", ".join(v.name for v in inputs))
-        key = _digest(logp, [source, values, shapes, [v.type for v in inputs]]) if keep else None
+        key = _cache_key(logp, [source, list(values), list(shapes), inputs]) if keep else None
 
         def compile_wrapper(**names: Any) -> Any:
             scope = {"__name__": __name__, "np": np, "carray": numba.carray, "pointer": _pointer, **names}
@@ -99,7 +101,7 @@ class NativeDensity:
                     no_cfunc_wrapper=True,
                 )
             function = compile_numba_function_src(source, "logp_and_gradient", scope, cache_key=key)
-            return numba.cfunc(SIGNATURE, cache=keep and pytensor.config.numba__cache)(function)
+            return numba.cfunc(SIGNATURE, cache=key is not None and pytensor.config.numba__cache)(function)
 
         self.function: Any = None
         with suppress(TypingError):
@@ -115,6 +117,13 @@ class NativeDensity:
         arrays = [np.array(result, variable.dtype, order="C") for result, variable in results]
         arrays.append(np.array([length for shape in shapes for length in shape], np.int64))
         return NativeData(np.array([n for a in arrays for n in (a.ctypes.data, *a.shape)], np.int64), arrays)
+
+    def logp(self, point: np.ndarray, data: NativeData) -> float:
+        """As nutpie would be given it. NaN if the code raises an error."""
+        point, gradient, logp = np.array(point, float), np.empty(len(point)), np.full(1, np.nan)
+        pointers = map(np.ctypeslib.as_ctypes, (point, gradient, logp))
+        self.function.ctypes(len(point), *pointers, data.table.ctypes.data)
+        return float(logp[0])
 
 
 def _data_frontier(logp: Variable, values: Sequence[Variable]) -> list[Variable]:
@@ -134,10 +143,11 @@ def _data_frontier(logp: Variable, values: Sequence[Variable]) -> list[Variable]
     return list(frontier)
 
 
-def _digest(logp: Variable, extras: Sequence[Any]) -> str:
-    names = ("native", "lowering", "simd", "special")
-    sources = [Path(__file__).with_stem(name).read_bytes() for name in names]
-    return graph_digest([logp], [extras, pytensor.__version__, sources])
+def _cache_key(logp: Variable, extras: Sequence[Any]) -> str | None:
+    sources = [path.read_bytes() for path in sorted(Path(__file__).parent.rglob("*.py"))]
+    software = [pytensor.__version__, pm.__version__, pytensor.config.floatX, sources]
+    digest = graph_digest([logp], [*extras, *software])
+    return digest if is_identified(digest) else None
 
 
 def _compile(
@@ -158,7 +168,7 @@ def _compile(
         for shape in shapes
     ]
     edges = list(accumulate(map(prod, sized), initial=0))
-    point = pt.vector(shape=(edges[-1] if isinstance(edges[-1], int) else None,))
+    point = pt.vector(dtype="float64", shape=(edges[-1] if isinstance(edges[-1], int) else None,))
     parts = {
         value: point[start:stop].reshape(shape).astype(value.dtype)
         for value, shape, start, stop in zip(values, sized, edges[:-1], edges[1:], strict=True)
