@@ -77,6 +77,8 @@ def study(correlated: bool, centred: bool) -> dict[str, Any]:
 
 
 if __name__ == "__main__":
-    rows = [study(*form) for form in product((False, True), repeat=2)]
-    show("Marginal DIC against a warm fit: censored Student-t errors, 12 groups, 288 rows", rows)
+    rows = []
+    for form in product((False, True), repeat=2):
+        rows.append(study(*form))
+        show("Marginal DIC against a warm fit: censored Student-t errors, 12 groups, 288 rows", rows)
     sys.exit(any(row["ratio"] > MOST_RATIO for row in rows))
