@@ -7,7 +7,7 @@ import numpy as np
 from tailwright.diagnostics.quadrature import log_sum
 from tailwright.numerals import formatted
 from tailwright.progress import task, tracked
-from tailwright.smoothing import pareto_smooth
+from tailwright.smoothing import max_pareto_k, pareto_smooth
 
 MAX_NUMERICAL_ERROR = 0.5
 BATCHES = 20
@@ -99,8 +99,9 @@ def loo(likelihood: LogLikelihood) -> Criterion:
         share = weights * np.exp(own - own.max())
         held_out[unit] = np.log(share.sum()) + own.max()
         influence += 2 * len(own) * (share / share.sum() - weights)
-    count = int((shapes > 0.7).sum())
-    doubts = [f"Pareto k is above 0.7 for {count} of {len(shapes)} {likelihood.unit}s"] * bool(count)
+    limit, doubts = max_pareto_k(len(values)), []
+    if count := int((shapes > limit).sum()):
+        doubts.append(f"Pareto k is above {limit:.2g} for {count} of {len(shapes)} {likelihood.unit}s")
     penalty = log_sum(values, axis=0) - np.log(len(values)) - held_out
     name = "leave-one-group-out deviance" if likelihood.kind == "marginal" else "leave-one-out deviance"
     return _criterion(name, likelihood, -2 * held_out, penalty, influence, doubts)
