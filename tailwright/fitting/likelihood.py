@@ -19,6 +19,7 @@ from tailwright.models.custom.graph import input_name
 from tailwright.models.growth import GrowthCurve
 from tailwright.models.priors import suggest
 from tailwright.models.proportion.prediction import Predictions
+from tailwright.progress import task
 from tailwright.seeds import generator_for
 
 if TYPE_CHECKING:
@@ -47,6 +48,7 @@ def data_digest(fit: "Fit") -> str:
     return hashlib.sha256(b"".join(array.tobytes() for array in arrays)).hexdigest()
 
 
+@task("Computing the likelihood")
 def log_likelihood(
     fit: "Fit", kind: str | None, group: str | None, estimator: str, new_effects: int
 ) -> LogLikelihood:
@@ -182,11 +184,9 @@ class _OfCustom(_Likelihood):
             raise ValueError("A custom model's effects are integrated out by quadrature alone.")
         case, (terms, points) = self.fit.case, self.terms_at_mean_and_points()
         index, names = case.inputs[input_name(factor)], case.facts["effects"][factor]
-        (values, error), (at_mean, mean_error) = (
-            quadrature.integrate(GroupIntegrals(self.density, names, index, own, points))
-            for own in (points, self.mean[:, None])
-        )
-        return index[self._terms(len(terms))[1]], values, at_mean[0], error + mean_error
+        integrals = GroupIntegrals(self.density, names, index, np.column_stack([points, self.mean]))
+        values, error = quadrature.integrate(integrals)
+        return index[self._terms(len(terms))[1]], values[:-1], values[-1], error
 
 
 class _OfGrowth(_Likelihood):

@@ -22,6 +22,7 @@ from tailwright.fitting.posterior import Posterior
 from tailwright.fitting.result import Fit
 from tailwright.models import own_subclasses
 from tailwright.models.contract import Case, Findings, Model
+from tailwright.progress import task
 
 FORMAT_VERSION = 1
 VERSION_ATTRIBUTE = "tailwright_format"
@@ -101,6 +102,7 @@ def _as_json(value: Any) -> Any:
     return value.item() if isinstance(value, np.generic) else type(value).__name__
 
 
+@task("Saving")
 def save(result: Fit | Batch, path: Path) -> Path:
     if isinstance(result, Batch):
         top, items = (

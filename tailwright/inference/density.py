@@ -39,7 +39,6 @@ class CompiledModel:
             raise ValueError("The model has no unknowns to estimate.")
         self.model, self.reusable, self.is_discrete = model, reusable, bool(model.discrete_value_vars)
         self.values = [model.rvs_to_values[rv] for rv in model.free_RVs]
-        self._log_priors: dict[tuple[Variable, ...], tuple[Batched, list[str]]] = {}
         # None stands for a length that the data set, so that one compilation serves every size.
         self._shapes: list[Shape] = [v.type.shape for v in self.values]
         if not reusable:
@@ -130,26 +129,6 @@ class CompiledModel:
     def prior(self) -> PriorDraws | None:
         """Unconstrained prior draws, or None where some prior cannot be drawn from."""
         return prior_draws(self.model)
-
-    def top_priors(self, leave_out: Collection[str]) -> tuple[Batched, list[str]]:
-        """The log density, on its own scale, of each variable whose prior depends on no other; and their names."""
-        free = set(self.model.free_RVs)
-        tops = tuple(
-            rv
-            for rv in self.model.free_RVs
-            if rv.name not in leave_out and free.isdisjoint(ancestors(rv.owner.inputs))
-        )
-        if tops not in self._log_priors:
-            self._log_priors[tops] = self._log_priors_of(tops)
-        return self._log_priors[tops]
-
-    def _log_priors_of(self, tops: Sequence[Variable]) -> tuple[Batched, list[str]]:
-        values = [rv.type() for rv in tops]
-        terms = [pm.logp(rv, value).sum() for rv, value in zip(tops, values, strict=True)]
-        values, terms = self._simplify(values, terms)
-        # A flat prior has nothing to scale.
-        kept = [i for i, term in enumerate(terms) if values[i] in ancestors([term])]
-        return Batched([values[i] for i in kept], [terms[i] for i in kept]), [tops[i].name for i in kept]
 
     @cached_property
     def initial(self) -> Program:

@@ -21,6 +21,7 @@ from pytensor.tensor.random.type import RandomType
 from pytensor.tensor.type import TensorType
 from pytensor.tensor.utils import import_func_from_string
 
+from tailwright.inference.incomplete_beta import betainc
 from tailwright.inference.special import gammaln_each
 
 type Call = Callable[..., Any]
@@ -66,6 +67,7 @@ FUNCTIONS: dict[type, Call] = {
     ps.Log1mexp: _log1mexp,
     ps.Sigmoid: _sigmoid,
     ps.Softplus: _softplus,
+    ps.math.BetaInc: betainc,
     ps.math.TriGamma: partial(scipy.special.polygamma, 1),
 }
 
