@@ -6,8 +6,10 @@ from typing import Any
 import pytensor.tensor as pt
 from pytensor.compile.ops import FromFunctionOp
 from pytensor.graph.basic import Apply, Variable
+from pytensor.graph.op import HasInnerGraph
 from pytensor.graph.replace import _vectorize_node
 from pytensor.graph.traversal import ancestors, toposort
+from pytensor.raise_op import CheckAndRaise
 from pytensor.tensor.blockwise import Blockwise
 from pytensor.tensor.shape import Shape, Shape_i, shape_tuple
 
@@ -48,8 +50,18 @@ def _is_unsuitable(node: Apply) -> bool:
     return is_loop and (_runs_python(node.op.core_op) or _may_be_ragged(node))
 
 
+def calls_python(outputs: Sequence[Variable]) -> bool:
+    """Whether any op, within scans too, runs Python even when the graph is compiled."""
+    return any(_runs_python(getattr(node.op, "core_op", node.op)) for node in toposort(outputs))
+
+
 def _runs_python(op: Any) -> bool:
-    return isinstance(op, FromFunctionOp) or not type(op).__module__.startswith("pytensor.")
+    if isinstance(op, HasInnerGraph):
+        return calls_python(op.inner_outputs)
+    is_compiled = isinstance(op, CheckAndRaise) or type(op).__module__.startswith(
+        ("pytensor.", "tailwright.")
+    )
+    return isinstance(op, FromFunctionOp) or not is_compiled
 
 
 def _may_be_ragged(node: Apply) -> bool:

@@ -3,12 +3,16 @@
 import ctypes
 import subprocess
 import sys
+import time
 
 import numpy as np
+import pymc as pm
+import pytensor.tensor as pt
 import pytest
 from arviz_stats.base import array_stats
 from hypothesis import given
 from hypothesis import strategies as st
+from pytensor.graph.op import Op
 from scipy import signal, special
 
 import tailwright as tw
@@ -94,6 +98,28 @@ import nutpie
         subprocess.check_output([sys.executable, "-c", script], text=True).split() for _ in range(2)
     )
     assert second == ["True", first[1], "False", "1"]
+
+
+def test_chains_never_enter_the_users_python_at_once():
+    inside, crowds = [], []
+
+    class Copy(Op):
+        itypes = otypes = (pt.dscalar,)
+
+        def perform(self, node, inputs, outputs):
+            inside.append(1)
+            time.sleep(1e-6)  # lets another thread run
+            crowds.append(len(inside))
+            inside.pop()
+            outputs[0][0] = inputs[0].copy()
+
+        def pullback(self, inputs, outputs, cotangents):
+            return cotangents
+
+    with pm.Model() as model:
+        pm.Normal("y", Copy()(pm.Normal("mean")), observed=[0.5, 1.5])
+    assert tw.fit(model, method="nuts", seed=1).reliable
+    assert max(crowds) == 1
 
 
 @given(st.integers(0, 2**32), st.floats(-0.3, 0.9), st.floats(0, 0.2))

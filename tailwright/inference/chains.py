@@ -84,7 +84,8 @@ def run_chains(
     def start(own: int) -> np.ndarray:
         return (assigned[own] if own in assigned else np.random.default_rng(own).choice(starts)).copy()
 
-    chains, statistics = sample(start, tuning, draws, min(CHAINS, cpu_count()), report)
+    cores = min(CHAINS, cpu_count()) if density.is_thread_safe else 1
+    chains, statistics = sample(start, tuning, draws, cores, report)
     if len(chains) != CHAINS or any(chain.num_rows != tune + draws for chain in chains):
         raise SamplingError("a chain stopped early")
     points = np.stack(

@@ -28,6 +28,7 @@ from pytensor.link.numba.cache import compile_numba_function_src
 import tailwright.compiling  # noqa: F401 (it guards numba's cache, which holds this code)
 from tailwright.graphs import graph_digest, is_identified
 from tailwright.inference.program import Program
+from tailwright.vectorising import calls_python
 
 type Shape = tuple[int | None, ...]
 
@@ -72,6 +73,8 @@ class NativeDensity:
         self, logp: Variable, values: Sequence[Variable], shapes: Sequence[Shape], keep: bool
     ) -> None:
         """`keep` is for our own models, whose code is vectorised and stored under a digest of the graph."""
+        # Python code may keep state between calls. Two threads in SciPy's odeint crash the process.
+        self.is_thread_safe = not calls_python([logp])
         frontier = _data_frontier(logp, values)
         # Single numbers travel in one vector: each array argument adds to the compile time.
         single = [v for v in frontier if v.dtype == "float64" and all(v.type.broadcastable)]
