@@ -146,6 +146,17 @@ def test_proportions_near_a_millionth_of_a_millionth(method):
     assert np.median(fit.draws()["Intercept"]) == pytest.approx(np.log(y.mean()), abs=0.02)
 
 
+@pytest.mark.parametrize("formula", ["y ~ 1", "y ~ 1 + (1 | plot)"])
+def test_nuts_finds_the_rectangular_betas_far_mode(formula):
+    """A tight cluster among values spread widely. Near the pilot's fit lies another, a U-shaped beta, with next to no mass."""
+    rng = np.random.default_rng(0)
+    y = np.where(rng.random(400) < 0.6, rng.beta(0.8, 0.5, 400), rng.beta(2, 60, 400))
+    frame = pd.DataFrame({"y": y, "plot": np.arange(400) % 5})
+    fit = tw.fit(tw.Proportion(formula, "rectangular_beta"), frame, method="nuts", seed=1)
+    assert fit.reliable
+    assert fit.draws()["phi"].min() > 0.8
+
+
 def sign_switch(prior_mean=1.0, prior_sd=2.0):
     """Either z fits the data, with b of the matching sign. No single step leads from one to the other."""
     rng = np.random.default_rng(0)

@@ -12,12 +12,16 @@ USABLE_DRAWS = 100
 
 
 def choose_starts(density: Density, earlier: Sample | None, rng: np.random.Generator) -> np.ndarray:
-    """A row for each chain. `earlier` is a sample that failed its checks."""
+    """A row for each chain, or more to choose among at random. `earlier` is a sample that failed its checks."""
     if earlier and earlier.method == "importance" and earlier.measures["distinct_values"] >= USABLE_DRAWS:
         return _far_apart(earlier.points[0, : 5 * CANDIDATES])
-    if density.standardised:
-        return rng.uniform(-2, 2, (CANDIDATES, density.size))
     is_guided = any(value is not None for value in density.compiled.model.rvs_to_initial_values.values())
+    if density.standardised:
+        near_zero = rng.uniform(-2, 2, (CANDIDATES, density.size))
+        if not is_guided:
+            return near_zero
+        # Such a model's starting values mark a place, away from zero, where it may have a second mode.
+        return np.concatenate([near_zero[: CHAINS // 2], _around_initial_point(density, rng)[: CHAINS // 2]])
     if not is_guided and density.size <= MAX_PARAMETERS_FOR_PRIOR_STARTS and density.has_proper_prior:
         # Unlike a jitter of ±1, prior draws are spread out whatever the units.
         return _far_apart(density.best_scattered(10 * CANDIDATES, CANDIDATES, rng).T)

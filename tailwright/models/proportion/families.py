@@ -28,6 +28,8 @@ class Family:
     # Shape parameters: the least that a fitted model allows, and the prior on the rest.
     shapes: ClassVar[Mapping[str, tuple[float, Prior]]] = MappingProxyType({})
     typical_log_precision: ClassVar[float]
+    # Shape parameters with which the posterior may have a second mode, at a much higher precision.
+    second_mode: ClassVar[Mapping[str, float]] = MappingProxyType({})
 
     # Whether values may lie within a millionth of 0 or 1. Without any, a density may take a quicker form.
     near_bounds: bool = True
@@ -202,6 +204,8 @@ class RectangularBeta(Beta):
 
     name, title = "rectangular_beta", "Rectangular beta"
     shapes = MappingProxyType({"phi": (0.0, Prior("Beta", alpha=1, beta=2))})
+    # The uniform may take most of the values, and leave the beta to one tight cluster of them.
+    second_mode = MappingProxyType({"phi": 0.95})
 
     def allows(self, *shapes: Any, q: float) -> Any:
         return (shapes[0] >= 0) & (shapes[0] < 1)

@@ -33,6 +33,7 @@ if TYPE_CHECKING:
     import pymc as pm
 
 CHOICES = {"family": FAMILIES, "boundary": ("mass", "censored"), "group_effects": ("normal", "student_t")}
+SECOND_MODE_LOG_PRECISION = 3.0  # above the pilot's
 GROUP_NU = (2.0, Prior("LogNormal", mu=np.log(3), sigma=1))
 
 
@@ -302,6 +303,14 @@ class Proportion(Replaceable):
                 part: add_predictor(part, facts, data, group_nu)
                 for part, facts in case.facts["parts"].items()
             }
+
+            for name, value in family.second_mode.items():
+                model.set_initval(model[f"{name}_above_least"], value - self.shapes[name][0])
+            if family.second_mode and case.facts["parts"]["precision"]["names"][0] == "Intercept":
+                rise = pt.zeros_like(data["precision_centre"])[0].set(SECOND_MODE_LOG_PRECISION)
+                model.set_initval(
+                    model["precision_scores"], pt.linalg.solve(data["precision_colouring"], rise)
+                )
 
             def parameters(rows: Any) -> dict[str, Any]:
                 location, log_precision = (
