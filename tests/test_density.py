@@ -160,6 +160,7 @@ def test_a_prior_that_depends_on_an_observed_variable_is_given_its_data():
     drawn = {name: values[0] for name, values in density.constrain(points.T[None]).items()}
     assert stats.kstest(drawn["share"], stats.uniform(0, 3).cdf).pvalue > 1e-3
     np.testing.assert_allclose(density.unconstrain(drawn), points)
+    assert density.is_vectorised
 
 
 def test_a_gradient_that_the_user_stops_stays_stopped():

@@ -8,7 +8,7 @@ import numpy as np
 import pymc as pm
 import pytensor.tensor as pt
 from pymc.distributions.shape_utils import change_dist_size
-from pytensor.graph import clone_replace, vectorize_graph
+from pytensor.graph import clone_replace, graph_replace, vectorize_graph
 from pytensor.graph.basic import Variable
 from pytensor.graph.traversal import ancestors
 
@@ -21,12 +21,13 @@ def unconstrained_variables(model: pm.Model, given: Mapping[Variable, Variable])
     variables = [
         transforms[rv].forward(rv, *rv.owner.inputs) if transforms[rv] else rv for rv in model.free_RVs
     ]
-    data = {rv: rv.type.filter_variable(model.rvs_to_values[rv]) for rv in _observed_parents(model)}
-    return clone_replace(variables, data | dict(given))
+    return clone_replace(variables, _observed_parents(model) | dict(given))
 
 
-def _observed_parents(model: pm.Model) -> set[Variable]:
-    return set(model.observed_RVs).intersection(ancestors(model.free_RVs))
+def _observed_parents(model: pm.Model) -> dict[Variable, Variable]:
+    """The data of each observed variable on which a prior depends."""
+    parents = set(model.observed_RVs).intersection(ancestors(model.free_RVs))
+    return {rv: rv.type.filter_variable(model.rvs_to_values[rv]) for rv in parents}
 
 
 @dataclass(frozen=True)
@@ -53,7 +54,7 @@ class BoundPriorDraws:
 
 def prior_draws(model: pm.Model) -> PriorDraws | None:
     """None where some prior is flat, or has no random method."""
-    for make in (_one_at_a_time,) if _observed_parents(model) else (_all_at_once, _one_at_a_time):
+    for make in (_all_at_once, _one_at_a_time):
         with suppress(Exception):  # an op that cannot be vectorised or drawn from may say so by any error
             prior = make(model)
             if all(len(values) == 2 for values in prior.bind({})(2, np.random.default_rng(0))):
@@ -69,10 +70,11 @@ def _all_at_once(model: pm.Model) -> PriorDraws:
     count = pt.lscalar()
     drawn: dict[Variable, Variable] = {}
     free = []
-    for rv in model.free_RVs:
+    given_data = graph_replace(model.free_RVs, _observed_parents(model), strict=False)
+    for original, rv in zip(model.free_RVs, given_data, strict=True):
         parents = {v: drawn[v] for v in ancestors(rv.owner.inputs) if v in drawn}
         drawn[rv] = _given_parents(rv, parents) if parents else change_dist_size(rv, count, expand=True)
-        transform, value = model.rvs_to_transforms[rv], rv.type()
+        transform, value = model.rvs_to_transforms[original], rv.type()
         unconstrained = transform.forward(value, *rv.owner.inputs) if transform else value
         free.append(vectorize_graph(unconstrained, {**parents, value: drawn[rv]}))
     return PriorDraws(Program([count], free), is_vectorised=True)
