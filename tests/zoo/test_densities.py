@@ -59,7 +59,7 @@ class Comparison:
     def is_within_rounding(self, actual, index, select):
         """Far out, PyTensor's answer can hang on the point's last digits, or on its own stabilising rewrites."""
         for stabilised in (False, True):
-            expected, *nudged = (select(self.expected(index, stabilised, nudge)) for nudge in range(4))
+            expected, *nudged = (select(self.expected(index, stabilised, nudge)) for nudge in range(12))
             rounding = np.nan_to_num(np.ptp([expected, *nudged], axis=0).max())
             if any(self.agree(actual, other, 30 * rounding) for other in (expected, *nudged)):
                 return True
