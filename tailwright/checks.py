@@ -8,6 +8,8 @@ import numpy as np
 from tailwright.numerals import formatted
 
 MAX_SHARE_AT_MAX_DEPTH = 0.05  # of NUTS's draws
+# The names of checks that have remedies of their own.
+NEAR_ROUNDING = "share of draws where rounding error enters the density"
 UNVISITED = "probable discrete values that no chain reached"
 
 

@@ -115,6 +115,25 @@ def test_a_prior_that_reaches_such_a_mode_does_not_lead_there(method):
     assert fit.draws().median().tolist() == pytest.approx([nu, sigma], rel=0.05)
 
 
+def test_a_posterior_that_runs_into_rounding_error_is_not_cut_off_in_silence():
+    with pm.Model() as model:
+        y = np.random.default_rng(0).normal(size=12)
+        pm.StudentT("y", nu=pm.LogNormal("nu", 0, 20), mu=0, sigma=1, observed=y)
+    fit = tw.fit(model, seed=1)
+    assert not fit.reliable
+    assert "Narrow the priors" in repr(fit)
+
+
+def test_huge_counts_are_not_taken_for_rounding_error():
+    y = np.random.default_rng(0).negative_binomial(5, 5 / 1e11, 100)
+    with pm.Model() as model:
+        counts = pm.NegativeBinomial.dist(mu=pm.LogNormal("mean", 25, 3), alpha=pm.LogNormal("shape", 1, 1))
+        pm.Potential("y", pm.logp(counts, pt.as_tensor(y)))  # observed= would cast them to 32 bits
+    fit = tw.fit(model, seed=1)
+    assert fit.reliable
+    assert fit.draws()["mean"].median() == pytest.approx(y.mean(), rel=0.02)
+
+
 @pytest.mark.parametrize("seed", range(1, 8))
 def test_a_censored_beta_whose_prior_is_nearly_all_impossible(shared_data, seed):
     table = tw.read_table(shared_data / "proportions" / "loss_aversion.csv")
@@ -148,7 +167,7 @@ def test_proportions_near_a_millionth_of_a_millionth(method):
 
 @pytest.mark.parametrize("formula", ["y ~ 1", "y ~ 1 + (1 | plot)"])
 def test_nuts_finds_the_rectangular_betas_far_mode(formula):
-    """A tight cluster among values spread widely. Near the pilot's fit lies another, a U-shaped beta, with next to no mass."""
+    """A tight cluster among values spread widely. The mode near the pilot's fit has next to no mass."""
     rng = np.random.default_rng(0)
     y = np.where(rng.random(400) < 0.6, rng.beta(0.8, 0.5, 400), rng.beta(2, 60, 400))
     frame = pd.DataFrame({"y": y, "plot": np.arange(400) % 5})

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from tailwright.checks import MAX_SHARE_AT_MAX_DEPTH, UNVISITED, Check, Sample
+from tailwright.checks import MAX_SHARE_AT_MAX_DEPTH, NEAR_ROUNDING, UNVISITED, Check, Sample
 from tailwright.smoothing import max_pareto_k
 
 MAX_RHAT = 1.01
@@ -27,6 +27,7 @@ LIMITS: dict[str, tuple[str, float | None, float | None]] = {
     "mass_found_twice": ("share of the posterior that two searches found", 0.9, None),
     "mass_missed": ("share of the posterior that a further search found missing", None, 0.02),
     "mass_reached": ("share of the posterior within its reach", 0.98, None),
+    "near_rounding": (NEAR_ROUNDING, None, 0.005),
     "unconverged": ("optimisations left unfinished", None, 0),
     "rival_optima": ("rival optima", None, 0),
     "unvisited_values": (UNVISITED, None, 0),

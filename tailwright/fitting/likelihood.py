@@ -120,7 +120,9 @@ class _Likelihood:
         from tailwright.observed import observed_variables, support_axes
 
         graph = self.density.compiled.model
-        if graph.potentials or not graph.observed_RVs:
+        if not (graph.observed_RVs or graph.potentials):
+            raise DataError("The model observes nothing, so it has no likelihood.")
+        if graph.potentials:
             raise DataError(
                 "The likelihood must be observed variables alone: a Potential cannot be split by row."
             )

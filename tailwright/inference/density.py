@@ -233,16 +233,31 @@ class Density:
 
     def sound_terms(self, points: np.ndarray) -> np.ndarray:
         """The same as `terms`, but -inf also where a density that could matter is only rounding error."""
-        terms, rounding = self.terms(points), self.compiled.rounding
-        if not rounding.log_gammas:
+        terms = self.terms(points)
+        if not self.compiled.rounding.log_gammas:
             return terms
-        logp = terms[0] + terms[1]
-        is_huge = self._in_blocks(self._is_huge, points) != 0
-        suspects = np.flatnonzero(is_huge & (logp > logp[~is_huge].max(initial=-np.inf) - NEGLIGIBLE))
+        logp, is_huge = terms[0] + terms[1], self._in_blocks(self._is_huge, points) != 0
+        best_ordinary = logp[~is_huge].max(initial=-np.inf)
+        suspects = np.flatnonzero(is_huge & (logp > best_ordinary - NEGLIGIBLE))
         if len(suspects):
-            disturbed = self._in_blocks(rounding.disturbed.bind(self.data), points[:, suspects])
-            terms[:, suspects[~(np.abs(disturbed - logp[suspects]) < MAX_ERROR)]] = -np.inf
+            errors = self._rounding_errors(points[:, suspects], logp[suspects])
+            # Huge counts give every point the same error, which does no harm.
+            shared = errors.min() if is_huge.all() else 0
+            terms[:, suspects[~(errors < shared + MAX_ERROR)]] = -np.inf
         return terms
+
+    def share_near_rounding(self, points: np.ndarray) -> float:
+        """Draws that come this near to where the density is lost may have been cut off there, or led there."""
+        if not self.compiled.rounding.log_gammas:
+            return 0.0
+        errors, is_huge = np.zeros(points.shape[1]), self._in_blocks(self._is_huge, points) != 0
+        if is_huge.any():
+            errors[is_huge] = self._rounding_errors(points[:, is_huge], self.logp(points[:, is_huge]))
+        return float(np.mean(~(errors < errors.min() + MAX_ERROR / 100)))
+
+    def _rounding_errors(self, points: np.ndarray, logp: np.ndarray) -> np.ndarray:
+        disturbed = self._in_blocks(self.compiled.rounding.disturbed.bind(self.data), points)
+        return np.nan_to_num(np.abs(disturbed - logp), nan=1e300)
 
     def sound_logp(self, points: np.ndarray) -> np.ndarray:
         return self.sound_terms(points).sum(axis=0)

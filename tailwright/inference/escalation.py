@@ -31,6 +31,7 @@ def find_posterior(
         was_hopeless = False
         try:
             for sample in _samples(method, density, rng, options, earlier=sample):  # noqa: B020
+                _measure_rounding(density, sample)
                 checks, seconds = judge(sample), sample.measures.get("seconds", 0.0)
                 attempts.append(Attempt(sample.method, sample.settings, checks, seconds=seconds))
                 if attempts[-1].passed:
@@ -44,6 +45,14 @@ def find_posterior(
     if sample is None:
         raise SamplingError("No method gave draws. " + " ".join(f"{a.method}: {a.error}." for a in attempts))
     return sample, attempts
+
+
+def _measure_rounding(density: Density, sample: Sample) -> None:
+    """For every method, but only where it could fail: a standardised model's own densities avoid huge terms."""
+    if not density.standardised:
+        points = sample.points.reshape(-1, density.size)
+        if share := density.share_near_rounding(points[:: max(len(points) // 500, 1)].T):
+            sample.measures["near_rounding"] = share
 
 
 def _plan(density: Density, options: Options) -> Iterator[str]:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from enum import IntEnum
 from typing import TYPE_CHECKING
 
-from tailwright.checks import UNVISITED
+from tailwright.checks import NEAR_ROUNDING, UNVISITED
 from tailwright.columns.naming import counted, join_words
 from tailwright.reports.residuals import words
 from tailwright.reports.views import view_of
@@ -65,7 +65,10 @@ def _remedy(fit: "Fit") -> str:
         if in_command:
             return "Run again with --method auto, or add --fallback nuts."
         return 'Fit again with method="auto", or add fallback="nuts".'
-    if any(check.name == UNVISITED and not check.passed for check in fit.final_attempt.checks):
+    failed = {check.name for attempt in fit.attempts for check in attempt.checks if not check.passed}
+    if NEAR_ROUNDING in failed:
+        return "Narrow the priors that let a shape or degrees of freedom pass 1e10, where floats lose the density."
+    if UNVISITED in failed:
         return "Sum the discrete unknowns out of the model, as pm.Mixture does, or fit each of their values apart."
     return view.simplification if in_command else f"{view.simplification} Tighter priors can also help."
 
