@@ -4,7 +4,7 @@ from math import log10
 
 import numpy as np
 
-TIE, FEWEST_IN_TAIL = 1e-9, 4
+TIE, FEWEST_IN_TAIL = 1e-9, 5
 
 
 def max_pareto_k(count: int) -> float:
@@ -30,15 +30,16 @@ def pareto_smooth(log_weights: np.ndarray) -> tuple[np.ndarray, float]:
     cutoff = weights[largest[0]]
     # Weights that tie with the cutoff, as those of repeated draws or discrete unknowns do, are not in the tail.
     tail = largest[weights[largest] > cutoff * (1 + TIE)]
-    excess, length = weights[tail] - cutoff, len(tail)
-    if (np.diff(excess) > TIE * excess[1:]).sum() < FEWEST_IN_TAIL:
-        # So few values have no shape. What matters is whether a few points carry everything.
+    excess = weights[tail] - cutoff
+    distinct = (np.diff(excess, prepend=0) > TIE * excess).sum()
+    # A few values have no shape, and nor do tied ones that barely rise. Then only uneven weights matter.
+    if distinct < FEWEST_IN_TAIL or (distinct < length / 2 and weights.max() < 2 * cutoff):
         is_even = weights.sum() ** 2 / (weights @ weights) > min(len(weights) / 10, 100)
         return weights / weights.sum(), 0.0 if is_even else np.inf
-    if excess[max(length // 4 - 1, 0)] < 1e-100:
+    if excess[len(tail) // 4 - 1] < 1e-100:
         return weights / weights.sum(), np.inf
     shape, scale = _fit_generalised_pareto(excess)
-    levels = (np.arange(length) + 0.5) / length
+    levels = (np.arange(len(tail)) + 0.5) / len(tail)
     weights[tail] = np.minimum(cutoff + scale * np.expm1(-shape * np.log1p(-levels)) / shape, 1.0)
     return weights / weights.sum(), shape
 

@@ -1,4 +1,5 @@
 import io
+import signal
 from contextlib import redirect_stdout
 from pathlib import Path
 
@@ -11,6 +12,8 @@ from tailwright.cli import main
 
 settings.register_profile("quick", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("quick")
+# A shell's background job ignores Ctrl-C, which some tests send.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @pytest.fixture(scope="session")

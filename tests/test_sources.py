@@ -376,13 +376,20 @@ def test_the_order_of_rows_and_covariates_does_not_matter(data, result):
     pd.testing.assert_frame_equal(again.predictions().sort_index(), result.predictions())
 
 
-def test_workers_share_the_refits_and_change_nothing(data, monkeypatch, capsys):
+def test_workers_share_the_refits_and_change_nothing(data, monkeypatch, capsys, tmp_path):
     alone = compare(data, learner="boosting", shuffles=60, workers=1).two_models.null()
     monkeypatch.setattr(parallel, "WORTH_WORKERS", 1e-9)
     shared = compare(data, learner="boosting", shuffles=60, workers=2, progress=True).two_models.null()
     pd.testing.assert_frame_equal(alone, shared, check_exact=True)
     assert "Shuffling" in capsys.readouterr().err
-    done = parallel.run_refits(lambda n: time.sleep(0.02) or np.array([n, os.getpid()]), 30, "", 2, 1, False)
+
+    def refit(number):
+        """Slow until both processes have had a turn, however long the worker takes to start."""
+        (tmp_path / str(os.getpid())).touch()
+        time.sleep(1 if number and len(list(tmp_path.iterdir())) < 2 else 0.02)
+        return np.array([number, os.getpid()])
+
+    done = parallel.run_refits(refit, 30, "", 2, 1, False)
     assert list(done[:, 0]) == list(range(30))
     assert len(set(done[:, 1])) == 2
 
