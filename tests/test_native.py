@@ -7,6 +7,7 @@ import time
 
 import numpy as np
 import pymc as pm
+import pytensor
 import pytensor.tensor as pt
 import pytest
 from arviz_stats.base import array_stats
@@ -19,6 +20,7 @@ import tailwright as tw
 from tailwright.diagnostics.mixing import mixing
 from tailwright.fitting.posterior import compile_model
 from tailwright.inference.density import Density
+from tailwright.inference.simd import with_simd
 from tailwright.inference.special import FUNCTIONS
 
 REFERENCES = {
@@ -135,3 +137,20 @@ def test_rhat_and_effective_sizes_match_arviz(seed, correlation, shift):
     np.testing.assert_allclose(
         tail, array_stats.ess(points, method="tail", prob=(0.05, 0.95), **axes), rtol=0.03
     )
+
+
+@pytest.mark.parametrize(
+    ("argument", "is_positive"),
+    [
+        (lambda x: pt.exp(x) * pt.sigmoid(x) / (2 + pt.exp(x)), True),
+        (lambda x: pt.exp(x) - 3.25, False),
+        (lambda x: pt.exp(x) * x, False),
+    ],
+)
+def test_log_gamma_skips_its_reflection_only_where_the_graph_rules_out_negatives(argument, is_positive):
+    x, values = pt.dvector(), np.linspace(-3.1, 3.1, 40)
+    plain = [pt.gammaln(argument(x)), pt.psi(argument(x))]
+    swapped = with_simd(plain)
+    assert [output.owner.op.scalar_op.of_positive for output in swapped] == [is_positive] * 2
+    expected = pytensor.function([x], plain, mode="FAST_COMPILE")(values)
+    np.testing.assert_allclose(pytensor.function([x], swapped, mode="NUMBA")(values), expected, rtol=1e-9)

@@ -115,9 +115,9 @@ def _shifted(x: float) -> tuple[float, float, float]:
 
 
 @inlined
-def gammaln(x: float) -> float:
+def gammaln(x: float, may_be_negative: bool = True) -> float:
     """log|Γ(x)|. Negative numbers are reflected: Γ(x) Γ(1 − x) = π / sin(πx)."""
-    is_reflected = x < REFLECTED_BELOW
+    is_reflected = may_be_negative and x < REFLECTED_BELOW
     z, product, _ = _shifted(1 - x if is_reflected else x)
     inverse = 1 / z
     s = inverse * inverse
@@ -133,9 +133,9 @@ def gammaln(x: float) -> float:
 
 
 @inlined
-def digamma(x: float) -> float:
+def digamma(x: float, may_be_negative: bool = True) -> float:
     """Negative numbers are reflected: ψ(x) = ψ(1 − x) − π / tan(πx)."""
-    is_reflected = x < REFLECTED_BELOW
+    is_reflected = may_be_negative and x < REFLECTED_BELOW
     z, product, slope = _shifted(1 - x if is_reflected else x)
     inverse = 1 / z
     s = inverse * inverse
@@ -146,6 +146,16 @@ def digamma(x: float) -> float:
         slope, product = slope * sine + np.pi * cosine * product, product * sine
     result = log(z) - inverse / 2 - s * series - slope / product
     return np.nan if is_reflected and sine == 0 else result
+
+
+@inlined
+def gammaln_of_positive(x: float) -> float:
+    return gammaln(x, False)
+
+
+@inlined
+def digamma_of_positive(x: float) -> float:
+    return digamma(x, False)
 
 
 # By the name of the PyTensor op that each stands in for.
@@ -160,6 +170,8 @@ FUNCTIONS = {
     "GammaLn": gammaln,
     "Psi": digamma,
 }
+# Nearly twice as quick, for an argument that cannot be negative.
+OF_POSITIVE = {"GammaLn": gammaln_of_positive, "Psi": digamma_of_positive}
 
 
 @cached_njit(nogil=True, error_model="numpy")
