@@ -412,3 +412,15 @@ def test_workers_run_the_users_module_as_it_stands_here(tmp_path, monkeypatch):
         results = (result for _, result in workers.run_jobs(module.work, range(20_000), 2))
         assert next(value for value, process in results if process != os.getpid()) == int(f"{sign}5")
         results.close()
+
+
+def test_a_branch_on_a_narrow_range_of_the_data_gives_each_group_its_own_model():
+    def is_near_five(column):
+        return 4.9 < column.get_value().mean() < 5.1
+
+    def define(data):
+        pm.Normal("y", pm.Normal("mean", 100 * is_near_five(data["y"]), 0.01), 1000, observed=data["y"])
+
+    frame = pd.DataFrame({"g": list("aaabb"), "y": [1.0, 2, 3, 4, 6]})
+    summary = tw.fit_each(tw.Custom(define), frame, "g", seed=1).summary()
+    assert summary["estimate"].tolist() == pytest.approx([0, 100], abs=0.01)

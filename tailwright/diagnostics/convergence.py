@@ -15,7 +15,7 @@ MIN_WEIGHTED_ESS = 1000
 # One normal leaves more of a posterior unseen than an adapted mixture, so ADVI gets a stricter limit.
 MAX_PARETO_K_ADVI = 0.5
 # The longest run is a few times the one before, which cannot make up for this much.
-HOPELESS_ESS, HOPELESS_DIVERGENCES = 20, 0.05
+HOPELESS_ESS, HOPELESS_DIVERGENCES, HOPELESS_BFMI = 20, 0.05, 0.15
 
 # For each measure that a method may report: its name, and its lowest and highest passing values.
 LIMITS: dict[str, tuple[str, float | None, float | None]] = {
@@ -94,6 +94,7 @@ def is_hopeless(sample: Sample, checks: tuple[Check, ...]) -> bool:
     return bool(
         not bulk.value >= HOPELESS_ESS
         or diverging.mean() > HOPELESS_DIVERGENCES
+        or any(check.name == "E-BFMI" and check.value < HOPELESS_BFMI for check in checks)
         or sample.measures.get("unvisited_values")
     )
 

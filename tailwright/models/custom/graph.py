@@ -1,6 +1,8 @@
 """Run the user's function on stand-ins for the columns, and learn what the graph does with them."""
 
+import inspect
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from types import CodeType
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -98,6 +100,27 @@ def without_cast(value: Any) -> Any:
     while value.owner and isinstance(getattr(value.owner.op, "scalar_op", None), Cast):
         value = value.owner.inputs[0]
     return value
+
+
+def may_read_values(define: Callable[..., Any]) -> bool:
+    """Whether the function, or one of the user's that it calls, has a word for getting a tensor's values."""
+    waiting, seen = [define], set()
+    while waiting:
+        function = waiting.pop()
+        function = getattr(function, "func", function)  # of a partial
+        if not inspect.isfunction(function) or function in seen:
+            continue
+        seen.add(function)
+        names = _names_in(function.__code__)
+        if not names.isdisjoint(("eval", "get_value", "draw")):
+            return True
+        used = [*map(function.__globals__.get, names), *inspect.getclosurevars(function).nonlocals.values()]
+        waiting += [own for own in used if getattr(own, "__module__", None) == function.__module__]
+    return False
+
+
+def _names_in(code: CodeType) -> set[str]:
+    return set(code.co_names).union(*(_names_in(inner) for inner in code.co_consts if inspect.iscode(inner)))
 
 
 def observed_columns(graph: "pm.Model", columns: Sequence[str]) -> dict[str, str]:

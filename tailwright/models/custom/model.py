@@ -12,7 +12,14 @@ from tailwright.columns import name_rows
 from tailwright.errors import DataError
 from tailwright.graphs import Occasion, fingerprint
 from tailwright.models.contract import Case, Draws, Findings
-from tailwright.models.custom.graph import count_columns, examine, input_name, make_graph, observed_columns
+from tailwright.models.custom.graph import (
+    count_columns,
+    examine,
+    input_name,
+    make_graph,
+    may_read_values,
+    observed_columns,
+)
 from tailwright.models.custom.table import Table
 from tailwright.models.priors import NamedPrior
 from tailwright.models.pymc_model import NO_GRAPH, dims_of, imputed_of, lines_of, named_elements
@@ -168,6 +175,9 @@ class Custom:
 
     def _ignores_values(self, case: Case, digest: str, occasion: Occasion) -> bool:
         try:
+            # Trying other data would miss a branch that only a narrow range of values takes.
+            if self.define is None or may_read_values(self.define):
+                return False
             return all(
                 fingerprint(self.as_written(other), case.inputs, occasion) == digest
                 for other in _other_data(case, self.groups)
