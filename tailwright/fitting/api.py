@@ -24,7 +24,7 @@ from tailwright.inference.options import Options
 from tailwright.models import KINDS, PyMCModel
 from tailwright.models.contract import Case, Model
 from tailwright.models.pymc_model import is_pymc
-from tailwright.progress import progress_bar, shows_progress
+from tailwright.progress import progress_bar, shows_progress, task
 from tailwright.seeds import settle_seed
 
 MAX_ITEMS, MAX_ROWS = 200_000, 50_000_000
@@ -56,12 +56,12 @@ def fit(
         advi_family: "meanfield", "fullrank", or "auto" for one and then the other.
         advi_starts: The starting points that ADVI climbs from.
         store: A folder to keep finished fits in. A rerun fits only what is missing from it or has changed.
-        progress: Whether to show NUTS's progress. By default, in terminals and notebooks.
+        progress: Whether to show progress. By default, in terminals and notebooks.
     """
     options = Options(method, fallback, draws, advi_family, advi_starts, shows_progress(progress))
     (kept, seed), (model, case, notes) = _open(store, seed), prepare_one(model, data)
     run = Run(model, {(): case}, options, heading(model, seed, None, notes, {}), kept)
-    with one_blas_thread():
+    with one_blas_thread(), task("Fitting", shown=options.progress):
         run.finish((index, fit_item(model, options, seed, job)) for index, job in enumerate(run.jobs))
     return replace(cast(Fit, run.results[()]), data_notes=notes)
 
