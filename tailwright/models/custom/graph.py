@@ -104,7 +104,8 @@ def without_cast(value: Any) -> Any:
 
 def may_read_values(define: Callable[..., Any]) -> bool:
     """Whether the function, or one of the user's that it calls, has a word for getting a tensor's values."""
-    waiting, seen = [define], set()
+    waiting: list[Any] = [define]
+    seen = set()
     while waiting:
         function = waiting.pop()
         function = getattr(function, "func", function)  # of a partial
