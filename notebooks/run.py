@@ -32,8 +32,8 @@ def execute(notebook: NotebookNode, folder: Path) -> list[str]:
     )
     try:
         client.execute(env=os.environ | {"TQDM_DISABLE": "1"})
-    except CellTimeoutError:
-        return [f"It took over {MOST_SECONDS} seconds."]
+    except CellTimeoutError as error:
+        return [f"It took over {MOST_SECONDS} seconds.", str(error)]
     except (CellExecutionError, DeadKernelError) as error:
         return [str(error)]
     # A slider catches its function's errors, and keeps them in its own state.
