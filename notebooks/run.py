@@ -11,12 +11,20 @@ from pathlib import Path
 import nbformat
 from nbclient import NotebookClient
 from nbclient.exceptions import CellExecutionError, CellTimeoutError, DeadKernelError
+from nbclient.output_widget import OutputWidget
 from nbformat import NotebookNode
 from PIL import Image
 from traitlets.config import Config
 
 MOST_SECONDS = 120
 WIDGET_VIEW, WIDGET_STATE = (f"application/vnd.jupyter.widget-{part}+json" for part in ("view", "state"))
+
+
+class QuietOutput(OutputWidget):
+    """Keeps a slider's outputs without sending them to the kernel, which can make nbclient miss a cell's reply."""
+
+    def sync_state(self) -> None:
+        self.executor.widget_state.setdefault(self.comm_id, {})["outputs"] = self.outputs
 
 
 def execute(notebook: NotebookNode, folder: Path) -> list[str]:
@@ -30,6 +38,7 @@ def execute(notebook: NotebookNode, folder: Path) -> list[str]:
         config=Config({"KernelManager": {"transport_encryption": "auto"}}),  # or each kernel prints a warning
         resources={"metadata": {"path": folder}},
     )
+    client.widget_registry["@jupyter-widgets/output"]["OutputModel"] = QuietOutput
     try:
         client.execute(env=os.environ | {"TQDM_DISABLE": "1"})
     except CellTimeoutError as error:
