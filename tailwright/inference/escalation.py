@@ -37,9 +37,10 @@ def find_posterior(
                 if attempts[-1].passed:
                     return sample, attempts
                 # One retry may still cure a bad start or bad tuning.
-                if was_hopeless and is_hopeless(sample, checks):
+                hopeless = is_hopeless(sample, checks)
+                if hopeless and was_hopeless:
                     break
-                was_hopeless = is_hopeless(sample, checks)
+                was_hopeless = hopeless
         except SamplingError as error:
             attempts.append(Attempt(method, "", error=str(error)))
     if sample is None:
