@@ -1,6 +1,6 @@
 # Every target does its own set-up, into .venv.
-PYTHON ?= $(shell for python in python3 python3.13 python3.12 python3.14; do \
-	$$python -c 'import sys; sys.exit(sys.version_info < (3, 12))' 2>/dev/null && echo $$python && break; done)
+PYTHON ?= $(shell for python in python3.14 python3; do \
+	$$python -c 'import sys; sys.exit(sys.version_info[:2] != (3, 14))' 2>/dev/null && echo $$python && break; done)
 CONDA ?= $(shell command -v micromamba || command -v mamba || command -v conda)
 BIN := .venv/bin
 READY := .venv/ready
@@ -48,9 +48,9 @@ install-check: $(READY)
 	.ci/install-check
 
 $(READY): pyproject.toml constraints.txt
-	@test -n "$(PYTHON)" || { echo "Tailwright needs Python 3.12 or later. Install it from python.org or with" \
-		"'pyenv install 3.13', or name one: make PYTHON=/path/to/python3.13"; exit 1; }
-	$(PYTHON) -m venv .venv
+	@test -n "$(PYTHON)" || { echo "Tailwright needs Python 3.14. Install it from python.org or with" \
+		"'pyenv install 3.14', or name one: make PYTHON=/path/to/python3.14"; exit 1; }
+	$(PYTHON) -m venv --clear .venv
 	$(BIN)/pip install -q -c constraints.txt -e '.[dev]'
 	touch $@
 

@@ -75,7 +75,7 @@ def _is_writable(folder: str) -> bool:
         path = Path(folder).expanduser()
         path.mkdir(parents=True, exist_ok=True)
         tempfile.TemporaryFile(dir=path).close()
-    except (OSError, RuntimeError):  # the second is for a user with no home
+    except OSError, RuntimeError:  # the second is for a user with no home
         return False
     return True
 

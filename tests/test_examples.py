@@ -56,6 +56,6 @@ def test_the_runner_finds_faults(runner, tmp_path, source, fault):
 
 def test_the_runner_stops_a_slow_lesson(runner, tmp_path):
     runner["execute"].__globals__["MOST_SECONDS"] = 1
-    assert runner["execute"](notebook_of("import time; time.sleep(60)"), tmp_path) == [
-        "It took over 1 seconds."
-    ]
+    fault, detail = runner["execute"](notebook_of("import time; time.sleep(60)"), tmp_path)
+    assert fault == "It took over 1 seconds."
+    assert "time.sleep(60)" in detail

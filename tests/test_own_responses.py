@@ -67,7 +67,7 @@ def test_an_ordinal_response_gives_each_category_a_probability(table):
 
     centre = cuts[:, 0].mean() + np.array([0, np.exp(np.log(np.diff(cuts)).mean())])
     assert fit.dic().value == pytest.approx(
-        2 * np.mean(list(map(deviance, slope, cuts))) - deviance(slope.mean(), centre)
+        2 * np.mean(list(map(deviance, slope, cuts, strict=True))) - deviance(slope.mean(), centre)
     )
 
 

@@ -50,7 +50,7 @@ def node_of(op, dtypes):
     """None if the op does not take these dtypes."""
     try:
         return Elemwise(op).make_node(*(pt.vector(dtype=dtype) for dtype in dtypes))
-    except (TypeError, NotImplementedError):
+    except TypeError, NotImplementedError:
         return None
 
 

@@ -170,7 +170,7 @@ class Calibration(Analysis):
         )
         return [("", text.cut_table(table, text.MAX_ROWS))]
 
-    def plot(self) -> "Figure":
+    def plot(self) -> Figure:
         from tailwright.reports.priors import rank_figure
 
         return rank_figure(self.title, self.ranks)

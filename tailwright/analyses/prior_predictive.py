@@ -101,7 +101,7 @@ class PriorPredictive(Analysis):
             )
         ]
 
-    def plot(self) -> "Figure":
+    def plot(self) -> Figure:
         from tailwright.reports.priors import prior_figure
 
         return prior_figure(self)

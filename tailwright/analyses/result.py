@@ -45,7 +45,7 @@ class Analysis(ABC):
         """Any key columns, then `quantity`, `estimate`, `lower` and `upper`."""
 
     @abstractmethod
-    def plot(self) -> "Figure": ...
+    def plot(self) -> Figure: ...
 
     @abstractmethod
     def tables(self) -> list[tuple[str, pd.DataFrame]]:

@@ -54,7 +54,7 @@ def batch_settings(options: Namespace) -> Iterator[dict[str, Any]]:
         yield fit_settings(options) | {"client": client}
 
 
-def refuse_if_none_fitted(batch: "Batch") -> None:
+def refuse_if_none_fitted(batch: Batch) -> None:
     if not batch.fits:
         key, reason = next(iter(batch.results.items()))
         raise DataError(

@@ -29,7 +29,7 @@ class FileRows(Rows):
         return name_rows(rows, chosen)
 
 
-def examine_in_file(fit: "Fit", table: pd.DataFrame) -> "Residuals | str":
+def examine_in_file(fit: Fit, table: pd.DataFrame) -> Residuals | str:
     """What `examine` gives. A fit keeps only the index of its table, and the table knows its lines."""
     residuals = examine(fit)
     if isinstance(residuals, str) or "lines" not in table.attrs:
@@ -37,7 +37,7 @@ def examine_in_file(fit: "Fit", table: pd.DataFrame) -> "Residuals | str":
     return replace(residuals, rows=FileRows(**vars(residuals.rows), origin=table.attrs))
 
 
-def reword_refusals(batch: "Batch", options: Namespace) -> None:
+def reword_refusals(batch: Batch, options: Namespace) -> None:
     batch.results |= {
         key: in_command_words(reason, options)
         for key, reason in batch.results.items()

@@ -21,7 +21,7 @@ LEDGER, DRAFTS = ".tailwright.json", ".tailwright.drafts"
 
 
 @contextmanager
-def output_folder(path: Path, names: Sequence[str], inputs: Iterable[Path] = ()) -> Iterator["Folder"]:
+def output_folder(path: Path, names: Sequence[str], inputs: Iterable[Path] = ()) -> Iterator[Folder]:
     """Hold the folder for one run. `names` will certainly be written, so a clash need not wait for the fits."""
     if path.exists() and not path.is_dir():
         raise DataError(f"{path} is a file. Give --out a folder.")

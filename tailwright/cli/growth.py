@@ -102,7 +102,7 @@ class Study:
             sections.append(Section("How the plates were analysed", methods))
         return write_batch_report(self.batch, path, sections, self.contrast, controls=self.controls)
 
-    def _figures(self) -> dict[str, "Figure"]:
+    def _figures(self) -> dict[str, Figure]:
         captioned = self.contrast.figures() if self.contrast else {}
         captioned |= self.indices.figures(self.treatment) if self.indices else {}
         sheets = GrowthView().batch_figures(self.batch, controls=self.controls)
@@ -221,6 +221,6 @@ def _summary(batch: GrowthBatch, threshold: float | None) -> pd.DataFrame:
     return summary.iloc[summary.groupby(batch.by, sort=False).ngroup().argsort(kind="stable")]
 
 
-def _save(figure: "Figure", kind: str, path: Path) -> None:
+def _save(figure: Figure, kind: str, path: Path) -> None:
     with replacing(path) as temporary:
         figure.savefig(temporary, format=kind)

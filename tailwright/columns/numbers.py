@@ -37,7 +37,7 @@ class Parsed:
     def from_stamps(self) -> bool:
         return self.start is not None
 
-    def checked(self, frame: pd.DataFrame, column: str) -> "Parsed":
+    def checked(self, frame: pd.DataFrame, column: str) -> Parsed:
         """Refuse any unreadable cell of the column that this was parsed from."""
         if self.unreadable.any():
             raise DataError(unreadable_message(frame, column, self.unreadable))

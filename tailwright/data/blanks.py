@@ -22,7 +22,7 @@ class ControlCurve:
     readings: NDArray[np.float64]
 
     @classmethod
-    def of(cls, well: str, times: NDArray[np.float64], readings: NDArray[np.float64]) -> "ControlCurve":
+    def of(cls, well: str, times: NDArray[np.float64], readings: NDArray[np.float64]) -> ControlCurve:
         """Readings that share a time are averaged."""
         distinct, places = np.unique(times, return_inverse=True)
         return cls(well, distinct, np.bincount(places, readings) / np.bincount(places))

@@ -46,7 +46,7 @@ class Grid:
         word = "row" if self.separator is None else "line"
         return f"{name_numbered(word, self.lines[list(rows)])} of {self.source}"
 
-    def alone(self) -> "Grid":
+    def alone(self) -> Grid:
         """The same grid without the texts that only other grids use."""
         codes, used = pd.factorize(np.append(EMPTY, self.codes))
         return replace(
@@ -70,7 +70,7 @@ class Gatherer:
         """Gather numbered rows, a batch at a time so that few Python strings are alive at once."""
         batches = []
         height, width = 0, 1
-        for batch in batched(rows, 2000):
+        for batch in batched(rows, 2000, strict=False):
             lines, records = zip(*batch, strict=True)
             widths = np.fromiter(map(len, records), dtype=np.int64)
             height, width = height + len(batch), max(width, int(widths.max()))

@@ -34,7 +34,7 @@ class Convention:
     values: NDArray[np.float64]
 
     @classmethod
-    def of(cls, grid: Grid, decimal: str) -> "Convention":
+    def of(cls, grid: Grid, decimal: str) -> Convention:
         grouping = "[, '’]" if decimal == "." else "[. '’]"
         whole = f"(?:[0-9]+|[1-9][0-9]{{0,2}}(?:{grouping}[0-9]{{3}})+)"
         number = f"{LIMIT}[-+−–]?(?:{whole}(?:[{decimal}][0-9]*)?|[{decimal}][0-9]+)(?:[eE][-+−]?[0-9]+)?"

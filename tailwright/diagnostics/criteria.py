@@ -25,7 +25,7 @@ class LogLikelihood:
     error: float = 0.0  # of the sum over units
     note: str = ""
 
-    def summed_over(self, other: "LogLikelihood") -> "LogLikelihood":
+    def summed_over(self, other: LogLikelihood) -> LogLikelihood:
         """These observations, gathered into another model's groups."""
         order = np.argsort(other.membership, kind="stable")
         starts = np.searchsorted(other.membership[order], np.arange(len(other.at_mean)))

@@ -161,7 +161,7 @@ class Batch:
         return keys.rename(columns={name: f"{name} (given)" for name in table}).join(table)
 
     @task("Drawing")
-    def plot(self, sheet: Any = None) -> "Figure":
+    def plot(self, sheet: Any = None) -> Figure:
         """The estimates or, for growth curves, all sheets (plates) or the one named."""
         from tailwright.reports.views import view_of
 

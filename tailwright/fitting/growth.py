@@ -144,7 +144,7 @@ class GrowthBatch(Batch):
         """Every fit's `empirical_auc`, with the times that it spans."""
         return self._stack(GrowthFit._area)
 
-    def compare(self, *others: "GrowthBatch", criterion: str = "dic") -> pd.DataFrame:
+    def compare(self, *others: GrowthBatch, criterion: str = "dic") -> pd.DataFrame:
         """Rank this batch's curve and others for each well, as `tw.compare` would, with a `verdict` on each."""
         batches = {batch.model.kind: batch for batch in (self, *others)}
         if len(batches) <= max(len(others), 1):

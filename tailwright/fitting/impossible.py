@@ -20,7 +20,7 @@ class ImpossibleDataError(DataError, SamplingError):
     """A mistake in the data, which leaves no method able to give draws."""
 
 
-def refuse_impossible_values(case: Case, density: "Density", rng: np.random.Generator) -> None:
+def refuse_impossible_values(case: Case, density: Density, rng: np.random.Generator) -> None:
     from tailwright.observed import observed_variables
 
     observed = observed_variables(density.with_data()).values()

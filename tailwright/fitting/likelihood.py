@@ -37,12 +37,12 @@ NO_GROUPS = "This fit names no group effects, so there are none to integrate out
 type _ByGroup = tuple[np.ndarray, np.ndarray, np.ndarray, float]
 
 
-def group_factors(fit: "Fit") -> dict[str, int]:
+def group_factors(fit: Fit) -> dict[str, int]:
     """The number of groups of each factor that has effects."""
     return _likelihood_of(fit).factors
 
 
-def data_digest(fit: "Fit") -> str:
+def data_digest(fit: Fit) -> str:
     """Equal for fits whose likelihoods are densities of the same observations, on the same measure."""
     arrays = _likelihood_of(fit).observations()
     return hashlib.sha256(b"".join(array.tobytes() for array in arrays)).hexdigest()
@@ -50,7 +50,7 @@ def data_digest(fit: "Fit") -> str:
 
 @task("Computing the likelihood")
 def log_likelihood(
-    fit: "Fit", kind: str | None, group: str | None, estimator: str, new_effects: int
+    fit: Fit, kind: str | None, group: str | None, estimator: str, new_effects: int
 ) -> LogLikelihood:
     fit.require_reliable()
     if kind not in (None, "marginal", "conditional"):
@@ -64,7 +64,7 @@ def log_likelihood(
 class _Likelihood:
     """That of any PyMC graph, term by term. A subclass says where its kind of model differs."""
 
-    fit: "Fit"
+    fit: Fit
 
     @property
     def factors(self) -> dict[str, int]:
@@ -76,7 +76,7 @@ class _Likelihood:
         return [flat[~np.isnan(flat)], np.array([own.rv.dtype.startswith("float") for own in self.observed])]
 
     @cached_property
-    def observed(self) -> list["Observed"]:
+    def observed(self) -> list[Observed]:
         from tailwright.observed import observed_variables
 
         return list(observed_variables(self.fit.model.build(self.fit.case)).values())
@@ -136,7 +136,7 @@ class _Likelihood:
         return at_mean, self.density.unconstrain(_thinned(self.fit.variables, len(at_mean)))
 
     @cached_property
-    def density(self) -> "Density":
+    def density(self) -> Density:
         from tailwright.inference.density import Density
 
         return Density(compile_model(self.fit.model, self.fit.case), self.fit.case.inputs)
@@ -224,7 +224,7 @@ class _OfProportion(_Likelihood):
         index = every.groups_of(factor)
         return index[self.order(len(index))], values, at_mean[0], error + mean_error
 
-    def _of_draws_and_mean(self, units: int) -> list["RowLikelihood"]:
+    def _of_draws_and_mean(self, units: int) -> list[RowLikelihood]:
         from tailwright.fitting.marginal import RowLikelihood
 
         model, variables = cast(Proportion, self.fit.model), self.fit.variables
@@ -252,7 +252,7 @@ class _OfRiver(_Likelihood):
 _KINDS = {Custom: _OfCustom, GrowthCurve: _OfGrowth, Proportion: _OfProportion, River: _OfRiver}
 
 
-def _likelihood_of(fit: "Fit") -> _Likelihood:
+def _likelihood_of(fit: Fit) -> _Likelihood:
     return next((own for base, own in _KINDS.items() if isinstance(fit.model, base)), _Likelihood)(fit)
 
 

@@ -37,7 +37,7 @@ class Term:
         return np.moveaxis(draws[self.variable], 0, -1)[self.index].astype(float)
 
 
-def log_prior(fit: "Fit", names: Sequence[str] | None) -> np.ndarray:
+def log_prior(fit: Fit, names: Sequence[str] | None) -> np.ndarray:
     """By default, of every printed prior and every top-level one. Group effects and latent values are not priors."""
     priors = _Priors(fit)
     if names is None:
@@ -50,7 +50,7 @@ def log_prior(fit: "Fit", names: Sequence[str] | None) -> np.ndarray:
 
 
 class _Priors:
-    def __init__(self, fit: "Fit") -> None:
+    def __init__(self, fit: Fit) -> None:
         self.fit, self.draws = fit, fit.variables
         self.graph = compile_model(fit.model, fit.case).model
         self.named = fit.model.named_priors(fit.case)

@@ -101,7 +101,7 @@ class RowLikelihood:
         return result
 
     def marginal(
-        self, factor: str, guide: "RowLikelihood", new_effects: int | None, rng: np.random.Generator
+        self, factor: str, guide: RowLikelihood, new_effects: int | None, rng: np.random.Generator
     ) -> tuple[np.ndarray, float]:
         """(draw, group) and its error. `guide` has the full draws, which say roughly where each integrand lies."""
         index = self.groups_of(factor)

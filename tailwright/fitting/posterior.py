@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 DEFAULT_LEVEL = 0.95
 MAX_COMPILED = 16
 LATENT_DRAWS = 500
-_compiled: dict[Hashable, "CompiledModel"] = {}
+_compiled: dict[Hashable, CompiledModel] = {}
 
 
 @dataclass(frozen=True)
@@ -63,7 +63,7 @@ def intervals(draws: np.ndarray, level: float) -> np.ndarray:
         return np.where(low == high, low, (1 - share) * low + share * high)
 
 
-def compile_model(model: Model, case: Case) -> "CompiledModel":
+def compile_model(model: Model, case: Case) -> CompiledModel:
     from tailwright.graphs.pytensor_caches import forget_earlier_ops
     from tailwright.inference.density import CompiledModel
 

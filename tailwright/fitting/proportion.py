@@ -125,7 +125,7 @@ class ProportionFit(Fit):
         return self._predict(new, level, generator_for(seed, ("observation",)), typical=typical, seed=seed)
 
     @task("Drawing")
-    def plot(self, kind: str = "effects") -> "Figure":
+    def plot(self, kind: str = "effects") -> Figure:
         """`kind` is "effects" (predictions over the data), "forest" (effects and coefficients) or "groups"."""
         from tailwright.reports.proportion.figures import FIGURES
 

@@ -151,7 +151,7 @@ class Fit(Criteria):
 
     def residuals(
         self, kind: str | None = None, *, seed: int | None = None, variable: str | None = None
-    ) -> "Residuals":
+    ) -> Residuals:
         """Whether the model suits the data: where each row falls in its predictive distribution.
 
         Args:
@@ -186,14 +186,14 @@ class Fit(Criteria):
         return rows.assign(**dict(zip(INTERVAL_COLUMNS, table.T, strict=True)))
 
     @cached_property
-    def trace(self) -> "xr.DataTree":
+    def trace(self) -> xr.DataTree:
         """The draws, in the form that ArviZ takes."""
         from tailwright.fitting.trace import make_trace
 
         return make_trace(self)
 
     @task("Drawing")
-    def plot(self) -> "Figure":
+    def plot(self) -> Figure:
         from tailwright.reports.views import view_of
 
         return view_of(self.model).figure(self)

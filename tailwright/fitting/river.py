@@ -118,7 +118,7 @@ class RiverFit(Fit):
         return kind if criterion == "dic" else "conditional"
 
     @task("Drawing")
-    def plot(self, series: str | None = None) -> "Figure":
+    def plot(self, series: str | None = None) -> Figure:
         """The samples with the latent bands, and the reduction. A joint fit shows a forest, or the series named."""
         from tailwright.reports.river import figures
 

@@ -66,7 +66,7 @@ def simple_tests(model: River, case: Case) -> pd.DataFrame:
     return table if model.series else table[COLUMNS]
 
 
-def disagreements(fit: "RiverFit") -> Iterator[str]:
+def disagreements(fit: RiverFit) -> Iterator[str]:
     table = fit.sanity_checks()
     for label, draws in fit.reductions.items():
         own, word = table[table["series"] == label] if label else table, finding(draws)
@@ -85,7 +85,7 @@ def disagreements(fit: "RiverFit") -> Iterator[str]:
         )
 
 
-def ratio_doubts(fit: "RiverFit", draws: Draws, rng: np.random.Generator) -> Iterator[str]:
+def ratio_doubts(fit: RiverFit, draws: Draws, rng: np.random.Generator) -> Iterator[str]:
     """Compare the slope of outflow on inflow with its values in simulated data, where errors flatten it too."""
     from tailwright.models.river.simulation import simulate
 

@@ -26,7 +26,7 @@ def user_order(case: Case) -> np.ndarray:
     return np.lexsort((case.observed["channel"][fitted] % 2, case.observed["position"][fitted]))
 
 
-def river_likelihood(fit: "Fit", kind: str | None, centre: Draws) -> LogLikelihood:
+def river_likelihood(fit: Fit, kind: str | None, centre: Draws) -> LogLikelihood:
     """`centre` is the posterior mean, as (1, 1, *shape) arrays."""
     from tailwright.models.river.signal import held_out
 
@@ -47,7 +47,7 @@ def river_likelihood(fit: "Fit", kind: str | None, centre: Draws) -> LogLikeliho
     return LogLikelihood(parts[0], parts[1], np.arange(len(order)), "plain", "result", error, note)
 
 
-def _filtered(fit: "Fit", centre: Draws) -> tuple[np.ndarray, np.ndarray, float]:
+def _filtered(fit: Fit, centre: Draws) -> tuple[np.ndarray, np.ndarray, float]:
     from tailwright.models.river import particles
     from tailwright.models.river.signal import each
 

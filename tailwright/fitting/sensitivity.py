@@ -16,7 +16,7 @@ POWERS, THRESHOLD = (0.99, 1.01), 0.05  # ArviZ's
 
 
 @task("Reweighting the draws")
-def prior_sensitivity(fit: "Fit", priors: Sequence[str] | None) -> pd.DataFrame:
+def prior_sensitivity(fit: Fit, priors: Sequence[str] | None) -> pd.DataFrame:
     from arviz_stats.base import array_stats
 
     from tailwright.fitting.log_prior import log_prior

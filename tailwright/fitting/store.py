@@ -98,7 +98,7 @@ class Store:
         self._lock = threading.Lock()
 
     @classmethod
-    def temporary(cls) -> "Store":
+    def temporary(cls) -> Store:
         store = cls(Path(tempfile.mkdtemp(prefix="tailwright-")))
         weakref.finalize(store._lifetime, shutil.rmtree, store.folder, ignore_errors=True)
         return store
@@ -110,7 +110,7 @@ class Store:
             return None
         try:
             index: Json = dict(json.loads(path.read_bytes()))
-        except (ValueError, TypeError):
+        except ValueError, TypeError:
             return None
         storage.check_version(index.get(storage.VERSION_ATTRIBUTE), path)
         return index

@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     from tailwright.fitting.result import Fit
 
 
-def make_trace(fit: "Fit") -> xr.DataTree:
+def make_trace(fit: Fit) -> xr.DataTree:
     named_dims, labels = fit.case.facts.get("dims", {}), fit.case.facts.get("coords", {})
 
     def dataset(arrays: Mapping[str, np.ndarray], leading: tuple[str, ...]) -> xr.Dataset:

@@ -42,7 +42,7 @@ def graph_digest(
     digest = StructuralDigest(swapped, occasion.kept_alive if occasion else None)
     try:
         result = digest.of([list(outputs), list(extras)])
-    except (UnidentifiedError, RecursionError):
+    except UnidentifiedError, RecursionError:
         return UNIDENTIFIED + secrets.token_hex()
     if occasion and not digest.is_complete:
         return UNIDENTIFIED + occasion.token + result

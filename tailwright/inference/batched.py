@@ -49,7 +49,7 @@ class Batched:
             )
         )
 
-    def bind(self, data: Mapping[str, np.ndarray]) -> "BoundBatched":
+    def bind(self, data: Mapping[str, np.ndarray]) -> BoundBatched:
         return BoundBatched(self, data)
 
 

@@ -49,7 +49,7 @@ class Chains(NamedTuple):
         """Of the draws, for an event that the sampler may not record."""
         return float(np.mean(self.stats.get(event, 0)))
 
-    def continued_by(self, more: "Chains") -> "Chains":
+    def continued_by(self, more: Chains) -> Chains:
         stats = {name: np.hstack([values, more.stats[name]]) for name, values in self.stats.items()}
         return Chains(np.hstack([self.points, more.points]), stats)
 

@@ -102,7 +102,7 @@ class CompiledModel:
         return self.pointwise_of(self.model.observed_RVs)
 
     def pointwise_of(self, variables: Sequence[Variable]) -> Batched:
-        terms = map(in_order_of, variables, self.model.logp(variables, sum=False))
+        terms = map(in_order_of, variables, self.model.logp(variables, sum=False), strict=True)
         return Batched(*self._simplify(self.values, list(terms)))
 
     @cached_property

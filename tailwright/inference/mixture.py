@@ -24,9 +24,7 @@ class Mixture:
     factors: np.ndarray  # component, parameter, parameter: Cholesky factors of the scale matrices
 
     @classmethod
-    def around(
-        cls, points: np.ndarray, weights: np.ndarray, count: int, rng: np.random.Generator
-    ) -> "Mixture":
+    def around(cls, points: np.ndarray, weights: np.ndarray, count: int, rng: np.random.Generator) -> Mixture:
         """Components with the points' own spread, centred on some of them."""
         deviations = np.abs(points - (points @ weights)[:, None]) @ weights
         centres = points[
@@ -36,7 +34,7 @@ class Mixture:
         return cls(np.full(count, 1 / count), np.ascontiguousarray(centres.T), factors)
 
     @classmethod
-    def pool(cls, mixtures: Sequence["Mixture"], sizes: Sequence[int] | None = None) -> "Mixture":
+    def pool(cls, mixtures: Sequence[Mixture], sizes: Sequence[int] | None = None) -> Mixture:
         """The mixture of these mixtures, equally or in proportion to `sizes`."""
         sizes = sizes or [1] * len(mixtures)
         return cls(
@@ -45,7 +43,7 @@ class Mixture:
             np.concatenate([m.factors for m in mixtures]),
         )
 
-    def widen(self, factor: float) -> "Mixture":
+    def widen(self, factor: float) -> Mixture:
         return Mixture(self.shares, self.centres, self.factors * factor)
 
     def draw(self, count: int, rng: np.random.Generator) -> np.ndarray:
@@ -64,7 +62,7 @@ class Mixture:
         constant = lgamma((df + size) / 2) - lgamma(df / 2) - size / 2 * log(df * pi)
         return np.log(total) + (offset + constant)
 
-    def refit(self, points: np.ndarray, weights: np.ndarray, steps: int = 2) -> "Mixture":
+    def refit(self, points: np.ndarray, weights: np.ndarray, steps: int = 2) -> Mixture:
         """A few steps of weighted EM, starting from this mixture."""
         shares, centres, factors = self.shares.copy(), self.centres.copy(), self.factors.copy()
         _refit(

@@ -93,7 +93,7 @@ class Predictive:
             limits.insert(0, value - (max(1e-12, 2 * precision.eps) * abs(value) + precision.tiny))
         try:
             return self._vectorise([pt.exp(pm.logcdf(rv, limit, warn_rvs=False)) for limit in limits])
-        except (NotImplementedError, TypeError):  # some of PyMC's CDFs take one value at a time
+        except NotImplementedError, TypeError:  # some of PyMC's CDFs take one value at a time
             return None
 
     @cached_property

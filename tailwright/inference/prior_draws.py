@@ -35,7 +35,7 @@ class PriorDraws:
     program: Program
     is_vectorised: bool  # whether it takes a count, or else makes one draw a call
 
-    def bind(self, data: Mapping[str, np.ndarray]) -> "BoundPriorDraws":
+    def bind(self, data: Mapping[str, np.ndarray]) -> BoundPriorDraws:
         return BoundPriorDraws(self.program.bind(data), self.is_vectorised)
 
 

@@ -65,7 +65,7 @@ class Program:
         self._setup = [Step(translate(n), _at(slots, n.inputs), _at(slots, n.outputs)) for n in once]
         self._steps = _plan(always, graph, slots)
 
-    def bind(self, data: Mapping[str, np.ndarray]) -> "BoundProgram":
+    def bind(self, data: Mapping[str, np.ndarray]) -> BoundProgram:
         """Fix the data, and work out once whatever depends on them alone."""
         values = list(self._constants)
         for slot, variable in self._shared.items():

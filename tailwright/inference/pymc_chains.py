@@ -29,7 +29,7 @@ def has_gradient(model: pm.Model) -> bool:
     try:
         with warnings.catch_warnings(action="ignore"):
             model.dlogp()
-    except (NotImplementedError, TypeError, ValueError):
+    except NotImplementedError, TypeError, ValueError:
         return False
     return bool(model.continuous_value_vars)
 

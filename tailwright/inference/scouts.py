@@ -36,10 +36,10 @@ class Points(NamedTuple):
     logp: np.ndarray
 
     @classmethod
-    def join(cls, parts: Sequence["Points"]) -> "Points":
+    def join(cls, parts: Sequence[Points]) -> Points:
         return cls(np.hstack([part.values for part in parts]), np.hstack([part.logp for part in parts]))
 
-    def take(self, chosen: np.ndarray) -> "Points":
+    def take(self, chosen: np.ndarray) -> Points:
         return Points(np.ascontiguousarray(self.values[:, chosen]), self.logp[chosen])
 
 

@@ -65,7 +65,7 @@ class Model(Protocol):
     def structure(self, case: Case) -> Hashable:
         """Equal for cases that can share one compiled model; None if nothing can be shared."""
 
-    def build(self, case: Case) -> "pm.Model": ...
+    def build(self, case: Case) -> pm.Model: ...
 
     def quantities(self, case: Case, draws: Draws) -> dict[str, np.ndarray]:
         """Draws of each reported quantity, in the user's units."""

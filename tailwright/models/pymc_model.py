@@ -23,17 +23,17 @@ def is_pymc(model: Any) -> bool:
     return "pymc" in sys.modules and isinstance(model, sys.modules["pymc"].Model)
 
 
-def dims_of(graph: "pm.Model") -> dict[str, list[str]]:
+def dims_of(graph: pm.Model) -> dict[str, list[str]]:
     return {name: list(dims) for name, dims in graph.named_vars_to_dims.items() if dims and None not in dims}
 
 
-def lines_of(graph: "pm.Model") -> list[str]:
+def lines_of(graph: pm.Model) -> list[str]:
     """The equations, less the lines that only declare data."""
     lines = (" ".join(line.split()) for line in graph.str_repr().splitlines())
     return [line for line in lines if not line.endswith(" = Data(<shared>)")]
 
 
-def imputed_of(graph: "pm.Model") -> dict[str, list[list[int]]]:
+def imputed_of(graph: pm.Model) -> dict[str, list[list[int]]]:
     """For each variable whose gaps are unknowns, their indices."""
     from tailwright.observed import observed_variables
 
@@ -79,7 +79,7 @@ def _where_nan(values: Any) -> tuple[np.ndarray, ...]:
 class PyMCModel:
     """The graph holds its own data. A loaded fit has the draws and the description, but no graph."""
 
-    graph: "pm.Model | None"
+    graph: pm.Model | None
     lines: tuple[str, ...]
     data: Mapping[Any, Any] = field(default_factory=dict, compare=False)  # digests, as fitted
 
@@ -90,7 +90,7 @@ class PyMCModel:
     standardised: ClassVar[bool] = False
 
     @classmethod
-    def around(cls, graph: "pm.Model") -> "PyMCModel":
+    def around(cls, graph: pm.Model) -> PyMCModel:
         observed = [graph.rvs_to_values[rv] for rv in graph.observed_RVs]
         data = data_digests([*graph.basic_RVs, *graph.potentials, *observed])
         return cls(graph, tuple(lines_of(graph)), data)
@@ -129,7 +129,7 @@ class PyMCModel:
     def structure(self, case: Case) -> Hashable:
         return None
 
-    def build(self, case: Case | None) -> "pm.Model":
+    def build(self, case: Case | None) -> pm.Model:
         if self.graph is None:
             raise DataError(NO_GRAPH)
         for variable, digest in data_digests(list(self.data)).items():
@@ -169,5 +169,5 @@ class PyMCModel:
         return {"lines": list(self.lines)}
 
     @classmethod
-    def from_json(cls, options: Mapping[str, Any]) -> "PyMCModel":
+    def from_json(cls, options: Mapping[str, Any]) -> PyMCModel:
         return cls(None, tuple(options["lines"]))

@@ -38,7 +38,7 @@ def draw_intervals(axes: Axes, names: Sequence[str], wide: np.ndarray, narrow: n
 
 
 @styled
-def forest(fit: "Fit") -> Figure:
+def forest(fit: Fit) -> Figure:
     names = fit.posterior.quantities[: text.MAX_ROWS]
     # A variable's elements share an axis, but different variables may be on any scale.
     variables = [
@@ -61,7 +61,7 @@ def forest(fit: "Fit") -> Figure:
 
 
 @styled
-def batch_forest(batch: "Batch") -> Figure:
+def batch_forest(batch: Batch) -> Figure:
     """A panel for each of the first quantities, and a row for each of the first items."""
     fits = list(batch.fits.values())[: text.MAX_ROWS]
     every = list(dict.fromkeys(name for fit in fits for name in fit.posterior.quantities))

@@ -48,7 +48,7 @@ def _templates() -> jinja2.Environment:
     return environment
 
 
-def _fit_lead(fit: "Fit", residuals: "Residuals | str | None" = None) -> dict[str, Any]:
+def _fit_lead(fit: Fit, residuals: Residuals | str | None = None) -> dict[str, Any]:
     return {
         "title": text.heading(fit),
         "answer": text.answer(fit),
@@ -57,7 +57,7 @@ def _fit_lead(fit: "Fit", residuals: "Residuals | str | None" = None) -> dict[st
     }
 
 
-def _batch_lead(batch: "Batch", with_residuals: bool = False) -> dict[str, Any]:
+def _batch_lead(batch: Batch, with_residuals: bool = False) -> dict[str, Any]:
     return {
         "title": f"{batch.model.title}s",
         "answer": view_of(batch.model).batch_answer(batch),
@@ -66,7 +66,7 @@ def _batch_lead(batch: "Batch", with_residuals: bool = False) -> dict[str, Any]:
     }
 
 
-def _residuals_lead(residuals: "Residuals") -> dict[str, Any]:
+def _residuals_lead(residuals: Residuals) -> dict[str, Any]:
     return {
         "title": words.heading(residuals),
         "answer": words.answer(residuals),
@@ -76,7 +76,7 @@ def _residuals_lead(residuals: "Residuals") -> dict[str, Any]:
     }
 
 
-def _analysis_lead(analysis: "Analysis") -> dict[str, Any]:
+def _analysis_lead(analysis: Analysis) -> dict[str, Any]:
     return {
         "title": analysis.title,
         "answer": analysis.answer,
@@ -85,36 +85,36 @@ def _analysis_lead(analysis: "Analysis") -> dict[str, Any]:
     }
 
 
-def analysis_fragment(analysis: "Analysis") -> str:
+def analysis_fragment(analysis: Analysis) -> str:
     return (
         _templates().get_template("fragment.html").render(_analysis_lead(analysis), tables=analysis.tables())
     )
 
 
-def write_analysis_report(analysis: "Analysis", path: Path) -> Path:
+def write_analysis_report(analysis: Analysis, path: Path) -> Path:
     return _write(path, analysis.sections(), "page.html", analysis.software, **_analysis_lead(analysis))
 
 
-def residuals_fragment(residuals: "Residuals") -> str:
+def residuals_fragment(residuals: Residuals) -> str:
     return _templates().get_template("fragment.html").render(_residuals_lead(residuals))
 
 
-def fit_fragment(fit: "Fit") -> str:
+def fit_fragment(fit: Fit) -> str:
     return _templates().get_template("fragment.html").render(_fit_lead(fit), tables=text.estimate_tables(fit))
 
 
-def batch_fragment(batch: "Batch") -> str:
+def batch_fragment(batch: Batch) -> str:
     tables = text.batch_tables(batch)
     return _templates().get_template("fragment.html").render(_batch_lead(batch), tables=tables)
 
 
-def _residuals_section(residuals: "Residuals | str") -> dict[str, Any] | None:
+def _residuals_section(residuals: Residuals | str) -> dict[str, Any] | None:
     if isinstance(residuals, str):
         return None
     return _residuals_lead(residuals) | {"caption": words.CAPTION, "figure": _embed(residuals.plot())}
 
 
-def _attempt_tables(fit: "Fit") -> list[tuple[str, pd.DataFrame]]:
+def _attempt_tables(fit: Fit) -> list[tuple[str, pd.DataFrame]]:
     return [
         (
             f"{METHOD_NAMES[a.method][0].upper()}{METHOD_NAMES[a.method][1:]} ({a.settings}) "
@@ -126,7 +126,7 @@ def _attempt_tables(fit: "Fit") -> list[tuple[str, pd.DataFrame]]:
 
 
 def write_fit_report(
-    fit: "Fit", residuals: "Residuals | str", path: Path, overview: pd.DataFrame | None = None
+    fit: Fit, residuals: Residuals | str, path: Path, overview: pd.DataFrame | None = None
 ) -> Path:
     """`residuals` is from `words.examine`."""
     view = view_of(fit.model)
@@ -148,10 +148,10 @@ def write_fit_report(
 
 
 def write_batch_report(
-    batch: "Batch",
+    batch: Batch,
     path: Path,
     sections: Sequence[Section] = (),
-    first: "Analysis | None" = None,
+    first: Analysis | None = None,
     **extras: Any,
 ) -> Path:
     """The answer of `first` comes before the batch's own, and `sections` before its figures."""
@@ -190,13 +190,13 @@ def write_batch_report(
     )
 
 
-def _goodness_section(batch: "Batch", status: pd.DataFrame) -> dict[str, Any]:
+def _goodness_section(batch: Batch, status: pd.DataFrame) -> dict[str, Any]:
     table = status[[*batch.by, *batch.model.labels]].assign(**{GOODNESS: batch.goodness_of_fit})
     flagged = table[GOODNESS].str.startswith(("misfit", "slight departure"))
     return {"verdict": verdicts.batch_residuals(batch), "table": table[flagged][:MAX_TABLE_ROWS]}
 
 
-def _worst_checks(fits: list["Fit"]) -> pd.DataFrame:
+def _worst_checks(fits: list[Fit]) -> pd.DataFrame:
     rows = [
         (METHOD_NAMES[fit.method], check.name, check.requirement, check.value)
         for fit in fits
@@ -209,7 +209,7 @@ def _worst_checks(fits: list["Fit"]) -> pd.DataFrame:
     return spread.map(check_value).reset_index()
 
 
-def _batch_units(batch: "Batch") -> tuple[dict[str, str], list[str]]:
+def _batch_units(batch: Batch) -> tuple[dict[str, str], list[str]]:
     """The main quantities' units where all fits agree, and the quantities for which they do not."""
     each = [fit.units for fit in batch.fits.values()]
     found = {name: {units.get(name, "") for units in each} for name in batch.model.headline}
@@ -217,13 +217,13 @@ def _batch_units(batch: "Batch") -> tuple[dict[str, str], list[str]]:
     return shared, [name for name, units in found.items() if len(units) > 1]
 
 
-def _batch_table(batch: "Batch", status: pd.DataFrame, with_units: Sequence[str]) -> pd.DataFrame:
+def _batch_table(batch: Batch, status: pd.DataFrame, with_units: Sequence[str]) -> pd.DataFrame:
     goodness = pd.Series(batch.goodness_of_fit[: len(status)], name=GOODNESS)
     estimates = text.batch_estimates(batch, len(status), with_units)
     return pd.concat([status[[*batch.by, *batch.model.labels]], estimates, goodness, status["note"]], axis=1)
 
 
-def _embed(figure: "Figure") -> tuple[str, int]:
+def _embed(figure: Figure) -> tuple[str, int]:
     """The image, and its width on the page."""
     from tailwright.reports.style import page_width, to_png
 

@@ -18,7 +18,7 @@ SHOWN, MOST_PANELS, COLUMNS, MOST_POINTS = 40, 16, 4, 2000
 
 
 @styled
-def prior_figure(result: "PriorPredictive") -> Figure:
+def prior_figure(result: PriorPredictive) -> Figure:
     observed, simulated = result.observed, result.simulated[:, :SHOWN]
     figure = new_figure(6.5 if result.times is None else 10, 4, layout="constrained")
     figure.suptitle(result.title, x=0.01, ha="left")

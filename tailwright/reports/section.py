@@ -14,6 +14,6 @@ if TYPE_CHECKING:
 class Section:
     title: str
     paragraphs: Sequence[str] = ()
-    figures: Sequence[tuple[str, "Figure"]] = ()  # each after its caption
+    figures: Sequence[tuple[str, Figure]] = ()  # each after its caption
     tables: Sequence[tuple[str, pd.DataFrame]] = ()  # of text, each after its title
     listing: Sequence[str] = ()  # a model's equations and priors, a line each

@@ -22,15 +22,15 @@ if TYPE_CHECKING:
 MAX_ROWS, MAX_COLUMNS, MAX_NOTES = 40, 6, 5
 
 
-def heading(fit: "Fit") -> str:
+def heading(fit: Fit) -> str:
     return fit.model.title + (f" for {', '.join(map(str, fit.key))}" if fit.key else "")
 
 
-def answer(fit: "Fit") -> str:
+def answer(fit: Fit) -> str:
     return view_of(fit.model).answer(fit) if fit.reliable else "No answer: the fit failed its checks."
 
 
-def status_note(fit: "Fit") -> str:
+def status_note(fit: Fit) -> str:
     if not fit.reliable:
         return verdicts.computation(fit)
     by_reason = defaultdict(list)
@@ -42,7 +42,7 @@ def status_note(fit: "Fit") -> str:
     return " ".join([*fit.notes, *gaps, *retried])
 
 
-def estimate_parts(fit: "Fit", name: str, numbers: Sequence[float]) -> tuple[str, str]:
+def estimate_parts(fit: Fit, name: str, numbers: Sequence[float]) -> tuple[str, str]:
     """A quantity's estimate and interval or, in their place, what is known and why that is all."""
     if end := fit.bounds.get(name):
         known = f"at least {rounded(numbers[1])}" if end == "lower" else f"at most {rounded(numbers[2])}"
@@ -52,7 +52,7 @@ def estimate_parts(fit: "Fit", name: str, numbers: Sequence[float]) -> tuple[str
     )
 
 
-def estimate_tables(fit: "Fit", most: int = MAX_ROWS) -> list[tuple[str, pd.DataFrame]]:
+def estimate_tables(fit: Fit, most: int = MAX_ROWS) -> list[tuple[str, pd.DataFrame]]:
     """Titled tables of text, with the reason wherever there is no number."""
     if not fit.reliable:
         return []
@@ -93,9 +93,7 @@ def first_notes(notes: Sequence[str], most: int) -> list[str]:
     return [*notes[:most], *[rest] * (len(notes) > most)]
 
 
-def fit_text(
-    fit: "Fit", residuals: "Residuals | str | None" = None, overview: pd.DataFrame | None = None
-) -> str:
+def fit_text(fit: Fit, residuals: Residuals | str | None = None, overview: pd.DataFrame | None = None) -> str:
     notes = (
         [*first_notes(fit.data_notes, MAX_NOTES), *fit.notes[len(fit.data_notes) :]] if fit.key else fit.notes
     )
@@ -103,15 +101,15 @@ def fit_text(
     return lead_and_tables(lead, [*([] if overview is None else [("", overview)]), *estimate_tables(fit)])
 
 
-def residuals_text(residuals: "Residuals") -> str:
+def residuals_text(residuals: Residuals) -> str:
     lead = [words.heading(residuals), words.answer(residuals), words.verdict(residuals), *residuals.notes]
     return "\n".join([*lead, "", _aligned(words.table(residuals))])
 
 
-def batch_estimates(batch: "Batch", most: int, with_units: Sequence[str] = ()) -> pd.DataFrame:
+def batch_estimates(batch: Batch, most: int, with_units: Sequence[str] = ()) -> pd.DataFrame:
     """A row for each of the first items, and a column for each of the main quantities."""
 
-    def cells(result: "Fit | str") -> dict[str, str]:
+    def cells(result: Fit | str) -> dict[str, str]:
         if isinstance(result, str) or not result.reliable:
             return {}
         numbers = dict(zip(result.posterior.quantities, result.posterior.estimates, strict=True))
@@ -130,7 +128,7 @@ def batch_estimates(batch: "Batch", most: int, with_units: Sequence[str] = ()) -
     return pd.DataFrame([cells(result) for result in list(batch.results.values())[:most]]).fillna("")
 
 
-def batch_tables(batch: "Batch") -> list[tuple[str, pd.DataFrame]]:
+def batch_tables(batch: Batch) -> list[tuple[str, pd.DataFrame]]:
     """The model's own overview or, if it has none, the first estimates."""
     if not (overview := view_of(batch.model).overview(batch)).empty:
         return [("", cut_table(overview, MAX_ROWS))]
@@ -142,7 +140,7 @@ def batch_tables(batch: "Batch") -> list[tuple[str, pd.DataFrame]]:
     return [(f"Medians with 95% intervals{more}", cut_table(table, MAX_ROWS))]
 
 
-def batch_text(batch: "Batch", with_residuals: bool = False, most_notes: int = MAX_NOTES) -> str:
+def batch_text(batch: Batch, with_residuals: bool = False, most_notes: int = MAX_NOTES) -> str:
     verdict = verdicts.of_batch(batch, with_residuals)
     lead = [view_of(batch.model).batch_answer(batch), verdict.text, *first_notes(batch.notes, most_notes)]
     return lead_and_tables(lead, batch_tables(batch))
@@ -157,4 +155,4 @@ def _aligned(table: pd.DataFrame) -> str:
     table = filled(table)
     rows = [list(map(str, row)) for row in (table.columns, *table.to_numpy())]
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    return "\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in rows)
+    return "\n".join("  ".join(map(str.ljust, row, widths, strict=True)).rstrip() for row in rows)

@@ -40,14 +40,14 @@ class Verdict:
     tone: Tone
 
     @classmethod
-    def plain(cls, text: str, passed: bool) -> "Verdict":
+    def plain(cls, text: str, passed: bool) -> Verdict:
         return cls(text, Tone.GOOD if passed else Tone.BAD)
 
-    def __add__(self, other: "Verdict") -> "Verdict":
+    def __add__(self, other: Verdict) -> Verdict:
         return Verdict(f"{self.text} {other.text}", max(self.tone, other.tone))
 
 
-def computation(fit: "Fit") -> str:
+def computation(fit: Fit) -> str:
     attempt = fit.final_attempt
     name = METHOD_NAMES[attempt.method]
     if fit.reliable:
@@ -59,7 +59,7 @@ def computation(fit: "Fit") -> str:
     return f"Not reliable: {name} ended with {attempt.faults}.{blamed} {_remedy(fit)}"
 
 
-def _remedy(fit: "Fit") -> str:
+def _remedy(fit: Fit) -> str:
     in_command, view = IN_COMMAND.get(), view_of(fit.model)
     if not any(attempt.method in ("nuts", "compound") for attempt in fit.attempts):
         if in_command:
@@ -73,13 +73,13 @@ def _remedy(fit: "Fit") -> str:
     return view.simplification if in_command else f"{view.simplification} Tighter priors can also help."
 
 
-def tone_of(residuals: "Residuals") -> Tone:
+def tone_of(residuals: Residuals) -> Tone:
     if residuals.passed:
         return Tone.GOOD
     return Tone.BAD if words.brief(residuals).startswith("misfit") else Tone.DOUBTFUL
 
 
-def of_fit(fit: "Fit", residuals: "Residuals | str | None" = None) -> Verdict:
+def of_fit(fit: Fit, residuals: Residuals | str | None = None) -> Verdict:
     """`residuals` is from `words.examine`. Showing a fit goes without, since they can take long."""
     computed = Verdict.plain(computation(fit), fit.reliable)
     if not fit.reliable:
@@ -97,7 +97,7 @@ def of_fit(fit: "Fit", residuals: "Residuals | str | None" = None) -> Verdict:
     )
 
 
-def of_batch(batch: "Batch", with_residuals: bool = False) -> Verdict:
+def of_batch(batch: Batch, with_residuals: bool = False) -> Verdict:
     computed = Verdict.plain(_batch_computation(batch), batch.reliable)
     if not any(fit.reliable for fit in batch.fits.values()):
         return computed
@@ -107,7 +107,7 @@ def of_batch(batch: "Batch", with_residuals: bool = False) -> Verdict:
     return suited + computed if suited.tone is Tone.BAD else computed + suited
 
 
-def _batch_computation(batch: "Batch") -> str:
+def _batch_computation(batch: Batch) -> str:
     fits = batch.fits.values()
     methods = Counter(METHOD_NAMES[fit.method] for fit in fits if fit.reliable)
     passed, item = methods.total(), view_of(batch.model).item
@@ -122,7 +122,7 @@ def _batch_computation(batch: "Batch") -> str:
     )
 
 
-def batch_residuals(batch: "Batch") -> Verdict:
+def batch_residuals(batch: Batch) -> Verdict:
     """Some misfits come by chance, so the tone is bad only if there are more than chance explains."""
     from scipy.special import bdtrc
 

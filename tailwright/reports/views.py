@@ -29,13 +29,13 @@ class View:
         "Remove unknowns that the data cannot tell apart, and write any group effects non-centred."
     )
 
-    def response(self, fit: "Fit") -> str:
+    def response(self, fit: Fit) -> str:
         """What the observed values are, for an axis."""
         from tailwright.observed import observed_variables
 
         return join_words(list(observed_variables(fit.model.build(fit.case))), most=3)
 
-    def answer(self, fit: "Fit") -> str:
+    def answer(self, fit: Fit) -> str:
         """The answer in a sentence, for a reliable fit."""
         variables, facts = fit.posterior.variables, fit.case.facts
         derived = sum(
@@ -48,52 +48,52 @@ class View:
             answer += f", and of {counted(derived, 'value')} derived from them"
         return f"{answer}."
 
-    def figure(self, fit: "Fit") -> "Figure":
+    def figure(self, fit: Fit) -> Figure:
         from tailwright.reports.forest import forest
 
         return forest(fit)
 
-    def figures(self, fit: "Fit") -> Iterator[tuple[str, "Figure"]]:
+    def figures(self, fit: Fit) -> Iterator[tuple[str, Figure]]:
         """A report's figures, each after its caption."""
         yield self.caption, self.figure(fit)
 
-    def tables(self, fit: "Fit") -> list[tuple[str, pd.DataFrame]]:
+    def tables(self, fit: Fit) -> list[tuple[str, pd.DataFrame]]:
         """Titled tables of text that come before a reliable fit's estimates."""
         return []
 
-    def estimates_title(self, fit: "Fit") -> str:
+    def estimates_title(self, fit: Fit) -> str:
         return ""
 
-    def extra_columns(self, fit: "Fit") -> dict[str, dict[str, str]]:
+    def extra_columns(self, fit: Fit) -> dict[str, dict[str, str]]:
         """More columns for the estimates, each by quantity."""
         return {"unit": fit.units} if fit.units else {}
 
-    def batch_answer(self, batch: "Batch") -> str:
+    def batch_answer(self, batch: Batch) -> str:
         return f"Fits to {counted(len(batch), self.item)}."
 
-    def overview(self, batch: "Batch") -> pd.DataFrame:
+    def overview(self, batch: Batch) -> pd.DataFrame:
         """A short table of text that sums up a batch."""
         return pd.DataFrame()
 
-    def batch_model(self, batch: "Batch") -> list[str]:
+    def batch_model(self, batch: Batch) -> list[str]:
         """The equations and priors of a batch."""
         return batch.model.describe()
 
-    def batch_figure(self, batch: "Batch") -> "Figure":
+    def batch_figure(self, batch: Batch) -> Figure:
         from tailwright.reports.forest import batch_forest
 
         return batch_forest(batch)
 
-    def sheet_figure(self, batch: "Batch", sheet: Any) -> "Figure":
+    def sheet_figure(self, batch: Batch, sheet: Any) -> Figure:
         raise ValueError(f"Only growth curves have sheets. For one item, use batch[{sheet!r}].plot().")
 
-    def batch_figures(self, batch: "Batch", **extras: Any) -> Iterator[tuple[str, "Figure"]]:
+    def batch_figures(self, batch: Batch, **extras: Any) -> Iterator[tuple[str, Figure]]:
         """A report's figures, each after a short name."""
         yield "Estimates", self.batch_figure(batch)
 
 
 class CustomView(View):
-    def batch_model(self, batch: "Batch") -> list[str]:
+    def batch_model(self, batch: Batch) -> list[str]:
         """A function has no equations until it is given data."""
         if not (fit := next(iter(batch.fits.values()), None)):
             return batch.model.describe()

@@ -64,5 +64,5 @@ class Plain:
             function = self._stabilised if stabilised else self._unoptimised
             try:
                 return np.concatenate([np.ravel(result) for result in function(*arguments)], dtype=float)
-            except (ValueError, IndexError, AssertionError):
+            except ValueError, IndexError, AssertionError:
                 return np.full(2 + self.with_gradient * len(point), np.nan)

@@ -25,7 +25,7 @@ class Posterior:
     ratio: np.ndarray
 
     @classmethod
-    def of(cls, treated: np.ndarray, reference: np.ndarray) -> "Posterior":
+    def of(cls, treated: np.ndarray, reference: np.ndarray) -> Posterior:
         with np.errstate(divide="ignore", invalid="ignore"):
             # Where the reference may be zero the ratio is unbounded, and stays on the difference's side of 1.
             ratio = np.maximum(treated, 0) / np.maximum(reference, 0)

@@ -24,7 +24,7 @@ class Cells:
     value: np.ndarray
     variance: np.ndarray
 
-    def __sub__(self, other: "Cells") -> "Cells":
+    def __sub__(self, other: Cells) -> Cells:
         return Cells(self.value - other.value, self.variance + other.variance)
 
     def unit_means(self) -> tuple[np.ndarray, np.ndarray]:

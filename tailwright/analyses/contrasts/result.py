@@ -134,13 +134,13 @@ class Contrast(Analysis):
             rows, columns=["treatment", "reference", "substrate", "measure", "quantity", *NUMBERS]
         )
 
-    def joined(self, other: "Contrast") -> "Contrast":
+    def joined(self, other: Contrast) -> Contrast:
         """With the effects of another contrast of the same treatments, such as that of the plates' indices."""
         order = self.design.treatments
         effects = sorted([*self.effects, *other.effects], key=lambda effect: order.index(effect.treatment))
         return replace(self, effects=effects, remarks=list(dict.fromkeys([*self.remarks, *other.remarks])))
 
-    def plot(self) -> "Figure":
+    def plot(self) -> Figure:
         """Differences, overall and (for two treatments, or the first) by substrate."""
         from tailwright.reports.growth.contrast import contrast_forest
 
@@ -179,7 +179,7 @@ class Contrast(Analysis):
         ]
         return pd.DataFrame(rows, columns=columns)
 
-    def figures(self) -> dict[str, tuple[str, "Figure"]]:
+    def figures(self) -> dict[str, tuple[str, Figure]]:
         """Each figure by a short name, after its caption."""
         caption = "Treatment minus reference: medians with 50% and 95% intervals."
         return {"contrasts": (caption, self.plot())} if self._has_answers else {}

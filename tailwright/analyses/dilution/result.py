@@ -42,7 +42,7 @@ class Dilution(Regression):
             return "too much error"
         return None
 
-    def plot(self) -> "Figure":
+    def plot(self) -> Figure:
         """The data with the least-squares and corrected lines, for each noisy predictor."""
         from tailwright.reports.redress.figures import corrected_lines
 

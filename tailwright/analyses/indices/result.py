@@ -137,7 +137,7 @@ class PlateIndices(Analysis):
             else as_text(self.plates.set_index("plate", drop=False)[find_column(self.plates, by)])
         )
 
-    def plot(self, by: str | None = None) -> "Figure":
+    def plot(self, by: str | None = None) -> Figure:
         """Colour, richness and diversity over time, with plates coloured by a column such as the treatment."""
         from tailwright.reports.growth.colour import development_figure
 
@@ -145,7 +145,7 @@ class PlateIndices(Analysis):
         noise = rows["quantity"].isin(DIVERSITIES) & (rows["hours"] < rows["plate"].map(self.coloured_from))
         return development_figure(rows[~noise], self._groups(by))
 
-    def heat_map(self, by: str | None = None, at: float | None = None) -> "Figure":
+    def heat_map(self, by: str | None = None, at: float | None = None) -> Figure:
         """Each substrate's colour on each plate: at a time, or by default its mean over the run."""
         from tailwright.reports.growth.colour import heat_map
 
@@ -166,7 +166,7 @@ class PlateIndices(Analysis):
         title = f"At the last read that all plates share, with {self.level:.0%} intervals"
         return [(title, cut_table(table, MAX_ROWS))]
 
-    def figures(self, by: str | None = None) -> dict[str, tuple[str, "Figure"]]:
+    def figures(self, by: str | None = None) -> dict[str, tuple[str, Figure]]:
         """Each figure by a short name, after its caption."""
         return {
             "colour": (

@@ -35,12 +35,12 @@ class Pearson:
     spread: float  # the predictions' SD over the outcome's
 
     @classmethod
-    def of(cls, y: np.ndarray, predictions: np.ndarray) -> "Pearson":
+    def of(cls, y: np.ndarray, predictions: np.ndarray) -> Pearson:
         y, predictions = y - y.mean(), predictions - predictions.mean()
         return cls.of_sums(y @ y, y @ predictions, predictions @ predictions)
 
     @classmethod
-    def of_sums(cls, outcome: float, cross: float, predicted: float) -> "Pearson":
+    def of_sums(cls, outcome: float, cross: float, predicted: float) -> Pearson:
         if outcome <= 0 or predicted <= 1e-28 * outcome:
             return cls(0.0, 0.0)
         return cls(min(float(cross / outcome**0.5 / predicted**0.5), 1.0), float(predicted / outcome) ** 0.5)
@@ -60,7 +60,7 @@ class Spearman:
     predictions: np.ndarray
 
     @classmethod
-    def of(cls, y: np.ndarray, predictions: np.ndarray) -> "Spearman":
+    def of(cls, y: np.ndarray, predictions: np.ndarray) -> Spearman:
         return cls(y - y.mean(), predictions - predictions.mean())
 
     @cached_property

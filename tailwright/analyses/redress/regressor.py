@@ -51,7 +51,7 @@ class RedressRegressor(MetaEstimatorMixin, RegressorMixin, BaseEstimator):
         self.n_jobs = n_jobs
 
     @task("Redressing")
-    def fit(self, X: Any, y: Any, groups: Any = None) -> "RedressRegressor":
+    def fit(self, X: Any, y: Any, groups: Any = None) -> RedressRegressor:
         """`groups` are for a splitter that keeps related rows together, such as `GroupKFold`."""
         check_bound(self.bound, self.correlation)
         y = column_or_1d(y, dtype=float, warn=True)

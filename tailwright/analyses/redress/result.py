@@ -111,7 +111,7 @@ class Redress(Regression):
             return "overfitted"
         return None
 
-    def plot(self, kind: str = "trade_off") -> "Figure":
+    def plot(self, kind: str = "trade_off") -> Figure:
         """`kind` is "trade_off" (the bound against cross-validated error), "residuals" or "weights"."""
         from tailwright.reports.redress.figures import FIGURES
 

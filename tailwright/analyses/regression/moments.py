@@ -31,7 +31,7 @@ class Basis:
     axes: np.ndarray
 
     @classmethod
-    def of(cls, columns: np.ndarray) -> "Basis":
+    def of(cls, columns: np.ndarray) -> Basis:
         left, lengths, axes = np.linalg.svd(columns - columns.mean(axis=0), full_matrices=False)
         rank = np.count_nonzero(lengths > 1e-11 * lengths.max(initial=0))
         return cls(left[:, :rank], lengths[:rank], axes[:rank])

@@ -26,7 +26,7 @@ class Design:
     codes: np.ndarray
     levels: int
 
-    def take(self, rows: np.ndarray | slice) -> "Design":
+    def take(self, rows: np.ndarray | slice) -> Design:
         return Design(self.dense[rows], self.terms, self.codes[rows], self.levels)
 
 

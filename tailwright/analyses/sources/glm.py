@@ -22,13 +22,13 @@ class Weights:
     levels: np.ndarray
 
     @classmethod
-    def filled(cls, design: Design, value: float) -> "Weights":
+    def filled(cls, design: Design, value: float) -> Weights:
         return cls(np.full(design.dense.shape[1], value), np.full(design.levels, value))
 
     def predictor(self, design: Design) -> np.ndarray:
         return design.dense @ self.dense + self.levels[design.codes]
 
-    def moved(self, step: "Weights", size: float) -> "Weights":
+    def moved(self, step: Weights, size: float) -> Weights:
         return Weights(self.dense + size * step.dense, self.levels + size * step.levels)
 
 

@@ -65,11 +65,11 @@ class Regression:
     start: glm.Weights
 
     @classmethod
-    def tuned(cls, basis: str, features: Features, target: Target) -> "Regression":
+    def tuned(cls, basis: str, features: Features, target: Target) -> Regression:
         design = getattr(features, basis).take(slice(features.observed))
         return cls(basis, *glm.tune(design, target.standard, _link(target)))
 
-    def loosened(self, rows: int) -> "Regression":
+    def loosened(self, rows: int) -> Regression:
         """With less shrinkage of the terms that matter: what prediction shrinks away would remain as confounding."""
         dense, levels = (each * np.sqrt(each / rows).clip(0.05, 1) for each in astuple(self.penalties))
         return replace(self, penalties=glm.Weights(dense, levels))
@@ -96,7 +96,7 @@ class Trees:
     @classmethod
     def boosted(
         cls, leaves: int, features: Features, target: Target, splits: Sequence[Split], seed: int
-    ) -> tuple["Trees", np.ndarray]:
+    ) -> tuple[Trees, np.ndarray]:
         """Grow trees on every split until the held-out loss stops falling. Also gives those predictions."""
         growing = cls(leaves, MOST_ROUNDS, seed)
         boosters = [growing._booster(features, target, train) for train, _ in splits]
@@ -120,7 +120,7 @@ class Trees:
         return cls(leaves, best[1], seed), best[2]
 
     @classmethod
-    def bagged(cls, features: Features, seed: int) -> "Trees":
+    def bagged(cls, features: Features, seed: int) -> Trees:
         return cls(int(np.clip(features.observed // 20, 4, 256)), FOREST_TREES, seed, forest=True)
 
     @property
@@ -174,7 +174,7 @@ class Estimator:
     template: Any
 
     @classmethod
-    def seeded(cls, estimator: Any, target: Target, seed: int) -> "Estimator":
+    def seeded(cls, estimator: Any, target: Target, seed: int) -> Estimator:
         from sklearn.base import clone, is_classifier
 
         if isinstance(estimator, type) or not (

@@ -180,7 +180,7 @@ class SourceComparison(Checked):
         )
         return table.iloc[np.argsort(self.survey.positions)]
 
-    def plot(self, by: str | None = None) -> "Figure":
+    def plot(self, by: str | None = None) -> Figure:
         """Both models along a covariate (the first, unless named), and their difference with its null bands."""
         from tailwright.reports.sources.figures import curves_figure
 

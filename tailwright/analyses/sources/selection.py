@@ -26,7 +26,7 @@ class Trial:
     def error(self) -> float:
         return float(self.losses.std() / np.sqrt(len(self.losses)))
 
-    def rivals(self, other: "Trial") -> bool:
+    def rivals(self, other: Trial) -> bool:
         """Whether its loss is at most one standard error of the difference above the other's."""
         excess = self.losses - other.losses
         return bool(excess.mean() <= excess.std() / np.sqrt(len(excess)))

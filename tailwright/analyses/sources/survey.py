@@ -36,10 +36,10 @@ class Column:
     values: np.ndarray
     levels: tuple[str, ...] = ()
 
-    def take(self, rows: np.ndarray | slice) -> "Column":
+    def take(self, rows: np.ndarray | slice) -> Column:
         return replace(self, values=self.values[rows])
 
-    def fixes(self, other: "Column") -> bool:
+    def fixes(self, other: Column) -> bool:
         """Whether rows that are alike here are alike in `other`."""
         _, first, group = np.unique(self.values, return_index=True, return_inverse=True)
         return bool((other.values[first][group] == other.values).all())

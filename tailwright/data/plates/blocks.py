@@ -27,7 +27,7 @@ class Times:
     cells: Codes
     dates: Codes | None = None
 
-    def __getitem__(self, chosen: NDArray) -> "Times":
+    def __getitem__(self, chosen: NDArray) -> Times:
         return Times(self.label, self.cells[chosen], None if self.dates is None else self.dates[chosen])
 
 
@@ -79,7 +79,7 @@ class Block:
     def is_series(self) -> bool:
         return bool(self.reads.max() > 0)
 
-    def __getitem__(self, chosen: NDArray) -> "Block":
+    def __getitem__(self, chosen: NDArray) -> Block:
         return replace(
             self,
             wells=self.wells[chosen],
@@ -90,7 +90,7 @@ class Block:
             labels={name: labels[chosen] for name, labels in self.labels.items()},
         )
 
-    def split(self, plates: Texts | None, channels: Texts | None) -> Iterator["Block"]:
+    def split(self, plates: Texts | None, channels: Texts | None) -> Iterator[Block]:
         """A block for each plate and channel that the cells are marked with."""
         if plates is None and channels is None:
             yield self

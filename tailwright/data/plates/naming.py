@@ -36,7 +36,7 @@ class Name:
         return self.time, self.date, self.counter
 
     @classmethod
-    def of(cls, text: str) -> "Name":
+    def of(cls, text: str) -> Name:
         date = joined = ""
         text = COPY.sub("", text)
         if found := DATE_IN_NAME.search(text):
@@ -52,7 +52,7 @@ class Name:
         counter, text = split_counter(text)
         return cls(trimmed(text), time, date, counter, joined)
 
-    def within(self, outer: "Name") -> "Name":
+    def within(self, outer: Name) -> Name:
         return replace(
             self,
             time=self.time or outer.time,

@@ -13,7 +13,7 @@ class Notes:
         if place is not None:
             places[place] = None
 
-    def extend(self, other: "Notes") -> None:
+    def extend(self, other: Notes) -> None:
         for sentence, places in other._places.items():
             self._places.setdefault(sentence, {}).update(places)
 

@@ -29,7 +29,7 @@ MIN_INNER = 2
 FAILURES = (DataError, SamplingError, UnreliableFitError)
 
 
-def refit(fit: "Fit", rng: np.random.Generator) -> "Fit":
+def refit(fit: Fit, rng: np.random.Generator) -> Fit:
     """The same model, fitted to a data set simulated from this fit."""
     model, case = source_of(fit).replicate(rng)
     posterior = fit_case(
@@ -38,7 +38,7 @@ def refit(fit: "Fit", rng: np.random.Generator) -> "Fit":
     return replace(fit, model=model, case=case, posterior=posterior, seed=int(rng.integers(2**31)))
 
 
-def p_values(residuals: "Residuals", tests: Sequence[str]) -> np.ndarray:
+def p_values(residuals: Residuals, tests: Sequence[str]) -> np.ndarray:
     """Each test's, and last the smallest. A test that does not apply to a data set finds nothing in it."""
     found = {outcome.name: outcome.p_value for outcome in residuals.outcomes}
     values = [found.get(test, 1.0) for test in tests]
@@ -46,7 +46,7 @@ def p_values(residuals: "Residuals", tests: Sequence[str]) -> np.ndarray:
 
 
 def _run_replicate(
-    fit: "Fit", kind: str, variable: str | None, tests: list[str], inner: int, seed: int, number: int
+    fit: Fit, kind: str, variable: str | None, tests: list[str], inner: int, seed: int, number: int
 ) -> np.ndarray | Exception:
     """The p-values of one refit, and below them those of its own refits. NaN where one failed."""
     rng, table = generator_for(seed, ("bootstrap", str(number))), np.full((1 + inner, len(tests) + 1), np.nan)
@@ -66,7 +66,7 @@ def _run_replicate(
 
 
 def calibrate(
-    residuals: "Residuals", replicates: int, inner: int, seed: int, workers: int | None, progress: bool | None
+    residuals: Residuals, replicates: int, inner: int, seed: int, workers: int | None, progress: bool | None
 ) -> pd.DataFrame:
     if residuals.fit is None:
         raise ValueError("The bootstrap refits the model, so it needs the residuals from fit.residuals().")

@@ -25,7 +25,7 @@ if TYPE_CHECKING:
 SPELLINGS = {"leave-one-out": "loo"}
 
 
-def source_of(fit: "Fit", variable: str | None = None) -> Source:
+def source_of(fit: Fit, variable: str | None = None) -> Source:
     if isinstance(fit.model, River):
         return RiverSource(fit, variable)
     if not isinstance(fit.model, GrowthCurve | Proportion):
@@ -36,7 +36,7 @@ def source_of(fit: "Fit", variable: str | None = None) -> Source:
 
 
 @task("Computing residuals")
-def residuals_of(fit: "Fit", kind: str | None, seed: int, variable: str | None) -> Residuals:
+def residuals_of(fit: Fit, kind: str | None, seed: int, variable: str | None) -> Residuals:
     fit.require_reliable()
     source = source_of(fit, variable)
     kind = source.kinds[0] if kind is None else SPELLINGS.get(kind.replace("_", "-"), kind.replace("_", "-"))

@@ -39,7 +39,7 @@ class _NewGroups(Predictions):
 
 
 @cache
-def _log_cdf(family: Family, quantile: float) -> "BoundProgram":
+def _log_cdf(family: Family, quantile: float) -> BoundProgram:
     """The family's own, as a function of (y, eta, rho, *shapes)."""
     import pytensor.tensor as pt
 

@@ -33,22 +33,22 @@ MULTIVARIATE_BLOCK = 20  # draws at once, since each may have a covariance matri
 class PyMCSource(Source):
     """Rows are the values of the observed variables, flattened and laid end to end."""
 
-    whole: "PyMCSource | None" = None  # of which this is one variable's part
+    whole: PyMCSource | None = None  # of which this is one variable's part
 
     kinds = ("loo", "conditional")
 
     @cached_property
-    def _compiled(self) -> "CompiledModel":
+    def _compiled(self) -> CompiledModel:
         return self.whole._compiled if self.whole else compile_model(self.fit.model, self.fit.case)
 
     @property
-    def _graph(self) -> "pm.Model":
+    def _graph(self) -> pm.Model:
         # The fits of a batch share one graph, so another may have put its data there since the last use.
         set_inputs(self._compiled.model, self.fit.case.inputs)
         return self._compiled.model
 
     @property
-    def _variables(self) -> dict[str, "Predictive"]:
+    def _variables(self) -> dict[str, Predictive]:
         if not self._graph.observed_RVs:
             raise DataError("The model has no observed variable, so there is nothing to check or simulate.")
         every = self._compiled.predictive
@@ -96,7 +96,7 @@ class PyMCSource(Source):
         return joined([scores for scores, _ in parts]), notes
 
     def _scores_of(
-        self, variable: "Predictive", kind: str, rng: np.random.Generator
+        self, variable: Predictive, kind: str, rng: np.random.Generator
     ) -> tuple[Scores, list[str]]:
         draws, observed = self.draws(DRAWS), _values(variable)
         cdf, density = variable.cdf({}), variable.log_density({}) if kind == "loo" else None
@@ -153,7 +153,7 @@ class PyMCSource(Source):
         return PyMCModel(_observing(graph, observed), ()), replace(case, observed=observed, inputs={})
 
 
-def _observing(graph: "pm.Model", observed: dict[str, np.ndarray]) -> "pm.Model":
+def _observing(graph: pm.Model, observed: dict[str, np.ndarray]) -> pm.Model:
     """A copy of the model with other data."""
     import pymc as pm
 
@@ -170,11 +170,11 @@ def _observing(graph: "pm.Model", observed: dict[str, np.ndarray]) -> "pm.Model"
     return copy
 
 
-def _values(variable: "Predictive") -> np.ndarray:
+def _values(variable: Predictive) -> np.ndarray:
     return variable.observed.values().ravel()[variable.positions()]
 
 
-def _notes(variable: "Predictive") -> list[str]:
+def _notes(variable: Predictive) -> list[str]:
     name, gaps = variable.observed.name, np.isnan(variable.observed.values())
     notes = []
     if gaps.any():

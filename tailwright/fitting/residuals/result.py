@@ -42,10 +42,10 @@ class Residuals:
     seed: int
     notes: tuple[str, ...] = ()
     time: str | None = None  # the column that orders the rows, if they form one series
-    fit: "Fit | None" = None
+    fit: Fit | None = None
     variable: str | None = None  # the one chosen, of a PyMC model's observed variables
     is_correlated: bool = False  # even if the model is right, so that the tests can raise false alarms
-    parts: Mapping[str, "Residuals"] = field(default_factory=dict)  # by variable, if there are several
+    parts: Mapping[str, Residuals] = field(default_factory=dict)  # by variable, if there are several
 
     @property
     def values(self) -> np.ndarray:
@@ -195,7 +195,7 @@ class Residuals:
             yield any_statistic(name, results[0], results[1:])
 
     @task("Testing the residuals")
-    def aggregate(self, by: Any) -> "Residuals":
+    def aggregate(self, by: Any) -> Residuals:
         """One residual for each group's total. This shows misfit that single counts or yes/no outcomes hide."""
         name, codes, levels = self.rows.categories(by, "group")
         if len(levels) < MIN_ROWS:
@@ -230,7 +230,7 @@ class Residuals:
         return calibrate(self, replicates, inner, self.seed if seed is None else seed, workers, progress)
 
     @task("Drawing")
-    def plot(self, *, against: Any = None, by: Any = None, time: Any = None, series: Any = None) -> "Figure":
+    def plot(self, *, against: Any = None, by: Any = None, time: Any = None, series: Any = None) -> Figure:
         """A QQ plot and the residuals against the prediction; or else a panel for each column given."""
         from tailwright.reports.residuals import figures
 
@@ -238,7 +238,7 @@ class Residuals:
             words.heading(self), self._panels(against=against, by=by, time=time, series=series)
         )
 
-    def _panels(self, *, against: Any, by: Any, time: Any, series: Any) -> dict[str, list["Panel"]]:
+    def _panels(self, *, against: Any, by: Any, time: Any, series: Any) -> dict[str, list[Panel]]:
         """Under each variable's name, which is empty if there is only one."""
         from tailwright.reports.residuals import figures
 

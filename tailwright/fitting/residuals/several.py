@@ -33,7 +33,7 @@ class ResidualsByVariable(Residuals):
     def _note(self, outcome: Outcome, adjusted_p: float) -> str:
         return self.parts[outcome.variable]._note(outcome, adjusted_p)
 
-    def _panels(self, **asked: Any) -> dict[str, list["Panel"]]:
+    def _panels(self, **asked: Any) -> dict[str, list[Panel]]:
         return {name: part._panels(**asked)[""] for name, part in self.parts.items()}
 
     def aggregate(self, by: Any) -> Residuals:

@@ -22,7 +22,7 @@ CONDITIONAL_NOTE = "Each row helped to fit its own prediction, so these residual
 
 @dataclass(frozen=True)
 class Source(ABC):
-    fit: "Fit"
+    fit: Fit
     variable: str | None = None
 
     kinds: ClassVar[tuple[str, ...]]  # the first is the default
@@ -42,7 +42,7 @@ class Source(ABC):
         """Whether residuals depend on one another even if the model is right, which the tests do not allow for."""
         return False
 
-    def parts(self) -> dict[str, "Source"]:
+    def parts(self) -> dict[str, Source]:
         """One for each variable, if there are several that must be tested apart."""
         return {}
 

@@ -26,7 +26,7 @@ def input_name(column: str) -> str:
 class Columns:
     """What the function is given: ``data["dose"]`` or ``data.dose`` is that column as PyMC data."""
 
-    def __init__(self, graph: "pm.Model", values_of: Callable[[str], np.ndarray]) -> None:
+    def __init__(self, graph: pm.Model, values_of: Callable[[str], np.ndarray]) -> None:
         self._graph, self._values_of = graph, values_of
         self._used: dict[str, Any] = {}
 
@@ -47,7 +47,7 @@ class Columns:
 
 def make_graph(
     define: Callable[[Any], Any], values_of: Callable[[str], np.ndarray], levels: Mapping[str, Sequence[str]]
-) -> tuple["pm.Model", list[str]]:
+) -> tuple[pm.Model, list[str]]:
     """The model, and the columns that it read."""
     import pymc as pm
 
@@ -79,7 +79,7 @@ def _is_length(variable: Any) -> bool:
     return _op_name(variable) in ("Shape", "Shape_i")
 
 
-def lengths(outputs: Iterable[Any], graph: "pm.Model") -> list[Any]:
+def lengths(outputs: Iterable[Any], graph: pm.Model) -> list[Any]:
     """The shapes that the outputs take from the data."""
     from pytensor.graph.traversal import ancestors
 
@@ -124,14 +124,14 @@ def _names_in(code: CodeType) -> set[str]:
     return set(code.co_names).union(*(_names_in(inner) for inner in code.co_consts if inspect.iscode(inner)))
 
 
-def observed_columns(graph: "pm.Model", columns: Sequence[str]) -> dict[str, str]:
+def observed_columns(graph: pm.Model, columns: Sequence[str]) -> dict[str, str]:
     """For each variable that observes a column as it is, that column."""
     names = {input_name(column): column for column in columns}
     values = {rv.name: without_cast(graph.rvs_to_values[rv]) for rv in graph.observed_RVs}
     return {name: names[value.name] for name, value in values.items() if value.name in names}
 
 
-def count_columns(graph: "pm.Model", columns: Sequence[str]) -> list[str]:
+def count_columns(graph: pm.Model, columns: Sequence[str]) -> list[str]:
     """Those that a discrete variable observes, or takes as its trials: as they are, or added, shifted or stacked."""
     from pytensor.graph.traversal import ancestors
 
@@ -151,7 +151,7 @@ def count_columns(graph: "pm.Model", columns: Sequence[str]) -> list[str]:
     return [column for column in columns if input_name(column) in found]
 
 
-def _looks_along_the_rows(graph: "pm.Model") -> bool:
+def _looks_along_the_rows(graph: pm.Model) -> bool:
     from pytensor.graph.traversal import ancestors
 
     if any(_op_name(v) == "Scan" for v in ancestors([graph.logp()])):
@@ -162,7 +162,7 @@ def _looks_along_the_rows(graph: "pm.Model") -> bool:
     return not set(graph.data_vars).isdisjoint(ancestors(steps))
 
 
-def examine(graph: "pm.Model", columns: Sequence[str], rng: np.random.Generator) -> tuple[bool, list[str]]:
+def examine(graph: pm.Model, columns: Sequence[str], rng: np.random.Generator) -> tuple[bool, list[str]]:
     """Whether the order of the rows leaves the density alone, and the deterministics that have an entry a row."""
     import pytensor
     from pytensor.graph import rewrite_graph
@@ -200,7 +200,7 @@ def examine(graph: "pm.Model", columns: Sequence[str], rng: np.random.Generator)
         return False, []
     try:
         _, *longer = with_rows(np.arange(rows + 1) % rows)
-    except (ValueError, IndexError):  # a length is written into the model
+    except ValueError, IndexError:  # a length is written into the model
         return False, []
     changed = [not np.array_equal(*pair) for pair in zip(sizes, longer, strict=True)]
     return True, [variable.name for variable, grew in zip(graph.deterministics, changed, strict=True) if grew]

@@ -68,7 +68,7 @@ class Custom:
 
     def _graph(
         self, values_of: Callable[[str], np.ndarray], levels: Mapping[str, Any]
-    ) -> tuple["pm.Model", list[str]]:
+    ) -> tuple[pm.Model, list[str]]:
         if self.define is None:
             raise DataError(NO_GRAPH)
         return make_graph(self.define, values_of, levels)
@@ -191,7 +191,7 @@ class Custom:
             return None
         return (self.kind, case.facts["graph"], *case.facts.get("skipped", ()))
 
-    def build(self, case: Case) -> "pm.Model":
+    def build(self, case: Case) -> pm.Model:
         graph = self.as_written(case)
         incomplete = [name for name in case.facts["columns"] if np.isnan(case.inputs[input_name(name)]).any()]
         if not incomplete:
@@ -200,7 +200,7 @@ class Custom:
 
         return fill_gaps(graph, incomplete)
 
-    def as_written(self, case: Case) -> "pm.Model":
+    def as_written(self, case: Case) -> pm.Model:
         """The function's own graph, in which nothing yet fills the gaps."""
         levels = {name: case.facts["coords"][name] for name in self.groups}
         graph, _ = self._graph(lambda name: case.inputs[input_name(name)], levels)
@@ -256,7 +256,7 @@ class Custom:
         }
 
     @classmethod
-    def from_json(cls, options: Mapping[str, Any]) -> "Custom":
+    def from_json(cls, options: Mapping[str, Any]) -> Custom:
         return cls(None, **options)
 
 

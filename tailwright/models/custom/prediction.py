@@ -27,7 +27,7 @@ if TYPE_CHECKING:
     from tailwright.models.custom.model import Custom
 
 MOST_DRAWS = 2000
-_latest: dict[Hashable, "Predictor"] = {}
+_latest: dict[Hashable, Predictor] = {}
 
 
 @dataclass(frozen=True)
@@ -40,7 +40,7 @@ class Target:
 class Predictor:
     """What can be prepared from a model's structure, for every data set that shares it."""
 
-    def __init__(self, model: "Custom", case: Case, observation: bool, variable: str | None) -> None:
+    def __init__(self, model: Custom, case: Case, observation: bool, variable: str | None) -> None:
         self.model, self.graph = model, model.as_written(case)
         if any(isinstance(rv.type, XTensorType) for rv in self.graph.basic_RVs):
             raise DataError(
@@ -93,7 +93,7 @@ class Predictor:
             return Target(name, pt.atleast_2d(probabilities), is_categorical=True)
         try:
             return Target(name, mean(rv))
-        except (NotImplementedError, UndefinedMomentException):
+        except NotImplementedError, UndefinedMomentException:
             return Target(name, None)
 
     def samplers(self, case: Case, rows: NewRows) -> dict[str, Sampler]:
@@ -117,7 +117,7 @@ class Predictor:
         return keys
 
 
-def _predictor(model: "Custom", case: Case, observation: bool, variable: str | None) -> Predictor:
+def _predictor(model: Custom, case: Case, observation: bool, variable: str | None) -> Predictor:
     """The latest is kept, since a batch asks for the same one for each fit."""
     key = (id(model), model.structure(case), observation, variable)
     if key[1] is None:
@@ -130,7 +130,7 @@ def _predictor(model: "Custom", case: Case, observation: bool, variable: str | N
 
 @np.errstate(all="ignore")  # gaps are NaN
 def predict(
-    model: "Custom", case: Case, draws: Draws, new: Any, rng: np.random.Generator | None, variable: str | None
+    model: Custom, case: Case, draws: Draws, new: Any, rng: np.random.Generator | None, variable: str | None
 ) -> tuple[pd.DataFrame, Iterator[np.ndarray]]:
     """New rows are put after the fitted ones, so a model that looks back along the rows still can."""
     predictor = _predictor(model, case, rng is not None, variable)

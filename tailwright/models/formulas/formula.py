@@ -74,7 +74,7 @@ class Formula:
         terms = [*self.terms, *(term for grouping in self.groupings for term in grouping.terms)]
         return list(dict.fromkeys(variable for term in terms for variable in term))
 
-    def without_group_slopes(self) -> "Formula":
+    def without_group_slopes(self) -> Formula:
         factors = dict.fromkeys(grouping.factor for grouping in self.groupings if () in grouping.terms)
         return Formula(None, self.terms, tuple(Grouping(((),), factor) for factor in factors))
 
@@ -102,7 +102,7 @@ def parse_formula(text: str, groups: bool = True) -> Formula:
         raise FormulaError(f"A formula may have up to {MAX_LENGTH:,} characters.")
     try:
         return _Parser(text).formula(groups)
-    except (SyntaxError, RecursionError, MemoryError):
+    except SyntaxError, RecursionError, MemoryError:
         example = "cover ~ grass + (1 | plot)" if groups else "y ~ x1 + x2"
         raise FormulaError(
             f'Cannot read the formula {text!r}. It should look like "{example}", '

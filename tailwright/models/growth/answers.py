@@ -21,7 +21,7 @@ def errors(draws: Draws, size: tuple[int, ...], rng: np.random.Generator) -> np.
     )
 
 
-def _level(model: "GrowthCurve", draws: Draws, time: np.ndarray | float) -> np.ndarray:
+def _level(model: GrowthCurve, draws: Draws, time: np.ndarray | float) -> np.ndarray:
     z = draws["rate"] * (time - draws["inflection"])
     return draws.get("baseline", 0.0) + draws["height"] * model.progress(z, draws)
 
@@ -32,7 +32,7 @@ def _median_error(draws: Draws) -> np.ndarray:
 
 
 def predict(
-    model: "GrowthCurve", case: Case, draws: Draws, time: np.ndarray, rng: np.random.Generator | None
+    model: GrowthCurve, case: Case, draws: Draws, time: np.ndarray, rng: np.random.Generator | None
 ) -> np.ndarray:
     """The curve for each (time, draw), with noise if given a generator."""
     values = _level(model, draws, time[:, None])
@@ -44,7 +44,7 @@ def predict(
     return values
 
 
-def totals(model: "GrowthCurve", case: Case, draws: Draws, start: float, end: float) -> dict[str, np.ndarray]:
+def totals(model: GrowthCurve, case: Case, draws: Draws, start: float, end: float) -> dict[str, np.ndarray]:
     """The area under the curve and its rise, between two times."""
     time, smooth, stop = case.observed["time"], case.observed["smooth"], case.facts["fitted_reads"]
     turn = float(np.clip(time[stop - 1], start, end)) if stop < len(time) else end
@@ -60,14 +60,14 @@ def totals(model: "GrowthCurve", case: Case, draws: Draws, start: float, end: fl
     return {"auc": area, "rise": top - _level(model, draws, start)}
 
 
-def loss(model: "GrowthCurve", case: Case, draws: Draws) -> np.ndarray:
+def loss(model: GrowthCurve, case: Case, draws: Draws) -> np.ndarray:
     """The fall from the peak to the last reads."""
     time, smooth, stop = case.observed["time"], case.observed["smooth"], case.facts["fitted_reads"]
     peak = _level(model, draws, time[stop - 1]) if case.facts["turn"] == "declining" else smooth.max()
     return peak - (smooth[-1] + _median_error(draws))
 
 
-def time_to(model: "GrowthCurve", case: Case, draws: Draws, threshold: float) -> np.ndarray:
+def time_to(model: GrowthCurve, case: Case, draws: Draws, threshold: float) -> np.ndarray:
     """When the curve first reaches a measured level: -inf if by the first read, inf if not by the last."""
     time, smooth, stop = case.observed["time"], case.observed["smooth"], case.facts["fitted_reads"]
     level = np.log(threshold) if model.log else threshold
@@ -81,7 +81,7 @@ def time_to(model: "GrowthCurve", case: Case, draws: Draws, threshold: float) ->
     return np.select([crossed <= time[0], crossed <= time[stop - 1]], [-np.inf, crossed], later)
 
 
-def quantities(model: "GrowthCurve", case: Case, draws: Draws) -> dict[str, np.ndarray]:
+def quantities(model: GrowthCurve, case: Case, draws: Draws) -> dict[str, np.ndarray]:
     time, stop = case.observed["time"], case.facts["fitted_reads"]
     asymptote, rate, inflection = draws["height"], draws["rate"], draws["inflection"]
     result = {
@@ -132,7 +132,7 @@ def _why_no_growth(case: Case, quantities: Draws, curve: np.ndarray) -> str:
     return "" if above_start else "no growth above the first readings"
 
 
-def _median_curve(model: "GrowthCurve", case: Case, quantities: Draws) -> np.ndarray:
+def _median_curve(model: GrowthCurve, case: Case, quantities: Draws) -> np.ndarray:
     few = {name: values[:: len(values) // 50] for name, values in quantities.items()}
     few |= {"height": few["a"], "rate": few["c"]}
     curves = predict(model, case, few, case.observed["time"][: case.facts["fitted_reads"]], None)
@@ -151,7 +151,7 @@ def _misfit(case: Case, curve: np.ndarray) -> tuple[bool, bool]:
     return missed.mean() > 1 / 3, spans @ ignored > 0.3 * spans.sum()
 
 
-def interpret(model: "GrowthCurve", case: Case, quantities: Draws) -> Findings:
+def interpret(model: GrowthCurve, case: Case, quantities: Draws) -> Findings:
     saturated, smooth, stop = case.observed["saturated"], case.observed["smooth"], case.facts["fitted_reads"]
     notes = list(case.facts["notes"])
     if saturated.any():

@@ -27,7 +27,7 @@ class Curve:
     positions: np.ndarray  # of each read among the curve's own rows
     labels: np.ndarray  # of each read in the user's index
     rows: int  # with those left out
-    measured: "Curve | None" = None  # before logarithms were taken
+    measured: Curve | None = None  # before logarithms were taken
 
     @property
     def extent(self) -> float:

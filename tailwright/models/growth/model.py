@@ -230,7 +230,7 @@ class GrowthCurve(Sigmoid, Replaceable):
         families = tuple((name, prior["family"]) for name, prior in case.facts["priors"].items())
         return self.kind, families, "saturated_time" in case.inputs, "landmarks" in case.inputs
 
-    def build(self, case: Case) -> "pm.Model":
+    def build(self, case: Case) -> pm.Model:
         import pymc as pm
         import pytensor.tensor as pt
 

@@ -33,7 +33,7 @@ class Gompertz(GrowthCurve):
         *,
         saturation: float | None = None,
         priors: Mapping[str, Prior] | None = None,
-    ) -> "Gompertz":
+    ) -> Gompertz:
         """The published model: a·exp(−b·exp(−ct)), independent errors and fixed priors."""
         from tailwright.models.growth.classic import ClassicGompertz
 

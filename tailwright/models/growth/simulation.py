@@ -22,7 +22,7 @@ def limits(case: Case, saturation: float | None) -> np.ndarray:
     return np.where(saturated, reading, reading[saturated].max())
 
 
-def simulate(model: "GrowthCurve", case: Case, draws: Draws, rng: np.random.Generator) -> np.ndarray:
+def simulate(model: GrowthCurve, case: Case, draws: Draws, rng: np.random.Generator) -> np.ndarray:
     """The fitted reads for each draw, as (read, draw), with errors that persist as the model's do."""
     time, limit = case.observed["time"][: case.facts["fitted_reads"]], limits(case, model.fitted_saturation)
     curve = answers.predict(model, case, draws, time, None)

@@ -144,7 +144,7 @@ def named_priors(parts: Parts) -> Iterator[NamedPrior]:
                 yield NamedPrior(within(part, "cor", *pairs), f"{stem}_partial{i}{j}")
 
 
-def describe(model: "Proportion", case: Case | None) -> list[str]:
+def describe(model: Proportion, case: Case | None) -> list[str]:
     family, formulas = model.distribution, model.formulas
     target = f"{model.quantile:g} quantile" if family.models_quantile else "mean"
     links = {

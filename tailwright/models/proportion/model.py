@@ -283,7 +283,7 @@ class Proportion(Replaceable):
         shapes = tuple((name, prior.family) for name, (_, prior) in self.shapes.items())
         return self.kind, self._family_for(case), self.quantile, parts, shapes, tuple(case.inputs)
 
-    def build(self, case: Case) -> "pm.Model":
+    def build(self, case: Case) -> pm.Model:
         import pymc as pm
         import pytensor.tensor as pt
 

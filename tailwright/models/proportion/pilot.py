@@ -67,7 +67,7 @@ def for_quantile(y: np.ndarray, q: float) -> Working:
     return working
 
 
-def for_precision(location: "Pilot", guess: float, power: int) -> Working:
+def for_precision(location: Pilot, guess: float, power: int) -> Working:
     """One scoring step from a constant log precision, where the variance goes as precision^−power."""
     squares = location.weights * (location.response - location.predictor) ** 2
     response = guess + (1 - np.minimum(squares, 6)) / power

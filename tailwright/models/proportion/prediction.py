@@ -24,7 +24,7 @@ BLOCK = 60_000  # rows × draws worked on at once
 
 @dataclass(frozen=True)
 class Predictions:
-    model: "Proportion"
+    model: Proportion
     case: Case
     draws: Draws
     most_rows: int = 2000  # that an average is taken over

@@ -29,7 +29,7 @@ def limit_of(case: Case, channel: int) -> float:
     return float(limits[len(limits) // 2 if case.facts["beyond"][channel] < 0 else (len(limits) - 1) // 2])
 
 
-def _furthest_median(model: "River", case: Case, draws: Draws, channel: int) -> np.ndarray:
+def _furthest_median(model: River, case: Case, draws: Draws, channel: int) -> np.ndarray:
     """A wholly censored side's median lies beyond its limit, unless all of a few samples fell there by chance."""
     samples = len(np.unique(case.observed["time"][case.observed["channel"] == channel]))
     count = len(draws["alpha"])
@@ -40,7 +40,7 @@ def _furthest_median(model: "River", case: Case, draws: Draws, channel: int) -> 
     return model.to_scale(limit_of(case, channel)) - case.facts["beyond"][channel] * short * spread
 
 
-def quantities(model: "River", case: Case, draws: Draws) -> dict[str, np.ndarray]:
+def quantities(model: River, case: Case, draws: Draws) -> dict[str, np.ndarray]:
     """The reduction comes first. Where a side is wholly censored its limit stands in, which gives a bound."""
     series = case.facts["series"]
     each = [dict(_of_series(model, case, draws, k)) for k in range(len(series))]
@@ -58,7 +58,7 @@ def quantities(model: "River", case: Case, draws: Draws) -> dict[str, np.ndarray
 
 
 def _of_series(
-    model: "River", case: Case, draws: Draws, k: int
+    model: River, case: Case, draws: Draws, k: int
 ) -> Iterator[tuple[tuple[str, ...], np.ndarray]]:
     facts, alpha = case.facts, draws["alpha"][:, k]
     means = [draws["inflow_mean"][:, k], draws["inflow_mean"][:, k] + alpha]
@@ -148,7 +148,7 @@ def _names(case: Case, k: int, quantity: str, among: Draws | list[str]) -> list[
     return [name for name in among if name == plain or name.startswith(prefix)]
 
 
-def interpret(model: "River", case: Case, quantities: Draws) -> Findings:
+def interpret(model: River, case: Case, quantities: Draws) -> Findings:
     findings = Findings(notes=list(case.facts["notes"]))
     words = [_interpret_series(case, quantities, k, findings) for k in range(len(case.facts["series"]))]
     findings.labels["finding"] = words[0] if len(set(words)) == 1 else "mixed"
@@ -218,7 +218,7 @@ def finding(reduction: np.ndarray) -> str:
     return "reduction" if lower > 0 else "increase" if upper < 0 else "unclear"
 
 
-def units(model: "River", case: Case) -> dict[str, str]:
+def units(model: River, case: Case) -> dict[str, str]:
     time = case.facts["time_unit"] or str(model.time)
     result = {"level_tau": time, "removal_tau": time, "pooled_reduction": "%"}
     for label, unit in zip(case.facts["series"], case.facts["units"], strict=True):

@@ -25,7 +25,7 @@ FLOOR = (
 )
 
 
-def case_of(table: Table, rows: np.ndarray, model: "River") -> Case:
+def case_of(table: Table, rows: np.ndarray, model: River) -> Case:
     readings, notes = readings_of(table, rows, model)
     travel = travel_time(model, table.dates)
     readings["occasion"] = occasions(readings, model, travel)
@@ -106,7 +106,7 @@ def _flow_ratio(readings: pd.DataFrame) -> list[float]:
     return [float(np.log(out.sum() / into.sum())), float(influence.std(ddof=1) / np.sqrt(len(into)))]
 
 
-def assemble(model: "River", observed: dict[str, np.ndarray], facts: Mapping[str, Any]) -> Case:
+def assemble(model: River, observed: dict[str, np.ndarray], facts: Mapping[str, Any]) -> Case:
     time, censor, channel = observed["time"], observed["censor"], observed["channel"]
     value, channels = model.to_scale(observed["result"]), range(2 * len(facts["series"]))
     measured = np.bincount(channel[censor == 0], minlength=len(channels))
@@ -154,7 +154,7 @@ def assemble(model: "River", observed: dict[str, np.ndarray], facts: Mapping[str
 
 
 def layout(
-    model: "River", facts: Mapping[str, Any], time: np.ndarray, channel: np.ndarray, design: np.ndarray
+    model: River, facts: Mapping[str, Any], time: np.ndarray, channel: np.ndarray, design: np.ndarray
 ) -> dict[str, np.ndarray]:
     """The inputs that place readings, which are in order of time and then channel."""
     clock = model.clock(time - facts["start"], facts["gap"])

@@ -35,7 +35,7 @@ def bare(column: object) -> str:
 
 
 class Companions:
-    def __init__(self, frame: pd.DataFrame, model: "River", used: Sequence[str | None]) -> None:
+    def __init__(self, frame: pd.DataFrame, model: River, used: Sequence[str | None]) -> None:
         """`used` are the columns that have a part already."""
         self.frame, self.model = frame, model
         self.free = [name for name in frame.columns if fold(name) not in set(map(fold, filter(None, used)))]

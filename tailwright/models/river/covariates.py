@@ -26,7 +26,7 @@ class Design:
 
 
 def raw_matrix(
-    model: "River", rows: pd.DataFrame, days: np.ndarray, memory: dict[str, Any]
+    model: River, rows: pd.DataFrame, days: np.ndarray, memory: dict[str, Any]
 ) -> tuple[np.ndarray, list[str]]:
     matrix = np.empty((len(rows), 0))
     names: list[str] = []
@@ -48,7 +48,7 @@ def raw_matrix(
     return matrix, names
 
 
-def make_design(model: "River", rows: pd.DataFrame, days: np.ndarray, series: np.ndarray) -> Design:
+def make_design(model: River, rows: pd.DataFrame, days: np.ndarray, series: np.ndarray) -> Design:
     """From the user's row for each outflow reading. Columns are centred within series, so alpha is their average."""
     for name in model.covariates:
         check_labels(rows, name, may_be_numbers=f"({name})" not in str(model.removal))

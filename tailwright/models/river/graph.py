@@ -40,7 +40,7 @@ class Unskew(Transform):
         return pt.log1p(self.bend * abs(value))
 
 
-def build(model: "River", case: Case) -> pm.Model:
+def build(model: River, case: Case) -> pm.Model:
     series = len(case.facts["series"])
     with pm.Model(check_bounds=False) as graph:
         data = {name: pm.Data(name, value) for name, value in case.inputs.items()}
@@ -71,7 +71,7 @@ def _add_weights(name: str, own_nu: Any, nu: Any, counts: Any, like: Any) -> Any
     return scores
 
 
-def _parameters(model: "River", case: Case, data: Mapping[str, Any]) -> dict[str, Any]:
+def _parameters(model: River, case: Case, data: Mapping[str, Any]) -> dict[str, Any]:
     series = len(case.facts["series"])
     shapes = dict.fromkeys(("alpha", "slope", "level_sd", "removal_sd", "step_sd"), (series,)) | {
         "sigma": (2 * series,),

@@ -152,7 +152,7 @@ class River(Replaceable):
     @staticmethod
     def classic(
         time: str = "date", inflow: str = "inflow", outflow: str = "outflow", **options: Any
-    ) -> "River":
+    ) -> River:
         """The published model: an AR(1) level with no mean, a constant removal and normal errors."""
         return ClassicRiver(time, inflow, outflow, **{"errors": "normal", **options})
 
@@ -219,7 +219,7 @@ class River(Replaceable):
         sizes = len(case.facts["series"]), len(case.facts["design"]["names"])
         return self.kind, families, sizes, tuple(case.latent)
 
-    def build(self, case: Case) -> "pm.Model":
+    def build(self, case: Case) -> pm.Model:
         from tailwright.models.river.graph import build
 
         return build(self, case)

@@ -12,7 +12,7 @@ if TYPE_CHECKING:
     from tailwright.models.river.model import River
 
 
-def travel_time(model: "River", dates: Dates | None) -> float:
+def travel_time(model: River, dates: Dates | None) -> float:
     if not isinstance(model.travel_time, str):
         return float(model.travel_time)
     if not (dates and dates.unit):
@@ -22,7 +22,7 @@ def travel_time(model: "River", dates: Dates | None) -> float:
     return pd.Timedelta(model.travel_time) / DAY
 
 
-def occasions(readings: pd.DataFrame, model: "River", travel: float) -> np.ndarray:
+def occasions(readings: pd.DataFrame, model: River, travel: float) -> np.ndarray:
     """The time at which each reading's water passed the inflow or, with no times, a number for its pair."""
     if model.time is None:
         if model.event:

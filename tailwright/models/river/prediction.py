@@ -25,7 +25,7 @@ BLOCK_ROWS = 10_000
 
 
 def predict(
-    model: "River", case: Case, draws: Draws, new: Any, rng: np.random.Generator | None
+    model: River, case: Case, draws: Draws, new: Any, rng: np.random.Generator | None
 ) -> tuple[pd.DataFrame, Iterator[np.ndarray]]:
     """A row for each time, series and side. Times are those of sampling, so an outflow's include the travel time."""
     if model.time is None:
@@ -59,7 +59,7 @@ def predict(
 
 
 def concentrations(
-    model: "River",
+    model: River,
     case: Case,
     draws: Draws,
     time: np.ndarray,
@@ -92,7 +92,7 @@ def nearest_design(case: Case, time: np.ndarray, channel: np.ndarray) -> np.ndar
     return design
 
 
-def _new_times(model: "River", case: Case, frame: pd.DataFrame) -> np.ndarray:
+def _new_times(model: River, case: Case, frame: pd.DataFrame) -> np.ndarray:
     dates = read_dates(frame, find_column(frame, str(model.time)))
     if (bad := np.isnan(dates.values)).any():
         raise DataError(f"There is no time that can be read at {name_rows(frame, np.flatnonzero(bad))}.")

@@ -44,7 +44,7 @@ def _given_the_others(
 
 
 def signal_at(
-    model: "River", case: Case, draws: Draws, time: np.ndarray, channel: np.ndarray, design: np.ndarray
+    model: River, case: Case, draws: Draws, time: np.ndarray, channel: np.ndarray, design: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
     """The (row, draw) mean and variance of the latent series, on the model's scale and with no sample effect."""
     fitted, series = case.observed["fitted"], len(case.facts["series"])

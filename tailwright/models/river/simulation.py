@@ -34,7 +34,7 @@ def errors(
 
 
 def simulate(
-    model: "River", case: Case, draws: Draws, rng: np.random.Generator
+    model: River, case: Case, draws: Draws, rng: np.random.Generator
 ) -> tuple[np.ndarray, np.ndarray]:
     """(reading, draw) results and their censoring. A reading takes the limits of the nearest censored ones."""
     time, channel = case.observed["time"], case.observed["channel"]
@@ -62,6 +62,6 @@ def _limits(case: Case, way: int) -> np.ndarray:
     return limits
 
 
-def replicate(model: "River", case: Case, draw: Draws, rng: np.random.Generator) -> Case:
+def replicate(model: River, case: Case, draw: Draws, rng: np.random.Generator) -> Case:
     results, censor = simulate(model, case, draw, rng)
     return assemble(model, case.observed | {"result": results[:, 0], "censor": censor[:, 0]}, case.facts)

@@ -38,7 +38,7 @@ class Table:
     notes: list[str]
 
 
-def read_table_for(frame: pd.DataFrame, model: "River") -> Table:
+def read_table_for(frame: pd.DataFrame, model: River) -> Table:
     notes: list[str] = []
     side_column, side_of_row = None, None
     if model.result is None:
@@ -88,7 +88,7 @@ def _qualifiers(found: Companions, columns: list[str], notes: list[str]) -> list
     return names
 
 
-def _check_flow_units(frame: pd.DataFrame, model: "River") -> None:
+def _check_flow_units(frame: pd.DataFrame, model: River) -> None:
     if isinstance(model.flow, tuple):
         names = [find_column(frame, name) for name in model.flow]
         stated = [
@@ -117,7 +117,7 @@ def _wide_column(frame: pd.DataFrame, name: str) -> str:
         raise
 
 
-def _side_column(frame: pd.DataFrame, model: "River") -> str:
+def _side_column(frame: pd.DataFrame, model: River) -> str:
     found = [
         column
         for column in frame.select_dtypes(exclude="number")
@@ -131,7 +131,7 @@ def _side_column(frame: pd.DataFrame, model: "River") -> str:
     return found[0]
 
 
-def _sides(frame: pd.DataFrame, column: str, model: "River") -> np.ndarray:
+def _sides(frame: pd.DataFrame, column: str, model: River) -> np.ndarray:
     sides = np.full(len(frame), -1)
     for side, label in enumerate((model.inflow, model.outflow)):
         if not (rows := holds(frame[column], label)).any():
@@ -141,7 +141,7 @@ def _sides(frame: pd.DataFrame, column: str, model: "River") -> np.ndarray:
     return sides
 
 
-def readings_of(table: Table, rows: np.ndarray, model: "River") -> tuple[pd.DataFrame, list[str]]:
+def readings_of(table: Table, rows: np.ndarray, model: River) -> tuple[pd.DataFrame, list[str]]:
     """These rows' readings, checked, with `time` and `censor`. Missing ones stay, with no `value`."""
     frame, notes = table.frame, list(table.notes)
     own = [rows if table.side_of_row is None else rows[table.side_of_row[rows] == side] for side in (0, 1)]
@@ -211,7 +211,7 @@ def _refuse_unknown(frame: pd.DataFrame, readings: pd.DataFrame) -> None:
         )
 
 
-def _refuse_mixtures(table: Table, readings: pd.DataFrame, model: "River") -> None:
+def _refuse_mixtures(table: Table, readings: pd.DataFrame, model: River) -> None:
     """Several pollutants fitted as one would pass for replicates."""
     used = {fold(name) for name in (model.series, model.event, table.side_column, *model.covariates)}
     for column in table.frame.columns:
@@ -226,7 +226,7 @@ def _refuse_mixtures(table: Table, readings: pd.DataFrame, model: "River") -> No
                 )
 
 
-def _settle_limits(frame: pd.DataFrame, readings: pd.DataFrame, model: "River", notes: list[str]) -> None:
+def _settle_limits(frame: pd.DataFrame, readings: pd.DataFrame, model: River, notes: list[str]) -> None:
     value, meaning = (
         readings["value"].to_numpy(copy=True),
         readings["meaning"].to_numpy(dtype=object, copy=True),
@@ -260,7 +260,7 @@ def _settle_limits(frame: pd.DataFrame, readings: pd.DataFrame, model: "River", 
     readings["censor"] = (meaning == "above").astype(np.int8) - (meaning == "nondetect")
 
 
-def _convert_units(frame: pd.DataFrame, readings: pd.DataFrame, model: "River", notes: list[str]) -> None:
+def _convert_units(frame: pd.DataFrame, readings: pd.DataFrame, model: River, notes: list[str]) -> None:
     present = readings[readings["value"].notna()]
     for _, own in present.groupby("series", observed=True) if model.series else [("", present)]:
         counts = own["unit"][own["unit"] != ""].value_counts().sort_index()

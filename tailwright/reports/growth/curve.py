@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 
 
 @styled
-def curve_figure(fit: "Fit") -> Figure:
+def curve_figure(fit: Fit) -> Figure:
     figure = new_figure(PHONE_WIDTH, 3.9, layout="constrained")
     axes = figure.add_subplot()
     time, reading = fit.case.observed["time"], fit.case.observed["reading"]

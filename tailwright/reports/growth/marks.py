@@ -35,19 +35,19 @@ class Band:
     upper: np.ndarray
 
 
-def band(fit: "Fit", points: int, most_draws: int) -> Band:
+def band(fit: Fit, points: int, most_draws: int) -> Band:
     time = fit.case.observed["time"]
     grid = np.linspace(time[0], time[fit.case.facts["fitted_reads"] - 1], points)
     return Band(grid, *_quantiles(fit, grid, most_draws))
 
 
-def _quantiles(fit: "Fit", time: np.ndarray, most_draws: int) -> np.ndarray:
+def _quantiles(fit: Fit, time: np.ndarray, most_draws: int) -> np.ndarray:
     draws = {name: values[:: -(-len(values) // most_draws)] for name, values in fit.variables.items()}
     curves = np.sort(answers.predict(cast(GrowthCurve, fit.model), fit.case, draws, time, None), axis=1)
     return curves[:, (np.array([0.025, 0.5, 0.975]) * curves.shape[1]).astype(int)].T
 
 
-def kinds_of_reading(fit: "Fit") -> dict[str, np.ndarray]:
+def kinds_of_reading(fit: Fit) -> dict[str, np.ndarray]:
     """A mask of the readings for each marker."""
     time, reading, saturated = (fit.case.observed[name] for name in ("time", "reading", "saturated"))
     fitted = np.arange(len(time)) < fit.case.facts["fitted_reads"]

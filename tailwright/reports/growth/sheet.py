@@ -33,7 +33,7 @@ class Window:
     readings: tuple[float, float]
 
     @classmethod
-    def around(cls, on_sheet: Sequence["Fit"], in_batch: Sequence["Fit"]) -> "Window":
+    def around(cls, on_sheet: Sequence[Fit], in_batch: Sequence[Fit]) -> Window:
         times = np.array([fit.case.observed["time"][[0, -1]] for fit in on_sheet or in_batch])
         # Running medians set the range, so that one wild reading does not flatten every curve.
         levels = np.concatenate([fit.case.observed["smooth"] for fit in in_batch])
@@ -49,7 +49,7 @@ class Window:
 
 @styled
 def sheets_figure(
-    batch: "Batch", sheets: Sequence[Sheet], controls: Mapping[str, Mapping[str, Control]] | None = None
+    batch: Batch, sheets: Sequence[Sheet], controls: Mapping[str, Mapping[str, Control]] | None = None
 ) -> Figure:
     """`controls` are by sheet label and well."""
     grids = [0.8 * (WIDTH - 2 * MARGIN) * sheet.rows / sheet.columns for sheet in sheets]
@@ -108,7 +108,7 @@ def _draw_frame(axes: Axes, sheet: Sheet, window: Window, units: Mapping[str, st
 
 
 def _draw_curves(
-    axes: Axes, sheet: Sheet, window: Window, fits: Mapping[tuple[int, int], "Fit | None"]
+    axes: Axes, sheet: Sheet, window: Window, fits: Mapping[tuple[int, int], Fit | None]
 ) -> None:
     bands, lines, colours = [], [], []
     points = defaultdict(list)

@@ -76,10 +76,10 @@ class GrowthView(View):
     remedy = "Look at the fitted curves, and try another shape."
     simplification = "Look for stray readings in the curve, or try another shape."
 
-    def response(self, fit: "Fit") -> str:
+    def response(self, fit: Fit) -> str:
         return fit.units["height"]
 
-    def answer(self, fit: "Fit") -> str:
+    def answer(self, fit: Fit) -> str:
         numbers = dict(zip(fit.posterior.quantities, fit.estimates(), strict=True))
         names = ["rise"] * ("height" in fit.undetermined) + ["doubling_time", *fit.model.headline, "loss"]
         parts: list[str] = []
@@ -94,7 +94,7 @@ class GrowthView(View):
             return f"No answer: {fit.undetermined['rise']}."
         return f"{OPENINGS[fit.labels['shape']]}, in {self.response(fit)}: {', '.join(parts)}."
 
-    def batch_answer(self, batch: "Batch") -> str:
+    def batch_answer(self, batch: Batch) -> str:
         shapes = Counter(fit.shape for fit in batch.fits.values() if fit.reliable)
         growing = [f"{shapes[s]:,} {'in ' * (s == 'two phases')}{s}" for s in SHAPES[:-1] if shapes[s]]
         grew = shapes.total() - shapes["no growth"]
@@ -110,7 +110,7 @@ class GrowthView(View):
             answer += f". It is not known whether the {counted(unanswered, 'curve')} with no answer grew"
         return f"{answer}."
 
-    def overview(self, batch: "Batch") -> pd.DataFrame:
+    def overview(self, batch: Batch) -> pd.DataFrame:
         """For each sheet, how many curves grew, and the median of the estimates that are determined."""
         fits, rows = batch.fits, []
         for sheet in arrange(batch.by, list(batch), paged=False):
@@ -129,12 +129,12 @@ class GrowthView(View):
             rows.append(row)
         return pd.DataFrame(rows)
 
-    def figure(self, fit: "Fit") -> "Figure":
+    def figure(self, fit: Fit) -> Figure:
         from tailwright.reports.growth.curve import curve_figure
 
         return curve_figure(fit)
 
-    def sheet_figure(self, batch: "Batch", sheet: Any) -> "Figure":
+    def sheet_figure(self, batch: Batch, sheet: Any) -> Figure:
         from tailwright.reports.growth.sheet import sheets_figure
 
         sheets = arrange(batch.by, list(batch))
@@ -143,7 +143,7 @@ class GrowthView(View):
             raise KeyError(f"No sheet {sheet!r}. There are {', '.join(repr(s.label) for s in sheets[:20])}.")
         return sheets_figure(batch, chosen)
 
-    def batch_figure(self, batch: "Batch") -> "Figure":
+    def batch_figure(self, batch: Batch) -> Figure:
         from tailwright.reports.growth.sheet import sheets_figure
 
         sheets = arrange(batch.by, list(batch))
@@ -154,7 +154,7 @@ class GrowthView(View):
             )
         return sheets_figure(batch, sheets)
 
-    def batch_figures(self, batch: "Batch", **extras: Any) -> Iterator[tuple[str, "Figure"]]:
+    def batch_figures(self, batch: Batch, **extras: Any) -> Iterator[tuple[str, Figure]]:
         from tailwright.reports.growth.sheet import sheets_figure
 
         sheets = arrange(batch.by, list(batch))

@@ -64,7 +64,7 @@ class ProportionView(View):
         table = pd.DataFrame(rows, columns=["term", "contrast", "estimate", "95% interval", "P(positive)"])
         return [(f"Average effects on the {target(fit)}, in percentage points", table)] if rows else []
 
-    def estimates_title(self, fit: "Fit") -> str:
+    def estimates_title(self, fit: Fit) -> str:
         varies = fit.case.facts["parts"]["precision"]["names"] != ["Intercept"]
         return f"Parameters (coefficients are on the logit scale{'; the precision’s, on the log scale' * varies})"
 
@@ -74,7 +74,7 @@ class ProportionView(View):
             "P(positive)": dict(zip(known["quantity"], map(probability, known["p_positive"]), strict=True))
         }
 
-    def figures(self, fit: Any) -> Iterator[tuple[str, "Figure"]]:
+    def figures(self, fit: Any) -> Iterator[tuple[str, Figure]]:
         has_groups = any(part["groupings"] for part in fit.case.facts["parts"].values())
         for kind, caption in CAPTIONS.items():
             if fit.reliable and (has_groups or kind != "groups"):

@@ -28,11 +28,11 @@ SOURCES = {
 CAPTION = "The outcome against each noisy predictor, with the other predictors held at their means."
 
 
-def title(result: "Dilution") -> str:
+def title(result: Dilution) -> str:
     return f"Slopes of {result.rows.outcome}, by {METHODS[result.method]}"
 
 
-def answer(result: "Dilution") -> str:
+def answer(result: Dilution) -> str:
     table, clauses = result.summary().set_index("quantity"), list[str]()
     uncorrected = dict(zip(table.index, beside(table, result.uncorrected), strict=True))
     for name in list(result.sources)[:MOST_SLOPES_IN_ANSWER]:
@@ -46,7 +46,7 @@ def answer(result: "Dilution") -> str:
     return f"Allowing for measurement error, {result.rows.outcome} changes by {listed}."
 
 
-def verdict(result: "Dilution") -> str:
+def verdict(result: Dilution) -> str:
     match result.fault:
         case "unbounded":
             return (
@@ -61,7 +61,7 @@ def verdict(result: "Dilution") -> str:
     return "Reliable if the errors are as stated: the data bound the slopes, and do not contradict that much error."
 
 
-def cautions(result: "Dilution") -> list[str]:
+def cautions(result: Dilution) -> list[str]:
     outcome = result.rows.outcome
     notes = ["Errors are taken to be independent of the true values."]
     if exact := [name for name in result.rows.names if name not in result.sources]:
@@ -79,7 +79,7 @@ def cautions(result: "Dilution") -> list[str]:
     return notes
 
 
-def tables(result: "Dilution", most: int = MAX_ROWS) -> list[tuple[str, pd.DataFrame]]:
+def tables(result: Dilution, most: int = MAX_ROWS) -> list[tuple[str, pd.DataFrame]]:
     slopes = interval_table(result.summary(), "corrected")
     slopes["least squares"] = beside(result.summary(), result.uncorrected)
     reliability = interval_table(result.reliability(), "reliability")
@@ -91,7 +91,7 @@ def tables(result: "Dilution", most: int = MAX_ROWS) -> list[tuple[str, pd.DataF
     ]
 
 
-def sections(result: "Dilution") -> list[Section]:
+def sections(result: Dilution) -> list[Section]:
     rows = result.rows
     how = (
         "The covariance Sv of the errors was subtracted from that of the predictors: the slopes are (Sxx − Sv)⁻¹Sxy."

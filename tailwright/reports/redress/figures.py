@@ -19,7 +19,7 @@ MOST_POINTS = 5_000
 
 
 @styled
-def trade_off(result: "Redress") -> Figure:
+def trade_off(result: Redress) -> Figure:
     figure = new_figure(9, 3.7, layout="constrained")
     cost, left = figure.subplots(1, 2)
     table, bound = result.trade_off(), result.settings.bound
@@ -41,7 +41,7 @@ def trade_off(result: "Redress") -> Figure:
 
 
 @styled
-def residuals(result: "Redress") -> Figure:
+def residuals(result: Redress) -> Figure:
     figure = new_figure(9, 3.7, layout="constrained")
     y, predictions = result.rows.y[np.argsort(result.rows.positions)], result.predict(unchecked=True)
     panels = figure.subplots(1, 2, sharey=True)
@@ -57,7 +57,7 @@ def residuals(result: "Redress") -> Figure:
 
 
 @styled
-def weights(result: "Redress") -> Figure:
+def weights(result: Redress) -> Figure:
     result.require_reliable()
     names, has_weights = result.rows.names[:MAX_ROWS], not result.settings.has_kernel
     figure = new_figure(5 + 4 * has_weights, 1.4 + 0.28 * len(names), layout="constrained")
@@ -89,7 +89,7 @@ FIGURES = {"trade_off": trade_off, "residuals": residuals, "weights": weights}
 
 
 @styled
-def corrected_lines(result: "Dilution") -> Figure:
+def corrected_lines(result: Dilution) -> Figure:
     rows, table = result.rows, result.summary().set_index("quantity")
     names = list(result.sources)[:MOST_PANELS]
     across, down = min(len(names), 3), -(-len(names) // 3)

@@ -22,17 +22,17 @@ CAPTIONS = {
 }
 
 
-def title(result: "Redress") -> str:
+def title(result: Redress) -> str:
     return f"Regression Redress of {result.rows.outcome}, by {MODELS[result.settings.model]}"
 
 
-def leftover(result: "Redress") -> str:
+def leftover(result: Redress) -> str:
     return (
         f"{'Spearman ' * (result.settings.correlation == 'spearman')}corr({result.rows.outcome}, residuals)"
     )
 
 
-def answer(result: "Redress") -> str:
+def answer(result: Redress) -> str:
     settings, before = result.settings, two_places(result.correlation_before)
     subject = leftover(result) + " out of fold" * settings.out_of_fold
     errors = [rounded(each, result.rmse_before / 10) for each in (result.rmse_before, result.rmse_after)]
@@ -54,7 +54,7 @@ def answer(result: "Redress") -> str:
     )
 
 
-def verdict(result: "Redress") -> str:
+def verdict(result: Redress) -> str:
     bound, held_out = f"{result.settings.bound:g}", two_places(result.held_out_correlation)
     match result.fault:
         case "no signal":
@@ -78,7 +78,7 @@ def verdict(result: "Redress") -> str:
     return f"Reliable: the bound of {bound} {met}, and in held-out rows the correlation is {held_out}."
 
 
-def cautions(result: "Redress") -> list[str]:
+def cautions(result: Redress) -> list[str]:
     exactly = result.settings.model == "ols" and not result.settings.needs_rows
     return [
         (
@@ -90,7 +90,7 @@ def cautions(result: "Redress") -> list[str]:
     ]
 
 
-def tables(result: "Redress", most: int = MAX_ROWS) -> list[tuple[str, pd.DataFrame]]:
+def tables(result: Redress, most: int = MAX_ROWS) -> list[tuple[str, pd.DataFrame]]:
     structure = interval_table(result.structure(), "structure coefficient")
     titled = [("Each predictor's correlation with the predictions", structure)]
     if not result.settings.has_kernel:
@@ -100,7 +100,7 @@ def tables(result: "Redress", most: int = MAX_ROWS) -> list[tuple[str, pd.DataFr
     return [(heading, cut_table(table, most)) for heading, table in titled]
 
 
-def sections(result: "Redress") -> list[Section]:
+def sections(result: Redress) -> list[Section]:
     trade = result.trade_off()
     shown = pd.DataFrame(
         {
@@ -126,7 +126,7 @@ def sections(result: "Redress") -> list[Section]:
     ]
 
 
-def _methods(result: "Redress") -> list[str]:
+def _methods(result: Redress) -> list[str]:
     settings, rows = result.settings, result.rows
     fitted = f"{rows.outcome} ~ {rows.formula} was fitted to {counted(len(rows.y), 'row')} by {MODELS[settings.model]}"
     if settings.alpha:

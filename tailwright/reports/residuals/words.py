@@ -25,7 +25,7 @@ TAILS_ALONE = {
 }
 
 
-def examine(fit: "Fit") -> "Residuals | str":
+def examine(fit: Fit) -> Residuals | str:
     """The fit's default residuals, or the reason that there are none."""
     if not fit.reliable:
         return "The fit failed its checks."
@@ -41,11 +41,11 @@ def examine(fit: "Fit") -> "Residuals | str":
     return residuals
 
 
-def _of(residuals: "Residuals", outcome: Outcome) -> "Residuals":
+def _of(residuals: Residuals, outcome: Outcome) -> Residuals:
     return residuals.parts.get(outcome.variable, residuals)
 
 
-def heading(residuals: "Residuals") -> str:
+def heading(residuals: Residuals) -> str:
     kind = KIND_NAMES.get(residuals.kind, residuals.kind).capitalize()
     if residuals.parts:
         return f"{kind} residuals of {join_words(list(residuals.parts), most=4)}"
@@ -53,7 +53,7 @@ def heading(residuals: "Residuals") -> str:
     return f"{kind} residuals of {counted(len(residuals.scores.values), noun)}"
 
 
-def _tails_alone(residuals: "Residuals") -> str | None:
+def _tails_alone(residuals: Residuals) -> str | None:
     """Student-t errors are there to make an answer depend little on the tails, whether wild or light."""
     neutral, departures = {"tails": 0, "outliers": 1}, residuals.departures
     is_robust = residuals.fit is not None and getattr(residuals.fit.model, "errors", "") == "student_t"
@@ -63,7 +63,7 @@ def _tails_alone(residuals: "Residuals") -> str | None:
     return kinds.pop() if len(kinds) == 1 else None
 
 
-def answer(residuals: "Residuals") -> str:
+def answer(residuals: Residuals) -> str:
     if residuals.passed:
         return "No misfit found: the residuals look as they should if the model is right."
     if kind := _tails_alone(residuals):
@@ -76,7 +76,7 @@ def answer(residuals: "Residuals") -> str:
     return f"{opening}: {'; '.join(meanings)}."
 
 
-def verdict(residuals: "Residuals") -> str:
+def verdict(residuals: Residuals) -> str:
     failed, count = [outcome.name for outcome in residuals.departures], len(residuals.outcomes)
     if not failed:
         return f"All {count} tests pass at the 5% level, allowing for their number."
@@ -84,7 +84,7 @@ def verdict(residuals: "Residuals") -> str:
     return f"{len(failed)} of {count} tests {fail} at the 5% level, allowing for their number: {', '.join(failed)}."
 
 
-def brief(residuals: "Residuals | str") -> str:
+def brief(residuals: Residuals | str) -> str:
     """What `examine` found, for a table's cell."""
     if isinstance(residuals, str):
         return f"{UNCHECKED}: {residuals}"
@@ -94,7 +94,7 @@ def brief(residuals: "Residuals | str") -> str:
     return f"{residuals.verdict}: {failed}" if failed else residuals.verdict
 
 
-def table(residuals: "Residuals") -> pd.DataFrame:
+def table(residuals: Residuals) -> pd.DataFrame:
     tests = residuals.tests()
     rows = [
         (

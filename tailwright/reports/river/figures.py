@@ -186,7 +186,7 @@ def joint_forest(fit: Any) -> Figure:
     return _forest([(label, fit, label) for label in fit.case.facts["series"]], text.heading(fit))
 
 
-def batch_forest(batch: "Batch") -> Figure:
+def batch_forest(batch: Batch) -> Figure:
     rows = [
         (", ".join([*map(str, key), *filter(None, [label])]), fit, label)
         for key, fit in batch.fits.items()

@@ -150,12 +150,12 @@ class RiverView(View):
         remarks += ["exceedance is the long-run share above the limit"] * bool(fit.model.discharge_limit)
         return "Estimates" + f" ({'; '.join(remarks)})" * bool(remarks)
 
-    def figures(self, fit: Any) -> Iterator[tuple[str, "Figure"]]:
+    def figures(self, fit: Any) -> Iterator[tuple[str, Figure]]:
         yield FOREST_CAPTION if fit.model.series else SERIES_CAPTION, fit.plot()
         for number, label in enumerate(fit.case.facts["series"] if fit.model.series else ()):
             yield f"{label}, likewise." if number else f"{label}. {SERIES_CAPTION}", fit.plot(label)
 
-    def batch_answer(self, batch: "Batch") -> str:
+    def batch_answer(self, batch: Batch) -> str:
         counts = Counter(fit.labels["finding"] for fit in batch.fits.values() if fit.reliable)
         parts = [f"{counts[key]:,} {words}" for key, words in FINDINGS.items() if counts[key]]
         if rest := len(batch) - counts.total():
@@ -164,7 +164,7 @@ class RiverView(View):
             f"Of {counted(len(batch), 'comparison')} of typical (median) concentrations: {join_words(parts)}."
         )
 
-    def overview(self, batch: "Batch") -> pd.DataFrame:
+    def overview(self, batch: Batch) -> pd.DataFrame:
         rows = [
             {
                 ", ".join(batch.by): ", ".join(map(str, filter(lambda part: part != "", (*key, label)))),
@@ -177,12 +177,12 @@ class RiverView(View):
         ]
         return pd.DataFrame(rows)
 
-    def batch_figure(self, batch: "Batch") -> "Figure":
+    def batch_figure(self, batch: Batch) -> Figure:
         from tailwright.reports.river.figures import batch_forest
 
         return batch_forest(batch)
 
-    def batch_figures(self, batch: "Batch", **extras: Any) -> Iterator[tuple[str, "Figure"]]:
+    def batch_figures(self, batch: Batch, **extras: Any) -> Iterator[tuple[str, Figure]]:
         yield FOREST_CAPTION, self.batch_figure(batch)
         answered = [
             fit for fit in batch.fits.values() if fit.labels.get("finding", "no answer") != "no answer"

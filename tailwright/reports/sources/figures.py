@@ -42,7 +42,7 @@ LONGEST_LABEL = 24
 
 
 @styled
-def estimates_figure(result: "SourceComparison") -> Figure:
+def estimates_figure(result: SourceComparison) -> Figure:
     names, label = list(DIFFERENCES.values()), f"{result.survey.outcome.name}: {words.contrast(result)}"
     figure = new_figure(forest_width(names, label), 2.1, layout="constrained")
     axes = figure.add_subplot()
@@ -58,7 +58,7 @@ def estimates_figure(result: "SourceComparison") -> Figure:
 
 
 @styled
-def curves_figure(result: "SourceComparison", by: str | None) -> Figure:
+def curves_figure(result: SourceComparison, by: str | None) -> Figure:
     curves = result.two_models.curves(by)
     name = curves["covariate"].iloc[0]
     labelled = bool(result.survey.covariate(name).levels)
@@ -106,7 +106,7 @@ def _draw_difference(axes: Axes, at: np.ndarray, curves: pd.DataFrame, labelled:
 
 
 @styled
-def null_figure(result: "SourceComparison") -> Figure:
+def null_figure(result: SourceComparison) -> Figure:
     models = result.two_models
     figure = new_figure(7.5, 2.6, layout="constrained")
     for axes, (name, p_value) in zip(figure.subplots(1, 2), models.p_values().items(), strict=True):
@@ -119,7 +119,7 @@ def null_figure(result: "SourceComparison") -> Figure:
 
 
 @styled
-def overlap_figure(result: "SourceComparison") -> Figure:
+def overlap_figure(result: SourceComparison) -> Figure:
     figure = new_figure(PHONE_WIDTH, 2.8, layout="constrained")
     axes = figure.add_subplot()
     edges = np.linspace(0, 1, 26)

@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 MOST_CURVES = 4
 
 
-def sections(result: "SourceComparison") -> list[Section]:
+def sections(result: SourceComparison) -> list[Section]:
     if not result.reliable:
         return [_checks(result), Section("Methods", [_headline_method(result)], tables=[_learners(result)])]
     margin = " The shaded range is the margin." * (result.settings.margin is not None)
@@ -32,7 +32,7 @@ def sections(result: "SourceComparison") -> list[Section]:
     ]
 
 
-def _two_models(result: "SourceComparison") -> Section:
+def _two_models(result: SourceComparison) -> Section:
     names = [column.name for column in result.survey.covariates]
     if result.cancelling.p_value < words.ALPHA:
         names.sort(key=lambda name: name != result.cancelling.covariate)
@@ -60,7 +60,7 @@ def _two_models(result: "SourceComparison") -> Section:
     return Section("A model for each source", paragraphs, shown)
 
 
-def _checks(result: "SourceComparison") -> Section:
+def _checks(result: SourceComparison) -> Section:
     paragraph = (
         "Sources can be compared only where both have rows of the same kind. Overlap is the area that their "
         f"distributions of covariates share, and {result.overlap.unmatched:.0%} of rows are of a kind that the other "
@@ -75,7 +75,7 @@ def _checks(result: "SourceComparison") -> Section:
     )
 
 
-def _headline_method(result: "SourceComparison") -> str:
+def _headline_method(result: SourceComparison) -> str:
     survey, settings = result.survey, result.settings
     sizes = " and ".join(
         f"{(survey.source.values == k).sum():,} {name!r}" for k, name in enumerate(result.sources)
@@ -99,7 +99,7 @@ def _headline_method(result: "SourceComparison") -> str:
     )
 
 
-def _two_models_method(result: "SourceComparison") -> str:
+def _two_models_method(result: SourceComparison) -> str:
     survey, settings = result.survey, result.settings
     learners = " and ".join(dict.fromkeys(learner.name for learner in result.model_learners))
     over = (
@@ -127,7 +127,7 @@ def _two_models_method(result: "SourceComparison") -> str:
     return " ".join(sentences)
 
 
-def _learners(result: "SourceComparison") -> tuple[str, pd.DataFrame]:
+def _learners(result: SourceComparison) -> tuple[str, pd.DataFrame]:
     rows = [
         (predicts, name, f"{rounded(loss, error)} ± {rounded(error, error)}", "chosen" * chosen)
         for predicts, name, loss, error, chosen in result.learners().itertuples(index=False)

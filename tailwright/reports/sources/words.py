@@ -33,15 +33,15 @@ def p_words(p_value: float) -> str:
     return f"p {shown}" if shown[0] in "<>" else f"p = {shown}"
 
 
-def contrast(result: "SourceComparison") -> str:
+def contrast(result: SourceComparison) -> str:
     return f"{result.sources[1]} − {result.sources[0]}"
 
 
-def title(result: "SourceComparison") -> str:
+def title(result: SourceComparison) -> str:
     return f"Two sources of {result.survey.outcome.name}: {contrast(result)}"
 
 
-def answer(result: "SourceComparison") -> str:
+def answer(result: SourceComparison) -> str:
     survey, (first, second) = result.survey, result.sources
     estimate, interval = interval_parts(result.difference, *result.headline.difference.interval())
     what = (
@@ -57,7 +57,7 @@ def answer(result: "SourceComparison") -> str:
     )
 
 
-def verdict(result: "SourceComparison") -> str:
+def verdict(result: SourceComparison) -> str:
     if failed := [check for check in result.checks if not check.passed]:
         remedy = REMEDIES.get(failed[0].name, "More rows from the smaller source would help most.")
         return f"Not reliable: {'; '.join(map(str, failed))}. {remedy}"
@@ -65,7 +65,7 @@ def verdict(result: "SourceComparison") -> str:
     return " ".join(filter(None, [reliable, equivalence(result), cancelling(result)]))
 
 
-def equivalence(result: "SourceComparison") -> str:
+def equivalence(result: SourceComparison) -> str:
     if result.equivalence is None:
         unproven = "Finding no difference does not show agreement: the data allow a difference of up to"
         reach = max(map(abs, result.headline.difference.interval()))
@@ -79,7 +79,7 @@ def equivalence(result: "SourceComparison") -> str:
     return f"{finding}: the 90% interval, {interval}, {where} the margin of ±{result.settings.margin:g}."
 
 
-def cancelling(result: "SourceComparison") -> str:
+def cancelling(result: SourceComparison) -> str:
     test = result.cancelling
     if isnan(test.p_value):
         return "There are too few rows to test for differences that cancel."
@@ -88,7 +88,7 @@ def cancelling(result: "SourceComparison") -> str:
     return f"There is no sign of differences that cancel ({p_words(test.p_value)})."
 
 
-def cautions(result: "SourceComparison") -> list[str]:
+def cautions(result: SourceComparison) -> list[str]:
     notes = []
     if result.overlap.unmatched > MANY_UNMATCHED:
         notes.append(
@@ -104,11 +104,11 @@ def cautions(result: "SourceComparison") -> list[str]:
     return notes
 
 
-def tables(result: "SourceComparison") -> list[tuple[str, pd.DataFrame]]:
+def tables(result: SourceComparison) -> list[tuple[str, pd.DataFrame]]:
     return [("", estimates_table(result, result.full))]
 
 
-def estimates_table(result: "SourceComparison", full: bool) -> pd.DataFrame:
+def estimates_table(result: SourceComparison, full: bool) -> pd.DataFrame:
     p_values = result.tests(full=full).set_index("test")["p_value"]
     rows = []
     for name, estimate, lower, upper in result.summary(full=full).itertuples(index=False):
