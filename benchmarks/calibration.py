@@ -11,7 +11,7 @@ import pandas as pd
 import tailwright as tw
 from benchmarks.batch_scale import dose_response
 from benchmarks.common import show, timed
-from tailwright.analyses import calibration
+from tailwright.analyses.priors import calibration
 
 CURVE, COVER = tw.examples.growth_curves(), tw.examples.plant_cover(10, 8)
 RIVER = tw.examples.river_samples(15, censored=0.2)

@@ -15,7 +15,7 @@ from tailwright.analyses.contrasts.design import read_design
 from tailwright.analyses.contrasts.effects import estimate_effect
 from tailwright.analyses.contrasts.measures import Measure
 from tailwright.analyses.indices import formulas
-from tailwright.fitting.growth import GrowthBatch
+from tailwright.models.growth.fit import GrowthBatch
 
 SCENARIOS: dict[str, dict] = {
     "3 against 3": {},

@@ -14,7 +14,8 @@ from benchmarks.common import in_new_process, shared_file, show, timed
 
 
 def one_run(arguments: list[str]) -> None:
-    from tailwright.cli import growth, main
+    from tailwright.analyses.growth_study import command
+    from tailwright.cli import main
 
     spent: Counter = Counter()
 
@@ -28,13 +29,13 @@ def one_run(arguments: list[str]) -> None:
 
         setattr(owner, name, clocked)
 
-    clock(growth, "read_readings", "reading")
-    clock(growth, "fit_each", "fits")
-    clock(growth, "plate_indices", "indices and contrasts")
-    clock(growth, "contrast", "indices and contrasts")
-    clock(growth.Study, "writers", "residuals and tables")
-    clock(growth, "write_csv", "residuals and tables")
-    clock(growth.Study, "report", "report")
+    clock(command, "read_readings", "reading")
+    clock(command, "fit_each", "fits")
+    clock(command, "plate_indices", "indices and contrasts")
+    clock(command, "contrast", "indices and contrasts")
+    clock(command.Study, "writers", "residuals and tables")
+    clock(command, "write_csv", "residuals and tables")
+    clock(command.Study, "report", "report")
     with contextlib.redirect_stdout(io.StringIO()):
         assert main(arguments) == 0
     print(json.dumps(spent))

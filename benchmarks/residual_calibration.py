@@ -13,7 +13,7 @@ from scipy.special import expit
 import tailwright as tw
 from benchmarks.common import show
 from tailwright.diagnostics.residuals.calibration import calibrated
-from tailwright.fitting.residuals.bootstrap import refit
+from tailwright.fitting.bootstrap import refit
 from tailwright.fitting.workers import run_jobs
 
 FORMULA, GROUPS = "y ~ x + (1 | group)", 20

@@ -13,7 +13,7 @@ import numpy as np
 
 import tailwright as tw
 from benchmarks.common import in_new_process, shared_file, show, timed
-from tailwright.diagnostics.mixing import mixing
+from tailwright.diagnostics.rhat_ess import mixing
 
 NAMES = ("alpha", "inflow_mean", "level_sd", "removal_sd", "level_tau", "removal_tau", "sigma", "nu")
 # One run of NUTS and its checks. Whether a fit needs more is a matter of the checks, which are shown.

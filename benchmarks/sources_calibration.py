@@ -9,7 +9,7 @@ from scipy import stats
 
 import tailwright as tw
 from benchmarks.common import show
-from tailwright.data.examples.sources import OUTCOMES
+from tailwright.analyses.sources.examples import OUTCOMES
 
 GIVEN = ["born", "sex", "village"]
 DATA_SETS = dict.fromkeys(("realistic", "strong", "village", "noise", "interaction", "shift"), 500)

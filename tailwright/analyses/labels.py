@@ -2,9 +2,9 @@
 
 import pandas as pd
 
-from tailwright.columns import find_column
-from tailwright.columns.naming import folded
-from tailwright.columns.numbers import distinct_texts
+from tailwright.data.columns import find_column
+from tailwright.data.columns.numbers import distinct_texts
+from tailwright.naming import folded
 
 
 def as_text(cells: pd.Series) -> pd.Series:

@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING, ClassVar
 
 import pandas as pd
 
+from tailwright.fitting import text
 from tailwright.progress import task
-from tailwright.reports import text
 from tailwright.reports.section import Section
 
 if TYPE_CHECKING:
@@ -58,7 +58,7 @@ class Analysis(ABC):
     @task("Writing the report")
     def report(self, path: str | PathLike[str]) -> Path:
         """Write a self-contained HTML report."""
-        from tailwright.reports.html import write_analysis_report
+        from tailwright.fitting.html import write_analysis_report
 
         return write_analysis_report(self, Path(path).expanduser())
 
@@ -66,6 +66,6 @@ class Analysis(ABC):
         return text.lead_and_tables([self.title, self.answer, self.verdict, *self.notes], self.tables())
 
     def _repr_html_(self) -> str:
-        from tailwright.reports.html import analysis_fragment
+        from tailwright.fitting.html import analysis_fragment
 
         return analysis_fragment(self)

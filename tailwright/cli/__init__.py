@@ -12,7 +12,6 @@ from tailwright import __version__
 from tailwright.cli.wording import in_command_words
 from tailwright.errors import MACHINE_FAULTS, DataError
 
-COMMANDS = ("demo", "growth", "river", "proportions", "sources", "redress")
 INTERRUPTED = 130
 
 
@@ -35,13 +34,13 @@ def report_interruption() -> int:
 def _run(options: argparse.Namespace) -> int:
     from tailwright.checks import SamplingError
     from tailwright.cli.folder import output_folder
-    from tailwright.reports.verdicts import IN_COMMAND
+    from tailwright.fitting.verdicts import IN_COMMAND
 
     IN_COMMAND.set(True)
     try:
-        command = import_module(f"tailwright.cli.{options.command}")
+        command = import_module(options.module)
         with output_folder(options.out, command.OUTPUTS, _inputs(options)) as folder:
-            has_answer = command.run(options, folder)
+            has_answer = command.run(options, folder.write)
     except (DataError, SamplingError, *MACHINE_FAULTS) as error:
         if isinstance(error.__cause__ or error.__context__, KeyboardInterrupt):
             return report_interruption()
@@ -67,6 +66,7 @@ def _parser() -> argparse.ArgumentParser:
     )
     parser.add_argument("--version", action="version", version=f"tailwright {__version__}")
     commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
-    for name in COMMANDS:
-        import_module(f"tailwright.cli.arguments.{name}").add(commands)
+    # A model or an analysis adds its commands in its own arguments.py.
+    for path in sorted(Path(__file__).parents[1].glob("*/*/arguments.py"), key=lambda path: path.parent.name):
+        import_module(".".join(["tailwright", *path.parts[-3:-1], "arguments"])).add(commands)
     return parser

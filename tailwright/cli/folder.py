@@ -11,10 +11,10 @@ from pathlib import Path
 
 from filelock import FileLock, Timeout
 
-from tailwright.columns.naming import join_words
 from tailwright.errors import DataError
 from tailwright.files import OUTPUT_LOCK, replacing
 from tailwright.interrupts import uninterrupted
+from tailwright.naming import join_words
 
 REPORT = "report.html"
 LEDGER, DRAFTS = ".tailwright.json", ".tailwright.drafts"

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 import numpy as np
 
 from tailwright.checks import MAX_SHARE_AT_MAX_DEPTH, NEAR_ROUNDING, UNVISITED, Check, Sample
-from tailwright.smoothing import max_pareto_k
+from tailwright.psis import max_pareto_k
 
 MAX_RHAT = 1.01
 MIN_CHAIN_ESS = 400
@@ -56,7 +56,7 @@ def check_chains(
     points: np.ndarray, stats: Mapping[str, np.ndarray], discrete: np.ndarray | None = None
 ) -> tuple[Check, ...]:
     """The worst parameter of (chain, draw, parameter), and whichever of NUTS's (chain, draw) statistics are given."""
-    from tailwright.diagnostics.mixing import mixing, mixing_of_counts
+    from tailwright.diagnostics.rhat_ess import mixing, mixing_of_counts
 
     if discrete is None:
         rhat, bulk, tail = mixing(points)

@@ -7,7 +7,7 @@ import numpy as np
 from tailwright.diagnostics.quadrature import log_sum
 from tailwright.numerals import formatted
 from tailwright.progress import task, tracked
-from tailwright.smoothing import max_pareto_k, pareto_smooth
+from tailwright.psis import max_pareto_k, pareto_smooth
 
 MAX_NUMERICAL_ERROR = 0.5
 BATCHES = 20

@@ -10,20 +10,20 @@ from typing import Any, cast
 import numpy as np
 import pandas as pd
 
-from tailwright.columns import find_column, name_rows
+from tailwright.data.columns import find_column, name_rows
 from tailwright.errors import DataError
 from tailwright.fitting.batch import Batch, Key
+from tailwright.fitting.contract import Case, Model
+from tailwright.fitting.file_format import heading
 from tailwright.fitting.fingerprints import with_fingerprints
 from tailwright.fitting.kinds import make_batch
 from tailwright.fitting.result import Fit
 from tailwright.fitting.running import Run, fit_item, try_item
-from tailwright.fitting.storage import heading
 from tailwright.fitting.store import Store
 from tailwright.fitting.workers import one_blas_thread, run_jobs
 from tailwright.inference.options import Options
-from tailwright.models import KINDS, PyMCModel
-from tailwright.models.contract import Case, Model
-from tailwright.models.pymc_model import is_pymc
+from tailwright.models.custom.pymc_model import PyMCModel, is_pymc
+from tailwright.models.saved import KINDS
 from tailwright.progress import progress_bar, shows_progress, task
 from tailwright.seeds import settle_seed
 

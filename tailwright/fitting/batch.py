@@ -11,12 +11,12 @@ import numpy as np
 import pandas as pd
 
 from tailwright.errors import DataError
+from tailwright.fitting import text
+from tailwright.fitting.contract import Model
 from tailwright.fitting.posterior import DEFAULT_LEVEL
+from tailwright.fitting.residual_words import brief, examine
 from tailwright.fitting.result import INTERVAL_COLUMNS, Fit
-from tailwright.models.contract import Model
 from tailwright.progress import task, tracked
-from tailwright.reports import text
-from tailwright.reports.residuals.words import brief, examine
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -163,7 +163,7 @@ class Batch:
     @task("Drawing")
     def plot(self, sheet: Any = None) -> Figure:
         """The estimates or, for growth curves, all sheets (plates) or the one named."""
-        from tailwright.reports.views import view_of
+        from tailwright.fitting.view import view_of
 
         view = view_of(self.model)
         return view.batch_figure(self) if sheet is None else view.sheet_figure(self, sheet)
@@ -171,12 +171,12 @@ class Batch:
     @task("Writing the report")
     def report(self, path: str | PathLike[str]) -> Path:
         """Write a self-contained HTML report."""
-        from tailwright.reports.html import write_batch_report
+        from tailwright.fitting.html import write_batch_report
 
         return write_batch_report(self, Path(path).expanduser())
 
     def save(self, path: str | PathLike[str]) -> Path:
-        from tailwright.fitting.storage import save
+        from tailwright.fitting.file_format import save
 
         return save(self, Path(path).expanduser())
 
@@ -184,7 +184,7 @@ class Batch:
         return text.batch_text(self)
 
     def _repr_html_(self) -> str:
-        from tailwright.reports.html import batch_fragment
+        from tailwright.fitting.html import batch_fragment
 
         return batch_fragment(self)
 

@@ -7,11 +7,11 @@ from typing import Any, ClassVar
 import numpy as np
 import pandas as pd
 
-from tailwright.columns.naming import join_words, quote
 from tailwright.diagnostics.criteria import CRITERIA, LogLikelihood
 from tailwright.errors import DataError, UnreliableFitError
 from tailwright.fitting.likelihood import data_digest, group_factors
 from tailwright.fitting.result import Fit
+from tailwright.naming import join_words, quote
 from tailwright.numerals import formatted
 from tailwright.progress import task
 

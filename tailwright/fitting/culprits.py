@@ -7,9 +7,9 @@ import numpy as np
 
 from tailwright.checks import MAX_SHARE_AT_MAX_DEPTH, Attempt, Sample
 from tailwright.diagnostics import convergence
-from tailwright.diagnostics.mixing import mixing, mixing_of_counts
+from tailwright.diagnostics.rhat_ess import mixing, mixing_of_counts
+from tailwright.fitting.contract import Case, Draws, Model
 from tailwright.inference.density import Density
-from tailwright.models.contract import Case, Draws, Model
 
 MOST_NAMED = 3
 MOST_COMPARED = 2000  # quantities whose correlations are worked out

@@ -11,21 +11,20 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from tailwright.fitting.contract import Case, Model
+from tailwright.fitting.file_format import to_bytes
 from tailwright.fitting.fingerprints import built_fingerprint
-from tailwright.fitting.storage import to_bytes
 from tailwright.inference.options import Options
-from tailwright.models import own_subclasses
-from tailwright.models.contract import Case, Model
+from tailwright.models.saved import own_subclasses
 
 PACKAGE = Path(__file__).parents[1]
 SOURCES = (
     "models/**/*.py",
     "inference/**/*.py",
-    "graphs/*.py",
     "diagnostics/*.py",
     "fitting/posterior.py",
     "seeds.py",
-    "smoothing.py",
+    "psis.py",
 )
 
 

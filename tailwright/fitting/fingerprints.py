@@ -5,9 +5,9 @@ from collections.abc import Hashable, Sequence
 from dataclasses import replace
 
 from tailwright.errors import DataError
-from tailwright.graphs import UNIDENTIFIED, fingerprint
-from tailwright.models import own_subclasses
-from tailwright.models.contract import Case, Model
+from tailwright.fitting.contract import Case, Model
+from tailwright.inference.graphs import UNIDENTIFIED, fingerprint
+from tailwright.models.saved import own_subclasses
 
 
 def with_fingerprints(model: Model, cases: Sequence[Case | DataError]) -> list[Case | DataError]:

@@ -6,9 +6,9 @@ import numpy as np
 import pandas as pd
 
 from tailwright.checks import SamplingError
-from tailwright.columns import name_rows
+from tailwright.data.columns import name_rows
 from tailwright.errors import DataError
-from tailwright.models.contract import Case
+from tailwright.fitting.contract import Case
 
 if TYPE_CHECKING:
     from tailwright.inference.density import Density
@@ -21,7 +21,7 @@ class ImpossibleDataError(DataError, SamplingError):
 
 
 def refuse_impossible_values(case: Case, density: Density, rng: np.random.Generator) -> None:
-    from tailwright.observed import observed_variables
+    from tailwright.inference.observed import observed_variables
 
     observed = observed_variables(density.with_data()).values()
     points = density.scatter(POINTS, rng)

@@ -3,14 +3,16 @@
 from typing import Any
 
 from tailwright.fitting.batch import Batch
-from tailwright.fitting.custom import CustomFit
-from tailwright.fitting.growth import GrowthBatch, GrowthFit
-from tailwright.fitting.proportion import ProportionFit
+from tailwright.fitting.contract import Model
 from tailwright.fitting.result import Fit
-from tailwright.fitting.river import RiverBatch, RiverFit
-from tailwright.models import Custom, Proportion, River
-from tailwright.models.contract import Model
-from tailwright.models.growth import GrowthCurve
+from tailwright.models.custom.fit import CustomFit
+from tailwright.models.custom.model import Custom
+from tailwright.models.growth.fit import GrowthBatch, GrowthFit
+from tailwright.models.growth.model import GrowthCurve
+from tailwright.models.regression.fit import ProportionFit
+from tailwright.models.regression.model import Proportion
+from tailwright.models.river.fit import RiverBatch, RiverFit
+from tailwright.models.river.model import River
 
 FITS: dict[type, type[Fit]] = {
     Custom: CustomFit,

@@ -13,20 +13,22 @@ from tailwright.diagnostics import quadrature
 from tailwright.diagnostics.criteria import LogLikelihood
 from tailwright.errors import DataError
 from tailwright.fitting.posterior import compile_model, evenly, merge_chains
-from tailwright.fitting.river_likelihood import river_likelihood, user_order
-from tailwright.models import Custom, Proportion, River
 from tailwright.models.custom.graph import input_name
-from tailwright.models.growth import GrowthCurve
-from tailwright.models.priors import suggest
-from tailwright.models.proportion.prediction import Predictions
+from tailwright.models.custom.model import Custom
+from tailwright.models.growth.model import GrowthCurve
+from tailwright.models.parts.priors import suggest
+from tailwright.models.regression.model import Proportion
+from tailwright.models.regression.prediction import Predictions
+from tailwright.models.river.likelihood import river_likelihood, user_order
+from tailwright.models.river.model import River
 from tailwright.progress import task
 from tailwright.seeds import generator_for
 
 if TYPE_CHECKING:
-    from tailwright.fitting.marginal import RowLikelihood
     from tailwright.fitting.result import Fit
     from tailwright.inference.density import Density
-    from tailwright.observed import Observed
+    from tailwright.inference.observed import Observed
+    from tailwright.models.regression.marginal import RowLikelihood
 
 MOST_DRAWS, FEWEST_DRAWS, MOST_CELLS = 4000, 500, 30_000_000
 MAX_CELLS = 250_000_000
@@ -77,7 +79,7 @@ class _Likelihood:
 
     @cached_property
     def observed(self) -> list[Observed]:
-        from tailwright.observed import observed_variables
+        from tailwright.inference.observed import observed_variables
 
         return list(observed_variables(self.fit.model.build(self.fit.case)).values())
 
@@ -117,7 +119,7 @@ class _Likelihood:
         raise NotImplementedError
 
     def terms_at_mean_and_points(self) -> tuple[np.ndarray, np.ndarray]:
-        from tailwright.observed import observed_variables, support_axes
+        from tailwright.inference.observed import observed_variables, support_axes
 
         graph = self.density.compiled.model
         if not (graph.observed_RVs or graph.potentials):
@@ -180,7 +182,7 @@ class _OfCustom(_Likelihood):
         return np.concatenate(order), np.concatenate(rows)
 
     def by_group(self, factor: str, new_effects: int | None) -> _ByGroup:
-        from tailwright.fitting.custom_marginal import GroupIntegrals
+        from tailwright.fitting.marginal import GroupIntegrals
 
         if new_effects:
             raise ValueError("A custom model's effects are integrated out by quadrature alone.")
@@ -225,7 +227,7 @@ class _OfProportion(_Likelihood):
         return index[self.order(len(index))], values, at_mean[0], error + mean_error
 
     def _of_draws_and_mean(self, units: int) -> list[RowLikelihood]:
-        from tailwright.fitting.marginal import RowLikelihood
+        from tailwright.models.regression.marginal import RowLikelihood
 
         model, variables = cast(Proportion, self.fit.model), self.fit.variables
         centre = merge_chains(self.density.constrain(self.mean[None, None]))

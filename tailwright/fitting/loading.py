@@ -8,14 +8,15 @@ from typing import Any
 import numpy as np
 
 from tailwright.errors import DataError
-from tailwright.fitting import storage
+from tailwright.fitting import file_format
 from tailwright.fitting.batch import Batch
+from tailwright.fitting.contract import Case, Model
 from tailwright.fitting.posterior import Posterior, evenly, merge_chains
 from tailwright.fitting.result import Fit
 from tailwright.fitting.store import Store
-from tailwright.models import KINDS, Custom, PyMCModel, model_from_json
-from tailwright.models.contract import Case, Model
-from tailwright.models.pymc_model import is_pymc
+from tailwright.models.custom.model import Custom
+from tailwright.models.custom.pymc_model import PyMCModel, is_pymc
+from tailwright.models.saved import KINDS, model_from_json
 from tailwright.progress import task
 
 type Items = dict[tuple[Any, ...], tuple[Case, Posterior] | str]
@@ -35,7 +36,7 @@ def load(path: str | PathLike[str], model: Any = None) -> Fit | Batch:
     path = Path(path).expanduser()
     if not path.exists():
         raise DataError(f"There is no file {path}.")
-    with storage.naming_damage(path):
+    with file_format.naming_damage(path):
         top, items = _from_store(path) if path.is_dir() else _from_file(path)
         described = top["model"]
         saved = None if "subclasses" in described else model_from_json(**described)
@@ -43,25 +44,25 @@ def load(path: str | PathLike[str], model: Any = None) -> Fit | Batch:
         saved = _checked(_own_subclass(model, described, path), items)
     elif model is not None:
         saved = _checked(_own_model(model, saved), items)
-    return storage.assemble(top, saved, items)
+    return file_format.assemble(top, saved, items)
 
 
-def _from_file(path: Path) -> tuple[storage.Json, Items]:
-    manifest, pools = storage.read(path)
+def _from_file(path: Path) -> tuple[file_format.Json, Items]:
+    manifest, pools = file_format.read(path)
     items: Items = {}
     for entry in manifest["items"]:
         if "failure" in entry:
             items[tuple(entry["key"])] = entry["failure"]
             continue
-        posterior = storage.unpack_posterior(entry, pools, lambda: pools)
-        whole: dict[str, Any] = {group: dict(getattr(posterior, group)) for group in storage.DRAW_GROUPS}
-        items[tuple(entry["key"])] = storage.unpack_case(entry, pools), replace(posterior, **whole)
+        posterior = file_format.unpack_posterior(entry, pools, lambda: pools)
+        whole: dict[str, Any] = {group: dict(getattr(posterior, group)) for group in file_format.DRAW_GROUPS}
+        items[tuple(entry["key"])] = file_format.unpack_case(entry, pools), replace(posterior, **whole)
     if manifest["by"] is None and len(items) > 1:
         raise DataError(f"{path} is one chunk of a store. Load the store's folder.")
     return manifest, items
 
 
-def _from_store(folder: Path) -> tuple[storage.Json, Items]:
+def _from_store(folder: Path) -> tuple[file_format.Json, Items]:
     store = Store(folder)
     if (index := store.index()) is None:
         raise DataError(f"{folder} has no readable list of fits. Run the batch to make one.")
@@ -75,7 +76,7 @@ def _from_store(folder: Path) -> tuple[storage.Json, Items]:
     return index, items
 
 
-def _own_subclass(given: Any, described: storage.Json, path: Path) -> Model:
+def _own_subclass(given: Any, described: file_format.Json, path: Path) -> Model:
     """Our class in its place would give its own curves and predictions as if they were the subclass's."""
     if given is None:
         raise DataError(
@@ -83,7 +84,7 @@ def _own_subclass(given: Any, described: storage.Json, path: Path) -> Model:
             "not hold. Open it with tw.load(path, model=yours)."
         )
     is_model = isinstance(given, tuple(KINDS.values()))
-    if not is_model or storage.to_bytes(storage.describe(given)) != storage.to_bytes(described):
+    if not is_model or file_format.to_bytes(file_format.describe(given)) != file_format.to_bytes(described):
         raise DataError("This is not the model that was fitted: its class or its options differ.")
     return given
 

@@ -1,205 +1,149 @@
-"""A proportion model's log likelihood for each row, and for each group with one factor's effects integrated out."""
+"""A custom model's log likelihood for each group, with that group's effects integrated out."""
 
-from collections.abc import Callable, Hashable, Mapping
-from dataclasses import dataclass
+from collections.abc import Callable
 from functools import partial
-from itertools import pairwise
-from threading import Lock
-from typing import Any
+from math import prod
 
 import numpy as np
-import pytensor.tensor as pt
-from scipy.special import gammaln
+from pytensor.graph.basic import Variable
+from pytensor.graph.traversal import ancestors
 
 from tailwright.diagnostics import quadrature
 from tailwright.diagnostics.quadrature import LogIntegrand
+from tailwright.errors import DataError
 from tailwright.fitting.group_sums import Piece, Selection, sum_by_group
-from tailwright.inference.predictive import without_checks
-from tailwright.inference.program import BoundProgram, Program
-from tailwright.models.proportion.prediction import Predictions
-from tailwright.models.proportion.terms import Term, terms_of
+from tailwright.fitting.row_graphs import RowGraph, branches
+from tailwright.inference.density import Density
+from tailwright.inference.internals.batched import BoundBatched
+from tailwright.inference.internals.named_dims import in_order_of, without_dims
 
-_programs: dict[Hashable, BoundProgram] = {}
-_compiling = Lock()
-
-
-@dataclass(frozen=True)
-class Effects:
-    """One grouping of one linear predictor."""
-
-    part: str
-    name: str  # the stem of its variables' names
-    factor: str
-    index: np.ndarray
-    values: np.ndarray  # row, effect
+MOST_EFFECTS = 6
+CHECKED_DRAWS = 3
 
 
-class RowLikelihood:
-    def __init__(self, predictions: Predictions) -> None:
-        self.model, self.draws = predictions.model, predictions.draws
-        self.count, self.size = len(self.draws["location_coefficients"]), len(predictions.table)
-        self.terms = terms_of(predictions.case)
-        self.matrices, self.effects = {}, []
-        for part, facts in predictions.case.facts["parts"].items():
-            matrix, groupings = predictions.design(part, predictions.table, predictions.table)
-            self.matrices[part] = None if facts["names"] == ["Intercept"] else matrix
-            for own, (name, index, values) in zip(facts["groupings"], groupings, strict=True):
-                self.effects.append(Effects(part, name, own["name"], index, values))
+class GroupIntegrals:
+    """Groups are independent given the rest, so one evaluation of the graph tries a node in every group at once."""
 
-    def groups_of(self, factor: str) -> np.ndarray:
-        return next(effects.index for effects in self.effects if effects.factor == factor)
+    reach = 30.0
 
-    def predictor(self, part: str, rows: np.ndarray, draws: np.ndarray, without: str | None) -> np.ndarray:
-        """(row, draw), or (1, draw) if it is constant, leaving out one factor's effects."""
-        matrix, coefficients = self.matrices[part], self.draws[f"{part}_coefficients"][draws].T
-        eta = coefficients if matrix is None else matrix[rows] @ coefficients
-        for effects in self.effects:
-            if effects.part == part and effects.factor != without:
-                drawn = self.draws[f"{effects.name}_effects"][draws][:, effects.index[rows]]
-                eta = eta + np.einsum("drq,rq->rd", drawn, effects.values[rows])
-        return eta
-
-    def evaluate(
-        self, term: Term, values: np.ndarray, eta: list[np.ndarray], draws: np.ndarray
-    ) -> np.ndarray:
-        """Log likelihoods of (row, node, draw), from predictors of that shape or with axes of length 1."""
-        family = self.model.distribution
-        shapes = [self.draws[name][draws][None, None] for name in family.shapes]
-        arguments = [values[:, None, None], *eta, *shapes]
-        single = [tuple(size == 1 for size in argument.shape[::-1]) for argument in arguments]
-        key = (term.name, family.name, self.model.quantile, tuple(single))
-        with _compiling:
-            if key not in _programs:
-                value, *rest = inputs = [
-                    pt.tensor(shape=[1 if one else None for one in axes]) for axes in single
-                ]
-                logp = term.logp(family, self.model.quantile, value, rest[: len(eta)], rest[len(eta) :])
-                _programs[key] = Program(inputs, without_checks([logp])).bind({})
-        # Programs run fastest along their first axis.
-        result = _programs[key](*(argument.T for argument in arguments))[0].T
-        return np.where(np.isnan(result), -np.inf, result) if np.isnan(result.sum()) else result
-
-    def conditional(self) -> np.ndarray:
-        """(draw, row), given the fitted group effects."""
-        result, width = np.zeros((self.count, self.size)), max(quadrature.BLOCK // self.size, 1)
-        for draws in np.split(np.arange(self.count), range(width, self.count, width)):
-            for term in self.terms:
-                eta = [self.predictor(part, term.rows, draws, None)[:, None] for part in term.parts]
-                result[draws[:, None], term.rows] += self.evaluate(term, term.values, eta, draws)[:, 0].T
-        return result
-
-    def of_block(self, rows: slice, eta: Mapping[str, np.ndarray]) -> np.ndarray:
-        """(row, draw), for one block of `Predictions.linear_predictors`."""
-        result = np.zeros(eta["location"].shape)
-        for term in self.terms:
-            kept = slice(*np.searchsorted(term.rows, (rows.start, rows.stop)))
-            if len(own := term.rows[kept] - rows.start):
-                given = [
-                    (eta[part] if len(eta[part]) == 1 else eta[part][own])[:, None] for part in term.parts
-                ]
-                result[own] += self.evaluate(term, term.values[kept], given, np.arange(self.count))[:, 0]
-        return result
-
-    def marginal(
-        self, factor: str, guide: RowLikelihood, new_effects: int | None, rng: np.random.Generator
-    ) -> tuple[np.ndarray, float]:
-        """(draw, group) and its error. `guide` has the full draws, which say roughly where each integrand lies."""
-        index = self.groups_of(factor)
-        total, error = np.zeros((self.count, index.max() + 1)), 0.0
-        # The point masses share no effects with the family, so each is a smaller integral of its own.
-        for parts in dict.fromkeys(term.parts for term in self.terms):
-            integrals = _Integrals(
-                self, guide, factor, index, [term for term in self.terms if term.parts == parts]
+    def __init__(self, density: Density, names: list[str], index: np.ndarray, points: np.ndarray) -> None:
+        """`names` are the group's effects, `index` has each row's group, and `points` are the posterior's draws."""
+        model, groups = density.compiled.model, int(index.max()) + 1
+        effects = [model[name] for name in names]
+        if dependent := [
+            rv.name for rv in model.free_RVs if rv not in effects and set(effects) & set(ancestors([rv]))
+        ]:
+            raise DataError(
+                f"The prior of {dependent[0]} depends on {names[0]}. Integrate out the innermost group."
             )
-            if not integrals.effects:
-                values, own_error = integrals.without_effects(), 0.0
-            elif new_effects:
-                values, own_error = quadrature.simulate(integrals, partial(integrals.draw, rng), new_effects)
-            else:
-                values, own_error = quadrature.integrate(integrals)
-            total, error = total + values, error + own_error
-        return total, error
+        self.density, self.points, self.rows = density, points, np.bincount(index)
+        edges = np.cumsum([0, *map(prod, density.shapes)])
+        self.own = [model.free_RVs.index(rv) for rv in effects]  # positions among the model's variables
+        if any(density.shapes[i][0] != groups or density.discrete[edges[i]] for i in self.own):
+            raise _not_independent(names)
+        self.places = np.hstack([np.arange(edges[i], edges[i + 1]).reshape(groups, -1) for i in self.own])
+        if self.places.shape[1] > MOST_EFFECTS:
+            raise DataError(
+                f"Up to {MOST_EFFECTS} effects a group can be integrated out, not {self.places.shape[1]}."
+            )
+        drawn = points[self.places]  # group, effect, draw
+        self.centre, self.spread = drawn.mean(axis=(0, 2)), drawn.std(axis=(0, 2))
+        self.start = (drawn.transpose(0, 2, 1) - self.centre) / self.spread
+        self.scale = (drawn.std(axis=2) / self.spread)[:, :, None] * np.eye(len(self.spread))
 
-
-class _Integrals:
-    """Effects are whitened: each grouping's are its covariance factor times a standard normal or t vector."""
-
-    def __init__(
-        self,
-        likelihood: RowLikelihood,
-        guide: RowLikelihood,
-        factor: str,
-        index: np.ndarray,
-        terms: list[Term],
-    ) -> None:
-        self.likelihood, self.factor, self.index, self.terms = likelihood, factor, index, terms
-        self.effects = [e for e in likelihood.effects if e.factor == factor and e.part in terms[0].parts]
-        edges = np.cumsum([0, *(effects.values.shape[1] for effects in self.effects)])
-        self.slices = [slice(*ends) for ends in pairwise(edges)]
-        self.rows = np.bincount(
-            np.concatenate([index[term.rows] for term in terms]), minlength=index.max() + 1
-        )
-        self.nu: Any = likelihood.draws.get("group_nu")
-        self.reach = 10.0 if self.nu is None else 100.0
-        if self.effects:
-            # A group's effects are better determined than their whitened form, so whiten their posterior mean.
-            centres, spreads = [], []
-            for effects in self.effects:
-                drawn, factors = guide.draws[f"{effects.name}_effects"], guide.draws[f"{effects.name}_factor"]
-                white = np.linalg.inv(factors) @ drawn.swapaxes(1, 2)
-                spread = np.minimum(white.std(axis=0), 1).T
-                inverse = np.linalg.inv(likelihood.draws[f"{effects.name}_factor"])
-                firm = np.einsum("dij,gj->gdi", inverse, drawn.mean(axis=0))
-                centres.append(np.where(spread[:, None] < 0.5, firm, white.mean(axis=0).T[:, None]))
-                spreads.append(spread)
-            self.start = np.concatenate(centres, axis=2)
-            self.scale = np.concatenate(spreads, axis=1)[:, :, None] * np.eye(edges[-1])
-
-    def _log_prior(self, white: np.ndarray, draws: np.ndarray) -> np.ndarray:
-        total = np.zeros(white.shape[:3])
-        for own in self.slices:
-            size, squares = own.stop - own.start, (white[..., own] ** 2).sum(axis=-1)
-            if self.nu is None:
-                total -= (squares + size * np.log(2 * np.pi)) / 2
-            else:
-                nu = self.nu[draws]
-                total += gammaln((nu + size) / 2) - gammaln(nu / 2) - size / 2 * np.log(nu * np.pi)
-                total -= (nu + size) / 2 * np.log1p(squares / nu)
-        return total
-
-    def draw(self, rng: np.random.Generator, draw: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
-        white = rng.standard_normal((len(self.rows), count, 1, self.start.shape[2]))
-        for own in self.slices if self.nu is not None else ():
-            white[..., own] /= np.sqrt(rng.chisquare(self.nu[draw], (*white.shape[:3], 1)) / self.nu[draw])
-        return white, self._log_prior(white, draw)
-
-    def without_effects(self) -> np.ndarray:
-        for_draws, count = self.select(np.arange(len(self.rows))), self.likelihood.count
-        width = max(quadrature.BLOCK // int(self.rows.sum()), 1)
-        blocks = np.split(np.arange(count), range(width, count, width))
-        return np.concatenate(
-            [for_draws(d)(np.empty((len(self.rows), 1, len(d), 0)))[:, 0].T for d in blocks]
-        )
+        self.pieces = [Piece(np.arange(groups), self._jacobian)]
+        for rv in [*effects, *model.observed_RVs]:
+            owners = np.arange(groups) if rv in effects else index
+            program = density.compiled.pointwise_of([rv]).bind(density.data)
+            whole = Piece(owners, partial(self._evaluate_whole, program, len(owners)))
+            if not self._keeps_groups_apart(whole):
+                raise _not_independent(names)
+            self.pieces += self._quicker(rv, whole) or [whole]
 
     def select(self, groups: np.ndarray) -> Callable[[np.ndarray], LogIntegrand]:
-        prior = Piece(np.arange(len(self.rows)), lambda _, draws: partial(self._log_prior, draws=draws))
-        terms = [Piece(self.index[term.rows], partial(self._log_likelihood, term)) for term in self.terms]
-        return sum_by_group([prior, *terms], groups)
+        return sum_by_group(self.pieces, groups)
 
-    def _log_likelihood(self, term: Term, selection: Selection, draws: np.ndarray) -> LogIntegrand:
-        likelihood, rows = self.likelihood, term.rows[selection.rows]
-        fixed = {part: likelihood.predictor(part, rows, draws, self.factor)[:, None] for part in term.parts}
-        factors = [likelihood.draws[f"{effects.name}_factor"][draws] for effects in self.effects]
+    def _jacobian(self, selection: Selection, draws: np.ndarray) -> LogIntegrand:
+        """The quadrature works on standardised effects."""
+        return lambda white: np.full((len(white), 1, 1), np.log(self.spread).sum())
+
+    def _evaluate_whole(
+        self, program: BoundBatched, rows: int, selection: Selection, draws: np.ndarray
+    ) -> LogIntegrand:
+        """The plain way, which suits any graph: evaluate every row at each node, and keep the rows wanted."""
 
         def log_density(white: np.ndarray) -> np.ndarray:
-            eta = dict(fixed)
-            for effects, factor, own in zip(self.effects, factors, self.slices, strict=True):
-                by_group = np.einsum("dij,gndj->ignd", factor, white[..., own])
-                for effect, column in zip(by_group, effects.values[rows].T, strict=True):
-                    shift = effect[selection.owner]
-                    if (column != 1).any():
-                        shift *= column[:, None, None]
-                    eta[effects.part] = np.add(shift, eta[effects.part], out=shift)
-            return likelihood.evaluate(term, term.values[selection.rows], list(eta.values()), draws)
+            effects = (self.centre + self.spread * white).transpose(0, 3, 1, 2)
+            effects = effects.reshape(*effects.shape[:2], -1)  # group, effect, node and draw
+            count, width, blocks = effects.shape[2], max(quadrature.BLOCK // rows, 1), []
+            for block in np.split(np.arange(count), range(width, count, width)):
+                points = self.points[:, draws[block % len(draws)]]
+                points[self.places[selection.groups]] = effects[..., block]
+                [values] = program(*self.density.split(points))
+                blocks.append(values.reshape(len(block), rows, -1).sum(axis=2)[:, selection.rows])
+            return np.concatenate(blocks).T.reshape(-1, *white.shape[1:3])
 
         return log_density
+
+    def _evaluate_rows(self, graph: RowGraph, selection: Selection, draws: np.ndarray) -> LogIntegrand:
+        fixed = graph.fixed_parts(self.density.split(self.points[:, draws]), selection)
+        shapes = [self.density.shapes[i][1:] for i in self.own]
+        edges = np.cumsum(list(map(prod, shapes)))[:-1]
+
+        def log_density(white: np.ndarray) -> np.ndarray:
+            # Programs run fastest along their first axis, so that is the draws'.
+            effects = np.split((self.centre + self.spread * white).transpose(2, 1, 0, 3), edges, axis=3)
+            shaped = [
+                np.asfortranarray(own).reshape(*own.shape[:3], *shape)
+                for own, shape in zip(effects, shapes, strict=True)
+            ]
+            values = graph.log_density(shaped, fixed)
+            return np.broadcast_to(values, (len(draws), white.shape[1], len(selection.rows))).T
+
+        return log_density
+
+    def _keeps_groups_apart(self, piece: Piece) -> bool:
+        groups = np.arange(len(self.rows))
+        # Of any two groups, one moves without the other in some pattern of binary digits.
+        moved = (groups[:, None] >> np.arange(len(groups).bit_length())) & 1
+        moved = np.column_stack([np.zeros(len(groups)), moved, 1 - moved])
+        white = self.start[:, None, :1] + 0.3 * moved[..., None, None]
+        try:
+            values = sum_by_group([piece], groups)(np.array([0]))(white)[..., 0]
+        except ValueError:  # it has no entry for each row
+            return False
+        return bool(np.isclose(values, values[:, :1])[moved == 0].all())
+
+    def _quicker(self, rv: Variable, whole: Piece) -> list[Piece] | None:
+        """The same term as `RowGraph`s, or None unless they give what the whole graph does."""
+        compiled, data = self.density.compiled, self.density.data
+        pieces = []
+        try:
+            [term] = compiled.model.logp([rv], sum=False)
+            values, [term] = without_dims(compiled.values, [in_order_of(rv, term)])
+            effects = [values[i] for i in self.own]
+            for rows, branch in branches(term, values, data, len(whole.index)):
+                graph = RowGraph(branch, values, effects, data, whole.index, rows)
+                pieces.append(Piece(whole.index[rows], partial(self._evaluate_rows, graph)))
+            return pieces if self._agree(pieces, whole) else None
+        except Exception:  # a graph with its lengths written in, or one that PyTensor cannot vectorise twice
+            return None
+
+    def _agree(self, pieces: list[Piece], whole: Piece) -> bool:
+        every = np.arange(len(self.rows))
+        draws = np.linspace(0, self.points.shape[1] - 1, CHECKED_DRAWS).astype(int)
+        # Far nodes too, where a parameter can leave its range.
+        shifts = np.array([0, 0.3, -1, 3, -10])[:, None, None]
+        for groups in filter(len, (every[::3], np.delete(every, every[::3]))):
+            white = self.start[np.ix_(groups, draws)][:, None] + shifts
+            quick, plain = (sum_by_group(own, groups)(draws)(white) for own in (pieces, [whole]))
+            if not np.allclose(quick, plain, rtol=1e-7, atol=1e-7):
+                return False
+        return True
+
+
+def _not_independent(names: list[str]) -> DataError:
+    return DataError(
+        f"{', '.join(names)} cannot be integrated out: that needs continuous effects that are independent from "
+        'group to group, and an observation for each row. Use kind="conditional".'
+    )

@@ -8,11 +8,11 @@ import numpy as np
 
 from tailwright.checks import Attempt, SamplingError
 from tailwright.diagnostics.convergence import is_hopeless, judge
+from tailwright.fitting.contract import Case, Draws, Findings, Model
 from tailwright.fitting.fingerprints import is_built_in
 from tailwright.fitting.impossible import refuse_impossible_values
-from tailwright.graphs import fingerprint, is_identified
+from tailwright.inference.graphs import fingerprint, is_identified
 from tailwright.inference.options import Options
-from tailwright.models.contract import Case, Draws, Findings, Model
 
 if TYPE_CHECKING:
     from tailwright.inference.density import CompiledModel
@@ -64,8 +64,8 @@ def intervals(draws: np.ndarray, level: float) -> np.ndarray:
 
 
 def compile_model(model: Model, case: Case) -> CompiledModel:
-    from tailwright.graphs.pytensor_caches import forget_earlier_ops
     from tailwright.inference.density import CompiledModel
+    from tailwright.inference.internals.pytensor_caches import forget_earlier_ops
 
     noted, is_ours = case.facts.get("graph"), is_built_in(model, case)
     if not is_ours:

@@ -12,19 +12,19 @@ import pandas as pd
 
 from tailwright.checks import Attempt
 from tailwright.errors import UnreliableFitError
+from tailwright.fitting import text, verdicts
+from tailwright.fitting.contract import Case, Model
 from tailwright.fitting.criteria import Criteria
 from tailwright.fitting.posterior import DEFAULT_LEVEL, Posterior, evenly, intervals, merge_chains
-from tailwright.models.contract import Case, Model
+from tailwright.fitting.residual_words import examine
 from tailwright.progress import task
-from tailwright.reports import text, verdicts
-from tailwright.reports.residuals.words import examine
 from tailwright.seeds import generator_for
 
 if TYPE_CHECKING:
     import xarray as xr
     from matplotlib.figure import Figure
 
-    from tailwright.fitting.residuals.result import Residuals
+    from tailwright.fitting.residuals import Residuals
 
 INTERVAL_COLUMNS = ["estimate", "lower", "upper"]
 
@@ -161,7 +161,7 @@ class Fit(Criteria):
             variable: "inflow" or "outflow", or an observed variable of your own model. By default all. Those of
                 your own model are then each tested apart.
         """
-        from tailwright.fitting.residuals.of_fit import residuals_of
+        from tailwright.fitting.residuals_of_fit import residuals_of
 
         return residuals_of(self, kind, self.seed if seed is None else seed, variable)
 
@@ -194,19 +194,19 @@ class Fit(Criteria):
 
     @task("Drawing")
     def plot(self) -> Figure:
-        from tailwright.reports.views import view_of
+        from tailwright.fitting.view import view_of
 
         return view_of(self.model).figure(self)
 
     @task("Writing the report")
     def report(self, path: str | PathLike[str]) -> Path:
         """Write a self-contained HTML report."""
-        from tailwright.reports.html import write_fit_report
+        from tailwright.fitting.html import write_fit_report
 
         return write_fit_report(self, examine(self), Path(path).expanduser())
 
     def save(self, path: str | PathLike[str]) -> Path:
-        from tailwright.fitting.storage import save
+        from tailwright.fitting.file_format import save
 
         return save(self, Path(path).expanduser())
 
@@ -214,7 +214,7 @@ class Fit(Criteria):
         return text.fit_text(self)
 
     def _repr_html_(self) -> str:
-        from tailwright.reports.html import fit_fragment
+        from tailwright.fitting.html import fit_fragment
 
         return fit_fragment(self)
 

@@ -16,7 +16,7 @@ from pytensor.graph.traversal import ancestors, toposort
 from pytensor.scalar import Switch
 
 from tailwright.fitting.group_sums import Selection
-from tailwright.inference.program import Program
+from tailwright.inference.internals.program import Program
 
 MOST_BRANCHES = 8
 

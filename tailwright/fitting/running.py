@@ -7,14 +7,14 @@ from typing import Any
 
 from tailwright.errors import MACHINE_FAULTS, DataError, ModelChangedError
 from tailwright.fitting.batch import Key
+from tailwright.fitting.contract import Case, Model
 from tailwright.fitting.digests import Digester, Digests
+from tailwright.fitting.file_format import Json
 from tailwright.fitting.kinds import make_fit
 from tailwright.fitting.posterior import Posterior, fit_case, has_changed, summarise
 from tailwright.fitting.result import Fit
-from tailwright.fitting.storage import Json
 from tailwright.fitting.store import Store, size_of
 from tailwright.inference.options import Options
-from tailwright.models.contract import Case, Model
 from tailwright.seeds import generator_for
 
 MOST_BYTES_IN_MEMORY = 400_000_000

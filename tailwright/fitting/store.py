@@ -21,12 +21,12 @@ from typing import Any
 
 from tailwright.errors import DataError
 from tailwright.files import replacing
-from tailwright.fitting import storage
+from tailwright.fitting import file_format
+from tailwright.fitting.contract import Case
 from tailwright.fitting.digests import Digests
+from tailwright.fitting.file_format import DRAW_GROUPS, Json, Pools
 from tailwright.fitting.posterior import Posterior
 from tailwright.fitting.result import Fit
-from tailwright.fitting.storage import DRAW_GROUPS, Json, Pools
-from tailwright.models.contract import Case
 
 INDEX, CHUNKS = "tailwright-store.json", "chunks"
 CHUNK_BYTES, CHUNK_SECONDS = 24_000_000, 2.0
@@ -53,16 +53,16 @@ class Stored:
     draws: _Draws
 
     def case(self) -> Case:
-        return storage.unpack_case(self.entry, self.head)
+        return file_format.unpack_case(self.entry, self.head)
 
     def posterior(self) -> Posterior:
-        return storage.unpack_posterior(self.entry, self.head, self.draws)
+        return file_format.unpack_posterior(self.entry, self.head, self.draws)
 
 
 @lru_cache(maxsize=4)
 def _read_draws(path: Path) -> Pools:
     try:
-        return storage.read(path)[1]
+        return file_format.read(path)[1]
     except DataError as error:
         raise DataError(f"{error} Run the batch again to refit what it held.") from error
 
@@ -112,7 +112,7 @@ class Store:
             index: Json = dict(json.loads(path.read_bytes()))
         except ValueError, TypeError:
             return None
-        storage.check_version(index.get(storage.VERSION_ATTRIBUTE), path)
+        file_format.check_version(index.get(file_format.VERSION_ATTRIBUTE), path)
         return index
 
     def begin(self, top: Json, items: Mapping[tuple[Any, ...], Digests | str]) -> None:
@@ -122,7 +122,9 @@ class Store:
         ]
         self._write(
             INDEX,
-            storage.to_bytes(top | {storage.VERSION_ATTRIBUTE: storage.FORMAT_VERSION, "items": entries}),
+            file_format.to_bytes(
+                top | {file_format.VERSION_ATTRIBUTE: file_format.FORMAT_VERSION, "items": entries}
+            ),
         )
         for leftover in self.folder.glob(f"{CHUNKS}/.*.tmp"):
             with suppress(OSError):
@@ -134,7 +136,7 @@ class Store:
         found: dict[str, Stored] = {}
         for path in sorted(self.folder.glob(f"{CHUNKS}/*.nc")):
             with suppress(DataError, FileNotFoundError):
-                manifest, head = storage.read(path, with_draws=False)
+                manifest, head = file_format.read(path, with_draws=False)
                 draws = _Draws(path, self._lifetime)
                 own = {
                     digest: Stored(entry, head, draws)
@@ -186,15 +188,17 @@ class Store:
             return
         # Made in memory, because HDF5 does not recover from a full disk.
         content, first = io.BytesIO(), self._waiting[0][1]
-        entries = storage.write(
-            content, storage.heading(first.model, first.seed, None, (), {}), self._waiting
+        entries = file_format.write(
+            content, file_format.heading(first.model, first.seed, None, (), {}), self._waiting
         )
         path = self._write(
             f"{CHUNKS}/{secrets.token_hex(8)}-{_checksum(content.getbuffer())}.nc", content.getbuffer()
         )
         draws = _Draws(path, self._lifetime)
         for entry, (_, fit) in zip(entries, self._waiting, strict=True):
-            on_disk: Json = {group: storage.Arrays(entry["arrays"][group], draws) for group in DRAW_GROUPS}
+            on_disk: Json = {
+                group: file_format.Arrays(entry["arrays"][group], draws) for group in DRAW_GROUPS
+            }
             self._written.append(replace(fit, posterior=replace(fit.posterior, **on_disk)))
         self._waiting, self._waiting_bytes = [], 0
 

@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING
 import numpy as np
 import xarray as xr
 
-from tailwright.models import Custom
-from tailwright.models.contract import Case, Draws
+from tailwright.fitting.contract import Case, Draws
+from tailwright.models.custom.model import Custom
 
 if TYPE_CHECKING:
     from tailwright.fitting.result import Fit

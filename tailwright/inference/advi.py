@@ -19,7 +19,7 @@ from tailwright.inference.importance import COVERED, DRAWS, heaviest_points, imp
 from tailwright.inference.options import Options
 from tailwright.inference.scouts import Points
 from tailwright.inference.weights import effective_size, log_mean, resample
-from tailwright.smoothing import normalise, pareto_smooth
+from tailwright.psis import normalise, pareto_smooth
 
 MAX_FULL_RANK = 200
 MAX_ROUNDS = 30

@@ -16,13 +16,13 @@ from pytensor.graph.traversal import ancestors, toposort
 from pytensor.tensor.random.type import RandomType
 
 from tailwright.checks import SamplingError
-from tailwright.graphs import set_inputs
-from tailwright.inference.batched import Batched, BoundBatched
-from tailwright.inference.named_dims import in_order_of, without_dims
-from tailwright.inference.native import NativeDensity, Shape
+from tailwright.inference.graphs import set_inputs
+from tailwright.inference.internals.batched import Batched, BoundBatched
+from tailwright.inference.internals.named_dims import in_order_of, without_dims
+from tailwright.inference.internals.native import NativeDensity, Shape
+from tailwright.inference.internals.program import Program
 from tailwright.inference.predictive import Predictive, predictives
 from tailwright.inference.prior_draws import BoundPriorDraws, PriorDraws, prior_draws, unconstrained_variables
-from tailwright.inference.program import Program
 from tailwright.inference.rounding import MAX_ERROR, Rounding
 
 # Array elements evaluated in one call: enough to hide Python's overhead, few enough to stay in cache.

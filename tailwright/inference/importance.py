@@ -19,7 +19,7 @@ from tailwright.inference.newton import find_mode
 from tailwright.inference.options import Options
 from tailwright.inference.scouts import LogDensity, Points, find_missed_mass
 from tailwright.inference.weights import effective_size, log_mean, raise_power, resample
-from tailwright.smoothing import normalise, pareto_smooth
+from tailwright.psis import normalise, pareto_smooth
 
 DRAWS = 2000
 FEW_PARAMETERS = 10  # past this it fails too often to be worth trying unasked

@@ -10,8 +10,8 @@ import numpy as np
 
 from tailwright.checks import MAX_SHARE_AT_MAX_DEPTH, Sample
 from tailwright.errors import MACHINE_FAULTS
-from tailwright.inference.chains import CHAINS, MAX_DEPTH, Chains, Tuning, run_chains
 from tailwright.inference.density import Density
+from tailwright.inference.internals.nutpie_chains import CHAINS, MAX_DEPTH, Chains, Tuning, run_chains
 from tailwright.inference.options import MAX_VALUES, Options
 from tailwright.inference.starts import choose_starts
 from tailwright.progress import progress_bar, waiting

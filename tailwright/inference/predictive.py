@@ -12,11 +12,11 @@ from pytensor.graph.basic import Variable
 from pytensor.tensor.random.op import RandomVariable
 from pytensor.xtensor.type import as_xtensor
 
-from tailwright.inference.batched import Batched
-from tailwright.inference.named_dims import has_dims, without_dims
+from tailwright.inference.internals.batched import Batched
+from tailwright.inference.internals.named_dims import has_dims, without_dims
+from tailwright.inference.observed import Observed, looks_back, observed_variables, support_axes
 from tailwright.inference.sequential import ALL, in_sequence
-from tailwright.observed import Observed, looks_back, observed_variables, support_axes
-from tailwright.simulation import compile_draws, explaining_failure
+from tailwright.inference.simulation import compile_draws, explaining_failure
 
 Arrays = Mapping[str, np.ndarray]
 

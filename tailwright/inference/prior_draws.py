@@ -12,7 +12,7 @@ from pytensor.graph import clone_replace, graph_replace, vectorize_graph
 from pytensor.graph.basic import Variable
 from pytensor.graph.traversal import ancestors
 
-from tailwright.inference.program import BoundProgram, Program
+from tailwright.inference.internals.program import BoundProgram, Program
 
 
 def unconstrained_variables(model: pm.Model, given: Mapping[Variable, Variable]) -> list[Variable]:

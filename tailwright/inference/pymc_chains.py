@@ -13,8 +13,8 @@ import numpy as np
 import pymc as pm
 
 from tailwright.checks import SamplingError
-from tailwright.inference.chains import CHAINS, Chains, Tuning
 from tailwright.inference.density import Density
+from tailwright.inference.internals.nutpie_chains import CHAINS, Chains, Tuning
 
 LEAST_TUNING = 1000  # PyMC's steps adapt more slowly than nutpie's
 MOST_FOR_DENSE_METRIC = 200

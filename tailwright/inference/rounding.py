@@ -13,7 +13,7 @@ from pytensor.graph.basic import Variable
 from pytensor.graph.traversal import toposort
 from pytensor.scalar.math import GammaLn
 
-from tailwright.inference.batched import Batched
+from tailwright.inference.internals.batched import Batched
 
 HUGE = 1e10  # below this, a log-gamma is right to four decimals
 MAX_ERROR = 1.0  # in log density

@@ -3,8 +3,8 @@
 import numpy as np
 
 from tailwright.checks import Sample
-from tailwright.inference.chains import CHAINS
 from tailwright.inference.density import Density
+from tailwright.inference.internals.nutpie_chains import CHAINS
 
 CANDIDATES = 40
 MAX_PARAMETERS_FOR_PRIOR_STARTS = 30

@@ -4,7 +4,7 @@ from functools import partial
 
 import numpy as np
 
-from tailwright.compiling import cached_njit
+from tailwright.inference.internals.compiling import cached_njit
 
 FEWEST_EFFECTIVE = 8.0
 

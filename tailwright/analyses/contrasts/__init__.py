@@ -10,7 +10,7 @@ from tailwright.analyses.contrasts.design import read_design
 from tailwright.analyses.contrasts.effects import estimate_effect
 from tailwright.analyses.contrasts.result import Contrast
 from tailwright.analyses.indices.result import PlateIndices
-from tailwright.fitting.growth import GrowthBatch
+from tailwright.models.growth.fit import GrowthBatch
 from tailwright.progress import task, tracked
 from tailwright.seeds import settle_seed
 

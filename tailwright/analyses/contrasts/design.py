@@ -9,10 +9,10 @@ import numpy as np
 import pandas as pd
 
 from tailwright.analyses.labels import as_text, column_like
-from tailwright.columns import find_column
-from tailwright.columns.naming import folded, join_words, name_source, quote
-from tailwright.data.wells import canonical_well
+from tailwright.data.columns import find_column
+from tailwright.data.plates.wells import canonical_well
 from tailwright.errors import DataError
+from tailwright.naming import folded, join_words, name_source, quote
 
 UNTREATED = r"(?:un|non?[ -]?)treated|control|ctrl|none|mock|vehicle|placebo|reference|wild[ -]?type|wt"
 MAX_TREATMENTS, MAX_SUBSTRATES = 200, 2000

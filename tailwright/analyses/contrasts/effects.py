@@ -9,8 +9,8 @@ from tailwright.analyses.contrasts import hierarchy
 from tailwright.analyses.contrasts.design import Design
 from tailwright.analyses.contrasts.hierarchy import Cells
 from tailwright.analyses.contrasts.measures import Measure
-from tailwright.columns.naming import counted, join_words
 from tailwright.fitting.posterior import intervals
+from tailwright.naming import counted, join_words
 from tailwright.seeds import generator_for
 
 UNEVEN = 0.1  # a larger gap between two treatments' shares of wells with no value casts doubt on the rest

@@ -11,14 +11,14 @@ import pandas as pd
 from tailwright.analyses.contrasts.design import Design
 from tailwright.analyses.contrasts.effects import Effect
 from tailwright.analyses.result import Analysis
-from tailwright.columns.naming import counted, join_words
 from tailwright.errors import UnreliableFitError
 from tailwright.fitting.posterior import DEFAULT_LEVEL
 from tailwright.fitting.result import INTERVAL_COLUMNS
-from tailwright.reports.growth.view import in_words
+from tailwright.fitting.text import MAX_ROWS, cut_table
+from tailwright.models.growth.view import in_words
+from tailwright.naming import counted, join_words
 from tailwright.reports.numbers import interval_parts, probability, rounded
 from tailwright.reports.section import Section
-from tailwright.reports.text import MAX_ROWS, cut_table
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -142,7 +142,7 @@ class Contrast(Analysis):
 
     def plot(self) -> Figure:
         """Differences, overall and (for two treatments, or the first) by substrate."""
-        from tailwright.reports.growth.contrast import contrast_forest
+        from tailwright.analyses.contrasts.figures import contrast_forest
 
         if not self._has_answers:
             raise UnreliableFitError(self.verdict)

@@ -9,11 +9,11 @@ import pandas as pd
 from tailwright.analyses.dilution.estimator import Estimator
 from tailwright.analyses.dilution.measurements import Measurements, measure, measure_equally, measure_units
 from tailwright.analyses.dilution.result import Dilution
-from tailwright.analyses.regression.moments import NO_ROWS, split_rows
-from tailwright.analyses.regression.posterior import Jackknife, hidden_spread
-from tailwright.analyses.regression.rows import require_least_squares
-from tailwright.columns.naming import join_words
+from tailwright.analyses.linear.moments import NO_ROWS, split_rows
+from tailwright.analyses.linear.posterior import Jackknife, hidden_spread
+from tailwright.analyses.linear.rows import require_least_squares
 from tailwright.errors import DataError
+from tailwright.naming import join_words
 from tailwright.progress import task, tracked
 from tailwright.seeds import settle_seed
 

@@ -3,8 +3,8 @@
 import numpy as np
 
 from tailwright.analyses.dilution.measurements import Measurements
-from tailwright.analyses.regression.moments import Basis, Moments
-from tailwright.analyses.regression.posterior import TRACE, Statistics
+from tailwright.analyses.linear.moments import Basis, Moments
+from tailwright.analyses.linear.posterior import TRACE, Statistics
 
 SLIGHT = 1e-12
 

@@ -9,11 +9,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from tailwright.analyses.regression.rows import Rows, is_constant, linear_formula, read_rows
-from tailwright.columns import find_column, name_rows
-from tailwright.columns.naming import join_words, name_source
+from tailwright.analyses.linear.rows import Rows, is_constant, linear_formula, read_rows
+from tailwright.data.columns import find_column, name_rows
 from tailwright.errors import DataError
-from tailwright.models.formulas.table import as_labels, check_labels, read_columns, read_numbers
+from tailwright.models.parts.formulas.table import as_labels, check_labels, read_columns, read_numbers
+from tailwright.naming import join_words, name_source
 
 MAX_NOISY, MAX_CELLS = 30, 100_000_000
 LEAST_REPEATS = 3

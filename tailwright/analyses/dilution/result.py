@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING, ClassVar
 import numpy as np
 import pandas as pd
 
-from tailwright.analyses.regression.result import Regression
-from tailwright.reports.redress import dilution as words
+from tailwright.analyses.dilution import words as words
+from tailwright.analyses.linear.result import Regression
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -44,6 +44,6 @@ class Dilution(Regression):
 
     def plot(self) -> Figure:
         """The data with the least-squares and corrected lines, for each noisy predictor."""
-        from tailwright.reports.redress.figures import corrected_lines
+        from tailwright.analyses.redress.figures import corrected_lines
 
         return corrected_lines(self)

@@ -12,13 +12,13 @@ import pandas as pd
 from tailwright.analyses.indices.formulas import DIVERSITIES, NAMES, RESAMPLES
 from tailwright.analyses.labels import as_text
 from tailwright.analyses.result import Analysis
-from tailwright.columns import find_column
-from tailwright.columns.naming import counted
+from tailwright.data.columns import find_column
 from tailwright.errors import DataError
 from tailwright.fitting.posterior import check_level
+from tailwright.fitting.text import MAX_ROWS, cut_table
+from tailwright.naming import counted
 from tailwright.reports.numbers import interval_parts, rounded
 from tailwright.reports.section import Section
-from tailwright.reports.text import MAX_ROWS, cut_table
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -139,7 +139,7 @@ class PlateIndices(Analysis):
 
     def plot(self, by: str | None = None) -> Figure:
         """Colour, richness and diversity over time, with plates coloured by a column such as the treatment."""
-        from tailwright.reports.growth.colour import development_figure
+        from tailwright.analyses.indices.figures import development_figure
 
         rows = self.summary()
         noise = rows["quantity"].isin(DIVERSITIES) & (rows["hours"] < rows["plate"].map(self.coloured_from))
@@ -147,7 +147,7 @@ class PlateIndices(Analysis):
 
     def heat_map(self, by: str | None = None, at: float | None = None) -> Figure:
         """Each substrate's colour on each plate: at a time, or by default its mean over the run."""
-        from tailwright.reports.growth.colour import heat_map
+        from tailwright.analyses.indices.figures import heat_map
 
         times, shares = self.moments(at)
         rows = self.colours.dropna().groupby(["substrate_class", "substrate", "plate"], sort=False).indices

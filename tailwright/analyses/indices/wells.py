@@ -7,10 +7,10 @@ import numpy as np
 import pandas as pd
 
 from tailwright.analyses.labels import as_text, column_like
-from tailwright.columns import find_column, name_rows, parse_readings, parse_times
-from tailwright.columns.naming import join_words, name_source
-from tailwright.data.controls import marks_controls, split_controls
+from tailwright.data.columns import find_column, name_rows, parse_readings, parse_times
+from tailwright.data.plates.controls import marks_controls, split_controls
 from tailwright.errors import DataError
+from tailwright.naming import join_words, name_source
 
 
 @dataclass(frozen=True)

@@ -5,6 +5,8 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
+from tailwright.analyses.linear.moments import split_rows
+from tailwright.analyses.linear.rows import read_rows, require_least_squares
 from tailwright.analyses.redress.factor import follows_outcome
 from tailwright.analyses.redress.intervals import find_posterior, group_count
 from tailwright.analyses.redress.learner import choose_learner
@@ -12,8 +14,6 @@ from tailwright.analyses.redress.problem import Problem, Solution
 from tailwright.analyses.redress.result import Redress
 from tailwright.analyses.redress.settings import Settings
 from tailwright.analyses.redress.validation import FOLDS, cross_validate
-from tailwright.analyses.regression.moments import split_rows
-from tailwright.analyses.regression.rows import read_rows, require_least_squares
 from tailwright.errors import DataError
 from tailwright.progress import task
 from tailwright.seeds import settle_seed

@@ -4,11 +4,11 @@ from collections.abc import Iterable
 
 import numpy as np
 
+from tailwright.analyses.linear.moments import NO_ROWS
+from tailwright.analyses.linear.posterior import TRACE, Jackknife, Posterior, Statistics, hidden_spread
+from tailwright.analyses.linear.rows import Rows
 from tailwright.analyses.redress.factor import NEGLIGIBLE, follows_outcome, pearson_factor
 from tailwright.analyses.redress.problem import Problem, Solution
-from tailwright.analyses.regression.moments import NO_ROWS
-from tailwright.analyses.regression.posterior import TRACE, Jackknife, Posterior, Statistics, hidden_spread
-from tailwright.analyses.regression.rows import Rows
 
 FACTOR = "redress factor"
 

@@ -4,8 +4,8 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from tailwright.analyses.linear.moments import Basis
 from tailwright.analyses.redress.settings import Settings
-from tailwright.analyses.regression.moments import Basis
 
 MOST_LANDMARKS = 1_000
 ALPHAS = np.logspace(-7, 1.5, 35)  # times the largest eigenvalue

@@ -4,11 +4,11 @@ from functools import cached_property
 
 import numpy as np
 
+from tailwright.analyses.linear.moments import NO_ROWS, Moments
 from tailwright.analyses.redress.exact import optimal_fit
 from tailwright.analyses.redress.factor import CURVES, Curve, Pearson, factor_for, follows_outcome
 from tailwright.analyses.redress.learner import Learner
 from tailwright.analyses.redress.settings import Settings
-from tailwright.analyses.regression.moments import NO_ROWS, Moments
 
 
 class Problem:

@@ -7,10 +7,10 @@ from typing import TYPE_CHECKING, Any, ClassVar
 import numpy as np
 import pandas as pd
 
+from tailwright.analyses.linear.result import Regression
+from tailwright.analyses.redress import words
 from tailwright.analyses.redress.learner import Learner
 from tailwright.analyses.redress.settings import Settings
-from tailwright.analyses.regression.result import Regression
-from tailwright.reports.redress import words
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -113,7 +113,7 @@ class Redress(Regression):
 
     def plot(self, kind: str = "trade_off") -> Figure:
         """`kind` is "trade_off" (the bound against cross-validated error), "residuals" or "weights"."""
-        from tailwright.reports.redress.figures import FIGURES
+        from tailwright.analyses.redress.figures import FIGURES
 
         if kind not in FIGURES:
             raise ValueError(f"kind must be one of {', '.join(map(repr, FIGURES))}, not {kind!r}.")

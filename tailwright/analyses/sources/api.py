@@ -7,9 +7,9 @@ import numpy as np
 import pandas as pd
 from threadpoolctl import threadpool_limits
 
-from tailwright.analyses.sources.cancelling import find_cancelling
 from tailwright.analyses.sources.features import Features
-from tailwright.analyses.sources.headline import measure
+from tailwright.analyses.sources.gcm_test import measure
+from tailwright.analyses.sources.heterogeneity import find_cancelling
 from tailwright.analyses.sources.learners import Target, linear_residuals
 from tailwright.analyses.sources.options import BLOCK_COUNT, FOLDS, LEARNERS
 from tailwright.analyses.sources.overlap import measure_overlap
@@ -20,8 +20,8 @@ from tailwright.analyses.sources.selection import choose, cross_fit, draw_splits
 from tailwright.analyses.sources.settings import Settings, check_choice
 from tailwright.analyses.sources.steps import find_steps
 from tailwright.analyses.sources.survey import Survey, read_survey
-from tailwright.columns.naming import join_words, quote
 from tailwright.errors import DataError
+from tailwright.naming import join_words, quote
 from tailwright.progress import task
 from tailwright.seeds import settle_seed
 

@@ -9,10 +9,11 @@ import numpy as np
 import pandas as pd
 
 from tailwright.analyses.checked import Checked
-from tailwright.analyses.sources.cancelling import Cancelling
+from tailwright.analyses.sources import words
 from tailwright.analyses.sources.estimate import Estimate
 from tailwright.analyses.sources.features import Features
-from tailwright.analyses.sources.headline import Headline
+from tailwright.analyses.sources.gcm_test import Headline
+from tailwright.analyses.sources.heterogeneity import Cancelling
 from tailwright.analyses.sources.learners import Learner, Target
 from tailwright.analyses.sources.overlap import Overlap
 from tailwright.analyses.sources.selection import Choice
@@ -23,7 +24,6 @@ from tailwright.analyses.sources.two_models import TwoModels
 from tailwright.checks import Check
 from tailwright.fitting.posterior import check_level
 from tailwright.reports.section import Section
-from tailwright.reports.sources import words
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -182,12 +182,12 @@ class SourceComparison(Checked):
 
     def plot(self, by: str | None = None) -> Figure:
         """Both models along a covariate (the first, unless named), and their difference with its null bands."""
-        from tailwright.reports.sources.figures import curves_figure
+        from tailwright.analyses.sources.figures import curves_figure
 
         return curves_figure(self, by)
 
     def sections(self) -> list[Section]:
-        from tailwright.reports.sources.sections import sections
+        from tailwright.analyses.sources.sections import sections
 
         return sections(self)
 

@@ -8,18 +8,18 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
-from tailwright.columns import find_column, name_rows, parse_numbers, parse_times
-from tailwright.columns.naming import counted, join_words, name_source, quote
-from tailwright.columns.numbers import distinct_texts
-from tailwright.columns.times import stamps_from_text
+from tailwright.data.columns import find_column, name_rows, parse_numbers, parse_times
+from tailwright.data.columns.numbers import distinct_texts
+from tailwright.data.columns.times import stamps_from_text
 from tailwright.errors import DataError
-from tailwright.models.formulas.table import (
+from tailwright.models.parts.formulas.table import (
     as_labels,
     check_labels,
     number_label,
     read_columns,
     read_numbers,
 )
+from tailwright.naming import counted, join_words, name_source, quote
 
 MOST_ROWS = 1_000_000
 MOST_COVARIATES = 100

@@ -3,14 +3,14 @@
 import numpy as np
 import pandas as pd
 
-from tailwright.columns.naming import counted, join_words, quote
-from tailwright.data.controls import FALSE, TRUE
+from tailwright.data.plates.controls import FALSE, TRUE
 from tailwright.data.plates.lists import listed
 from tailwright.data.plates.maps import Labels
 from tailwright.data.plates.notes import Notes
 from tailwright.data.plates.phrases import is_named
-from tailwright.data.wells import well_position
+from tailwright.data.plates.wells import well_position
 from tailwright.errors import DataError
+from tailwright.naming import counted, join_words, quote
 
 RESERVED = ("plate", "well", "hours", "reading", "saturated", "signal")
 FLAG_NAME = "control|is[ _.-]control"

@@ -9,7 +9,6 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from tailwright.columns.naming import counted, join_words, quote
 from tailwright.data.plates.annotation import label_curves
 from tailwright.data.plates.blocks import Block
 from tailwright.data.plates.exclusions import exclude_readings
@@ -21,7 +20,8 @@ from tailwright.data.plates.options import Options, as_names, checked_unit, comp
 from tailwright.data.plates.readings import join_blocks, read_cells
 from tailwright.data.plates.selection import select_blocks
 from tailwright.data.plates.sheets import find_files, load_sheets
-from tailwright.data.tables import check_marks
+from tailwright.data.tables.api import check_marks
+from tailwright.naming import counted, join_words, quote
 from tailwright.progress import task
 
 type PathName = str | os.PathLike[str]

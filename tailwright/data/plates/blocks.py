@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from tailwright.data.plates.lexicon import Codes
 from tailwright.data.plates.sheets import Sheet
-from tailwright.data.wells import canonical_well, well_position
+from tailwright.data.plates.wells import canonical_well, well_position
 from tailwright.errors import DataError
 
 type Texts = NDArray[np.object_]

@@ -7,14 +7,20 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from tailwright.columns.naming import quote
-from tailwright.columns.times import HOUR, TWO_PART_CLOCK, duration_hours, spreadsheet_hours, stamps_from_text
+from tailwright.data.columns.times import (
+    HOUR,
+    TWO_PART_CLOCK,
+    duration_hours,
+    spreadsheet_hours,
+    stamps_from_text,
+)
 from tailwright.data.plates.blocks import Block, Times
 from tailwright.data.plates.marks import decimal_mark
 from tailwright.data.plates.options import Options
 from tailwright.data.plates.phrases import CLOCK, LETTERED_TIME, TWELVE_HOUR, is_named, unit_hours, unit_in
 from tailwright.data.plates.sheets import Sheet
 from tailwright.errors import DataError
+from tailwright.naming import quote
 
 type Hours = NDArray[np.float64]
 

@@ -11,7 +11,7 @@ from tailwright.data.plates.lexicon import Codes, Lexicon
 from tailwright.data.plates.phrases import BESIDE_NAME, COLUMN_NAME, is_named
 from tailwright.data.plates.series import Series
 from tailwright.data.plates.sheets import Sheet
-from tailwright.data.wells import MOST_COLUMNS, well_name
+from tailwright.data.plates.wells import MOST_COLUMNS, well_name
 
 type Places = NDArray[np.intp]
 

@@ -2,7 +2,7 @@
 
 import pandas as pd
 
-from tailwright.data.wells import well_name
+from tailwright.data.plates.wells import well_name
 
 POLYMER, CARBOHYDRATE, ACID = "polymer", "carbohydrate", "carboxylic acid"
 AMINO_ACID, AMINE, PHENOLIC = "amino acid", "amine", "phenolic compound"

@@ -5,10 +5,9 @@ import re
 import numpy as np
 import pandas as pd
 
-from tailwright.columns import name_rows
-from tailwright.columns.naming import counted, name_source, quote
-from tailwright.columns.numbers import NUMBER
-from tailwright.columns.times import duration_hours
+from tailwright.data.columns import name_rows
+from tailwright.data.columns.numbers import NUMBER
+from tailwright.data.columns.times import duration_hours
 from tailwright.data.plates.lists import (
     Source,
     column_like,
@@ -23,6 +22,7 @@ from tailwright.data.plates.notes import Notes
 from tailwright.data.plates.phrases import PLATE_NAME, WELL_NAME, is_named
 from tailwright.data.plates.sheets import Sheet
 from tailwright.errors import DataError
+from tailwright.naming import counted, name_source, quote
 
 HOURS = r"(?:[ _]?\(?(?:h|hours?)\)?)?"
 ROLES = {

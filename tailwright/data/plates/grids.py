@@ -11,7 +11,7 @@ from tailwright.data.plates.blocks import Block, Texts
 from tailwright.data.plates.lexicon import Codes
 from tailwright.data.plates.phrases import is_like_channel
 from tailwright.data.plates.sheets import Sheet
-from tailwright.data.wells import MOST_COLUMNS, ROW_NAMES, well_name
+from tailwright.data.plates.wells import MOST_COLUMNS, ROW_NAMES, well_name
 from tailwright.errors import DataError
 
 type Places = NDArray[np.intp]

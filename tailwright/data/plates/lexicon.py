@@ -5,13 +5,13 @@ import re
 import numpy as np
 from numpy.typing import NDArray
 
-from tailwright.columns.numbers import is_missing, matches
-from tailwright.columns.readings import OVERFLOW
-from tailwright.columns.times import MONTH_NAMED, YEAR_FIRST, YEAR_LAST
-from tailwright.data.grid import Grid
+from tailwright.data.columns.numbers import is_missing, matches
+from tailwright.data.columns.readings import OVERFLOW
+from tailwright.data.columns.times import MONTH_NAMED, YEAR_FIRST, YEAR_LAST
 from tailwright.data.plates.phrases import COUNTER_NAME, ROW_NAME, TIME_NAME, WELL_NAME, split_time
-from tailwright.data.spelling import Convention
-from tailwright.data.wells import ROW_NAMES, well_position
+from tailwright.data.plates.wells import ROW_NAMES, well_position
+from tailwright.data.tables.grid import Grid
+from tailwright.data.tables.spelling import Convention
 
 type Codes = NDArray[np.int32]
 

@@ -7,17 +7,17 @@ from pathlib import Path
 
 import pandas as pd
 
-from tailwright.columns.naming import folded, join_words, quote
-from tailwright.columns.origin import record_lines
-from tailwright.data.grid import build_grid
-from tailwright.data.layout import find_layout
 from tailwright.data.plates.lexicon import Lexicon
 from tailwright.data.plates.notes import Notes
 from tailwright.data.plates.options import Options
 from tailwright.data.plates.phrases import is_named
 from tailwright.data.plates.sheets import File, Sheet, load_sheets
-from tailwright.data.wells import canonical_well, well_name, well_position
+from tailwright.data.plates.wells import canonical_well, well_name, well_position
+from tailwright.data.tables.grid import build_grid
+from tailwright.data.tables.layout import find_layout
 from tailwright.errors import DataError
+from tailwright.naming import folded, join_words, quote
+from tailwright.origin import record_lines
 
 type Source = str | os.PathLike[str] | pd.DataFrame
 

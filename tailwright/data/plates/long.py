@@ -7,9 +7,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from tailwright.columns import find_column
-from tailwright.columns.naming import join_words, quote
-from tailwright.data.layout import find_layout
+from tailwright.data.columns import find_column
 from tailwright.data.plates.blocks import Block, NotReadingsError, Texts, Times, as_wells
 from tailwright.data.plates.down import wells_from_parts
 from tailwright.data.plates.lexicon import Codes
@@ -29,8 +27,10 @@ from tailwright.data.plates.phrases import (
 )
 from tailwright.data.plates.sheets import Sheet
 from tailwright.data.plates.time_columns import choose_times
-from tailwright.data.wells import well_name, well_position
+from tailwright.data.plates.wells import well_name, well_position
+from tailwright.data.tables.layout import find_layout
 from tailwright.errors import DataError
+from tailwright.naming import join_words, quote
 
 SEARCHED_ROWS = 200
 

@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from tailwright.columns import name_rows
+from tailwright.data.columns import name_rows
 from tailwright.data.plates.down import wells_from_parts
 from tailwright.data.plates.ecoplate import ecoplate_map
 from tailwright.data.plates.grids import labelled_grids

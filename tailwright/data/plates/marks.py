@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from tailwright.columns.naming import quote
 from tailwright.data.plates.lexicon import Codes
 from tailwright.data.plates.sheets import Sheet
 from tailwright.errors import DataError
+from tailwright.naming import quote
 
 
 def decimal_mark(sheet: Sheet, cells: Codes, given: str | None) -> str:

@@ -4,7 +4,6 @@ import re
 from collections import Counter
 from dataclasses import dataclass, replace
 
-from tailwright.columns.naming import join_words, quote
 from tailwright.data.plates.blocks import Block
 from tailwright.data.plates.headings import DATE
 from tailwright.data.plates.notes import Notes
@@ -12,6 +11,7 @@ from tailwright.data.plates.phrases import is_like_channel, is_named, split_coun
 from tailwright.data.plates.selection import DEFAULT_SHEET, grouped
 from tailwright.data.plates.sheets import File
 from tailwright.errors import DataError
+from tailwright.naming import join_words, quote
 
 DATE_IN_NAME = re.compile(
     r"(?<![0-9])((?:19|20)[0-9]{2})([-_.]?)(0[1-9]|1[0-2])\2(0[1-9]|[12][0-9]|3[01])"

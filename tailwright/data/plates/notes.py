@@ -1,6 +1,6 @@
 """Say what was read and skipped, in a few sentences however many files there are."""
 
-from tailwright.columns.naming import join_words
+from tailwright.naming import join_words
 
 
 class Notes:

@@ -5,11 +5,11 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from tailwright.columns.naming import quote
-from tailwright.columns.numbers import NUMBER
-from tailwright.columns.times import duration_hours
+from tailwright.data.columns.numbers import NUMBER
+from tailwright.data.columns.times import duration_hours
 from tailwright.data.plates.phrases import unit_hours
 from tailwright.errors import DataError
+from tailwright.naming import quote
 
 LONGEST_PLAIN_INTERVAL = 48
 

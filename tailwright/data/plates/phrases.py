@@ -3,7 +3,7 @@
 import re
 from functools import lru_cache
 
-from tailwright.columns.times import CLOCK_DURATION, TWO_PART_CLOCK
+from tailwright.data.columns.times import CLOCK_DURATION, TWO_PART_CLOCK
 
 UNITS = {
     "s|secs?|seconds?|sek": 1 / 3600,

@@ -7,8 +7,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from tailwright.columns import parse_readings
-from tailwright.columns.naming import counted, join_words, quote
+from tailwright.data.columns import parse_readings
 from tailwright.data.plates.blocks import Block
 from tailwright.data.plates.marks import decimal_mark
 from tailwright.data.plates.naming import Name, Placed
@@ -17,6 +16,7 @@ from tailwright.data.plates.options import Options
 from tailwright.data.plates.selection import grouped
 from tailwright.data.plates.timeline import Calendar, plate_hours
 from tailwright.errors import DataError
+from tailwright.naming import counted, join_words, quote
 
 KEY = ["plate", "well", "hours"]
 FEWEST_FOR_A_COPY = 12

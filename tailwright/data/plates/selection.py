@@ -5,7 +5,6 @@ from collections.abc import Callable, Hashable, Iterable
 from dataclasses import replace
 from pathlib import Path
 
-from tailwright.columns.naming import counted, join_words, quote
 from tailwright.data.plates.blocks import Block, NotReadingsError
 from tailwright.data.plates.notes import Notes
 from tailwright.data.plates.options import Options
@@ -13,6 +12,7 @@ from tailwright.data.plates.phrases import WAVELENGTH, is_like_channel, is_named
 from tailwright.data.plates.recognise import Search
 from tailwright.data.plates.sheets import NO_READINGS, File, Sheet
 from tailwright.errors import DataError
+from tailwright.naming import counted, join_words, quote
 
 DEFAULT_SHEET = r"(?:result ?)?(?:sheet|tabelle|feuil|hoja|foglio|blad) ?[0-9]*(?: \([0-9]+\))?"
 # A run with no more than this share of the longest one's reads was given up.

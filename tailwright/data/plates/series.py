@@ -7,7 +7,6 @@ from dataclasses import dataclass, replace
 import numpy as np
 from numpy.typing import NDArray
 
-from tailwright.columns.naming import quote
 from tailwright.data.plates.blocks import Block, Texts, Times, as_wells
 from tailwright.data.plates.lexicon import Codes
 from tailwright.data.plates.notes import Notes
@@ -29,6 +28,7 @@ from tailwright.data.plates.phrases import (
 from tailwright.data.plates.sheets import Sheet
 from tailwright.data.plates.time_columns import choose_times
 from tailwright.errors import DataError
+from tailwright.naming import quote
 
 type Places = NDArray[np.intp]
 

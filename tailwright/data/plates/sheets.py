@@ -8,16 +8,16 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-from tailwright.columns.naming import natural_order
-from tailwright.data.delimited import split_text
-from tailwright.data.grid import MOST_CELLS, Gatherer, Grid, NumberedRows
 from tailwright.data.plates.lexicon import Lexicon
 from tailwright.data.plates.notes import Notes
 from tailwright.data.plates.options import Options
-from tailwright.data.tables import explaining_failure, is_workbook
-from tailwright.data.workbook import split_sheets
+from tailwright.data.tables.api import explaining_failure, is_workbook
+from tailwright.data.tables.delimited import split_text
+from tailwright.data.tables.grid import MOST_CELLS, Gatherer, Grid, NumberedRows
+from tailwright.data.tables.workbook import split_sheets
 from tailwright.errors import DataError
 from tailwright.files import OUTPUT_LOCK
+from tailwright.naming import natural_order
 
 MOST_FILES = 20_000
 NEVER_EXPORTS = (

@@ -3,11 +3,11 @@
 import numpy as np
 import pandas as pd
 
-from tailwright.columns.naming import join_words, quote
 from tailwright.data.plates.blocks import Times
 from tailwright.data.plates.phrases import CLOCK, is_named, unit_in
 from tailwright.data.plates.sheets import Sheet
 from tailwright.errors import DataError
+from tailwright.naming import join_words, quote
 
 TIME_OF_DAY_NAME = r"(?:clock |read )?time(?: of day)?:?|clock|uhrzeit|zeit|heure|hora|"
 

@@ -8,8 +8,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from tailwright.columns.naming import join_words, natural_order, quote
-from tailwright.columns.numbers import NUMBER
+from tailwright.data.columns.numbers import NUMBER
 from tailwright.data.plates.blocks import Block, Texts
 from tailwright.data.plates.clocks import Hours, column_hours, plain_hours, spelled_hours, stamp_hours
 from tailwright.data.plates.naming import Name, Placed
@@ -17,6 +16,7 @@ from tailwright.data.plates.notes import Notes
 from tailwright.data.plates.options import Options
 from tailwright.data.plates.phrases import CLOCK, is_named, unit_hours
 from tailwright.errors import DataError
+from tailwright.naming import join_words, natural_order, quote
 
 # Reads closer than this, in hours, that nothing names as one plate are more likely of several.
 SAME_SESSION = 1 / 6

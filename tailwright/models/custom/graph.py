@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from tailwright.graphs import set_inputs
+from tailwright.inference.graphs import set_inputs
 
 if TYPE_CHECKING:
     import pymc as pm
@@ -51,7 +51,7 @@ def make_graph(
     """The model, and the columns that it read."""
     import pymc as pm
 
-    import tailwright.compiling  # noqa: F401 (it guards numba's cache, which the function may use)
+    import tailwright.inference.internals.compiling  # noqa: F401 (it guards numba's cache, which the function may use)
 
     with pm.Model(coords=levels, model=None) as graph:
         columns = Columns(graph, values_of)
@@ -135,7 +135,7 @@ def count_columns(graph: pm.Model, columns: Sequence[str]) -> list[str]:
     """Those that a discrete variable observes, or takes as its trials: as they are, or added, shifted or stacked."""
     from pytensor.graph.traversal import ancestors
 
-    from tailwright.simulation import count_parameters
+    from tailwright.inference.simulation import count_parameters
 
     waiting = [graph.rvs_to_values[rv] for rv in graph.observed_RVs if "int" in rv.dtype]
     waiting += [

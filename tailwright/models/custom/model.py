@@ -8,10 +8,10 @@ from typing import TYPE_CHECKING, Any, ClassVar
 import numpy as np
 import pandas as pd
 
-from tailwright.columns import name_rows
+from tailwright.data.columns import name_rows
 from tailwright.errors import DataError
-from tailwright.graphs import Occasion, fingerprint
-from tailwright.models.contract import Case, Draws, Findings
+from tailwright.fitting.contract import Case, Draws, Findings
+from tailwright.inference.graphs import Occasion, fingerprint
 from tailwright.models.custom.graph import (
     count_columns,
     examine,
@@ -20,9 +20,9 @@ from tailwright.models.custom.graph import (
     may_read_values,
     observed_columns,
 )
+from tailwright.models.custom.pymc_model import NO_GRAPH, dims_of, imputed_of, lines_of, named_elements
 from tailwright.models.custom.table import Table
-from tailwright.models.priors import NamedPrior
-from tailwright.models.pymc_model import NO_GRAPH, dims_of, imputed_of, lines_of, named_elements
+from tailwright.models.parts.priors import NamedPrior
 
 if TYPE_CHECKING:
     import pymc as pm
@@ -150,8 +150,8 @@ class Custom:
         return case
 
     def _with_gaps(self, case: Case, table: Table, rows: np.ndarray) -> Case:
+        from tailwright.inference.observed import observed_variables
         from tailwright.models.custom.gaps import UnfilledGapError
-        from tailwright.observed import observed_variables
 
         places = {name: name_rows(table.frame, rows[empty]) for name, empty in table.gaps(rows).items()}
         try:

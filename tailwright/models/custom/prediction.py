@@ -12,16 +12,16 @@ from pymc.exceptions import UndefinedMomentException
 from pytensor.tensor.random.basic import CategoricalRV
 from pytensor.xtensor.type import XTensorType
 
-from tailwright.columns import as_frame
+from tailwright.data.columns import as_frame
 from tailwright.errors import DataError
-from tailwright.models.contract import Case, Draws
+from tailwright.fitting.contract import Case, Draws
+from tailwright.inference.observed import looks_back, observed_variables, support_axes
+from tailwright.inference.simulation import explaining_failure
 from tailwright.models.custom.gaps import tests_for_gaps
 from tailwright.models.custom.graph import input_name
 from tailwright.models.custom.sampler import Conditioned, NewRows, Sampler
 from tailwright.models.custom.table import Table
-from tailwright.models.priors import suggest
-from tailwright.observed import looks_back, observed_variables, support_axes
-from tailwright.simulation import explaining_failure
+from tailwright.models.parts.priors import suggest
 
 if TYPE_CHECKING:
     from tailwright.models.custom.model import Custom

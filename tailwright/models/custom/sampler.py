@@ -14,11 +14,11 @@ from pytensor.graph.traversal import ancestors
 from pytensor.tensor.random.type import RandomType
 
 from tailwright.errors import DataError
-from tailwright.graphs import set_inputs
-from tailwright.models.contract import Case, Draws
+from tailwright.fitting.contract import Case, Draws
+from tailwright.inference.graphs import set_inputs
+from tailwright.inference.internals.vectorising import vectorise
+from tailwright.inference.simulation import compile_draws
 from tailwright.models.custom.graph import input_name, lengths, observed_columns, values_read
-from tailwright.simulation import compile_draws
-from tailwright.vectorising import vectorise
 
 BLOCK_CELLS, MOST_CELLS = 1_000_000, 50_000_000
 

@@ -6,11 +6,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from tailwright.columns import Parsed, find_column, name_rows, parse_numbers, unreadable_message
+from tailwright.data.columns import Parsed, find_column, name_rows, parse_numbers, unreadable_message
 from tailwright.errors import DataError
-from tailwright.models.contract import Case
+from tailwright.fitting.contract import Case
 from tailwright.models.custom.graph import input_name
-from tailwright.models.formulas.table import as_labels, check_labels, read_columns
+from tailwright.models.parts.formulas.table import as_labels, check_labels, read_columns
 
 
 class Table:

@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from tailwright.models.contract import Case, Draws, Findings
+from tailwright.fitting.contract import Case, Draws, Findings
 
 if TYPE_CHECKING:
     from tailwright.models.growth.model import GrowthCurve

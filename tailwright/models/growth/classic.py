@@ -6,7 +6,7 @@ from typing import Any
 
 from tailwright.models.growth.model import Scales
 from tailwright.models.growth.sigmoids import Gompertz
-from tailwright.models.priors import Prior, add_prior
+from tailwright.models.parts.priors import Prior, add_prior
 
 
 class ClassicGompertz(Gompertz):

@@ -6,10 +6,10 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from tailwright.columns import find_column, name_rows, parse_readings, parse_times, unreadable_message
+from tailwright.data.columns import find_column, name_rows, parse_readings, parse_times, unreadable_message
 from tailwright.errors import DataError
 from tailwright.models.growth.outline import MIN_READS, running_median
-from tailwright.models.rounding import recording_step
+from tailwright.models.parts.rounding import recording_step
 
 MAX_READS = 100_000
 

@@ -10,15 +10,22 @@ from typing import TYPE_CHECKING, Any, ClassVar
 import numpy as np
 import pandas as pd
 
-from tailwright.columns import as_frame, find_column, parse_times
+from tailwright.data.columns import as_frame, find_column, parse_times
 from tailwright.errors import DataError
-from tailwright.models.contract import Case, Draws, Findings
+from tailwright.fitting.contract import Case, Draws, Findings
 from tailwright.models.growth import answers, simulation
 from tailwright.models.growth.curves import BatchScale, Curve, batch_scale, read_curves
 from tailwright.models.growth.geometry import Sigmoid
 from tailwright.models.growth.logarithm import take_logs
 from tailwright.models.growth.outline import find_spikes, find_turn, noise_level, running_median
-from tailwright.models.priors import NamedPrior, Prior, Replaceable, add_prior, check_priors, prior_inputs
+from tailwright.models.parts.priors import (
+    NamedPrior,
+    Prior,
+    Replaceable,
+    add_prior,
+    check_priors,
+    prior_inputs,
+)
 
 if TYPE_CHECKING:
     import pymc as pm

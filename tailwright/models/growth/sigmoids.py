@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from tailwright.models.contract import Draws
+from tailwright.fitting.contract import Draws
 from tailwright.models.growth.model import GrowthCurve
-from tailwright.models.priors import Prior
+from tailwright.models.parts.priors import Prior
 
 
 class Gompertz(GrowthCurve):

@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from tailwright.models.contract import Case, Draws
+from tailwright.fitting.contract import Case, Draws
 from tailwright.models.growth import answers
 
 if TYPE_CHECKING:

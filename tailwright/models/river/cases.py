@@ -6,12 +6,12 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
+from tailwright.data.lab.table import Table, readings_of
 from tailwright.errors import DataError
-from tailwright.models.contract import Case
-from tailwright.models.priors import Prior, prior_inputs
+from tailwright.fitting.contract import Case
+from tailwright.models.parts.priors import Prior, prior_inputs
 from tailwright.models.river.covariates import YEAR, make_design
 from tailwright.models.river.occasions import occasions, paired_means, travel_time, typical_gap
-from tailwright.models.river.table import Table, readings_of
 
 if TYPE_CHECKING:
     from tailwright.models.river.model import River

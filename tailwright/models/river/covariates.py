@@ -6,12 +6,12 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from tailwright.columns import name_rows
-from tailwright.columns.naming import join_words
+from tailwright.data.columns import name_rows
 from tailwright.errors import DataError
-from tailwright.models.formulas.design import Encoder, dependent_columns
-from tailwright.models.formulas.formula import parse_formula
-from tailwright.models.formulas.table import check_labels, read_columns
+from tailwright.models.parts.formulas.design import Encoder, dependent_columns
+from tailwright.models.parts.formulas.formula import parse_formula
+from tailwright.models.parts.formulas.table import check_labels, read_columns
+from tailwright.naming import join_words
 
 if TYPE_CHECKING:
     from tailwright.models.river.model import River

@@ -8,10 +8,10 @@ import pymc as pm
 import pytensor.tensor as pt
 from pymc.logprob.transforms import Transform
 
-from tailwright.models.contract import Case
-from tailwright.models.priors import add_unitless_prior
+from tailwright.fitting.contract import Case
+from tailwright.models.parts.kalman_op import Filter
+from tailwright.models.parts.priors import add_unitless_prior
 from tailwright.models.river import system
-from tailwright.models.river.op import Filter
 
 if TYPE_CHECKING:
     from tailwright.models.river.model import River

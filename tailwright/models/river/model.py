@@ -12,15 +12,15 @@ from typing import TYPE_CHECKING, Any, ClassVar
 import numpy as np
 import pandas as pd
 
+from tailwright.data.lab.cells import MEANINGS
+from tailwright.data.lab.table import read_table_for
 from tailwright.errors import DataError
-from tailwright.models.contract import Case, Draws, Findings
-from tailwright.models.formulas.formula import parse_formula
-from tailwright.models.priors import NamedPrior, Prior, Replaceable, check_priors
+from tailwright.fitting.contract import Case, Draws, Findings
+from tailwright.models.parts.formulas.formula import parse_formula
+from tailwright.models.parts.priors import NamedPrior, Prior, Replaceable, check_priors
 from tailwright.models.river import answers
 from tailwright.models.river.cases import FLOOR, case_of
-from tailwright.models.river.cells import MEANINGS
 from tailwright.models.river.system import SAMPLE_NU
-from tailwright.models.river.table import read_table_for
 
 if TYPE_CHECKING:
     import pymc as pm

@@ -5,8 +5,8 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pandas as pd
 
+from tailwright.data.lab.dates import DAY, Dates
 from tailwright.errors import DataError
-from tailwright.models.river.dates import DAY, Dates
 
 if TYPE_CHECKING:
     from tailwright.models.river.model import River

@@ -9,9 +9,9 @@ from math import exp, log, sqrt
 
 import numpy as np
 
-from tailwright.models.contract import Case
+from tailwright.fitting.contract import Case
+from tailwright.models.parts.kalman import Array, Blocks, cdf, kernel, pdf, predict, truncate, update
 from tailwright.models.river import system
-from tailwright.models.river.kalman import Array, Blocks, cdf, kernel, pdf, predict, truncate, update
 from tailwright.models.river.occasions import nearest
 from tailwright.models.river.weights import SCORES, weight_grid
 

@@ -7,12 +7,12 @@ import numpy as np
 import pandas as pd
 from scipy import special
 
-from tailwright.columns import as_frame, find_column, name_rows
+from tailwright.data.columns import as_frame, find_column, name_rows
+from tailwright.data.lab.dates import as_stamps, read_dates
 from tailwright.errors import DataError
-from tailwright.models.contract import Case, Draws
+from tailwright.fitting.contract import Case, Draws
 from tailwright.models.river.answers import SIDES
 from tailwright.models.river.covariates import raw_matrix
-from tailwright.models.river.dates import as_stamps, read_dates
 from tailwright.models.river.occasions import nearest
 from tailwright.models.river.signal import signal_at
 from tailwright.models.river.simulation import errors

@@ -6,8 +6,9 @@ from typing import TYPE_CHECKING
 import numpy as np
 from scipy import special
 
-from tailwright.models.contract import Case, Draws
-from tailwright.models.river import kalman, system
+from tailwright.fitting.contract import Case, Draws
+from tailwright.models.parts import kalman
+from tailwright.models.river import system
 from tailwright.models.river.cases import layout
 from tailwright.models.river.weights import weight_grid
 

@@ -4,10 +4,10 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from tailwright.models.contract import Case, Draws
+from tailwright.fitting.contract import Case, Draws
+from tailwright.models.parts.kalman import kernel
 from tailwright.models.river import system
 from tailwright.models.river.cases import assemble, layout
-from tailwright.models.river.kalman import kernel
 from tailwright.models.river.occasions import nearest
 from tailwright.models.river.signal import each
 

@@ -1,0 +1,1 @@
+"""A growth experiment from its files to its report: the commands `growth` and `demo`."""

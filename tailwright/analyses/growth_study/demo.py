@@ -1,0 +1,27 @@
+"""`tailwright demo`."""
+
+from argparse import ArgumentParser, Namespace
+from functools import partial
+
+from tailwright.analyses.growth_study.arguments import add_analysis_options
+from tailwright.analyses.growth_study.command import OUTPUTS as OUTPUTS
+from tailwright.analyses.growth_study.command import analyse
+from tailwright.data.plates.curve_tables import PLATE_COLUMNS
+from tailwright.examples import ecoplates
+from tailwright.fitting.command import Write, write_csv
+
+DATA_FILE = "simulated_readings.csv"
+AS_GROWTH = ("--compare", "preservative", "--saturation", "2.4")
+
+
+def run(options: Namespace, write: Write) -> bool:
+    print("Six simulated EcoPlates of sausage meat, three for each of two preservatives, on a faulty reader.")
+    print("In truth, sulphite delays growth by 10 hours and lowers it to 0.7 of that with rosemary.\n")
+    growth = ArgumentParser()
+    add_analysis_options(growth)
+    growth.parse_args(AS_GROWTH, options)
+    plates = ecoplates(seed=options.seed)
+    study = analyse(plates, PLATE_COLUMNS, options)
+    written = write(study.writers(options) | {DATA_FILE: partial(write_csv, plates)})
+    print(f"{study}\n\n{written}")
+    return study.has_answer

@@ -1,0 +1,1 @@
+"""Checks of a model before it is fitted: prior predictions and calibration."""

@@ -1,1 +1,0 @@
-"""Each command's options, apart from the work, so that parsing imports nothing heavy."""

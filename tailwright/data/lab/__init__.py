@@ -1,0 +1,1 @@
+"""Laboratory sheets: results with their qualifiers, limits, units and dates."""

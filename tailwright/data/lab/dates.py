@@ -1,0 +1,51 @@
+"""Sampling dates as days."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from tailwright.data.columns import parse_times
+from tailwright.errors import DataError
+
+EPOCH = pd.Timestamp("1970-01-01")
+DAY = pd.Timedelta(days=1)
+
+
+@dataclass(frozen=True)
+class Dates:
+    values: np.ndarray  # plain numbers as they are, and otherwise days: since 1970 if `dated`
+    unreadable: np.ndarray
+    unit: str  # "days", or empty for plain numbers
+    dated: bool
+
+
+def read_dates(frame: pd.DataFrame, column: str) -> Dates:
+    cells = frame[column]
+    impossible = np.zeros(len(cells), dtype=bool)
+    if cells.dtype.kind in "iuf":
+        digits = cells.astype("str").str.removesuffix(".0")
+
+        def spelt(style: str, length: int) -> pd.Series:
+            return pd.to_datetime(digits.where(digits.str.len() == length), format=style, errors="coerce")
+
+        if 2 * (stamps := spelt("%Y%m%d", 8).where(cells.between(19e6, 21e6))).count() > cells.count():
+            cells, impossible = stamps, (stamps.isna() & cells.notna()).to_numpy()
+        elif cells.count() > 2 and cells.count() in (spelt("%y%m%d", 6).count(), spelt("%Y%m", 6).count()):
+            raise DataError(
+                f"Column {column!r} seems to hold dates such as {digits[cells.notna()].iloc[0]}. "
+                "Write them as in 2024-02-13."
+            )
+    elif cells.dtype.kind == "O":
+        # Plant logs put a letter before the date, as in D-1/3/90.
+        cells = cells.astype("str").str.replace(r"^\s*[A-Za-z]-(?=\d+[/.]\d+[/.]\d)", "", regex=True)
+    own = frame.copy(deep=False)
+    own[column] = cells
+    times = parse_times(own, column, dated=True)
+    start = 0.0 if times.start is None else (pd.Timestamp(times.start) - EPOCH) / DAY
+    days = times.values / 24 + start if times.unit else times.values
+    return Dates(days, times.unreadable | impossible, "days" * bool(times.unit), times.from_stamps)
+
+
+def as_stamps(days: np.ndarray) -> np.ndarray:
+    return np.round(days * 86_400).astype("int64").astype("datetime64[s]")

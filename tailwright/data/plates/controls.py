@@ -1,0 +1,239 @@
+"""Subtract each plate's control wells from its readings."""
+
+import re
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from tailwright.data.columns import find_column, name_rows, parse_readings, parse_times
+from tailwright.data.columns.numbers import distinct_texts, is_missing
+from tailwright.data.plates.blanks import ControlCurve, background, find_odd
+from tailwright.data.plates.wells import canonical_well, well_position
+from tailwright.errors import DataError
+from tailwright.naming import join_words, name_source, quote
+
+FLAG_COLUMNS = ("control", "is_control")
+TRUE = (
+    *("true", "t", "yes", "y", "1", "1.0", "x", "✓", "control", "blank"),
+    *("wahr", "ja", "vrai", "oui", "verdadero", "verdadeiro", "vero", "waar", "sí", "si", "sim"),
+)
+FALSE = (
+    *("false", "f", "no", "n", "0", "0.0", "sample"),
+    *("falsch", "nein", "faux", "non", "falso", "onwaar", "nee", "não"),
+)
+
+
+def subtract_controls(
+    frame: pd.DataFrame,
+    controls: str | Sequence[str] | None = None,
+    *,
+    time: str = "hours",
+    response: str = "reading",
+    well: str = "well",
+    plate: str = "plate",
+    saturation: float | None = None,
+) -> pd.DataFrame:
+    """Subtract from each reading the median of its plate's control wells at that time.
+
+    Args:
+        frame: One row a reading.
+        controls: The control wells, as a list or as "A1,A5". By default they are those marked true in
+            a column `control` or `is_control`.
+        time, response, well, plate: Column names. A table with no column `plate` is one plate.
+        saturation: The reader's highest reading, if it has one.
+
+    Returns:
+        The rows of the other wells, with `signal` (which may be negative) and `saturated` added.
+        Controls that look wrong are described in `attrs["notes"]`.
+    """
+    return split_controls(
+        frame, controls, time=time, response=response, well=well, plate=plate, saturation=saturation
+    )[0]
+
+
+def split_controls(
+    frame: pd.DataFrame,
+    controls: str | Sequence[str] | None = None,
+    *,
+    time: str = "hours",
+    response: str = "reading",
+    well: str = "well",
+    plate: str = "plate",
+    saturation: float | None = None,
+) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """What `subtract_controls` returns, and the control rows, which also have a true/false column `odd`."""
+    time, response, well = (find_column(frame, name) for name in (time, response, well))
+    if frame.empty:
+        raise DataError(f"There are no rows in {name_source(frame)}.")
+    plates = _plates(frame, plate)
+    wells = _wells(frame, well)
+    curves = np.empty(len(frame), dtype=np.int64)
+    for number, rows in enumerate(plates.values()):
+        curves[rows] = number * len(wells.categories) + wells.codes[rows].astype(np.int64)
+    is_control = _flagged(frame, curves) if controls is None else _named(frame, controls, wells)
+    if is_control.all():
+        raise DataError(f"Every well of {name_source(frame)} is a control, so there is nothing to correct.")
+    times = parse_times(frame, time, list(plates.values())).checked(frame, time).values
+    readings = parse_readings(frame, response, saturation).checked(frame, response)
+    usable = is_control & ~np.isnan(times) & ~np.isnan(readings.values)
+    _require_controls(frame, plates, is_control, usable)
+
+    growth = _typical_growth(readings.values[~is_control], curves[~is_control])
+    expected = set() if controls is None else set(wells[is_control])
+    signal, odd = np.full(len(frame), np.nan), np.zeros(len(frame), dtype=bool)
+    notes: list[str] = []
+    for name, rows in plates.items():
+        blanks = _control_curves(rows[usable[rows]], wells, times, readings.values)
+        timed = rows[~np.isnan(times[rows])]
+        level, uncovered = background(blanks, times[timed])
+        signal[timed] = readings.values[timed] - level
+        faults = find_odd(blanks, growth)
+        odd[rows] = wells[rows].isin(list(faults))
+        notes += [f"Control well {label} of {name} {fault}." for label, fault in faults.items()]
+        absent = (expected | set(wells[rows[is_control[rows]]])) - {blank.well for blank in blanks}
+        notes += [f"Control well {label} has no readings on {name}." for label in sorted(absent)]
+        if usable[rows].sum() > sum(len(blank.times) for blank in blanks):
+            notes.append(
+                f"Control readings of {name} that share a well and a time were averaged. "
+                "If they come from different plates, name the column that tells the plates apart."
+            )
+        if len(stranded := timed[uncovered & ~np.isnan(signal[timed])]):
+            moments = frame[time].iloc[stranded[np.argsort(times[stranded])]].unique()
+            listed = join_words([f"{m:.6g}" if isinstance(m, float) else str(m) for m in moments])
+            notes.append(
+                f"No control of {name} was read at {time} = {listed}, so the controls' nearest reads were used."
+            )
+        if is_control[rows].all():
+            notes.append(f"There are only control wells on {name}, so it gives no curves.")
+
+    saturated = readings.saturated
+    if "saturated" in frame.columns and pd.api.types.is_bool_dtype(frame["saturated"]):
+        saturated = saturated | frame["saturated"].to_numpy(dtype=bool, na_value=False)
+        frame = frame.drop(columns="saturated")
+    result = _with_columns(frame, {"signal": signal, "saturated": saturated}, notes)
+    if not pd.api.types.is_numeric_dtype(frame[well]):
+        result[well] = wells.astype("str")
+    return result[~is_control], result[is_control].assign(odd=odd[is_control])
+
+
+def marks_controls(frame: pd.DataFrame) -> bool:
+    """Whether the table has a column that says which wells are controls."""
+    return bool(_columns_like(frame, *FLAG_COLUMNS))
+
+
+def _labels(frame: pd.DataFrame, column: str) -> tuple[pd.Series, NDArray[np.intp]]:
+    texts, codes = distinct_texts(frame[column])
+    unlabelled = np.flatnonzero((texts == "").to_numpy()[codes])
+    if len(unlabelled):
+        raise DataError(
+            f"Column {column!r} is empty at {name_rows(frame, unlabelled)}. "
+            "Fill it in on every row, or remove those rows."
+        )
+    return texts.str.removesuffix(".0") if frame[column].dtype.kind == "f" else texts, codes
+
+
+def _plates(frame: pd.DataFrame, column: str) -> dict[str, NDArray[np.intp]]:
+    """The row positions of each plate, under the words that name it in a message."""
+    if column == "plate" and not _columns_like(frame, column):
+        return {"the plate": np.arange(len(frame))}
+    texts, codes = _labels(frame, find_column(frame, column))
+    places, names = pd.factorize(texts)
+    groups = pd.Series(codes).groupby(places[codes]).indices
+    return {f"plate {names[place]}": rows for place, rows in groups.items()}
+
+
+def _wells(frame: pd.DataFrame, column: str) -> pd.Categorical:
+    texts, codes = _labels(frame, column)
+    return pd.Categorical(texts.map(canonical_well)).take(codes)
+
+
+def _columns_like(frame: pd.DataFrame, *names: str) -> list[str]:
+    return [column for column in frame.columns if re.sub(r"[ .-]", "_", str(column).strip().lower()) in names]
+
+
+def _named(frame: pd.DataFrame, controls: str | Sequence[str], wells: pd.Categorical) -> NDArray[np.bool_]:
+    if isinstance(controls, str) and controls not in wells.categories:
+        spaced = re.split(r"[,;\s]+", controls.strip())
+        controls = spaced if all(map(well_position, spaced)) else re.split("[,;]", controls)
+    labels = [str(label).strip() for label in np.atleast_1d(np.array(controls, dtype=object))]
+    wanted = list(dict.fromkeys(canonical_well(label) for label in labels if label))
+    if not wanted:
+        raise DataError('The list of controls is empty. Name the control wells, as in "A1,A5".')
+    if unknown := [label for label in wanted if label not in wells.categories]:
+        raise DataError(
+            f"No well of {name_source(frame)} is called {join_words([quote(label) for label in unknown])}, "
+            f"named as a control. Its wells are {join_words(list(wells.unique()), most=12)}."
+        )
+    return wells.isin(wanted)
+
+
+def _flagged(frame: pd.DataFrame, curves: NDArray[np.int64]) -> NDArray[np.bool_]:
+    """A well marked on one row is a control on all of them, unless another row says that it is not."""
+    columns = _columns_like(frame, *FLAG_COLUMNS)
+    if len(columns) != 1:
+        found = f"both {join_words([quote(c) for c in columns])}" if columns else "no column that marks them"
+        raise DataError(
+            f"Which wells are controls? There is {found} in {name_source(frame)}. Name the control wells, "
+            "as in \"A1,A5\", or keep one true/false column called 'control'."
+        )
+    column = find_column(frame, columns[0])
+    texts, codes = distinct_texts(frame[column])
+    true, false = (texts.str.lower().isin(words).to_numpy() for words in (TRUE, FALSE))
+    if (unclear := ~(true | false | is_missing(texts))).any():
+        raise DataError(
+            f"Column {column!r} holds {join_words([quote(text) for text in texts[unclear]])} at "
+            f"{name_rows(frame, unclear[codes])}. Write true or false there, or name the control wells."
+        )
+    is_control = np.isin(curves, curves[true[codes]])
+    if (disputed := is_control & false[codes]).any():
+        raise DataError(
+            f"Column {column!r} is false at {name_rows(frame, disputed)} but true on other rows of the same "
+            "well. Make them agree, or name the column that tells the plates apart."
+        )
+    return is_control
+
+
+def _require_controls(
+    frame: pd.DataFrame,
+    plates: dict[str, NDArray[np.intp]],
+    is_control: NDArray[np.bool_],
+    usable: NDArray[np.bool_],
+) -> None:
+    for present, lack in ((is_control, "no control well"), (usable, "no control reading with a time")):
+        if lacking := [name for name, rows in plates.items() if not present[rows].any()]:
+            raise DataError(
+                f"There is {lack} on {join_words(lacking)} in {name_source(frame)}. "
+                "Each plate needs a control of its own: name or mark one, or leave the plate out."
+            )
+
+
+def _control_curves(
+    rows: NDArray[np.intp], wells: pd.Categorical, times: NDArray[np.float64], readings: NDArray[np.float64]
+) -> list[ControlCurve]:
+    groups = pd.Series(rows).groupby(wells.codes[rows]).indices
+    return [
+        ControlCurve.of(wells.categories[code], times[rows[places]], readings[rows[places]])
+        for code, places in groups.items()
+    ]
+
+
+def _typical_growth(readings: NDArray[np.float64], curves: NDArray[np.int64]) -> float:
+    """The range of the better-growing wells of the whole table, since one plate may be flat."""
+    grouped = pd.Series(readings).groupby(curves)
+    return float(np.nan_to_num((grouped.max() - grouped.min()).quantile(0.9)))
+
+
+def _with_columns(frame: pd.DataFrame, added: dict[str, NDArray], notes: list[str]) -> pd.DataFrame:
+    """A copy with new columns and notes, in which a column of the user's is never overwritten."""
+    for name in added:
+        if name in frame.columns:
+            spare = f"original_{name}"
+            while spare in frame.columns:
+                spare += "_"
+            frame = frame.rename(columns={name: spare})
+            notes = [*notes, f"The table's own column {name!r} is now called {spare!r}."]
+    result = frame.assign(**added)
+    result.attrs["notes"] = [*frame.attrs.get("notes", []), *notes]
+    return result

@@ -1,0 +1,106 @@
+"""Read a table from a CSV, TSV or text file or a workbook, as people save them."""
+
+import os
+import stat
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+
+import pandas as pd
+
+from tailwright.data.columns import find_column
+from tailwright.data.tables.delimited import read_delimited
+from tailwright.data.tables.layout import find_layout
+from tailwright.data.tables.spelling import Speller
+from tailwright.data.tables.workbook import read_sheet
+from tailwright.errors import DataError
+from tailwright.origin import record_lines
+from tailwright.progress import task
+
+MOST_TEXT_MEGABYTES = 250
+MOST_WORKBOOK_MEGABYTES = 50
+# Instruments often write plain text under the name .xls, so the first bytes decide and not the name.
+WORKBOOK_SIGNATURES = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
+
+
+@task("Reading")
+def read_table(
+    path: str | os.PathLike[str],
+    *,
+    sheet: str | int | None = None,
+    decimal: str | None = None,
+    separator: str | None = None,
+    header: int | bool | None = None,
+    dayfirst: bool | None = None,
+    text: str | Sequence[str] = (),
+) -> pd.DataFrame:
+    """Read the one table in a file. Where the file is ambiguous, DataError names the option to give.
+
+    Args:
+        path: A CSV, TSV or text file, or a workbook.
+        sheet: A sheet's name or zero-based position, needed when several hold data.
+        decimal: The decimal mark, "." or ",".
+        separator: The character between cells; " " stands for any run of spaces.
+        header: The line that holds the column names, counting from 1, or False if none does.
+        dayfirst: Whether 01/02/2024 is in February. Such dates are then rewritten year first.
+        text: Columns to keep exactly as they are written.
+
+    Returns:
+        A frame whose `attrs["source"]` is the file's name and whose `attrs["notes"]` say what was skipped.
+    """
+    check_marks(decimal, separator)
+    file = Path(path).expanduser()
+    origin = {"source": file.name}
+    with explaining_failure(file):
+        if is_workbook(file):
+            grid, origin["sheet"], notes = read_sheet(file, sheet)
+        elif sheet is not None:
+            raise DataError(f"{file.name} is a text file and has no sheets. Leave out sheet={sheet!r}.")
+        else:
+            grid, notes = read_delimited(file, separator)
+
+    layout = find_layout(grid, None if header is True else header)
+    heading = pd.DataFrame(columns=list(layout.columns))
+    heading.attrs.update(origin)
+    kept_as_text = {find_column(heading, name) for name in ([text] if isinstance(text, str) else text)}
+    speller = Speller(grid, layout, decimal, kept_as_text)
+    frame = pd.DataFrame({name: speller.column(name, dayfirst) for name in layout.columns}, copy=False)
+    record_lines(frame, grid.lines[layout.rows])
+    frame.attrs.update(origin, notes=notes + layout.notes + speller.notes)
+    if layout.units:
+        frame.attrs["units"] = layout.units
+    return frame
+
+
+def check_marks(decimal: str | None, separator: str | None) -> None:
+    if decimal not in (None, ".", ","):
+        raise DataError(f'decimal must be "." or ",", not {decimal!r}.')
+    if separator is not None and (len(separator) != 1 or separator in '"\r\n'):
+        raise DataError(f'separator must be one character, such as ";" or a tab, not {separator!r}.')
+
+
+@contextmanager
+def explaining_failure(file: Path) -> Iterator[None]:
+    try:
+        yield
+    except FileNotFoundError as error:
+        raise DataError(f"There is no file {file}. Check its name and its folder.") from error
+    except OSError as error:
+        raise DataError(f"{file} cannot be read: {error.strerror}.") from error
+
+
+def is_workbook(file: Path) -> bool:
+    """Also refuses what is not a file of a size that can be read."""
+    status = file.stat()
+    if not stat.S_ISREG(status.st_mode):
+        kind = "a folder" if stat.S_ISDIR(status.st_mode) else "not an ordinary file"
+        raise DataError(f"{file} is {kind}. Give the name of one CSV, TSV or xlsx file.")
+    with file.open("rb") as stream:
+        workbook = stream.read(4) in WORKBOOK_SIGNATURES
+    limit = MOST_WORKBOOK_MEGABYTES if workbook else MOST_TEXT_MEGABYTES
+    if status.st_size > limit * 1e6:
+        raise DataError(
+            f"{file.name} is {status.st_size / 1e6:,.0f} MB, and the limit for "
+            f"{'a workbook' if workbook else 'a text file'} is {limit} MB. Split it into smaller files."
+        )
+    return workbook

@@ -1,0 +1,311 @@
+"""Find the table among a file's cells: its header, its rows, and the lines that are neither."""
+
+import re
+from collections import Counter
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from tailwright.data.columns.numbers import is_missing, matches
+from tailwright.data.columns.readings import OVERFLOW
+from tailwright.data.tables.grid import EMPTY, Grid
+from tailwright.errors import DataError
+from tailwright.naming import quote
+
+type Rows = NDArray[np.intp]
+
+# Numbers in any spelling, limits, times and dates: whatever is not a name.
+VALUE = r"[<>≤≥~]?=? ?[-+−–(]?[.,]?[0-9][-+0-9.,:/ '’%eETZ)]*"
+STAND_IN = rf"(?i:{OVERFLOW}|n\.?d\.?|bdl|<.*|[-+]?inf|#[a-z/0]+[!?])"
+COMMENT = r"(?s:(?:#|//)(?:[^0-9].*)?)"
+UNIT = re.compile(
+    r"[(\[].*[)\]]|.*[a-z] ?/ ?[a-z0-9].*|%|°.?|deg ?[cf]|s|secs?|seconds?|mins?|minutes?|h|hrs?|hours?"
+    r"|d|days?|h+:mm(?::ss)?|od ?\d*|abs|a\.?u\.?|r[fl]u|ntu|pp[mbt]|[knmcµμu]?(?:g|l|m|mol)|units?",
+    re.IGNORECASE,
+)
+SUMMARY = re.compile(
+    r"(?:(?:grand |sub)?totals?|sum|summe|mean|average|avg|median|sd|std\.? ?dev|min|max|count):?",
+    re.IGNORECASE,
+)
+SAMPLED_ROWS = 1000
+LONGEST_FOOTER = 50
+
+
+@dataclass(frozen=True)
+class Layout:
+    columns: dict[str, int]
+    """Each column's name and its place in the grid."""
+    rows: Rows
+    notes: list[str]
+    units: dict[str, str]
+    """From a line of units under the header."""
+
+
+class Survey:
+    """What the first rows of a grid show about the table in it."""
+
+    def __init__(self, grid: Grid) -> None:
+        self.grid = grid
+        self.is_value = matches(grid.texts, VALUE) | grid.stored_number
+        self.is_word = ~(self.is_value | is_missing(grid.texts) | matches(grid.texts, STAND_IN))
+        filled = grid.codes != EMPTY
+        self.counts = filled.sum(axis=1)
+        self.first_column = filled.argmax(axis=1)
+        self.first_code = grid.codes[np.arange(len(filled)), self.first_column]
+
+        self.comments = (matches(grid.texts, COMMENT) & self.is_word)[self.first_code]
+        has_values = self.is_value[grid.codes].any(axis=1) & (self.counts > 1)
+        if (self.comments & has_values).sum() > (~self.comments & has_values).sum() + 1:
+            self.comments &= ~has_values  # Most rows start this way, so it is how their labels are spelled.
+        self.sample = np.flatnonzero(~self.comments)[:SAMPLED_ROWS]
+        if not len(self.sample):
+            raise DataError(f"{grid.source} holds only comments. Check that it is the file you meant.")
+
+        # A long preamble must not outvote the table, so the wider rows decide.
+        counts = self.counts[self.sample]
+        typical = np.median(np.repeat(counts, counts))
+        cells = grid.codes[self.sample[counts >= min(typical, 0.75 * typical + 0.5)]]
+        self.usually_filled = (cells != EMPTY).mean(axis=0) > 0.5
+        values, words = self.is_value[cells].sum(axis=0), self.is_word[cells[1:]].sum(axis=0)
+        self.numeric = (values > 0) & (values >= words)
+
+    def words(self, row: int) -> int:
+        """How many names stand where the table has values."""
+        return int(self.is_word[self.grid.codes[row, self.numeric]].sum())
+
+    def values(self, row: int) -> int:
+        return int(self.is_value[self.grid.codes[row, self.numeric]].sum())
+
+    def gaps(self, row: int) -> int:
+        return int((self.grid.codes[row, self.usually_filled] == EMPTY).sum())
+
+    def is_wide(self, row: int) -> bool:
+        """Wide enough for a header, which may leave the column of row names unnamed."""
+        needed = self.usually_filled.sum()
+        return self.gaps(row) == 0 or (self.gaps(row) <= max(1, needed / 3) and self.counts[row] > 1)
+
+    def follows_gap(self, row: int) -> bool:
+        """Set apart by an empty line, in a file where rows usually are not."""
+        lines = self.grid.lines
+        return row > 0 and lines[row] - lines[row - 1] > np.diff(lines[:SAMPLED_ROWS]).min()
+
+    def is_units(self, row: int) -> bool:
+        cells = self.grid.codes[row]
+        if self.is_value[cells].any():
+            return False
+        is_unit = np.array([UNIT.fullmatch(text) is not None for text in self.grid.cells(row)])
+        # A name in a column of labels makes it a header, or a sample without readings.
+        others = self.is_word[cells] & ~is_unit
+        if others[~self.numeric].any():
+            return self.numeric.sum() > 1 and bool(is_unit[self.numeric].all())
+        return bool(self.numeric.any() and (is_unit.any() or not others.any()))
+
+    def shares_label_with_next(self, row: int) -> bool:
+        pair = self.grid.codes[row : row + 2, ~self.numeric]
+        return len(pair) == 2 and bool(((pair[0] == pair[1]) & self.is_word[pair[0]]).any())
+
+
+def find_layout(grid: Grid, header: int | bool | None) -> Layout:
+    """`header` is the header's line, False if there is none, or None to look for it."""
+    survey = Survey(grid)
+    notes: list[str] = []
+    units: list[str] = []
+
+    def skip(rows: Rows, what: str) -> None:
+        if len(rows):
+            shown = "; ".join(list(dict.fromkeys(grid.show(row) for row in rows[:20]))[:3])
+            notes.append(f"Skipped {grid.name_rows(rows)} ({what}): {shown}.")
+
+    top = -1 if header is False else _find_header(survey) if header is None else _row_at(grid, header)
+    skip(np.arange(top), "above the header")
+    rows = np.arange(top + 1, len(grid.codes))
+    skip(rows[survey.comments[rows]], "comment")
+    rows = rows[~survey.comments[rows]]
+    if top >= 0 and len(rows):
+        heading = [top]
+        if survey.is_units(rows[0]):
+            skip(rows[:1], "units")
+            units = list(grid.texts.to_numpy()[grid.codes[rows[0]]])
+            heading, rows = [top, rows[0]], rows[1:]
+        repeated = np.any([(grid.codes == grid.codes[row]).all(axis=1)[rows] for row in heading], axis=0)
+        if survey.numeric.any() or survey.counts[top] > 1:
+            skip(rows[repeated], "repeated header")
+            rows = rows[~repeated]
+    end = _footer_start(survey, rows)
+    skip(rows[end:], "below the table")
+    rows = rows[:end]
+    if not len(rows):
+        raise DataError(f"{grid.source} has no rows of data below its header, {grid.show(top)}.")
+    _refuse_second_table(survey, rows)
+    notes += _check_widths(survey, top if top >= 0 else rows[0], rows)
+    columns = _name_columns(survey, top, rows)
+    return Layout(
+        columns, rows, notes, {name: units[place].strip("()[] ") for name, place in columns.items() if units}
+    )
+
+
+def _row_at(grid: Grid, line: int) -> int:
+    if line not in grid.lines:
+        raise DataError(f"header={line} names no filled line of {grid.source}. Lines count from 1.")
+    return int(np.searchsorted(grid.lines, line))
+
+
+def _find_header(survey: Survey) -> int:
+    grid = survey.grid
+    wide = [int(row) for row in survey.sample if survey.is_wide(row)] or [int(survey.sample[0])]
+    if not survey.numeric.any():
+        return min(wide[:5], key=survey.gaps)
+
+    above: list[int] = []
+    for row in wide:
+        if _starts_data(survey, row):
+            break
+        above.append(row)
+    names = [
+        row
+        for row in above
+        if survey.words(row)
+        and not survey.shares_label_with_next(row)
+        and not (survey.counts[row] == 2 and grid.texts.iloc[survey.first_code[row]].endswith(":"))
+        and not (row - 1 in above and survey.counts[row - 1] >= survey.counts[row] and survey.is_units(row))
+    ]
+    if not names:
+        return _unusual_header(survey, wide[0])
+    merit = {row: (survey.words(row), -survey.gaps(row)) for row in names}
+    highest = max(merit.values())
+    tied = [row for row in names if merit[row] == highest]
+    # The first that has values below it: a later tie is a row with text among its numbers, or another table.
+    above_values = (row for row in tied if row + 1 < len(grid.codes) and not survey.words(row + 1))
+    best = next(above_values, next(row for row in tied if row + 1 not in tied))
+    best = next(row for row in names if (grid.codes[row] == grid.codes[best]).all())
+    rival = best - 1
+    if (
+        rival in above
+        and survey.counts[rival] == survey.counts[best]
+        and survey.words(rival) >= survey.words(best) - survey.values(best)
+        and not survey.follows_gap(best)
+        and not any(":" in cell for cell in grid.cells(rival))
+    ):
+        raise DataError(
+            f"Either of {grid.name_rows([rival, best])} could be the header: {grid.show(rival)} or "
+            f"{grid.show(best)}. Delete the one that is not, or give header={grid.lines[rival]} or "
+            f"header={grid.lines[best]}."
+        )
+    return best
+
+
+def _starts_data(survey: Survey, first: int) -> bool:
+    """One row of values could be a setting such as "Wavelength, 600", so it takes a few together."""
+    rows = range(first, min(first + 3, len(survey.counts)))
+    return all(survey.values(row) and not survey.words(row) and not survey.gaps(row) for row in rows)
+
+
+def _unusual_header(survey: Survey, first: int) -> int:
+    """A header that is commented out, or whose names are mostly numbers such as times."""
+    grid = survey.grid
+    if first and survey.comments[first - 1] and survey.counts[first - 1] >= survey.counts[first]:
+        return first - 1
+    cells = grid.codes[first]
+    labels = grid.texts.iloc[cells[survey.is_word[cells]]]
+    numbers = [float(text) for text in grid.cells(first) if re.fullmatch(r"\d+(?:\.\d+)?", text)]
+    if (
+        len(numbers) >= 3
+        and (np.diff(numbers) > 0).all()
+        and (len(labels) or cells[0] == EMPTY)
+        and not labels.str.contains(r"\d").any()
+        and not survey.shares_label_with_next(first)
+    ):
+        return first
+    raise DataError(
+        f"Found no column names in {grid.source}: {grid.name_rows([first])}, {grid.show(first)}, looks like "
+        "data. Add a line of names, or give header=False to number the columns, "
+        "or header=N if line N has the names."
+    )
+
+
+def _footer_start(survey: Survey, rows: Rows) -> int:
+    end = len(rows)
+    while end > max(1, len(rows) - LONGEST_FOOTER) and _is_footer(survey, rows[end - 1], rows[: end - 1]):
+        end -= 1
+    return end
+
+
+def _is_footer(survey: Survey, row: int, earlier: Rows) -> bool:
+    grid = survey.grid
+    code, column = survey.first_code[row], survey.first_column[row]
+    labels = grid.codes[earlier, column]
+    if not survey.is_word[code] or (labels == code).any():
+        return False
+    text = grid.texts.iloc[code]
+    if SUMMARY.fullmatch(text):
+        return bool(survey.numeric[column] or survey.values(row) or survey.gaps(row))
+    if column > survey.usually_filled.argmax() or (survey.values(row) and survey.is_wide(row)):
+        return text.endswith(":")
+    # What is left may still be a last sample with a name and no readings.
+    block = [row, *earlier[::-1][:LONGEST_FOOTER]]
+    lacking = next((at for at, other in enumerate(block) if not survey.gaps(other)), 1)
+    set_apart = any(survey.follows_gap(other) for other in block[: max(lacking, 1)])
+    if not survey.gaps(row):
+        return bool(survey.words(row)) and (set_apart or ":" in text or len(text.split()) > 3)
+    longest_label = max(
+        len(label.split()) for label in grid.texts.iloc[labels[: max(1, len(labels) // 2)][:50]]
+    )
+    is_prose = len(text.split()) > longest_label or text.endswith(":") or not any(c.isalnum() for c in text)
+    is_short = survey.counts[row] == 1 and grid.widths[row] < grid.widths[earlier[0]]
+    return bool(set_apart or is_prose or is_short or survey.numeric[column] or survey.words(row))
+
+
+def _refuse_second_table(survey: Survey, rows: Rows) -> None:
+    grid = survey.grid
+    if len(rows) < 3 or not survey.numeric.any():
+        return
+    all_names = survey.is_word[grid.codes[:, survey.numeric]].all(axis=1)
+    steps = np.diff(grid.lines[rows])
+    for row in rows[1:][(steps > steps.min()) & all_names[rows[1:]]][:1]:
+        if survey.counts[row] > 1 and not survey.shares_label_with_next(row):
+            raise DataError(
+                f"Another table seems to start at {grid.name_rows([row])}: {grid.show(row)}. "
+                "Give each table its own file or sheet, "
+                f"or give header={grid.lines[row]} to skip all that is above it."
+            )
+
+
+def _check_widths(survey: Survey, top: int, rows: Rows) -> list[str]:
+    """Refuse rows with a cell too many or too few, whose values may have slid into the wrong columns."""
+    grid = survey.grid
+    named = np.flatnonzero(grid.codes[top])[-1] + 1
+    beyond_names = grid.codes[:, named:].any(axis=1)[rows]
+    too_long = rows[beyond_names & (grid.widths[rows] > grid.widths[top])]
+    short = rows[grid.widths[rows] < named]
+    # Some programs leave off the empty cells at the end of a row, as in a column for remarks.
+    usually_filled = (grid.codes[rows[:SAMPLED_ROWS], :named] != EMPTY).mean(axis=0) >= 0.5
+    needed = np.flatnonzero(usually_filled).max(initial=0) + 1
+    too_short = short[grid.widths[short] < needed]
+    for ragged, fault, remedy in (
+        (too_long, "more", "Put quotation marks round a cell that holds the separator, or name the column."),
+        (too_short, "fewer", "Keep the separators of empty cells, or start a line of remarks with #."),
+    ):
+        if len(ragged):
+            raise DataError(
+                f"There are {fault} cells than the header's {named} on {grid.name_rows(ragged)}: "
+                f"{grid.show(ragged[0])} has {grid.widths[ragged[0]]}. {remedy}"
+            )
+    return [f"Took the last cells, absent from {grid.name_rows(short)}, as empty."] if len(short) else []
+
+
+def _name_columns(survey: Survey, top: int, rows: Rows) -> dict[str, int]:
+    grid = survey.grid
+    names = [" ".join(cell.split()) for cell in grid.cells(top)] if top >= 0 else [""] * grid.codes.shape[1]
+    if top >= 0 and survey.comments[top]:
+        first = survey.first_column[top]
+        names[first] = names[first].lstrip("#/ ") or names[first]
+    has_data = grid.codes[rows].any(axis=0)
+    columns = [(name or f"column {at + 1}", at) for at, name in enumerate(names) if name or has_data[at]]
+    for name, count in Counter(name for name, _ in columns).items():
+        if count > 1:
+            raise DataError(
+                f"{count} columns are called {quote(name)} in the header, {grid.name_rows([top])}. "
+                "Give each column a name of its own."
+            )
+    return dict(columns)

@@ -1,0 +1,10 @@
+"""Simulated data whose truth is known."""
+
+from tailwright.analyses.redress.examples import noisy_predictors as noisy_predictors
+from tailwright.analyses.sources.examples import recall_survey as recall_survey
+from tailwright.models.custom.examples import dose_responses as dose_responses
+from tailwright.models.growth.examples import ecoplates as ecoplates
+from tailwright.models.growth.examples import growth_curves as growth_curves
+from tailwright.models.growth.examples import preservative_trays as preservative_trays
+from tailwright.models.regression.examples import plant_cover as plant_cover
+from tailwright.models.river.examples import river_samples as river_samples

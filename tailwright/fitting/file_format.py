@@ -1,0 +1,248 @@
+"""Fits and batches as one netCDF file: a JSON manifest and flat arrays. See docs/saved-files.md."""
+
+import json
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import asdict
+from math import prod
+from pathlib import Path
+from typing import IO, Any
+
+import h5netcdf
+import numpy as np
+
+from tailwright import __version__
+from tailwright.checks import Attempt, Check
+from tailwright.errors import DataError
+from tailwright.files import replacing
+from tailwright.fitting.batch import Batch
+from tailwright.fitting.contract import Case, Findings, Model
+from tailwright.fitting.kinds import make_batch, make_fit
+from tailwright.fitting.posterior import Posterior
+from tailwright.fitting.result import Fit
+from tailwright.models.saved import own_subclasses
+from tailwright.progress import task
+
+FORMAT_VERSION = 1
+VERSION_ATTRIBUTE = "tailwright_format"
+# netCDF has no booleans, so arrays are pooled by the type they are stored as.
+POOLS = {"f": "float64", "i": "int64", "u": "int64", "b": "int8"}
+CHUNK, BUFFER = 2**15, 2**22
+DRAW_GROUPS = ("variables", "sample_stats", "latent")
+
+type Pools = Mapping[str, np.ndarray]
+type Json = dict[str, Any]
+
+
+class _Packer:
+    """Lays arrays end to end in a file as they come, and describes where each went."""
+
+    def __init__(self, file: h5netcdf.File) -> None:
+        self.file = file
+        self.waiting: dict[str, list[np.ndarray]] = defaultdict(list)
+        self.sizes: dict[str, int] = defaultdict(int)
+        self.written: dict[str, int] = defaultdict(int)
+
+    def add(self, arrays: Mapping[str, np.ndarray]) -> dict[str, list[Any]]:
+        places = {}
+        for name, values in arrays.items():
+            pool = POOLS[values.dtype.kind]
+            places[name] = [values.dtype.name, self.sizes[pool], list(values.shape)]
+            self.append(pool, values)
+        return places
+
+    def append(self, pool: str, values: np.ndarray) -> None:
+        self.waiting[pool].append(values.ravel())
+        self.sizes[pool] += values.size
+        if self.sizes[pool] - self.written[pool] > BUFFER:
+            self.flush(pool)
+
+    def flush(self, pool: str) -> None:
+        dtype, index = "uint8" if pool == "manifest" else pool, f"{pool}_index"
+        start, stop = self.written[pool], self.sizes[pool]
+        if start == stop:
+            return
+        if not start:
+            self.file.dimensions[index] = None
+            # The checksum turns a damaged file into an error rather than into wrong numbers.
+            self.file.create_variable(pool, (index,), dtype, chunks=(min(stop, CHUNK),), fletcher32=True)
+        self.file.resize_dimension(index, stop)
+        self.file[pool][start:stop] = np.concatenate(self.waiting.pop(pool), dtype=dtype, casting="unsafe")
+        self.written[pool] = stop
+
+
+def heading(
+    model: Model, seed: int, by: Sequence[str] | None, notes: Sequence[str], key_types: Mapping[str, str]
+) -> Json:
+    """A manifest, less its items."""
+    return {
+        "written_by": __version__,
+        "model": describe(model),
+        "seed": seed,
+        "by": by,
+        "key_types": key_types,
+        "notes": list(notes),
+    }
+
+
+def describe(model: Model) -> Json:
+    description: Json = {"kind": model.kind, "options": model.to_json()}
+    if names := own_subclasses(model):
+        description["subclasses"] = names
+    return description
+
+
+def to_bytes(manifest: Any) -> bytes:
+    return json.dumps(manifest, default=_as_json).encode()
+
+
+def _as_json(value: Any) -> Any:
+    """Only a subclass has options that JSON cannot hold, and its model is not rebuilt from the file."""
+    return value.item() if isinstance(value, np.generic) else type(value).__name__
+
+
+@task("Saving")
+def save(result: Fit | Batch, path: Path) -> Path:
+    if isinstance(result, Batch):
+        top, items = (
+            heading(result.model, result.seed, result.by, result.notes, result.key_types),
+            result.results,
+        )
+    else:
+        top, items = heading(result.model, result.seed, None, result.data_notes, {}), {result.key: result}
+    with replacing(path) as temporary:
+        write(temporary, top, [({"key": key}, item) for key, item in items.items()])
+    return path
+
+
+def write(target: Path | IO[bytes], top: Json, items: Sequence[tuple[Json, Fit | str]]) -> list[Json]:
+    """Return the manifest's items. The draws come last, so that all else can be read without them."""
+    with h5netcdf.File(target, "w") as file:
+        file.attrs[VERSION_ATTRIBUTE] = FORMAT_VERSION
+        packer = _Packer(file)
+        entries: list[Json] = [
+            own | ({"failure": item} if isinstance(item, str) else _pack(item, packer)) for own, item in items
+        ]
+        before_draws = dict(packer.sizes)
+        for entry, (_, item) in zip(entries, items, strict=True):
+            if isinstance(item, Fit):
+                entry["arrays"] |= {
+                    group: packer.add(getattr(item.posterior, group)) for group in DRAW_GROUPS
+                }
+        packer.append(
+            "manifest",
+            np.frombuffer(to_bytes(top | {"before_draws": before_draws, "items": entries}), "uint8"),
+        )
+        for pool in list(packer.waiting):
+            packer.flush(pool)
+    return entries
+
+
+def _pack(fit: Fit, packer: _Packer) -> Json:
+    case, posterior = fit.case, fit.posterior
+    arrays = {"inputs": case.inputs, "observed": case.observed, "summary": {"estimates": posterior.estimates}}
+    return {
+        "facts": case.facts,
+        "attempts": [asdict(attempt) for attempt in posterior.attempts],
+        "findings": vars(posterior.findings),
+        "quantities": posterior.quantities,
+        "witness": posterior.witness,
+        "arrays": {group: packer.add(members) for group, members in arrays.items()},
+    }
+
+
+@contextmanager
+def naming_damage(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except DataError:
+        raise
+    except (OSError, LookupError, TypeError, ValueError, RuntimeError, AttributeError) as error:
+        raise DataError(
+            f"{path} is damaged, or is not a saved fit ({type(error).__name__}: {error})."
+        ) from error
+
+
+def check_version(version: int | None, path: Path) -> None:
+    if version is None:
+        raise DataError(f"{path} is not a fit saved by Tailwright.")
+    if version > FORMAT_VERSION:
+        raise DataError(f"{path} has format {version}, which needs a newer Tailwright than {__version__}.")
+
+
+def read(path: Path, with_draws: bool = True) -> tuple[Json, Pools]:
+    with naming_damage(path), h5netcdf.File(path, "r") as file:
+        check_version(file.attrs.get(VERSION_ATTRIBUTE), path)
+        variables = dict(file.variables)
+        # Nothing is compressed, so a file that claims more than it holds is refused before allocating.
+        if sum(prod(v.shape) * v.dtype.itemsize for v in variables.values()) > path.stat().st_size:
+            raise ValueError("its arrays are larger than the file")
+        manifest = json.loads(variables.pop("manifest")[:].tobytes())
+        ends = {} if with_draws else dict.fromkeys(variables, 0) | manifest["before_draws"]
+        return manifest, {name: variable[: ends.get(name)] for name, variable in variables.items()}
+
+
+class Arrays(Mapping[str, np.ndarray]):
+    """Named arrays that are cut from their pools when they are asked for."""
+
+    __slots__ = ("places", "pools")
+
+    def __init__(self, places: Mapping[str, list[Any]], pools: Callable[[], Pools]) -> None:
+        self.places, self.pools = places, pools
+
+    def __getitem__(self, name: str) -> np.ndarray:
+        dtype, start, shape = self.places[name]
+        pool = self.pools().get(POOLS[np.dtype(dtype).kind], np.empty(0))
+        # A copy, since a view would keep the whole pool in memory.
+        return pool[start : start + prod(shape)].reshape(shape).astype(dtype)
+
+    def __contains__(self, name: object) -> bool:
+        return name in self.places
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self.places)
+
+    def __len__(self) -> int:
+        return len(self.places)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return dict, (dict(self),)
+
+
+def unpack_posterior(entry: Json, head: Pools, draws: Callable[[], Pools]) -> Posterior:
+    places = entry["arrays"]
+    return Posterior(
+        attempts=[
+            Attempt(**a | {"checks": tuple(Check(**check) for check in a["checks"])})
+            for a in entry["attempts"]
+        ],
+        findings=Findings(**entry["findings"]),
+        quantities=entry["quantities"],
+        estimates=Arrays(places["summary"], lambda: head)["estimates"],
+        witness=entry.get("witness"),
+        **{group: Arrays(places.get(group, {}), draws) for group in DRAW_GROUPS},
+    )
+
+
+def unpack_case(entry: Json, head: Pools) -> Case:
+    inputs, observed = (
+        dict(Arrays(entry["arrays"][group], lambda: head)) for group in ("inputs", "observed")
+    )
+    return Case(inputs, observed, entry["facts"])
+
+
+def assemble(
+    top: Json, model: Model, items: Mapping[tuple[Any, ...], tuple[Case, Posterior] | str]
+) -> Fit | Batch:
+    seed, notes = top["seed"], tuple(top["notes"])
+    if top["by"] is None:
+        [(key, item)] = items.items()
+        if isinstance(item, str):
+            raise DataError(item)
+        return make_fit(model, *item, seed, key, notes)
+    fits = {
+        key: item if isinstance(item, str) else make_fit(model, *item, seed, key)
+        for key, item in items.items()
+    }
+    return make_batch(model, top["by"], fits, seed, notes, top["key_types"])

@@ -1,0 +1,91 @@
+"""`Fit.residuals`."""
+
+from functools import cache
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from tailwright.diagnostics.residuals.scores import SIMULATIONS, joined
+from tailwright.errors import DataError
+from tailwright.fitting.residual_source import Source
+from tailwright.fitting.residuals import MIN_ROWS, Residuals
+from tailwright.fitting.residuals_by_variable import ResidualsByVariable
+from tailwright.fitting.residuals_of_graph import PyMCSource
+from tailwright.models.growth.model import GrowthCurve
+from tailwright.models.growth.residuals import GrowthSource
+from tailwright.models.regression.model import Proportion
+from tailwright.models.regression.residuals import ProportionSource
+from tailwright.models.river.model import River
+from tailwright.models.river.residuals import RiverSource
+from tailwright.progress import task
+from tailwright.seeds import generator_for
+
+if TYPE_CHECKING:
+    from tailwright.fitting.result import Fit
+
+SPELLINGS = {"leave-one-out": "loo"}
+
+
+def source_of(fit: Fit, variable: str | None = None) -> Source:
+    if isinstance(fit.model, River):
+        return RiverSource(fit, variable)
+    if not isinstance(fit.model, GrowthCurve | Proportion):
+        return PyMCSource(fit, variable)
+    if variable is not None:
+        raise ValueError("variable chooses a river's side, or an observed variable of your own PyMC model.")
+    return GrowthSource(fit) if isinstance(fit.model, GrowthCurve) else ProportionSource(fit)
+
+
+@task("Computing residuals")
+def residuals_of(fit: Fit, kind: str | None, seed: int, variable: str | None) -> Residuals:
+    fit.require_reliable()
+    source = source_of(fit, variable)
+    kind = source.kinds[0] if kind is None else SPELLINGS.get(kind.replace("_", "-"), kind.replace("_", "-"))
+    if kind not in source.kinds:
+        raise ValueError(
+            f"For this model, kind must be {' or '.join(map(repr, source.kinds))}, not {kind!r}."
+        )
+    counts = {name: len(part.rows().positions) for name, part in source.parts().items()}
+    if max(counts.values(), default=0) >= MIN_ROWS:
+        return _by_variable(source, kind, seed)
+    if (count := len(source.rows().positions)) < MIN_ROWS:
+        raise DataError(f"Residuals need at least {MIN_ROWS} observed values, and there are {count}.")
+    return _of_source(source, kind, seed)
+
+
+def _of_source(source: Source, kind: str, seed: int) -> Residuals:
+    rows, key = source.rows(), source.key
+    scores, notes = source.scores(kind, generator_for(seed, (*key, "residuals")))
+    if (faulty := np.isnan(scores.values)).any():
+        raise DataError(f"The model's distribution cannot be evaluated at {rows.name(faulty)}.")
+
+    @cache
+    def simulate(new_groups: bool) -> np.ndarray:
+        return source.simulate(SIMULATIONS, new_groups, generator_for(seed, (*key, "simulations")))
+
+    fit, variable = source.fit, source.variable
+    return Residuals(
+        kind, scores, rows, simulate, seed, tuple(notes), source.time, fit, variable, source.is_correlated
+    )
+
+
+def _by_variable(source: Source, kind: str, seed: int) -> Residuals:
+    parts = {name: _of_source(part, kind, seed) for name, part in source.parts().items()}
+    tested = {name: part for name, part in parts.items() if len(part.scores.values) >= MIN_ROWS}
+    notes = [
+        note if name in note.split() else f"{name}: {note}"
+        for name, part in tested.items()
+        for note in part.notes
+    ]
+    if few := [name for name in parts if name not in tested]:
+        notes.append(f"Not tested, having fewer than {MIN_ROWS} values: {', '.join(few)}.")
+    return ResidualsByVariable(
+        kind,
+        joined([part.scores for part in parts.values()]),
+        source.rows(),
+        lambda new_groups: np.vstack([part.simulate(new_groups) for part in parts.values()]),
+        seed,
+        tuple(notes),
+        fit=source.fit,
+        parts=tested,
+    )

@@ -1,0 +1,230 @@
+"""Residuals of a user's own PyMC model."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import islice
+from typing import TYPE_CHECKING
+
+import numpy as np
+import pandas as pd
+
+from tailwright.diagnostics.residuals.scores import DrawAverage, Scores, from_probabilities, joined
+from tailwright.errors import DataError
+from tailwright.fitting.contract import Case, Model
+from tailwright.fitting.posterior import compile_model
+from tailwright.fitting.residual_rows import Rows
+from tailwright.fitting.residual_source import BLOCK_ELEMENTS, Source, influence_notes
+from tailwright.inference.graphs import set_inputs
+from tailwright.models.custom.graph import input_name, observed_columns
+from tailwright.models.custom.model import Custom
+from tailwright.models.custom.pymc_model import PyMCModel
+from tailwright.models.parts.priors import suggest
+
+if TYPE_CHECKING:
+    import pymc as pm
+
+    from tailwright.inference.density import CompiledModel
+    from tailwright.inference.predictive import Predictive
+
+DRAWS = 1000
+MULTIVARIATE_BLOCK = 20  # draws at once, since each may have a covariance matrix of all the rows
+
+
+@dataclass(frozen=True)
+class PyMCSource(Source):
+    """Rows are the values of the observed variables, flattened and laid end to end."""
+
+    whole: PyMCSource | None = None  # of which this is one variable's part
+
+    kinds = ("loo", "conditional")
+
+    @cached_property
+    def _compiled(self) -> CompiledModel:
+        return self.whole._compiled if self.whole else compile_model(self.fit.model, self.fit.case)
+
+    @property
+    def _graph(self) -> pm.Model:
+        # The fits of a batch share one graph, so another may have put its data there since the last use.
+        set_inputs(self._compiled.model, self.fit.case.inputs)
+        return self._compiled.model
+
+    @property
+    def _variables(self) -> dict[str, Predictive]:
+        if not self._graph.observed_RVs:
+            raise DataError("The model has no observed variable, so there is nothing to check or simulate.")
+        every = self._compiled.predictive
+        if self.variable is None:
+            return every
+        name = self.variable if self.variable in every else self.variable.removesuffix("_observed")
+        if name not in every:
+            raise DataError(f"There is no observed variable {name!r}. {suggest(name, every)}")
+        return {name: every[name]}
+
+    @property
+    def is_correlated(self) -> bool:
+        return any(variable.is_correlated for variable in self._variables.values())
+
+    @property
+    def key(self) -> tuple[str, ...]:
+        """Each of several variables breaks its ties with random numbers of its own."""
+        has_several = len(self._graph.observed_RVs) > 1
+        return (*super().key, *self._variables) if has_several else super().key
+
+    def parts(self) -> dict[str, Source]:
+        if len(self._variables) == 1:
+            return {}
+        return {name: replace(self, variable=name, whole=self) for name in self._variables}
+
+    def rows(self) -> Rows:
+        shapes = {name: own.observed.values().shape for name, own in self._variables.items()}
+        positions = {name: own.positions() for name, own in self._variables.items()}
+        if isinstance(self.fit.model, Custom):
+            fitted = len(self.fit.case.observed["position"])
+            if all(shape[:1] == (fitted,) for shape in shapes.values()):
+                return _rows_of_table(self.fit.model, self.fit.case, shapes, positions)
+        return _rows_of_arrays(shapes, positions)
+
+    def observed(self) -> np.ndarray:
+        return np.concatenate([_values(variable) for variable in self._variables.values()])
+
+    def scores(self, kind: str, rng: np.random.Generator) -> tuple[Scores, list[str]]:
+        parts = [self._scores_of(variable, kind, rng) for variable in self._variables.values()]
+        notes = [note for _, own in parts for note in own]
+        if self._graph.potentials:
+            notes.append(
+                "The residuals leave out the Potential, and so mislead if it is part of the likelihood."
+            )
+        return joined([scores for scores, _ in parts]), notes
+
+    def _scores_of(
+        self, variable: Predictive, kind: str, rng: np.random.Generator
+    ) -> tuple[Scores, list[str]]:
+        draws, observed = self.draws(DRAWS), _values(variable)
+        cdf, density = variable.cdf({}), variable.log_density({}) if kind == "loo" else None
+        simulations, y = variable.simulate(draws, rng, jointly=False), observed[:, None]
+        width = max(BLOCK_ELEMENTS // max(len(y), 1), 1)
+        if variable.is_multivariate:
+            width = min(width, MULTIVARIATE_BLOCK)
+        average, total, zeros = DrawAverage(), np.zeros(len(y)), []
+        for start in range(0, DRAWS, width):
+            block = {name: values[start : start + width] for name, values in draws.items()}
+            simulated = np.column_stack(list(islice(simulations, width)))
+            bounds = cdf(block) if cdf else [simulated < y, simulated <= y]
+            log_weights = -density(block)[0] if density else np.zeros(simulated.shape)
+            average.add(log_weights, bounds[0], bounds[-1], simulated)
+            total += simulated.sum(axis=1)
+            zeros.extend(np.count_nonzero(simulated == 0, axis=0))
+        below, up_to, by_others = average.means
+        if not cdf:  # shares of simulations are ranks: give each its slot, as for arrays
+            below, up_to = DRAWS * below / (DRAWS + 1), (DRAWS * up_to + 1) / (DRAWS + 1)
+        scores = replace(
+            from_probabilities(observed, below, up_to, total / DRAWS, rng),
+            predicted_by_others=by_others if kind == "loo" else None,
+            simulated_zeros=np.array(zeros) if any(zeros) or np.sum(observed == 0) > 1 else None,
+        )
+        return scores, influence_notes(average.effective_draws) + _notes(variable)
+
+    def simulate(self, count: int, new_groups: bool, rng: np.random.Generator) -> np.ndarray:
+        draws = self.draws(count)
+        simulations = (own.simulate(draws, rng, jointly=True) for own in self._variables.values())
+        return np.vstack([np.column_stack(list(own)) for own in simulations])
+
+    def replicate(self, rng: np.random.Generator) -> tuple[Model, Case]:
+        from pytensor.graph import graph_replace
+
+        from tailwright.inference.predictive import in_place_of
+        from tailwright.inference.simulation import compile_draws, explaining_failure
+
+        graph, draw = self._graph, self.draws(1, rng)
+        # Every observed variable is drawn again, and at once, since one may depend on another.
+        known = {rv: in_place_of(rv, draw[rv.name][0]) for rv in graph.free_RVs}
+        with explaining_failure("The data"):
+            outputs = graph_replace(graph.observed_RVs, known, strict=False)
+            new = compile_draws([], outputs, int(rng.integers(2**31)))()
+        observed = {rv.name: values for rv, values in zip(graph.observed_RVs, new, strict=True)}
+        model, case = self.fit.model, self.fit.case
+        if isinstance(model, Custom):
+            columns = case.facts.get("responses") or observed_columns(graph, case.facts["columns"])
+            if len(columns) == len(observed):
+                swapped = {
+                    input_name(columns[name]): own.observed.laid_out(observed[own.observed.rv.name])
+                    for name, own in self._compiled.predictive.items()
+                }
+                return model, replace(case, inputs=case.inputs | swapped)
+        return PyMCModel(_observing(graph, observed), ()), replace(case, observed=observed, inputs={})
+
+
+def _observing(graph: pm.Model, observed: dict[str, np.ndarray]) -> pm.Model:
+    """A copy of the model with other data."""
+    import pymc as pm
+
+    from tailwright.inference.predictive import in_place_of
+
+    # PyMC will not copy a model that has initial values.
+    initial = dict(graph.rvs_to_initial_values)
+    graph.rvs_to_initial_values.update(dict.fromkeys(initial))
+    try:
+        copy = pm.observe(graph, {name: in_place_of(graph[name], new) for name, new in observed.items()})
+    finally:
+        graph.rvs_to_initial_values.update(initial)
+    copy.rvs_to_initial_values.update({copy[rv.name]: value for rv, value in initial.items()})
+    return copy
+
+
+def _values(variable: Predictive) -> np.ndarray:
+    return variable.observed.values().ravel()[variable.positions()]
+
+
+def _notes(variable: Predictive) -> list[str]:
+    name, gaps = variable.observed.name, np.isnan(variable.observed.values())
+    notes = []
+    if gaps.any():
+        notes.append(f"Missing values of {name} have no residual: {gaps.sum():,}.")
+    if variable.is_correlated:
+        notes.append(
+            f"{name} is multivariate: its values are not left out singly, and any correlation between them "
+            "can raise false alarms. bootstrap() corrects the p-values."
+        )
+    elif variable.is_multivariate:
+        notes.append(f"{name} is multivariate, so each of its values is predicted from those before it.")
+    if rest := np.count_nonzero(~gaps) - len(variable.positions()):
+        notes.append(f"Values of {name} that start a series or complete a total have no residual: {rest:,}.")
+    return notes
+
+
+type _Shapes = dict[str, tuple[int, ...]]
+
+
+def _rows_of_arrays(shapes: _Shapes, positions: dict[str, np.ndarray]) -> Rows:
+    """Values are labelled by their indices."""
+    total, places, labels, variables = 0, [], [], []
+    for name, shape in shapes.items():
+        indices = np.array(list(np.ndindex(shape)), dtype=int)[positions[name]]
+        labels += [f"{name}{index}" if index else name for index in indices.tolist()]
+        variables += [name] * len(indices)
+        places.append(total + positions[name])
+        total += int(np.prod(shape))
+    if len(shapes) > 1:
+        return Rows(total, np.concatenate(places), pd.Index(labels), keys={"variable": np.array(variables)})
+    return Rows(total, places[0], pd.Index(places[0] if len(shape) == 1 else labels))
+
+
+def _rows_of_table(model: Custom, case: Case, shapes: _Shapes, positions: dict[str, np.ndarray]) -> Rows:
+    """Each variable, and each element of one that has several a row, is one more copy of the user's rows."""
+    copies, parts = 0, []
+    for name, shape in shapes.items():
+        width = int(np.prod(shape[1:]))
+        row, element = np.divmod(positions[name], width)
+        parts.append(
+            pd.DataFrame({"variable": name, "row": row, "element": element, "copy": copies + element})
+        )
+        copies += width
+    table, given = pd.concat(parts), case.facts["rows"]
+    row, keys = table["row"].to_numpy(), {}
+    if len(shapes) > 1:
+        keys["variable"] = table["variable"].to_numpy()
+    if copies > len(shapes):
+        keys["element"] = table["element"].to_numpy()
+    places = given * table["copy"].to_numpy() + case.observed["position"][row]
+    columns = {name: model.column(case, name)[row] for name in case.facts["columns"]}
+    return Rows(given, places, case.row_labels[row], keys | columns, copies, keys=keys)

@@ -1,0 +1,111 @@
+"""Each kind of model has a view: the words and figures that present its answer."""
+
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, Any
+
+import pandas as pd
+
+from tailwright.fitting.contract import Model
+from tailwright.models.custom.model import Custom
+from tailwright.models.growth.model import GrowthCurve
+from tailwright.models.regression.model import Proportion
+from tailwright.models.river.model import River
+from tailwright.naming import counted, join_words
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+    from tailwright.fitting.batch import Batch
+    from tailwright.fitting.result import Fit
+
+
+class View:
+    """What can be said of any model. Figures import matplotlib only when they are drawn."""
+
+    item = "data set"
+    caption = "Posterior medians, with 50% and 95% intervals."
+    batch_caption = caption
+    remedy = "The residuals' plots show what the model misses."  # for a misfit
+    # For a fit that no method could make.
+    simplification = (
+        "Remove unknowns that the data cannot tell apart, and write any group effects non-centred."
+    )
+
+    def response(self, fit: Fit) -> str:
+        """What the observed values are, for an axis."""
+        from tailwright.inference.observed import observed_variables
+
+        return join_words(list(observed_variables(fit.model.build(fit.case))), most=3)
+
+    def answer(self, fit: Fit) -> str:
+        """The answer in a sentence, for a reliable fit."""
+        variables, facts = fit.posterior.variables, fit.case.facts
+        derived = sum(
+            variables[name][0, 0].size for name in facts.get("deterministics", ()) if name in variables
+        )
+        answer = f"Estimates of {counted(len(fit.posterior.quantities) - derived, 'unknown')}"
+        if missing := sum(map(len, facts.get("imputed", {}).values())):
+            answer += f", including {counted(missing, 'missing value')}"
+        if derived:
+            answer += f", and of {counted(derived, 'value')} derived from them"
+        return f"{answer}."
+
+    def figure(self, fit: Fit) -> Figure:
+        from tailwright.fitting.forest import forest
+
+        return forest(fit)
+
+    def figures(self, fit: Fit) -> Iterator[tuple[str, Figure]]:
+        """A report's figures, each after its caption."""
+        yield self.caption, self.figure(fit)
+
+    def tables(self, fit: Fit) -> list[tuple[str, pd.DataFrame]]:
+        """Titled tables of text that come before a reliable fit's estimates."""
+        return []
+
+    def estimates_title(self, fit: Fit) -> str:
+        return ""
+
+    def extra_columns(self, fit: Fit) -> dict[str, dict[str, str]]:
+        """More columns for the estimates, each by quantity."""
+        return {"unit": fit.units} if fit.units else {}
+
+    def batch_answer(self, batch: Batch) -> str:
+        return f"Fits to {counted(len(batch), self.item)}."
+
+    def overview(self, batch: Batch) -> pd.DataFrame:
+        """A short table of text that sums up a batch."""
+        return pd.DataFrame()
+
+    def batch_model(self, batch: Batch) -> list[str]:
+        """The equations and priors of a batch."""
+        return batch.model.describe()
+
+    def batch_figure(self, batch: Batch) -> Figure:
+        from tailwright.fitting.forest import batch_forest
+
+        return batch_forest(batch)
+
+    def sheet_figure(self, batch: Batch, sheet: Any) -> Figure:
+        raise ValueError(f"Only growth curves have sheets. For one item, use batch[{sheet!r}].plot().")
+
+    def batch_figures(self, batch: Batch, **extras: Any) -> Iterator[tuple[str, Figure]]:
+        """A report's figures, each after a short name."""
+        yield "Estimates", self.batch_figure(batch)
+
+
+class CustomView(View):
+    def batch_model(self, batch: Batch) -> list[str]:
+        """A function has no equations until it is given data."""
+        if not (fit := next(iter(batch.fits.values()), None)):
+            return batch.model.describe()
+        return [f"As built for {', '.join(map(str, fit.key))}:", *batch.model.describe(fit.case)]
+
+
+def view_of(model: Model) -> View:
+    from tailwright.models.growth.view import GrowthView
+    from tailwright.models.regression.view import ProportionView
+    from tailwright.models.river.view import RiverView
+
+    views = {GrowthCurve: GrowthView, Proportion: ProportionView, River: RiverView, Custom: CustomView}
+    return next((view for kind, view in views.items() if isinstance(model, kind)), View)()

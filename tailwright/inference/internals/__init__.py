@@ -1,0 +1,1 @@
+"""Everything that uses a private interface of nutpie, PyTensor, numba or PyMC."""

@@ -1,0 +1,166 @@
+"""What fits of growth curves add to `Fit` and `Batch`."""
+
+from typing import cast
+
+import numpy as np
+import pandas as pd
+
+from tailwright.errors import DataError
+from tailwright.fitting.batch import Batch
+from tailwright.fitting.compare import clearly_worse, compare
+from tailwright.fitting.posterior import DEFAULT_LEVEL, intervals
+from tailwright.fitting.result import INTERVAL_COLUMNS, Fit
+from tailwright.models.growth import answers
+from tailwright.models.growth.model import GrowthCurve
+from tailwright.reports.numbers import probability
+
+MAX_POINTS = 100_000
+CURVE_DRAWS = 1000
+
+
+class GrowthFit(Fit):
+    """A fit of one growth curve."""
+
+    model: GrowthCurve
+
+    @property
+    def measured(self) -> np.ndarray:
+        """The times and the readings, as they were before any logarithm."""
+        observed = self.case.observed
+        return observed["measured"] if self.model.log else np.array([observed["time"], observed["reading"]])
+
+    @property
+    def empirical_auc(self) -> float:
+        """The area under the readings themselves, wild ones included, by the trapezoid rule."""
+        return self.measured_area(*self.measured[0, [0, -1]])
+
+    def measured_area(self, start: float, end: float) -> float:
+        time, reading = self.measured
+        distinct, places = np.unique(time, return_inverse=True)
+        within = np.unique(np.clip([start, *distinct, end], start, end))
+        means = np.bincount(places, reading) / np.bincount(places)
+        return float(np.trapezoid(np.interp(within, distinct, means), within))
+
+    @property
+    def area_unit(self) -> str:
+        return answers.units(self.units["lag"], self.model.response)["auc"]
+
+    def curve(self, points: int = 50, level: float = DEFAULT_LEVEL) -> pd.DataFrame:
+        """The fitted line and its band on the measured scale, at evenly spaced times over the fitted reads."""
+        self.require_reliable()
+        return pd.DataFrame(self._curve(points, level))
+
+    def _curve(self, points: int, level: float) -> dict[str, np.ndarray]:
+        if not 2 <= points <= MAX_POINTS:
+            raise ValueError(f"points must be from 2 to {MAX_POINTS:,}, not {points}.")
+        reads = self.case.observed["time"]
+        time = np.linspace(reads[0], reads[self.case.facts["fitted_reads"] - 1], points)
+        few = {name: values[:: len(values) // CURVE_DRAWS] for name, values in self.variables.items()}
+        blocks = np.array_split(time, -(-points // 500))
+        table = np.concatenate(
+            [intervals(answers.predict(self.model, self.case, few, block, None), level) for block in blocks]
+        )
+        columns = dict(zip(INTERVAL_COLUMNS, np.exp(table.T) if self.model.log else table.T, strict=True))
+        return {self.model.time: time, **columns, "unit": np.full(points, self.model.response, object)}
+
+    def crossings(self, threshold: float) -> np.ndarray:
+        """Draws of the time at which the curve reaches a level: -inf if by the first read, inf if never seen."""
+        if not np.isfinite(threshold) or (self.model.log and threshold <= 0):
+            raise DataError(f"The threshold must be a level that the readings could have, not {threshold}.")
+        return answers.time_to(self.model, self.case, self.variables, threshold)
+
+    @property
+    def why_no_curve(self) -> str:
+        """The reason, if the fitted line does not describe the readings."""
+        if not self.reliable:
+            return "the fit failed its checks"
+        return self.undetermined.get("sigma", "")  # withheld only when everything is
+
+    def time_to(self, threshold: float, level: float = DEFAULT_LEVEL) -> pd.DataFrame:
+        """When the curve, baseline included, first reaches `threshold`: a shelf life. NaN outside the run."""
+        return pd.DataFrame(self._time_to(threshold, level))
+
+    def _time_to(self, threshold: float, level: float) -> dict[str, np.ndarray]:
+        times = self.crossings(threshold)
+        numbers, reached = intervals(times[None], level)[0], float((times < np.inf).mean())
+        if reason := self.why_no_curve:
+            reached = np.nan
+        elif (times == -np.inf).mean() > 0.5:
+            reason = "already there at the first read"
+        elif not np.isfinite(numbers[1]) and reached > 0.5:
+            reason = "may be there at the first read"
+        elif not np.isfinite(numbers).all():
+            reason = f"reached by the last read with probability {probability(reached)}"
+        row = {
+            "quantity": "time_to_threshold",
+            **dict(zip(INTERVAL_COLUMNS, np.full(3, np.nan) if reason else numbers, strict=True)),
+            "p_reached": reached,
+            "note": reason and f"not determined: {reason}",
+        }
+        return {name: np.array([value]) for name, value in row.items()}
+
+    def _area(self) -> dict[str, np.ndarray]:
+        time = self.measured[0]
+        row = {
+            "empirical_auc": self.empirical_auc,
+            "first_read": time[0],
+            "last_read": time[-1],
+            "unit": self.area_unit,
+        }
+        return {name: np.array([value]) for name, value in row.items()}
+
+    def mode(self) -> pd.Series:
+        """Each quantity at the posterior mode: with normal errors and flat priors, the least-squares fit."""
+        import pymc as pm
+
+        self.require_reliable()
+        model = self.model.build(self.case)
+        peak = pm.find_MAP(
+            initvals={rv.name: np.median(self.variables[rv.name]) for rv in model.free_RVs},
+            model=model,
+            jitter=False,
+            return_inferencedata=True,
+            progressbar=False,
+            options={"ftol": 1e-15, "gtol": 1e-9},
+        )
+        quantities = self.model.quantities(
+            self.case, {n: v.values.ravel() for n, v in peak.posterior.items()}
+        )
+        return pd.Series({n: np.nan if n in self.undetermined else v[0] for n, v in quantities.items()})
+
+
+class GrowthBatch(Batch):
+    model: GrowthCurve
+    most_examined = None
+
+    def curves(self, points: int = 50, level: float = DEFAULT_LEVEL) -> pd.DataFrame:
+        """Every reliable fit's `GrowthFit.curve`, after the key columns."""
+        return self._stack(lambda fit: None if fit.why_no_curve else fit._curve(points, level))
+
+    def time_to(self, threshold: float, level: float = DEFAULT_LEVEL) -> pd.DataFrame:
+        """Every fit's `GrowthFit.time_to`, after the key columns."""
+        return self._stack(lambda fit: fit._time_to(threshold, level))
+
+    def areas(self) -> pd.DataFrame:
+        """Every fit's `empirical_auc`, with the times that it spans."""
+        return self._stack(GrowthFit._area)
+
+    def compare(self, *others: GrowthBatch, criterion: str = "dic") -> pd.DataFrame:
+        """Rank this batch's curve and others for each well, as `tw.compare` would, with a `verdict` on each."""
+        batches = {batch.model.kind: batch for batch in (self, *others)}
+        if len(batches) <= max(len(others), 1):
+            raise ValueError("Give batches fitted with other curves, as in gompertz.compare(logistic).")
+        if any(set(other) != set(self) or other.model.log != self.model.log for other in others):
+            raise DataError("The batches must hold the same wells, fitted on the same scale.")
+
+        def rank(fit: GrowthFit) -> dict[str, np.ndarray] | None:
+            rivals = {name: batch.results[fit.key] for name, batch in batches.items()}
+            if not all(isinstance(rival, Fit) and rival.reliable for rival in rivals.values()):
+                return None
+            table = compare(cast(dict[str, Fit], rivals), criterion)
+            worse = clearly_worse(table, fit.case.facts["fitted_reads"])
+            verdict = np.where(worse, "worse", "best" if worse[1:].all() else "tied")
+            columns = {name: table[name].to_numpy() for name in table}
+            return {"model": table.index.to_numpy(), **columns, "verdict": verdict}
+
+        return self._stack(rank)

@@ -1,0 +1,1 @@
+"""What models share: priors, formulas, families, group effects and the state-space op."""

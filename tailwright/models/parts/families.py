@@ -1,0 +1,384 @@
+"""Distributions for proportions. To add one, subclass `Family` and list it in `FAMILIES`.
+
+Each takes `eta`, the logit of its mean or quantile, and `rho`, its precision. `logp`, `logcdf` and `logccdf`
+build PyTensor graphs; `ppf`, `mean` and `draw` work on NumPy arrays.
+"""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cache, partial
+from types import MappingProxyType
+from typing import Any, ClassVar
+
+import numpy as np
+import pandas as pd
+from scipy import special
+
+from tailwright.errors import DataError
+from tailwright.models.parts.priors import Prior
+
+
+@dataclass(frozen=True)
+class Family:
+    """Call one inside a `pm.Model`, as you would a PyMC distribution, or use its `dist`."""
+
+    name: ClassVar[str]
+    title: ClassVar[str]
+    models_quantile: ClassVar[bool] = False  # whether expit(eta) is a quantile, or else the mean
+    # Shape parameters: the least that a fitted model allows, and the prior on the rest.
+    shapes: ClassVar[Mapping[str, tuple[float, Prior]]] = MappingProxyType({})
+    typical_log_precision: ClassVar[float]
+    # Shape parameters with which the posterior may have a second mode, at a much higher precision.
+    second_mode: ClassVar[Mapping[str, float]] = MappingProxyType({})
+
+    # Whether values may lie within a millionth of 0 or 1. Without any, a density may take a quicker form.
+    near_bounds: bool = True
+
+    def logp(self, y: Any, eta: Any, rho: Any, *shapes: Any, q: float) -> Any:
+        raise NotImplementedError
+
+    def logcdf(self, y: Any, eta: Any, rho: Any, *shapes: Any, q: float) -> Any:
+        raise NotImplementedError
+
+    def logccdf(self, y: Any, eta: Any, rho: Any, *shapes: Any, q: float) -> Any:
+        """log P(Y > y). Taken from the CDF, it would be -inf as soon as that rounds to 1."""
+        raise NotImplementedError
+
+    def ppf(self, level: Any, eta: Any, rho: Any, *shapes: Any, q: float) -> np.ndarray:
+        raise NotImplementedError
+
+    def mean(self, eta: Any, rho: Any, *shapes: Any, q: float) -> np.ndarray:
+        return special.expit(eta)
+
+    def draw(
+        self, rng: np.random.Generator, size: Any, eta: Any, rho: Any, *shapes: Any, q: float
+    ) -> np.ndarray:
+        return self.ppf(rng.random(size), eta, rho, *shapes, q=q)
+
+    @property
+    def log_precision_prior(self) -> Prior:
+        return Prior("StudentT", nu=4, mu=self.typical_log_precision, sigma=2.5)
+
+    def allows(self, *shapes: Any, q: float) -> Any:
+        """Whether the shape parameters are in range."""
+        return True
+
+    def rough_precision(self, dispersion: float, location: float) -> float:
+        """A starting value, from the variance of logit y or, for a mean, var(y) / (m(1 − m))."""
+        raise NotImplementedError
+
+    def __call__(self, name: str, mu: Any = None, precision: Any = None, **options: Any) -> Any:
+        """Takes `mu` or `logit_mu`, `precision`, the shape parameters, `quantile` and PyMC's usual options."""
+        import pymc as pm
+        from pymc.distributions.transforms import logodds
+
+        parameters, options = self._arguments(mu, precision, **options)
+        observed = options.get("observed")
+        if isinstance(observed, list | np.ndarray | pd.Series):
+            values = np.asarray(observed, dtype=float)
+            if (outside := (values <= 0) | (values >= 1)).any():
+                raise DataError(
+                    f"{name!r} must lie strictly between 0 and 1, but has {values[outside][0]:g} at position "
+                    f"{np.flatnonzero(outside)[0]}. Model zeros and ones apart, as tw.Proportion does."
+                )
+        if observed is None:
+            options.setdefault("default_transform", logodds)
+        return pm.CustomDist(name, *parameters, **options)
+
+    def dist(self, mu: Any = None, precision: Any = None, **options: Any) -> Any:
+        import pymc as pm
+        from pymc.logprob.abstract import _logccdf
+
+        logccdf = partial(self._bounded, self.logccdf, options.get("quantile", 0.5), 0.0, -np.inf)
+        parameters, options = self._arguments(mu, precision, **options)
+        variable = pm.CustomDist.dist(*parameters, class_name=type(self).__name__, **options)
+        # CustomDist has no argument for the upper tail, which pm.Censored uses.
+        _logccdf.register(type(variable.owner.op), lambda op, y, rng, size, *given: logccdf(y, *given))
+        return variable
+
+    def _bounded(
+        self, function: Any, q: float, below: float, above: float, y: Any, eta: Any, rho: Any, *shapes: Any
+    ) -> Any:
+        """`function` between 0 and 1, and the values `below` and `above` outside."""
+        import pytensor.tensor as pt
+        from pymc.distributions.dist_math import check_parameters
+
+        inside = (y > 0) & (y < 1)
+        value = function(pt.switch(inside, y, 0.5), eta, rho, *shapes, q=q)
+        value = pt.switch(inside, value, pt.switch(y >= 1, above, below))
+        return check_parameters(value, rho > 0, self.allows(*shapes, q=q), msg="parameters in range")
+
+    def _arguments(
+        self, mu: Any, precision: Any, logit_mu: Any = None, quantile: float = 0.5, **options: Any
+    ) -> tuple[list[Any], dict[str, Any]]:
+        import pymc as pm
+        import pytensor.tensor as pt
+
+        if (mu is None) == (logit_mu is None) or precision is None or not set(self.shapes) <= set(options):
+            raise TypeError(
+                f"{self.name} takes mu or logit_mu, and {', '.join(['precision', *self.shapes])}."
+            )
+        self.check_quantile(quantile)
+        as_float = partial(pt.as_tensor, dtype="float64")
+        eta = pm.math.logit(as_float(mu)) if logit_mu is None else logit_mu
+        parameters = [as_float(p) for p in (eta, precision, *(options.pop(name) for name in self.shapes))]
+
+        def random(*values: Any, rng: np.random.Generator, size: Any) -> np.ndarray:
+            draws = self.draw(rng, np.broadcast(*values).shape if size is None else size, *values, q=quantile)
+            # Heavy tails reach values that round to 0 or 1, where there is no density.
+            return np.clip(draws, np.finfo(float).tiny, 1 - np.finfo(float).epsneg)
+
+        return parameters, options | {
+            "logp": partial(self._bounded, self.logp, quantile, -np.inf, -np.inf),
+            "logcdf": partial(self._bounded, self.logcdf, quantile, -np.inf, 0.0),
+            "random": random,
+            "support_point": lambda rv, size, eta, *_: pt.zeros_like(rv) + pt.sigmoid(eta),
+        }
+
+    def check_quantile(self, quantile: float) -> None:
+        if not 0.001 <= quantile <= 0.999:
+            raise ValueError(f"quantile must lie between 0.001 and 0.999, not {quantile}.")
+        if quantile != 0.5 and not self.models_quantile:
+            raise ValueError(f"{self.name} models the mean. For a quantile, use johnson_t or kumaraswamy.")
+
+
+def _beta_logp(y: Any, a: Any, b: Any, total: Any, near_bounds: bool = True) -> Any:
+    import pytensor.tensor as pt
+
+    kernel = (a - 1) * pt.log(y) + (b - 1) * pt.log1p(-y)
+    if not near_bounds:
+        return kernel + pt.gammaln(total) - pt.gammaln(a) - pt.gammaln(b)
+    small = pt.where(a < b, a, b)
+    share = small / total
+    # Two huge log-gammas that are close differ by little but rounding error, so a series gives their difference.
+    series = small * (pt.log(total) - 0.5 / total - share * (1 / 2 + share / 6))
+    is_close = (total > 1e8) & (share < 1e-4)
+    difference = pt.where(is_close, series, pt.gammaln(total) - pt.gammaln(total - small))
+    return kernel + difference - pt.gammaln(small)
+
+
+def _beta_logcdf(y: Any, a: Any, b: Any, total: Any) -> Any:
+    import pytensor.tensor as pt
+
+    # Where the CDF underflows, its series in y is close to a geometric one.
+    ratio = pt.minimum(y * total / (a + 1), 1 - 1e-9)
+    far_tail = _beta_logp(y, a, b, total) + pt.log(y * (1 - y) / a) - pt.log1p(-ratio)
+    cdf = pt.betainc(a, b, y)
+    return pt.where(cdf < 1e-290, far_tail, pt.log(pt.maximum(cdf, 1e-290)))
+
+
+class Beta(Family):
+    """Beta(mρ, (1 − m)ρ), with mean m."""
+
+    name, title, typical_log_precision = "beta", "Beta", 2.5
+
+    def logp(self, y: Any, eta: Any, rho: Any, *shapes: Any, q: float) -> Any:
+        import pytensor.tensor as pt
+
+        odds = pt.exp(eta)
+        b = rho / (1 + odds)
+        return _beta_logp(y, odds * b, b, rho, self.near_bounds)
+
+    def logcdf(self, y: Any, eta: Any, rho: Any, *shapes: Any, q: float) -> Any:
+        import pytensor.tensor as pt
+
+        return _beta_logcdf(y, rho * pt.sigmoid(eta), rho * pt.sigmoid(-eta), rho)
+
+    def logccdf(self, y: Any, eta: Any, rho: Any, *shapes: Any, q: float) -> Any:
+        return self.logcdf(1 - y, -eta, rho, *shapes, q=q)
+
+    def ppf(self, level: Any, eta: Any, rho: Any, *shapes: Any, q: float) -> np.ndarray:
+        return special.betaincinv(rho * special.expit(eta), rho * special.expit(-eta), level)
+
+    def draw(
+        self, rng: np.random.Generator, size: Any, eta: Any, rho: Any, *shapes: Any, q: float
+    ) -> np.ndarray:
+        return rng.beta(rho * special.expit(eta), rho * special.expit(-eta), size)
+
+    def rough_precision(self, dispersion: float, location: float) -> float:
+        return max(1 / dispersion - 1, 0.5)
+
+
+class RectangularBeta(Beta):
+    """A uniform with weight φ(1 − |2m − 1|), mixed with the beta that makes the mean m."""
+
+    name, title = "rectangular_beta", "Rectangular beta"
+    shapes = MappingProxyType({"phi": (0.0, Prior("Beta", alpha=1, beta=2))})
+    # The uniform may take most of the values, and leave the beta to one tight cluster of them.
+    second_mode = MappingProxyType({"phi": 0.95})
+
+    def allows(self, *shapes: Any, q: float) -> Any:
+        return (shapes[0] >= 0) & (shapes[0] < 1)
+
+    @staticmethod
+    def _parts(eta: Any, rho: Any, phi: Any, xp: Any) -> tuple[Any, Any, Any]:
+        """The uniform's weight, and the beta's two shapes."""
+        odds = xp.exp(eta)
+        rest = 1 / (1 + odds)
+        half = phi * rest * xp.minimum(odds, 1)
+        scale = rho / (1 - 2 * half)
+        return 2 * half, (odds * rest - half) * scale, (rest - half) * scale
+
+    def logp(self, y: Any, eta: Any, rho: Any, *shapes: Any, q: float) -> Any:
+        import pytensor.tensor as pt
+
+        weight, a, b = self._parts(eta, rho, shapes[0], pt)
+        return pt.log(weight + (1 - weight) * pt.exp(_beta_logp(y, a, b, rho, self.near_bounds)))
+
+    def logcdf(self, y: Any, eta: Any, rho: Any, *shapes: Any, q: float) -> Any:
+        import pytensor.tensor as pt
+
+        weight, a, b = self._parts(eta, rho, shapes[0], pt)
+        return pt.log(weight * y + (1 - weight) * pt.betainc(a, b, y))
+
+    def ppf(self, level: Any, eta: Any, rho: Any, *shapes: Any, q: float) -> np.ndarray:
+        from scipy.optimize.elementwise import find_root
+
+        def excess(z: Any, level: Any, weight: Any, a: Any, b: Any) -> np.ndarray:
+            y = special.expit(z)
+            return weight * y + (1 - weight) * special.betainc(a, b, y) - level
+
+        arguments = (level, *self._parts(eta, rho, shapes[0], np))
+        return special.expit(find_root(excess, (-800, 40), args=arguments, tolerances={"xatol": 1e-10}).x)
+
+    def draw(
+        self, rng: np.random.Generator, size: Any, eta: Any, rho: Any, *shapes: Any, q: float
+    ) -> np.ndarray:
+        weight, a, b = self._parts(eta, rho, shapes[0], np)
+        return np.where(rng.random(size) < weight, rng.random(size), rng.beta(a, b, size))
+
+
+def _log_hazard(x: Any, xp: Any) -> Any:
+    """log(−log(1 − eˣ)) for x < 0, which is x itself, to rounding, below −36."""
+    tail, near = xp.maximum(xp.minimum(x, -1), -36), xp.maximum(x, -1)
+    return xp.minimum(x + 36, 0) + xp.log(-xp.where(x < -1, xp.log1p(-xp.exp(tail)), xp.log(-xp.expm1(near))))
+
+
+def _from_log_hazard(hazard: Any, xp: Any) -> Any:
+    """The inverse of `_log_hazard`."""
+    return xp.minimum(hazard + 36, 0) + xp.log(-xp.expm1(-xp.exp(xp.clip(hazard, -36, 36))))
+
+
+class Kumaraswamy(Family):
+    """F = 1 − (1 − y^ρ)^c, with the c that makes m the q-quantile."""
+
+    name, title, typical_log_precision = "kumaraswamy", "Kumaraswamy", 0.5
+    models_quantile = True
+
+    @staticmethod
+    def _log_c(eta: Any, rho: Any, q: float, xp: Any) -> Any:
+        return np.log(-np.log1p(-q)) - _log_hazard(-rho * xp.log1p(xp.exp(-eta)), xp)
+
+    def logp(self, y: Any, eta: Any, rho: Any, *shapes: Any, q: float) -> Any:
+        import pytensor.tensor as pt
+
+        log_c, hazard = self._log_c(eta, rho, q, pt), _log_hazard(rho * pt.log(y), pt)
+        return pt.log(rho) + log_c + (rho - 1) * pt.log(y) + pt.exp(hazard) - pt.exp(log_c + hazard)
+
+    def logcdf(self, y: Any, eta: Any, rho: Any, *shapes: Any, q: float) -> Any:
+        import pytensor.tensor as pt
+
+        hazard = self._log_c(eta, rho, q, pt) + _log_hazard(rho * pt.log(y), pt)
+        return _from_log_hazard(hazard, pt)
+
+    def logccdf(self, y: Any, eta: Any, rho: Any, *shapes: Any, q: float) -> Any:
+        import pytensor.tensor as pt
+
+        return -pt.exp(self._log_c(eta, rho, q, pt) + _log_hazard(rho * pt.log(y), pt))
+
+    def ppf(self, level: Any, eta: Any, rho: Any, *shapes: Any, q: float) -> np.ndarray:
+        hazard = np.log(-np.log1p(-level)) - self._log_c(eta, rho, q, np)
+        return np.exp(_from_log_hazard(hazard, np) / rho)
+
+    def mean(self, eta: Any, rho: Any, *shapes: Any, q: float) -> np.ndarray:
+        log_c = self._log_c(eta, rho, q, np)
+        limited = np.minimum(log_c, 30)  # beyond this the mean falls as c^(−1/ρ)
+        return np.exp(limited + special.betaln(1 + 1 / rho, np.exp(limited)) - (log_c - limited) / rho)
+
+    def rough_precision(self, dispersion: float, location: float) -> float:
+        return 1.3 / np.sqrt(dispersion) / (1 - location)
+
+
+@cache
+def _t_quantile_series(q: float) -> np.ndarray:
+    """Chebyshev coefficients, in 1 / (1 + nu) mapped onto (−1, 1), of asinh(quantile) × nu / (1 + nu)."""
+    x = np.linspace(-1, 1, 4001)[1:]
+    nu = 1 / (0.4001 + 0.4002 * x) - 1
+    return np.polynomial.chebyshev.chebfit(x, np.arcsinh(special.stdtrit(nu, q)) * nu / (1 + nu), 40)
+
+
+def _t_quantile(nu: Any, q: float) -> Any:
+    """Student's quantile for nu ≥ 0.25, as a series: PyTensor's own has no gradient in nu."""
+    import pytensor.tensor as pt
+
+    if q == 0.5:
+        return 0.0
+    series = _t_quantile_series(q)
+    angle = pt.arccos((1 / (1 + nu) - 0.4001) / 0.4002)
+    return pt.sinh((series * pt.cos(angle[..., None] * np.arange(len(series)))).sum(axis=-1) * (1 + nu) / nu)
+
+
+class JohnsonT(Family):
+    """logit y is Student-t with scale 1 / ρ, placed so that m is the q-quantile."""
+
+    name, title, typical_log_precision = "johnson_t", "Johnson-t", 0.5
+    models_quantile = True
+    shapes = MappingProxyType({"nu": (1.0, Prior("LogNormal", mu=np.log(6), sigma=1))})
+
+    def allows(self, *shapes: Any, q: float) -> Any:
+        return shapes[0] > (0 if q == 0.5 else 0.25)
+
+    @staticmethod
+    def _standardise(y: Any, eta: Any, rho: Any, nu: Any, q: float) -> Any:
+        import pytensor.tensor as pt
+
+        return _t_quantile(nu, q) + rho * (pt.log(y / (1 - y)) - eta)
+
+    def logp(self, y: Any, eta: Any, rho: Any, *shapes: Any, q: float) -> Any:
+        import pymc as pm
+        import pytensor.tensor as pt
+
+        z = self._standardise(y, eta, rho, shapes[0], q)
+        return pm.logp(pm.StudentT.dist(shapes[0]), z) + pt.log(rho) - pt.log(y * (1 - y))
+
+    def logcdf(self, y: Any, eta: Any, rho: Any, *shapes: Any, q: float) -> Any:
+        import pymc as pm
+
+        return pm.logcdf(pm.StudentT.dist(shapes[0]), self._standardise(y, eta, rho, shapes[0], q))
+
+    def logccdf(self, y: Any, eta: Any, rho: Any, *shapes: Any, q: float) -> Any:
+        import pymc as pm
+
+        return pm.logcdf(pm.StudentT.dist(shapes[0]), -self._standardise(y, eta, rho, shapes[0], q))
+
+    def ppf(self, level: Any, eta: Any, rho: Any, *shapes: Any, q: float) -> np.ndarray:
+        return special.expit(eta + (special.stdtrit(shapes[0], level) - special.stdtrit(shapes[0], q)) / rho)
+
+    def draw(
+        self, rng: np.random.Generator, size: Any, eta: Any, rho: Any, *shapes: Any, q: float
+    ) -> np.ndarray:
+        return special.expit(eta + (rng.standard_t(shapes[0], size) - special.stdtrit(shapes[0], q)) / rho)
+
+    def mean(self, eta: Any, rho: Any, *shapes: Any, q: float) -> np.ndarray:
+        """The trapezium rule at t = sinh(u), whose nodes thin out along the tails."""
+        nu, odds_against = shapes[0], np.exp(-np.clip(eta, -300, 300))
+        shift = special.stdtrit(nu, q)
+        total, mass = 0.0, 0.0
+        for u in np.linspace(-6.3, 6.3, 43):
+            weight = np.cosh(u) * (1 + np.sinh(u) ** 2 / nu) ** (-(nu + 1) / 2)
+            total += weight / (1 + odds_against * np.exp(np.minimum((shift - np.sinh(u)) / rho, 300)))
+            mass += weight
+        return np.asarray(total / mass)
+
+    def rough_precision(self, dispersion: float, location: float) -> float:
+        return 1 / np.sqrt(dispersion)
+
+
+beta, rectangular_beta, kumaraswamy, johnson_t = Beta(), RectangularBeta(), Kumaraswamy(), JohnsonT()
+FAMILIES = {family.name: family for family in (beta, rectangular_beta, kumaraswamy, johnson_t)}
+
+
+def name_if_built_in(family: Any) -> Any:
+    """The user's own family stays an object, since a subclass inherits the name of ours."""
+    family = family() if isinstance(family, type) else FAMILIES.get(family, family)
+    return family.name if type(family).__module__ == __name__ else family

@@ -1,0 +1,234 @@
+"""The figures of river fits."""
+
+import textwrap
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from matplotlib import dates, ticker
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from tailwright.data.lab.dates import as_stamps
+from tailwright.fitting import text
+from tailwright.fitting.forest import draw_intervals, forest_width
+from tailwright.models.river.answers import SIDES, named
+from tailwright.models.river.view import change, concentration, numbers_of
+from tailwright.reports.style import BLUE, GREY, INK, ORANGE, new_figure, styled
+
+if TYPE_CHECKING:
+    from tailwright.fitting.batch import Batch
+
+COLOURS, MARKERS, LINES = (ORANGE, BLUE), ("o", "s"), ("--", "-")
+TRIANGLE_SIZES = (2.5, 1.25)  # the sides often share a limit, and then one triangle sits inside the other
+CENSORED = {-1: ("v", "below the limit"), 1: ("^", "above the range")}
+BAND_POINTS, BAND_DRAWS, MOST_FOREST_ROWS = 400, 200, 200
+# Per cent reductions that make round ticks on a scale of ratios, the most wanted first.
+TICKS = (
+    0,
+    90,
+    -900,
+    99,
+    50,
+    -100,
+    99.9,
+    -9900,
+    99.99,
+    99.999,
+    99.9999,
+    -99900,
+    75,
+    -300,
+    95,
+    98,
+    25,
+    -50,
+    80,
+    60,
+    70,
+    85,
+    10,
+    -10,
+    40,
+    -25,
+)
+
+
+@styled
+def series_figure(fit: Any, k: int) -> Figure:
+    label = fit.case.facts["series"][k]
+    figure = new_figure(10, 4.2, layout="constrained")
+    series, posterior = figure.subplots(1, 2, width_ratios=(2.6, 1))
+    if fit.reliable and fit.model.time:
+        _draw_bands(series, fit, k)
+    _draw_results(series, fit, k)
+    series.set_title(textwrap.shorten(text.heading(fit) + f": {label}" * bool(label), 80, placeholder="…"))
+    _draw_reduction(posterior, fit, label)
+    figure.legend(
+        *series.get_legend_handles_labels(),
+        loc="outside lower left",
+        ncols=4,
+        fontsize=9,
+        columnspacing=1.2,
+    )
+    return figure
+
+
+def _clock(fit: Any, time: np.ndarray, side: int) -> np.ndarray:
+    time = time + side * fit.case.facts["travel"]
+    return as_stamps(time) if fit.case.facts["dated"] else time
+
+
+def _draw_bands(axes: Axes, fit: Any, k: int) -> None:
+    from tailwright.models.river.prediction import concentrations, nearest_design
+
+    sampled = np.unique(fit.case.observed["time"])
+    grid = np.linspace(sampled[0], sampled[-1], BAND_POINTS)
+    grid = np.union1d(grid, sampled) if len(sampled) < 2 * BAND_POINTS else grid
+    time, channel = np.tile(grid, 2), np.repeat(np.array([2 * k, 2 * k + 1], np.int32), len(grid))
+    draws = {
+        name: values[:: max(len(values) // BAND_DRAWS, 1)] for name, values in fit.complete_draws.items()
+    }
+    values = concentrations(
+        fit.model, fit.case, draws, time, channel, nearest_design(fit.case, time, channel)
+    )
+    for side, own in enumerate(np.split(values, 2)):
+        lower, middle, upper = np.quantile(own, [0.025, 0.5, 0.975], axis=1)
+        axes.fill_between(_clock(fit, grid, side), lower, upper, color=COLOURS[side], alpha=0.2, linewidth=0)
+        axes.plot(
+            _clock(fit, grid, side),
+            middle,
+            LINES[side],
+            color=COLOURS[side],
+            linewidth=1.2,
+            label=f"{SIDES[side]} level",
+        )
+
+
+def _draw_results(axes: Axes, fit: Any, k: int) -> None:
+    observed, model = fit.case.observed, fit.model
+    size = 4 if len(observed["time"]) < 400 else 2.2
+    for side, name in enumerate(SIDES):
+        for way in (0, -1, 1):
+            if (own := (observed["channel"] == 2 * k + side) & (observed["censor"] == way)).any():
+                axes.plot(
+                    _clock(fit, observed["time"][own], side),
+                    observed["result"][own],
+                    CENSORED[way][0] if way else MARKERS[side],
+                    color=COLOURS[side],
+                    markerfacecolor="none" if way else COLOURS[side],
+                    markersize=size * (TRIANGLE_SIZES[side] if way else 1),
+                    label=f"{name} {CENSORED[way][1]}" if way else name,
+                )
+    if model.discharge_limit:
+        axes.axhline(model.discharge_limit, color=INK, linestyle=":", linewidth=1, label="discharge limit")
+    axes.set_ylabel(concentration(fit, k))
+    if fit.case.facts["dated"]:
+        axes.xaxis.set_major_formatter(dates.ConciseDateFormatter(axes.xaxis.get_major_locator()))
+    else:
+        axes.set_xlabel(fit.units["level_tau"] if model.time else "pairs, in no particular order")
+    if model.log:
+        axes.set_yscale("log")
+        decades = np.ptp(np.log10(axes.get_ylim()))
+        axes.yaxis.set_major_locator(
+            ticker.LogLocator(subs=(1,) if decades > 3 else (1, 2, 5) if decades > 0.8 else "all")
+        )
+        axes.yaxis.set_major_formatter("{x:,.10g}")
+        axes.yaxis.set_minor_formatter(ticker.NullFormatter())
+
+
+def _draw_reduction(axes: Axes, fit: Any, label: str) -> None:
+    name = named("reduction", label)
+    if not fit.reliable or name in fit.undetermined:
+        words = (
+            f"The concentration {change(fit, label)}, as {fit.undetermined[name]}."
+            if fit.reliable
+            else text.answer(fit)
+        )
+        axes.text(0.5, 0.5, textwrap.fill(words, 26), ha="center", va="center", transform=axes.transAxes)
+        axes.set_axis_off()
+        return
+    estimate, lower, upper = numbers_of(fit, "reduction", label)
+    sign = -1 if upper < 0 else 1
+    draws, estimate, (lower, upper) = (
+        sign * fit.reductions[label],
+        sign * estimate,
+        sorted((sign * lower, sign * upper)),
+    )
+    grid = np.linspace(np.quantile(draws, 0.004), np.quantile(draws, 0.996), 200)
+    width = 0.8 * np.subtract(*np.quantile(draws, [0.75, 0.25])) * len(draws) ** -0.2
+    density = np.exp(-0.5 * ((grid[:, None] - draws[:4000]) / width) ** 2).mean(axis=1)
+    axes.plot(grid, density, color=BLUE)
+    axes.fill_between(
+        grid, density, where=(grid >= lower) & (grid <= upper), color=BLUE, alpha=0.25, linewidth=0
+    )
+    axes.vlines(estimate, 0, np.interp(estimate, grid, density), color=BLUE)
+    for mark, words in ((0, "no change"), (fit.model.target, "target")):
+        if mark is not None and grid[0] - np.ptp(grid) / 2 < sign * mark < grid[-1] + np.ptp(grid) / 2:
+            axes.axvline(sign * mark, color=GREY, linestyle=":")
+            axes.text(
+                sign * mark,
+                1,
+                f"{words} ",
+                color=GREY,
+                rotation=90,
+                ha="right",
+                va="top",
+                transform=axes.get_xaxis_transform(),
+            )
+    axes.set(
+        xlabel=f"{'increase' if sign < 0 else 'reduction'}, %", yticks=[], ylim=(0, 1.35 * density.max())
+    )
+    axes.spines["left"].set_visible(False)
+
+
+def joint_forest(fit: Any) -> Figure:
+    return _forest([(label, fit, label) for label in fit.case.facts["series"]], text.heading(fit))
+
+
+def batch_forest(batch: Batch) -> Figure:
+    rows = [
+        (", ".join([*map(str, key), *filter(None, [label])]), fit, label)
+        for key, fit in batch.fits.items()
+        for label in fit.case.facts["series"]
+    ]
+    return _forest(rows, f"{batch.model.title}s")
+
+
+@styled
+def _forest(rows: Sequence[tuple[str, Any, str]], title: str) -> Figure:
+    def ratios(level: float) -> np.ndarray:
+        numbers = [
+            fit.estimates(level)[fit.posterior.quantities.index(named("reduction", k))] for _, fit, k in rows
+        ]
+        return -np.log(np.maximum(1 - np.reshape(numbers, (-1, 3)) / 100, 1e-9))
+
+    wide, narrow = ratios(0.95), ratios(0.5)
+    known = np.flatnonzero(~np.isnan(wide).all(axis=1))
+    place = np.where(np.isnan(wide[:, 0]), np.fmax(wide[:, 1], wide[:, 2]), wide[:, 0])
+    order = known[np.argsort(-place[known], kind="stable")][:MOST_FOREST_ROWS]
+    names = [textwrap.shorten(rows[i][0], 45, placeholder="…") for i in order]
+    title += f": {len(order):,} of {len(rows):,} fitted" * (len(order) < len(rows))
+    height = 1.4 + (0.3 if len(order) < 30 else 0.17) * max(len(order), 1)
+    figure = new_figure(forest_width(names, title), height, layout="constrained")
+    axes = figure.add_subplot()
+    axes.set_title(title)
+    if not len(order):
+        axes.set_axis_off()
+        return figure
+    draw_intervals(axes, names, wide[order], narrow[order])
+    axes.tick_params(axis="y", labelsize=10 if len(order) < 30 else 8)
+    for end, marker in ((1, ">"), (2, "<")):
+        bounded = np.flatnonzero(np.isnan(wide[order, 0]) & ~np.isnan(wide[order, end]))
+        axes.plot(wide[order[bounded], end], bounded, marker, color=ORANGE)
+    axes.axvline(0, color=GREY, linewidth=1)
+    low, high = axes.get_xlim()
+    ticks: dict[float, str] = {}
+    for reduction in TICKS:
+        position = -np.log(1 - reduction / 100)
+        if low <= position <= high and all(abs(position - other) > (high - low) / 7 for other in ticks):
+            ticks[position] = f"{reduction:g}%" if reduction >= 0 else f"×{1 - reduction / 100:g}"
+    axes.set_xticks(list(ticks), list(ticks.values()))
+    axes.tick_params(axis="x", labeltop=len(order) > 30)
+    axes.set_xlabel("← increase, as a multiple      reduction →" if np.nanmin(wide) < 0 else "reduction")
+    return figure

@@ -1,0 +1,143 @@
+"""What fits of the river model add to `Fit` and `Batch`."""
+
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+
+from tailwright.errors import DataError
+from tailwright.fitting.batch import Batch
+from tailwright.fitting.posterior import evenly
+from tailwright.fitting.result import Fit
+from tailwright.models.river.answers import exceedance, named
+from tailwright.models.river.model import River
+from tailwright.models.river.sanity_checks import disagreements, ratio_doubts, simple_tests
+from tailwright.progress import task
+from tailwright.seeds import generator_for
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+
+class RiverFit(Fit):
+    """In a joint fit, the methods that give a number give one for each series."""
+
+    model: River
+
+    def _by_series(self, values: list[float]) -> Any:
+        return pd.Series(values, index=self.case.facts["series"]) if self.model.series else values[0]
+
+    @cached_property
+    def reductions(self) -> dict[str, np.ndarray]:
+        """Each series' draws of the reduction or, if a side is wholly censored, of its bound."""
+        quantities = self.model.quantities(self.case, self.variables)
+        return {label: quantities[named("reduction", label)] for label in self.case.facts["series"]}
+
+    def probability(self, reduction: float = 0.0) -> Any:
+        """The probability that the reduction is above this many per cent.
+
+        Where the reduction has only a lower bound this is the least that it can be, and likewise for an upper one.
+        """
+        self.require_reliable()
+        unknown = self.undetermined.keys() - self.bounds.keys()
+        return self._by_series(
+            [
+                np.nan if named("reduction", k) in unknown else float(np.mean(v > reduction))
+                for k, v in self.reductions.items()
+            ]
+        )
+
+    def chance_of_exceeding(self, limit: float | None = None) -> Any:
+        """The chance that the next outflow sample, one typical gap after the last, is above a concentration."""
+        from tailwright.models.river.prediction import nearest_design
+        from tailwright.models.river.signal import signal_at
+
+        self.require_reliable()
+        limit = self.model.discharge_limit if limit is None else limit
+        if limit is None or not limit > 0:
+            raise ValueError("Give a positive concentration as the limit.")
+        draws, case = self.complete_draws, self.case
+        channel = np.arange(1, 2 * len(case.facts["series"]), 2, dtype=np.int32)
+        time = np.full(len(channel), case.observed["time"][-1] + case.facts["gap"])
+        mean, variance = signal_at(
+            self.model, case, draws, time, channel, nearest_design(case, time, channel)
+        )
+        distance = self.model.to_scale(limit) - mean
+        return self._by_series(
+            [
+                np.nan
+                if case.facts["beyond"][c]
+                else float(exceedance(draws, k, distance[k], variance[k]).mean())
+                for k, c in enumerate(channel)
+            ]
+        )
+
+    def probabilities(self) -> pd.DataFrame:
+        """Of any reduction and, if the model was given them, of meeting the target and of exceeding the limit."""
+        return self._probabilities.copy()
+
+    @cached_property
+    def _probabilities(self) -> pd.DataFrame:
+        columns = {"p_reduction": self.probability()}
+        if self.model.target is not None:
+            columns["p_target"] = self.probability(self.model.target)
+        if self.model.discharge_limit:
+            columns["p_next_exceeds"] = self.chance_of_exceeding()
+        if self.model.series:
+            return pd.DataFrame(columns).rename_axis(self.model.series).reset_index()
+        return pd.DataFrame([columns])
+
+    @cached_property
+    def _simple_tests(self) -> pd.DataFrame:
+        return simple_tests(self.model, self.case)
+
+    def sanity_checks(self) -> pd.DataFrame:
+        """The paired t, Wilcoxon and censored signed-rank tests on the complete pairs."""
+        return self._simple_tests.copy()
+
+    @cached_property
+    @task("Checking the fit")
+    def doubts(self) -> list[str]:
+        """Where the simple tests disagree with the model, or the data with a constant ratio."""
+        if not self.reliable:
+            return []
+        rng = generator_for(self.seed, (*map(str, self.key), "ratio"))
+        return [*disagreements(self), *ratio_doubts(self, evenly(self.variables, 200), rng)]
+
+    @property
+    def notes(self) -> list[str]:
+        return [*super().notes, *self.doubts]
+
+    def kind_for(self, criterion: str, kind: str | None) -> str | None:
+        """A series has no independent parts to leave out, except a result given the others."""
+        if criterion != "dic" and kind == "marginal":
+            raise ValueError(
+                "For a river, only DIC is marginal. WAIC and leave-one-out score each result given the rest."
+            )
+        return kind if criterion == "dic" else "conditional"
+
+    @task("Drawing")
+    def plot(self, series: str | None = None) -> Figure:
+        """The samples with the latent bands, and the reduction. A joint fit shows a forest, or the series named."""
+        from tailwright.models.river import figures
+
+        names = self.case.facts["series"]
+        if series is None:
+            return figures.joint_forest(self) if self.model.series else figures.series_figure(self, 0)
+        if str(series) not in names:
+            raise DataError(
+                f"This fit has no series {series!r}." + f" It has {', '.join(names)}." * any(names)
+            )
+        return figures.series_figure(self, names.index(str(series)))
+
+
+class RiverBatch(Batch):
+    most_examined = None
+
+    def probabilities(self) -> pd.DataFrame:
+        """Every reliable fit's `probabilities`, after the key columns."""
+        return self._stack(lambda fit: fit.probabilities() if fit.reliable else None)
+
+    def sanity_checks(self) -> pd.DataFrame:
+        return self._stack(lambda fit: fit.sanity_checks() if fit.reliable else None)

@@ -1,0 +1,128 @@
+"""Name files, columns, rows and cells in messages."""
+
+import difflib
+import re
+import unicodedata
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike, NDArray
+
+from tailwright.errors import DataError
+from tailwright.origin import recall_lines
+
+MOST_LISTED = 6
+LONGEST_QUOTE = 60
+
+
+def find_column(frame: pd.DataFrame, name: str) -> str:
+    """The column called `name`: exactly, or else the only one that differs in case or surrounding space."""
+    columns = list(frame.columns)
+    matches = [column for column in columns if column == name] or [
+        column for column in columns if folded(column) == folded(name)
+    ]
+    if len(matches) == 1:
+        return matches[0]
+    if matches:
+        raise DataError(
+            f"{len(matches)} columns of {name_source(frame)} match {name!r}: "
+            f"{join_words([quote(match) for match in matches])}. Give the exact name, or rename one."
+        )
+    by_folded = {folded(column): column for column in columns}
+    closest = difflib.get_close_matches(folded(name), list(by_folded), n=1) or [
+        column for column in by_folded if folded(name) and folded(name) in column
+    ]
+    hint = f" Did you mean {quote(by_folded[closest[0]])}?" if closest else ""
+    present = join_words([quote(column) for column in columns], most=30) or "none"
+    raise DataError(f"There is no column {name!r} in {name_source(frame)}.{hint} Its columns are {present}.")
+
+
+def name_rows(frame: pd.DataFrame, positions: ArrayLike) -> str:
+    """Rows as the user knows them: lines of the file for a frame from `read_table`, else index labels."""
+    rows = _as_positions(positions)
+    if not len(rows):
+        return "no rows"
+    lines = recall_lines(frame, rows)
+    if lines is not None:
+        word = "row" if "sheet" in frame.attrs else "line"
+        return f"{name_numbered(word, np.unique(lines))} of {name_source(frame)}"
+    labels = ", ".join(str(label) for label in frame.index[rows[:MOST_LISTED]])
+    rest = f" and {len(rows) - MOST_LISTED:,} more" if len(rows) > MOST_LISTED else ""
+    return f"{'row' if len(rows) == 1 else 'rows'} {labels}{rest}"
+
+
+def unreadable_message(frame: pd.DataFrame, column: str, positions: ArrayLike) -> str:
+    """What to tell the user about the cells that a parser marked unreadable."""
+    column = find_column(frame, column)
+    rows = _as_positions(positions)
+    texts = list(dict.fromkeys(str(cell).strip() for cell in frame[column].iloc[rows]))
+    where = name_rows(frame, rows)
+    if "source" in frame.attrs and name_source(frame) not in where:
+        where += f" of the table from {name_source(frame)}"
+    remedy = f"Correct {'the cell' if len(rows) == 1 else 'these cells'}, or leave empty what is missing."
+    if any(re.fullmatch(r"[-+]?[\d.]*,\d+", text) for text in texts):
+        remedy += ' If the comma is a decimal mark, read the file with read_table(..., decimal=",").'
+    return (
+        f"Column {column!r} holds {join_words([quote(text) for text in texts])} at {where}, "
+        f"which cannot be read as {'a number' if len(rows) == 1 else 'numbers'}. {remedy}"
+    )
+
+
+def name_source(frame: pd.DataFrame) -> str:
+    """The file that a frame came from, if that is known."""
+    if "source" not in frame.attrs:
+        return "the table"
+    sheet = f" (sheet {frame.attrs['sheet']!r})" if "sheet" in frame.attrs else ""
+    return f"{frame.attrs['source']}{sheet}"
+
+
+def name_numbered(word: str, numbers: Sequence[int] | NDArray[np.integer]) -> str:
+    """For example "line 4" or "lines 4, 9 and 12"."""
+    listed = join_words([str(number) for number in numbers[:MOST_LISTED]], total=len(numbers))
+    return f"{word if len(numbers) == 1 else word + 's'} {listed}"
+
+
+def join_words(words: Sequence[str], *, most: int = MOST_LISTED, total: int | None = None) -> str:
+    """An English list, cut with a count when it is long. `total` counts words that were not passed."""
+    shown = list(words[:most])
+    left_out = (len(words) if total is None else total) - len(shown)
+    if left_out:
+        shown.append(f"{left_out:,} more")
+    return " and ".join([", ".join(shown[:-1]), shown[-1]]) if len(shown) > 1 else "".join(shown)
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def quote(cell: object) -> str:
+    """A cell in quotation marks, short enough for a message."""
+    text = str(cell)
+    return repr(text if len(text) <= LONGEST_QUOTE else text[: LONGEST_QUOTE - 1] + "…")
+
+
+def folded(name: object) -> str:
+    return unicodedata.normalize("NFC", str(name)).strip().casefold()
+
+
+def natural_order(text: str) -> list[str | int]:
+    """A sort key by which "Plate 2" comes before "plate 10"."""
+    parts = re.split(r"(\d{1,18})", text.casefold())
+    return [int(part) if at % 2 else part for at, part in enumerate(parts)]
+
+
+def _as_positions(positions: ArrayLike) -> NDArray[np.intp]:
+    given = np.atleast_1d(positions)
+    return np.flatnonzero(given) if given.dtype == bool else given.astype(np.intp)
+
+
+def as_frame(new: Any, column: str | None = None) -> pd.DataFrame:
+    """Rows to predict at: a frame, a dict of columns or of single values, or the values of `column`."""
+    if isinstance(new, pd.DataFrame):
+        return new
+    if not isinstance(new, dict) and column is not None:
+        new = {column: new}
+    is_single = isinstance(new, dict) and not any(map(np.ndim, new.values()))
+    return pd.DataFrame([new] if is_single else new)

@@ -1,1 +1,0 @@
-"""Words and figures for models of proportions."""

@@ -1,1 +1,0 @@
-"""Redress and the corrections for dilution, in words and figures."""

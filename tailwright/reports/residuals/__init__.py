@@ -1,1 +1,0 @@
-"""Residuals in words and figures."""

@@ -1,1 +1,0 @@
-"""The river model in words and figures."""

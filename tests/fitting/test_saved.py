@@ -1,0 +1,46 @@
+"""Files in every released format open whole."""
+
+import json
+from pathlib import Path
+from runpy import run_path
+
+import h5netcdf
+import numpy as np
+import pytest
+
+import tailwright as tw
+from tailwright.models.saved import KINDS
+
+FOLDER = Path(__file__).parents[1] / "saved"
+EXPECTED = json.loads((FOLDER / "expected.json").read_text())
+
+
+def test_every_model_has_a_file():
+    assert {tw.load(FOLDER / name).model.kind for name in EXPECTED} == set(KINDS)
+
+
+@pytest.mark.parametrize("name", EXPECTED)
+def test_a_saved_file_opens_whole(name, tmp_path):
+    own, expected = run_path(FOLDER / "models.py"), EXPECTED[name]
+    model = own["plain"]() if "pymc" in name else tw.Custom(own["line"]) if "custom" in name else None
+    result = tw.load(FOLDER / name, model=model)
+    estimates = np.nan_to_num(result.summary()[["estimate", "lower", "upper"]].to_numpy())
+    assert estimates == pytest.approx(np.array(expected["estimates"]), abs=1e-8)
+    fit = next(iter(result.fits.values())) if isinstance(result, tw.Batch) else result
+    assert sum(values.sum() for values in fit.posterior.variables.values()) == pytest.approx(
+        expected["sum_of_draws"]
+    )
+    # A river's DIC comes from a particle filter, whose path turns on rounding.
+    assert fit.dic().value == pytest.approx(expected["dic"], abs=1 if name == "river.nc" else 0.02)
+    assert fit.trace["posterior"].data_vars and np.isfinite(fit.residuals().values).any()
+    assert "pymc" in name or np.isfinite(fit.predict()["estimate"]).all()
+    assert "Reliable" in result.report(tmp_path / "report.html").read_text()
+
+
+def test_a_file_that_claims_more_than_it_holds_is_refused(tmp_path):
+    with h5netcdf.File(tmp_path / "huge.nc", "w") as file:
+        file.attrs["tailwright_format"] = 1
+        file.dimensions["index"] = 10**13
+        file.create_variable("manifest", ("index",), "uint8", chunks=(1000,))
+    with pytest.raises(tw.DataError, match="larger than the file"):
+        tw.load(tmp_path / "huge.nc")
