@@ -20,7 +20,7 @@ from .fitting.api import fit as fit
 from .fitting.api import fit_each as fit_each
 from .fitting.batch import Batch as Batch
 from .fitting.compare import compare as compare
-from .fitting.loading import load as load
+from .fitting.priors import Prior as Prior
 from .fitting.residuals import Residuals as Residuals
 from .fitting.residuals_of_arrays import residuals as residuals
 from .fitting.result import Fit as Fit
@@ -29,8 +29,8 @@ from .models.growth.sigmoids import Gompertz as Gompertz
 from .models.growth.sigmoids import Logistic as Logistic
 from .models.growth.sigmoids import Richards as Richards
 from .models.parts import families as families
-from .models.parts.priors import Prior as Prior
 from .models.regression.model import Proportion as Proportion
 from .models.river.model import River as River
+from .models.saved import load as load
 
 __version__: str

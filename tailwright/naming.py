@@ -3,14 +3,14 @@
 import difflib
 import re
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 
-from tailwright.errors import DataError
+from tailwright.errors import DataError, Place
 from tailwright.origin import recall_lines
 
 MOST_LISTED = 6
@@ -39,18 +39,20 @@ def find_column(frame: pd.DataFrame, name: str) -> str:
     raise DataError(f"There is no column {name!r} in {name_source(frame)}.{hint} Its columns are {present}.")
 
 
-def name_rows(frame: pd.DataFrame, positions: ArrayLike) -> str:
+def name_rows(frame: pd.DataFrame, positions: ArrayLike) -> Place:
     """Rows as the user knows them: lines of the file for a frame from `read_table`, else index labels."""
     rows = _as_positions(positions)
     if not len(rows):
-        return "no rows"
+        return Place("no rows")
     lines = recall_lines(frame, rows)
     if lines is not None:
         word = "row" if "sheet" in frame.attrs else "line"
-        return f"{name_numbered(word, np.unique(lines))} of {name_source(frame)}"
-    labels = ", ".join(str(label) for label in frame.index[rows[:MOST_LISTED]])
+        lines = np.unique(lines)
+        phrase = f"{name_numbered(word, lines)} of {name_source(frame)}"
+        return Place(phrase, frame.attrs.get("source"), lines[:MOST_LISTED].tolist())
+    labels = frame.index[rows[:MOST_LISTED]].tolist()
     rest = f" and {len(rows) - MOST_LISTED:,} more" if len(rows) > MOST_LISTED else ""
-    return f"{'row' if len(rows) == 1 else 'rows'} {labels}{rest}"
+    return Place(f"{'row' if len(rows) == 1 else 'rows'} {', '.join(map(str, labels))}{rest}", None, labels)
 
 
 def unreadable_message(frame: pd.DataFrame, column: str, positions: ArrayLike) -> str:
@@ -58,7 +60,7 @@ def unreadable_message(frame: pd.DataFrame, column: str, positions: ArrayLike) -
     column = find_column(frame, column)
     rows = _as_positions(positions)
     texts = list(dict.fromkeys(str(cell).strip() for cell in frame[column].iloc[rows]))
-    where = name_rows(frame, rows)
+    where: str = name_rows(frame, rows)
     if "source" in frame.attrs and name_source(frame) not in where:
         where += f" of the table from {name_source(frame)}"
     remedy = f"Correct {'the cell' if len(rows) == 1 else 'these cells'}, or leave empty what is missing."
@@ -91,6 +93,11 @@ def join_words(words: Sequence[str], *, most: int = MOST_LISTED, total: int | No
     if left_out:
         shown.append(f"{left_out:,} more")
     return " and ".join([", ".join(shown[:-1]), shown[-1]]) if len(shown) > 1 else "".join(shown)
+
+
+def suggest(name: str, known: Collection[str]) -> str:
+    close = difflib.get_close_matches(name, list(known), n=1)
+    return (f"Did you mean {close[0]!r}? " if close else "") + f"The choices are {', '.join(known)}."
 
 
 def counted(count: int, noun: str) -> str:

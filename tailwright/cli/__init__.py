@@ -9,8 +9,7 @@ from importlib import import_module
 from pathlib import Path
 
 from tailwright import __version__
-from tailwright.cli.wording import in_command_words
-from tailwright.errors import MACHINE_FAULTS, DataError
+from tailwright.errors import COMMAND_OPTIONS, MACHINE_FAULTS, DataError, worded
 
 INTERRUPTED = 130
 
@@ -34,9 +33,8 @@ def report_interruption() -> int:
 def _run(options: argparse.Namespace) -> int:
     from tailwright.checks import SamplingError
     from tailwright.cli.folder import output_folder
-    from tailwright.fitting.verdicts import IN_COMMAND
 
-    IN_COMMAND.set(True)
+    COMMAND_OPTIONS.set(set(vars(options)))
     try:
         command = import_module(options.module)
         with output_folder(options.out, command.OUTPUTS, _inputs(options)) as folder:
@@ -44,8 +42,8 @@ def _run(options: argparse.Namespace) -> int:
     except (DataError, SamplingError, *MACHINE_FAULTS) as error:
         if isinstance(error.__cause__ or error.__context__, KeyboardInterrupt):
             return report_interruption()
-        message = f"Out of memory. {error}".strip() if isinstance(error, MemoryError) else str(error)
-        print(f"tailwright: {in_command_words(message, options)}", file=sys.stderr)
+        message = t"Out of memory. {error}" if isinstance(error, MemoryError) else t"{error}"
+        print(f"tailwright: {worded(message).strip()}", file=sys.stderr)
         return 2
     if not has_answer:
         sys.exit(1)

@@ -5,7 +5,7 @@ from dataclasses import replace
 from functools import partial
 from os import PathLike
 from pathlib import Path
-from typing import Any, cast
+from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
 import pandas as pd
@@ -13,25 +13,27 @@ import pandas as pd
 from tailwright.data.columns import find_column, name_rows
 from tailwright.errors import DataError
 from tailwright.fitting.batch import Batch, Key
-from tailwright.fitting.contract import Case, Model
+from tailwright.fitting.case import Case
+from tailwright.fitting.contract import Model
 from tailwright.fitting.file_format import heading
 from tailwright.fitting.fingerprints import with_fingerprints
-from tailwright.fitting.kinds import make_batch
+from tailwright.fitting.plain_graph import PyMCModel, is_pymc
 from tailwright.fitting.result import Fit
 from tailwright.fitting.running import Run, fit_item, try_item
 from tailwright.fitting.store import Store
 from tailwright.fitting.workers import one_blas_thread, run_jobs
 from tailwright.inference.options import Options
-from tailwright.models.custom.pymc_model import PyMCModel, is_pymc
-from tailwright.models.saved import KINDS
 from tailwright.progress import progress_bar, shows_progress, task
 from tailwright.seeds import settle_seed
+
+if TYPE_CHECKING:
+    import pymc as pm
 
 MAX_ITEMS, MAX_ROWS = 200_000, 50_000_000
 
 
-def fit(
-    model: Any,
+def fit[F: Fit = Fit](
+    model: Model[Any, F, Any] | pm.Model,
     data: pd.DataFrame | None = None,
     *,
     method: str = "auto",
@@ -42,7 +44,7 @@ def fit(
     advi_starts: int = 6,
     store: str | PathLike[str] | None = None,
     progress: bool | None = None,
-) -> Fit:
+) -> F:
     """Fit one model to one data set.
 
     Args:
@@ -63,7 +65,7 @@ def fit(
     run = Run(model, {(): case}, options, heading(model, seed, None, notes, {}), kept)
     with one_blas_thread(), task("Fitting", shown=options.progress):
         run.finish((index, fit_item(model, options, seed, job)) for index, job in enumerate(run.jobs))
-    return replace(cast(Fit, run.results[()]), data_notes=notes)
+    return replace(cast(F, run.results[()]), data_notes=notes)
 
 
 def prepare_one(model: Any, data: pd.DataFrame | None) -> tuple[Model, Case, tuple[str, ...]]:
@@ -80,8 +82,8 @@ def prepare_one(model: Any, data: pd.DataFrame | None) -> tuple[Model, Case, tup
     return model, case, _notes(data)
 
 
-def fit_each(
-    model: Model,
+def fit_each[B: Batch](
+    model: Model[Any, Any, B],
     data: pd.DataFrame,
     by: str | Sequence[str],
     *,
@@ -95,7 +97,7 @@ def fit_each(
     client: Any = None,
     store: str | PathLike[str] | None = None,
     progress: bool | None = None,
-) -> Batch:
+) -> B:
     """Fit one model to each group of rows. A group that fails gets a status row, and the rest go on.
 
     A fault of the machine, such as a `MemoryError` or an `OSError`, stops the batch instead.
@@ -121,14 +123,14 @@ def fit_each(
     if not any(isinstance(case, Case) for case in cases.values()):
         key, reason = next(iter(cases.items()))
         raise DataError(
-            f"None of the {len(cases):,} groups can be fitted. {', '.join(map(str, key))}: {reason}"
+            t"None of the {len(cases):,} groups can be fitted. {', '.join(map(str, key))}: {reason}"
         )
     dated = {column: str(data[column].dtype) for column in columns if data[column].dtype.kind in "mM"}
     run = Run(model, cases, options, heading(model, seed, columns, _notes(data), dated), kept)
     if run.jobs:
         with progress_bar("Fitting", len(run.jobs), "fits", shows_progress(progress)) as report:
             run.finish(run_jobs(partial(try_item, model, options, seed), run.jobs, workers, client), report)
-    return make_batch(model, columns, run.results, seed, _notes(data), dated)
+    return model.classes().batch(model, columns, run.results, seed, _notes(data), dated)
 
 
 def _open(folder: str | PathLike[str] | None, seed: int | None) -> tuple[Store | None, int]:
@@ -174,7 +176,7 @@ def _plain(label: Any) -> Any:
 
 
 def _table(model: Any, data: Any) -> pd.DataFrame:
-    if not isinstance(model, tuple(KINDS.values())):
+    if not isinstance(model, Model):
         raise TypeError(
             f"The first argument must be a model, such as tw.Gompertz(...), not {type(model).__name__}."
         )

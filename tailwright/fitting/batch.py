@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, ClassVar
 import numpy as np
 import pandas as pd
 
-from tailwright.errors import DataError
+from tailwright.errors import DataError, worded
 from tailwright.fitting import text
 from tailwright.fitting.contract import Model
 from tailwright.fitting.posterior import DEFAULT_LEVEL
@@ -76,7 +76,7 @@ class Batch:
             raise KeyError(f"No item {key!r}. Give its {' and '.join(self.by)}, as in batch[{example}].")
         result = self._by_text[_as_text(key)]
         if isinstance(result, str):
-            raise DataError(f"{', '.join(_as_text(key))} was not fitted. {result}")
+            raise DataError(t"{', '.join(_as_text(key))} was not fitted. {result}")
         return result
 
     def _keys(self) -> pd.DataFrame:
@@ -114,7 +114,7 @@ class Batch:
                 "note": text.status_note(result),
             }
             if isinstance(result, Fit)
-            else {"method": "none", "reliable": False, "note": result}
+            else {"method": "none", "reliable": False, "note": worded(result)}
             for result in self.results.values()
         ]
         columns = ["method", "reliable", *self.model.labels, "note"]
@@ -163,9 +163,8 @@ class Batch:
     @task("Drawing")
     def plot(self, sheet: Any = None) -> Figure:
         """The estimates or, for growth curves, all sheets (plates) or the one named."""
-        from tailwright.fitting.view import view_of
 
-        view = view_of(self.model)
+        view = self.model.classes().view()
         return view.batch_figure(self) if sheet is None else view.sheet_figure(self, sheet)
 
     @task("Writing the report")

@@ -61,7 +61,7 @@ def refuse_if_none_fitted(batch: Batch) -> None:
     if not batch.fits:
         key, reason = next(iter(batch.results.items()))
         raise DataError(
-            f"None of the {len(batch):,} groups could be fitted. {', '.join(map(str, key))}: {reason}"
+            t"None of the {len(batch):,} groups could be fitted. {', '.join(map(str, key))}: {reason}"
         )
 
 

@@ -1,6 +1,5 @@
 """Fits as a command shows them: with the file's lines for rows, and flags for options."""
 
-from argparse import Namespace
 from collections.abc import Hashable, Mapping
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any
@@ -8,13 +7,11 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from tailwright.cli.wording import in_command_words
 from tailwright.data.columns import name_rows
 from tailwright.fitting.residual_rows import Rows
 from tailwright.fitting.residual_words import examine
 
 if TYPE_CHECKING:
-    from tailwright.fitting.batch import Batch
     from tailwright.fitting.residuals import Residuals
     from tailwright.fitting.result import Fit
 
@@ -35,11 +32,3 @@ def examine_in_file(fit: Fit, table: pd.DataFrame) -> Residuals | str:
     if isinstance(residuals, str) or "lines" not in table.attrs:
         return residuals
     return replace(residuals, rows=FileRows(**vars(residuals.rows), origin=table.attrs))
-
-
-def reword_refusals(batch: Batch, options: Namespace) -> None:
-    batch.results |= {
-        key: in_command_words(reason, options)
-        for key, reason in batch.results.items()
-        if isinstance(reason, str)
-    }

@@ -1,88 +1,114 @@
-"""What the fitting layer needs from a model."""
+"""What every model provides. The rest of this package knows a model by this alone."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Hashable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, ClassVar, Protocol
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
 import pandas as pd
 
 from tailwright.errors import DataError
-from tailwright.models.parts.priors import NamedPrior
+from tailwright.fitting.case import Case, Draws, Findings
+from tailwright.fitting.priors import NamedPrior
 
 if TYPE_CHECKING:
     import pymc as pm
 
-# Arrays of (draw, *shape), with the chains run together.
-Draws = Mapping[str, np.ndarray]
+    from tailwright.fitting.batch import Batch
+    from tailwright.fitting.likelihood import Likelihood
+    from tailwright.fitting.residual_source import ResidualSource
+    from tailwright.fitting.result import Fit
+    from tailwright.fitting.view import View
 
 
-@dataclass(frozen=True)
-class Case:
-    """One checked data set, ready to fit."""
+@dataclass(frozen=True, kw_only=True)
+class Classes[C: Case, F: Fit, B: Batch]:
+    """The classes that go with a model. `Fit`, `Batch`, `View`, `Likelihood` and `GraphResiduals` suit any graph."""
 
-    inputs: dict[str, np.ndarray]  # the values of the PyMC model's pm.Data
-    observed: dict[str, np.ndarray]  # the data in the user's units, for figures and prediction
-    facts: dict[str, Any]  # whatever else the model wants to remember, as JSON values
-
-    @property
-    def row_labels(self) -> np.ndarray:
-        """The user's index at each observed row: numbers are kept as an array, and other labels as text."""
-        return np.array(self.facts["row_labels"]) if self.facts["row_labels"] else self.observed["row_label"]
-
-    @property
-    def latent(self) -> list[str]:
-        """The variables with an entry for each reading. They answer no question, so few of their draws are kept."""
-        return self.facts.get("latent", [])
+    case: type[C]
+    fit: type[F]
+    batch: type[B]
+    view: type[View]
+    likelihood: type[Likelihood]
+    residuals: type[ResidualSource]
 
 
-@dataclass(frozen=True)
-class Findings:
-    """What a posterior says beyond its numbers."""
-
-    labels: dict[str, str] = field(default_factory=dict)  # columns of a batch's status table
-    undetermined: dict[str, str] = field(default_factory=dict)  # quantity: why it gets no number
-    notes: list[str] = field(default_factory=list)
-    bounds: dict[str, str] = field(
-        default_factory=dict
-    )  # quantity: the one end, "lower" or "upper", that is known
-
-
-class Model(Protocol):
-    """A frozen description that holds no data."""
+class Model[C: Case, F: Fit, B: Batch](ABC):
+    """A frozen description that holds no data. `C` is its record of a data set, and `F` and `B` are its results."""
 
     kind: ClassVar[str]  # names the model in saved files
     headline: ClassVar[tuple[str, ...]]  # the quantities that answer the question
     labels: ClassVar[tuple[str, ...]]  # the keys of Findings.labels
     standardised: ClassVar[bool]  # whether the posterior is near zero on the unconstrained scale
+    wraps_user_code: ClassVar[bool]  # whether the user gives it code, which a saved file cannot hold
+
+    def __new__(cls, *arguments: Any, **options: Any) -> Self:
+        # Python checks the abstract methods, but not these.
+        if missing := [name for name in Model.__annotations__ if not hasattr(cls, name)]:
+            raise TypeError(f"{cls.__name__} must define {', '.join(missing)}.")
+        return super().__new__(cls)
 
     @property
+    @abstractmethod
     def title(self) -> str: ...
 
-    def prepare(self, frame: pd.DataFrame, groups: Sequence[np.ndarray]) -> Sequence[Case | DataError]:
+    @abstractmethod
+    def classes(self) -> Classes[C, F, B]: ...
+
+    @abstractmethod
+    def prepare(self, frame: pd.DataFrame, groups: Sequence[np.ndarray]) -> Sequence[C | DataError]:
         """Check each group of row positions. A fault of the whole table is raised instead."""
 
-    def structure(self, case: Case) -> Hashable:
+    @abstractmethod
+    def structure(self, case: C) -> Hashable:
         """Equal for cases that can share one compiled model; None if nothing can be shared."""
 
-    def build(self, case: Case) -> pm.Model: ...
+    @abstractmethod
+    def build(self, case: C) -> pm.Model:
+        """The graph, with each of the case's inputs as `pm.Data`."""
 
-    def quantities(self, case: Case, draws: Draws) -> dict[str, np.ndarray]:
+    @abstractmethod
+    def quantities(self, case: C, draws: Draws) -> dict[str, np.ndarray]:
         """Draws of each reported quantity, in the user's units."""
 
-    def interpret(self, case: Case, quantities: Draws) -> Findings: ...
+    @abstractmethod
+    def interpret(self, case: C, quantities: Draws) -> Findings: ...
 
-    def units(self, case: Case) -> dict[str, str]: ...
+    @abstractmethod
+    def units(self, case: C) -> dict[str, str]: ...
 
+    @abstractmethod
     def predict(
-        self, case: Case, draws: Draws, new: Any, rng: np.random.Generator | None
+        self, case: C, draws: Draws, new: Any, rng: np.random.Generator | None
     ) -> tuple[pd.DataFrame, Iterator[np.ndarray]]:
         """The rows, and blocks of (row, draw) expected values, or new observations if given a generator."""
 
-    def describe(self, case: Case | None = None) -> list[str]:
+    @abstractmethod
+    def describe(self, case: C | None = None) -> list[str]:
         """The equations and priors, a line each; with a case, the priors' actual numbers."""
 
-    def named_priors(self, case: Case) -> list[NamedPrior]:
+    @abstractmethod
+    def named_priors(self, case: C) -> list[NamedPrior]:
         """The priors of `describe`, unless it prints the graph's own variables."""
 
-    def to_json(self) -> dict[str, Any]: ...
+    @abstractmethod
+    def to_json(self) -> dict[str, Any]:
+        """The options. A built-in model is made from them again when a file is loaded."""
+
+    @classmethod
+    def from_json(cls, options: Mapping[str, Any]) -> Self:
+        return cls(**options)
+
+    def __repr__(self) -> str:
+        return "\n  ".join([self.title, *self.describe()])
+
+
+def own_subclasses(model: Model) -> list[str]:
+    """The names of the user's classes that extend ours, among the model and its options, such as its family."""
+    kinds = [type(part) for part in (model, *vars(model).values())]
+    return [kind.__name__ for kind in kinds if not _is_ours(kind) and any(map(_is_ours, kind.__mro__))]
+
+
+def _is_ours(kind: type) -> bool:
+    return kind.__module__.startswith("tailwright.")

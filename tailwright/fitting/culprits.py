@@ -8,7 +8,8 @@ import numpy as np
 from tailwright.checks import MAX_SHARE_AT_MAX_DEPTH, Attempt, Sample
 from tailwright.diagnostics import convergence
 from tailwright.diagnostics.rhat_ess import mixing, mixing_of_counts
-from tailwright.fitting.contract import Case, Draws, Model
+from tailwright.fitting.case import Case, Draws
+from tailwright.fitting.contract import Model
 from tailwright.inference.density import Density
 
 MOST_NAMED = 3

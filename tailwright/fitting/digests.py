@@ -11,11 +11,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from tailwright.fitting.contract import Case, Model
-from tailwright.fitting.file_format import to_bytes
+from tailwright.fitting.case import Case
+from tailwright.fitting.contract import Model, own_subclasses
+from tailwright.fitting.file_format import to_bytes, to_plain
 from tailwright.fitting.fingerprints import built_fingerprint
 from tailwright.inference.options import Options
-from tailwright.models.saved import own_subclasses
 
 PACKAGE = Path(__file__).parents[1]
 SOURCES = (
@@ -55,14 +55,18 @@ class Digester:
         own = repr((list(map(str, key)), self.model.structure(case), self._graph(case))).encode()
         digest = hashlib.sha256(self.shared + own + _contents(case.inputs))
         draws = digest.hexdigest()[:32]
-        digest.update(_contents(case.observed) + to_bytes(case.facts) + self.salt)
+        digest.update(to_bytes(to_plain(replace(case, inputs={}), _checksum)) + self.salt)
         return Digests(draws, digest.hexdigest()[:32])
 
     def _graph(self, case: Case) -> str | None:
         if self.model.structure(case) is not None or not case.inputs:
-            return case.facts.get("graph")
+            return case.graph_digest
         # The model looks at its data, so the graph that was noted for the batch may not be this case's.
         return built_fingerprint(self.model, case)
+
+
+def _checksum(values: np.ndarray) -> str:
+    return hashlib.sha256(_contents({"": values})).hexdigest()
 
 
 def _contents(arrays: Mapping[str, np.ndarray]) -> bytes:

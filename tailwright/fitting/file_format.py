@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import IO, Any
 
 import h5netcdf
+import msgspec
 import numpy as np
 
 from tailwright import __version__
@@ -17,14 +18,14 @@ from tailwright.checks import Attempt, Check
 from tailwright.errors import DataError
 from tailwright.files import replacing
 from tailwright.fitting.batch import Batch
-from tailwright.fitting.contract import Case, Findings, Model
-from tailwright.fitting.kinds import make_batch, make_fit
+from tailwright.fitting.case import Case, Findings
+from tailwright.fitting.contract import Model, own_subclasses
+from tailwright.fitting.format_1 import UPGRADES, Format1Case
 from tailwright.fitting.posterior import Posterior
 from tailwright.fitting.result import Fit
-from tailwright.models.saved import own_subclasses
 from tailwright.progress import task
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 VERSION_ATTRIBUTE = "tailwright_format"
 # netCDF has no booleans, so arrays are pooled by the type they are stored as.
 POOLS = {"f": "float64", "i": "int64", "u": "int64", "b": "int8"}
@@ -45,12 +46,13 @@ class _Packer:
         self.written: dict[str, int] = defaultdict(int)
 
     def add(self, arrays: Mapping[str, np.ndarray]) -> dict[str, list[Any]]:
-        places = {}
-        for name, values in arrays.items():
-            pool = POOLS[values.dtype.kind]
-            places[name] = [values.dtype.name, self.sizes[pool], list(values.shape)]
-            self.append(pool, values)
-        return places
+        return {name: self.place(values) for name, values in arrays.items()}
+
+    def place(self, values: np.ndarray) -> list[Any]:
+        pool = POOLS[values.dtype.kind]
+        start = self.sizes[pool]
+        self.append(pool, values)
+        return [values.dtype.name, start, list(values.shape)]
 
     def append(self, pool: str, values: np.ndarray) -> None:
         self.waiting[pool].append(values.ravel())
@@ -139,16 +141,26 @@ def write(target: Path | IO[bytes], top: Json, items: Sequence[tuple[Json, Fit |
     return entries
 
 
+def to_plain(case: Case, place: Callable[[np.ndarray], Any]) -> Json:
+    """A record as JSON values, with whatever `place` gives for each array of numbers."""
+
+    def plain(value: Any) -> Any:
+        if isinstance(value, np.ndarray):
+            return {"place": place(value)} if value.dtype.kind in POOLS else {"text": value.tolist()}
+        return str(value) if isinstance(value, str) else value.item()
+
+    return msgspec.to_builtins(case, enc_hook=plain, str_keys=True)
+
+
 def _pack(fit: Fit, packer: _Packer) -> Json:
-    case, posterior = fit.case, fit.posterior
-    arrays = {"inputs": case.inputs, "observed": case.observed, "summary": {"estimates": posterior.estimates}}
+    posterior = fit.posterior
     return {
-        "facts": case.facts,
+        "case": to_plain(fit.case, packer.place),
         "attempts": [asdict(attempt) for attempt in posterior.attempts],
         "findings": vars(posterior.findings),
         "quantities": posterior.quantities,
-        "witness": posterior.witness,
-        "arrays": {group: packer.add(members) for group, members in arrays.items()},
+        "reference_logp": posterior.reference_logp,
+        "arrays": {"summary": packer.add({"estimates": posterior.estimates})},
     }
 
 
@@ -220,16 +232,20 @@ def unpack_posterior(entry: Json, head: Pools, draws: Callable[[], Pools]) -> Po
         findings=Findings(**entry["findings"]),
         quantities=entry["quantities"],
         estimates=Arrays(places["summary"], lambda: head)["estimates"],
-        witness=entry.get("witness"),
+        reference_logp=entry.get("reference_logp", entry.get("witness")),
         **{group: Arrays(places.get(group, {}), draws) for group in DRAW_GROUPS},
     )
 
 
-def unpack_case(entry: Json, head: Pools) -> Case:
-    inputs, observed = (
-        dict(Arrays(entry["arrays"][group], lambda: head)) for group in ("inputs", "observed")
-    )
-    return Case(inputs, observed, entry["facts"])
+def unpack_case(entry: Json, head: Pools, record: type[Case]) -> Case:
+    if "facts" in entry:
+        groups = (dict(Arrays(entry["arrays"][group], lambda: head)) for group in ("inputs", "observed"))
+        return UPGRADES[record](Format1Case(*groups, entry["facts"]))  # type: ignore[call-arg]
+
+    def array(kind: type, saved: Json) -> np.ndarray:
+        return np.array(saved["text"], str) if "text" in saved else Arrays(saved, lambda: head)["place"]
+
+    return msgspec.convert(entry["case"], record, dec_hook=array, str_keys=True)
 
 
 def assemble(
@@ -240,9 +256,9 @@ def assemble(
         [(key, item)] = items.items()
         if isinstance(item, str):
             raise DataError(item)
-        return make_fit(model, *item, seed, key, notes)
+        return model.classes().fit(model, *item, seed, key, notes)
     fits = {
-        key: item if isinstance(item, str) else make_fit(model, *item, seed, key)
+        key: item if isinstance(item, str) else model.classes().fit(model, *item, seed, key)
         for key, item in items.items()
     }
-    return make_batch(model, top["by"], fits, seed, notes, top["key_types"])
+    return model.classes().batch(model, top["by"], fits, seed, notes, top["key_types"])

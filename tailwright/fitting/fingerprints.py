@@ -5,9 +5,9 @@ from collections.abc import Hashable, Sequence
 from dataclasses import replace
 
 from tailwright.errors import DataError
-from tailwright.fitting.contract import Case, Model
+from tailwright.fitting.case import Case
+from tailwright.fitting.contract import Model, own_subclasses
 from tailwright.inference.graphs import UNIDENTIFIED, fingerprint
-from tailwright.models.saved import own_subclasses
 
 
 def with_fingerprints(model: Model, cases: Sequence[Case | DataError]) -> list[Case | DataError]:
@@ -24,7 +24,7 @@ def with_fingerprints(model: Model, cases: Sequence[Case | DataError]) -> list[C
             group = model.structure(case) if has_our_build else position
             if group not in digests:
                 digests[group] = built_fingerprint(model, case)
-            case = replace(case, facts=case.facts | {"graph": digests[group]})
+            case = replace(case, graph_digest=digests[group])
         noted.append(case)
     return noted
 
@@ -38,4 +38,4 @@ def built_fingerprint(model: Model, case: Case) -> str:
 
 def is_built_in(model: Model, case: Case) -> bool:
     """Whether no code of the user's goes into the graph. A model that runs theirs notes its graph in its cases."""
-    return "graph" not in case.facts and not own_subclasses(model)
+    return case.graph_digest is None and not own_subclasses(model)

@@ -15,7 +15,6 @@ from tailwright.checks import check_value
 from tailwright.files import replacing
 from tailwright.fitting import residual_words, text, verdicts
 from tailwright.fitting.verdicts import METHOD_NAMES, Tone, Verdict
-from tailwright.fitting.view import view_of
 from tailwright.reports.section import Section
 
 if TYPE_CHECKING:
@@ -59,7 +58,7 @@ def _fit_lead(fit: Fit, residuals: Residuals | str | None = None) -> dict[str, A
 def _batch_lead(batch: Batch, with_residuals: bool = False) -> dict[str, Any]:
     return {
         "title": f"{batch.model.title}s",
-        "answer": view_of(batch.model).batch_answer(batch),
+        "answer": batch.model.classes().view().batch_answer(batch),
         "verdict": verdicts.of_batch(batch, with_residuals),
         "notes": batch.notes,
     }
@@ -131,7 +130,7 @@ def write_fit_report(
     fit: Fit, residuals: Residuals | str, path: Path, overview: pd.DataFrame | None = None
 ) -> Path:
     """`residuals` is from `residual_words.examine`."""
-    view = view_of(fit.model)
+    view = fit.model.classes().view()
     return _write(
         path,
         **_fit_lead(fit, residuals),
@@ -162,7 +161,7 @@ def write_batch_report(
         lead["answer"] = f"{first.answer} {lead['answer']}"
         if not first.reliable:
             lead["verdict"] = Verdict(first.verdict, Tone.DOUBTFUL) + lead["verdict"]
-    view, status = view_of(batch.model), batch.status()
+    view, status = batch.model.classes().view(), batch.status()
     fits = list(batch.fits.values())
     units, varying = _batch_units(batch)
     cut = f" The table shows {MAX_TABLE_ROWS:,} of {len(batch):,} rows." * (len(batch) > MAX_TABLE_ROWS)

@@ -8,7 +8,7 @@ import pandas as pd
 from tailwright.checks import SamplingError
 from tailwright.data.columns import name_rows
 from tailwright.errors import DataError
-from tailwright.fitting.contract import Case
+from tailwright.fitting.case import Case
 
 if TYPE_CHECKING:
     from tailwright.inference.density import Density
@@ -34,8 +34,8 @@ def refuse_impossible_values(case: Case, density: Density, rng: np.random.Genera
         never = ~np.isfinite(np.reshape(term, (-1, has_term.sum()))).any(axis=0)
         if never.any():
             rows = np.unique(has_term.nonzero()[0][never])
-            if "row_labels" in case.facts and len(case.row_labels) == len(has_term):
-                rows = np.sort(case.row_labels[rows])
+            if case.rows and len(case.rows.labels) == len(has_term):
+                rows = np.sort(case.rows.labels[rows])
             where = (
                 f" at {name_rows(pd.DataFrame(index=rows), np.arange(len(rows)))}"
                 if has_term.size > 1

@@ -4,31 +4,21 @@ import hashlib
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING, cast
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
 
-from tailwright.diagnostics import quadrature
 from tailwright.diagnostics.criteria import LogLikelihood
 from tailwright.errors import DataError
-from tailwright.fitting.posterior import compile_model, evenly, merge_chains
-from tailwright.models.custom.graph import input_name
-from tailwright.models.custom.model import Custom
-from tailwright.models.growth.model import GrowthCurve
-from tailwright.models.parts.priors import suggest
-from tailwright.models.regression.model import Proportion
-from tailwright.models.regression.prediction import Predictions
-from tailwright.models.river.likelihood import river_likelihood, user_order
-from tailwright.models.river.model import River
+from tailwright.fitting.posterior import compile_model, evenly
+from tailwright.naming import suggest
 from tailwright.progress import task
-from tailwright.seeds import generator_for
 
 if TYPE_CHECKING:
     from tailwright.fitting.result import Fit
     from tailwright.inference.density import Density
     from tailwright.inference.observed import Observed
-    from tailwright.models.regression.marginal import RowLikelihood
 
 MOST_DRAWS, FEWEST_DRAWS, MOST_CELLS = 4000, 500, 30_000_000
 MAX_CELLS = 250_000_000
@@ -36,7 +26,7 @@ ESTIMATORS = ("quadrature", "simulation")
 NO_GROUPS = "This fit names no group effects, so there are none to integrate out."
 
 # Each row's group, in the user's order; the terms of (draw, group); those at the posterior mean; and their error.
-type _ByGroup = tuple[np.ndarray, np.ndarray, np.ndarray, float]
+type ByGroup = tuple[np.ndarray, np.ndarray, np.ndarray, float]
 
 
 def group_factors(fit: Fit) -> dict[str, int]:
@@ -63,7 +53,7 @@ def log_likelihood(
 
 
 @dataclass(frozen=True)
-class _Likelihood:
+class Likelihood:
     """That of any PyMC graph, term by term. A subclass says where its kind of model differs."""
 
     fit: Fit
@@ -114,7 +104,7 @@ class _Likelihood:
         at_mean, points = self.terms_at_mean_and_points()
         return self.density.pointwise(points), at_mean
 
-    def by_group(self, factor: str, new_effects: int | None) -> _ByGroup:
+    def by_group(self, factor: str, new_effects: int | None) -> ByGroup:
         """For a model that has `factors`."""
         raise NotImplementedError
 
@@ -135,7 +125,7 @@ class _Likelihood:
                     "ones alone. So there are no information criteria."
                 )
         at_mean = self.density.pointwise(self.mean[:, None])[0]
-        return at_mean, self.density.unconstrain(_thinned(self.fit.variables, len(at_mean)))
+        return at_mean, self.density.unconstrain(thinned(self.fit.variables, len(at_mean)))
 
     @cached_property
     def density(self) -> Density:
@@ -153,112 +143,11 @@ class _Likelihood:
         return mean
 
 
-class _OfCustom(_Likelihood):
-    @property
-    def factors(self) -> dict[str, int]:
-        facts = self.fit.case.facts
-        return {name: len(facts["coords"][name]) for name, effects in facts["effects"].items() if effects}
-
-    def in_users_order(self, values: np.ndarray) -> np.ndarray:
-        """The rows were sorted."""
-        positions = self.fit.case.observed["position"]
-        return values[np.argsort(positions)] if values.shape[:1] == positions.shape else values
-
-    def order(self, count: int) -> np.ndarray:
-        return self._terms(count)[0]
-
-    def _terms(self, count: int) -> tuple[np.ndarray, np.ndarray]:
-        """The terms in the user's order, less those of gaps that were skipped; and the fitted row of each."""
-        order, rows, total = [], [], 0
-        for own in self.observed:
-            has_term, is_observed = own.terms()
-            numbers = total + has_term.cumsum().reshape(has_term.shape) - 1
-            kept = self.in_users_order(has_term & is_observed)
-            order.append(self.in_users_order(numbers)[kept])
-            rows.append(self.in_users_order(np.indices(has_term.shape)[0])[kept])
-            total += has_term.sum()
-        if total != count:  # a CustomDist may add up its own terms
-            return np.arange(count), np.arange(count) % len(self.fit.case.observed["position"])
-        return np.concatenate(order), np.concatenate(rows)
-
-    def by_group(self, factor: str, new_effects: int | None) -> _ByGroup:
-        from tailwright.fitting.marginal import GroupIntegrals
-
-        if new_effects:
-            raise ValueError("A custom model's effects are integrated out by quadrature alone.")
-        case, (terms, points) = self.fit.case, self.terms_at_mean_and_points()
-        index, names = case.inputs[input_name(factor)], case.facts["effects"][factor]
-        integrals = GroupIntegrals(self.density, names, index, np.column_stack([points, self.mean]))
-        values, error = quadrature.integrate(integrals)
-        return index[self._terms(len(terms))[1]], values[:-1], values[-1], error
+def _likelihood_of(fit: Fit) -> Likelihood:
+    return fit.model.classes().likelihood(fit)
 
 
-class _OfGrowth(_Likelihood):
-    def observations(self) -> list[np.ndarray]:
-        case = self.fit.case
-        return [
-            case.observed[name][: case.facts["fitted_reads"]] for name in ("time", "reading", "saturated")
-        ]
-
-
-class _OfProportion(_Likelihood):
-    @property
-    def factors(self) -> dict[str, int]:
-        parts = self.fit.case.facts["parts"].values()
-        return {grouping["name"]: len(grouping["labels"]) for part in parts for grouping in part["groupings"]}
-
-    def observations(self) -> list[np.ndarray]:
-        y = self.fit.case.observed["y"]
-        return [y[self.order(len(y))].astype(np.float32)]  # per cent and fractions differ by rounding
-
-    def order(self, count: int) -> np.ndarray:
-        return np.argsort(self.fit.case.observed["position"])
-
-    def by_row(self) -> tuple[np.ndarray, np.ndarray]:
-        every, one = self._of_draws_and_mean(len(self.fit.case.observed["y"]))
-        return every.conditional(), one.conditional()[0]
-
-    def by_group(self, factor: str, new_effects: int | None) -> _ByGroup:
-        every, one = self._of_draws_and_mean(self.factors[factor])
-        rng = generator_for(self.fit.seed, ("new effects",))
-        values, error = every.marginal(factor, every, new_effects, rng)
-        at_mean, mean_error = one.marginal(factor, every, new_effects and 100 * new_effects, rng)
-        index = every.groups_of(factor)
-        return index[self.order(len(index))], values, at_mean[0], error + mean_error
-
-    def _of_draws_and_mean(self, units: int) -> list[RowLikelihood]:
-        from tailwright.models.regression.marginal import RowLikelihood
-
-        model, variables = cast(Proportion, self.fit.model), self.fit.variables
-        centre = merge_chains(self.density.constrain(self.mean[None, None]))
-        centre |= {
-            name: v.mean(axis=0, keepdims=True) for name, v in variables.items() if name.endswith("_effects")
-        }
-        return [
-            RowLikelihood(Predictions(model, self.fit.case, draws))
-            for draws in (_thinned(variables, units), centre)
-        ]
-
-
-class _OfRiver(_Likelihood):
-    def observations(self) -> list[np.ndarray]:
-        observed, order = self.fit.case.observed, user_order(self.fit.case)
-        return [observed[name][observed["fitted"]][order] for name in ("result", "censor")]
-
-    def evaluate(self, kind: str | None, group: str | None, new_effects: int | None) -> LogLikelihood:
-        if group is not None:
-            raise DataError(NO_GROUPS)
-        return river_likelihood(self.fit, kind, self.density.constrain(self.mean[None, None]))
-
-
-_KINDS = {Custom: _OfCustom, GrowthCurve: _OfGrowth, Proportion: _OfProportion, River: _OfRiver}
-
-
-def _likelihood_of(fit: Fit) -> _Likelihood:
-    return next((own for base, own in _KINDS.items() if isinstance(fit.model, base)), _Likelihood)(fit)
-
-
-def _thinned(draws: Mapping[str, np.ndarray], units: int) -> dict[str, np.ndarray]:
+def thinned(draws: Mapping[str, np.ndarray], units: int) -> dict[str, np.ndarray]:
     if units * FEWEST_DRAWS > MAX_CELLS:
         raise DataError(
             f"There are {units:,} observations, and the limit here is {MAX_CELLS // FEWEST_DRAWS:,}."

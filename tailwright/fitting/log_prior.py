@@ -13,13 +13,14 @@ from pytensor.graph.basic import Variable
 from pytensor.graph.traversal import ancestors
 
 from tailwright.errors import DataError
-from tailwright.fitting.contract import Draws
+from tailwright.fitting.case import Draws
 from tailwright.fitting.posterior import compile_model
+from tailwright.fitting.priors import Prior
 from tailwright.inference.internals.batched import Batched
 from tailwright.inference.internals.named_dims import in_order_of, without_dims
 from tailwright.inference.internals.program import Program
 from tailwright.inference.predictive import without_checks
-from tailwright.models.parts.priors import Prior, suggest
+from tailwright.naming import suggest
 
 if TYPE_CHECKING:
     from tailwright.fitting.result import Fit

@@ -8,7 +8,8 @@ import numpy as np
 
 from tailwright.checks import Attempt, SamplingError
 from tailwright.diagnostics.convergence import is_hopeless, judge
-from tailwright.fitting.contract import Case, Draws, Findings, Model
+from tailwright.fitting.case import Case, Draws, Findings
+from tailwright.fitting.contract import Model
 from tailwright.fitting.fingerprints import is_built_in
 from tailwright.fitting.impossible import refuse_impossible_values
 from tailwright.inference.graphs import fingerprint, is_identified
@@ -32,7 +33,7 @@ class Posterior:
     quantities: list[str]
     estimates: np.ndarray  # quantity, (median, lower, upper) at the default level
     latent: Draws = field(default_factory=dict)  # draw, *shape; evenly spaced over the chains
-    witness: float | None = None  # the first draw's log density, by which a model can be recognised
+    reference_logp: float | None = None  # the first draw's log density, by which a model can be recognised
 
 
 def merge_chains(variables: Draws) -> dict[str, np.ndarray]:
@@ -67,7 +68,7 @@ def compile_model(model: Model, case: Case) -> CompiledModel:
     from tailwright.inference.density import CompiledModel
     from tailwright.inference.internals.pytensor_caches import forget_earlier_ops
 
-    noted, is_ours = case.facts.get("graph"), is_built_in(model, case)
+    noted, is_ours = case.graph_digest, is_built_in(model, case)
     if not is_ours:
         forget_earlier_ops()
     if model.structure(case) is None:
@@ -88,9 +89,9 @@ def compile_model(model: Model, case: Case) -> CompiledModel:
 
 def has_changed(model: Model, case: Case) -> bool:
     """Whether the model now builds another graph than when the case was prepared, as it may in a worker."""
-    if "graph" not in case.facts or model.structure(case) is None:
+    if case.graph_digest is None or model.structure(case) is None:
         return False
-    return compile_model(model, case) is not _compiled.get(_key(model, case, case.facts["graph"]))
+    return compile_model(model, case) is not _compiled.get(_key(model, case, case.graph_digest))
 
 
 def _key(model: Model, case: Case, digest: str | None) -> Hashable:
@@ -124,7 +125,9 @@ def fit_case(model: Model, case: Case, options: Options, rng: np.random.Generato
     if not attempts[-1].passed:
         attempts = with_culprits(attempts, sample, model, case, density, merge_chains(variables))
     summary = summarise(model, case, variables)
-    return Posterior(variables, sample.sample_stats, attempts, **summary, latent=latent, witness=float(logp))
+    return Posterior(
+        variables, sample.sample_stats, attempts, **summary, latent=latent, reference_logp=float(logp)
+    )
 
 
 def summarise(model: Model, case: Case, variables: Draws) -> dict[str, Any]:

@@ -9,7 +9,7 @@ import pandas as pd
 
 from tailwright.data.columns import name_rows
 from tailwright.errors import DataError
-from tailwright.models.parts.priors import suggest
+from tailwright.naming import suggest
 
 
 @dataclass(frozen=True)

@@ -3,12 +3,13 @@
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 
 from tailwright.diagnostics.residuals.scores import Scores
-from tailwright.fitting.contract import Case, Model
+from tailwright.fitting.case import Case
+from tailwright.fitting.contract import Model
 from tailwright.fitting.posterior import evenly
 from tailwright.fitting.residual_rows import Rows
 
@@ -21,11 +22,12 @@ CONDITIONAL_NOTE = "Each row helped to fit its own prediction, so these residual
 
 
 @dataclass(frozen=True)
-class Source(ABC):
+class ResidualSource(ABC):
     fit: Fit
     variable: str | None = None
 
     kinds: ClassVar[tuple[str, ...]]  # the first is the default
+    has_variables: ClassVar[bool]  # whether there can be several observed variables to choose among
 
     @property
     def time(self) -> str | None:
@@ -42,7 +44,7 @@ class Source(ABC):
         """Whether residuals depend on one another even if the model is right, which the tests do not allow for."""
         return False
 
-    def parts(self) -> dict[str, Source]:
+    def parts(self) -> dict[str, ResidualSource]:
         """One for each variable, if there are several that must be tested apart."""
         return {}
 
@@ -65,7 +67,7 @@ class Source(ABC):
     def replicate(self, rng: np.random.Generator) -> tuple[Model, Case]:
         """A data set like the fitted one, from one posterior draw and with new groups, ready to refit."""
 
-    def is_faithful(self, case: Case) -> bool:
+    def is_faithful(self, case: Any) -> bool:
         """Whether floats could hold a replicate as it was drawn."""
         return True
 

@@ -7,16 +7,9 @@ import numpy as np
 
 from tailwright.diagnostics.residuals.scores import SIMULATIONS, joined
 from tailwright.errors import DataError
-from tailwright.fitting.residual_source import Source
+from tailwright.fitting.residual_source import ResidualSource
 from tailwright.fitting.residuals import MIN_ROWS, Residuals
 from tailwright.fitting.residuals_by_variable import ResidualsByVariable
-from tailwright.fitting.residuals_of_graph import PyMCSource
-from tailwright.models.growth.model import GrowthCurve
-from tailwright.models.growth.residuals import GrowthSource
-from tailwright.models.regression.model import Proportion
-from tailwright.models.regression.residuals import ProportionSource
-from tailwright.models.river.model import River
-from tailwright.models.river.residuals import RiverSource
 from tailwright.progress import task
 from tailwright.seeds import generator_for
 
@@ -26,14 +19,11 @@ if TYPE_CHECKING:
 SPELLINGS = {"leave-one-out": "loo"}
 
 
-def source_of(fit: Fit, variable: str | None = None) -> Source:
-    if isinstance(fit.model, River):
-        return RiverSource(fit, variable)
-    if not isinstance(fit.model, GrowthCurve | Proportion):
-        return PyMCSource(fit, variable)
-    if variable is not None:
-        raise ValueError("variable chooses a river's side, or an observed variable of your own PyMC model.")
-    return GrowthSource(fit) if isinstance(fit.model, GrowthCurve) else ProportionSource(fit)
+def source_of(fit: Fit, variable: str | None = None) -> ResidualSource:
+    source = fit.model.classes().residuals
+    if variable is not None and not source.has_variables:
+        raise ValueError("This model has one observed variable, so there is no variable to choose.")
+    return source(fit, variable)
 
 
 @task("Computing residuals")
@@ -53,7 +43,7 @@ def residuals_of(fit: Fit, kind: str | None, seed: int, variable: str | None) ->
     return _of_source(source, kind, seed)
 
 
-def _of_source(source: Source, kind: str, seed: int) -> Residuals:
+def _of_source(source: ResidualSource, kind: str, seed: int) -> Residuals:
     rows, key = source.rows(), source.key
     scores, notes = source.scores(kind, generator_for(seed, (*key, "residuals")))
     if (faulty := np.isnan(scores.values)).any():
@@ -69,7 +59,7 @@ def _of_source(source: Source, kind: str, seed: int) -> Residuals:
     )
 
 
-def _by_variable(source: Source, kind: str, seed: int) -> Residuals:
+def _by_variable(source: ResidualSource, kind: str, seed: int) -> Residuals:
     parts = {name: _of_source(part, kind, seed) for name, part in source.parts().items()}
     tested = {name: part for name, part in parts.items() if len(part.scores.values) >= MIN_ROWS}
     notes = [

@@ -10,15 +10,14 @@ import pandas as pd
 
 from tailwright.diagnostics.residuals.scores import DrawAverage, Scores, from_probabilities, joined
 from tailwright.errors import DataError
-from tailwright.fitting.contract import Case, Model
+from tailwright.fitting.case import Case
+from tailwright.fitting.contract import Model
+from tailwright.fitting.plain_graph import PyMCModel
 from tailwright.fitting.posterior import compile_model
 from tailwright.fitting.residual_rows import Rows
-from tailwright.fitting.residual_source import BLOCK_ELEMENTS, Source, influence_notes
+from tailwright.fitting.residual_source import BLOCK_ELEMENTS, ResidualSource, influence_notes
 from tailwright.inference.graphs import set_inputs
-from tailwright.models.custom.graph import input_name, observed_columns
-from tailwright.models.custom.model import Custom
-from tailwright.models.custom.pymc_model import PyMCModel
-from tailwright.models.parts.priors import suggest
+from tailwright.naming import suggest
 
 if TYPE_CHECKING:
     import pymc as pm
@@ -31,12 +30,13 @@ MULTIVARIATE_BLOCK = 20  # draws at once, since each may have a covariance matri
 
 
 @dataclass(frozen=True)
-class PyMCSource(Source):
+class GraphResiduals(ResidualSource):
     """Rows are the values of the observed variables, flattened and laid end to end."""
 
-    whole: PyMCSource | None = None  # of which this is one variable's part
+    whole: GraphResiduals | None = None  # of which this is one variable's part
 
     kinds = ("loo", "conditional")
+    has_variables = True
 
     @cached_property
     def _compiled(self) -> CompiledModel:
@@ -70,7 +70,7 @@ class PyMCSource(Source):
         has_several = len(self._graph.observed_RVs) > 1
         return (*super().key, *self._variables) if has_several else super().key
 
-    def parts(self) -> dict[str, Source]:
+    def parts(self) -> dict[str, ResidualSource]:
         if len(self._variables) == 1:
             return {}
         return {name: replace(self, variable=name, whole=self) for name in self._variables}
@@ -78,10 +78,9 @@ class PyMCSource(Source):
     def rows(self) -> Rows:
         shapes = {name: own.observed.values().shape for name, own in self._variables.items()}
         positions = {name: own.positions() for name, own in self._variables.items()}
-        if isinstance(self.fit.model, Custom):
-            fitted = len(self.fit.case.observed["position"])
-            if all(shape[:1] == (fitted,) for shape in shapes.values()):
-                return _rows_of_table(self.fit.model, self.fit.case, shapes, positions)
+        return self._rows(shapes, positions)
+
+    def _rows(self, shapes: Shapes, positions: dict[str, np.ndarray]) -> Rows:
         return _rows_of_arrays(shapes, positions)
 
     def observed(self) -> np.ndarray:
@@ -142,16 +141,12 @@ class PyMCSource(Source):
             outputs = graph_replace(graph.observed_RVs, known, strict=False)
             new = compile_draws([], outputs, int(rng.integers(2**31)))()
         observed = {rv.name: values for rv, values in zip(graph.observed_RVs, new, strict=True)}
-        model, case = self.fit.model, self.fit.case
-        if isinstance(model, Custom):
-            columns = case.facts.get("responses") or observed_columns(graph, case.facts["columns"])
-            if len(columns) == len(observed):
-                swapped = {
-                    input_name(columns[name]): own.observed.laid_out(observed[own.observed.rv.name])
-                    for name, own in self._compiled.predictive.items()
-                }
-                return model, replace(case, inputs=case.inputs | swapped)
-        return PyMCModel(_observing(graph, observed), ()), replace(case, observed=observed, inputs={})
+        return self._observing(observed)
+
+    def _observing(self, observed: dict[str, np.ndarray]) -> tuple[Model, Case]:
+        """The model and its case, with these values of the observed variables."""
+        model = PyMCModel(_observing(self._graph, observed), ())
+        return model, replace(model.prepare(pd.DataFrame(), [])[0], latent=self.fit.case.latent)
 
 
 def _observing(graph: pm.Model, observed: dict[str, np.ndarray]) -> pm.Model:
@@ -192,10 +187,10 @@ def _notes(variable: Predictive) -> list[str]:
     return notes
 
 
-type _Shapes = dict[str, tuple[int, ...]]
+type Shapes = dict[str, tuple[int, ...]]
 
 
-def _rows_of_arrays(shapes: _Shapes, positions: dict[str, np.ndarray]) -> Rows:
+def _rows_of_arrays(shapes: Shapes, positions: dict[str, np.ndarray]) -> Rows:
     """Values are labelled by their indices."""
     total, places, labels, variables = 0, [], [], []
     for name, shape in shapes.items():
@@ -207,24 +202,3 @@ def _rows_of_arrays(shapes: _Shapes, positions: dict[str, np.ndarray]) -> Rows:
     if len(shapes) > 1:
         return Rows(total, np.concatenate(places), pd.Index(labels), keys={"variable": np.array(variables)})
     return Rows(total, places[0], pd.Index(places[0] if len(shape) == 1 else labels))
-
-
-def _rows_of_table(model: Custom, case: Case, shapes: _Shapes, positions: dict[str, np.ndarray]) -> Rows:
-    """Each variable, and each element of one that has several a row, is one more copy of the user's rows."""
-    copies, parts = 0, []
-    for name, shape in shapes.items():
-        width = int(np.prod(shape[1:]))
-        row, element = np.divmod(positions[name], width)
-        parts.append(
-            pd.DataFrame({"variable": name, "row": row, "element": element, "copy": copies + element})
-        )
-        copies += width
-    table, given = pd.concat(parts), case.facts["rows"]
-    row, keys = table["row"].to_numpy(), {}
-    if len(shapes) > 1:
-        keys["variable"] = table["variable"].to_numpy()
-    if copies > len(shapes):
-        keys["element"] = table["element"].to_numpy()
-    places = given * table["copy"].to_numpy() + case.observed["position"][row]
-    columns = {name: model.column(case, name)[row] for name in case.facts["columns"]}
-    return Rows(given, places, case.row_labels[row], keys | columns, copies, keys=keys)

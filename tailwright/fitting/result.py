@@ -13,7 +13,8 @@ import pandas as pd
 from tailwright.checks import Attempt
 from tailwright.errors import UnreliableFitError
 from tailwright.fitting import text, verdicts
-from tailwright.fitting.contract import Case, Model
+from tailwright.fitting.case import Case, Draws
+from tailwright.fitting.contract import Model
 from tailwright.fitting.criteria import Criteria
 from tailwright.fitting.posterior import DEFAULT_LEVEL, Posterior, evenly, intervals, merge_chains
 from tailwright.fitting.residual_words import examine
@@ -30,11 +31,11 @@ INTERVAL_COLUMNS = ["estimate", "lower", "upper"]
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Fit(Criteria):
+class Fit[M: Model = Any, C: Case = Any](Criteria):
     """A posterior, with its model, its data and a verdict. Every method gives the same kind."""
 
-    model: Model
-    case: Case
+    model: M
+    case: C
     posterior: Posterior
     seed: int
     key: tuple[Any, ...] = ()
@@ -185,6 +186,10 @@ class Fit(Criteria):
         rows = rows.rename(columns={name: f"{name} (given)" for name in INTERVAL_COLUMNS})
         return rows.assign(**dict(zip(INTERVAL_COLUMNS, table.T, strict=True)))
 
+    def _for_arviz(self) -> tuple[Draws, Draws]:
+        """The (chain, draw) variables and the observed data, as `trace` shows them."""
+        return self.posterior.variables, self.case.observed_data()
+
     @cached_property
     def trace(self) -> xr.DataTree:
         """The draws, in the form that ArviZ takes."""
@@ -194,9 +199,8 @@ class Fit(Criteria):
 
     @task("Drawing")
     def plot(self) -> Figure:
-        from tailwright.fitting.view import view_of
 
-        return view_of(self.model).figure(self)
+        return self.model.classes().view().figure(self)
 
     @task("Writing the report")
     def report(self, path: str | PathLike[str]) -> Path:

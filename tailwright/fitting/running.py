@@ -7,10 +7,10 @@ from typing import Any
 
 from tailwright.errors import MACHINE_FAULTS, DataError, ModelChangedError
 from tailwright.fitting.batch import Key
-from tailwright.fitting.contract import Case, Model
+from tailwright.fitting.case import Case
+from tailwright.fitting.contract import Model
 from tailwright.fitting.digests import Digester, Digests
 from tailwright.fitting.file_format import Json
-from tailwright.fitting.kinds import make_fit
 from tailwright.fitting.posterior import Posterior, fit_case, has_changed, summarise
 from tailwright.fitting.result import Fit
 from tailwright.fitting.store import Store, size_of
@@ -36,7 +36,7 @@ def try_item(model: Model, options: Options, seed: int, job: Job) -> Posterior |
     try:
         return fit_item(model, options, seed, job)
     except DataError as error:
-        return str(error)
+        return error.problem
     except (*MACHINE_FAULTS, ModelChangedError):
         raise
     except Exception as error:
@@ -56,7 +56,7 @@ class Run:
     ) -> None:
         self.model, self.seed, self.store = model, top["seed"], store
         self.results: dict[Key, Fit | str] = {
-            k: str(c) if isinstance(c, DataError) else "" for k, c in cases.items()
+            k: c.problem if isinstance(c, DataError) else "" for k, c in cases.items()
         }
         self.jobs = [(key, case) for key, case in cases.items() if isinstance(case, Case)]
         self._digests: dict[Key, Digests] = {}
@@ -72,7 +72,9 @@ class Run:
         moved = []
         for key, case in self.jobs:
             if stored := found.get(self._digests[key].whole):
-                self.results[key] = make_fit(self.model, case, stored.posterior(), self.seed, key)
+                self.results[key] = self.model.classes().fit(
+                    self.model, case, stored.posterior(), self.seed, key
+                )
             elif stored := found.get(self._digests[key].draws):
                 moved.append((stored, key, case))
         # Rows that only changed places leave the draws as they were. Chunk by chunk, each is read once.
@@ -105,7 +107,7 @@ class Run:
             self.results |= {fit.key: fit for fit in self.store.flush()}
 
     def _keep(self, key: Key, case: Case, posterior: Posterior) -> None:
-        fit = self.results[key] = make_fit(self.model, case, posterior, self.seed, key)
+        fit = self.results[key] = self.model.classes().fit(self.model, case, posterior, self.seed, key)
         if not self.store and self._bytes_held > MOST_BYTES_IN_MEMORY:
             self.store = Store.temporary()
         if self.store:

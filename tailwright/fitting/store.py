@@ -22,7 +22,7 @@ from typing import Any
 from tailwright.errors import DataError
 from tailwright.files import replacing
 from tailwright.fitting import file_format
-from tailwright.fitting.contract import Case
+from tailwright.fitting.case import Case
 from tailwright.fitting.digests import Digests
 from tailwright.fitting.file_format import DRAW_GROUPS, Json, Pools
 from tailwright.fitting.posterior import Posterior
@@ -52,8 +52,8 @@ class Stored:
     head: Pools  # everything but the draws
     draws: _Draws
 
-    def case(self) -> Case:
-        return file_format.unpack_case(self.entry, self.head)
+    def case(self, record: type[Case]) -> Case:
+        return file_format.unpack_case(self.entry, self.head, record)
 
     def posterior(self) -> Posterior:
         return file_format.unpack_posterior(self.entry, self.head, self.draws)

@@ -9,7 +9,6 @@ import pandas as pd
 from tailwright.checks import Check
 from tailwright.fitting import residual_words, verdicts
 from tailwright.fitting.verdicts import METHOD_NAMES
-from tailwright.fitting.view import view_of
 from tailwright.naming import counted
 from tailwright.reports.numbers import interval_parts, rounded
 
@@ -26,7 +25,7 @@ def heading(fit: Fit) -> str:
 
 
 def answer(fit: Fit) -> str:
-    return view_of(fit.model).answer(fit) if fit.reliable else "No answer: the fit failed its checks."
+    return fit.model.classes().view().answer(fit) if fit.reliable else "No answer: the fit failed its checks."
 
 
 def status_note(fit: Fit) -> str:
@@ -55,7 +54,7 @@ def estimate_tables(fit: Fit, most: int = MAX_ROWS) -> list[tuple[str, pd.DataFr
     """Titled tables of text, with the reason wherever there is no number."""
     if not fit.reliable:
         return []
-    view, names = view_of(fit.model), fit.posterior.quantities
+    view, names = fit.model.classes().view(), fit.posterior.quantities
     rows = [
         (name, *estimate_parts(fit, name, numbers))
         for name, numbers in zip(names, fit.estimates(), strict=True)
@@ -134,7 +133,7 @@ def batch_estimates(batch: Batch, most: int, with_units: Sequence[str] = ()) -> 
 
 def batch_tables(batch: Batch) -> list[tuple[str, pd.DataFrame]]:
     """The model's own overview or, if it has none, the first estimates."""
-    if not (overview := view_of(batch.model).overview(batch)).empty:
+    if not (overview := batch.model.classes().view().overview(batch)).empty:
         return [("", cut_table(overview, MAX_ROWS))]
     if (estimates := batch_estimates(batch, MAX_ROWS)).empty:
         return []
@@ -146,7 +145,11 @@ def batch_tables(batch: Batch) -> list[tuple[str, pd.DataFrame]]:
 
 def batch_text(batch: Batch, with_residuals: bool = False, most_notes: int = MAX_NOTES) -> str:
     verdict = verdicts.of_batch(batch, with_residuals)
-    lead = [view_of(batch.model).batch_answer(batch), verdict.text, *first_notes(batch.notes, most_notes)]
+    lead = [
+        batch.model.classes().view().batch_answer(batch),
+        verdict.text,
+        *first_notes(batch.notes, most_notes),
+    ]
     return lead_and_tables(lead, batch_tables(batch))
 
 

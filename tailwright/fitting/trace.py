@@ -6,15 +6,12 @@ from typing import TYPE_CHECKING
 import numpy as np
 import xarray as xr
 
-from tailwright.fitting.contract import Case, Draws
-from tailwright.models.custom.model import Custom
-
 if TYPE_CHECKING:
     from tailwright.fitting.result import Fit
 
 
 def make_trace(fit: Fit) -> xr.DataTree:
-    named_dims, labels = fit.case.facts.get("dims", {}), fit.case.facts.get("coords", {})
+    named_dims, labels = fit.case.dims, fit.case.coords
 
     def dataset(arrays: Mapping[str, np.ndarray], leading: tuple[str, ...]) -> xr.Dataset:
         variables = {}
@@ -25,16 +22,14 @@ def make_trace(fit: Fit) -> xr.DataTree:
         result = xr.Dataset(variables)
         return result.assign_coords({d: labels.get(d, np.arange(size)) for d, size in result.sizes.items()})
 
-    variables = dict(fit.posterior.variables)
+    variables = fit.posterior.variables
     layout = next(iter(variables.values())).shape[:2]
     derived = {
         name: values.reshape(layout)
         for name, values in fit.model.quantities(fit.case, fit.variables).items()
         if name.partition("[")[0] not in variables
     }
-    observed = fit.case.observed
-    if isinstance(fit.model, Custom):
-        variables, observed = _in_users_order(fit.model, fit.case, variables)
+    variables, observed = fit._for_arviz()
     groups = {
         "posterior": dataset({**variables, **derived}, ("chain", "draw")),
         "sample_stats": dataset(fit.posterior.sample_stats, ("chain", "draw")),
@@ -45,16 +40,3 @@ def make_trace(fit: Fit) -> xr.DataTree:
         inference_library="tailwright", method=fit.method, reliable=int(fit.reliable)
     )
     return tree
-
-
-def _in_users_order(
-    model: Custom, case: Case, variables: Draws
-) -> tuple[dict[str, np.ndarray], dict[str, np.ndarray]]:
-    """The draws and the observed data of a custom model, whose rows may have been sorted."""
-    order, variables = np.argsort(case.observed["position"]), dict(variables)
-    for name in case.facts.get("imputed", ()):
-        del variables[f"{name}_unobserved"]
-        if variables[name].shape[2] == len(order):
-            variables[name] = variables[name][:, :, order]
-    responses = {name: model.column(case, column) for name, column in case.facts.get("responses", {}).items()}
-    return variables, {name: values[order] for name, values in (case.observed | responses).items()}

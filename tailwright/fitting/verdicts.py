@@ -1,14 +1,13 @@
 """Whether to trust a result: was the posterior found, and does the model suit the data?"""
 
 from collections import Counter
-from contextvars import ContextVar
 from dataclasses import dataclass
 from enum import IntEnum
 from typing import TYPE_CHECKING
 
 from tailwright.checks import NEAR_ROUNDING, UNVISITED
+from tailwright.errors import COMMAND_OPTIONS, Option, worded
 from tailwright.fitting import residual_words
-from tailwright.fitting.view import view_of
 from tailwright.naming import counted, join_words
 
 if TYPE_CHECKING:
@@ -22,8 +21,6 @@ METHOD_NAMES = {
     "advi": "ADVI",
     "compound": "PyMC's compound sampler",
 }
-# A command has flags where Python has keyword options, and takes no priors.
-IN_COMMAND = ContextVar("in_command", default=False)
 FALSE_ALARMS = 0.05  # of each fit's residual tests, taken together
 
 
@@ -60,17 +57,19 @@ def computation(fit: Fit) -> str:
 
 
 def _remedy(fit: Fit) -> str:
-    in_command, view = IN_COMMAND.get(), view_of(fit.model)
+    view, takes_priors = fit.model.classes().view(), COMMAND_OPTIONS.get() is None
     if not any(attempt.method in ("nuts", "compound") for attempt in fit.attempts):
-        if in_command:
-            return "Run again with --method auto, or add --fallback nuts."
-        return 'Fit again with method="auto", or add fallback="nuts".'
+        auto, nuts = (
+            Option("method", "auto", flag="--method auto"),
+            Option("fallback", "nuts", flag="--fallback nuts"),
+        )
+        return worded(t"Fit again with {auto}, or add {nuts}.")
     failed = {check.name for attempt in fit.attempts for check in attempt.checks if not check.passed}
     if NEAR_ROUNDING in failed:
         return "Narrow the priors that let a shape or degrees of freedom pass 1e10, where floats lose the density."
     if UNVISITED in failed:
         return "Sum the discrete unknowns out of the model, as pm.Mixture does, or fit each of their values apart."
-    return view.simplification if in_command else f"{view.simplification} Tighter priors can also help."
+    return f"{view.simplification} Tighter priors can also help." if takes_priors else view.simplification
 
 
 def tone_of(residuals: Residuals) -> Tone:
@@ -92,7 +91,7 @@ def of_fit(fit: Fit, residuals: Residuals | str | None = None) -> Verdict:
         return computed + Verdict(residual_words.answer(residuals), tone)
     return Verdict(
         f"{residual_words.answer(residuals)} So the answer may be wrong, although {METHOD_NAMES[fit.method]} passed "
-        f"its checks. {view_of(fit.model).remedy}",
+        f"its checks. {fit.model.classes().view().remedy}",
         tone,
     )
 
@@ -110,7 +109,7 @@ def of_batch(batch: Batch, with_residuals: bool = False) -> Verdict:
 def _batch_computation(batch: Batch) -> str:
     fits = batch.fits.values()
     methods = Counter(METHOD_NAMES[fit.method] for fit in fits if fit.reliable)
-    passed, item = methods.total(), view_of(batch.model).item
+    passed, item = methods.total(), batch.model.classes().view().item
     how = ", ".join(f"{count:,} by {name}" for name, count in methods.most_common())
     if passed == len(batch):
         return f"Reliable: every fit passed its checks ({how})."
@@ -126,7 +125,7 @@ def batch_residuals(batch: Batch) -> Verdict:
     """Some misfits come by chance, so the tone is bad only if there are more than chance explains."""
     from scipy.special import bdtrc
 
-    view, cells = view_of(batch.model), [cell for cell in batch.goodness_of_fit if cell]
+    view, cells = batch.model.classes().view(), [cell for cell in batch.goodness_of_fit if cell]
     counts = Counter(cell.partition(":")[0] for cell in cells)
     checked, misfits = len(cells) - counts[residual_words.UNCHECKED], counts["misfit"]
     if not checked:

@@ -5,11 +5,6 @@ from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
-from tailwright.fitting.contract import Model
-from tailwright.models.custom.model import Custom
-from tailwright.models.growth.model import GrowthCurve
-from tailwright.models.regression.model import Proportion
-from tailwright.models.river.model import River
 from tailwright.naming import counted, join_words
 
 if TYPE_CHECKING:
@@ -39,16 +34,7 @@ class View:
 
     def answer(self, fit: Fit) -> str:
         """The answer in a sentence, for a reliable fit."""
-        variables, facts = fit.posterior.variables, fit.case.facts
-        derived = sum(
-            variables[name][0, 0].size for name in facts.get("deterministics", ()) if name in variables
-        )
-        answer = f"Estimates of {counted(len(fit.posterior.quantities) - derived, 'unknown')}"
-        if missing := sum(map(len, facts.get("imputed", {}).values())):
-            answer += f", including {counted(missing, 'missing value')}"
-        if derived:
-            answer += f", and of {counted(derived, 'value')} derived from them"
-        return f"{answer}."
+        return f"Estimates of {counted(len(fit.posterior.quantities), 'unknown')}."
 
     def figure(self, fit: Fit) -> Figure:
         from tailwright.fitting.forest import forest
@@ -87,25 +73,8 @@ class View:
         return batch_forest(batch)
 
     def sheet_figure(self, batch: Batch, sheet: Any) -> Figure:
-        raise ValueError(f"Only growth curves have sheets. For one item, use batch[{sheet!r}].plot().")
+        raise ValueError(f"This model has no sheets. For one item, use batch[{sheet!r}].plot().")
 
     def batch_figures(self, batch: Batch, **extras: Any) -> Iterator[tuple[str, Figure]]:
         """A report's figures, each after a short name."""
         yield "Estimates", self.batch_figure(batch)
-
-
-class CustomView(View):
-    def batch_model(self, batch: Batch) -> list[str]:
-        """A function has no equations until it is given data."""
-        if not (fit := next(iter(batch.fits.values()), None)):
-            return batch.model.describe()
-        return [f"As built for {', '.join(map(str, fit.key))}:", *batch.model.describe(fit.case)]
-
-
-def view_of(model: Model) -> View:
-    from tailwright.models.growth.view import GrowthView
-    from tailwright.models.regression.view import ProportionView
-    from tailwright.models.river.view import RiverView
-
-    views = {GrowthCurve: GrowthView, Proportion: ProportionView, River: RiverView, Custom: CustomView}
-    return next((view for kind, view in views.items() if isinstance(model, kind)), View)()

@@ -1,31 +1,38 @@
-"""What is assumed. PyMC is imported only when a model is built."""
+"""`load`, which knows every built-in model."""
 
-from collections.abc import Mapping
+from importlib import import_module
+from os import PathLike
+from pathlib import Path
 from typing import Any
 
+from tailwright.fitting import loading
+from tailwright.fitting.batch import Batch
 from tailwright.fitting.contract import Model
-from tailwright.models.custom.model import Custom
-from tailwright.models.custom.pymc_model import PyMCModel
-from tailwright.models.growth.classic import ClassicGompertz
-from tailwright.models.growth.sigmoids import SIGMOIDS
-from tailwright.models.regression.model import Proportion
-from tailwright.models.river.model import ClassicRiver, River
-
-KINDS: dict[str, Any] = {
-    model.kind: model
-    for model in (*SIGMOIDS.values(), ClassicGompertz, Proportion, River, ClassicRiver, PyMCModel, Custom)
-}
+from tailwright.fitting.result import Fit
 
 
-def model_from_json(kind: str, options: Mapping[str, Any]) -> Model:
-    return KINDS[kind].from_json(options)
+def built_in_models() -> dict[str, type[Model]]:
+    """By the names that saved files give them."""
+    for name in ("model", "sigmoids", "classic", "format_1"):
+        for path in Path(__file__).parent.glob(f"*/{name}.py"):
+            import_module(f"{__package__}.{path.parent.name}.{name}")
+    found: list[type[Model]] = Model.__subclasses__()
+    for kind in found:
+        found += kind.__subclasses__()
+    return {
+        kind.kind: kind
+        for kind in found
+        if kind.__module__.startswith("tailwright.") and "kind" in vars(kind)
+    }
 
 
-def own_subclasses(model: Model) -> list[str]:
-    """The names of the user's classes that extend ours, among the model and its options, such as its family."""
-    kinds = [type(part) for part in (model, *vars(model).values())]
-    return [kind.__name__ for kind in kinds if not _is_ours(kind) and any(map(_is_ours, kind.__mro__))]
+def load(path: str | PathLike[str], model: Any = None) -> Fit | Batch:
+    """Open a file written by `save`, or a store. Loading never runs code from the file.
 
-
-def _is_ours(kind: type) -> bool:
-    return kind.__module__.startswith("tailwright.")
+    Args:
+        path: The file, which is read whole; or a store's folder, whose draws are read when they are needed.
+        model: For a fit of your own PyMC model or `Custom` model, that model. Without it there are the
+            estimates and draws, but no residuals, criteria or predictions. A fit of your own subclass of a
+            model or a family cannot be opened without it.
+    """
+    return loading.load(Path(path).expanduser(), model, built_in_models())

@@ -9,14 +9,14 @@ import numpy as np
 import pytest
 
 import tailwright as tw
-from tailwright.models.saved import KINDS
+from tailwright.models.saved import built_in_models
 
 FOLDER = Path(__file__).parents[1] / "saved"
 EXPECTED = json.loads((FOLDER / "expected.json").read_text())
 
 
 def test_every_model_has_a_file():
-    assert {tw.load(FOLDER / name).model.kind for name in EXPECTED} == set(KINDS)
+    assert {tw.load(FOLDER / name).model.kind for name in EXPECTED} == set(built_in_models())
 
 
 @pytest.mark.parametrize("name", EXPECTED)

@@ -11,7 +11,7 @@ from tailwright.errors import DataError
 from tailwright.fitting.posterior import intervals
 from tailwright.models.growth import answers
 from tailwright.models.growth.fit import GrowthBatch, GrowthFit
-from tailwright.models.parts.priors import suggest
+from tailwright.naming import suggest
 
 WIDTH = 2 * 1.96  # of a 95% interval, in SDs: a measure of spread that a long tail does not inflate
 SAME_SPAN, TOO_SHORT = 0.002, 0.1  # as shares of the run

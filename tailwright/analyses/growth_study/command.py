@@ -20,13 +20,12 @@ from tailwright.files import replacing
 from tailwright.fitting import text
 from tailwright.fitting.api import fit_each
 from tailwright.fitting.command import Write, batch_settings, refuse_if_none_fitted, with_units, write_csv
-from tailwright.fitting.command_fits import reword_refusals
 from tailwright.fitting.html import write_batch_report
 from tailwright.models.growth.fit import GrowthBatch
 from tailwright.models.growth.sheet_layout import Control
 from tailwright.models.growth.sigmoids import SIGMOIDS
 from tailwright.models.growth.view import GrowthView, ranking_section
-from tailwright.models.parts.priors import suggest
+from tailwright.naming import suggest
 from tailwright.reports.section import Section
 
 if TYPE_CHECKING:
@@ -136,7 +135,6 @@ def analyse(readings: pd.DataFrame, columns: Columns, options: Namespace) -> Stu
         batches = [cast(GrowthBatch, fit_each(model, table, columns.by, **how)) for model in models]
     for batch in batches:
         refuse_if_none_fitted(batch)
-        reword_refusals(batch, options)
     study = Study(batches[0], controls, indices=indices)
     if len(batches) > 1 and not (ranking := batches[0].compare(*batches[1:])).empty:
         study.ranking = ranking

@@ -7,8 +7,8 @@ from tailwright.analyses.growth_study.arguments import add_analysis_options
 from tailwright.analyses.growth_study.command import OUTPUTS as OUTPUTS
 from tailwright.analyses.growth_study.command import analyse
 from tailwright.data.plates.curve_tables import PLATE_COLUMNS
-from tailwright.examples import ecoplates
 from tailwright.fitting.command import Write, write_csv
+from tailwright.models.growth.examples import ecoplates
 
 DATA_FILE = "simulated_readings.csv"
 AS_GROWTH = ("--compare", "preservative", "--saturation", "2.4")

@@ -8,7 +8,6 @@ from matplotlib import dates
 from matplotlib.figure import Figure
 
 from tailwright.diagnostics.residuals.band import simultaneous_band
-from tailwright.fitting.view import view_of
 from tailwright.reports.style import BLUE, GREY, INK, PALE, SKY, new_figure, styled
 
 if TYPE_CHECKING:
@@ -49,7 +48,7 @@ def prior_figure(result: PriorPredictive) -> Figure:
         spread.yaxis.set_major_formatter("{x:,.10g}")
     else:
         spread.set_ylim(ends.min() - 0.05 * (np.ptp(ends) or 1), ends.max() + 0.05 * (np.ptp(ends) or 1))
-    (in_time or [spread])[0].set_ylabel(view_of(result.prior.model).response(result.prior))
+    (in_time or [spread])[0].set_ylabel(result.prior.model.classes().view().response(result.prior))
     figure.legend(loc="outside lower left", ncols=2)
     return figure
 

@@ -7,13 +7,12 @@ import numpy as np
 
 from tailwright.checks import Attempt
 from tailwright.errors import DataError
-from tailwright.fitting.contract import Case
-from tailwright.fitting.kinds import make_fit
+from tailwright.fitting.case import Case
+from tailwright.fitting.plain_graph import PyMCModel
 from tailwright.fitting.posterior import Posterior, compile_model, summarise
 from tailwright.fitting.result import Fit
 from tailwright.models.custom.model import Custom
-from tailwright.models.custom.pymc_model import PyMCModel
-from tailwright.models.parts.priors import Prior
+from tailwright.models.parts.priors import Replaceable
 
 MOST_ROUNDS = 2000
 
@@ -38,11 +37,12 @@ def prior_fit(model: Any, case: Case, draws: int, seed: int, rng: np.random.Gene
     else:
         raise DataError("Too few draws from the prior meet its constraints.")
     variables = density.constrain(points[:, :draws].T[None], case.latent)
-    if "priors" in case.facts:  # these would otherwise follow the scale of each simulated data set
-        model = replace(model, priors={name: Prior(**prior) for name, prior in case.facts["priors"].items()})
+    # Priors that are scaled to the data would otherwise follow each simulated data set.
+    if isinstance(model, Replaceable):
+        model = model.with_priors_of(case)
     with np.errstate(all="ignore"):
         posterior = Posterior(variables, {}, [Attempt("prior", "")], **summarise(model, case, variables))
-    return make_fit(model, case, posterior, seed)
+    return model.classes().fit(model, case, posterior, seed)
 
 
 def one_draw(fit: Fit, number: int) -> Fit:

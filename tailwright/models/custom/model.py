@@ -10,7 +10,11 @@ import pandas as pd
 
 from tailwright.data.columns import name_rows
 from tailwright.errors import DataError
-from tailwright.fitting.contract import Case, Draws, Findings
+from tailwright.fitting.case import Draws, Findings
+from tailwright.fitting.case import UntypedCase as Case
+from tailwright.fitting.contract import Classes, Model
+from tailwright.fitting.plain_graph import NO_GRAPH, dims_of, imputed_of, lines_of, named_elements
+from tailwright.fitting.priors import NamedPrior
 from tailwright.inference.graphs import Occasion, fingerprint
 from tailwright.models.custom.graph import (
     count_columns,
@@ -20,16 +24,14 @@ from tailwright.models.custom.graph import (
     may_read_values,
     observed_columns,
 )
-from tailwright.models.custom.pymc_model import NO_GRAPH, dims_of, imputed_of, lines_of, named_elements
 from tailwright.models.custom.table import Table
-from tailwright.models.parts.priors import NamedPrior
 
 if TYPE_CHECKING:
     import pymc as pm
 
 
 @dataclass(frozen=True, repr=False)
-class Custom:
+class Custom(Model):
     """Your own PyMC model, written once for any number of data sets.
 
     Args:
@@ -54,6 +56,7 @@ class Custom:
     headline: ClassVar[tuple[str, ...]] = ()
     labels: ClassVar[tuple[str, ...]] = ()
     standardised: ClassVar[bool] = False
+    wraps_user_code: ClassVar[bool] = True
 
     def __post_init__(self) -> None:
         if self.define is not None and not callable(self.define):
@@ -72,6 +75,22 @@ class Custom:
         if self.define is None:
             raise DataError(NO_GRAPH)
         return make_graph(self.define, values_of, levels)
+
+    def classes(self) -> Classes:
+        from tailwright.fitting.batch import Batch
+        from tailwright.models.custom.fit import CustomFit
+        from tailwright.models.custom.likelihood import CustomLikelihood
+        from tailwright.models.custom.residuals import CustomResiduals
+        from tailwright.models.custom.view import CustomView
+
+        return Classes(
+            case=Case,
+            fit=CustomFit,
+            batch=Batch,
+            view=CustomView,
+            likelihood=CustomLikelihood,
+            residuals=CustomResiduals,
+        )
 
     def prepare(self, frame: pd.DataFrame, groups: Sequence[np.ndarray]) -> list[Case | DataError]:
         table = Table(frame, self.groups)

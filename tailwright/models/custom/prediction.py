@@ -14,14 +14,15 @@ from pytensor.xtensor.type import XTensorType
 
 from tailwright.data.columns import as_frame
 from tailwright.errors import DataError
-from tailwright.fitting.contract import Case, Draws
+from tailwright.fitting.case import Draws
+from tailwright.fitting.case import UntypedCase as Case
 from tailwright.inference.observed import looks_back, observed_variables, support_axes
 from tailwright.inference.simulation import explaining_failure
 from tailwright.models.custom.gaps import tests_for_gaps
 from tailwright.models.custom.graph import input_name
 from tailwright.models.custom.sampler import Conditioned, NewRows, Sampler
 from tailwright.models.custom.table import Table
-from tailwright.models.parts.priors import suggest
+from tailwright.naming import suggest
 
 if TYPE_CHECKING:
     from tailwright.models.custom.model import Custom

@@ -14,7 +14,8 @@ from pytensor.graph.traversal import ancestors
 from pytensor.tensor.random.type import RandomType
 
 from tailwright.errors import DataError
-from tailwright.fitting.contract import Case, Draws
+from tailwright.fitting.case import Draws
+from tailwright.fitting.case import UntypedCase as Case
 from tailwright.inference.graphs import set_inputs
 from tailwright.inference.internals.vectorising import vectorise
 from tailwright.inference.simulation import compile_draws

@@ -8,7 +8,7 @@ import pandas as pd
 
 from tailwright.data.columns import Parsed, find_column, name_rows, parse_numbers, unreadable_message
 from tailwright.errors import DataError
-from tailwright.fitting.contract import Case
+from tailwright.fitting.case import UntypedCase as Case
 from tailwright.models.custom.graph import input_name
 from tailwright.models.parts.formulas.table import as_labels, check_labels, read_columns
 

@@ -4,7 +4,8 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from tailwright.fitting.contract import Case, Draws, Findings
+from tailwright.fitting.case import Draws, Findings
+from tailwright.fitting.case import UntypedCase as Case
 
 if TYPE_CHECKING:
     from tailwright.models.growth.model import GrowthCurve

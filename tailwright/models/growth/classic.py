@@ -4,9 +4,10 @@ from collections.abc import Mapping
 from types import MappingProxyType
 from typing import Any
 
+from tailwright.fitting.priors import Prior
 from tailwright.models.growth.model import Scales
 from tailwright.models.growth.sigmoids import Gompertz
-from tailwright.models.parts.priors import Prior, add_prior
+from tailwright.models.parts.priors import add_prior
 
 
 class ClassicGompertz(Gompertz):

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from tailwright.fitting.contract import Draws
+from tailwright.fitting.case import Draws
 
 STEP = 1e-5
 TAIL = 1e-8  # this near to 0 or 1, a sigmoid is flat

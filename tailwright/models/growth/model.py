@@ -12,20 +12,16 @@ import pandas as pd
 
 from tailwright.data.columns import as_frame, find_column, parse_times
 from tailwright.errors import DataError
-from tailwright.fitting.contract import Case, Draws, Findings
+from tailwright.fitting.case import Draws, Findings
+from tailwright.fitting.case import UntypedCase as Case
+from tailwright.fitting.contract import Classes, Model
+from tailwright.fitting.priors import NamedPrior, Prior
 from tailwright.models.growth import answers, simulation
 from tailwright.models.growth.curves import BatchScale, Curve, batch_scale, read_curves
 from tailwright.models.growth.geometry import Sigmoid
 from tailwright.models.growth.logarithm import take_logs
 from tailwright.models.growth.outline import find_spikes, find_turn, noise_level, running_median
-from tailwright.models.parts.priors import (
-    NamedPrior,
-    Prior,
-    Replaceable,
-    add_prior,
-    check_priors,
-    prior_inputs,
-)
+from tailwright.models.parts.priors import Replaceable, add_prior, check_priors, prior_inputs
 
 if TYPE_CHECKING:
     import pymc as pm
@@ -48,7 +44,7 @@ class Scales:
 
 
 @dataclass(frozen=True, repr=False)
-class GrowthCurve(Sigmoid, Replaceable):
+class GrowthCurve(Sigmoid, Replaceable, Model):
     """A sigmoid growth curve with errors that may be wild, persistent and saturated.
 
     Args:
@@ -80,6 +76,7 @@ class GrowthCurve(Sigmoid, Replaceable):
     headline: ClassVar[tuple[str, ...]] = ("height", "lag", "max_slope")
     labels: ClassVar[tuple[str, ...]] = ("shape",)
     standardised: ClassVar[bool] = False
+    wraps_user_code: ClassVar[bool] = False
     stops_at_turn: ClassVar[bool] = True
     # What is added to a prior's draw.
     prior_shifts: ClassVar[Mapping[str, str]] = MappingProxyType({"sigma": "floor", "nu": "2"})
@@ -148,6 +145,21 @@ class GrowthCurve(Sigmoid, Replaceable):
             # Errors that could persist for longer would swallow the growth itself.
             "tau": Prior("Uniform", lower=0, upper=max(scales.run / 8, 1.5 * scales.gap)),
         }
+
+    def classes(self) -> Classes:
+        from tailwright.models.growth.fit import GrowthBatch, GrowthFit
+        from tailwright.models.growth.likelihood import GrowthLikelihood
+        from tailwright.models.growth.residuals import GrowthResiduals
+        from tailwright.models.growth.view import GrowthView
+
+        return Classes(
+            case=Case,
+            fit=GrowthFit,
+            batch=GrowthBatch,
+            view=GrowthView,
+            likelihood=GrowthLikelihood,
+            residuals=GrowthResiduals,
+        )
 
     def prepare(self, frame: pd.DataFrame, groups: Sequence[np.ndarray]) -> list[Case | DataError]:
         curves = read_curves(

@@ -3,10 +3,11 @@
 import numpy as np
 
 from tailwright.diagnostics.residuals.scores import Scores, from_probabilities
-from tailwright.fitting.contract import Case, Model
+from tailwright.fitting.case import UntypedCase as Case
+from tailwright.fitting.contract import Model
 from tailwright.fitting.posterior import compile_model
 from tailwright.fitting.residual_rows import Rows
-from tailwright.fitting.residual_source import Source
+from tailwright.fitting.residual_source import ResidualSource
 from tailwright.models.growth import answers, simulation
 from tailwright.models.growth.model import GrowthCurve
 
@@ -14,12 +15,13 @@ from tailwright.models.growth.model import GrowthCurve
 DRAWS = 48
 
 
-class GrowthSource(Source):
+class GrowthResiduals(ResidualSource):
     kinds = ("one-step-ahead",)
+    has_variables = False
 
     @property
     def model(self) -> GrowthCurve:
-        return self.fit.model  # type: ignore[return-value]
+        return self.fit.model
 
     @property
     def time(self) -> str:

@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from tailwright.fitting.contract import Draws
+from tailwright.fitting.case import Draws
+from tailwright.fitting.priors import Prior
 from tailwright.models.growth.model import GrowthCurve
-from tailwright.models.parts.priors import Prior
 
 
 class Gompertz(GrowthCurve):

@@ -4,7 +4,8 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from tailwright.fitting.contract import Case, Draws
+from tailwright.fitting.case import Draws
+from tailwright.fitting.case import UntypedCase as Case
 from tailwright.models.growth import answers
 
 if TYPE_CHECKING:

@@ -15,7 +15,7 @@ import pandas as pd
 from scipy import special
 
 from tailwright.errors import DataError
-from tailwright.models.parts.priors import Prior
+from tailwright.fitting.priors import Prior
 
 
 @dataclass(frozen=True)

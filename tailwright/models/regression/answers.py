@@ -6,8 +6,9 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from tailwright.fitting.contract import Case, Draws
-from tailwright.models.parts.priors import NamedPrior, Prior
+from tailwright.fitting.case import Draws
+from tailwright.fitting.case import UntypedCase as Case
+from tailwright.fitting.priors import NamedPrior, Prior
 from tailwright.models.regression.predictor import (
     DEFAULT_CORRELATION,
     DEFAULT_SD,

@@ -8,8 +8,8 @@ import numpy as np
 
 from tailwright.errors import DataError
 from tailwright.models.parts.formulas.table import number_label
-from tailwright.models.parts.priors import suggest
 from tailwright.models.regression.prediction import Predictions
+from tailwright.naming import suggest
 
 
 @dataclass(frozen=True)

@@ -9,7 +9,10 @@ import numpy as np
 import pandas as pd
 
 from tailwright.errors import DataError, FormulaError
-from tailwright.fitting.contract import Case, Draws, Findings
+from tailwright.fitting.case import Draws, Findings
+from tailwright.fitting.case import UntypedCase as Case
+from tailwright.fitting.contract import Classes, Model
+from tailwright.fitting.priors import NamedPrior, Prior
 from tailwright.models.parts import pilot
 from tailwright.models.parts.families import FAMILIES, Family, name_if_built_in
 from tailwright.models.parts.formulas.design import Encoder
@@ -21,20 +24,13 @@ from tailwright.models.parts.formulas.formula import (
     term_name,
 )
 from tailwright.models.parts.formulas.rows import read_table_for
-from tailwright.models.parts.priors import (
-    NamedPrior,
-    Prior,
-    Replaceable,
-    add_prior,
-    check_priors,
-    prior_inputs,
-    suggest,
-)
+from tailwright.models.parts.priors import Replaceable, add_prior, check_priors, prior_inputs
 from tailwright.models.parts.rounding import recording_step
 from tailwright.models.regression import answers
 from tailwright.models.regression.prediction import Predictions
 from tailwright.models.regression.predictor import INTERCEPT, prepare_predictor, qualified, without_levels
 from tailwright.models.regression.rows import Rows, complete_rows, strip_percent_signs
+from tailwright.naming import suggest
 
 if TYPE_CHECKING:
     import pymc as pm
@@ -45,7 +41,7 @@ GROUP_NU = (2.0, Prior("LogNormal", mu=np.log(3), sigma=1))
 
 
 @dataclass(frozen=True, repr=False)
-class Proportion(Replaceable):
+class Proportion(Replaceable, Model):
     """A regression for a proportion, with any group effects.
 
     Args:
@@ -78,6 +74,7 @@ class Proportion(Replaceable):
     headline: ClassVar[tuple[str, ...]] = ()
     labels: ClassVar[tuple[str, ...]] = ()
     standardised: ClassVar[bool] = True
+    wraps_user_code: ClassVar[bool] = False
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "family", name_if_built_in(self.family))
@@ -169,6 +166,22 @@ class Proportion(Replaceable):
                 )
             if name == "phi" and prior.family != "Beta":
                 raise ValueError(f"phi lies between 0 and 1, so its prior must be Beta, not {prior}.")
+
+    def classes(self) -> Classes:
+        from tailwright.fitting.batch import Batch
+        from tailwright.models.regression.fit import ProportionFit
+        from tailwright.models.regression.likelihood import ProportionLikelihood
+        from tailwright.models.regression.residuals import ProportionResiduals
+        from tailwright.models.regression.view import ProportionView
+
+        return Classes(
+            case=Case,
+            fit=ProportionFit,
+            batch=Batch,
+            view=ProportionView,
+            likelihood=ProportionLikelihood,
+            residuals=ProportionResiduals,
+        )
 
     def prepare(self, frame: pd.DataFrame, groups: Sequence[np.ndarray]) -> list[Case | DataError]:
         frame = strip_percent_signs(frame, self.response, self.percent)

@@ -11,7 +11,8 @@ from scipy.special import expit
 
 from tailwright.data.columns import as_frame, find_column, name_rows
 from tailwright.errors import DataError
-from tailwright.fitting.contract import Case, Draws
+from tailwright.fitting.case import Draws
+from tailwright.fitting.case import UntypedCase as Case
 from tailwright.models.parts.formulas.design import Encoder
 from tailwright.models.parts.formulas.rows import columns_of
 from tailwright.models.parts.formulas.table import as_labels, read_columns

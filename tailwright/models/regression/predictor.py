@@ -9,10 +9,11 @@ import numpy as np
 import pandas as pd
 
 from tailwright.errors import DataError
+from tailwright.fitting.priors import Prior
 from tailwright.models.parts.formulas.design import Encoder, dependent_columns, require_independent
 from tailwright.models.parts.formulas.formula import Formula, Grouping, term_name
 from tailwright.models.parts.pilot import Groups, Pilot, Working, run_pilot
-from tailwright.models.parts.priors import Prior, prior_inputs
+from tailwright.models.parts.priors import prior_inputs
 from tailwright.naming import quote
 
 MAX_EFFECTS_PER_GROUP = 6

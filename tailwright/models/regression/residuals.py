@@ -15,9 +15,10 @@ from tailwright.diagnostics.residuals.scores import (
     count_zeros,
     from_probabilities,
 )
-from tailwright.fitting.contract import Case, Model
+from tailwright.fitting.case import UntypedCase as Case
+from tailwright.fitting.contract import Model
 from tailwright.fitting.residual_rows import Rows
-from tailwright.fitting.residual_source import CONDITIONAL_NOTE, Source, influence_notes
+from tailwright.fitting.residual_source import CONDITIONAL_NOTE, ResidualSource, influence_notes
 from tailwright.models.parts.families import Family
 from tailwright.models.regression import rows as model_rows
 from tailwright.models.regression.model import Proportion
@@ -50,12 +51,13 @@ def _log_cdf(family: Family, quantile: float) -> BoundProgram:
     return Program(inputs, without_checks([family.logcdf(*inputs, q=quantile)])).bind({})
 
 
-class ProportionSource(Source):
+class ProportionResiduals(ResidualSource):
     kinds = ("loo", "conditional", "marginal")
+    has_variables = False
 
     @property
     def model(self) -> Proportion:
-        return self.fit.model  # type: ignore[return-value]
+        return self.fit.model
 
     def _predictions(self, draws: Mapping[str, np.ndarray], new_groups: bool = False) -> Predictions:
         return (_NewGroups if new_groups else Predictions)(self.model, self.fit.case, draws)

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from tailwright.fitting.contract import Case
+from tailwright.fitting.case import UntypedCase as Case
 from tailwright.models.parts.families import Family
 
 

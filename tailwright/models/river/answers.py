@@ -6,7 +6,8 @@ from typing import TYPE_CHECKING
 import numpy as np
 from scipy import special
 
-from tailwright.fitting.contract import Case, Draws, Findings
+from tailwright.fitting.case import Draws, Findings
+from tailwright.fitting.case import UntypedCase as Case
 from tailwright.models.river.system import sample_nu
 from tailwright.models.river.weights import SCORES, weight_grid
 

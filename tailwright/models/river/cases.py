@@ -8,8 +8,9 @@ import pandas as pd
 
 from tailwright.data.lab.table import Table, readings_of
 from tailwright.errors import DataError
-from tailwright.fitting.contract import Case
-from tailwright.models.parts.priors import Prior, prior_inputs
+from tailwright.fitting.case import UntypedCase as Case
+from tailwright.fitting.priors import Prior
+from tailwright.models.parts.priors import prior_inputs
 from tailwright.models.river.covariates import YEAR, make_design
 from tailwright.models.river.occasions import occasions, paired_means, travel_time, typical_gap
 

@@ -24,7 +24,7 @@ from tailwright.fitting.command import (
     with_units,
     write_csv,
 )
-from tailwright.fitting.command_fits import examine_in_file, reword_refusals
+from tailwright.fitting.command_fits import examine_in_file
 from tailwright.fitting.html import write_fit_report
 from tailwright.models.river.model import River
 from tailwright.naming import join_words, quote
@@ -54,7 +54,6 @@ def run(options: Namespace, write: Write) -> bool:
         with batch_settings(options) as settings:
             result = fit_each(model, table, options.by, **settings)
         refuse_if_none_fitted(result)
-        reword_refusals(result, options)
     else:
         result = fit(model, table, **fit_settings(options))
     tables = {"summary.csv": with_units(result)}

@@ -8,7 +8,7 @@ import pymc as pm
 import pytensor.tensor as pt
 from pymc.logprob.transforms import Transform
 
-from tailwright.fitting.contract import Case
+from tailwright.fitting.case import UntypedCase as Case
 from tailwright.models.parts.kalman_op import Filter
 from tailwright.models.parts.priors import add_unitless_prior
 from tailwright.models.river import system

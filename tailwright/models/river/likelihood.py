@@ -7,7 +7,9 @@ import numpy as np
 from tailwright.diagnostics.criteria import LogLikelihood
 from tailwright.diagnostics.quadrature import log_sum
 from tailwright.errors import DataError
-from tailwright.fitting.contract import Case, Draws
+from tailwright.fitting.case import Draws
+from tailwright.fitting.case import UntypedCase as Case
+from tailwright.fitting.likelihood import NO_GROUPS, Likelihood
 from tailwright.fitting.posterior import evenly, merge_chains
 from tailwright.progress import task
 from tailwright.seeds import generator_for
@@ -73,3 +75,14 @@ def _filtered(fit: Fit, centre: Draws) -> tuple[np.ndarray, np.ndarray, float]:
         repeats.mean(axis=0) + bias,
         float(np.sqrt(np.expm1(min(totals.var(ddof=1), 100)) / RUNS_AT_MEAN)),
     )
+
+
+class RiverLikelihood(Likelihood):
+    def observations(self) -> list[np.ndarray]:
+        observed, order = self.fit.case.observed, user_order(self.fit.case)
+        return [observed[name][observed["fitted"]][order] for name in ("result", "censor")]
+
+    def evaluate(self, kind: str | None, group: str | None, new_effects: int | None) -> LogLikelihood:
+        if group is not None:
+            raise DataError(NO_GROUPS)
+        return river_likelihood(self.fit, kind, self.density.constrain(self.mean[None, None]))

@@ -15,9 +15,12 @@ import pandas as pd
 from tailwright.data.lab.cells import MEANINGS
 from tailwright.data.lab.table import read_table_for
 from tailwright.errors import DataError
-from tailwright.fitting.contract import Case, Draws, Findings
+from tailwright.fitting.case import Draws, Findings
+from tailwright.fitting.case import UntypedCase as Case
+from tailwright.fitting.contract import Classes, Model
+from tailwright.fitting.priors import NamedPrior, Prior
 from tailwright.models.parts.formulas.formula import parse_formula
-from tailwright.models.parts.priors import NamedPrior, Prior, Replaceable, check_priors
+from tailwright.models.parts.priors import Replaceable, check_priors
 from tailwright.models.river import answers
 from tailwright.models.river.cases import FLOOR, case_of
 from tailwright.models.river.system import SAMPLE_NU
@@ -40,7 +43,7 @@ def _duration(given: Any) -> float | str:
 
 
 @dataclass(frozen=True, repr=False)
-class River(Replaceable):
+class River(Replaceable, Model):
     """An inflow level and a removal that both wander in time, read with heavy-tailed errors and detection limits.
 
     Args:
@@ -96,6 +99,7 @@ class River(Replaceable):
     headline: ClassVar[tuple[str, ...]] = ("reduction", "inflow_level", "outflow_level")
     labels: ClassVar[tuple[str, ...]] = ("finding",)
     standardised: ClassVar[bool] = True
+    wraps_user_code: ClassVar[bool] = False
     has_sample_effects: ClassVar[bool] = True
     # What is added to a prior's draw.
     prior_shifts: ClassVar[Mapping[str, str]] = MappingProxyType({"sigma": f"{FLOOR} × scale", "nu": "2"})
@@ -203,6 +207,21 @@ class River(Replaceable):
             "sigma": spread(0.4),
             "nu": Prior("LogNormal", mu=log(3), sigma=1),
         }
+
+    def classes(self) -> Classes:
+        from tailwright.models.river.fit import RiverBatch, RiverFit
+        from tailwright.models.river.likelihood import RiverLikelihood
+        from tailwright.models.river.residuals import RiverResiduals
+        from tailwright.models.river.view import RiverView
+
+        return Classes(
+            case=Case,
+            fit=RiverFit,
+            batch=RiverBatch,
+            view=RiverView,
+            likelihood=RiverLikelihood,
+            residuals=RiverResiduals,
+        )
 
     def prepare(self, frame: pd.DataFrame, groups: Sequence[np.ndarray]) -> list[Case | DataError]:
         table = read_table_for(frame, self)

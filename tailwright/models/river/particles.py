@@ -9,7 +9,7 @@ from math import exp, log, sqrt
 
 import numpy as np
 
-from tailwright.fitting.contract import Case
+from tailwright.fitting.case import UntypedCase as Case
 from tailwright.models.parts.kalman import Array, Blocks, cdf, kernel, pdf, predict, truncate, update
 from tailwright.models.river import system
 from tailwright.models.river.occasions import nearest

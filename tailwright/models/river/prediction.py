@@ -10,7 +10,8 @@ from scipy import special
 from tailwright.data.columns import as_frame, find_column, name_rows
 from tailwright.data.lab.dates import as_stamps, read_dates
 from tailwright.errors import DataError
-from tailwright.fitting.contract import Case, Draws
+from tailwright.fitting.case import Draws
+from tailwright.fitting.case import UntypedCase as Case
 from tailwright.models.river.answers import SIDES
 from tailwright.models.river.covariates import raw_matrix
 from tailwright.models.river.occasions import nearest

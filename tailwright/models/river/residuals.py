@@ -6,21 +6,23 @@ import numpy as np
 
 from tailwright.data.lab.dates import as_stamps
 from tailwright.diagnostics.residuals.scores import Scores, from_probabilities
-from tailwright.fitting.contract import Case, Model
+from tailwright.fitting.case import UntypedCase as Case
+from tailwright.fitting.contract import Model
 from tailwright.fitting.residual_rows import Rows
-from tailwright.fitting.residual_source import Source
+from tailwright.fitting.residual_source import ResidualSource
 from tailwright.models.river.answers import SIDES
 from tailwright.models.river.model import River
 
 DRAWS, PARTICLES = 24, 150
 
 
-class RiverSource(Source):
+class RiverResiduals(ResidualSource):
     kinds = ("one-step-ahead",)
+    has_variables = True
 
     @property
     def model(self) -> River:
-        return self.fit.model  # type: ignore[return-value]
+        return self.fit.model
 
     @property
     def time(self) -> str | None:

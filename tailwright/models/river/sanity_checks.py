@@ -7,7 +7,8 @@ import numpy as np
 import pandas as pd
 
 from tailwright.diagnostics.paired import certain_differences, paired_t, signed_rank
-from tailwright.fitting.contract import Case, Draws
+from tailwright.fitting.case import Draws
+from tailwright.fitting.case import UntypedCase as Case
 from tailwright.models.river.answers import finding, named
 from tailwright.models.river.model import River
 from tailwright.models.river.occasions import paired_means

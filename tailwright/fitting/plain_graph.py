@@ -9,9 +9,13 @@ import numpy as np
 import pandas as pd
 
 from tailwright.errors import DataError
-from tailwright.fitting.contract import Case, Draws, Findings
+from tailwright.fitting.case import Draws, Findings
+from tailwright.fitting.case import UntypedCase as Case
+from tailwright.fitting.contract import Classes, Model
+from tailwright.fitting.priors import NamedPrior
+from tailwright.fitting.view import View
 from tailwright.inference.graphs import data_digests, fingerprint
-from tailwright.models.parts.priors import NamedPrior
+from tailwright.naming import counted
 
 if TYPE_CHECKING:
     import pymc as pm
@@ -75,8 +79,22 @@ def _where_nan(values: Any) -> tuple[np.ndarray, ...]:
     return (values != values).nonzero() if values.ndim else np.isnan([values]).nonzero()
 
 
+class GraphView(View):
+    def answer(self, fit: Any) -> str:
+        variables, facts = fit.posterior.variables, fit.case.facts
+        derived = sum(
+            variables[name][0, 0].size for name in facts.get("deterministics", ()) if name in variables
+        )
+        answer = f"Estimates of {counted(len(fit.posterior.quantities) - derived, 'unknown')}"
+        if missing := sum(map(len, facts.get("imputed", {}).values())):
+            answer += f", including {counted(missing, 'missing value')}"
+        if derived:
+            answer += f", and of {counted(derived, 'value')} derived from them"
+        return f"{answer}."
+
+
 @dataclass(frozen=True, repr=False)
-class PyMCModel:
+class PyMCModel(Model):
     """The graph holds its own data. A loaded fit has the draws and the description, but no graph."""
 
     graph: pm.Model | None
@@ -88,12 +106,23 @@ class PyMCModel:
     headline: ClassVar[tuple[str, ...]] = ()
     labels: ClassVar[tuple[str, ...]] = ()
     standardised: ClassVar[bool] = False
+    wraps_user_code: ClassVar[bool] = True
 
     @classmethod
     def around(cls, graph: pm.Model) -> PyMCModel:
         observed = [graph.rvs_to_values[rv] for rv in graph.observed_RVs]
         data = data_digests([*graph.basic_RVs, *graph.potentials, *observed])
         return cls(graph, tuple(lines_of(graph)), data)
+
+    def classes(self) -> Classes:
+        from tailwright.fitting.batch import Batch
+        from tailwright.fitting.likelihood import Likelihood
+        from tailwright.fitting.residuals_of_graph import GraphResiduals
+        from tailwright.fitting.result import Fit
+
+        return Classes(
+            case=Case, fit=Fit, batch=Batch, view=GraphView, likelihood=Likelihood, residuals=GraphResiduals
+        )
 
     def prepare(self, frame: pd.DataFrame, groups: Sequence[np.ndarray]) -> list[Case]:
         from tailwright.inference.observed import observed_variables
