@@ -35,7 +35,7 @@ def river_likelihood(fit: Fit, kind: str | None, centre: Draws) -> LogLikelihood
     case, model, order = fit.case, fit.model, user_order(fit.case)
     if not len(order):
         raise DataError("Every result is censored, so there is no likelihood to compare.")
-    jacobian = -case.inputs["value"] * (case.inputs["censor"] == 0) * model.log  # type: ignore[attr-defined]
+    jacobian = -case.inputs["value"] * (case.inputs["censor"] == 0) * model.log
     if kind == "conditional":
         values, at_mean = (
             held_out(case, evenly(fit.complete_draws, 1000)),
