@@ -15,7 +15,14 @@ from typing import Any, Self
 COMMAND_OPTIONS: ContextVar[Collection[str] | None] = ContextVar("command_options", default=None)
 
 
-class Option(str):
+class _Annotated(str):
+    """Text with attributes, which a copy or a worker process gets too."""
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return str.__new__, (type(self), str(self)), vars(self)
+
+
+class Option(_Annotated):
     """An option that settles a problem. As text it is Python's spelling: ``decimal=","``, or ``sheet=`` alone."""
 
     name: str
@@ -31,7 +38,7 @@ class Option(str):
         return option
 
 
-class Place(str):
+class Place(_Annotated):
     """Where a problem is. As text it is a phrase, such as "lines 4 and 9 of lab.csv"."""
 
     file: str | None
@@ -43,7 +50,7 @@ class Place(str):
         return place
 
 
-class Message(str):
+class Message(_Annotated):
     """Text that remembers the options and places in it. Join messages in a template: an f-string forgets them."""
 
     parts: tuple[str, ...]
