@@ -46,6 +46,8 @@ class Check:
     value: float
     passed: bool
     requirement: str
+    # Whether it falls so far short that a longer run would only take longer to fail.
+    hopeless: bool = field(default=False, compare=False)
 
     @property
     def shown(self) -> str:
@@ -78,3 +80,8 @@ class Attempt:
 
 class SamplingError(RuntimeError):
     """A method could not produce draws at all."""
+
+
+def require_finite(logp: np.ndarray | float, least: int = 1, where: str = "at the points tried") -> None:
+    if np.isfinite(logp).sum() < least:
+        raise SamplingError(f"the model's density is not finite {where}")

@@ -18,6 +18,10 @@ def normalise(log_weights: np.ndarray) -> np.ndarray:
     return weights
 
 
+def effective_size(weights: np.ndarray) -> float:
+    return float(weights.sum() ** 2 / (weights @ weights))
+
+
 def pareto_smooth(log_weights: np.ndarray) -> tuple[np.ndarray, float]:
     """Smoothed weights that sum to 1, and the tail shape k (Vehtari et al. 2024).
 
@@ -34,7 +38,7 @@ def pareto_smooth(log_weights: np.ndarray) -> tuple[np.ndarray, float]:
     distinct = (np.diff(excess, prepend=0) > TIE * excess).sum()
     # A few values have no shape, and nor do tied ones that barely rise. Then only uneven weights matter.
     if distinct < FEWEST_IN_TAIL or (distinct < length / 2 and weights.max() < 2 * cutoff):
-        is_even = weights.sum() ** 2 / (weights @ weights) > min(len(weights) / 10, 100)
+        is_even = effective_size(weights) > min(len(weights) / 10, 100)
         return weights / weights.sum(), 0.0 if is_even else np.inf
     if excess[len(tail) // 4 - 1] < 1e-100:
         return weights / weights.sum(), np.inf

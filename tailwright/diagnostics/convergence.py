@@ -1,6 +1,7 @@
 """Whether a sample represents its posterior."""
 
 from collections.abc import Mapping
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -14,23 +15,42 @@ MIN_BFMI = 0.3
 MIN_WEIGHTED_ESS = 1000
 # One normal leaves more of a posterior unseen than an adapted mixture, so ADVI gets a stricter limit.
 MAX_PARETO_K_ADVI = 0.5
-# The longest run is a few times the one before, which cannot make up for this much.
-HOPELESS_ESS, HOPELESS_DIVERGENCES, HOPELESS_BFMI = 20, 0.05, 0.15
+HOPELESS_SHARE_DIVERGING = 0.05
 
-# For each measure that a method may report: its name, and its lowest and highest passing values.
-LIMITS: dict[str, tuple[str, float | None, float | None]] = {
-    "effective_size": ("effective sample size", MIN_WEIGHTED_ESS, None),
-    "pareto_k": ("Pareto k", None, None),  # its limit depends on the sample's size
-    "distinct_values": ("fewest distinct values of a parameter", 400, None),
-    "drift": ("drift under a Metropolis step, in standard errors", None, 5),
-    "fall": ("fall in log density over such a step", 0.3, None),
-    "mass_found_twice": ("share of the posterior that two searches found", 0.9, None),
-    "mass_missed": ("share of the posterior that a further search found missing", None, 0.02),
-    "mass_reached": ("share of the posterior within its reach", 0.98, None),
-    "near_rounding": (NEAR_ROUNDING, None, 0.005),
-    "unconverged": ("optimisations left unfinished", None, 0),
-    "rival_optima": ("rival optima", None, 0),
-    "unvisited_values": (UNVISITED, None, 0),
+
+@dataclass(frozen=True)
+class Limit:
+    """A measure must be `at_least` some value, or else `at_most`."""
+
+    name: str
+    at_least: float | None = None
+    at_most: float = 0
+    # The longest run is a few times the one before, which cannot make up for a value beyond this.
+    hopeless: float | None = None
+
+    def check(self, value: float) -> Check:
+        if self.at_least is None:
+            sign, limit, needs = 1, self.at_most, f"at most {self.at_most:.3g}" if self.at_most else "none"
+        else:
+            sign, limit, needs = -1, self.at_least, f"at least {self.at_least:,g}"
+        is_hopeless = self.hopeless is not None and not sign * value <= sign * self.hopeless
+        return Check(self.name, float(value), bool(sign * value <= sign * limit), needs, is_hopeless)
+
+
+# For each measure that a method may report.
+LIMITS = {
+    "effective_size": Limit("effective sample size", at_least=MIN_WEIGHTED_ESS),
+    "pareto_k": Limit("Pareto k"),  # its limit depends on the sample's size
+    "distinct_values": Limit("fewest distinct values of a parameter", at_least=400),
+    "drift": Limit("drift under a Metropolis step, in standard errors", at_most=5),
+    "fall": Limit("fall in log density over such a step", at_least=0.3),
+    "mass_found_twice": Limit("share of the posterior that two searches found", at_least=0.9),
+    "mass_missed": Limit("share of the posterior that a further search found missing", at_most=0.02),
+    "mass_reached": Limit("share of the posterior within its reach", at_least=0.98),
+    "near_rounding": Limit(NEAR_ROUNDING, at_most=0.005),
+    "unconverged": Limit("optimisations left unfinished", at_most=0),
+    "rival_optima": Limit("rival optima", at_most=0),
+    "unvisited_values": Limit(UNVISITED, at_most=0, hopeless=0),
 }
 
 
@@ -44,38 +64,35 @@ def failed_measures(sample: Sample) -> list[str]:
 
 
 def _check_measure(sample: Sample, key: str) -> Check:
-    name, lowest, highest = LIMITS[key]
+    limit = LIMITS[key]
     if key == "pareto_k":
         highest = max_pareto_k(int(sample.measures["weighted_points"]))
-        highest = min(highest, MAX_PARETO_K_ADVI) if sample.method == "advi" else highest
-    value = sample.measures[key]
-    return _at_most(name, value, highest or 0) if lowest is None else _at_least(name, value, lowest)
+        limit = replace(
+            limit, at_most=min(highest, MAX_PARETO_K_ADVI) if sample.method == "advi" else highest
+        )
+    return limit.check(sample.measures[key])
 
 
 def check_chains(
     points: np.ndarray, stats: Mapping[str, np.ndarray], discrete: np.ndarray | None = None
 ) -> tuple[Check, ...]:
     """The worst parameter of (chain, draw, parameter), and whichever of NUTS's (chain, draw) statistics are given."""
-    from tailwright.diagnostics.rhat_ess import mixing, mixing_of_counts
+    from tailwright.diagnostics.rhat_ess import mixing
 
-    if discrete is None:
-        rhat, bulk, tail = mixing(points)
-    else:
-        rhat, bulk, tail = np.hstack(
-            [mixing(points[..., ~discrete]), mixing_of_counts(points[..., discrete])]
-        )
+    rhat, bulk, tail = mixing(points, discrete)
     checks = [
-        _at_most("R-hat", rhat.max(), MAX_RHAT),
-        _at_least("bulk effective sample size", bulk.min(), MIN_CHAIN_ESS),
-        _at_least("tail effective sample size", tail.min(), MIN_CHAIN_ESS),
+        Limit("R-hat", at_most=MAX_RHAT).check(rhat.max()),
+        Limit("bulk effective sample size", at_least=MIN_CHAIN_ESS, hopeless=20).check(bulk.min()),
+        Limit("tail effective sample size", at_least=MIN_CHAIN_ESS).check(tail.min()),
     ]
     if "diverging" in stats:
-        checks.append(_at_most("divergences", stats["diverging"].sum(), 0))
+        too_many = HOPELESS_SHARE_DIVERGING * stats["diverging"].size
+        checks.append(Limit("divergences", at_most=0, hopeless=too_many).check(stats["diverging"].sum()))
     if "reached_max_treedepth" in stats:
-        share = stats["reached_max_treedepth"].mean()
-        checks.append(_at_most("share of draws at the maximum tree depth", share, MAX_SHARE_AT_MAX_DEPTH))
+        limit = Limit("share of draws at the maximum tree depth", at_most=MAX_SHARE_AT_MAX_DEPTH)
+        checks.append(limit.check(stats["reached_max_treedepth"].mean()))
     if "energy" in stats:
-        checks.append(_at_least("E-BFMI", bfmi(stats["energy"]).min(), MIN_BFMI))
+        checks.append(Limit("E-BFMI", at_least=MIN_BFMI, hopeless=0.15).check(bfmi(stats["energy"]).min()))
     return tuple(checks)
 
 
@@ -83,25 +100,3 @@ def bfmi(energy: np.ndarray) -> np.ndarray:
     """For each chain of (chain, draw): how far fresh momenta move the energy, against how far it ranges."""
     with np.errstate(all="ignore"):
         return np.square(np.diff(energy, axis=1)).mean(axis=1) / energy.var(axis=1, ddof=1)
-
-
-def is_hopeless(sample: Sample, checks: tuple[Check, ...]) -> bool:
-    """Whether chains fall so far short that a longer run would only take longer to fail."""
-    if not sample.is_chains:
-        return False
-    _, bulk, *_ = checks
-    diverging = sample.sample_stats.get("diverging", np.zeros(1))
-    return bool(
-        not bulk.value >= HOPELESS_ESS
-        or diverging.mean() > HOPELESS_DIVERGENCES
-        or any(check.name == "E-BFMI" and check.value < HOPELESS_BFMI for check in checks)
-        or sample.measures.get("unvisited_values")
-    )
-
-
-def _at_most(name: str, value: float, limit: float) -> Check:
-    return Check(name, float(value), bool(value <= limit), f"at most {limit:.3g}" if limit else "none")
-
-
-def _at_least(name: str, value: float, limit: float) -> Check:
-    return Check(name, float(value), bool(value >= limit), f"at least {limit:,g}")

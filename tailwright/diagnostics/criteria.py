@@ -56,7 +56,7 @@ class Criterion:
         return f"Not reliable: {'; '.join(self.doubts)}." if self.doubts else "Reliable."
 
     def __repr__(self) -> str:
-        numerical = f"numerical error {self.numerical_error:.2g}, " * (self.numerical_error > 0)
+        numerical = f"numerical error {self.numerical_error:.2g}, " if self.numerical_error > 0 else ""
         return (
             f"{self.name[0].upper()}{self.name[1:]} {formatted(self.value, '.1f')} ({numerical}Monte Carlo error "
             f"{self.monte_carlo_error:.2g}), with {formatted(self.effective_parameters, '.1f')} effective parameters.\n"
@@ -84,10 +84,11 @@ def waic(likelihood: LogLikelihood) -> Criterion:
     values = likelihood.values
     fit, penalty = log_sum(values, axis=0) - np.log(len(values)), values.var(axis=0, ddof=1)
     influence = 2 * (np.exp(values - fit) - (values - values.mean(axis=0)) ** 2).sum(axis=1)
-    count = int((penalty > 0.4).sum())
-    doubts = [
-        f"{count} of {len(fit)} {likelihood.unit}s sway the posterior too much; use leave-one-out"
-    ] * bool(count)
+    doubts = []
+    if count := int((penalty > 0.4).sum()):
+        doubts.append(
+            f"{count} of {len(fit)} {likelihood.unit}s sway the posterior too much; use leave-one-out"
+        )
     return _criterion("WAIC", likelihood, 2 * (penalty - fit), penalty, influence, doubts)
 
 

@@ -11,9 +11,14 @@ from scipy.special import ndtri
 BLOCK = 500_000  # draws × parameters worked on at once
 
 
-def mixing(points: np.ndarray) -> np.ndarray:
+def mixing(points: np.ndarray, discrete: np.ndarray | None = None) -> np.ndarray:
     """Rows of R-hat, bulk size and tail size for each parameter of (chain, draw, parameter)."""
     chains, draws, size = points.shape
+    if discrete is not None:
+        measures = np.empty((3, size))
+        measures[:, ~discrete] = mixing(points[..., ~discrete])
+        measures[:, discrete] = _mixing_of_counts(points[..., discrete])
+        return measures
     half, width = draws // 2, max(BLOCK // (chains * draws), 1)
     scores = ndtri((np.arange(1, 2 * chains * half + 1) - 0.375) / (2 * chains * half + 0.25))
     results: list[Any] = [np.empty((3, 0))]
@@ -31,7 +36,7 @@ def mixing(points: np.ndarray) -> np.ndarray:
     return np.concatenate(results, axis=1)
 
 
-def mixing_of_counts(points: np.ndarray) -> np.ndarray:
+def _mixing_of_counts(points: np.ndarray) -> np.ndarray:
     """The same for discrete parameters, whose ties defeat ranks. One that no chain ever moves from is certain."""
     half = points.shape[1] // 2
     halves = np.concatenate([points[:, :half], points[:, -half:]]).transpose(2, 0, 1)

@@ -7,7 +7,7 @@ import numpy as np
 
 from tailwright.checks import MAX_SHARE_AT_MAX_DEPTH, Attempt, Sample
 from tailwright.diagnostics import convergence
-from tailwright.diagnostics.rhat_ess import mixing, mixing_of_counts
+from tailwright.diagnostics.rhat_ess import mixing
 from tailwright.fitting.case import Case, Draws
 from tailwright.fitting.contract import Model
 from tailwright.inference.density import Density
@@ -53,12 +53,7 @@ def _blame_in_chains(draws: np.ndarray, chains: int, stats: Mapping[str, np.ndar
     """From (quantity, draw). Slow mixing is the plainest evidence, so it comes first."""
     by_chain, varies = draws.T.reshape(chains, -1, len(draws)), np.ptp(draws, axis=1) > 0
     whole = (draws == np.round(draws)).all(axis=1)
-    measures = np.empty((3, len(draws)))
-    measures[:, ~whole], measures[:, whole] = (
-        mixing(by_chain[..., ~whole]),
-        mixing_of_counts(by_chain[..., whole]),
-    )
-    rhat, bulk, tail = measures
+    rhat, bulk, tail = mixing(by_chain, whole)
     slowness = np.nan_to_num(1 / np.minimum(bulk, tail), nan=1.0) * varies
     if (varies & ~((rhat <= convergence.MAX_RHAT) & (slowness <= 1 / convergence.MIN_CHAIN_ESS))).any():
         return slowness

@@ -7,7 +7,6 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pymc as pm
 import pytensor.tensor as pt
-from pymc.distributions.continuous import FlatRV, HalfFlatRV
 from pytensor.graph import clone_replace
 from pytensor.graph.basic import Variable
 from pytensor.graph.traversal import ancestors
@@ -58,7 +57,7 @@ class _Priors:
         self.proper = [
             rv.name
             for rv in self.graph.free_RVs
-            if rv.name not in fit.case.latent and not isinstance(rv.owner.op, FlatRV | HalfFlatRV)
+            if rv.name not in fit.case.latent and not isinstance(rv.owner.op, pm.Flat | pm.HalfFlat)
         ]
         printed = {name for own in self.named for name in self._made_from(own.variable)}
         unknowns = set(self.graph.free_RVs)

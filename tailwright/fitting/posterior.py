@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from tailwright.checks import Attempt, SamplingError
-from tailwright.diagnostics.convergence import is_hopeless, judge
+from tailwright.diagnostics.convergence import judge
 from tailwright.fitting.case import Case, Draws, Findings
 from tailwright.fitting.contract import Model
 from tailwright.fitting.fingerprints import is_built_in
@@ -107,7 +107,7 @@ def fit_case(model: Model, case: Case, options: Options, rng: np.random.Generato
 
     density = Density(compile_model(model, case), case.inputs, model.standardised)
     try:
-        sample, attempts = find_posterior(density, options, judge, is_hopeless, rng)
+        sample, attempts = find_posterior(density, options, judge, rng)
     except SamplingError:
         refuse_impossible_values(case, density, rng)
         raise

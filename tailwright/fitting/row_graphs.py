@@ -16,6 +16,7 @@ from pytensor.graph.traversal import ancestors, toposort
 from pytensor.scalar import Switch
 
 from tailwright.fitting.group_sums import Selection
+from tailwright.inference.internals.dependence import fixed_inputs
 from tailwright.inference.internals.program import Program
 
 MOST_BRANCHES = 8
@@ -113,17 +114,10 @@ class RowGraph:
 
 def _fixed_parts(term: Variable, effects: Sequence[Variable]) -> list[Variable]:
     """The last tensors on the way to `term` that do not depend on the effects, other than plain numbers."""
-    varying, parts = set(effects), []
-    for node in toposort([term]):
-        if varying.intersection(node.inputs):
-            varying.update(node.outputs)
-            parts += node.inputs
     return [
         part
-        for part in dict.fromkeys([*parts, term])
-        if part not in varying
-        and isinstance(part.type, pt.TensorType)
-        and not (isinstance(part, Constant) and part.data.size == 1)
+        for part in dict.fromkeys(fixed_inputs(term, effects))
+        if isinstance(part.type, pt.TensorType) and not (isinstance(part, Constant) and part.data.size == 1)
     ]
 
 

@@ -15,7 +15,7 @@ from typing import Any
 
 import cloudpickle
 
-from tailwright.inference.graphs import LIBRARIES
+from tailwright.inference.internals import LIBRARIES
 
 
 def pack(work: Callable[..., Any]) -> bytes:

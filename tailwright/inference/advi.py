@@ -12,14 +12,13 @@ import numpy as np
 from scipy.linalg import solve_triangular
 from scipy.optimize import minimize
 
-from tailwright.checks import Sample, SamplingError
-from tailwright.inference.audit import audit_draws
+from tailwright.checks import Sample, SamplingError, require_finite
 from tailwright.inference.density import Density
-from tailwright.inference.importance import COVERED, DRAWS, heaviest_points, importance, suits_importance
+from tailwright.inference.importance import DRAWS, covers, importance, suits_importance
+from tailwright.inference.metropolis_check import measure_draws
 from tailwright.inference.options import Options
-from tailwright.inference.scouts import Points
-from tailwright.inference.weights import effective_size, log_mean, resample
-from tailwright.psis import normalise, pareto_smooth
+from tailwright.inference.weights import Points, WeightedPoints
+from tailwright.naming import counted
 
 MAX_FULL_RANK = 200
 MAX_ROUNDS = 30
@@ -123,8 +122,7 @@ def _weigh(
     density: Density, fits: list[Gaussian], family: str, rng: np.random.Generator, options: Options
 ) -> Sample:
     best = max(fits, key=lambda fit: fit.bound)
-    if not np.isfinite(best.bound):
-        raise SamplingError("the model's density is not finite near any start")
+    require_finite(best.bound, where="near any start")
     draws, size = options.draws or DRAWS, density.size
     # Normal draws cannot see the tails that the approximation misses; t draws can.
     df, count = max(3, size // 2), (10 if size <= 30 else 2) * draws
@@ -134,34 +132,23 @@ def _weigh(
     def log_proposal(points: np.ndarray) -> np.ndarray:
         return -(df + size) / 2 * np.log1p((best.standardise(points) ** 2).sum(axis=0) / df)
 
-    logp = density.sound_logp(points)
-    if not np.isfinite(logp).any():
-        raise SamplingError("the model's density is not finite at the points tried")
-    log_weights = logp - log_proposal(points)
-    weights, pareto_k = pareto_smooth(log_weights)
+    pool = WeightedPoints(Points(points, density.accurate_logp(points)), log_proposal(points))
     rivals = [
-        fit
+        fit.centre
         for fit in fits
         if np.abs(best.standardise(fit.centre[:, None])).max() > 3 and fit.bound > best.bound - RIVAL_GAP
     ]
-    chosen = Points(points, logp).take(resample(weights, draws, rng))
-    measures = {
-        "effective_size": effective_size(normalise(log_weights)),
-        "pareto_k": pareto_k,
-        "weighted_points": float(count),
-        "unconverged": float(not best.converged),
-        "rival_optima": float(len(rivals)),
-        **audit_draws(density.logp, chosen, rng),
-    }
-    trouble = heaviest_points(points, log_weights)
-    trouble["rival_optima"] = np.reshape([fit.centre for fit in rivals], (-1, size)).T
+    chosen = pool.draws(draws, rng)
+    measures = pool.measures | measure_draws(density.logp, chosen, rng)
+    measures |= {"unconverged": float(not best.converged), "rival_optima": float(len(rivals))}
+    trouble = pool.trouble | {"rival_optima": np.reshape(rivals, (-1, size)).T}
     if suits_importance(density):
         # Pareto k cannot see mass that no draw came near. With few parameters, another method's draws show it.
         other = next(importance(density, rng, Options()))
         probes = other.points[0].T.copy()
-        reached = density.logp(probes) - log_proposal(probes) - log_mean(log_weights) < np.log(COVERED)
+        reached = covers(log_proposal, Points(probes, density.logp(probes)), pool.log_mass)
         measures["mass_reached"] = float(reached.mean())
         measures["mass_missed"] = other.measures["mass_missed"]
         trouble |= {"mass_reached": probes[:, ~reached], "mass_missed": other.trouble["mass_missed"]}
-    settings = f"{family}, best of {len(fits)} start{'s' * (len(fits) > 1)}"
+    settings = f"{family}, best of {counted(len(fits), 'start')}"
     return Sample("advi", settings, chosen.values.T[None], measures, trouble=trouble)

@@ -1,29 +1,32 @@
 """A PyMC model as functions of many unconstrained points at once."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from contextlib import suppress
 from functools import cached_property
 from math import prod
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pymc as pm
 import pytensor.tensor as pt
-from pymc.initial_point import make_initial_point_expression
 from pytensor.compile.ops import ViewOp
 from pytensor.graph import rewrite_graph
 from pytensor.graph.basic import Variable
 from pytensor.graph.traversal import ancestors, toposort
 from pytensor.tensor.random.type import RandomType
 
-from tailwright.checks import SamplingError
+from tailwright.checks import require_finite
 from tailwright.inference.graphs import set_inputs
 from tailwright.inference.internals.batched import Batched, BoundBatched
 from tailwright.inference.internals.named_dims import in_order_of, without_dims
-from tailwright.inference.internals.native import NativeDensity, Shape
 from tailwright.inference.internals.program import Program
-from tailwright.inference.predictive import Predictive, predictives
-from tailwright.inference.prior_draws import BoundPriorDraws, PriorDraws, prior_draws, unconstrained_variables
+from tailwright.inference.internals.pymc_graphs import initial_point_graph
+from tailwright.inference.predictive import Predictive, predictives, with_known_shapes
+from tailwright.inference.prior_draws import PriorDraws, prior_draws, unconstrained_variables
 from tailwright.inference.rounding import MAX_ERROR, Rounding
+
+if TYPE_CHECKING:
+    from tailwright.inference.internals.native import NativeDensity
 
 # Array elements evaluated in one call: enough to hide Python's overhead, few enough to stay in cache.
 BLOCK_ELEMENTS = 64_000
@@ -40,20 +43,19 @@ class CompiledModel:
         self.model, self.reusable, self.is_discrete = model, reusable, bool(model.discrete_value_vars)
         self.values = [model.rvs_to_values[rv] for rv in model.free_RVs]
         # None stands for a length that the data set, so that one compilation serves every size.
-        self._shapes: list[Shape] = [v.type.shape for v in self.values]
+        self._shapes = [v.type.shape for v in self.values]
         if not reusable:
             self._shapes = list(self.shapes({}))
 
     @cached_property
     def _lengths(self) -> Program:
         _, variables = without_dims([], unconstrained_variables(self.model, {}))
-        shapes = [variable.shape for variable in variables]
-        return Program([], rewrite_graph(shapes, include=["ShapeOpt", "canonicalize"], clone=True))
+        return Program([], with_known_shapes([variable.shape for variable in variables]))
 
     def shapes(self, data: Mapping[str, np.ndarray]) -> list[tuple[int, ...]]:
         """Of each variable on the unconstrained scale."""
         if not any(None in shape for shape in self._shapes):
-            return self._shapes  # type: ignore[return-value]
+            return self._shapes
         with suppress(Exception):  # the shape may need a draw of a variable that cannot be drawn
             lengths = self._lengths.bind(data)(rng=np.random.default_rng(0))
             return [tuple(map(int, own)) for own in lengths]
@@ -131,21 +133,14 @@ class CompiledModel:
         return prior_draws(self.model)
 
     @cached_property
-    def initial(self) -> Program:
-        model = self.model
-        values = make_initial_point_expression(
-            free_rvs=model.free_RVs,
-            rvs_to_transforms=model.rvs_to_transforms,
-            initval_strategies=model.rvs_to_initial_values,
-            return_transformed=True,
-        )
-        _, values = without_dims([], values)
-        return Program([], rewrite_graph(values, include=["ShapeOpt", "canonicalize"], clone=True))
+    def _initial(self) -> Program:
+        _, values = without_dims([], initial_point_graph(self.model))
+        return Program([], with_known_shapes(values))
 
     def initial_values(self, data: Mapping[str, np.ndarray]) -> list[np.ndarray]:
         """Where PyMC would start each variable, on the unconstrained scale."""
         with suppress(Exception):  # if the fault is the model's, PyMC reports it below
-            return self.initial.bind(data)(rng=np.random.default_rng(0))
+            return self._initial.bind(data)(rng=np.random.default_rng(0))
         set_inputs(self.model, data)
         point = self.model.initial_point(random_seed=0)
         return [point[value.name] for value in self.values]
@@ -156,6 +151,8 @@ class CompiledModel:
 
     @cached_property
     def native(self) -> NativeDensity:
+        from tailwright.inference.internals.native import NativeDensity
+
         return NativeDensity(*self._logp, self._shapes, self.reusable)
 
 
@@ -198,12 +195,12 @@ class Density:
         return self.compiled.gradient.bind(self.data)
 
     @cached_property
-    def _prior(self) -> BoundPriorDraws | None:
+    def _draw_prior(self) -> Callable[..., list[np.ndarray]] | None:
         return self.compiled.prior.bind(self.data) if self.compiled.prior else None
 
     @property
     def has_proper_prior(self) -> bool:
-        return self._prior is not None
+        return self.compiled.prior is not None
 
     @cached_property
     def is_vectorised(self) -> bool:
@@ -211,32 +208,35 @@ class Density:
         if self._terms.is_vectorised:
             # Some ops fail only when run.
             self.terms(np.linspace(0.1, 0.9, 2 * self.size).reshape(self.size, 2))
-        return self._terms.is_vectorised and (self._prior is None or self._prior.is_vectorised)
+        return self._terms.is_vectorised and (
+            self.compiled.prior is None or self.compiled.prior.is_vectorised
+        )
 
     def _blocks(self, program: BoundBatched, count: int) -> list[slice]:
         blocks = max(-(-count * program.largest_array // BLOCK_ELEMENTS), 1)
         width = max(-(-count // blocks), 16)
         return [slice(start, start + width) for start in range(0, count, width)]
 
+    def _evaluate(self, program: BoundBatched, points: np.ndarray) -> list[np.ndarray]:
+        """Each result, with a first axis of points."""
+        blocks = [program(*self.split(points[:, block])) for block in self._blocks(program, points.shape[1])]
+        return [np.concatenate(parts) for parts in zip(*blocks, strict=True)]
+
     def terms(self, points: np.ndarray) -> np.ndarray:
         """Rows of log prior and log likelihood; both are -inf wherever either is not finite."""
-        result = np.empty((2, points.shape[1]))
-        for block in self._blocks(self._terms, points.shape[1]):
-            result[0, block], result[1, block] = self._terms(*self.split(points[:, block]))
-        finite = np.isfinite(result)
-        if not finite.all():
-            result[:, ~finite.all(axis=0)] = -np.inf
+        result = np.array(self._evaluate(self._terms, points), float)
+        result[:, ~np.isfinite(result).all(axis=0)] = -np.inf
         return result
 
     def logp(self, points: np.ndarray) -> np.ndarray:
         return self.terms(points).sum(axis=0)
 
-    def sound_terms(self, points: np.ndarray) -> np.ndarray:
+    def accurate_terms(self, points: np.ndarray) -> np.ndarray:
         """The same as `terms`, but -inf also where a density that could matter is only rounding error."""
         terms = self.terms(points)
         if not self.compiled.rounding.log_gammas:
             return terms
-        logp, is_huge = terms[0] + terms[1], self._in_blocks(self._is_huge, points) != 0
+        logp, is_huge = terms[0] + terms[1], self._evaluate(self._is_huge, points)[0] != 0
         best_ordinary = logp[~is_huge].max(initial=-np.inf)
         suspects = np.flatnonzero(is_huge & (logp > best_ordinary - NEGLIGIBLE))
         if len(suspects):
@@ -250,32 +250,25 @@ class Density:
         """Draws that come this near to where the density is lost may have been cut off there, or led there."""
         if not self.compiled.rounding.log_gammas:
             return 0.0
-        errors, is_huge = np.zeros(points.shape[1]), self._in_blocks(self._is_huge, points) != 0
+        errors, is_huge = np.zeros(points.shape[1]), self._evaluate(self._is_huge, points)[0] != 0
         if is_huge.any():
             errors[is_huge] = self._rounding_errors(points[:, is_huge], self.logp(points[:, is_huge]))
         return float(np.mean(~(errors < errors.min() + MAX_ERROR / 100)))
 
     def _rounding_errors(self, points: np.ndarray, logp: np.ndarray) -> np.ndarray:
-        disturbed = self._in_blocks(self.compiled.rounding.disturbed.bind(self.data), points)
+        [disturbed] = self._evaluate(self.compiled.rounding.disturbed.bind(self.data), points)
         return np.nan_to_num(np.abs(disturbed - logp), nan=1e300)
 
-    def sound_logp(self, points: np.ndarray) -> np.ndarray:
-        return self.sound_terms(points).sum(axis=0)
+    def accurate_logp(self, points: np.ndarray) -> np.ndarray:
+        return self.accurate_terms(points).sum(axis=0)
 
     @cached_property
     def _is_huge(self) -> BoundBatched:
         return self.compiled.rounding.is_huge.bind(self.data)
 
-    def _in_blocks(self, program: BoundBatched, points: np.ndarray) -> np.ndarray:
-        blocks = self._blocks(program, points.shape[1])
-        return np.concatenate([program(*self.split(points[:, block]))[0] for block in blocks])
-
     def logp_and_gradient(self, points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        logp, gradient = np.empty(points.shape[1]), np.empty(points.shape)
-        for block in self._blocks(self._gradient, points.shape[1]):
-            logp[block], *parts = self._gradient(*self.split(points[:, block]))
-            gradient[:, block] = self._join(parts, len(logp[block]))
-        return logp, gradient
+        logp, *parts = self._evaluate(self._gradient, points)
+        return logp.astype(float), self._join(parts, len(logp))
 
     def _join(self, parts: Sequence[np.ndarray], count: int) -> np.ndarray:
         joined = np.empty((self.size, count))
@@ -288,9 +281,9 @@ class Density:
 
     def scatter(self, count: int, rng: np.random.Generator) -> np.ndarray:
         """Prior draws or, with an improper prior, draws spread widely about zero."""
-        if self._prior is None:
+        if self._draw_prior is None:
             return rng.standard_t(2, size=(self.size, count))
-        return self._join(self._prior(count, rng=rng), count)
+        return self._join(self._draw_prior(count, rng), count)
 
     def unconstrain(self, draws: Mapping[str, np.ndarray]) -> np.ndarray:
         """Points from (draw, *shape) arrays of the free variables."""
@@ -299,13 +292,8 @@ class Density:
 
     def pointwise(self, points: np.ndarray) -> np.ndarray:
         """The log likelihood of each (point, observation)."""
-        program = self.compiled.pointwise.bind(self.data)
-        blocks = []
-        for block in self._blocks(program, points.shape[1]):
-            count = points[:, block].shape[1]
-            terms = program(*self.split(points[:, block]))
-            blocks.append(np.concatenate([np.reshape(term, (count, -1)) for term in terms], axis=1))
-        return np.concatenate(blocks)
+        terms = self._evaluate(self.compiled.pointwise.bind(self.data), points)
+        return np.hstack([term.reshape(points.shape[1], -1) for term in terms])
 
     def with_data(self) -> pm.Model:
         """The PyMC model, holding these data."""
@@ -319,10 +307,9 @@ class Density:
     def best_scattered(self, count: int, kept: int, rng: np.random.Generator) -> np.ndarray:
         """The `kept` most probable of `count` scattered points, best first."""
         points = rng.uniform(-2, 2, (self.size, count)) if self.standardised else self.scatter(count, rng)
-        logp = self.sound_logp(points)
+        logp = self.accurate_logp(points)
+        require_finite(logp)
         best = np.argsort(-logp)[:kept]
-        if not np.isfinite(logp[best[0]]):
-            raise SamplingError("the model's density is not finite at the points tried")
         return points[:, best[np.isfinite(logp[best])]]
 
     def constrain(self, points: np.ndarray, leave_out: Collection[str] = ()) -> dict[str, np.ndarray]:

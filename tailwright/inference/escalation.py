@@ -13,11 +13,7 @@ from tailwright.inference.options import MAX_VALUES, Options
 
 
 def find_posterior(
-    density: Density,
-    options: Options,
-    judge: Callable[[Sample], tuple[Check, ...]],
-    is_hopeless: Callable[[Sample, tuple[Check, ...]], bool],
-    rng: np.random.Generator,
+    density: Density, options: Options, judge: Callable[[Sample], tuple[Check, ...]], rng: np.random.Generator
 ) -> tuple[Sample, list[Attempt]]:
     """The first sample that passes, or else the last one made, and a record of every attempt."""
     if (draws := options.draws or DRAWS) * density.size > MAX_VALUES:
@@ -37,7 +33,7 @@ def find_posterior(
                 if attempts[-1].passed:
                     return sample, attempts
                 # One retry may still cure a bad start or bad tuning.
-                hopeless = is_hopeless(sample, checks)
+                hopeless = any(check.hopeless for check in checks)
                 if hopeless and was_hopeless:
                     break
                 was_hopeless = hopeless

@@ -7,7 +7,6 @@ from typing import Any
 
 import numpy as np
 
-LIBRARIES = ("pytensor", "pymc", "tailwright")  # whose code is known by its name and their versions
 UNIDENTIFIED = "unidentified-"
 
 

@@ -2,24 +2,25 @@
 
 Independent searches each carry a mixture of t distributions from the prior to the posterior by
 raising the likelihood's power. Their mixtures are pooled, and refined while the final points are drawn.
-Weights cannot see a missed mode, so two searches must each account for most of the mass, and scouts look for more.
+Weights cannot see a missed mode, so two searches must each account for most of the mass, and `missed_modes` looks for
+more.
 """
 
 from collections import deque
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
-from tailwright.checks import Sample, SamplingError
-from tailwright.inference.audit import PROBES, audit_draws
+from tailwright.checks import Sample, SamplingError, require_finite
 from tailwright.inference.density import Density
+from tailwright.inference.metropolis_check import PROBES, measure_draws
+from tailwright.inference.missed_modes import find_missed_mass
 from tailwright.inference.mixture import Mixture
 from tailwright.inference.newton import find_mode
 from tailwright.inference.options import Options
-from tailwright.inference.scouts import LogDensity, Points, find_missed_mass
-from tailwright.inference.weights import effective_size, log_mean, raise_power, resample
-from tailwright.psis import normalise, pareto_smooth
+from tailwright.inference.weights import LogDensity, Points, WeightedPoints, raise_power
+from tailwright.psis import effective_size, normalise
 
 DRAWS = 2000
 FEW_PARAMETERS = 10  # past this it fails too often to be worth trying unasked
@@ -33,12 +34,11 @@ SPARE = 1.25  # the effective size aimed for, as a multiple of the draws kept
 GOOD_PARETO_K = 0.55
 PATIENCE = 4  # stages at full power after which an unsettled search climbs to the mode
 SETTLED = 0.12  # a search ends once this share of its points is effective
-HEAVIEST = 10
 WIDEN = 1.25  # a mixture a little too wide follows curved ridges and finds neighbouring modes
 
 
 @dataclass(frozen=True)
-class Effort:
+class SearchEffort:
     name: str
     searches: int
     components: int
@@ -46,49 +46,36 @@ class Effort:
 
 
 EFFORTS = (
-    Effort("quick", searches=2, components=6, points=400),
-    Effort("thorough", searches=2, components=6, points=2000),
-    Effort("exhaustive", searches=4, components=10, points=8000),
+    SearchEffort("quick", searches=2, components=6, points=400),
+    SearchEffort("thorough", searches=2, components=6, points=2000),
+    SearchEffort("exhaustive", searches=4, components=10, points=8000),
 )
 
 
-@dataclass(frozen=True)
-class Pool:
-    """The final points, and the last mixture that they were drawn from."""
-
-    mixture: Mixture
-    points: np.ndarray
-    logp: np.ndarray
-    log_weights: np.ndarray
-    weights: np.ndarray  # smoothed
-    pareto_k: float
+type Stage = tuple[Mixture, np.ndarray, np.ndarray]  # with its points and their terms
 
 
-class Search:
+@dataclass
+class TemperedSearch:
     """One path from the prior to the posterior."""
 
-    def __init__(
-        self,
-        density: Density,
-        points: np.ndarray,
-        origin: Mixture | None,
-        effort: Effort,
-        rng: np.random.Generator,
-    ) -> None:
-        self.density, self.points, self.origin, self.effort, self.rng = density, points, origin, effort, rng
-        self.power = 0.0
-        self.stages_at_full_power = 0
-        self.finished = False
-        self.mixture: Mixture | None = None
-        self.broad: Mixture | None = None
-        self.recent: deque[tuple[Mixture, np.ndarray, np.ndarray]] = deque(maxlen=REMEMBERED_STAGES)
+    density: Density
+    points: np.ndarray  # to be evaluated next
+    origin: Mixture | None  # which stands in for an improper prior
+    effort: SearchEffort
+    rng: np.random.Generator
+    power: float = 0.0
+    stages_at_full_power: int = 0
+    finished: bool = False
+    mixture: Mixture | None = None
+    broad: Mixture | None = None  # the mixture of an early stage
+    recent: deque[Stage] = field(default_factory=lambda: deque(maxlen=REMEMBERED_STAGES))
 
     def advance(self, terms: np.ndarray) -> None:
         """Take the log prior and likelihood of `points`; raise the power, refit and draw again."""
         points, drawn = self.points, terms.shape[1]
         if not (valid := np.isfinite(terms[0])).all():
-            if valid.sum() < 2:
-                raise SamplingError("the model's density is not finite at the points tried")
+            require_finite(terms[0], least=2)
             points, terms = np.ascontiguousarray(points[:, valid]), np.ascontiguousarray(terms[:, valid])
         if self.origin:
             start = self.origin.logpdf(points)
@@ -117,7 +104,7 @@ class Search:
             # With many data, weighted points crawl toward a mode far more slowly than an optimiser does.
             best = np.ascontiguousarray(points[:, weights.argmax()])
             centre, factor = find_mode(
-                self.density.sound_logp, best, self.mixture.factors[self.mixture.shares.argmax()]
+                self.density.accurate_logp, best, self.mixture.factors[self.mixture.shares.argmax()]
             )
             around = Mixture(np.full(2, 0.5), np.stack([centre, centre]), np.stack([factor, 2 * factor]))
             self.mixture = Mixture.pool([self.mixture, around])
@@ -130,7 +117,9 @@ def _cap(weights: np.ndarray) -> np.ndarray:
     return np.minimum(weights, 3 / np.sqrt(len(weights)))
 
 
-def _explore(density: Density, effort: Effort, rng: np.random.Generator) -> tuple[list[Search], list[Points]]:
+def _explore(
+    density: Density, effort: SearchEffort, rng: np.random.Generator
+) -> tuple[list[TemperedSearch], list[Points]]:
     """The searches, and every point that they evaluated."""
     count = 2 * effort.points * effort.searches
     if density.has_proper_prior:
@@ -139,7 +128,8 @@ def _explore(density: Density, effort: Effort, rng: np.random.Generator) -> tupl
         origin = Mixture(np.ones(1), np.zeros((1, density.size)), 10 * np.eye(density.size)[None])
         points = origin.draw(count, rng)
     searches = [
-        Search(density, part.copy(), origin, effort, rng) for part in np.hsplit(points, effort.searches)
+        TemperedSearch(density, part.copy(), origin, effort, rng)
+        for part in np.hsplit(points, effort.searches)
     ]
     seen = []
     for _ in range(MAX_STAGES):
@@ -148,7 +138,7 @@ def _explore(density: Density, effort: Effort, rng: np.random.Generator) -> tupl
             break
         # One call for all searches halves Python's share of the time.
         points = np.concatenate([search.points for search in active], axis=1)
-        terms = density.sound_terms(points)
+        terms = density.accurate_terms(points)
         seen.append(Points(points, terms.sum(axis=0)))
         width = terms.shape[1] // len(active)
         for index, search in enumerate(active):
@@ -157,34 +147,28 @@ def _explore(density: Density, effort: Effort, rng: np.random.Generator) -> tupl
 
 
 def _refine(
-    logp_of: LogDensity, mixture: Mixture, effort: Effort, target: float, rng: np.random.Generator
-) -> Pool:
-    """Draw until the sample is large and even enough, weighting all rounds as one mixture."""
+    logp_of: LogDensity, mixture: Mixture, effort: SearchEffort, target: float, rng: np.random.Generator
+) -> tuple[Mixture, WeightedPoints]:
+    """Draw until the sample is large and even enough, weighting all rounds as one mixture. The last is returned."""
     points, logp = np.empty((mixture.centres.shape[1], 0)), np.empty(0)
     mixtures, counts = [mixture], [max(10 * effort.points, 2 * int(target))]
     while True:
         new = mixtures[-1].draw(counts[-1], rng)
         points, logp = np.concatenate([points, new], axis=1), np.concatenate([logp, logp_of(new)])
-        if not np.isfinite(logp).any():
-            raise SamplingError("the model's density is not finite at the points tried")
-        log_weights = logp - Mixture.pool(mixtures, counts).logpdf(points)
-        raw = normalise(log_weights)
-        size = effective_size(raw)
-        weights, pareto_k = pareto_smooth(log_weights)
+        pool = WeightedPoints(Points(points, logp), Mixture.pool(mixtures, counts).logpdf(points))
+        size, pareto_k = pool.measures["effective_size"], pool.measures["pareto_k"]
         if (size >= target and pareto_k < GOOD_PARETO_K) or len(counts) == MAX_ROUNDS:
-            return Pool(mixtures[-1], points, logp, log_weights, weights, pareto_k)
+            return mixtures[-1], pool
         # Refitting holds points × components in memory, and the latest points are as fair a sample as any.
         latest = slice(-MOST_POINTS_REFITTED, None)
-        mixtures.append(
-            mixtures[-1].refit(np.ascontiguousarray(points[:, latest]), _cap(normalise(log_weights[latest])))
-        )
+        weights = _cap(normalise(pool.log_weights[latest]))
+        mixtures.append(mixtures[-1].refit(np.ascontiguousarray(points[:, latest]), weights))
         counts.append(int(np.clip(len(logp) * (target / size - 1), counts[0] / 2, counts[0])))
 
 
-def heaviest_points(points: np.ndarray, log_weights: np.ndarray) -> dict[str, np.ndarray]:
-    """The places to blame for each measure of uneven weights."""
-    heaviest = points[:, np.argpartition(log_weights, -HEAVIEST)[-HEAVIEST:]]
-    return {"effective_size": heaviest, "pareto_k": heaviest}
+def covers(log_proposal: LogDensity, draws: Points, log_mass: float) -> np.ndarray:
+    """For each posterior draw, whether a proposal reaches it."""
+    return draws.logp - log_mass - log_proposal(draws.values) < np.log(COVERED)
 
 
 def suits_importance(density: Density) -> bool:
@@ -198,37 +182,28 @@ def importance(density: Density, rng: np.random.Generator, options: Options) -> 
     draws = options.draws or DRAWS
     searched: list[Mixture] = []
     kept: list[Mixture] = []
-    logp = density.sound_logp
+    logp = density.accurate_logp
     for effort in EFFORTS:
         searches, seen = _explore(density, effort, rng)
         new = [search.mixture for search in searches if search.mixture]
         searched += new
         # A few draws from earlier, broader stages keep the weights bounded in the posterior's tails.
         broad = Mixture.pool([search.broad for search in searches if search.broad])
-        pool = _refine(
-            logp, Mixture.pool([Mixture.pool([*kept, *new]), broad], [7, 1]), effort, SPARE * draws, rng
-        )
-        final, log_mass = Points(pool.points, pool.logp), log_mean(pool.log_weights)
-        chosen = final.take(resample(pool.weights, draws, rng))
+        start = Mixture.pool([Mixture.pool([*kept, *new]), broad], [7, 1])
+        proposal, pool = _refine(logp, start, effort, SPARE * draws, rng)
+        chosen = pool.draws(draws, rng)
         probes = chosen.take(np.arange(PROBES))
-        finders = sum(
-            probes.logp - log_mass - mixture.logpdf(probes.values) < np.log(COVERED) for mixture in searched
-        )
+        finders = sum(covers(mixture.logpdf, probes, pool.log_mass) for mixture in searched)
         found_twice = np.greater_equal(finders, 2)
-        missed = find_missed_mass(logp, log_mass, pool.mixture, Points.join([*seen, final]), probes, rng)
-        measures = {
-            "effective_size": effective_size(normalise(pool.log_weights)),
-            "pareto_k": pool.pareto_k,
-            "weighted_points": float(len(pool.logp)),
-            "mass_found_twice": float(found_twice.mean()),
-            "mass_missed": missed.share,
-            **audit_draws(logp, chosen, rng),
-        }
-        trouble = heaviest_points(pool.points, pool.log_weights) | {
+        seen.append(pool.points)
+        missed = find_missed_mass(logp, pool.log_mass, proposal, Points.join(seen), probes, rng)
+        measures = pool.measures | measure_draws(logp, chosen, rng)
+        measures |= {"mass_found_twice": float(found_twice.mean()), "mass_missed": missed.share}
+        trouble = pool.trouble | {
             "mass_found_twice": probes.values[:, ~found_twice],
             "mass_missed": missed.mixture.centres.T if missed.mixture else np.empty((density.size, 0)),
         }
-        kept = [pool.mixture]
+        kept = [proposal]
         if missed.mixture:
             kept.append(missed.mixture)
             searched.append(missed.mixture)

@@ -9,9 +9,15 @@ from math import ceil, e, log2, pi
 import numpy as np
 
 from tailwright.checks import MAX_SHARE_AT_MAX_DEPTH, Sample
-from tailwright.errors import MACHINE_FAULTS
 from tailwright.inference.density import Density
-from tailwright.inference.internals.nutpie_chains import CHAINS, MAX_DEPTH, Chains, Tuning, run_chains
+from tailwright.inference.internals.nutpie_chains import (
+    CHAINS,
+    MAX_DEPTH,
+    Chains,
+    Tuning,
+    load_core,
+    run_chains,
+)
 from tailwright.inference.options import MAX_VALUES, Options
 from tailwright.inference.starts import choose_starts
 from tailwright.progress import progress_bar, waiting
@@ -22,7 +28,7 @@ MANY_PARAMETERS, MOST_FOR_DEPTH_4 = 500, 2500
 
 
 @dataclass(frozen=True)
-class Effort:
+class ChainEffort:
     target_accept: float
     tune: int
     length: int  # times the draws asked for
@@ -30,15 +36,15 @@ class Effort:
     low_rank: bool = False
 
 
-FIRST = Effort(0.85, 400, 1, short_paths=True)
+FIRST = ChainEffort(0.85, 400, 1, short_paths=True)
 # Smaller steps cure divergences. Without any, the same time is better spent on longer chains.
-SMALLER_STEPS = (Effort(0.95, 1000, 2), Effort(0.995, 2000, 4))
-LONGER_CHAINS = (Effort(0.85, 400, 3, short_paths=True), Effort(0.9, 1000, 10))
+SMALLER_STEPS = (ChainEffort(0.95, 1000, 2), ChainEffort(0.995, 2000, 4))
+LONGER_CHAINS = (ChainEffort(0.85, 400, 3, short_paths=True), ChainEffort(0.9, 1000, 10))
 # Paths reach the maximum depth along narrow ridges, which a metric that learns correlations can follow.
-LOW_RANK = Effort(0.9, 1000, 1, low_rank=True)
+LOW_RANK = ChainEffort(0.9, 1000, 1, low_rank=True)
 
 
-def next_effort(effort: Effort, retry: int, chains: Chains) -> Effort:
+def next_effort(effort: ChainEffort, retry: int, chains: Chains) -> ChainEffort:
     """For the first retry (0) or the second (1). What cured an earlier fault is kept."""
     if chains.share("reached_max_treedepth") > MAX_SHARE_AT_MAX_DEPTH and not effort.low_rank:
         harder = LOW_RANK
@@ -51,7 +57,7 @@ def next_effort(effort: Effort, retry: int, chains: Chains) -> Effort:
     )
 
 
-def _max_depth(density: Density, effort: Effort) -> int:
+def _max_depth(density: Density, effort: ChainEffort) -> int:
     """In many nearly standard normal dimensions, 15 steps go most of the way that 31 or 63 would."""
     if not (effort.short_paths and density.standardised and density.size > MANY_PARAMETERS):
         return MAX_DEPTH
@@ -73,14 +79,14 @@ def nuts(
 
         run, starts, remarks = partial(run_pymc_chains, density), starts[:CHAINS], ", run by PyMC"
     effort, restarted = FIRST, ""
-    sound: Chains | None = None  # a run whose only fault was to be too short
+    too_short: Chains | None = None  # a run with no other fault, which the next one carries on
     for retry in range(3):
         draws = ceil(min((options.draws or DRAWS) * effort.length, MAX_VALUES // density.size) / CHAINS)
-        began, more = time.perf_counter(), max(draws - sound.points.shape[1], 1) if sound else draws
+        began, more = time.perf_counter(), max(draws - too_short.points.shape[1], 1) if too_short else draws
         tuning = Tuning(effort.target_accept, effort.tune, _max_depth(density, effort), effort.low_rank)
         with progress_bar("Sampling", CHAINS * (effort.tune + more), "draws", options.progress) as report:
             chains = run(starts, tuning, seed=int(rng.integers(2**63)), draws=more, report=report)
-        chains = sound.continued_by(chains) if sound else chains
+        chains = too_short.continued_by(chains) if too_short else chains
         yield _sample(density, chains, effort, remarks + restarted, time.perf_counter() - began, rng)
         # Each mode that matters keeps a chain. New starts could all land in one by luck, and pass.
         major = in_major_modes(chains, density.discrete)
@@ -88,8 +94,8 @@ def nuts(
         if not major.all():
             restarted = ", started away from modes of negligible mass"
         harder = next_effort(effort, min(retry, 1), chains)
-        is_sound = major.all() and not chains.share("diverging") and harder.low_rank == effort.low_rank
-        sound, effort = chains if is_sound else None, harder
+        can_go_on = major.all() and not chains.share("diverging") and harder.low_rank == effort.low_rank
+        too_short, effort = chains if can_go_on else None, harder
 
 
 def _compiled_chains(density: Density, point: np.ndarray) -> Callable[..., Chains] | None:
@@ -97,11 +103,14 @@ def _compiled_chains(density: Density, point: np.ndarray) -> Callable[..., Chain
     if density.compiled.is_discrete:
         return None
     try:
+        load_core()
         native = density.compiled.native
         data = native.bind(density.data, density.shapes)
-    except MACHINE_FAULTS:
+    except OSError, MemoryError:
         raise
-    except Exception:  # no gradient, or an op or a kind of data that numba cannot take
+    except (
+        Exception
+    ):  # no gradient, an op or data that numba cannot take, or a library's internals have moved
         return None
     # Users' graphs have not been tested as ours have.
     if not density.standardised:
@@ -112,7 +121,12 @@ def _compiled_chains(density: Density, point: np.ndarray) -> Callable[..., Chain
 
 
 def _sample(
-    density: Density, chains: Chains, effort: Effort, remarks: str, seconds: float, rng: np.random.Generator
+    density: Density,
+    chains: Chains,
+    effort: ChainEffort,
+    remarks: str,
+    seconds: float,
+    rng: np.random.Generator,
 ) -> Sample:
     uses_nuts = "diverging" in chains.stats
     settings = f"{CHAINS} chains of {chains.points.shape[1]:,} draws"

@@ -4,7 +4,6 @@ Where the data of `y` have gaps, PyMC splits it into `y_observed` and the unknow
 deterministic that joins them. `Observed` puts them back together.
 """
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -13,16 +12,24 @@ import numpy as np
 import pymc as pm
 import pytensor
 import pytensor.tensor as pt
-from pymc.distributions.custom import CustomSymbolicDistRV
-from pymc.distributions.distribution import PartialObservedRV, SymbolicRandomVariable
-from pymc.logprob.abstract import _logprob
 from pytensor.graph.basic import Variable
-from pytensor.graph.traversal import ancestors
-from pytensor.xtensor.type import XTensorType
+
+from tailwright.inference.internals.named_dims import has_dims, plain_tensor
+from tailwright.inference.internals.pymc_graphs import imputed_gaps, is_observed_part
 
 
-class SkippingGapsRV(SymbolicRandomVariable):
+class SkippingGapsRV(pm.SymbolicRandomVariable):
     """A distribution whose gaps add nothing to the likelihood, which is the same as integrating them out."""
+
+
+class SkippingGaps(pm.Distribution):
+    """Defining this class is what gives PyMC the density."""
+
+    rv_type = SkippingGapsRV
+
+    @staticmethod
+    def logp(value: Variable, distribution: Variable, gaps: Variable) -> Variable:
+        return pt.where(gaps, 0, pm.logp(distribution, value))
 
 
 def skipping_gaps(distribution: Variable, gaps: Variable) -> Variable:
@@ -32,32 +39,12 @@ def skipping_gaps(distribution: Variable, gaps: Variable) -> Variable:
     return op(distribution, gaps)
 
 
-@_logprob.register(SkippingGapsRV)
-def _logp_without_gaps(op: Any, values: Sequence[Any], distribution: Any, gaps: Any, **_: Any) -> Any:
-    return pt.where(gaps, 0, pm.logp(distribution, values[0]))
-
-
-def plain_tensor(variable: Any) -> Any:
-    """A variable of `pymc.dims` as a plain tensor."""
-    return variable.values if isinstance(variable.type, XTensorType) else variable
-
-
 def support_axes(distribution: Variable) -> int:
     """How many of the last axes make up one value: 0 for a normal, and 1 for a multivariate normal."""
     op = distribution.owner.op
-    if isinstance(distribution.type, XTensorType) and hasattr(op, "core_dims"):
+    if has_dims(distribution) and hasattr(op, "core_dims"):
         return len(op.core_dims[1][0] if isinstance(op.core_dims[1], list) else op.core_dims[1])
     return getattr(op, "ndim_supp", 0) or 0
-
-
-def looks_back(distribution: Variable) -> bool:
-    """Whether it is a `CustomDist` that builds each value on earlier ones, though PyMC calls it univariate."""
-    op = distribution.owner.op
-    if not isinstance(op, CustomSymbolicDistRV):
-        return False
-    return any(
-        v.owner and type(v.owner.op).__name__ in ("Scan", "CumOp") for v in ancestors(op.inner_outputs)
-    )
 
 
 @dataclass(frozen=True)
@@ -70,7 +57,7 @@ class Observed:
     @property
     def wraps_distribution(self) -> bool:
         """Whether `rv` only applies the gaps to its first input, which is the distribution of all the values."""
-        return isinstance(self.rv.owner.op, SkippingGapsRV | PartialObservedRV)
+        return is_observed_part(self.rv) if self.is_imputed else self.gaps is not None
 
     @property
     def is_imputed(self) -> bool:
@@ -121,8 +108,6 @@ def _as_written(graph: pm.Model, rv: Any) -> Observed:
     if isinstance(rv.owner.op, SkippingGapsRV):
         return Observed(rv.name, rv, data, rv.owner.inputs[1])
     if f"{name}_unobserved" in graph.named_vars and graph.named_vars.get(name) in graph.deterministics:
-        # The last step of the deterministic puts the observed values in their places.
-        *_, is_observed = graph[name].owner.inputs[0].owner.inputs
-        if is_observed.dtype == "bool":
-            return Observed(name, rv, data, ~is_observed)
+        gaps = imputed_gaps(graph[name])
+        return Observed(rv.name if gaps is None else name, rv, data, gaps)
     return Observed(rv.name, rv, data)

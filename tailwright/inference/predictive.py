@@ -14,16 +14,23 @@ from pytensor.xtensor.type import as_xtensor
 
 from tailwright.inference.internals.batched import Batched
 from tailwright.inference.internals.named_dims import has_dims, without_dims
-from tailwright.inference.observed import Observed, looks_back, observed_variables, support_axes
-from tailwright.inference.sequential import ALL, in_sequence
+from tailwright.inference.internals.pymc_graphs import looks_back
+from tailwright.inference.internals.sequential import ALL, in_sequence
+from tailwright.inference.observed import Observed, observed_variables, support_axes
 from tailwright.inference.simulation import compile_draws, explaining_failure
 
-Arrays = Mapping[str, np.ndarray]
+type Arrays = Mapping[str, np.ndarray]
+type OfDraws = Callable[[Arrays], list[np.ndarray]]
 
 
 def without_checks(outputs: Sequence[Variable]) -> list[Variable]:
     """Posterior draws are in range, so checks of parameters would only cost time."""
     return rewrite_graph(list(outputs), include=["canonicalize", "local_remove_check_parameter"], clone=True)
+
+
+def with_known_shapes(outputs: Sequence[Variable]) -> list[Variable]:
+    """Shapes are worked out from other shapes, and not by computing the values."""
+    return rewrite_graph(list(outputs), include=["ShapeOpt", "canonicalize"], clone=True)
 
 
 def in_place_of(rv: Any, value: Any) -> Any:
@@ -79,8 +86,7 @@ class Predictive:
 
     def _vectorise(self, outputs: Sequence[Variable]) -> Batched:
         # Otherwise a shape, such as that of a GP's identity matrix, would seem to vary among the draws.
-        outputs = rewrite_graph(list(outputs), include=["ShapeOpt", "canonicalize"], clone=True)
-        return Batched(self._unknowns, without_checks(outputs))
+        return Batched(self._unknowns, without_checks(with_known_shapes(outputs)))
 
     @cached_property
     def _cdf(self) -> Batched | None:
@@ -101,7 +107,9 @@ class Predictive:
         terms = pm.logp(self._single, self._value, warn_rvs=False)
         return self._vectorise([terms]) if terms.ndim == self._value.ndim else None
 
-    def _bind(self, program: Batched, data: Arrays) -> Callable[[Arrays], list[np.ndarray]]:
+    def _bind(self, program: Batched | None, data: Arrays) -> OfDraws | None:
+        if program is None:
+            return None
         bound = program.bind(data)
         kept = ALL if self.observed.gaps is None else self._places().ravel() >= 0
 
@@ -111,18 +119,16 @@ class Predictive:
 
         return evaluate
 
-    def cdf(self, data: Arrays) -> Callable[[Arrays], list[np.ndarray]] | None:
+    def cdf(self, data: Arrays) -> OfDraws | None:
         """A function of draws whose first and last results are P(Y < y) and P(Y ≤ y), as (row, draw).
 
         None if PyMC has no CDF for the variable. `data` take the place of the model's own, but not of its gaps.
         """
-        return None if self.is_correlated or self._cdf is None else self._bind(self._cdf, data)
+        return None if self.is_correlated else self._bind(self._cdf, data)
 
-    def log_density(self, data: Arrays) -> Callable[[Arrays], list[np.ndarray]] | None:
+    def log_density(self, data: Arrays) -> OfDraws | None:
         """The same for the log density. None if the values do not each have a density of their own."""
-        return (
-            None if self.is_correlated or self._log_density is None else self._bind(self._log_density, data)
-        )
+        return None if self.is_correlated else self._bind(self._log_density, data)
 
     def simulate(self, draws: Arrays, rng: np.random.Generator, *, jointly: bool) -> Iterator[np.ndarray]:
         """New values for each draw in turn. Unless `jointly`, each value of a vector is given the earlier data."""

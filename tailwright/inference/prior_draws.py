@@ -1,6 +1,6 @@
 """Draws from a PyMC model's prior, on the unconstrained scale."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 
@@ -12,7 +12,7 @@ from pytensor.graph import clone_replace, graph_replace, vectorize_graph
 from pytensor.graph.basic import Variable
 from pytensor.graph.traversal import ancestors
 
-from tailwright.inference.internals.program import BoundProgram, Program
+from tailwright.inference.internals.program import Program
 
 
 def unconstrained_variables(model: pm.Model, given: Mapping[Variable, Variable]) -> list[Variable]:
@@ -35,21 +35,17 @@ class PriorDraws:
     program: Program
     is_vectorised: bool  # whether it takes a count, or else makes one draw a call
 
-    def bind(self, data: Mapping[str, np.ndarray]) -> BoundPriorDraws:
-        return BoundPriorDraws(self.program.bind(data), self.is_vectorised)
+    def bind(self, data: Mapping[str, np.ndarray]) -> Callable[[int, np.random.Generator], list[np.ndarray]]:
+        """A function of a count, which gives one array of (draw, *shape) for each free variable."""
+        program = self.program.bind(data)
 
+        def draw(count: int, rng: np.random.Generator) -> list[np.ndarray]:
+            if self.is_vectorised:
+                return program(np.int64(count), rng=rng)
+            draws = [program(rng=rng) for _ in range(count)]
+            return [np.stack(values) for values in zip(*draws, strict=True)]
 
-@dataclass(frozen=True)
-class BoundPriorDraws:
-    program: BoundProgram
-    is_vectorised: bool
-
-    def __call__(self, count: int, rng: np.random.Generator) -> list[np.ndarray]:
-        """One array of (draw, *shape) for each free variable."""
-        if self.is_vectorised:
-            return self.program(np.int64(count), rng=rng)
-        draws = [self.program(rng=rng) for _ in range(count)]
-        return [np.stack(values) for values in zip(*draws, strict=True)]
+        return draw
 
 
 def prior_draws(model: pm.Model) -> PriorDraws | None:

@@ -9,11 +9,10 @@ from functools import cached_property
 
 import pytensor.tensor as pt
 from pytensor.graph import graph_replace
-from pytensor.graph.basic import Variable
-from pytensor.graph.traversal import toposort
 from pytensor.scalar.math import GammaLn
 
 from tailwright.inference.internals.batched import Batched
+from tailwright.inference.internals.dependence import dependent_nodes
 
 HUGE = 1e10  # below this, a log-gamma is right to four decimals
 MAX_ERROR = 1.0  # in log density
@@ -21,13 +20,8 @@ MAX_ERROR = 1.0  # in log density
 
 class Rounding:
     def __init__(self, terms: Batched) -> None:
-        self._terms, varying = terms, set(terms.inputs)
-        self.log_gammas: list[Variable] = []
-        for node in toposort(terms.outputs):
-            if not varying.isdisjoint(node.inputs):
-                varying.update(node.outputs)
-                if isinstance(getattr(node.op, "scalar_op", None), GammaLn):
-                    self.log_gammas.append(node.outputs[0])
+        self._terms, nodes = terms, dependent_nodes(terms.outputs, terms.inputs)
+        self.log_gammas = [n.out for n in nodes if isinstance(getattr(n.op, "scalar_op", None), GammaLn)]
 
     @cached_property
     def is_huge(self) -> Batched:

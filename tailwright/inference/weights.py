@@ -1,24 +1,56 @@
 """Importance weights: effective size, tempering and resampling."""
 
+from collections.abc import Callable, Sequence
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 
+from tailwright.checks import require_finite
 from tailwright.inference.internals.compiling import cached_njit
+from tailwright.psis import effective_size, normalise, pareto_smooth
 
 FEWEST_EFFECTIVE = 8.0
+HEAVIEST = 10  # the points to blame for uneven weights
 
 # Reordering sums lets the loops over points use SIMD; infinities keep their meaning.
 kernel = partial(cached_njit, fastmath={"reassoc", "contract", "arcp"}, error_model="numpy")
 
 
-def effective_size(weights: np.ndarray) -> float:
-    return float(weights.sum() ** 2 / (weights @ weights))
+type LogDensity = Callable[[np.ndarray], np.ndarray]
 
 
-def log_mean(log_weights: np.ndarray) -> float:
-    top = log_weights.max()
-    return float(top + np.log(np.exp(log_weights - top).mean()))
+class Points(NamedTuple):
+    values: np.ndarray  # parameter, point
+    logp: np.ndarray
+
+    @classmethod
+    def join(cls, parts: Sequence[Points]) -> Points:
+        return cls(np.hstack([part.values for part in parts]), np.hstack([part.logp for part in parts]))
+
+    def take(self, chosen: np.ndarray) -> Points:
+        return Points(np.ascontiguousarray(self.values[:, chosen]), self.logp[chosen])
+
+
+class WeightedPoints:
+    """Points from a proposal, with the `measures` and `trouble` that their weights give a `Sample`."""
+
+    def __init__(self, points: Points, log_proposal: np.ndarray) -> None:
+        require_finite(points.logp)
+        self.points, self.log_weights = points, points.logp - log_proposal
+        self._smoothed, pareto_k = pareto_smooth(self.log_weights)
+        top = self.log_weights.max()
+        self.log_mass = float(top + np.log(np.exp(self.log_weights - top).mean()))
+        self.measures = {
+            "effective_size": effective_size(normalise(self.log_weights)),
+            "pareto_k": pareto_k,
+            "weighted_points": float(len(points.logp)),
+        }
+        heaviest = points.values[:, np.argpartition(self.log_weights, -HEAVIEST)[-HEAVIEST:]]
+        self.trouble = {"effective_size": heaviest, "pareto_k": heaviest}
+
+    def draws(self, count: int, rng: np.random.Generator) -> Points:
+        return self.points.take(resample(self._smoothed, count, rng))
 
 
 @kernel()

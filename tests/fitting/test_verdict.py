@@ -1,4 +1,4 @@
-"""Samples that look sound by their own account and are not, and what a failed fit says."""
+"""Samples that look right by their own account and are not, and what a failed fit says."""
 
 import _thread
 
@@ -14,12 +14,13 @@ from scipy import special, stats
 import tailwright as tw
 from tailwright.checks import Sample
 from tailwright.cli import main
-from tailwright.diagnostics.convergence import bfmi, check_chains, judge
+from tailwright.diagnostics.convergence import Limit, bfmi, check_chains, judge
 from tailwright.inference import importance, pymc_chains
-from tailwright.inference.audit import audit_draws
 from tailwright.inference.density import CompiledModel, Density
+from tailwright.inference.metropolis_check import measure_draws
+from tailwright.inference.missed_modes import find_missed_mass
 from tailwright.inference.mixture import Mixture
-from tailwright.inference.scouts import Points, find_missed_mass
+from tailwright.inference.weights import Points
 
 LEVELS = np.array([0.05, 0.5, 0.95])
 
@@ -32,17 +33,17 @@ def standard_normal(points):
     return -0.5 * (points**2).sum(axis=0)
 
 
-def audited(points, seed):
-    measures = audit_draws(
+def checked(points, seed):
+    measures = measure_draws(
         standard_normal, Points(points, standard_normal(points)), np.random.default_rng(seed)
     )
     return judge(Sample("importance", "", points.T[None], measures))
 
 
 @pytest.mark.parametrize("size", [1, 7, 30])
-def test_true_draws_pass_the_audit(size):
+def test_true_draws_pass_the_metropolis_check(size):
     for seed in range(100):
-        assert not failed(audited(np.random.default_rng(seed).normal(size=(size, 2000)), seed))
+        assert not failed(checked(np.random.default_rng(seed).normal(size=(size, 2000)), seed))
 
 
 @pytest.mark.parametrize(
@@ -56,9 +57,9 @@ def test_true_draws_pass_the_audit(size):
     ],
     ids=["collapsed", "one parameter collapsed", "too narrow", "too wide", "a speck on a slope"],
 )
-def test_false_draws_fail_the_audit(spoil):
+def test_false_draws_fail_the_metropolis_check(spoil):
     for seed in range(10):
-        assert failed(audited(spoil(np.random.default_rng(seed).normal(size=(3, 2000))), seed))
+        assert failed(checked(spoil(np.random.default_rng(seed).normal(size=(3, 2000))), seed))
 
 
 def test_a_collapsed_proposal_has_perfect_weights_and_is_not_reliable(monkeypatch):
@@ -74,7 +75,7 @@ def test_a_collapsed_proposal_has_perfect_weights_and_is_not_reliable(monkeypatc
     assert not failed(fit.final_attempt.checks) & {"effective sample size", "Pareto k"}
 
 
-def test_scouts_measure_a_narrow_mode_that_the_proposal_misses():
+def test_a_narrow_mode_that_the_proposal_misses_is_found_and_measured():
     centre = np.array([[9.0], [7], [0], [0], [0]])
     widths = np.array([[0.2], [0.3], [1], [1], [1]])
 
@@ -98,10 +99,13 @@ def test_a_mode_that_is_only_rounding_error_gets_no_weight():
     with pm.Model() as model:
         pm.StudentT("y", nu=pm.HalfCauchy("nu", 5), mu=0, sigma=1, observed=y)
     density, points = Density(CompiledModel(model), {}), np.linspace(0, 60, 500)[None]
-    exact, sound = stats.t.logpdf(y[:, None], np.exp(points)).sum(axis=0), density.sound_terms(points)[1]
+    exact, accurate = (
+        stats.t.logpdf(y[:, None], np.exp(points)).sum(axis=0),
+        density.accurate_terms(points)[1],
+    )
     assert density.terms(points)[1].max() > exact.max() + 100
-    np.testing.assert_allclose(sound[:200], exact[:200], atol=0.1)
-    assert sound.max() < exact.max() + 2
+    np.testing.assert_allclose(accurate[:200], exact[:200], atol=0.1)
+    assert accurate.max() < exact.max() + 2
 
 
 @pytest.mark.parametrize("method", ["importance", "nuts"])
@@ -277,7 +281,7 @@ def test_a_failed_fit_keeps_its_culprits_when_saved(tmp_path):
 
 
 def test_a_command_gives_its_remedy_as_flags(tmp_path, capsys, monkeypatch):
-    monkeypatch.setitem(tw.diagnostics.convergence.LIMITS, "effective_size", ("effective size", 1e9, None))
+    monkeypatch.setitem(tw.diagnostics.convergence.LIMITS, "effective_size", Limit("effective size", 1e9))
     monkeypatch.setattr(importance, "EFFORTS", importance.EFFORTS[:1])
     pd.DataFrame({"p": np.random.default_rng(0).beta(3, 5, 30)}).to_csv(tmp_path / "p.csv", index=False)
     arguments = [

@@ -95,7 +95,7 @@ def test_one_point_out_of_bounds_does_not_spoil_the_others():
 
 def test_rounding_error_at_huge_degrees_of_freedom_is_not_a_mode():
     _, density = density_of(lambda: pm.StudentT("y", nu=pm.LogNormal("nu", 0, 20), observed=Y))
-    likelihood = density.sound_terms(np.linspace(10, 60, 200)[None])[1]
+    likelihood = density.accurate_terms(np.linspace(10, 60, 200)[None])[1]
     assert likelihood.max() < stats.norm.logpdf(Y).sum() + 0.5
 
 

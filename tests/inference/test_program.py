@@ -112,9 +112,8 @@ def test_each_scalar_op_on_any_values(name, data):
 
 
 @pytest.mark.parametrize("dtype", DTYPES)
-@pytest.mark.parametrize("function", [pt.gammaln, pt.sigmoid])
-def test_the_loops_for_large_arrays(function, dtype):
-    node, values = function(pt.vector(dtype=dtype)).owner, np.resize(edges_of(dtype), MANY)
+def test_log_gamma_of_large_arrays(dtype):
+    node, values = pt.gammaln(pt.vector(dtype=dtype)).owner, np.resize(edges_of(dtype), MANY)
     values[np.abs(values) == 5e-324] = (
         3  # where SciPy's log-gamma overflows, and PyTensor's compiled one does not
     )

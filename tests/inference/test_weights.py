@@ -8,8 +8,8 @@ from hypothesis import strategies as st
 from scipy import stats
 
 from tailwright.inference.mixture import Mixture, degrees_of_freedom
-from tailwright.inference.weights import effective_size, raise_power, resample
-from tailwright.psis import max_pareto_k, normalise, pareto_smooth
+from tailwright.inference.weights import raise_power, resample
+from tailwright.psis import effective_size, max_pareto_k, normalise, pareto_smooth
 
 seeds = st.integers(0, 2**32)
 

@@ -9,7 +9,7 @@ import numpy as np
 
 from tailwright.analyses.sources import glm
 from tailwright.analyses.sources.features import Features
-from tailwright.errors import DataError
+from tailwright.errors import DataError, Option, worded
 
 type Split = tuple[np.ndarray, np.ndarray]  # the rows to learn from, and the rows to predict
 
@@ -135,7 +135,14 @@ class Trees:
         return target.restored(booster.predict(features.table[test], num_threads=1))
 
     def _booster(self, features: Features, target: Target, train: np.ndarray) -> Any:
-        import lightgbm
+        try:
+            import lightgbm
+        except OSError as error:  # its wheels leave out OpenMP
+            first, second = Option("learner", "splines"), Option("source_learner", "splines")
+            remedy = (
+                t"Install it (on macOS, brew install libomp), or do without trees: give {first} and {second}."
+            )
+            raise ImportError(worded(t"LightGBM could not be loaded: it needs OpenMP. {remedy}")) from error
 
         settings = {
             "objective": "binary" if target.binary and not self.forest else "l2",

@@ -63,9 +63,9 @@ def spatial(values: np.ndarray, coordinates: np.ndarray) -> Outcome:
     places, means = _average_repeats(values, coordinates)
     count, centred = len(places), means - means.mean()
     if not 4 <= count <= MAX_PLACES:
+        remedy = " Round the coordinates to merge neighbours." if count > MAX_PLACES else ""
         raise DataError(
-            f"The spatial test needs 4 to {MAX_PLACES:,} different places, and there are {count:,}."
-            + " Round the coordinates to merge neighbours." * (count > MAX_PLACES)
+            f"The spatial test needs 4 to {MAX_PLACES:,} different places, and there are {count:,}.{remedy}"
         )
 
     def closeness() -> Iterator[tuple[slice, np.ndarray]]:

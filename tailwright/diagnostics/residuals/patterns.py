@@ -62,13 +62,10 @@ def uniformity_by_level(values: np.ndarray, codes: np.ndarray, labels: Sequence[
 
 def levene(values: np.ndarray, codes: np.ndarray) -> Outcome:
     """Equal spread in every level, measured from its median."""
-    spreads = [np.abs(level - np.median(level)) for level in split_by(values, codes)]
-    within = sum(((spread - spread.mean()) ** 2).sum() for spread in spreads)
-    total = np.concatenate(spreads).var() * len(values)
-    freedom = len(spreads) - 1, len(values) - len(spreads)
-    statistic = float(max(total - within, 0) / freedom[0] / (within / freedom[1]))
-    share = float(1 - within / total)
+    from scipy import stats  # slow to import, but no report runs this test
+
+    levels = split_by(values, codes)
+    statistic, p_value = map(float, stats.levene(*levels))
+    share = 1 - 1 / (1 + statistic * (len(levels) - 1) / (len(values) - len(levels)))
     meaning = f"the categories explain {share:.1%} of the variation in spread"
-    return Outcome(
-        "levene", statistic, float(special.fdtrc(*freedom, statistic)), share, share < 0.01, meaning
-    )
+    return Outcome("levene", statistic, p_value, share, share < 0.01, meaning)

@@ -7,6 +7,7 @@ An op's `__props__` and its printed form would not do: both leave out attributes
 import hashlib
 import sys
 from collections.abc import Collection, Mapping
+from contextlib import suppress
 from dataclasses import is_dataclass
 from enum import Enum
 from functools import cached_property, partial
@@ -14,10 +15,7 @@ from types import EllipsisType, FunctionType, MappingProxyType, MethodType, Modu
 from typing import Any
 
 import numpy as np
-from pymc.distributions.custom import CustomDistRV, CustomSymbolicDistRV
-from pymc.distributions.distribution import _support_point
-from pymc.logprob.abstract import _logcdf
-from pymc.logprob.transforms import Transform
+from pymc.distributions.transforms import Transform
 from pytensor.compile.mode import Mode
 from pytensor.compile.sharedvalue import SharedVariable
 from pytensor.graph.basic import Constant, Variable
@@ -28,7 +26,7 @@ from pytensor.graph.type import Type
 from pytensor.tensor.random.type import RandomType
 from scipy import sparse, special
 
-from tailwright.inference.graphs import LIBRARIES
+from tailwright.inference.internals import LIBRARIES
 
 PLAIN = (NoneType, EllipsisType, bool, int, float, complex, str, bytes, range)
 # By the name of a class, the attributes that only label it, or that it fills in from the others as it is used.
@@ -133,11 +131,16 @@ class StructuralDigest:
     def _class(self, kind: type) -> list[Any]:
         if _is_published(kind) or kind.__module__ in ("builtins", "numpy"):
             return ["class", kind.__module__, kind.__qualname__]
-        if kind.__base__ in (CustomDistRV, CustomSymbolicDistRV) and kind.__module__ == "abc":
-            # PyMC makes a class for each CustomDist, and registers its functions apart from it.
-            members = {name: own for name, own in vars(kind).items() if not name.startswith(("__", "_abc"))}
-            registered = [function.registry.get(kind) for function in (_logcdf, _support_point)]
-            return ["custom", kind.__base__, kind.__name__, members, registered]
+        with suppress(ImportError):
+            from pymc.distributions.custom import CustomDistRV, CustomSymbolicDistRV
+            from pymc.distributions.distribution import _support_point
+            from pymc.logprob.abstract import _logcdf
+
+            if kind.__base__ in (CustomDistRV, CustomSymbolicDistRV) and kind.__module__ == "abc":
+                # PyMC makes a class for each CustomDist, and registers its functions apart from it.
+                members = {name: v for name, v in vars(kind).items() if not name.startswith(("__", "_abc"))}
+                registered = [function.registry.get(kind) for function in (_logcdf, _support_point)]
+                return ["custom", kind.__base__, kind.__name__, members, registered]
         return self._unidentified(kind)
 
     def _unidentified(self, value: Any) -> list[Any]:

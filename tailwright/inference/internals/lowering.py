@@ -5,12 +5,10 @@ from typing import Any
 
 import pytensor
 from pytensor.graph.basic import Apply, Constant, Variable
-from pytensor.link.numba.dispatch.basic import (
-    numba_funcify_and_cache_key,
-    numba_njit,
-    register_funcify_and_cache_key,
-)
+from pytensor.link.numba.dispatch.basic import numba_funcify_and_cache_key, numba_njit
 from pytensor.tensor.shape import SpecifyShape
+
+from tailwright.inference.internals.compiling import compiles
 
 MOST_PLAIN_ARGUMENTS = 30  # Python compiles a call with more as *args, which numba cannot inline
 
@@ -19,8 +17,8 @@ class _CheckShape(SpecifyShape):
     """The same check without its message, whose formatting takes numba over a second to compile."""
 
 
-@register_funcify_and_cache_key(_CheckShape)
-def _compile_check(op: _CheckShape, node: Apply, **_: Any) -> tuple[Any, str]:
+@compiles(_CheckShape)
+def _compile_check(op: _CheckShape, node: Apply) -> tuple[Any, str]:
     lengths = tuple(-1 if length is None else length for length in node.outputs[0].type.shape)
 
     def check(x: Any, *_: Any) -> Any:
@@ -28,7 +26,7 @@ def _compile_check(op: _CheckShape, node: Apply, **_: Any) -> tuple[Any, str]:
             assert lengths[axis] < 0 or lengths[axis] == x.shape[axis]
         return x
 
-    return numba_njit(check), f"check_shape_{'_'.join(map(str, lengths))}"
+    return check, f"check_shape_{'_'.join(map(str, lengths))}"
 
 
 def inlined(inputs: Sequence[Variable], outputs: Sequence[Variable]) -> Any:

@@ -13,6 +13,10 @@ def has_dims(variable: Variable) -> bool:
     return isinstance(variable.type, XTensorType)
 
 
+def plain_tensor(variable: Variable) -> Variable:
+    return variable.values if has_dims(variable) else variable
+
+
 def without_dims(
     inputs: Sequence[Variable], outputs: Sequence[Variable]
 ) -> tuple[list[Variable], list[Variable]]:
@@ -21,7 +25,7 @@ def without_dims(
         return list(inputs), list(outputs)
     plain = {v: pt.tensor(v.name, dtype=v.dtype, shape=v.type.shape) for v in inputs if has_dims(v)}
     named = {v: as_xtensor(tensor, dims=v.dims) for v, tensor in plain.items()}
-    outputs = graph_replace([v.values if has_dims(v) else v for v in outputs], named, strict=False)
+    outputs = graph_replace(list(map(plain_tensor, outputs)), named, strict=False)
     stages = ["inline_ofg_expansion", "lower_xtensor", "inline_ofg_expansion_xtensor"]
     return [plain.get(v, v) for v in inputs], rewrite_graph(outputs, include=stages, clone=True)
 

@@ -22,15 +22,14 @@ from numba.core.errors import TypingError
 from numba.extending import intrinsic
 from pytensor.graph import clone_replace
 from pytensor.graph.basic import Constant, Variable
-from pytensor.graph.traversal import toposort
 from pytensor.link.numba.cache import compile_numba_function_src
 
-import tailwright.inference.internals.compiling  # noqa: F401 (it guards numba's cache, which holds this code)
-from tailwright.inference.graphs import graph_digest, is_identified
+from tailwright.inference.internals.dependence import fixed_inputs
+from tailwright.inference.internals.digest import StructuralDigest, UnidentifiedError
 from tailwright.inference.internals.program import Program
 from tailwright.inference.internals.vectorising import calls_python
 
-type Shape = tuple[int | None, ...]
+type Shape = tuple[int | None, ...]  # None for a length that the data set
 
 DOUBLES = types.CPointer(types.double)
 SIGNATURE = types.int64(types.uint64, DOUBLES, DOUBLES, DOUBLES, types.voidptr)
@@ -131,11 +130,7 @@ class NativeDensity:
 
 def _data_frontier(logp: Variable, values: Sequence[Variable]) -> list[Variable]:
     """The last tensors that depend on the data and not on the parameters."""
-    varying, needed = set(values), []
-    for node in toposort([logp]):
-        if varying.intersection(node.inputs):
-            varying.update(node.outputs)
-            needed += [variable for variable in node.inputs if variable not in varying]
+    needed = fixed_inputs(logp, values)
     frontier: dict[Variable, None] = {}
     while needed:
         variable = needed.pop()
@@ -147,10 +142,11 @@ def _data_frontier(logp: Variable, values: Sequence[Variable]) -> list[Variable]
 
 
 def _cache_key(logp: Variable, extras: Sequence[Any]) -> str | None:
-    sources = [path.read_bytes() for path in sorted(Path(__file__).parents[1].rglob("*.py"))]
+    sources = [path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py"))]
     software = [pytensor.__version__, pm.__version__, pytensor.config.floatX, sources]
-    digest = graph_digest([logp], [*extras, *software])
-    return digest if is_identified(digest) else None
+    with suppress(UnidentifiedError, RecursionError):
+        return StructuralDigest((), None).of([logp, *extras, *software])
+    return None
 
 
 def _compile(

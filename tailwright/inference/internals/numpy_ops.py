@@ -3,6 +3,7 @@
 import threading
 from collections.abc import Callable
 from functools import partial
+from pkgutil import resolve_name
 from typing import Any
 
 import numpy as np
@@ -19,7 +20,6 @@ from pytensor.tensor.random.basic import StudentTRV
 from pytensor.tensor.random.op import RandomVariable
 from pytensor.tensor.random.type import RandomType
 from pytensor.tensor.type import TensorType
-from pytensor.tensor.utils import import_func_from_string
 
 from tailwright.inference.internals.incomplete_beta import betainc
 from tailwright.inference.internals.special import gammaln_each
@@ -37,19 +37,6 @@ def _gammaln(x: np.ndarray) -> np.ndarray:
     return result
 
 
-def _sigmoid(x: np.ndarray) -> np.ndarray:
-    if x.size < MANY:
-        return scipy.special.expit(x)
-    result = np.negative(x)
-    np.exp(result, out=result)
-    result += 1
-    return np.reciprocal(result, out=result)
-
-
-def _softplus(x: np.ndarray) -> np.ndarray:
-    return np.maximum(x, 0) + np.log1p(np.exp(-np.abs(x)))
-
-
 def _log1mexp(x: np.ndarray) -> np.ndarray:
     return np.where(x < -np.log(2), np.log1p(-np.exp(x)), np.log(-np.expm1(x)))
 
@@ -65,8 +52,7 @@ FUNCTIONS: dict[type, Call] = {
     ps.Clip: _clip,
     ps.GammaLn: _gammaln,
     ps.Log1mexp: _log1mexp,
-    ps.Sigmoid: _sigmoid,
-    ps.Softplus: _softplus,
+    ps.Softplus: ps.softplus.impl,
     ps.math.BetaInc: betainc,
     ps.math.TriGamma: partial(scipy.special.polygamma, 1),
 }
@@ -98,8 +84,8 @@ def ufunc_call(node: Apply) -> Call | None:
     """The node as a ufunc, which takes `out` and keeps no view of its inputs; or None if it is not one."""
     if not isinstance(node.op, Elemwise) or type(node.op.scalar_op) in FUNCTIONS:
         return None
-    specification = getattr(node.op.scalar_op, "nfunc_spec", None)
-    ufunc = import_func_from_string(specification[0]) if specification else None
+    name, *_ = getattr(node.op.scalar_op, "nfunc_spec", None) or [""]
+    ufunc = resolve_name(name) if name.startswith(("numpy.", "scipy.")) else getattr(np, name, None)
     if not isinstance(ufunc, np.ufunc) or ufunc.nout != 1:
         return None
     result = node.outputs[0].type

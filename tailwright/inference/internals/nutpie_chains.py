@@ -7,17 +7,19 @@ longer than most fits; and it returns a partial trace on Ctrl-C as if the run ha
 import sys
 from collections.abc import Callable
 from contextlib import suppress
-from functools import cache, partial
+from functools import cache
 from importlib.machinery import PathFinder
 from importlib.util import find_spec, module_from_spec
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 import pyarrow
 from loky import cpu_count
 
 from tailwright.checks import SamplingError
-from tailwright.inference.internals.native import NativeData, NativeDensity, store_point
+
+if TYPE_CHECKING:
+    from tailwright.inference.internals.native import NativeData, NativeDensity
 
 CHAINS = 4
 MAX_DEPTH = 10
@@ -25,7 +27,7 @@ KEPT_STATS = ("diverging", "energy", "logp", "n_steps", "step_size", "maxdepth_r
 
 
 @cache
-def _core() -> Any:
+def load_core() -> Any:
     name = "nutpie._lib"
     if name not in sys.modules:
         spec: Any = PathFinder.find_spec(name, find_spec("nutpie").submodule_search_locations)  # type: ignore[union-attr]
@@ -69,23 +71,19 @@ def run_chains(
     Chains start at random among `starts`, unless there is exactly one for each.
     """
     size, tune = starts.shape[1], tuning.steps
-    sample = partial(_sample, density, data, size, seed)
     assigned: dict[int, np.ndarray] = {}
-    if len(starts) == CHAINS:
-        # A chain asks for its start by a seed of its own. On one core they ask in order, so a tiny run lists them.
-        sample(
-            lambda own: assigned.setdefault(own, starts[len(assigned) % CHAINS]).copy(),
-            Tuning(0.8, 10, 1),
-            1,
-            1,
-            None,
-        )
+
+    def assign(own: int) -> np.ndarray:
+        return assigned.setdefault(own, starts[len(assigned) % CHAINS]).copy()
 
     def start(own: int) -> np.ndarray:
         return (assigned[own] if own in assigned else np.random.default_rng(own).choice(starts)).copy()
 
+    if len(starts) == CHAINS:
+        # A chain asks for its start by a seed of its own. On one core they ask in order, so a tiny run lists them.
+        _sample(_model(density, data, size, assign), Tuning(0.8, 10, 1), seed, draws=1, cores=1, report=None)
     cores = min(CHAINS, cpu_count()) if density.is_thread_safe else 1
-    chains, statistics = sample(start, tuning, draws, cores, report)
+    chains, statistics = _sample(_model(density, data, size, start), tuning, seed, draws, cores, report)
     if len(chains) != CHAINS or any(chain.num_rows != tune + draws for chain in chains):
         raise SamplingError("a chain stopped early")
     points = np.stack(
@@ -102,19 +100,11 @@ def run_chains(
     return Chains(points, stats)
 
 
-def _sample(
-    density: NativeDensity,
-    data: NativeData,
-    size: int,
-    seed: int,
-    start: Callable[[int], np.ndarray],
-    tuning: Tuning,
-    draws: int,
-    cores: int,
-    report: Callable[[int], object] | None,
-) -> tuple[Any, Any]:
-    core, table = _core(), data.table.ctypes.data
-    model = core.PyMcModel(
+def _model(density: NativeDensity, data: NativeData, size: int, start: Callable[[int], np.ndarray]) -> Any:
+    from tailwright.inference.internals.native import store_point
+
+    core, table = load_core(), data.table.ctypes.data
+    return core.PyMcModel(
         core.LogpFunc(density.function.address, table, (density, data)),
         core.ExpandFunc(size, size, store_point.address, table, data),
         core.PyVariable.new_variables(
@@ -126,6 +116,12 @@ def _sample(
         start,
         None,
     )
+
+
+def _sample(
+    model: Any, tuning: Tuning, seed: int, draws: int, cores: int, report: Callable[[int], object] | None
+) -> tuple[Any, Any]:
+    core = load_core()
     settings = core.PyNutsSettings.LowRank(seed) if tuning.low_rank else core.PyNutsSettings.Diag(seed)
     settings.update(
         {

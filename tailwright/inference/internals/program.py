@@ -17,6 +17,7 @@ from pytensor.graph.traversal import ancestors, graph_inputs
 from pytensor.tensor.math import Sum
 from pytensor.tensor.random.type import RandomType
 
+from tailwright.inference.internals.dependence import dependent_nodes
 from tailwright.inference.internals.named_dims import without_dims
 from tailwright.inference.internals.numpy_ops import translate, ufunc_call
 
@@ -43,27 +44,20 @@ class Program:
             exclude=["cxx_only", "BlasOpt", "local_elemwise_alloc"],
         )
         nodes = graph.toposort()
-        slots = {v: i for i, v in enumerate(dict.fromkeys([*graph.inputs, *ancestors(graph.outputs)]))}
-        for node in nodes:
-            for output in node.outputs:
-                slots.setdefault(output, len(slots))
+        results = [v for node in nodes for v in node.outputs]
+        every = dict.fromkeys([*graph.inputs, *ancestors(graph.outputs), *results])
+        slots = {v: i for i, v in enumerate(every)}
         self._arity = len(inputs)
         self._shared = {len(inputs) + i: v for i, v in enumerate(shared)}
         self._generators = [i for v, i in slots.items() if isinstance(v.type, RandomType)]
         self._constants = [v.data if isinstance(v, Constant) else None for v in slots]
         self._outputs = [slots[v] for v in graph.outputs]
 
-        varying = set(graph.inputs[: len(inputs)])
-        varying |= {v for v in graph.inputs if isinstance(v.type, RandomType)}
-        once, always = [], []
-        for node in nodes:
-            if varying.intersection(node.inputs):
-                varying.update(node.outputs)
-                always.append(node)
-            else:
-                once.append(node)
+        generators = [v for v in graph.inputs if isinstance(v.type, RandomType)]
+        varying = set(dependent_nodes(graph.outputs, [*graph.inputs[: len(inputs)], *generators]))
+        once = [node for node in nodes if node not in varying]
         self._setup = [Step(translate(n), _at(slots, n.inputs), _at(slots, n.outputs)) for n in once]
-        self._steps = _plan(always, graph, slots)
+        self._steps = _plan([node for node in nodes if node in varying], graph, slots)
 
     def bind(self, data: Mapping[str, np.ndarray]) -> BoundProgram:
         """Fix the data, and work out once whatever depends on them alone."""

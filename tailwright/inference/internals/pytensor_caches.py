@@ -7,7 +7,7 @@ from typing import Any
 from pytensor.graph.basic import FrozenApply
 from pytensor.graph.op import Op
 
-from tailwright.inference.graphs import LIBRARIES
+from tailwright.inference.internals import LIBRARIES
 
 
 def forget_earlier_ops() -> None:

@@ -9,11 +9,11 @@ import pytensor.scalar
 from pytensor.graph import rewrite_graph
 from pytensor.graph.basic import Apply, Constant, Variable
 from pytensor.graph.rewriting.basic import dfs_rewriter, node_rewriter
-from pytensor.link.numba.dispatch.basic import numba_njit, register_funcify_and_cache_key
 from pytensor.scalar.basic import UnaryScalarOp
 from pytensor.tensor.elemwise import DimShuffle, Elemwise
 
-from tailwright.inference.internals.special import FUNCTIONS, OF_POSITIVE
+from tailwright.inference.internals.compiling import compiles
+from tailwright.inference.internals.special import FUNCTIONS, REFLECTING
 
 # Compiled code is cached under this, so that editing the functions discards it.
 VERSION = hashlib.sha256(Path(__file__).with_name("special.py").read_bytes()).hexdigest()
@@ -34,21 +34,21 @@ class Simd(UnaryScalarOp):
         return FUNCTIONS[self.function](x)
 
 
-@register_funcify_and_cache_key(Simd)
-def _funcify(op: Simd, node: Apply, **_: Any) -> tuple[Any, str]:
-    function = (OF_POSITIVE if op.of_positive else FUNCTIONS)[op.function]
+@compiles(Simd, fastmath=False, forceinline=True)
+def _compile(op: Simd, node: Apply) -> tuple[Any, str]:
+    function, may_be_negative = FUNCTIONS[op.function], (False,) if op.of_positive else ()
 
     def simd(x: float) -> float:
-        return function(x)
+        return function(x, *may_be_negative)
 
-    return numba_njit(simd, fastmath=False, forceinline=True), f"{function.__name__}{VERSION}"
+    return simd, f"{op.function}{op.of_positive}{VERSION}"
 
 
 @node_rewriter([Elemwise])
 def _swap(graph: Any, node: Apply) -> list[Variable] | None:
     name, argument = NAMES.get(type(node.op.scalar_op)), node.inputs[0]
     if name and argument.dtype == "float64" and not all(argument.type.broadcastable):
-        return [Elemwise(Simd(name, name in OF_POSITIVE and _is_never_negative(argument)))(argument)]
+        return [Elemwise(Simd(name, name in REFLECTING and _is_never_negative(argument)))(argument)]
     return None
 
 

@@ -148,16 +148,6 @@ def digamma(x: float, may_be_negative: bool = True) -> float:
     return np.nan if is_reflected and sine == 0 else result
 
 
-@inlined
-def gammaln_of_positive(x: float) -> float:
-    return gammaln(x, False)
-
-
-@inlined
-def digamma_of_positive(x: float) -> float:
-    return digamma(x, False)
-
-
 # By the name of the PyTensor op that each stands in for.
 FUNCTIONS = {
     "Exp": exp,
@@ -170,8 +160,8 @@ FUNCTIONS = {
     "GammaLn": gammaln,
     "Psi": digamma,
 }
-# Nearly twice as quick, for an argument that cannot be negative.
-OF_POSITIVE = {"GammaLn": gammaln_of_positive, "Psi": digamma_of_positive}
+# Nearly twice as quick when told that the argument cannot be negative.
+REFLECTING = ("GammaLn", "Psi")
 
 
 @cached_njit(nogil=True, error_model="numpy")

@@ -7,11 +7,12 @@ import pytensor.tensor as pt
 from pytensor.compile.ops import FromFunctionOp
 from pytensor.graph.basic import Apply, Variable
 from pytensor.graph.op import HasInnerGraph
-from pytensor.graph.replace import _vectorize_node
 from pytensor.graph.traversal import ancestors, toposort
 from pytensor.raise_op import CheckAndRaise
 from pytensor.tensor.blockwise import Blockwise
 from pytensor.tensor.shape import Shape, Shape_i, shape_tuple
+
+from tailwright.inference.internals.dependence import dependent_nodes
 
 
 def vectorise(
@@ -23,10 +24,9 @@ def vectorise(
     """
     try:
         new = {v: pt.tensor(shape=(None, *v.type.shape), dtype=v.dtype) for v in inputs}
-        for node in toposort(outputs):
-            if not new.keys().isdisjoint(node.inputs):
-                results = _vectorise_node(node, [new.get(v, v) for v in node.inputs])
-                new.update(zip(node.outputs, results, strict=True))
+        for node in dependent_nodes(outputs, inputs):
+            results = _vectorise_node(node, [new.get(v, v) for v in node.inputs])
+            new.update(zip(node.outputs, results, strict=True))
         vectorised = [new.get(v, v) for v in outputs]
         if any(map(_is_unsuitable, toposort(vectorised))):
             return None
@@ -36,6 +36,8 @@ def vectorise(
 
 
 def _vectorise_node(node: Apply, inputs: Sequence[Variable]) -> Sequence[Variable]:
+    from pytensor.graph.replace import _vectorize_node
+
     if isinstance(node.op, Shape | Shape_i):
         lengths = shape_tuple(inputs[0])[inputs[0].ndim - node.inputs[0].ndim :]
         return [pt.as_tensor(lengths if isinstance(node.op, Shape) else lengths[node.op.i], dtype="int64")]

@@ -15,7 +15,8 @@ from pytensor.graph.traversal import ancestors
 from pytensor.scalar import IsNan
 
 from tailwright.errors import DataError
-from tailwright.inference.observed import looks_back, skipping_gaps, support_axes
+from tailwright.inference.internals.pymc_graphs import looks_back
+from tailwright.inference.observed import skipping_gaps, support_axes
 from tailwright.models.custom.graph import input_name, lengths, observed_columns, values_read, without_cast
 
 _KNOWN_GAPS = "known gaps"  # names the steps that read NaN on purpose

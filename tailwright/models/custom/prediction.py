@@ -16,7 +16,8 @@ from tailwright.data.columns import as_frame
 from tailwright.errors import DataError
 from tailwright.fitting.case import Draws
 from tailwright.fitting.case import UntypedCase as Case
-from tailwright.inference.observed import looks_back, observed_variables, support_axes
+from tailwright.inference.internals.pymc_graphs import looks_back
+from tailwright.inference.observed import observed_variables, support_axes
 from tailwright.inference.simulation import explaining_failure
 from tailwright.models.custom.gaps import tests_for_gaps
 from tailwright.models.custom.graph import input_name

@@ -8,7 +8,6 @@ import numpy as np
 import pymc as pm
 import pytensor
 import pytensor.tensor as pt
-from pymc.pytensorf import find_rng_nodes, reseed_rngs
 from pytensor.graph import graph_replace
 from pytensor.graph.traversal import ancestors
 from pytensor.tensor.random.type import RandomType
@@ -17,6 +16,7 @@ from tailwright.errors import DataError
 from tailwright.fitting.case import Draws
 from tailwright.fitting.case import UntypedCase as Case
 from tailwright.inference.graphs import set_inputs
+from tailwright.inference.internals.pymc_graphs import reseed
 from tailwright.inference.internals.vectorising import vectorise
 from tailwright.inference.simulation import compile_draws
 from tailwright.models.custom.graph import input_name, lengths, observed_columns, values_read
@@ -102,8 +102,7 @@ class Sampler:
         for data, filler in reversed(fillers.items()):
             known[data] = pt.where(pt.isnan(data), graph_replace(filler, known, strict=False), data)
         self._target = graph_replace(target, known, strict=False)
-        self._generators = find_rng_nodes([self._target])
-        vectorised = None if self._generators else vectorise(self._inputs, [self._target])
+        vectorised = None if _is_random(self._target) else vectorise(self._inputs, [self._target])
         inputs, [output] = vectorised or (self._inputs, [self._target])
         self._values, self._is_vectorised = compile_draws(inputs, output), vectorised is not None
 
@@ -169,7 +168,7 @@ class Sampler:
     ) -> np.ndarray:
         """For each (chosen row, element, draw)."""
         set_inputs(self.graph, inputs)
-        reseed_rngs(self._generators, seed)
+        reseed(self._target, seed)
         count, rows = len(arguments[0]), int(chosen.max()) + 1
         width, blocks = max(BLOCK_CELLS // rows, 1) if self._is_vectorised else 1, []
         for start in range(0, count, width):

@@ -87,13 +87,14 @@ class Family:
 
     def dist(self, mu: Any = None, precision: Any = None, **options: Any) -> Any:
         import pymc as pm
-        from pymc.logprob.abstract import _logccdf
+
+        from tailwright.inference.internals.pymc_graphs import register_logccdf
 
         logccdf = partial(self._bounded, self.logccdf, options.get("quantile", 0.5), 0.0, -np.inf)
         parameters, options = self._arguments(mu, precision, **options)
         variable = pm.CustomDist.dist(*parameters, class_name=type(self).__name__, **options)
         # CustomDist has no argument for the upper tail, which pm.Censored uses.
-        _logccdf.register(type(variable.owner.op), lambda op, y, rng, size, *given: logccdf(y, *given))
+        register_logccdf(variable, logccdf)
         return variable
 
     def _bounded(

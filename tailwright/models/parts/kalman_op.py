@@ -10,8 +10,8 @@ import pytensor.tensor as pt
 from pytensor.gradient import disconnected_type
 from pytensor.graph.basic import Apply
 from pytensor.graph.op import Op
-from pytensor.link.numba.dispatch.basic import numba_njit, register_funcify_and_cache_key
 
+from tailwright.inference.internals.compiling import compiles
 from tailwright.models.parts import kalman
 
 # Compiled code is cached under the op's name, so the name changes with the source.
@@ -75,8 +75,8 @@ class Adjoint(_StateOp):
         return [np.array(slope) for slope in zip(*slopes, strict=True)]
 
 
-@register_funcify_and_cache_key(Filter)
-def _compile_filter(op: Filter, node: Apply, **_: Any) -> tuple[Any, str]:
+@compiles(Filter)
+def _compile_filter(op: Filter, node: Apply) -> tuple[Any, str]:
     block, dense = op.block, np.ascontiguousarray
 
     def run(
@@ -93,15 +93,15 @@ def _compile_filter(op: Filter, node: Apply, **_: Any) -> tuple[Any, str]:
         total, tape = forward(*floats, dense(channel), dense(censor), block)
         return np.array(total), tape
 
-    return numba_njit(run), op.cache_key
+    return run, op.cache_key
 
 
-@register_funcify_and_cache_key(Adjoint)
-def _compile_adjoint(op: Adjoint, node: Apply, **_: Any) -> tuple[Any, str]:
+@compiles(Adjoint)
+def _compile_adjoint(op: Adjoint, node: Apply) -> tuple[Any, str]:
     block, dense = op.block, np.ascontiguousarray
 
     def run(tape: Any, decay: Any, loadings: Any, correlation: Any, channel: Any, censor: Any) -> Any:
         floats = dense(tape), dense(decay), dense(loadings), dense(correlation)
         return backward(*floats, dense(channel), dense(censor), block)
 
-    return numba_njit(run), op.cache_key
+    return run, op.cache_key

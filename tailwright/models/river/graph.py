@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pymc as pm
 import pytensor.tensor as pt
-from pymc.logprob.transforms import Transform
+from pymc.distributions.transforms import Transform
 
 from tailwright.fitting.case import UntypedCase as Case
 from tailwright.models.parts.kalman_op import Filter

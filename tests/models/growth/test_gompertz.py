@@ -276,7 +276,7 @@ def test_mistakes_in_the_data_name_their_cause(curve, spoil, message):
 def test_nuts_compiles_once_and_agrees_with_the_importance_sampler(monkeypatch):
     compilations = []
     monkeypatch.setattr(
-        "tailwright.inference.density.NativeDensity",
+        "tailwright.inference.internals.native.NativeDensity",
         lambda *parts: compilations.append(1) or NativeDensity(*parts),
     )
     data = tw.examples.growth_curves(3, seed=2).drop([5, 6, 40])  # ragged

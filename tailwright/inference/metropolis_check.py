@@ -5,12 +5,12 @@ A proposal that has collapsed to a point gives equal weights, and so a perfect e
 
 import numpy as np
 
-from tailwright.inference.scouts import LogDensity, Points
+from tailwright.inference.weights import LogDensity, Points
 
 PROBES = 500
 
 
-def audit_draws(logp: LogDensity, draws: Points, rng: np.random.Generator) -> dict[str, float]:
+def measure_draws(logp: LogDensity, draws: Points, rng: np.random.Generator) -> dict[str, float]:
     """Measures for the checks. The draws must be in random order."""
     ordered = np.sort(draws.values, axis=1)
     distinct = 1 + (ordered[:, 1:] != ordered[:, :-1]).sum(axis=1)

@@ -10,9 +10,7 @@ from typing import Any, NamedTuple
 import pymc as pm
 import pytensor
 import pytensor.tensor as pt
-from pymc.distributions.multivariate import DirichletMultinomialRV, MvStudentTRV
-from pymc.distributions.timeseries import GARCH11RV, AutoRegressiveRV, RandomWalkRV
-from pytensor.tensor.random.basic import DirichletRV, MultinomialRV, MvNormalRV
+from pymc.distributions.shape_utils import change_dist_size
 
 ALL, ALL_BUT_LAST = slice(None), slice(None, -1)
 
@@ -99,23 +97,25 @@ def _random_walk(node: Any, value: Any) -> Conditionals | None:
     if value.ndim > 1:
         return None
     _, step, *_ = node.inputs
-    steps = pm.distributions.shape_utils.change_dist_size(step, value[1:].shape)
+    steps = change_dist_size(step, value[1:].shape)
     return Conditionals(value[:-1] + steps, slice(1, None))
 
 
-RULES: dict[type, Callable[[Any, Any], Conditionals | None]] = {
-    MvNormalRV: _normal,
-    MvStudentTRV: _student_t,
-    MultinomialRV: _multinomial,
-    DirichletMultinomialRV: _dirichlet_multinomial,
-    DirichletRV: _dirichlet,
-    AutoRegressiveRV: _autoregression,
-    GARCH11RV: _garch,
-    RandomWalkRV: _random_walk,
+RULES: dict[Any, Callable[[Any, Any], Conditionals | None]] = {
+    pm.MvNormal: _normal,
+    pm.MvStudentT: _student_t,
+    pm.Multinomial: _multinomial,
+    pm.DirichletMultinomial: _dirichlet_multinomial,
+    pm.Dirichlet: _dirichlet,
+    pm.AR: _autoregression,
+    pm.GARCH11: _garch,
+    pm.RandomWalk: _random_walk,
 }
 
 
 def in_sequence(distribution: Any, value: Any) -> Conditionals | None:
     """None for a distribution that has no rule here."""
     node = distribution.owner
-    return next((rule(node, value) for kind, rule in RULES.items() if isinstance(node.op, kind)), None)
+    return next(
+        (rule(node, value) for kind, rule in RULES.items() if isinstance(node.op, kind.rv_type)), None
+    )
