@@ -234,30 +234,28 @@ class Density:
     def accurate_terms(self, points: np.ndarray) -> np.ndarray:
         """The same as `terms`, but -inf also where a density that could matter is only rounding error."""
         terms = self.terms(points)
-        if not self.compiled.rounding.log_gammas:
-            return terms
-        logp, is_huge = terms[0] + terms[1], self._evaluate(self._is_huge, points)[0] != 0
-        best_ordinary = logp[~is_huge].max(initial=-np.inf)
-        suspects = np.flatnonzero(is_huge & (logp > best_ordinary - NEGLIGIBLE))
-        if len(suspects):
-            errors = self._rounding_errors(points[:, suspects], logp[suspects])
-            # Huge counts give every point the same error, which does no harm.
-            shared = errors.min() if is_huge.all() else 0
-            terms[:, suspects[~(errors < shared + MAX_ERROR)]] = -np.inf
+        if self.compiled.rounding.log_gammas:
+            terms[:, self._is_inexact(points, terms[0] + terms[1], MAX_ERROR, NEGLIGIBLE)] = -np.inf
         return terms
 
     def share_near_rounding(self, points: np.ndarray) -> float:
         """Draws that come this near to where the density is lost may have been cut off there, or led there."""
         if not self.compiled.rounding.log_gammas:
             return 0.0
-        errors, is_huge = np.zeros(points.shape[1]), self._evaluate(self._is_huge, points)[0] != 0
-        if is_huge.any():
-            errors[is_huge] = self._rounding_errors(points[:, is_huge], self.logp(points[:, is_huge]))
-        return float(np.mean(~(errors < errors.min() + MAX_ERROR / 100)))
+        return float(self._is_inexact(points, self.logp(points), MAX_ERROR / 100, np.inf).mean())
 
-    def _rounding_errors(self, points: np.ndarray, logp: np.ndarray) -> np.ndarray:
-        [disturbed] = self._evaluate(self.compiled.rounding.disturbed.bind(self.data), points)
-        return np.nan_to_num(np.abs(disturbed - logp), nan=1e300)
+    def _is_inexact(self, points: np.ndarray, logp: np.ndarray, limit: float, depth: float) -> np.ndarray:
+        """Whether rounding error reaches the limit. Points over `depth` below an exact one are not examined."""
+        is_huge = self._evaluate(self._is_huge, points)[0] != 0
+        suspect = is_huge & (logp >= logp[~is_huge].max(initial=-np.inf) - depth)
+        if suspect.any():
+            [disturbed] = self._evaluate(self.compiled.rounding.disturbed.bind(self.data), points[:, suspect])
+            with np.errstate(invalid="ignore"):
+                errors = np.nan_to_num(np.abs(disturbed - logp[suspect]), nan=1e300)
+            # Huge counts give every point the same error, which does no harm.
+            shared = errors.min() if is_huge.all() else 0
+            suspect[np.flatnonzero(suspect)] = errors >= shared + limit
+        return suspect
 
     def accurate_logp(self, points: np.ndarray) -> np.ndarray:
         return self.accurate_terms(points).sum(axis=0)

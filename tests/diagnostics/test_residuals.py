@@ -3,6 +3,7 @@
 import json
 import subprocess
 import sys
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -39,8 +40,8 @@ def is_near(hits, rate):
 
 
 @pytest.mark.parametrize("name", ["continuous", "count_overdispersed", "outliers"])
-def test_results_match_dharma_given_the_same_residuals(shared_data, name):
-    stem = shared_data / "oracles" / f"dharma_{name}"
+def test_results_match_dharma_given_the_same_residuals(name):
+    stem = Path(__file__).parents[1] / "oracles" / f"dharma_{name}"
     oracle, data = json.loads(stem.with_suffix(".json").read_text()), pd.read_csv(f"{stem}_data.csv")
     sims, values = np.loadtxt(f"{stem}_sims.csv", delimiter=","), np.array(oracle["scaled_residuals"])
     y, fitted, time = (data[column].to_numpy(float) for column in ("observed", "fitted", "time"))

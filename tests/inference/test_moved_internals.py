@@ -24,16 +24,12 @@ def fitted(method):
     return fit
 
 
-@pytest.mark.parametrize("module", ["pytensor.link.numba.cache", "nutpie"])
+@pytest.mark.parametrize("module", [f"{INTERNALS}.native", f"{INTERNALS}.lowering", "nutpie"])
 def test_nuts_runs_through_pymc(module, monkeypatch):
-    nutpie_chains.load_core.cache_clear()
-    for name in (f"{INTERNALS}.native", "nutpie._lib"):
-        if name.startswith("nutpie") == (module == "nutpie"):
-            monkeypatch.delitem(sys.modules, name, raising=False)
     if module == "nutpie":
-        monkeypatch.setitem(sys.modules, "nutpie", None)
-    else:
-        monkeypatch.delattr(f"{module}.compile_numba_function_src")
+        nutpie_chains.load_core.cache_clear()
+        monkeypatch.delitem(sys.modules, "nutpie._lib", raising=False)
+    monkeypatch.setitem(sys.modules, module, None)
     assert "run by PyMC" in fitted("nuts").final_attempt.settings
 
 
