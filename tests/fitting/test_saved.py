@@ -44,3 +44,20 @@ def test_a_file_that_claims_more_than_it_holds_is_refused(tmp_path):
         file.create_variable("manifest", ("index",), "uint8", chunks=(1000,))
     with pytest.raises(tw.DataError, match="larger than the file"):
         tw.load(tmp_path / "huge.nc")
+
+
+RELEASED = json.loads((FOLDER / "format_1" / "expected.json").read_text(encoding="utf-8"))
+
+
+@pytest.mark.parametrize("name", RELEASED)
+def test_format_1_gives_the_answers_that_it_gave_and_can_be_saved_again(name, tmp_path):
+    model = tw.Custom(run_path(FOLDER / "models.py")["plots"], groups="plot") if "custom" in name else None
+    answers_of, expected = run_path(FOLDER / "answers.py")["answers_of"], RELEASED[name]
+    result = tw.load(FOLDER / "format_1" / name, model=model)
+    answers = answers_of(result)
+    for words in ("quantities", "notes", "model"):
+        assert answers[words] == expected[words]
+    for numbers, error in (("estimates", 1e-8), ("predictions", 1e-6), ("residuals", 0.01), ("dic", 0.02)):
+        assert answers[numbers] == pytest.approx(expected[numbers], abs=error), numbers
+    assert answers_of(tw.load(result.save(tmp_path / "again.nc"), model=model)) == answers
+    assert "Reliable" in result.report(tmp_path / "report.html").read_text(encoding="utf-8")
