@@ -188,6 +188,13 @@ def test_the_order_of_the_rows_changes_nothing(seed):
     np.testing.assert_array_equal(first.values[order], second.values)
 
 
+def test_nor_does_it_for_rows_that_differ_only_in_the_order_of_their_simulations():
+    rng = np.random.default_rng(0)
+    simulated = np.column_stack([np.zeros(40), rng.permuted(np.tile(np.arange(50) % 5, (40, 1)), axis=1)])
+    first, second = (tw.residuals(np.full(40, 2), table) for table in (simulated, simulated[::-1]))
+    np.testing.assert_array_equal(first.values[::-1], second.values)
+
+
 def test_totals_show_a_group_effect_that_single_outcomes_hide():
     rng, group = np.random.default_rng(0), np.arange(1200) // 30
     residuals = tw.residuals(rng.random(1200) < 0.25 + 0.5 * (group % 2), rng.random((1200, 250)) < 0.5)
