@@ -45,8 +45,8 @@ def one_curve() -> Callable[[], Any]:
     return lambda: tw.fit(tw.Gompertz(), tw.examples.growth_curves(), seed=1)
 
 
-def fifty_curves() -> Callable[[], Any]:
-    return lambda: tw.fit_each(tw.Gompertz(), tw.examples.growth_curves(50), "curve", seed=1, workers=1)
+def twelve_curves() -> Callable[[], Any]:
+    return lambda: tw.fit_each(tw.Gompertz(), tw.examples.growth_curves(12), "curve", seed=1, workers=1)
 
 
 def nuts_on_400_proportions(rows: int = 400) -> Callable[[], Any]:
@@ -203,12 +203,12 @@ PIECES = [
     ),
     Piece("PSIS", "ArviZ", one_curve, "tailwright.inference.weights.pareto_smooth", arviz_psis),
     Piece(
-        "t mixture", "scipy.stats", fifty_curves, "tailwright.inference.mixture.Mixture.logpdf", scipy_mixture
+        "t mixture", "scipy.stats", twelve_curves, "tailwright.inference.mixture.Mixture.logpdf", scipy_mixture
     ),
     Piece(
         "interpreter",
         "pytensor.function",
-        fifty_curves,
+        twelve_curves,
         None,
         lambda stack: stack.enter_context(patch(f"{INTERNALS}.batched.Program", CompiledByPyTensor)),
     ),
