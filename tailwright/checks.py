@@ -8,9 +8,6 @@ import numpy as np
 from tailwright.numerals import formatted
 
 MAX_SHARE_AT_MAX_DEPTH = 0.05  # of NUTS's draws
-# The names of checks that have remedies of their own.
-NEAR_ROUNDING = "share of draws where rounding error enters the density"
-UNVISITED = "probable discrete values that no chain reached"
 
 
 @dataclass(frozen=True)
@@ -46,6 +43,7 @@ class Check:
     value: float
     passed: bool
     requirement: str
+    remedy: str = ""  # for a failure, if this check has one of its own
 
     @property
     def shown(self) -> str:

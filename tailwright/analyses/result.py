@@ -1,24 +1,19 @@
 """What the result of every analysis shares with a `Fit`: the answer first, then a verdict and the numbers."""
 
-from abc import ABC, abstractmethod
+from abc import abstractmethod
 from collections.abc import Sequence
-from os import PathLike
-from pathlib import Path
 from typing import TYPE_CHECKING, ClassVar
 
 import pandas as pd
 
-from tailwright.fitting import text
-from tailwright.progress import task
-from tailwright.reports.section import Section
+from tailwright.reports.content import Content, Presentable
+from tailwright.reports.section import Section, Tone, Verdict
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 
-class Analysis(ABC):
-    """A subclass that is a dataclass needs `repr=False`."""
-
+class Analysis(Presentable):
     software: ClassVar[tuple[str, ...]] = ("NumPy", "SciPy")  # whose versions a report gives
     notes: Sequence[str]
 
@@ -55,17 +50,8 @@ class Analysis(ABC):
     def sections(self) -> list[Section]:
         """The report after its answer: figures, checks, estimates and, last, methods."""
 
-    @task("Writing the report")
-    def report(self, path: str | PathLike[str]) -> Path:
-        """Write a self-contained HTML report."""
-        from tailwright.fitting.html import write_analysis_report
-
-        return write_analysis_report(self, Path(path).expanduser())
-
-    def __repr__(self) -> str:
-        return text.lead_and_tables([self.title, self.answer, self.verdict, *self.notes], self.tables())
-
-    def _repr_html_(self) -> str:
-        from tailwright.fitting.html import analysis_fragment
-
-        return analysis_fragment(self)
+    def content(self, thorough: bool = False) -> Content:
+        verdict = Verdict(self.verdict, Tone.GOOD if self.reliable else Tone.BAD)
+        return Content(
+            self.title, self.answer, verdict, self.notes, self.tables(), self.sections, self.software
+        )

@@ -1,10 +1,11 @@
 """Whether a sample represents its posterior."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 
 import numpy as np
 
-from tailwright.checks import MAX_SHARE_AT_MAX_DEPTH, NEAR_ROUNDING, UNVISITED, Check, Sample
+from tailwright.checks import MAX_SHARE_AT_MAX_DEPTH, Check, Sample
 from tailwright.psis import max_pareto_k
 
 MAX_RHAT = 1.01
@@ -27,10 +28,16 @@ LIMITS: dict[str, tuple[str, float | None, float | None]] = {
     "mass_found_twice": ("share of the posterior that two searches found", 0.9, None),
     "mass_missed": ("share of the posterior that a further search found missing", None, 0.02),
     "mass_reached": ("share of the posterior within its reach", 0.98, None),
-    "near_rounding": (NEAR_ROUNDING, None, 0.005),
+    "near_rounding": ("share of draws where rounding error enters the density", None, 0.005),
     "unconverged": ("optimisations left unfinished", None, 0),
     "rival_optima": ("rival optima", None, 0),
-    "unvisited_values": (UNVISITED, None, 0),
+    "unvisited_values": ("probable discrete values that no chain reached", None, 0),
+}
+REMEDIES = {
+    "near_rounding": "Narrow the priors that let a shape or degrees of freedom pass 1e10, where floats lose the "
+    "density.",
+    "unvisited_values": "Sum the discrete unknowns out of the model, as pm.Mixture does, or fit each of their "
+    "values apart.",
 }
 
 
@@ -49,7 +56,8 @@ def _check_measure(sample: Sample, key: str) -> Check:
         highest = max_pareto_k(int(sample.measures["weighted_points"]))
         highest = min(highest, MAX_PARETO_K_ADVI) if sample.method == "advi" else highest
     value = sample.measures[key]
-    return _at_most(name, value, highest or 0) if lowest is None else _at_least(name, value, lowest)
+    check = _at_most(name, value, highest or 0) if lowest is None else _at_least(name, value, lowest)
+    return check if check.passed else replace(check, remedy=REMEDIES.get(key, ""))
 
 
 def check_chains(

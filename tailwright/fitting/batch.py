@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
+from itertools import chain
 from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar
@@ -11,20 +12,23 @@ import numpy as np
 import pandas as pd
 
 from tailwright.errors import DataError, worded
-from tailwright.fitting import text
+from tailwright.fitting import words
 from tailwright.fitting.contract import Model
 from tailwright.fitting.posterior import DEFAULT_LEVEL
-from tailwright.fitting.residual_words import brief, examine
+from tailwright.fitting.residual_words import Goodness, Grade, examine
 from tailwright.fitting.result import INTERVAL_COLUMNS, Fit
 from tailwright.progress import task, tracked
+from tailwright.reports.content import Content, Presentable
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
+    from tailwright.fitting.view import View
+
 Key = tuple[Any, ...]
 
 
-class Batch:
+class Batch(Presentable):
     """Fits by key, in the order of the data: ``batch["N1", "B3"]`` is an ordinary `Fit`."""
 
     # The residuals of a user's own model are compiled for each fit. With no limit, `status` has their verdict.
@@ -38,10 +42,16 @@ class Batch:
         seed: int,
         notes: Sequence[str] = (),
         key_types: Mapping[str, str] | None = None,
+        origin: Mapping[str, Any] | None = None,
     ) -> None:
         self.model, self.by, self.seed, self.notes = model, list(by), seed, list(notes)
         self.key_types = dict(key_types or {})  # of dates and durations, whose keys are held as text
+        self.origin = dict(origin or {})  # what the table knew of its file and lines
         self.results = dict(results)  # a string says why an item has no fit
+
+    @property
+    def view(self) -> View:
+        return self.model.classes().view()
 
     @property
     def fits(self) -> dict[Key, Fit]:
@@ -63,11 +73,11 @@ class Batch:
 
     @cached_property
     def _by_text(self) -> dict[tuple[str, ...], Fit | str]:
-        """A fit that is taken out of the batch carries the notes on the table with it."""
-        notes = tuple(self.notes)
+        """A fit that is taken out of the batch carries the table's notes and origin with it."""
+        table: dict[str, Any] = {"data_notes": tuple(self.notes), "origin": self.origin}
         return {
-            _as_text(key): replace(result, data_notes=notes) if notes and isinstance(result, Fit) else result
-            for key, result in self.results.items()
+            _as_text(key): replace(own, **table) if any(table.values()) and isinstance(own, Fit) else own
+            for key, own in self.results.items()
         }
 
     def __getitem__(self, key: Any) -> Fit:
@@ -79,8 +89,11 @@ class Batch:
             raise DataError(t"{', '.join(_as_text(key))} was not fitted. {result}")
         return result
 
-    def _keys(self) -> pd.DataFrame:
-        return pd.DataFrame(list(self.results), columns=self.by).astype(self.key_types)
+    def _keyed(self, table: pd.DataFrame, sizes: Sequence[int] | int = 1) -> pd.DataFrame:
+        """With the key columns first. `sizes` is the number of rows that each item has in the table."""
+        keys = pd.DataFrame(list(self.results), columns=self.by).astype(self.key_types)
+        keys = keys.iloc[np.repeat(np.arange(len(self)), sizes)].reset_index(drop=True)
+        return keys.rename(columns={name: f"{name} (given)" for name in table}).join(table)
 
     def summary(
         self, level: float = DEFAULT_LEVEL, *, notes: bool = False, unchecked: bool = False
@@ -97,10 +110,7 @@ class Batch:
                 names.append(self.model.headline or [""])
                 tables.append(np.full((len(names[-1]), 3), np.nan))
                 reasons += ["not fitted"] * len(names[-1])
-        frame = (
-            self._keys().iloc[np.repeat(np.arange(len(self)), list(map(len, names)))].reset_index(drop=True)
-        )
-        frame["quantity"] = [name for group in names for name in group]
+        frame = self._keyed(pd.DataFrame({"quantity": list(chain(*names))}), list(map(len, names)))
         frame[INTERVAL_COLUMNS] = np.concatenate(tables)
         return frame.assign(note=reasons) if notes else frame
 
@@ -111,7 +121,7 @@ class Batch:
                 "method": result.method,
                 "reliable": result.reliable,
                 **result.labels,
-                "note": text.status_note(result),
+                "note": words.status_note(result),
             }
             if isinstance(result, Fit)
             else {"method": "none", "reliable": False, "note": worded(result)}
@@ -122,20 +132,23 @@ class Batch:
         table = pd.DataFrame([unlabelled | row for row in rows], columns=columns)
         if self.most_examined is None:
             table.insert(len(table.columns) - 1, "goodness_of_fit", self.goodness_of_fit)
-        return self._keys().rename(columns={name: f"{name} (given)" for name in table}).join(table)
+        return self._keyed(table)
 
     @cached_property
+    def goodness(self) -> list[Goodness | None]:
+        """What each reliable fit's residuals say. Worked out on first use."""
+        reliable = {key: fit for key, fit in self.fits.items() if fit.reliable}
+        found = dict.fromkeys(
+            reliable, Goodness(Grade.UNCHECKED, f"Only the first {self.most_examined} are.")
+        )
+        for key in tracked(list(reliable)[: self.most_examined], "Checking residuals"):
+            found[key] = replace(examine(reliable[key]), residuals=None)
+        return [found.get(key) for key in self]
+
+    @property
     def goodness_of_fit(self) -> list[str]:
-        """Each item's verdict from `Fit.residuals`, with the tests that fail. Worked out on first use."""
-        reliable = [key for key, fit in self.fits.items() if fit.reliable]
-        examined = set(reliable[: self.most_examined])
-        beyond = f"Only the first {self.most_examined} are."
-        return [
-            brief(examine(result) if key in examined else beyond)
-            if isinstance(result, Fit) and result.reliable
-            else ""
-            for key, result in tracked(self.results.items(), "Checking residuals")
-        ]
+        """Each item's verdict from `Fit.residuals`, with the tests that fail."""
+        return [str(goodness or "") for goodness in self.goodness]
 
     def predict(self, new: Any = None, level: float = DEFAULT_LEVEL) -> pd.DataFrame:
         """Every reliable fit's `Fit.predict`, after the key columns."""
@@ -157,35 +170,20 @@ class Batch:
         table = pd.DataFrame(
             {name: np.concatenate([part[name] for part in given]) for name in (given or [{}])[0]}
         )
-        keys = self._keys().iloc[np.repeat(np.arange(len(self)), sizes)].reset_index(drop=True)
-        return keys.rename(columns={name: f"{name} (given)" for name in table}).join(table)
+        return self._keyed(table, sizes)
 
     @task("Drawing")
     def plot(self, sheet: Any = None) -> Figure:
-        """The estimates or, for growth curves, all sheets (plates) or the one named."""
+        """The whole batch or, if the model draws it on several sheets, the one named."""
+        return self.view.batch_figure(self) if sheet is None else self.view.sheet_figure(self, sheet)
 
-        view = self.model.classes().view()
-        return view.batch_figure(self) if sheet is None else view.sheet_figure(self, sheet)
-
-    @task("Writing the report")
-    def report(self, path: str | PathLike[str]) -> Path:
-        """Write a self-contained HTML report."""
-        from tailwright.fitting.html import write_batch_report
-
-        return write_batch_report(self, Path(path).expanduser())
+    def content(self, thorough: bool = False) -> Content:
+        return words.batch_content(self, thorough)
 
     def save(self, path: str | PathLike[str]) -> Path:
         from tailwright.fitting.file_format import save
 
         return save(self, Path(path).expanduser())
-
-    def __repr__(self) -> str:
-        return text.batch_text(self)
-
-    def _repr_html_(self) -> str:
-        from tailwright.fitting.html import batch_fragment
-
-        return batch_fragment(self)
 
 
 def _as_text(key: Any) -> tuple[str, ...]:

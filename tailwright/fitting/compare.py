@@ -9,7 +9,6 @@ import pandas as pd
 
 from tailwright.diagnostics.criteria import CRITERIA, LogLikelihood
 from tailwright.errors import DataError, UnreliableFitError
-from tailwright.fitting.likelihood import data_digest, group_factors
 from tailwright.fitting.result import Fit
 from tailwright.naming import join_words, quote
 from tailwright.numerals import formatted
@@ -56,7 +55,8 @@ def compare(
     if failed := [quote(name) for name, fit in fits.items() if not fit.reliable]:
         raise UnreliableFitError(f"A fit that failed its checks cannot be compared: {join_words(failed)}.")
     first, *rest = fits
-    if differing := [quote(name) for name in rest if data_digest(fits[name]) != data_digest(fits[first])]:
+    digests = {name: fit.model.classes().likelihood(fit).digest() for name, fit in fits.items()}
+    if differing := [quote(name) for name in rest if digests[name] != digests[first]]:
         raise DataError(
             f"{join_words([*differing, quote(first)])} were not fitted to the same observations, in the same order and "
             "on the same scale, so their likelihoods cannot be compared. Check for rows that only one left out."
@@ -102,7 +102,7 @@ def _on_common_units(
 ) -> dict[str, LogLikelihood]:
     own = {
         name: fit.log_likelihood(kind, **options)
-        if group_factors(fit)
+        if fit.model.classes().likelihood(fit).factors
         else fit.log_likelihood(fit.kind_for(criterion, None if kind == "marginal" else kind))
         for name, fit in fits.items()
     }
@@ -139,6 +139,5 @@ def _verdict(table: pd.DataFrame, criterion: str, units: int) -> str:
     )
     if not tied:
         return f"{opening}, and the data tell it apart from {beaten}."
-    return f"{opening}, but the data cannot tell it from {tied}." + f" It does better than {beaten}." * bool(
-        beaten
-    )
+    better = f" It does better than {beaten}." if beaten else ""
+    return f"{opening}, but the data cannot tell it from {tied}.{better}"

@@ -29,29 +29,6 @@ NO_GROUPS = "This fit names no group effects, so there are none to integrate out
 type ByGroup = tuple[np.ndarray, np.ndarray, np.ndarray, float]
 
 
-def group_factors(fit: Fit) -> dict[str, int]:
-    """The number of groups of each factor that has effects."""
-    return _likelihood_of(fit).factors
-
-
-def data_digest(fit: Fit) -> str:
-    """Equal for fits whose likelihoods are densities of the same observations, on the same measure."""
-    arrays = _likelihood_of(fit).observations()
-    return hashlib.sha256(b"".join(array.tobytes() for array in arrays)).hexdigest()
-
-
-@task("Computing the likelihood")
-def log_likelihood(
-    fit: Fit, kind: str | None, group: str | None, estimator: str, new_effects: int
-) -> LogLikelihood:
-    fit.require_reliable()
-    if kind not in (None, "marginal", "conditional"):
-        raise ValueError(f'kind must be "marginal" or "conditional", not {kind!r}.')
-    if estimator not in ESTIMATORS or new_effects < 2:
-        raise ValueError('estimator must be "quadrature" or "simulation", and new_effects at least 2.')
-    return _likelihood_of(fit).evaluate(kind, group, new_effects if estimator == "simulation" else None)
-
-
 @dataclass(frozen=True)
 class Likelihood:
     """That of any PyMC graph, term by term. A subclass says where its kind of model differs."""
@@ -60,7 +37,12 @@ class Likelihood:
 
     @property
     def factors(self) -> dict[str, int]:
+        """The number of groups of each factor that has effects."""
         return {}
+
+    def digest(self) -> str:
+        """Equal for fits whose likelihoods are densities of the same observations, on the same measure."""
+        return hashlib.sha256(b"".join(array.tobytes() for array in self.observations())).hexdigest()
 
     def observations(self) -> list[np.ndarray]:
         values = [self.in_users_order(own.values()).ravel() for own in self.observed]
@@ -80,6 +62,15 @@ class Likelihood:
         """Puts the model's `count` terms in the user's order."""
         return np.arange(count)
 
+    @task("Computing the likelihood")
+    def checked(self, kind: str | None, group: str | None, estimator: str, new_effects: int) -> LogLikelihood:
+        """`evaluate`, from the user's options."""
+        if kind not in (None, "marginal", "conditional"):
+            raise ValueError(f'kind must be "marginal" or "conditional", not {kind!r}.')
+        if estimator not in ESTIMATORS or new_effects < 2:
+            raise ValueError('estimator must be "quadrature" or "simulation", and new_effects at least 2.')
+        return self.evaluate(kind, group, new_effects if estimator == "simulation" else None)
+
     def evaluate(self, kind: str | None, group: str | None, new_effects: int | None) -> LogLikelihood:
         """With `new_effects`, group effects are integrated out by simulation."""
         if not self.factors and (kind == "marginal" or group):
@@ -96,7 +87,7 @@ class Likelihood:
         # Number the groups by their first rows, so that fits with the same groups line up.
         membership, groups = pd.factorize(index)
         others = " and ".join(name for name in self.factors if name != factor)
-        note = f"The effects of {factor} are integrated out{f', given those of {others}' * bool(others)}."
+        note = f"The effects of {factor} are integrated out{f', given those of {others}' if others else ''}."
         return LogLikelihood(values[:, groups], at_mean[groups], membership, "marginal", "group", error, note)
 
     def by_row(self) -> tuple[np.ndarray, np.ndarray]:
@@ -105,8 +96,7 @@ class Likelihood:
         return self.density.pointwise(points), at_mean
 
     def by_group(self, factor: str, new_effects: int | None) -> ByGroup:
-        """For a model that has `factors`."""
-        raise NotImplementedError
+        raise TypeError(f"{type(self).__name__} has factors, so it must define by_group.")
 
     def terms_at_mean_and_points(self) -> tuple[np.ndarray, np.ndarray]:
         from tailwright.inference.observed import observed_variables, support_axes
@@ -141,10 +131,6 @@ class Likelihood:
         if discrete.any():  # a mean of counts is no count
             mean[discrete] = np.quantile(points[discrete], 0.5, axis=1, method="lower")
         return mean
-
-
-def _likelihood_of(fit: Fit) -> Likelihood:
-    return fit.model.classes().likelihood(fit)
 
 
 def thinned(draws: Mapping[str, np.ndarray], units: int) -> dict[str, np.ndarray]:

@@ -1,13 +1,15 @@
 """What the residuals say, in plain words."""
 
+from dataclasses import dataclass
+from enum import StrEnum
 from typing import TYPE_CHECKING
 
 import pandas as pd
 
-from tailwright.diagnostics.residuals.outcome import Outcome
 from tailwright.errors import DataError
 from tailwright.naming import counted, join_words
 from tailwright.reports.numbers import p_value, rounded
+from tailwright.reports.section import Tone, Verdict
 
 if TYPE_CHECKING:
     from tailwright.fitting.residuals import Residuals
@@ -18,31 +20,60 @@ CAPTION = (
     "Each residual is the share of the model's predictions that fall below the observation. If the model is right, "
     "the QQ plot stays inside its band, and the three quartile curves stay near their dashed lines."
 )
-WILD, LIGHT, UNCHECKED = "wild readings", "light tails", "not checked"
+
+
+class Grade(StrEnum):
+    OK = "ok"
+    SLIGHT = "slight departure"
+    MISFIT = "misfit"
+    WILD = "wild readings"
+    LIGHT = "light tails"
+    UNCHECKED = "not checked"
+
+    @property
+    def tone(self) -> Tone:
+        return {self.OK: Tone.GOOD, self.UNCHECKED: Tone.OPEN, self.MISFIT: Tone.BAD}.get(self, Tone.DOUBTFUL)
+
+
 TAILS_ALONE = {
-    WILD: "Some values are wilder than even Student-t errors expect. The fit discounts them; all else passes.",
-    LIGHT: "The tails are lighter than Student-t errors expect, as those of clean data can be; all else passes.",
+    Grade.WILD: "Some values are wilder than even Student-t errors expect. The fit discounts them; all else passes.",
+    Grade.LIGHT: "The tails are lighter than Student-t errors expect, as those of clean data can be; all else passes.",
 }
 
 
-def examine(fit: Fit) -> Residuals | str:
-    """The fit's default residuals, or the reason that there are none."""
+@dataclass(frozen=True)
+class Goodness:
+    """Whether the model suits the data, by the default tests of its residuals."""
+
+    grade: Grade
+    detail: str = ""  # the tests that fail, or the reason that none was made
+    residuals: Residuals | None = None
+
+    @property
+    def verdict(self) -> Verdict:
+        text = answer(self.residuals) if self.residuals else f"The residuals were not checked. {self.detail}"
+        return Verdict(text, self.grade.tone)
+
+    def __str__(self) -> str:
+        return f"{self.grade}: {self.detail}" if self.detail else str(self.grade)
+
+
+def examine(fit: Fit) -> Goodness:
     if not fit.reliable:
-        return "The fit failed its checks."
+        return Goodness(Grade.UNCHECKED, "The fit failed its checks.")
     try:
         residuals = fit.residuals()
     except DataError as error:
-        return str(error)
-    if residuals.departures and all(_of(residuals, o).is_correlated for o in residuals.departures):
-        return (
+        return Goodness(Grade.UNCHECKED, str(error))
+    failed = residuals.departures
+    if failed and all(residuals.parts.get(outcome.variable, residuals).is_correlated for outcome in failed):
+        return Goodness(
+            Grade.UNCHECKED,
             "Some tests fail, but the model's values are correlated, which can raise false alarms. "
-            "Use residuals().bootstrap() to judge them."
+            "Use residuals().bootstrap() to judge them.",
         )
-    return residuals
-
-
-def _of(residuals: Residuals, outcome: Outcome) -> Residuals:
-    return residuals.parts.get(outcome.variable, residuals)
+    grade = grade_of(residuals)
+    return Goodness(grade, "" if grade in TAILS_ALONE else ", ".join(own.name for own in failed), residuals)
 
 
 def heading(residuals: Residuals) -> str:
@@ -53,22 +84,22 @@ def heading(residuals: Residuals) -> str:
     return f"{kind} residuals of {counted(len(residuals.scores.values), noun)}"
 
 
-def _tails_alone(residuals: Residuals) -> str | None:
+def grade_of(residuals: Residuals) -> Grade:
     """Student-t errors are there to make an answer depend little on the tails, whether wild or light."""
-    neutral, departures = {"tails": 0, "outliers": 1}, residuals.departures
-    is_robust = residuals.fit is not None and getattr(residuals.fit.model, "errors", "") == "student_t"
-    if not is_robust or any(outcome.test not in neutral for outcome in departures):
-        return None
-    kinds = {WILD if outcome.effect_size > neutral[outcome.test] else LIGHT for outcome in departures}
-    return kinds.pop() if len(kinds) == 1 else None
+    neutral, failed, fit = {"tails": 0, "outliers": 1}, residuals.departures, residuals.fit
+    if fit and fit.view.discounts_tails(fit) and all(outcome.test in neutral for outcome in failed):
+        grades = {Grade.WILD if own.effect_size > neutral[own.test] else Grade.LIGHT for own in failed}
+        if len(grades) == 1:
+            return grades.pop()
+    return Grade(residuals.verdict)
 
 
 def answer(residuals: Residuals) -> str:
-    if residuals.passed:
+    if (grade := grade_of(residuals)) is Grade.OK:
         return "No misfit found: the residuals look as they should if the model is right."
-    if kind := _tails_alone(residuals):
-        return TAILS_ALONE[kind]
-    if residuals.verdict == "slight departure":
+    if grade in TAILS_ALONE:
+        return TAILS_ALONE[grade]
+    if grade is Grade.SLIGHT:
         opening, shown = "The model is off, but only slightly", residuals.departures
     else:
         opening, shown = "The model does not fit", [o for o in residuals.departures if not o.slight]
@@ -76,30 +107,20 @@ def answer(residuals: Residuals) -> str:
     return f"{opening}: {'; '.join(meanings)}."
 
 
-def verdict(residuals: Residuals) -> str:
+def verdict(residuals: Residuals) -> Verdict:
     failed, count = [outcome.name for outcome in residuals.departures], len(residuals.outcomes)
     if not failed:
-        return f"All {count} tests pass at the 5% level, allowing for their number."
-    fail = "fails" if len(failed) == 1 else "fail"
-    return f"{len(failed)} of {count} tests {fail} at the 5% level, allowing for their number: {', '.join(failed)}."
-
-
-def brief(residuals: Residuals | str) -> str:
-    """What `examine` found, for a table's cell."""
-    if isinstance(residuals, str):
-        return f"{UNCHECKED}: {residuals}"
-    if kind := _tails_alone(residuals):
-        return kind
-    failed = ", ".join(outcome.name for outcome in residuals.departures)
-    return f"{residuals.verdict}: {failed}" if failed else residuals.verdict
+        return Verdict(f"All {count} tests pass at the 5% level, allowing for their number.", Tone.GOOD)
+    opening = f"{len(failed)} of {count} tests {'fails' if len(failed) == 1 else 'fail'} at the 5% level"
+    return Verdict(f"{opening}, allowing for their number: {', '.join(failed)}.", grade_of(residuals).tone)
 
 
 def table(residuals: Residuals) -> pd.DataFrame:
-    tests = residuals.tests()
+    tests, grade = residuals.tests(), grade_of(residuals)
     rows = [
         (
             t.test,
-            t.verdict if t.verdict == "ok" else _tails_alone(residuals) or t.verdict,
+            str(grade) if grade in TAILS_ALONE and t.verdict != Grade.OK else t.verdict,
             f"{t.statistic:,.0f}" if t.test == "outliers" else rounded(t.statistic),
             *map(p_value, (t.p_value, t.adjusted_p)),
             t.note,

@@ -1,7 +1,7 @@
 """Residuals, with their tests, verdict and plots."""
 
 from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
@@ -10,13 +10,15 @@ import pandas as pd
 
 from tailwright.diagnostics.residuals import dependence, patterns
 from tailwright.diagnostics.residuals.battery import default_tests
-from tailwright.diagnostics.residuals.outcome import Outcome, holm
+from tailwright.diagnostics.residuals.outcome import LEVEL, Outcome, holm
 from tailwright.diagnostics.residuals.scores import Scores, from_simulations
 from tailwright.diagnostics.residuals.simulated import any_statistic
 from tailwright.errors import DataError
 from tailwright.fitting import residual_words
 from tailwright.fitting.residual_rows import Rows, Simulator
 from tailwright.progress import task
+from tailwright.reports.content import Content, Presentable
+from tailwright.reports.section import Section
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -29,7 +31,7 @@ Statistic = Callable[[np.ndarray], float]
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Residuals:
+class Residuals(Presentable):
     """Quantile residuals: uniform on (0, 1) if the model is right, whatever its family.
 
     Where a method takes a column, give a value for each of your rows, or the name of one that the model used.
@@ -143,8 +145,9 @@ class Residuals:
         note = outcome.meaning
         if outcome.test == "outliers" and (count := self.scores.extreme.sum()):
             note += f": the clearest {'is' if count == 1 else 'are'} at {self.rows.name(self.scores.extreme)}"
-        could_be_chance = outcome.verdict(outcome.p_value) != "ok" and outcome.verdict(adjusted_p) == "ok"
-        return note + "; among this many tests, that could be chance" * could_be_chance
+        if outcome.p_value <= LEVEL < adjusted_p:
+            note += "; among this many tests, that could be chance"
+        return note
 
     def _predictors(self, given: Any, role: str) -> list[tuple[str, np.ndarray]]:
         if given is None:
@@ -261,12 +264,20 @@ class Residuals:
             panels.append(residual_figures.over_time(self.scores, *self.rows.numbers(time, "time"), members))
         return {"": panels}
 
-    def __repr__(self) -> str:
-        from tailwright.fitting.text import residuals_text
+    def content(self, thorough: bool = False) -> Content:
+        return Content(
+            residual_words.heading(self),
+            residual_words.answer(self),
+            residual_words.verdict(self),
+            self.notes,
+            [("", residual_words.table(self))],
+            lambda: [replace(self.section(), title="", verdict=None)],
+            ("NumPy", "SciPy"),
+        )
 
-        return residuals_text(self)
-
-    def _repr_html_(self) -> str:
-        from tailwright.fitting.html import residuals_fragment
-
-        return residuals_fragment(self)
+    def section(self) -> Section:
+        """For a fit's report."""
+        own, figures = self.content(), [(residual_words.CAPTION, self.plot())]
+        return Section(
+            "Residuals", (), figures, own.tables, answer=own.answer, verdict=own.verdict, notes=own.notes
+        )

@@ -1,7 +1,7 @@
 """The result of one fit."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from functools import cached_property
 from os import PathLike
 from pathlib import Path
@@ -11,14 +11,16 @@ import numpy as np
 import pandas as pd
 
 from tailwright.checks import Attempt
+from tailwright.diagnostics import criteria
+from tailwright.diagnostics.criteria import Criterion, LogLikelihood
 from tailwright.errors import UnreliableFitError
-from tailwright.fitting import text, verdicts
+from tailwright.fitting import verdicts, words
 from tailwright.fitting.case import Case, Draws
 from tailwright.fitting.contract import Model
-from tailwright.fitting.criteria import Criteria
 from tailwright.fitting.posterior import DEFAULT_LEVEL, Posterior, evenly, intervals, merge_chains
 from tailwright.fitting.residual_words import examine
 from tailwright.progress import task
+from tailwright.reports.content import Content, Presentable
 from tailwright.seeds import generator_for
 
 if TYPE_CHECKING:
@@ -26,12 +28,13 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
     from tailwright.fitting.residuals import Residuals
+    from tailwright.fitting.view import View
 
 INTERVAL_COLUMNS = ["estimate", "lower", "upper"]
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Fit[M: Model = Any, C: Case = Any](Criteria):
+class Fit[M: Model = Any, C: Case = Any](Presentable):
     """A posterior, with its model, its data and a verdict. Every method gives the same kind."""
 
     model: M
@@ -40,6 +43,20 @@ class Fit[M: Model = Any, C: Case = Any](Criteria):
     seed: int
     key: tuple[Any, ...] = ()
     data_notes: tuple[str, ...] = ()
+    origin: Mapping[str, Any] = field(default_factory=dict)  # what the table knew of its file and lines
+
+    @property
+    def view(self) -> View:
+        return self.model.classes().view()
+
+    @property
+    def title(self) -> str:
+        return self.model.title + (f" for {', '.join(map(str, self.key))}" if self.key else "")
+
+    @property
+    def answer(self) -> str:
+        """The answer in a sentence."""
+        return self.view.answer(self) if self.reliable else "No answer: the fit failed its checks."
 
     @property
     def attempts(self) -> list[Attempt]:
@@ -62,12 +79,8 @@ class Fit[M: Model = Any, C: Case = Any](Criteria):
 
     @property
     def labels(self) -> dict[str, str]:
-        """What the model calls these data, such as a growth curve's shape."""
+        """The classes that the model puts these data in, by the names in `Model.labels`."""
         return self.posterior.findings.labels if self.reliable else {}
-
-    @property
-    def shape(self) -> str | None:
-        return self.labels.get("shape")
 
     @property
     def undetermined(self) -> dict[str, str]:
@@ -156,11 +169,11 @@ class Fit[M: Model = Any, C: Case = Any](Criteria):
         """Whether the model suits the data: where each row falls in its predictive distribution.
 
         Args:
-            kind: "loo" (leave-one-out, the default), "conditional" on the fitted group effects or, for
-                proportions, "marginal" over new ones. Those of growth curves and rivers are "one-step-ahead".
+            kind: One of those that the model offers, by default its first: "loo" (leave-one-out), "conditional" on
+                the fitted group effects, "marginal" over new ones or, for a series, "one-step-ahead".
             seed: Fixes how ties are broken. By default, the fit's.
-            variable: "inflow" or "outflow", or an observed variable of your own model. By default all. Those of
-                your own model are then each tested apart.
+            variable: One of the model's observed variables, by default all. Those of your own model are then each
+                tested apart.
         """
         from tailwright.fitting.residuals_of_fit import residuals_of
 
@@ -172,9 +185,51 @@ class Fit[M: Model = Any, C: Case = Any](Criteria):
 
         return prior_sensitivity(self, priors)
 
+    @cached_property
+    def _likelihoods(self) -> dict[tuple[Any, ...], LogLikelihood]:
+        """Kept, since all three criteria and `compare` read the same array."""
+        return {}
+
+    def log_likelihood(
+        self,
+        kind: str | None = None,
+        *,
+        group: str | None = None,
+        estimator: str = "quadrature",
+        new_effects: int = 1000,
+    ) -> LogLikelihood:
+        """The log likelihood of each draw and group, or of each draw and observation.
+
+        Args:
+            kind: "marginal" (the default for a mixed model) integrates out group effects, and so speaks of
+                new groups. "conditional" keeps the fitted effects, and speaks of new rows in the same groups.
+            group: The factor to integrate out, if there are several. By default, the one with most groups.
+            estimator: "quadrature", or "simulation", which averages over `new_effects` newly drawn effects.
+        """
+        self.require_reliable()
+        key = (kind, group, estimator, new_effects)
+        if key not in self._likelihoods:
+            self._likelihoods[key] = self.model.classes().likelihood(self).checked(*key)
+        return self._likelihoods[key]
+
+    def kind_for(self, criterion: str, kind: str | None) -> str | None:
+        """The kind of likelihood that a criterion reads."""
+        return kind
+
+    def dic(self, kind: str | None = None, **options: Any) -> Criterion:
+        """The deviance information criterion. The options are those of `log_likelihood`."""
+        return criteria.dic(self.log_likelihood(kind, **options))
+
+    def waic(self, kind: str | None = None, **options: Any) -> Criterion:
+        return criteria.waic(self.log_likelihood(self.kind_for("waic", kind), **options))
+
+    def loo(self, kind: str | None = None, **options: Any) -> Criterion:
+        """Leave one group out or, if conditional, one observation, by Pareto-smoothed importance sampling."""
+        return criteria.loo(self.log_likelihood(self.kind_for("loo", kind), **options))
+
     def require_reliable(self) -> None:
         if not self.reliable:
-            raise UnreliableFitError(verdicts.computation(self))
+            raise UnreliableFitError(verdicts.computation(self).text)
 
     @task("Predicting")
     def _predict(
@@ -199,28 +254,15 @@ class Fit[M: Model = Any, C: Case = Any](Criteria):
 
     @task("Drawing")
     def plot(self) -> Figure:
+        return self.view.figure(self)
 
-        return self.model.classes().view().figure(self)
-
-    @task("Writing the report")
-    def report(self, path: str | PathLike[str]) -> Path:
-        """Write a self-contained HTML report."""
-        from tailwright.fitting.html import write_fit_report
-
-        return write_fit_report(self, examine(self), Path(path).expanduser())
+    def content(self, thorough: bool = False) -> Content:
+        return words.fit_content(self, examine(self) if thorough else None)
 
     def save(self, path: str | PathLike[str]) -> Path:
         from tailwright.fitting.file_format import save
 
         return save(self, Path(path).expanduser())
-
-    def __repr__(self) -> str:
-        return text.fit_text(self)
-
-    def _repr_html_(self) -> str:
-        from tailwright.fitting.html import fit_fragment
-
-        return fit_fragment(self)
 
 
 def _intervals_of(draws: np.ndarray, level: float) -> np.ndarray:

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 import pandas as pd
 
 from tailwright.naming import counted, join_words
+from tailwright.reports.tables import MAX_ROWS
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -26,6 +27,10 @@ class View:
         "Remove unknowns that the data cannot tell apart, and write any group effects non-centred."
     )
 
+    def discounts_tails(self, fit: Fit) -> bool:
+        """Whether the errors are Student-t, so that residuals that fail only in their tails show no misfit."""
+        return False
+
     def response(self, fit: Fit) -> str:
         """What the observed values are, for an axis."""
         from tailwright.inference.observed import observed_variables
@@ -37,9 +42,10 @@ class View:
         return f"Estimates of {counted(len(fit.posterior.quantities), 'unknown')}."
 
     def figure(self, fit: Fit) -> Figure:
-        from tailwright.fitting.forest import forest
+        from tailwright.reports.forest import forest
 
-        return forest(fit)
+        title = fit.title if fit.reliable else fit.answer
+        return forest(title, fit.posterior.quantities, fit.estimates(), fit.estimates(0.5))
 
     def figures(self, fit: Fit) -> Iterator[tuple[str, Figure]]:
         """A report's figures, each after its caption."""
@@ -68,9 +74,11 @@ class View:
         return batch.model.describe()
 
     def batch_figure(self, batch: Batch) -> Figure:
-        from tailwright.fitting.forest import batch_forest
+        from tailwright.reports.forest import forest_by_item
 
-        return batch_forest(batch)
+        fits = list(batch.fits.values())[:MAX_ROWS]
+        wide, narrow = ([fit.summary(level) for fit in fits] for level in (0.95, 0.5))
+        return forest_by_item([", ".join(map(str, fit.key)) for fit in fits], len(batch), wide, narrow)
 
     def sheet_figure(self, batch: Batch, sheet: Any) -> Figure:
         raise ValueError(f"This model has no sheets. For one item, use batch[{sheet!r}].plot().")

@@ -4,9 +4,9 @@ import pandas as pd
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from tailwright.fitting.forest import draw_intervals
 from tailwright.models.growth.curve_marks import CHARACTER, shorten
 from tailwright.models.growth.view import in_words
+from tailwright.reports.forest import draw_intervals
 from tailwright.reports.style import GREY, INK, new_figure, styled
 
 NUMBERS = ["estimate", "lower", "upper"]

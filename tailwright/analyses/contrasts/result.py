@@ -14,11 +14,11 @@ from tailwright.analyses.result import Analysis
 from tailwright.errors import UnreliableFitError
 from tailwright.fitting.posterior import DEFAULT_LEVEL
 from tailwright.fitting.result import INTERVAL_COLUMNS
-from tailwright.fitting.text import MAX_ROWS, cut_table
 from tailwright.models.growth.view import in_words
 from tailwright.naming import counted, join_words
 from tailwright.reports.numbers import interval_parts, probability, rounded
 from tailwright.reports.section import Section
+from tailwright.reports.tables import MAX_ROWS, cut_table
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

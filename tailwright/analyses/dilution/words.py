@@ -5,9 +5,9 @@ from typing import TYPE_CHECKING
 import pandas as pd
 
 from tailwright.analyses.linear.words import beside, interval_method, interval_table, parts
-from tailwright.fitting.text import MAX_ROWS, cut_table
 from tailwright.naming import counted, join_words
 from tailwright.reports.section import Section
+from tailwright.reports.tables import MAX_ROWS, cut_table
 
 if TYPE_CHECKING:
     from tailwright.analyses.dilution.result import Dilution

@@ -2,7 +2,7 @@
 
 from argparse import Namespace
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, cast
@@ -17,16 +17,16 @@ from tailwright.analyses.labels import column_like
 from tailwright.data.plates.curve_tables import Columns, read_readings, without_background
 from tailwright.errors import DataError
 from tailwright.files import replacing
-from tailwright.fitting import text
 from tailwright.fitting.api import fit_each
 from tailwright.fitting.command import Write, batch_settings, refuse_if_none_fitted, with_units, write_csv
-from tailwright.fitting.html import write_batch_report
+from tailwright.fitting.words import batch_content
 from tailwright.models.growth.fit import GrowthBatch
 from tailwright.models.growth.sheet_layout import Control
 from tailwright.models.growth.sigmoids import SIGMOIDS
 from tailwright.models.growth.view import GrowthView, ranking_section
 from tailwright.naming import suggest
-from tailwright.reports.section import Section
+from tailwright.reports.section import Section, Tone, Verdict
+from tailwright.reports.tables import lead_and_tables
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -58,13 +58,13 @@ class Study:
         return any(fit.reliable for fit in self.batch.fits.values())
 
     def __str__(self) -> str:
-        parts = [text.batch_text(self.batch, with_residuals=True, most_notes=MOST_NOTES)]
+        parts = [self.batch.content(thorough=True).text(MOST_NOTES)]
         if self.ranking is not None:
             parts.append(ranking_section(self.ranking, self.batch.model.kind).paragraphs[0])
         if self.indices:
             parts.append(self.indices.answer)
         if found := self.contrast:
-            parts += [text.lead_and_tables([found.verdict, *found.remarks], found.tables()), found.answer]
+            parts += [lead_and_tables([found.verdict, *found.remarks], found.tables()), found.answer]
         return "\n\n".join(parts)
 
     def writers(self, options: Namespace) -> dict[str, Callable[[Path], object]]:
@@ -98,7 +98,12 @@ class Study:
         sections += [] if self.ranking is None else [ranking_section(self.ranking, self.batch.model.kind)]
         if methods := [analysis.methods() for analysis in (self.contrast, self.indices) if analysis]:
             sections.append(Section("How the plates were analysed", methods))
-        return write_batch_report(self.batch, path, sections, self.contrast, controls=self.controls)
+        content = batch_content(self.batch, True, sections, controls=self.controls)
+        if first := self.contrast:
+            content = replace(content, answer=f"{first.answer} {content.answer}")
+            if not first.reliable:
+                content = replace(content, verdict=Verdict(first.verdict, Tone.DOUBTFUL) + content.verdict)
+        return content.write(path)
 
     def _figures(self) -> dict[str, Figure]:
         captioned = self.contrast.figures() if self.contrast else {}

@@ -15,10 +15,10 @@ from tailwright.analyses.result import Analysis
 from tailwright.data.columns import find_column
 from tailwright.errors import DataError
 from tailwright.fitting.posterior import check_level
-from tailwright.fitting.text import MAX_ROWS, cut_table
 from tailwright.naming import counted
 from tailwright.reports.numbers import interval_parts, rounded
 from tailwright.reports.section import Section
+from tailwright.reports.tables import MAX_ROWS, cut_table
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

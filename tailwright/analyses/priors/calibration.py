@@ -16,7 +16,6 @@ from tailwright.checks import SamplingError
 from tailwright.diagnostics.residuals.distribution import anderson_darling
 from tailwright.diagnostics.residuals.outcome import holm
 from tailwright.errors import DataError
-from tailwright.fitting import text
 from tailwright.fitting.api import prepare_one
 from tailwright.fitting.posterior import DEFAULT_LEVEL, check_level, evenly, fit_case, merge_chains
 from tailwright.fitting.residuals_of_fit import source_of
@@ -27,6 +26,7 @@ from tailwright.naming import counted, join_words
 from tailwright.progress import progress_bar, shows_progress, task
 from tailwright.reports.numbers import probability
 from tailwright.reports.section import Section
+from tailwright.reports.tables import MAX_ROWS, cut_table
 from tailwright.seeds import generator_for, settle_seed
 
 if TYPE_CHECKING:
@@ -168,7 +168,7 @@ class Calibration(Analysis):
         table = pd.DataFrame(
             rows, columns=["quantity", "coverage", "95% interval", "sets", "p of uniform ranks", "verdict"]
         )
-        return [("", text.cut_table(table, text.MAX_ROWS))]
+        return [("", cut_table(table, MAX_ROWS))]
 
     def plot(self) -> Figure:
         from tailwright.analyses.priors.figures import rank_figure

@@ -9,7 +9,6 @@ import pandas as pd
 from tailwright.analyses.priors.prior_fit import prior_fit
 from tailwright.analyses.result import Analysis
 from tailwright.errors import DataError
-from tailwright.fitting import text
 from tailwright.fitting.api import prepare_one
 from tailwright.fitting.posterior import DEFAULT_LEVEL
 from tailwright.fitting.residuals_of_fit import source_of
@@ -17,6 +16,7 @@ from tailwright.fitting.result import Fit
 from tailwright.progress import task
 from tailwright.reports.numbers import rounded
 from tailwright.reports.section import Section
+from tailwright.reports.tables import MAX_ROWS, cut_table
 from tailwright.seeds import generator_for, settle_seed
 
 if TYPE_CHECKING:
@@ -94,9 +94,9 @@ class PriorPredictive(Analysis):
         return [
             (
                 "",
-                text.cut_table(
+                cut_table(
                     pd.DataFrame(rows, columns=["quantity", "prior median", "95% interval", "unit"]),
-                    text.MAX_ROWS,
+                    MAX_ROWS,
                 ),
             )
         ]

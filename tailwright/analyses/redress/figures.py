@@ -7,9 +7,9 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from tailwright.analyses.redress.words import leftover
-from tailwright.fitting.forest import MOST_PANELS, draw_intervals
-from tailwright.fitting.text import MAX_ROWS
+from tailwright.reports.forest import MOST_PANELS, draw_intervals
 from tailwright.reports.style import BLUE, GREY, INK, ORANGE, PALE, new_figure, styled
+from tailwright.reports.tables import MAX_ROWS
 
 if TYPE_CHECKING:
     from tailwright.analyses.dilution.result import Dilution

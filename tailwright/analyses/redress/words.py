@@ -5,10 +5,10 @@ from typing import TYPE_CHECKING
 import pandas as pd
 
 from tailwright.analyses.linear.words import beside, interval_method, interval_table, parts, two_places
-from tailwright.fitting.text import MAX_ROWS, cut_table
 from tailwright.naming import counted
 from tailwright.reports.numbers import rounded
 from tailwright.reports.section import Section
+from tailwright.reports.tables import MAX_ROWS, cut_table
 
 if TYPE_CHECKING:
     from tailwright.analyses.redress.result import Redress

@@ -9,8 +9,8 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from tailwright.analyses.sources import words
-from tailwright.fitting.forest import draw_intervals, forest_width
 from tailwright.models.growth.curve_marks import shorten
+from tailwright.reports.forest import draw_intervals, forest_width
 from tailwright.reports.style import (
     BLUE,
     GREEN,

@@ -5,10 +5,10 @@ from typing import TYPE_CHECKING
 import pandas as pd
 
 from tailwright.analyses.sources import figures, words
-from tailwright.fitting.text import checks_table
 from tailwright.naming import join_words
 from tailwright.reports.numbers import rounded
 from tailwright.reports.section import Section
+from tailwright.reports.tables import checks_table
 
 if TYPE_CHECKING:
     from tailwright.analyses.sources.result import SourceComparison

@@ -5,7 +5,6 @@ from typing import TYPE_CHECKING
 
 from matplotlib.figure import Figure
 
-from tailwright.fitting import text
 from tailwright.models.growth.curve_marks import MARKERS, SHAPE_COLOURS, band, kinds_of_reading
 from tailwright.reports.style import PHONE_LETTERS, PHONE_WIDTH, new_figure, styled
 
@@ -31,7 +30,7 @@ def curve_figure(fit: Fit) -> Figure:
                 time[chosen], reading[chosen], linestyle="", markersize=size, label=kind, **MARKERS[kind]
             )
     axes.set(xlabel=fit.units["lag"], ylabel=fit.units["height"])
-    title = f"{text.heading(fit)}: {fit.shape or 'the fit failed its checks'}"
+    title = f"{fit.title}: {fit.shape or 'the fit failed its checks'}"
     axes.set_title(textwrap.fill(title, PHONE_LETTERS))
     figure.legend(loc="outside lower center", ncols=4, fontsize=9, columnspacing=1.2, handletextpad=0.4)
     return figure

@@ -24,6 +24,10 @@ class GrowthFit(Fit):
     model: GrowthCurve
 
     @property
+    def shape(self) -> str | None:
+        return self.labels.get("shape")
+
+    @property
     def measured(self) -> np.ndarray:
         """The times and the readings, as they were before any logarithm."""
         observed = self.case.observed

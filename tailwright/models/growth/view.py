@@ -76,6 +76,9 @@ class GrowthView(View):
     remedy = "Look at the fitted curves, and try another shape."
     simplification = "Look for stray readings in the curve, or try another shape."
 
+    def discounts_tails(self, fit: Fit) -> bool:
+        return fit.model.errors == "student_t"
+
     def response(self, fit: Fit) -> str:
         return fit.units["height"]
 

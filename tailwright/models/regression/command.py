@@ -8,12 +8,11 @@ from typing import Any
 import pandas as pd
 
 from tailwright.errors import DataError
-from tailwright.fitting import residual_words, text
 from tailwright.fitting.api import fit
 from tailwright.fitting.command import Write, fit_settings, read_input, write_csv
-from tailwright.fitting.command_fits import examine_in_file
 from tailwright.fitting.compare import compare
-from tailwright.fitting.html import write_fit_report
+from tailwright.fitting.residual_words import examine
+from tailwright.fitting.words import fit_content
 from tailwright.models.regression.model import Proportion
 from tailwright.naming import quote
 from tailwright.numerals import formatted
@@ -45,12 +44,10 @@ def run(options: Namespace, write: Write) -> bool:
         name: fit(model, table, **fit_settings(options)) for name, model in models.items()
     }
     reliable = {name: each for name, each in fits.items() if each.reliable}
-    residuals = {each: examine_in_file(each, table) for each in fits.values()}
+    residuals = {each: examine(each) for each in fits.values()}
     ranking = compare(reliable) if len(reliable) > 1 else None
     if ranking is not None:
-        ranking["residuals"] = [
-            residual_words.brief(residuals[fits[name]]).partition(":")[0] for name in ranking.index
-        ]
+        ranking["residuals"] = [str(residuals[fits[name]].grade) for name in ranking.index]
     result = fits[next(iter(reliable or fits)) if ranking is None else ranking.index[0]]
 
     signs = result.coefficients()[["quantity", "p_negative", "p_positive"]]
@@ -72,9 +69,10 @@ def run(options: Namespace, write: Write) -> bool:
     writers: dict[str, Any] = {name: partial(write_csv, table) for name, table in tables.items()}
     shown = replace(result, data_notes=(*notes, *result.data_notes)) if notes else result
     overview = None if ranking is None else _ranking_table(ranking)
-    writers["report.html"] = partial(write_fit_report, shown, residuals[result], overview=overview)
+    content = fit_content(shown, residuals[result], overview)
+    writers["report.html"] = content.write
     written = write(writers | ({"fit.nc": result.save} if options.save else {}))
-    print(f"{text.fit_text(shown, residuals[result], overview)}\n\n{written}")
+    print(f"{content.text()}\n\n{written}")
     return result.reliable
 
 

@@ -9,11 +9,11 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from tailwright.errors import DataError
-from tailwright.fitting.forest import draw_intervals, forest_width
 from tailwright.models.regression.effects import levels_of
 from tailwright.models.regression.prediction import Predictions
 from tailwright.models.regression.predictor import qualified
 from tailwright.models.regression.view import target
+from tailwright.reports.forest import draw_intervals, forest_width
 from tailwright.reports.numbers import rounded
 from tailwright.reports.style import BLUE, GREY, PALE, new_figure, styled
 

@@ -12,7 +12,6 @@ from tailwright.data.columns.near_duplicates import refuse_twins
 from tailwright.data.lab.sides import read_sides
 from tailwright.data.lab.table import holds
 from tailwright.errors import DataError
-from tailwright.fitting import text
 from tailwright.fitting.api import fit, fit_each
 from tailwright.fitting.command import (
     Write,
@@ -24,8 +23,6 @@ from tailwright.fitting.command import (
     with_units,
     write_csv,
 )
-from tailwright.fitting.command_fits import examine_in_file
-from tailwright.fitting.html import write_fit_report
 from tailwright.models.river.model import River
 from tailwright.naming import join_words, quote
 
@@ -63,15 +60,8 @@ def run(options: Namespace, write: Write) -> bool:
         tables |= {"probabilities.csv": result.probabilities(), "sanity_checks.csv": result.sanity_checks()}
     writers: dict[str, Any] = {name: partial(write_csv, table) for name, table in tables.items()}
     saved = {"fits.nc" if options.by else "fit.nc": result.save} if options.save else {}
-    if options.by:
-        writers["report.html"], shown = result.report, text.batch_text(result, with_residuals=True)
-    else:
-        residuals = examine_in_file(result, table)
-        writers["report.html"], shown = (
-            partial(write_fit_report, result, residuals),
-            text.fit_text(result, residuals),
-        )
-    print(f"{shown}\n\n{write(writers | saved)}")
+    content = result.content(thorough=True)
+    print(f"{content.text()}\n\n{write(writers | {'report.html': content.write} | saved)}")
     return any(each.reliable for each in result.fits.values()) if options.by else result.reliable
 
 

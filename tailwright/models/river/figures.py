@@ -10,10 +10,9 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from tailwright.data.lab.dates import as_stamps
-from tailwright.fitting import text
-from tailwright.fitting.forest import draw_intervals, forest_width
 from tailwright.models.river.answers import SIDES, named
 from tailwright.models.river.view import change, concentration, numbers_of
+from tailwright.reports.forest import draw_intervals, forest_width
 from tailwright.reports.style import BLUE, GREY, INK, ORANGE, new_figure, styled
 
 if TYPE_CHECKING:
@@ -62,7 +61,7 @@ def series_figure(fit: Any, k: int) -> Figure:
     if fit.reliable and fit.model.time:
         _draw_bands(series, fit, k)
     _draw_results(series, fit, k)
-    series.set_title(textwrap.shorten(text.heading(fit) + f": {label}" * bool(label), 80, placeholder="…"))
+    series.set_title(textwrap.shorten(fit.title + f": {label}" * bool(label), 80, placeholder="…"))
     _draw_reduction(posterior, fit, label)
     figure.legend(
         *series.get_legend_handles_labels(),
@@ -143,7 +142,7 @@ def _draw_reduction(axes: Axes, fit: Any, label: str) -> None:
         words = (
             f"The concentration {change(fit, label)}, as {fit.undetermined[name]}."
             if fit.reliable
-            else text.answer(fit)
+            else fit.answer
         )
         axes.text(0.5, 0.5, textwrap.fill(words, 26), ha="center", va="center", transform=axes.transAxes)
         axes.set_axis_off()
@@ -183,7 +182,7 @@ def _draw_reduction(axes: Axes, fit: Any, label: str) -> None:
 
 
 def joint_forest(fit: Any) -> Figure:
-    return _forest([(label, fit, label) for label in fit.case.facts["series"]], text.heading(fit))
+    return _forest([(label, fit, label) for label in fit.case.facts["series"]], fit.title)
 
 
 def batch_forest(batch: Batch) -> Figure:

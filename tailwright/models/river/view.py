@@ -100,6 +100,9 @@ class RiverView(View):
     remedy = "Try covariates of removal, a season or a free slope."
     simplification = "Leave out covariates, the season or the free slope, or fit each pollutant alone."
 
+    def discounts_tails(self, fit: Any) -> bool:
+        return fit.model.errors == "student_t"
+
     def response(self, fit: Any) -> str:
         return concentration(fit, 0) if len(set(fit.case.facts["units"])) == 1 else "concentration"
 

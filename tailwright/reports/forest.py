@@ -2,18 +2,14 @@
 
 from collections.abc import Sequence
 from itertools import groupby
-from typing import TYPE_CHECKING
 
 import numpy as np
+import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from tailwright.fitting import text
 from tailwright.reports.style import BLUE, PALE, PHONE_WIDTH, new_figure, styled
-
-if TYPE_CHECKING:
-    from tailwright.fitting.batch import Batch
-    from tailwright.fitting.result import Fit
+from tailwright.reports.tables import MAX_ROWS
 
 MOST_PANELS = 6
 LETTER = 0.085  # inches
@@ -38,46 +34,42 @@ def draw_intervals(axes: Axes, names: Sequence[str], wide: np.ndarray, narrow: n
 
 
 @styled
-def forest(fit: Fit) -> Figure:
-    names = fit.posterior.quantities[: text.MAX_ROWS]
+def forest(title: str, names: Sequence[str], wide: np.ndarray, narrow: np.ndarray) -> Figure:
+    """The first quantities, with their 95% and 50% intervals."""
+    if len(names) > MAX_ROWS:
+        title, names = f"{title}: the first {MAX_ROWS} of {len(names):,} quantities", names[:MAX_ROWS]
     # A variable's elements share an axis, but different variables may be on any scale.
     variables = [
         list(rows) for _, rows in groupby(range(len(names)), lambda row: names[row].partition("[")[0])
     ]
     heights = [0.28 * len(rows) for rows in variables]
-    total = len(fit.posterior.quantities)
-    shown = f": the first {len(names)} of {total:,} quantities" if total > len(names) else ""
-    title = text.heading(fit) + shown if fit.reliable else text.answer(fit)
     figure = new_figure(
         forest_width(names, title), 0.6 + sum(heights) + 0.35 * len(variables), layout="constrained"
     )
     panels = figure.subplots(len(variables), squeeze=False, height_ratios=heights)[:, 0]
-    tables = [fit.estimates(level) for level in (0.95, 0.5)]
     for axes, rows in zip(panels, variables, strict=True):
-        draw_intervals(axes, [names[row] for row in rows], *(table[rows] for table in tables))
+        draw_intervals(axes, [names[row] for row in rows], wide[rows], narrow[rows])
     panels[0].set_title(title)
     panels[-1].set_xlabel("median, with 50% and 95% intervals")
     return figure
 
 
 @styled
-def batch_forest(batch: Batch) -> Figure:
-    """A panel for each of the first quantities, and a row for each of the first items."""
-    fits = list(batch.fits.values())[: text.MAX_ROWS]
-    every = list(dict.fromkeys(name for fit in fits for name in fit.posterior.quantities))
+def forest_by_item(
+    items: Sequence[str], total: int, wide: list[pd.DataFrame], narrow: list[pd.DataFrame]
+) -> Figure:
+    """A panel for each of the first quantities, and a row for each item, whose summaries are given."""
+    every = list(dict.fromkeys(name for summary in wide for name in summary["quantity"]))
     names = every[:MOST_PANELS]
     across = 2 if len(names) == 4 else min(len(names), 3)
     down = -(-len(names) // across)
-    figure = new_figure(2.5 + 2 * across, 0.4 + down * (0.8 + 0.28 * len(fits)), layout="constrained")
-    labels = [", ".join(map(str, fit.key)) for fit in fits]
-    tables = [
-        np.array([f.summary(p).set_index("quantity").reindex(names) for f in fits]) for p in (0.95, 0.5)
-    ]
+    figure = new_figure(2.5 + 2 * across, 0.4 + down * (0.8 + 0.28 * len(items)), layout="constrained")
+    tables = [np.array([own.set_index("quantity").reindex(names) for own in each]) for each in (wide, narrow)]
     for number, name in enumerate(names):
         axes = figure.add_subplot(down, across, number + 1)
-        draw_intervals(axes, labels, *(table[:, number] for table in tables))
+        draw_intervals(axes, items, *(table[:, number] for table in tables))
         axes.set_xlabel(name)
         axes.tick_params(labelleft=number % across == 0)
-    if len(names) < len(every) or len(fits) < len(batch):
-        figure.suptitle(f"{len(names)} of {len(every)} quantities, for {len(fits)} of {len(batch):,} items")
+    if len(names) < len(every) or len(items) < total:
+        figure.suptitle(f"{len(names)} of {len(every)} quantities, for {len(items)} of {total:,} items")
     return figure
