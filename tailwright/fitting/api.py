@@ -1,11 +1,10 @@
 """`fit` and `fit_each`."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 from functools import partial
 from os import PathLike
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, cast
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
@@ -15,7 +14,7 @@ from tailwright.errors import DataError
 from tailwright.fitting.batch import Batch, Key
 from tailwright.fitting.case import Case
 from tailwright.fitting.contract import Model
-from tailwright.fitting.file_format import heading
+from tailwright.fitting.file_format import assemble, heading
 from tailwright.fitting.fingerprints import with_fingerprints
 from tailwright.fitting.plain_graph import PyMCModel, is_pymc
 from tailwright.fitting.result import Fit
@@ -23,6 +22,7 @@ from tailwright.fitting.running import Run, fit_item, try_item
 from tailwright.fitting.store import Store
 from tailwright.fitting.workers import one_blas_thread, run_jobs
 from tailwright.inference.options import Options
+from tailwright.origin import recall_lines
 from tailwright.progress import progress_bar, shows_progress, task
 from tailwright.seeds import settle_seed
 
@@ -62,10 +62,11 @@ def fit[F: Fit = Fit](
     """
     options = Options(method, fallback, draws, advi_family, advi_starts, shows_progress(progress))
     (kept, seed), (model, case, notes) = _open(store, seed), prepare_one(model, data)
-    run = Run(model, {(): case}, options, heading(model, seed, None, notes, {}), kept)
+    top = heading(model, seed, None, notes, origin=_origin(data))
+    run = Run(model, {(): case}, options, top, kept)
     with one_blas_thread(), task("Fitting", shown=options.progress):
         run.finish((index, fit_item(model, options, seed, job)) for index, job in enumerate(run.jobs))
-    return replace(cast(F, run.results[()]), data_notes=notes)
+    return assemble(top, model, run.results)
 
 
 def prepare_one(model: Any, data: pd.DataFrame | None) -> tuple[Model, Case, tuple[str, ...]]:
@@ -126,11 +127,12 @@ def fit_each[B: Batch](
             t"None of the {len(cases):,} groups can be fitted. {', '.join(map(str, key))}: {reason}"
         )
     dated = {column: str(data[column].dtype) for column in columns if data[column].dtype.kind in "mM"}
-    run = Run(model, cases, options, heading(model, seed, columns, _notes(data), dated), kept)
+    top = heading(model, seed, columns, _notes(data), key_types=dated, origin=_origin(data))
+    run = Run(model, cases, options, top, kept)
     if run.jobs:
         with progress_bar("Fitting", len(run.jobs), "fits", shows_progress(progress)) as report:
             run.finish(run_jobs(partial(try_item, model, options, seed), run.jobs, workers, client), report)
-    return model.classes().batch(model, columns, run.results, seed, _notes(data), dated)
+    return assemble(top, model, run.results)
 
 
 def _open(folder: str | PathLike[str] | None, seed: int | None) -> tuple[Store | None, int]:
@@ -150,7 +152,7 @@ def _group(data: pd.DataFrame, columns: list[str], reserved: Sequence[str]) -> d
         if (blank := data[column].isna()).any():
             where = name_rows(data, np.flatnonzero(blank))
             raise DataError(
-                f"{column!r} is empty in {where}, so they belong to no group. Fill or remove them."
+                t"{column!r} is empty in {where}, so they belong to no group. Fill or remove them."
             )
     codes = data.groupby([data[column] for column in columns], sort=False, observed=True).ngroup().to_numpy()
     if codes.max() >= MAX_ITEMS:
@@ -178,7 +180,7 @@ def _plain(label: Any) -> Any:
 def _table(model: Any, data: Any) -> pd.DataFrame:
     if not isinstance(model, Model):
         raise TypeError(
-            f"The first argument must be a model, such as tw.Gompertz(...), not {type(model).__name__}."
+            f"The first argument must be a model, ours or a PyMC model, not {type(model).__name__}."
         )
     if not isinstance(data, pd.DataFrame):
         raise TypeError("The data must be a pandas DataFrame. To read a file, use tw.read_table(path).")
@@ -187,6 +189,13 @@ def _table(model: Any, data: Any) -> pd.DataFrame:
     if len(data) > MAX_ROWS:
         raise DataError(f"The table has {len(data):,} rows, and the limit is {MAX_ROWS:,}. Split it.")
     return data
+
+
+def _origin(data: pd.DataFrame | None) -> dict[str, Any]:
+    """What it takes to name the table's rows as lines of its file, if its index still tells them."""
+    if data is None or recall_lines(data, np.arange(0)) is None:
+        return {}
+    return {name: data.attrs[name] for name in ("source", "sheet", "lines") if name in data.attrs}
 
 
 def _notes(data: pd.DataFrame) -> tuple[str, ...]:

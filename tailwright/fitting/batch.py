@@ -28,7 +28,7 @@ if TYPE_CHECKING:
 Key = tuple[Any, ...]
 
 
-class Batch(Presentable):
+class Batch[F: Fit = Any](Presentable):
     """Fits by key, in the order of the data: ``batch["N1", "B3"]`` is an ordinary `Fit`."""
 
     # The residuals of a user's own model are compiled for each fit. With no limit, `status` has their verdict.
@@ -38,7 +38,7 @@ class Batch(Presentable):
         self,
         model: Model,
         by: Sequence[str],
-        results: Mapping[Key, Fit | str],
+        results: Mapping[Key, F | str],
         seed: int,
         notes: Sequence[str] = (),
         key_types: Mapping[str, str] | None = None,
@@ -54,8 +54,8 @@ class Batch(Presentable):
         return self.model.classes().view()
 
     @property
-    def fits(self) -> dict[Key, Fit]:
-        return {key: result for key, result in self.results.items() if isinstance(result, Fit)}
+    def fits(self) -> dict[Key, F]:
+        return {key: result for key, result in self.results.items() if not isinstance(result, str)}
 
     @property
     def reliable(self) -> bool:
@@ -72,15 +72,15 @@ class Batch(Presentable):
         return _as_text(key) in self._by_text
 
     @cached_property
-    def _by_text(self) -> dict[tuple[str, ...], Fit | str]:
+    def _by_text(self) -> dict[tuple[str, ...], F | str]:
         """A fit that is taken out of the batch carries the table's notes and origin with it."""
         table: dict[str, Any] = {"data_notes": tuple(self.notes), "origin": self.origin}
         return {
-            _as_text(key): replace(own, **table) if any(table.values()) and isinstance(own, Fit) else own
+            _as_text(key): own if isinstance(own, str) or not any(table.values()) else replace(own, **table)
             for key, own in self.results.items()
         }
 
-    def __getitem__(self, key: Any) -> Fit:
+    def __getitem__(self, key: Any) -> F:
         if key not in self:
             example = ", ".join(map(repr, next(iter(self))))
             raise KeyError(f"No item {key!r}. Give its {' and '.join(self.by)}, as in batch[{example}].")
@@ -89,10 +89,12 @@ class Batch(Presentable):
             raise DataError(t"{', '.join(_as_text(key))} was not fitted. {result}")
         return result
 
+    def _keys(self) -> pd.DataFrame:
+        return pd.DataFrame(list(self.results), columns=self.by).astype(self.key_types)
+
     def _keyed(self, table: pd.DataFrame, sizes: Sequence[int] | int = 1) -> pd.DataFrame:
         """With the key columns first. `sizes` is the number of rows that each item has in the table."""
-        keys = pd.DataFrame(list(self.results), columns=self.by).astype(self.key_types)
-        keys = keys.iloc[np.repeat(np.arange(len(self)), sizes)].reset_index(drop=True)
+        keys = self._keys().iloc[np.repeat(np.arange(len(self)), sizes)].reset_index(drop=True)
         return keys.rename(columns={name: f"{name} (given)" for name in table}).join(table)
 
     def summary(

@@ -22,6 +22,7 @@ SOURCES = (
     "models/**/*.py",
     "inference/**/*.py",
     "diagnostics/*.py",
+    "fitting/plain_graph.py",
     "fitting/posterior.py",
     "seeds.py",
     "psis.py",

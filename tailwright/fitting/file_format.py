@@ -4,7 +4,7 @@ import json
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import asdict
+from dataclasses import asdict, dataclass, replace
 from math import prod
 from pathlib import Path
 from typing import IO, Any
@@ -14,10 +14,10 @@ import msgspec
 import numpy as np
 
 from tailwright import __version__
-from tailwright.checks import Attempt, Check
+from tailwright.checks import Attempt
 from tailwright.errors import DataError
 from tailwright.files import replacing
-from tailwright.fitting.batch import Batch
+from tailwright.fitting.batch import Batch, Key
 from tailwright.fitting.case import Case, Findings
 from tailwright.fitting.contract import Model, own_subclasses
 from tailwright.fitting.format_1 import UPGRADES, Format1Case
@@ -75,16 +75,20 @@ class _Packer:
 
 
 def heading(
-    model: Model, seed: int, by: Sequence[str] | None, notes: Sequence[str], key_types: Mapping[str, str]
+    model: Model,
+    seed: int,
+    by: Sequence[str] | None = None,
+    notes: Sequence[str] = (),
+    **of_table: Mapping[str, Any],
 ) -> Json:
-    """A manifest, less its items."""
+    """A manifest, less its items. `of_table` may have a batch's `key_types`, and the table's `origin`."""
     return {
         "written_by": __version__,
         "model": describe(model),
         "seed": seed,
         "by": by,
-        "key_types": key_types,
         "notes": list(notes),
+        **of_table,
     }
 
 
@@ -107,14 +111,14 @@ def _as_json(value: Any) -> Any:
 @task("Saving")
 def save(result: Fit | Batch, path: Path) -> Path:
     if isinstance(result, Batch):
-        top, items = (
-            heading(result.model, result.seed, result.by, result.notes, result.key_types),
-            result.results,
-        )
+        top = heading(result.model, result.seed, result.by, result.notes, key_types=result.key_types)
+        items = result.results
     else:
-        top, items = heading(result.model, result.seed, None, result.data_notes, {}), {result.key: result}
+        top, items = heading(result.model, result.seed, None, result.data_notes), {result.key: result}
     with replacing(path) as temporary:
-        write(temporary, top, [({"key": key}, item) for key, item in items.items()])
+        write(
+            temporary, top | {"origin": result.origin}, [({"key": key}, item) for key, item in items.items()]
+        )
     return path
 
 
@@ -222,43 +226,46 @@ class Arrays(Mapping[str, np.ndarray]):
         return dict, (dict(self),)
 
 
-def unpack_posterior(entry: Json, head: Pools, draws: Callable[[], Pools]) -> Posterior:
-    places = entry["arrays"]
-    return Posterior(
-        attempts=[
-            Attempt(**a | {"checks": tuple(Check(**check) for check in a["checks"])})
-            for a in entry["attempts"]
-        ],
-        findings=Findings(**entry["findings"]),
-        quantities=entry["quantities"],
-        estimates=Arrays(places["summary"], lambda: head)["estimates"],
-        reference_logp=entry.get("reference_logp", entry.get("witness")),
-        **{group: Arrays(places.get(group, {}), draws) for group in DRAW_GROUPS},
-    )
+@dataclass(frozen=True)
+class SavedFit:
+    entry: Json
+    head: Pools
+    draws: Callable[[], Pools] | None = None  # reads them when they are needed, if `head` lacks them
+
+    def _arrays(self, places: Mapping[str, list[Any]]) -> dict[str, np.ndarray]:
+        return dict(Arrays(places, lambda: self.head))
+
+    def posterior(self) -> Posterior:
+        entry, groups = self.entry, {group: self.entry["arrays"].get(group, {}) for group in DRAW_GROUPS}
+        return Posterior(
+            attempts=msgspec.convert(entry["attempts"], list[Attempt]),
+            findings=Findings(**entry["findings"]),
+            quantities=entry["quantities"],
+            estimates=self._arrays(entry["arrays"]["summary"])["estimates"],
+            reference_logp=entry.get("reference_logp", entry.get("witness")),
+            **{
+                name: Arrays(own, self.draws) if self.draws else self._arrays(own)
+                for name, own in groups.items()
+            },
+        )
+
+    def case(self, record: type[Case]) -> Case:
+        if "facts" in self.entry:
+            inputs, observed = (self._arrays(self.entry["arrays"][group]) for group in ("inputs", "observed"))
+            return UPGRADES[record](Format1Case(inputs, observed, self.entry["facts"]))
+
+        def array(kind: type, saved: Json) -> np.ndarray:
+            return np.array(saved["text"], str) if "text" in saved else self._arrays(saved)["place"]
+
+        return msgspec.convert(self.entry["case"], record, dec_hook=array, str_keys=True)
 
 
-def unpack_case(entry: Json, head: Pools, record: type[Case]) -> Case:
-    if "facts" in entry:
-        groups = (dict(Arrays(entry["arrays"][group], lambda: head)) for group in ("inputs", "observed"))
-        return UPGRADES[record](Format1Case(*groups, entry["facts"]))  # type: ignore[call-arg]
-
-    def array(kind: type, saved: Json) -> np.ndarray:
-        return np.array(saved["text"], str) if "text" in saved else Arrays(saved, lambda: head)["place"]
-
-    return msgspec.convert(entry["case"], record, dec_hook=array, str_keys=True)
-
-
-def assemble(
-    top: Json, model: Model, items: Mapping[tuple[Any, ...], tuple[Case, Posterior] | str]
-) -> Fit | Batch:
-    seed, notes = top["seed"], tuple(top["notes"])
-    if top["by"] is None:
-        [(key, item)] = items.items()
-        if isinstance(item, str):
-            raise DataError(item)
-        return model.classes().fit(model, *item, seed, key, notes)
-    fits = {
-        key: item if isinstance(item, str) else model.classes().fit(model, *item, seed, key)
-        for key, item in items.items()
-    }
-    return model.classes().batch(model, top["by"], fits, seed, notes, top["key_types"])
+def assemble(top: Json, model: Model, results: Mapping[Key, Fit | str]) -> Any:
+    """The model's kind of `Batch` or of `Fit`, as the heading says."""
+    notes, origin = tuple(top["notes"]), top.get("origin", {})
+    if top["by"] is not None:
+        return model.classes().batch(model, top["by"], results, top["seed"], notes, top["key_types"], origin)
+    [result] = results.values()
+    if isinstance(result, str):
+        raise DataError(result)
+    return replace(result, data_notes=notes, origin=origin)

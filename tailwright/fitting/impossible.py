@@ -36,12 +36,9 @@ def refuse_impossible_values(case: Case, density: Density, rng: np.random.Genera
             rows = np.unique(has_term.nonzero()[0][never])
             if case.rows and len(case.rows.labels) == len(has_term):
                 rows = np.sort(case.rows.labels[rows])
-            where = (
-                f" at {name_rows(pd.DataFrame(index=rows), np.arange(len(rows)))}"
-                if has_term.size > 1
-                else ""
-            )
+            place = name_rows(pd.DataFrame(index=rows), np.arange(len(rows)))
+            where = t" at {place}" if has_term.size > 1 else ""
             raise ImpossibleDataError(
-                f"The density of {variable.name!r} is not finite{where}, whatever the unknowns. Correct the values "
-                "there, of it or of its predictors, or choose a distribution that allows them."
+                t"The density of {variable.name!r} is not finite{where}, whatever the unknowns. Correct the values "
+                t"there, of it or of its predictors, or choose a distribution that allows them."
             )

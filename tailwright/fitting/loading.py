@@ -1,7 +1,6 @@
 """`load`."""
 
-from collections.abc import Callable, Mapping
-from dataclasses import replace
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -9,17 +8,16 @@ import numpy as np
 
 from tailwright.errors import DataError
 from tailwright.fitting import file_format
-from tailwright.fitting.batch import Batch
+from tailwright.fitting.batch import Batch, Key
 from tailwright.fitting.case import Case
 from tailwright.fitting.contract import Model
+from tailwright.fitting.file_format import Json, SavedFit
 from tailwright.fitting.plain_graph import PyMCModel, is_pymc
 from tailwright.fitting.posterior import Posterior, evenly, merge_chains
 from tailwright.fitting.result import Fit
 from tailwright.fitting.store import Store
 from tailwright.progress import task
 
-type Items = dict[tuple[Any, ...], tuple[Case, Posterior] | str]
-type ReadItems = Callable[[type[Case]], Items]  # given the model's record
 UNFINISHED = "It is not in the store yet. Run the batch again to finish it."
 
 
@@ -29,48 +27,50 @@ def load(path: Path, given: Any, built_in: Mapping[str, type[Model]]) -> Fit | B
     if not path.exists():
         raise DataError(f"There is no file {path}.")
     with file_format.naming_damage(path):
-        top, read_items = _from_store(path) if path.is_dir() else _from_file(path)
+        top, saved = _from_store(path) if path.is_dir() else _from_file(path)
         described = top["model"]
         if "subclasses" in described:
             model = _own_subclass(given, described, path)
         else:
             model = built_in[described["kind"]].from_json(described["options"])
-        items = read_items(model.classes().case)
+        classes = model.classes()
+        items = {
+            k: own if isinstance(own, str) else (own.case(classes.case), own.posterior())
+            for k, own in saved.items()
+        }
     if given is not None:
-        model = _checked(model if model is given else _own_model(given, model), items)
-    return file_format.assemble(top, model, items)
+        model = model if model is given else _own_model(given, model)
+        if first := next((item for item in items.values() if not isinstance(item, str)), None):
+            _check_density(model, *first)
+    results = {
+        key: own if isinstance(own, str) else classes.fit(model, *own, top["seed"], key)
+        for key, own in items.items()
+    }
+    return file_format.assemble(top, model, results)
 
 
-def _from_file(path: Path) -> tuple[file_format.Json, ReadItems]:
+def _from_file(path: Path) -> tuple[Json, dict[Key, SavedFit | str]]:
     manifest, pools = file_format.read(path)
     if manifest["by"] is None and len(manifest["items"]) > 1:
         raise DataError(f"{path} is one chunk of a store. Load the store's folder.")
-
-    def item(entry: file_format.Json, record: type[Case]) -> tuple[Case, Posterior] | str:
-        if "failure" in entry:
-            return entry["failure"]
-        posterior = file_format.unpack_posterior(entry, pools, lambda: pools)
-        whole: dict[str, Any] = {group: dict(getattr(posterior, group)) for group in file_format.DRAW_GROUPS}
-        return file_format.unpack_case(entry, pools, record), replace(posterior, **whole)
-
-    return manifest, lambda record: {tuple(entry["key"]): item(entry, record) for entry in manifest["items"]}
+    return manifest, {
+        tuple(own["key"]): own.get("failure", SavedFit(own, pools)) for own in manifest["items"]
+    }
 
 
-def _from_store(folder: Path) -> tuple[file_format.Json, ReadItems]:
+def _from_store(folder: Path) -> tuple[Json, dict[Key, SavedFit | str]]:
     store = Store(folder)
     if (index := store.index()) is None:
         raise DataError(f"{folder} has no readable list of fits. Run the batch to make one.")
     found = store.find({entry["digest"] for entry in index["items"] if "digest" in entry})
-
-    def item(entry: file_format.Json, record: type[Case]) -> tuple[Case, Posterior] | str:
-        stored = found.get(entry.get("digest", ""))
-        return (stored.case(record), stored.posterior()) if stored else entry.get("failure", UNFINISHED)
-
-    return index, lambda record: {tuple(entry["key"]): item(entry, record) for entry in index["items"]}
+    return index, {
+        tuple(entry["key"]): found.get(entry.get("digest")) or entry.get("failure", UNFINISHED)
+        for entry in index["items"]
+    }
 
 
-def _own_subclass(given: Any, described: file_format.Json, path: Path) -> Model:
-    """Our class in its place would give its own curves and predictions as if they were the subclass's."""
+def _own_subclass(given: Any, described: Json, path: Path) -> Model:
+    """Our class in its place would give its own answers and predictions as if they were the subclass's."""
     if given is None:
         raise DataError(
             f"{path} was fitted with your own class {' and '.join(described['subclasses'])}, whose code it does "
@@ -92,22 +92,15 @@ def _own_model(given: Any, saved: Model) -> Model:
     return model
 
 
-def _checked(model: Model, items: Items) -> Model:
-    """The caller's model, once it has given a saved draw the density that the fit found for it."""
+def _check_density(model: Model, case: Case, posterior: Posterior) -> None:
+    """The caller's model must give a saved draw the density that the fit found for it."""
     from tailwright.inference.density import CompiledModel, Density
 
-    for case, posterior in [item for item in items.values() if not isinstance(item, str)][:1]:
-        try:
-            density = Density(CompiledModel(model.build(case)), case.inputs)
-            [logp] = density.logp(density.unconstrain(evenly(merge_chains(posterior.variables), 1)))
-        except (LookupError, ValueError, TypeError) as error:
-            raise DataError(
-                f"This is not the model that was fitted ({type(error).__name__}: {error})."
-            ) from error
-        if posterior.reference_logp is not None and not np.isclose(
-            logp, posterior.reference_logp, rtol=1e-7, atol=1e-6
-        ):
-            raise DataError(
-                "This is not the model that was fitted: its priors, its likelihood or its data differ."
-            )
-    return model
+    opening, expected = "This is not the model that was fitted", posterior.reference_logp
+    try:
+        density = Density(CompiledModel(model.build(case)), case.inputs)
+        [logp] = density.logp(density.unconstrain(evenly(merge_chains(posterior.variables), 1)))
+    except (LookupError, ValueError, TypeError) as error:
+        raise DataError(f"{opening} ({type(error).__name__}: {error}).") from error
+    if expected is not None and not np.isclose(logp, expected, rtol=1e-7, atol=1e-6):
+        raise DataError(f"{opening}: its priors, its likelihood or its data differ.")

@@ -27,7 +27,7 @@ if TYPE_CHECKING:
 
 
 @dataclass(frozen=True)
-class Term:
+class PriorTerm:
     """The density of a variable or of one of its entries. It is the graph's, unless a `prior` is given."""
 
     variable: str
@@ -42,7 +42,7 @@ def log_prior(fit: Fit, names: Sequence[str] | None) -> np.ndarray:
     """By default, of every printed prior and every top-level one. Group effects and latent values are not priors."""
     priors = _Priors(fit)
     if names is None:
-        terms = [Term(name) for name in priors.default]
+        terms = [PriorTerm(name) for name in priors.default]
     else:
         terms = [term for name in np.atleast_1d(names) for term in priors.called(str(name))]
     if not terms:
@@ -73,14 +73,14 @@ class _Priors:
         used = set(ancestors([self.graph[name]], blockers=self.graph.basic_RVs))
         return [own for own in self.proper if self.graph[own] in used]
 
-    def called(self, name: str) -> list[Term]:
+    def called(self, name: str) -> list[PriorTerm]:
         whole = name.partition("[")[0] if name in self.fit.posterior.quantities else name
         terms = (
             self._printed_as(name)
             or self._behind_quantity(name)
             or self._printed_as(whole)
             or self._behind_deterministic(whole)
-            or [Term(own) for own in self.default if name and own.startswith(name)]
+            or [PriorTerm(own) for own in self.default if name and own.startswith(name)]
         )
         if terms:
             return terms
@@ -91,16 +91,16 @@ class _Priors:
             )
         raise DataError(f"There is no prior {name!r}. {suggest(name, choices)}")
 
-    def _printed_as(self, name: str) -> list[Term]:
+    def _printed_as(self, name: str) -> list[PriorTerm]:
         terms = []
         for own in self.named:
             if name in own.names and own.entry:
-                terms.append(Term(own.variable, (own.entry[0],), own.entry[1]))
+                terms.append(PriorTerm(own.variable, (own.entry[0],), own.entry[1]))
             elif name in own.names:
-                terms += map(Term, self._made_from(own.variable))
-        return terms or ([Term(name)] if name in self.proper else [])
+                terms += map(PriorTerm, self._made_from(own.variable))
+        return terms or ([PriorTerm(name)] if name in self.proper else [])
 
-    def _behind_quantity(self, name: str) -> list[Term]:
+    def _behind_quantity(self, name: str) -> list[PriorTerm]:
         """A quantity that rises or falls with one unknown, draw for draw, is that unknown on another scale."""
         if name not in self.fit.posterior.quantities:
             return []
@@ -108,8 +108,12 @@ class _Priors:
         order = np.argsort(quantity)
         distinct = order[np.unique(quantity[order], return_index=True)[1]]
         candidates = [
-            *(Term(own.variable, (own.entry[0],), own.entry[1]) for own in self.named if own.entry),
-            *(Term(own, index) for own in self.proper for index in np.ndindex(self.draws[own].shape[1:])),
+            *(PriorTerm(own.variable, (own.entry[0],), own.entry[1]) for own in self.named if own.entry),
+            *(
+                PriorTerm(own, index)
+                for own in self.proper
+                for index in np.ndindex(self.draws[own].shape[1:])
+            ),
         ]
         for term in candidates:
             values = term.of(self.draws)
@@ -120,12 +124,12 @@ class _Priors:
                 return [term]
         return []
 
-    def _behind_deterministic(self, name: str) -> list[Term]:
+    def _behind_deterministic(self, name: str) -> list[PriorTerm]:
         if name not in [variable.name for variable in self.graph.deterministics]:
             return []
-        return [Term(own) for own in self._made_from(name)]
+        return [PriorTerm(own) for own in self._made_from(name)]
 
-    def total(self, terms: Sequence[Term]) -> np.ndarray:
+    def total(self, terms: Sequence[PriorTerm]) -> np.ndarray:
         """An entry that is named twice counts once."""
         total = np.zeros(len(next(iter(self.draws.values()))))
         for term in dict.fromkeys(terms):

@@ -9,10 +9,12 @@ import numpy as np
 import pandas as pd
 
 from tailwright.errors import DataError
-from tailwright.fitting.case import Draws, Findings
-from tailwright.fitting.case import UntypedCase as Case
+from tailwright.fitting.batch import Batch
+from tailwright.fitting.case import Case, Draws, Findings
 from tailwright.fitting.contract import Classes, Model
+from tailwright.fitting.likelihood import Likelihood
 from tailwright.fitting.priors import NamedPrior
+from tailwright.fitting.result import Fit
 from tailwright.fitting.view import View
 from tailwright.inference.graphs import data_digests, fingerprint
 from tailwright.naming import counted
@@ -21,6 +23,23 @@ if TYPE_CHECKING:
     import pymc as pm
 
 NO_GRAPH = "A saved fit does not hold your model, which this needs. Open it with tw.load(path, model=yours)."
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class GraphCase(Case):
+    """What is known of a graph that the user wrote."""
+
+    deterministics: list[str] = field(default_factory=list)
+    # For each variable whose gaps are unknowns, their indices.
+    imputed: dict[str, list[list[int]]] = field(default_factory=dict)
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class PyMCCase(GraphCase):
+    observed: dict[str, np.ndarray]
+
+    def observed_data(self) -> dict[str, np.ndarray]:
+        return self.observed
 
 
 def is_pymc(model: Any) -> bool:
@@ -38,7 +57,6 @@ def lines_of(graph: pm.Model) -> list[str]:
 
 
 def imputed_of(graph: pm.Model) -> dict[str, list[list[int]]]:
-    """For each variable whose gaps are unknowns, their indices."""
     from tailwright.inference.observed import observed_variables
 
     return {
@@ -48,18 +66,20 @@ def imputed_of(graph: pm.Model) -> dict[str, list[list[int]]]:
     }
 
 
-def named_elements(case: Case, draws: Draws, row_labels: pd.Series | None = None) -> dict[str, np.ndarray]:
+def named_elements(
+    case: GraphCase, draws: Draws, row_labels: pd.Series | None = None
+) -> dict[str, np.ndarray]:
     """Each element of each variable, named by its coordinates. Of an imputed variable, only the gaps.
 
     `row_labels` names those gaps, if they are a table's rows. Its index has the rows' positions in that table.
     """
-    result, imputed = {}, case.facts.get("imputed", {})
+    result, imputed = {}, case.imputed
     for name, values in draws.items():
         if name.endswith("_unobserved") and name.removesuffix("_unobserved") in imputed:
             continue
-        dims = case.facts["dims"].get(name) or [None] * (values.ndim - 1)
-        axes = [_axis(case.facts["coords"].get(d), n) for d, n in zip(dims, values.shape[1:], strict=True)]
-        indices = imputed.get(name) or np.ndindex(values.shape[1:])
+        dims = case.dims.get(name) or [""] * (values.ndim - 1)
+        axes = [_axis(case.coords.get(d), n) for d, n in zip(dims, values.shape[1:], strict=True)]
+        indices: Any = imputed.get(name) or np.ndindex(values.shape[1:])
         if name in imputed and row_labels is not None and values.shape[1] == len(row_labels):
             axes[0] = row_labels.tolist()
             indices = sorted(indices, key=lambda index: row_labels.index[index[0]])
@@ -80,21 +100,34 @@ def _where_nan(values: Any) -> tuple[np.ndarray, ...]:
 
 
 class GraphView(View):
-    def answer(self, fit: Any) -> str:
-        variables, facts = fit.posterior.variables, fit.case.facts
-        derived = sum(
-            variables[name][0, 0].size for name in facts.get("deterministics", ()) if name in variables
-        )
+    def answer(self, fit: Fit[Any, GraphCase]) -> str:
+        variables = fit.posterior.variables
+        derived = sum(variables[name][0, 0].size for name in fit.case.deterministics if name in variables)
         answer = f"Estimates of {counted(len(fit.posterior.quantities) - derived, 'unknown')}"
-        if missing := sum(map(len, facts.get("imputed", {}).values())):
+        if missing := sum(map(len, fit.case.imputed.values())):
             answer += f", including {counted(missing, 'missing value')}"
         if derived:
             answer += f", and of {counted(derived, 'value')} derived from them"
         return f"{answer}."
 
 
+class GraphModel[C: GraphCase, F: Fit](Model[C, F, Batch[F]]):
+    """A graph that the user wrote, of which nothing is known beforehand."""
+
+    headline: ClassVar[tuple[str, ...]] = ()
+    labels: ClassVar[tuple[str, ...]] = ()
+    standardised: ClassVar[bool] = False
+    wraps_user_code: ClassVar[bool] = True
+
+    def units(self, case: C) -> dict[str, str]:
+        return {}
+
+    def named_priors(self, case: C) -> list[NamedPrior]:
+        return []
+
+
 @dataclass(frozen=True, repr=False)
-class PyMCModel(Model):
+class PyMCModel(GraphModel[PyMCCase, Fit]):
     """The graph holds its own data. A loaded fit has the draws and the description, but no graph."""
 
     graph: pm.Model | None
@@ -103,10 +136,6 @@ class PyMCModel(Model):
 
     kind: ClassVar[str] = "pymc"
     title: ClassVar[str] = "PyMC model"
-    headline: ClassVar[tuple[str, ...]] = ()
-    labels: ClassVar[tuple[str, ...]] = ()
-    standardised: ClassVar[bool] = False
-    wraps_user_code: ClassVar[bool] = True
 
     @classmethod
     def around(cls, graph: pm.Model) -> PyMCModel:
@@ -114,17 +143,19 @@ class PyMCModel(Model):
         data = data_digests([*graph.basic_RVs, *graph.potentials, *observed])
         return cls(graph, tuple(lines_of(graph)), data)
 
-    def classes(self) -> Classes:
-        from tailwright.fitting.batch import Batch
-        from tailwright.fitting.likelihood import Likelihood
+    def classes(self) -> Classes[PyMCCase, Fit, Batch[Fit]]:
         from tailwright.fitting.residuals_of_graph import GraphResiduals
-        from tailwright.fitting.result import Fit
 
         return Classes(
-            case=Case, fit=Fit, batch=Batch, view=GraphView, likelihood=Likelihood, residuals=GraphResiduals
+            case=PyMCCase,
+            fit=Fit,
+            batch=Batch,
+            view=GraphView,
+            likelihood=Likelihood,
+            residuals=GraphResiduals,
         )
 
-    def prepare(self, frame: pd.DataFrame, groups: Sequence[np.ndarray]) -> list[Case]:
+    def prepare(self, frame: pd.DataFrame, groups: Sequence[np.ndarray]) -> list[PyMCCase]:
         from tailwright.inference.observed import observed_variables
 
         graph = self.build(None)
@@ -140,25 +171,26 @@ class PyMCModel(Model):
             for name, labels in graph.coords.items()
             if labels is not None
         }
-        imputed = imputed_of(graph)
-        facts = {
-            "dims": dims_of(graph),
-            "coords": coords,
-            "graph": fingerprint(graph),
-            "imputed": imputed,
-            "deterministics": [own.name for own in graph.deterministics if own.name not in imputed],
-        }
-        observed = {}
+        imputed, observed = imputed_of(graph), {}
         for name, variable in observed_variables(graph).items():
             observed[variable.rv.name] = variable.read()[0]
             if name in imputed:
                 observed[name] = variable.values()
-        return [Case({}, observed, facts)]
+        case = PyMCCase(
+            inputs={},
+            dims=dims_of(graph),
+            coords=coords,
+            graph_digest=fingerprint(graph),
+            deterministics=[own.name for own in graph.deterministics if own.name not in imputed],
+            imputed=imputed,
+            observed=observed,
+        )
+        return [case]
 
-    def structure(self, case: Case) -> Hashable:
+    def structure(self, case: PyMCCase) -> Hashable:
         return None
 
-    def build(self, case: Case | None) -> pm.Model:
+    def build(self, case: PyMCCase | None) -> pm.Model:
         if self.graph is None:
             raise DataError(NO_GRAPH)
         for variable, digest in data_digests(list(self.data)).items():
@@ -168,31 +200,22 @@ class PyMCModel(Model):
                 )
         return self.graph
 
-    def quantities(self, case: Case, draws: Draws) -> dict[str, np.ndarray]:
+    def quantities(self, case: PyMCCase, draws: Draws) -> dict[str, np.ndarray]:
         return named_elements(case, draws)
 
-    def interpret(self, case: Case, quantities: Draws) -> Findings:
+    def interpret(self, case: PyMCCase, quantities: Draws) -> Findings:
         return Findings()
 
-    def units(self, case: Case) -> dict[str, str]:
-        return {}
-
     def predict(
-        self, case: Case, draws: Draws, new: Any, rng: np.random.Generator | None
+        self, case: PyMCCase, draws: Draws, new: Any, rng: np.random.Generator | None
     ) -> tuple[pd.DataFrame, Iterator[np.ndarray]]:
         raise TypeError(
             "To predict from your own model, write it as a tw.Custom, "
             "or pass fit.trace to pm.sample_posterior_predictive."
         )
 
-    def describe(self, case: Case | None = None) -> list[str]:
+    def describe(self, case: PyMCCase | None = None) -> list[str]:
         return list(self.lines)
-
-    def named_priors(self, case: Case) -> list[NamedPrior]:
-        return []
-
-    def __repr__(self) -> str:
-        return "\n  ".join([self.title, *self.lines])
 
     def to_json(self) -> dict[str, Any]:
         return {"lines": list(self.lines)}

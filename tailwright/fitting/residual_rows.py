@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from tailwright.data.columns import name_rows
-from tailwright.errors import DataError
+from tailwright.errors import DataError, Option, Place
 from tailwright.naming import suggest
 
 
@@ -23,6 +23,8 @@ class Rows:
     copies: int = 1  # values in each of the user's rows, which are numbered end to end
     series: np.ndarray | None = None  # a number for each row, if the model knows of several series in time
     keys: Mapping[str, np.ndarray] = field(default_factory=dict)  # that tell apart the values of one row
+    is_tabular: bool = True  # or else the labels are indices into arrays
+    origin: Mapping[str, Any] = field(default_factory=dict)  # by which labels are named as lines of a file
 
     def spread(self, values: np.ndarray) -> np.ndarray:
         """In the user's order, with NaN for the rows left out."""
@@ -66,7 +68,7 @@ class Rows:
             return f"{name} (days)", ((cells - cells.min()) / pd.Timedelta(days=1)).to_numpy(float)
         if cells.dtype.kind not in "biuf":
             raise DataError(
-                f"{role} must hold numbers or dates, and {name} does not. For categories, use by=."
+                t"{role} must hold numbers or dates, and {name} does not. For categories, use {Option('by')}."
             )
         self._refuse(np.isinf(cells.to_numpy(float)), f"{role} is infinite")
         return name, cells.to_numpy(float)
@@ -77,13 +79,15 @@ class Rows:
         codes, levels = pd.factorize(cells, sort=True)
         return str(cells.name), codes, levels
 
-    def name(self, chosen: np.ndarray) -> str:
+    def name(self, chosen: np.ndarray) -> Place:
         order = np.argsort(self.positions % self.total, kind="stable")
-        return name_rows(pd.DataFrame(index=pd.Index(self.labels)[order]), np.flatnonzero(chosen[order]))
+        frame = pd.DataFrame(index=pd.Index(self.labels)[order])
+        frame.attrs.update(self.origin if self.is_tabular else {})
+        return name_rows(frame, chosen[order])
 
     def _refuse(self, faulty: np.ndarray, fault: str) -> None:
         if faulty.any():
-            raise DataError(f"{fault} at {self.name(faulty)}. Every row with a residual needs a value.")
+            raise DataError(t"{fault} at {self.name(faulty)}. Every row with a residual needs a value.")
 
 
 # Gives (row, simulation), for new groups if its argument is true and otherwise for the fitted ones.

@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -26,8 +26,15 @@ class ResidualSource(ABC):
     fit: Fit
     variable: str | None = None
 
-    kinds: ClassVar[tuple[str, ...]]  # the first is the default
-    has_variables: ClassVar[bool]  # whether there can be several observed variables to choose among
+    @property
+    @abstractmethod
+    def kinds(self) -> tuple[str, ...]:
+        """The first is the default."""
+
+    @property
+    @abstractmethod
+    def has_variables(self) -> bool:
+        """Whether there can be several observed variables to choose among."""
 
     @property
     def time(self) -> str | None:

@@ -11,7 +11,7 @@ import pandas as pd
 from tailwright.diagnostics.residuals import dependence, patterns
 from tailwright.diagnostics.residuals.battery import default_tests
 from tailwright.diagnostics.residuals.outcome import LEVEL, Outcome, holm
-from tailwright.diagnostics.residuals.scores import Scores, from_simulations
+from tailwright.diagnostics.residuals.scores import Scores, from_simulations, joined
 from tailwright.diagnostics.residuals.simulated import any_statistic
 from tailwright.errors import DataError
 from tailwright.fitting import residual_words
@@ -27,6 +27,7 @@ if TYPE_CHECKING:
     from tailwright.fitting.result import Fit
 
 MIN_ROWS = 3
+NO_TIME = "series needs time, to put each series in order."
 Statistic = Callable[[np.ndarray], float]
 
 
@@ -47,7 +48,8 @@ class Residuals(Presentable):
     fit: Fit | None = None
     variable: str | None = None  # the one chosen, of a PyMC model's observed variables
     is_correlated: bool = False  # even if the model is right, so that the tests can raise false alarms
-    parts: Mapping[str, Residuals] = field(default_factory=dict)  # by variable, if there are several
+    # By variable, if there are several. Pooled, one that is too wide would hide one that is too narrow.
+    parts: Mapping[str, Residuals] = field(default_factory=dict)
 
     @property
     def values(self) -> np.ndarray:
@@ -71,6 +73,8 @@ class Residuals(Presentable):
     @task("Testing the residuals")
     def outcomes(self) -> list[Outcome]:
         """The results of the default tests."""
+        if self.parts:
+            return [replace(o, variable=name) for name, part in self.parts.items() for o in part.outcomes]
         outcomes = list(default_tests(self.scores))
         if self.time is not None:
             time = self.rows.columns[self.time].astype(float)
@@ -117,13 +121,25 @@ class Residuals(Presentable):
             coordinates: A table or list of columns, or a (rows, dimensions) array, to test for spatial correlation.
             statistic: A function of the response, or several by name, to compare with its simulated values.
         """
-        outcomes = self._outcomes_with(
-            against=against, by=by, time=time, series=series, coordinates=coordinates, statistic=statistic
-        )
+        outcomes, parts = [], self.parts or {"": self}
+        for name, part in parts.items():
+            more = [*part._pattern_tests(against, by), *part._dependence_tests(time, series, coordinates)]
+            latest = {outcome.test: outcome for outcome in [*part.outcomes, *more]}
+            outcomes += [
+                replace(o, variable=name) for o in (*latest.values(), *part._statistic_tests(statistic))
+            ]
         adjusted = holm([outcome.p_value for outcome in outcomes])
         table = pd.DataFrame(
             [
-                (o.test, o.statistic, o.p_value, p, o.effect_size, o.verdict(p), self._note(o, p))
+                (
+                    o.test,
+                    o.statistic,
+                    o.p_value,
+                    p,
+                    o.effect_size,
+                    o.verdict(p),
+                    parts[o.variable]._note(o, p),
+                )
                 for o, p in zip(outcomes, adjusted, strict=True)
             ],
             columns=["test", "statistic", "p_value", "adjusted_p", "effect_size", "verdict", "note"],
@@ -131,15 +147,6 @@ class Residuals(Presentable):
         if self.parts:
             table.insert(0, "variable", [outcome.variable for outcome in outcomes])
         return table
-
-    def _outcomes_with(self, **asked: Any) -> list[Outcome]:
-        """Of the default tests, and of those that the options of `tests` ask for."""
-        more = [
-            *self._pattern_tests(asked.get("against"), asked.get("by")),
-            *self._dependence_tests(asked.get("time"), asked.get("series"), asked.get("coordinates")),
-        ]
-        found = {outcome.test: outcome for outcome in [*self.outcomes, *more]}
-        return [*found.values(), *self._statistic_tests(asked.get("statistic"))]
 
     def _note(self, outcome: Outcome, adjusted_p: float) -> str:
         note = outcome.meaning
@@ -179,7 +186,7 @@ class Residuals(Presentable):
             members = None if series is None else self.rows.categories(series, "series")[1]
             yield dependence.temporal(self.scores.values, self.rows.numbers(time, "time")[1], members)
         elif series is not None:
-            raise ValueError("series needs time, to put each series in order.")
+            raise ValueError(NO_TIME)
         if axes := self._predictors(coordinates, "coordinate"):
             yield dependence.spatial(self.scores.values, np.column_stack([axis for _, axis in axes]))
 
@@ -200,6 +207,12 @@ class Residuals(Presentable):
     @task("Testing the residuals")
     def aggregate(self, by: Any) -> Residuals:
         """One residual for each group's total. This shows misfit that single counts or yes/no outcomes hide."""
+        if self.parts:
+            parts = {name: part.aggregate(by) for name, part in self.parts.items()}
+            variables = np.repeat(list(parts), [part.rows.total for part in parts.values()])
+            labels = pd.Index(np.concatenate([part.rows.labels for part in parts.values()]))
+            rows = Rows(len(labels), np.arange(len(labels)), labels, keys={"variable": variables})
+            return end_to_end(parts, rows)
         name, codes, levels = self.rows.categories(by, "group")
         if len(levels) < MIN_ROWS:
             raise DataError(f"Aggregating needs at least {MIN_ROWS} groups, and {name} has {len(levels)}.")
@@ -237,17 +250,17 @@ class Residuals(Presentable):
         """A QQ plot and the residuals against the prediction; or else a panel for each column given."""
         from tailwright.fitting import residual_figures
 
-        return residual_figures.arrange(
-            residual_words.heading(self), self._panels(against=against, by=by, time=time, series=series)
-        )
+        if series is not None and time is None:
+            raise ValueError(NO_TIME)
+        panels = {
+            name: part._panels(against, by, time, series) for name, part in (self.parts or {"": self}).items()
+        }
+        return residual_figures.arrange(residual_words.heading(self), panels)
 
-    def _panels(self, *, against: Any, by: Any, time: Any, series: Any) -> dict[str, list[Panel]]:
-        """Under each variable's name, which is empty if there is only one."""
+    def _panels(self, against: Any, by: Any, time: Any, series: Any) -> list[Panel]:
         from tailwright.fitting import residual_figures
 
         values, panels = self.scores.values, []
-        if series is not None and time is None:
-            raise ValueError("series needs time, to put each series in order.")
         if against is None and by is None and time is None:
             panels = [
                 residual_figures.qq(values),
@@ -262,7 +275,7 @@ class Residuals(Presentable):
         if time is not None:
             members = self.rows.series if series is None else self.rows.categories(series, "series")[1]
             panels.append(residual_figures.over_time(self.scores, *self.rows.numbers(time, "time"), members))
-        return {"": panels}
+        return panels
 
     def content(self, thorough: bool = False) -> Content:
         return Content(
@@ -281,3 +294,16 @@ class Residuals(Presentable):
         return Section(
             "Residuals", (), figures, own.tables, answer=own.answer, verdict=own.verdict, notes=own.notes
         )
+
+
+def end_to_end(parts: Mapping[str, Residuals], rows: Rows) -> Residuals:
+    """Those of several variables, with the first one's notes."""
+    return replace(
+        next(iter(parts.values())),
+        scores=joined([part.scores for part in parts.values()]),
+        rows=rows,
+        simulate=lambda new_groups: np.vstack([part.simulate(new_groups) for part in parts.values()]),
+        variable=None,
+        is_correlated=False,
+        parts=parts,
+    )

@@ -33,17 +33,17 @@ def residuals(observed: Any, simulated: Any, *, predicted: Any = None, seed: int
     rows, left_out = Rows(len(values), used, labels[used]), len(values) - len(used)
     values, simulations = values[used], simulations[used] if left_out else simulations
     if np.isinf(values).any():
-        raise DataError(f"observed is infinite at {rows.name(np.isinf(values))}. Correct it, or make it NaN.")
+        raise DataError(t"observed is infinite at {rows.name(np.isinf(values))}. Correct it, or make it NaN.")
     if (faulty := ~np.isfinite(simulations.sum(axis=1))).any():
         raise DataError(
-            f"simulated holds NaN or infinity at {rows.name(faulty)}. "
-            "Drop those simulations, or find out why the model makes them."
+            t"simulated holds NaN or infinity at {rows.name(faulty)}. "
+            t"Drop those simulations, or find out why the model makes them."
         )
     if not any(map(np.ptp, simulations)):
         raise DataError("Every simulation is the same. Simulate new observations, not their expected values.")
     predictions = None if predicted is None else rows.numbers(predicted, "predicted")[1]
     scores = from_simulations(values, simulations, predictions, np.random.default_rng(seed))
-    notes = (f"Rows with no observed value have no residual: {left_out:,}.",) * bool(left_out)
+    notes = (f"Rows with no observed value have no residual: {left_out:,}.",) if left_out else ()
     return Residuals("simulated", scores, rows, lambda _: simulations, seed, notes)
 
 

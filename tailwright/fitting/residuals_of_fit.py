@@ -1,15 +1,15 @@
 """`Fit.residuals`."""
 
+from dataclasses import replace
 from functools import cache
 from typing import TYPE_CHECKING
 
 import numpy as np
 
-from tailwright.diagnostics.residuals.scores import SIMULATIONS, joined
+from tailwright.diagnostics.residuals.scores import SIMULATIONS
 from tailwright.errors import DataError
 from tailwright.fitting.residual_source import ResidualSource
-from tailwright.fitting.residuals import MIN_ROWS, Residuals
-from tailwright.fitting.residuals_by_variable import ResidualsByVariable
+from tailwright.fitting.residuals import MIN_ROWS, Residuals, end_to_end
 from tailwright.progress import task
 from tailwright.seeds import generator_for
 
@@ -20,10 +20,10 @@ SPELLINGS = {"leave-one-out": "loo"}
 
 
 def source_of(fit: Fit, variable: str | None = None) -> ResidualSource:
-    source = fit.model.classes().residuals
+    source = fit.model.classes().residuals(fit, variable)
     if variable is not None and not source.has_variables:
         raise ValueError("This model has one observed variable, so there is no variable to choose.")
-    return source(fit, variable)
+    return source
 
 
 @task("Computing residuals")
@@ -35,8 +35,7 @@ def residuals_of(fit: Fit, kind: str | None, seed: int, variable: str | None) ->
         raise ValueError(
             f"For this model, kind must be {' or '.join(map(repr, source.kinds))}, not {kind!r}."
         )
-    counts = {name: len(part.rows().positions) for name, part in source.parts().items()}
-    if max(counts.values(), default=0) >= MIN_ROWS:
+    if any(len(part.rows().positions) >= MIN_ROWS for part in source.parts().values()):
         return _by_variable(source, kind, seed)
     if (count := len(source.rows().positions)) < MIN_ROWS:
         raise DataError(f"Residuals need at least {MIN_ROWS} observed values, and there are {count}.")
@@ -44,10 +43,10 @@ def residuals_of(fit: Fit, kind: str | None, seed: int, variable: str | None) ->
 
 
 def _of_source(source: ResidualSource, kind: str, seed: int) -> Residuals:
-    rows, key = source.rows(), source.key
+    rows, key = replace(source.rows(), origin=source.fit.origin), source.key
     scores, notes = source.scores(kind, generator_for(seed, (*key, "residuals")))
     if (faulty := np.isnan(scores.values)).any():
-        raise DataError(f"The model's distribution cannot be evaluated at {rows.name(faulty)}.")
+        raise DataError(t"The model's distribution cannot be evaluated at {rows.name(faulty)}.")
 
     @cache
     def simulate(new_groups: bool) -> np.ndarray:
@@ -69,13 +68,4 @@ def _by_variable(source: ResidualSource, kind: str, seed: int) -> Residuals:
     ]
     if few := [name for name in parts if name not in tested]:
         notes.append(f"Not tested, having fewer than {MIN_ROWS} values: {', '.join(few)}.")
-    return ResidualsByVariable(
-        kind,
-        joined([part.scores for part in parts.values()]),
-        source.rows(),
-        lambda new_groups: np.vstack([part.simulate(new_groups) for part in parts.values()]),
-        seed,
-        tuple(notes),
-        fit=source.fit,
-        parts=tested,
-    )
+    return replace(end_to_end(parts, source.rows()), notes=tuple(notes), parts=tested)

@@ -1,4 +1,4 @@
-"""Residuals of a user's own PyMC model."""
+"""Residuals from any PyMC graph, by the distributions of its observed variables."""
 
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -10,7 +10,7 @@ import pandas as pd
 
 from tailwright.diagnostics.residuals.scores import DrawAverage, Scores, from_probabilities, joined
 from tailwright.errors import DataError
-from tailwright.fitting.case import Case
+from tailwright.fitting.case import Case, TableRows
 from tailwright.fitting.contract import Model
 from tailwright.fitting.plain_graph import PyMCModel
 from tailwright.fitting.posterior import compile_model
@@ -78,10 +78,14 @@ class GraphResiduals(ResidualSource):
     def rows(self) -> Rows:
         shapes = {name: own.observed.values().shape for name, own in self._variables.items()}
         positions = {name: own.positions() for name, own in self._variables.items()}
-        return self._rows(shapes, positions)
-
-    def _rows(self, shapes: Shapes, positions: dict[str, np.ndarray]) -> Rows:
+        rows = self.fit.case.rows
+        if rows and all(shape[:1] == rows.positions.shape for shape in shapes.values()):
+            return _rows_of_table(rows, self.columns(), shapes, positions)
         return _rows_of_arrays(shapes, positions)
+
+    def columns(self) -> dict[str, np.ndarray]:
+        """Those that tests and plots may be given by name, in the case's order."""
+        return {}
 
     def observed(self) -> np.ndarray:
         return np.concatenate([_values(variable) for variable in self._variables.values()])
@@ -109,8 +113,7 @@ class GraphResiduals(ResidualSource):
             block = {name: values[start : start + width] for name, values in draws.items()}
             simulated = np.column_stack(list(islice(simulations, width)))
             bounds = cdf(block) if cdf else [simulated < y, simulated <= y]
-            log_weights = -density(block)[0] if density else np.zeros(simulated.shape)
-            average.add(log_weights, bounds[0], bounds[-1], simulated)
+            average.add_leaving_out(density(block)[0] if density else None, bounds[0], bounds[-1], simulated)
             total += simulated.sum(axis=1)
             zeros.extend(np.count_nonzero(simulated == 0, axis=0))
         below, up_to, by_others = average.means
@@ -199,6 +202,26 @@ def _rows_of_arrays(shapes: Shapes, positions: dict[str, np.ndarray]) -> Rows:
         variables += [name] * len(indices)
         places.append(total + positions[name])
         total += int(np.prod(shape))
-    if len(shapes) > 1:
-        return Rows(total, np.concatenate(places), pd.Index(labels), keys={"variable": np.array(variables)})
-    return Rows(total, places[0], pd.Index(places[0] if len(shape) == 1 else labels))
+    keys = {"variable": np.array(variables)} if len(shapes) > 1 else {}
+    index = pd.Index(labels if keys or len(shape) != 1 else places[0])
+    return Rows(total, np.concatenate(places), index, keys=keys, is_tabular=False)
+
+
+def _rows_of_table(
+    rows: TableRows, columns: dict[str, np.ndarray], shapes: Shapes, positions: dict[str, np.ndarray]
+) -> Rows:
+    """Each variable, and each element of one that has several a row, is one more copy of the user's rows."""
+    copies, parts = 0, []
+    for name, shape in shapes.items():
+        width = int(np.prod(shape[1:]))
+        row, element = np.divmod(positions[name], width)
+        parts.append(
+            pd.DataFrame({"variable": name, "row": row, "element": element, "copy": copies + element})
+        )
+        copies += width
+    table = pd.concat(parts)
+    varies = {"variable": len(shapes) > 1, "element": copies > len(shapes)}
+    row, keys = table["row"].to_numpy(), {name: table[name].to_numpy() for name in varies if varies[name]}
+    places = rows.total * table["copy"].to_numpy() + rows.positions[row]
+    named = keys | {name: values[row] for name, values in columns.items()}
+    return Rows(rows.total, places, rows.labels[row], named, copies, keys=keys)

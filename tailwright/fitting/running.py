@@ -54,7 +54,7 @@ class Run:
         top: Json,
         store: Store | None,
     ) -> None:
-        self.model, self.seed, self.store = model, top["seed"], store
+        self.model, self.seed, self.store, self._make = model, top["seed"], store, model.classes().fit
         self.results: dict[Key, Fit | str] = {
             k: c.problem if isinstance(c, DataError) else "" for k, c in cases.items()
         }
@@ -69,18 +69,16 @@ class Run:
 
     def _resume(self, store: Store) -> None:
         found = store.find({digest for pair in self._digests.values() for digest in pair}, verify=True)
-        moved = []
+        changed = {}
         for key, case in self.jobs:
             if stored := found.get(self._digests[key].whole):
-                self.results[key] = self.model.classes().fit(
-                    self.model, case, stored.posterior(), self.seed, key
-                )
-            elif stored := found.get(self._digests[key].draws):
-                moved.append((stored, key, case))
-        # Rows that only changed places leave the draws as they were. Chunk by chunk, each is read once.
-        for stored, key, case in sorted(moved, key=lambda item: item[0].draws.path):
+                self.results[key] = self._make(self.model, case, stored.posterior(), self.seed, key)
+            else:
+                changed[self._digests[key].draws] = key, case
+        # Rows that only changed places leave the draws as they were. In the store's order, each chunk is read once.
+        for digest in filter(changed.__contains__, found):
             with suppress(DataError):
-                posterior = stored.posterior()
+                (key, case), posterior = changed[digest], found[digest].posterior()
                 self._keep(key, case, replace(posterior, **summarise(self.model, case, posterior.variables)))
         self._flush()
         self.jobs = [(key, case) for key, case in self.jobs if not self.results[key]]
@@ -107,7 +105,7 @@ class Run:
             self.results |= {fit.key: fit for fit in self.store.flush()}
 
     def _keep(self, key: Key, case: Case, posterior: Posterior) -> None:
-        fit = self.results[key] = self.model.classes().fit(self.model, case, posterior, self.seed, key)
+        fit = self.results[key] = self._make(self.model, case, posterior, self.seed, key)
         if not self.store and self._bytes_held > MOST_BYTES_IN_MEMORY:
             self.store = Store.temporary()
         if self.store:

@@ -22,9 +22,8 @@ from typing import Any
 from tailwright.errors import DataError
 from tailwright.files import replacing
 from tailwright.fitting import file_format
-from tailwright.fitting.case import Case
 from tailwright.fitting.digests import Digests
-from tailwright.fitting.file_format import DRAW_GROUPS, Json, Pools
+from tailwright.fitting.file_format import DRAW_GROUPS, Json, Pools, SavedFit
 from tailwright.fitting.posterior import Posterior
 from tailwright.fitting.result import Fit
 
@@ -44,19 +43,6 @@ class _Draws:
 
     def __call__(self) -> Pools:
         return _read_draws(self.path)
-
-
-@dataclass(frozen=True)
-class Stored:
-    entry: Json
-    head: Pools  # everything but the draws
-    draws: _Draws
-
-    def case(self, record: type[Case]) -> Case:
-        return file_format.unpack_case(self.entry, self.head, record)
-
-    def posterior(self) -> Posterior:
-        return file_format.unpack_posterior(self.entry, self.head, self.draws)
 
 
 @lru_cache(maxsize=4)
@@ -131,15 +117,15 @@ class Store:
                 if leftover.stat().st_mtime < time.time() - ABANDONED_SECONDS:
                     leftover.unlink()
 
-    def find(self, wanted: set[str], verify: bool = False) -> dict[str, Stored]:
+    def find(self, wanted: set[str], verify: bool = False) -> dict[str, SavedFit]:
         """By either of their digests. A chunk that cannot be read counts as missing; `verify` reads its draws too."""
-        found: dict[str, Stored] = {}
+        found: dict[str, SavedFit] = {}
         for path in sorted(self.folder.glob(f"{CHUNKS}/*.nc")):
             with suppress(DataError, FileNotFoundError):
                 manifest, head = file_format.read(path, with_draws=False)
                 draws = _Draws(path, self._lifetime)
                 own = {
-                    digest: Stored(entry, head, draws)
+                    digest: SavedFit(entry, head, draws)
                     for entry in manifest["items"]
                     for digest in entry["digests"]
                     if digest in wanted
@@ -188,9 +174,7 @@ class Store:
             return
         # Made in memory, because HDF5 does not recover from a full disk.
         content, first = io.BytesIO(), self._waiting[0][1]
-        entries = file_format.write(
-            content, file_format.heading(first.model, first.seed, None, (), {}), self._waiting
-        )
+        entries = file_format.write(content, file_format.heading(first.model, first.seed), self._waiting)
         path = self._write(
             f"{CHUNKS}/{secrets.token_hex(8)}-{_checksum(content.getbuffer())}.nc", content.getbuffer()
         )

@@ -73,11 +73,16 @@ def test_autocorrelation_is_measured_within_series_that_share_their_times(correl
     assert (temporal["p_value"] < 1e-4) == (correlation > 0)
 
 
-def test_another_seed_does_not_change_the_residuals_verdict():
-    rng = np.random.default_rng(0)
-    simulated = rng.poisson(2, (400, 250))
-    for observed, passes in ((rng.poisson(2, 400), True), (rng.negative_binomial(2, 0.5, 400), False)):
-        assert {tw.residuals(observed, simulated, seed=seed).passed for seed in range(10)} == {passes}
+def test_another_seed_changes_the_residuals_verdict_only_for_a_borderline_case():
+    """Ties are broken at random, so p-values of counts vary with the seed. A clear misfit never passes."""
+    rng, right, wrong = np.random.default_rng(0), [], []
+    for _ in range(40):
+        simulated = rng.poisson(2, (400, 250))
+        for passes, observed in ((right, rng.poisson(2, 400)), (wrong, rng.negative_binomial(2, 0.5, 400))):
+            passes.append([tw.residuals(observed, simulated, seed=seed).passed for seed in range(5)])
+    assert not np.any(wrong)
+    # False alarms come at most 5% of the time. If each took all five seeds, 7 of 40 would be a chance of 0.3%.
+    assert np.mean(right) > 1 - 7 / 40
 
 
 def test_an_advi_fit_reopens_and_predicts_for_a_new_group(tmp_path):

@@ -11,10 +11,12 @@ from tailwright.analyses.priors.figures import rank_figure
 from tailwright.checks import Check
 from tailwright.cli import main
 from tailwright.fitting import verdicts
+from tailwright.fitting.residual_words import Goodness, Grade
 from tailwright.models.growth.curve_marks import kinds_of_reading
 from tailwright.models.growth.sheet_layout import arrange
 from tailwright.numerals import formatted
 from tailwright.reports.numbers import interval_parts, rounded
+from tailwright.reports.section import Tone
 
 LABELS = ["<b>", "=1+1", r"$\x$"]
 
@@ -116,8 +118,8 @@ def test_tails_that_student_errors_allow_for_are_a_doubt_and_no_misfit(curve):
     light["signal"] += np.random.default_rng(0).normal(0, 0.02, 400).clip(-0.035, 0.035)
     for frame, word in ((wild, "wilder"), (light, "lighter")):
         fit = tw.fit(tw.Gompertz(), frame, seed=1)
-        verdict = verdicts.of_fit(fit, fit.residuals())
-        assert (verdict.tone, word in verdict.text) == (verdicts.Tone.DOUBTFUL, True)
+        verdict = fit.content(thorough=True).verdict
+        assert (verdict.tone, word in verdict.text) == (Tone.DOUBTFUL, True)
         printed = repr(fit.residuals())
         assert printed.splitlines()[1] in verdict.text and "misfit" not in printed
 
@@ -126,17 +128,17 @@ def test_tails_that_student_errors_allow_for_are_a_doubt_and_no_misfit(curve):
     ("counts", "tone"),
     [
         ({"ok": 3, "wild readings": 1}, "GOOD"),
-        ({"ok": 97, "misfit: tails": 3}, "GOOD"),
-        ({"ok": 3, "misfit: tails": 1}, "DOUBTFUL"),
-        ({"ok": 85, "misfit: tails": 15}, "BAD"),
-        ({"misfit: tails": 1}, "BAD"),
-        ({"ok": 3, "not checked: Too few rows.": 1}, "OPEN"),
-        ({"not checked: Too few rows.": 2}, "OPEN"),
+        ({"ok": 97, "misfit": 3}, "GOOD"),
+        ({"ok": 3, "misfit": 1}, "DOUBTFUL"),
+        ({"ok": 85, "misfit": 15}, "BAD"),
+        ({"misfit": 1}, "BAD"),
+        ({"ok": 3, "not checked": 1}, "OPEN"),
+        ({"not checked": 2}, "OPEN"),
     ],
 )
 def test_a_batch_is_judged_by_its_share_of_misfits(counts, tone):
     batch = tw.Batch(tw.Gompertz(), ["well"], {}, 1)
-    batch.goodness_of_fit = [cell for cell, count in counts.items() for _ in range(count)]
+    batch.goodness = [Goodness(Grade(cell)) for cell, count in counts.items() for _ in range(count)]
     assert verdicts.batch_residuals(batch).tone.name == tone
 
 

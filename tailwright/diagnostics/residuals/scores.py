@@ -95,6 +95,10 @@ class DrawAverage:
         self._squares = self._squares * shrink**2 + (weights**2).sum(axis=1)
         self._top = top
 
+    def add_leaving_out(self, log_likelihood: np.ndarray | None, *quantities: np.ndarray) -> None:
+        """Dividing each row's likelihood out of the posterior leaves that row out. Without one, draws count alike."""
+        self.add(np.zeros(quantities[0].shape) if log_likelihood is None else -log_likelihood, *quantities)
+
     @property
     def means(self) -> np.ndarray:
         """(quantity, row)."""

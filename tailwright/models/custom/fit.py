@@ -1,19 +1,21 @@
 """The fit of a `Custom` model."""
 
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
 
 from tailwright.fitting.case import Draws
-from tailwright.fitting.case import UntypedCase as Case
 from tailwright.fitting.posterior import DEFAULT_LEVEL
 from tailwright.fitting.result import Fit
-from tailwright.models.custom.model import Custom
+from tailwright.models.custom.case import CustomCase
 from tailwright.seeds import generator_for
 
+if TYPE_CHECKING:
+    from tailwright.models.custom.model import Custom  # noqa: F401 (named in a string below)
 
-class CustomFit(Fit):
+
+class CustomFit(Fit["Custom", CustomCase]):
     def predict(
         self, new: Any = None, level: float = DEFAULT_LEVEL, *, variable: str | None = None
     ) -> pd.DataFrame:
@@ -37,17 +39,12 @@ class CustomFit(Fit):
         return self._predict(new, level, rng, variable=variable)
 
     def _for_arviz(self) -> tuple[Draws, Draws]:
-        return _in_users_order(self.model, self.case, self.posterior.variables)
-
-
-def _in_users_order(
-    model: Custom, case: Case, variables: Draws
-) -> tuple[dict[str, np.ndarray], dict[str, np.ndarray]]:
-    """The draws and the observed data of a custom model, whose rows may have been sorted."""
-    order, variables = np.argsort(case.observed["position"]), dict(variables)
-    for name in case.facts.get("imputed", ()):
-        del variables[f"{name}_unobserved"]
-        if variables[name].shape[2] == len(order):
-            variables[name] = variables[name][:, :, order]
-    responses = {name: model.column(case, column) for name, column in case.facts.get("responses", {}).items()}
-    return variables, {name: values[order] for name, values in (case.observed | responses).items()}
+        """In the user's order, since the rows may have been sorted."""
+        case, variables = self.case, dict(self.posterior.variables)
+        order = np.argsort(case.rows.positions)
+        for name in case.imputed:
+            del variables[f"{name}_unobserved"]
+            if variables[name].shape[2] == len(order):
+                variables[name] = variables[name][:, :, order]
+        responses = {name: self.model.column(case, column) for name, column in case.responses.items()}
+        return variables, {name: own[order] for name, own in (case.observed_data() | responses).items()}

@@ -16,7 +16,8 @@ from pytensor.scalar import IsNan
 
 from tailwright.errors import DataError
 from tailwright.inference.observed import looks_back, skipping_gaps, support_axes
-from tailwright.models.custom.graph import input_name, lengths, observed_columns, values_read, without_cast
+from tailwright.models.custom.case import input_name
+from tailwright.models.custom.graph import lengths, observed_columns, values_read, without_cast
 
 _KNOWN_GAPS = "known gaps"  # names the steps that read NaN on purpose
 

@@ -3,14 +3,21 @@
 import inspect
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from types import CodeType
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
+import pymc as pm
+import pytensor
+from pytensor.graph import rewrite_graph
+from pytensor.graph.traversal import ancestors
+from pytensor.scalar import Cast
 
+import tailwright.inference.internals.compiling  # noqa: F401 (it guards numba's cache, which the function may use)
+from tailwright.errors import DataError
+from tailwright.fitting.plain_graph import NO_GRAPH
 from tailwright.inference.graphs import set_inputs
-
-if TYPE_CHECKING:
-    import pymc as pm
+from tailwright.inference.simulation import count_parameters
+from tailwright.models.custom.case import input_name
 
 HOW_COLUMNS_WORK = (
     'In a tw.Custom, data["x"] is one column, as a PyTensor vector of floats: use pm.math on it, and .shape[0] for its '
@@ -18,12 +25,7 @@ HOW_COLUMNS_WORK = (
 )
 
 
-def input_name(column: str) -> str:
-    """Users name variables after their columns, and PyMC refuses a slash."""
-    return f"{column}_data".replace("/", "∕")
-
-
-class Columns:
+class LazyColumns:
     """What the function is given: ``data["dose"]`` or ``data.dose`` is that column as PyMC data."""
 
     def __init__(self, graph: pm.Model, values_of: Callable[[str], np.ndarray]) -> None:
@@ -31,8 +33,6 @@ class Columns:
         self._used: dict[str, Any] = {}
 
     def __getitem__(self, column: str) -> Any:
-        import pymc as pm
-
         if column not in self._used:
             values = self._values_of(column)
             data = self._used[column] = pm.Data(input_name(column), np.nan_to_num(values), model=self._graph)
@@ -46,15 +46,15 @@ class Columns:
 
 
 def make_graph(
-    define: Callable[[Any], Any], values_of: Callable[[str], np.ndarray], levels: Mapping[str, Sequence[str]]
+    define: Callable[[Any], Any] | None,
+    values_of: Callable[[str], np.ndarray],
+    levels: Mapping[str, Sequence[str]],
 ) -> tuple[pm.Model, list[str]]:
     """The model, and the columns that it read."""
-    import pymc as pm
-
-    import tailwright.inference.internals.compiling  # noqa: F401 (it guards numba's cache, which the function may use)
-
+    if define is None:
+        raise DataError(NO_GRAPH)
     with pm.Model(coords=levels, model=None) as graph:
-        columns = Columns(graph, values_of)
+        columns = LazyColumns(graph, values_of)
         try:
             returned = define(columns)
         except (TypeError, IndexError, KeyError, AttributeError) as error:
@@ -81,28 +81,22 @@ def _is_length(variable: Any) -> bool:
 
 def lengths(outputs: Iterable[Any], graph: pm.Model) -> list[Any]:
     """The shapes that the outputs take from the data."""
-    from pytensor.graph.traversal import ancestors
-
     random = set(graph.basic_RVs)
     return [v for v in ancestors(outputs) if _is_length(v) and random.isdisjoint(ancestors([v]))]
 
 
 def values_read(outputs: Sequence[Any], given: Iterable[Any] = ()) -> set[Any]:
     """The variables whose values matter to the outputs, and not only their length."""
-    from pytensor.graph.traversal import ancestors
-
     return set(ancestors(outputs, blockers=[*given, *filter(_is_length, ancestors(outputs))]))
 
 
 def without_cast(value: Any) -> Any:
-    from pytensor.scalar import Cast
-
     while value.owner and isinstance(getattr(value.owner.op, "scalar_op", None), Cast):
         value = value.owner.inputs[0]
     return value
 
 
-def may_read_values(define: Callable[..., Any]) -> bool:
+def may_read_values(define: Callable[..., Any] | None) -> bool:
     """Whether the function, or one of the user's that it calls, has a word for getting a tensor's values."""
     waiting: list[Any] = [define]
     seen = set()
@@ -133,10 +127,6 @@ def observed_columns(graph: pm.Model, columns: Sequence[str]) -> dict[str, str]:
 
 def count_columns(graph: pm.Model, columns: Sequence[str]) -> list[str]:
     """Those that a discrete variable observes, or takes as its trials: as they are, or added, shifted or stacked."""
-    from pytensor.graph.traversal import ancestors
-
-    from tailwright.inference.simulation import count_parameters
-
     waiting = [graph.rvs_to_values[rv] for rv in graph.observed_RVs if "int" in rv.dtype]
     waiting += [
         count for v in ancestors(graph.observed_RVs) if v.owner for count in count_parameters(v.owner)
@@ -152,8 +142,6 @@ def count_columns(graph: pm.Model, columns: Sequence[str]) -> list[str]:
 
 
 def _looks_along_the_rows(graph: pm.Model) -> bool:
-    from pytensor.graph.traversal import ancestors
-
     if any(_op_name(v) == "Scan" for v in ancestors([graph.logp()])):
         return True
     # PyMC's densities also count and accumulate, over categories: only the user's own graph tells.
@@ -164,9 +152,6 @@ def _looks_along_the_rows(graph: pm.Model) -> bool:
 
 def examine(graph: pm.Model, columns: Sequence[str], rng: np.random.Generator) -> tuple[bool, list[str]]:
     """Whether the order of the rows leaves the density alone, and the deterministics that have an entry a row."""
-    import pytensor
-    from pytensor.graph import rewrite_graph
-
     # One point can hide a dependence on order, as a change point does when it lies outside the data.
     if graph.discrete_value_vars or _looks_along_the_rows(graph):
         return False, []

@@ -4,18 +4,18 @@ import numpy as np
 
 from tailwright.diagnostics import quadrature
 from tailwright.fitting.likelihood import ByGroup, Likelihood
-from tailwright.models.custom.graph import input_name
+from tailwright.models.custom.case import input_name
 
 
 class CustomLikelihood(Likelihood):
     @property
     def factors(self) -> dict[str, int]:
-        facts = self.fit.case.facts
-        return {name: len(facts["coords"][name]) for name, effects in facts["effects"].items() if effects}
+        case = self.fit.case
+        return {name: len(case.coords[name]) for name, effects in case.effects.items() if effects}
 
     def in_users_order(self, values: np.ndarray) -> np.ndarray:
         """The rows were sorted."""
-        positions = self.fit.case.observed["position"]
+        positions = self.fit.case.rows.positions
         return values[np.argsort(positions)] if values.shape[:1] == positions.shape else values
 
     def order(self, count: int) -> np.ndarray:
@@ -32,7 +32,7 @@ class CustomLikelihood(Likelihood):
             rows.append(self.in_users_order(np.indices(has_term.shape)[0])[kept])
             total += has_term.sum()
         if total != count:  # a CustomDist may add up its own terms
-            return np.arange(count), np.arange(count) % len(self.fit.case.observed["position"])
+            return np.arange(count), np.arange(count) % len(self.fit.case.rows.positions)
         return np.concatenate(order), np.concatenate(rows)
 
     def by_group(self, factor: str, new_effects: int | None) -> ByGroup:
@@ -41,7 +41,7 @@ class CustomLikelihood(Likelihood):
         if new_effects:
             raise ValueError("A custom model's effects are integrated out by quadrature alone.")
         case, (terms, points) = self.fit.case, self.terms_at_mean_and_points()
-        index, names = case.inputs[input_name(factor)], case.facts["effects"][factor]
+        index, names = case.inputs[input_name(factor)], case.effects[factor]
         integrals = GroupIntegrals(self.density, names, index, np.column_stack([points, self.mean]))
         values, error = quadrature.integrate(integrals)
         return index[self._terms(len(terms))[1]], values[:-1], values[-1], error

@@ -15,33 +15,32 @@ from pytensor.xtensor.type import XTensorType
 from tailwright.data.columns import as_frame
 from tailwright.errors import DataError
 from tailwright.fitting.case import Draws
-from tailwright.fitting.case import UntypedCase as Case
 from tailwright.inference.observed import looks_back, observed_variables, support_axes
 from tailwright.inference.simulation import explaining_failure
+from tailwright.models.custom.case import CustomCase, input_name
 from tailwright.models.custom.gaps import tests_for_gaps
-from tailwright.models.custom.graph import input_name
 from tailwright.models.custom.sampler import Conditioned, NewRows, Sampler
-from tailwright.models.custom.table import Table
+from tailwright.models.custom.table import ModelColumns
 from tailwright.naming import suggest
 
 if TYPE_CHECKING:
     from tailwright.models.custom.model import Custom
 
 MOST_DRAWS = 2000
-_latest: dict[Hashable, Predictor] = {}
+_latest: dict[Hashable, CustomPredictor] = {}
 
 
 @dataclass(frozen=True)
-class Target:
+class Predicted:
     name: str
     value: Any  # with an entry for each row; None if PyMC knows no mean
     is_categorical: bool = False  # so the value has each category's probability
 
 
-class Predictor:
+class CustomPredictor:
     """What can be prepared from a model's structure, for every data set that shares it."""
 
-    def __init__(self, model: Custom, case: Case, observation: bool, variable: str | None) -> None:
+    def __init__(self, model: Custom, case: CustomCase, observation: bool, variable: str | None) -> None:
         self.model, self.graph = model, model.as_written(case)
         if any(isinstance(rv.type, XTensorType) for rv in self.graph.basic_RVs):
             raise DataError(
@@ -59,9 +58,9 @@ class Predictor:
             )
         self._samplers: dict[NewRows, dict[str, Sampler]] = {}
 
-    def _names(self, case: Case, variable: str | None) -> list[str]:
+    def _names(self, case: CustomCase, variable: str | None) -> list[str]:
         """The variable asked for, or else all that have a value for each row."""
-        observed, rows = observed_variables(self.graph), case.observed["position"].shape
+        observed, rows = observed_variables(self.graph), case.rows.positions.shape
         if not observed:
             raise DataError("The model has no observed variable to predict.")
         if variable is not None and variable not in observed:
@@ -77,27 +76,27 @@ class Predictor:
             )
         return [name]
 
-    def _expected(self, name: str) -> Target:
+    def _expected(self, name: str) -> Predicted:
         value = self.conditioned.value_of(self.graph[name])
         first, *_ = self.graph.named_vars_to_dims.get(name) or [None]
         if first in self.model.groups and input_name(first) in self.graph.named_vars:
             value = value[self.graph[input_name(first)]]  # each row takes its group's entry
-        return Target(name, value)
+        return Predicted(name, value)
 
-    def _observed(self, case: Case, name: str, observation: bool) -> Target:
+    def _observed(self, case: CustomCase, name: str, observation: bool) -> Predicted:
         if observation:
-            gaps = case.facts.get("imputed", {}).get(name, ())
-            return Target(name, self.conditioned.observation_of(self.graph[name], gaps))
+            gaps = case.imputed.get(name, ())
+            return Predicted(name, self.conditioned.observation_of(self.graph[name], gaps))
         rv = self.conditioned.distribution_of(self.graph[name])
         if isinstance(rv.owner.op, CategoricalRV):
             [probabilities] = rv.owner.op.dist_params(rv.owner)
-            return Target(name, pt.atleast_2d(probabilities), is_categorical=True)
+            return Predicted(name, pt.atleast_2d(probabilities), is_categorical=True)
         try:
-            return Target(name, mean(rv))
+            return Predicted(name, mean(rv))
         except NotImplementedError, UndefinedMomentException:
-            return Target(name, None)
+            return Predicted(name, None)
 
-    def samplers(self, case: Case, rows: NewRows) -> dict[str, Sampler]:
+    def samplers(self, case: CustomCase, rows: NewRows) -> dict[str, Sampler]:
         if rows not in self._samplers:
             self._samplers[rows] = {
                 target.name: Sampler(self.conditioned, case, target.value, rows)
@@ -106,46 +105,51 @@ class Predictor:
             }
         return self._samplers[rows]
 
-    def keys(self, case: Case, target: Target, elements: int) -> dict[str, Any]:
+    def keys(self, case: CustomCase, target: Predicted, elements: int) -> dict[str, Any]:
         """The columns that tell apart the predictions for one row."""
         keys: dict[str, Any] = {"variable": [target.name] * elements} if len(self.targets) > 1 else {}
-        column = self.conditioned.columns.get(target.name)
+        column = self.conditioned.columns.get(target.name, "")
         if target.is_categorical:
-            labels = case.facts["coords"][column] if column in self.model.groups else []
+            labels = case.coords[column] if column in self.model.groups else []
             keys["category"] = labels if len(labels) == elements else pd.array(range(elements), "Int64")
         elif elements > 1:
             keys["element"] = pd.array(range(elements), "Int64")
         return keys
 
 
-def _predictor(model: Custom, case: Case, observation: bool, variable: str | None) -> Predictor:
+def _predictor(model: Custom, case: CustomCase, observation: bool, variable: str | None) -> CustomPredictor:
     """The latest is kept, since a batch asks for the same one for each fit."""
     key = (id(model), model.structure(case), observation, variable)
     if key[1] is None:
-        return Predictor(model, case, observation, variable)
+        return CustomPredictor(model, case, observation, variable)
     if key not in _latest:
         _latest.clear()
-        _latest[key] = Predictor(model, case, observation, variable)
+        _latest[key] = CustomPredictor(model, case, observation, variable)
     return _latest[key]
 
 
 @np.errstate(all="ignore")  # gaps are NaN
 def predict(
-    model: Custom, case: Case, draws: Draws, new: Any, rng: np.random.Generator | None, variable: str | None
+    model: Custom,
+    case: CustomCase,
+    draws: Draws,
+    new: Any,
+    rng: np.random.Generator | None,
+    variable: str | None,
 ) -> tuple[pd.DataFrame, Iterator[np.ndarray]]:
     """New rows are put after the fitted ones, so a model that looks back along the rows still can."""
     predictor = _predictor(model, case, rng is not None, variable)
     if new is None:
         samplers = predictor.samplers(case, NewRows(incomplete=_skipped(predictor, case)))
-        inputs, chosen = dict(case.inputs), np.argsort(case.observed["position"])
+        inputs, chosen = dict(case.inputs), np.argsort(case.rows.positions)
         read = {name for sampler in samplers.values() for name in sampler.columns}
-        columns = {name: model.column(case, name)[chosen] for name in case.facts["columns"] if name in read}
-        rows = pd.DataFrame(columns, index=case.row_labels[chosen])
+        columns = {name: model.column(case, name)[chosen] for name in case.columns if name in read}
+        rows = pd.DataFrame(columns, index=case.rows.labels[chosen])
     else:
         if not len(rows := as_frame(new)):
             return rows, iter([])
         samplers, inputs = _for_new_rows(predictor, case, rows)
-        chosen = len(case.observed["position"]) + np.arange(len(rows))
+        chosen = len(case.rows.positions) + np.arange(len(rows))
     step = -(-len(next(iter(draws.values()))) // MOST_DRAWS)
     thinned = {name: values[::step] for name, values in draws.items()}
     tables, blocks = [], []
@@ -160,7 +164,7 @@ def predict(
 
 
 def _values(
-    name: str, sampler: Sampler, case: Case, inputs: Draws, draws: Draws, chosen: np.ndarray, seed: int
+    name: str, sampler: Sampler, case: CustomCase, inputs: Draws, draws: Draws, chosen: np.ndarray, seed: int
 ) -> np.ndarray:
     arguments = sampler.arguments(case.inputs, draws)
     try:
@@ -190,14 +194,14 @@ def _repeated(rows: pd.DataFrame, keys: dict[str, Any], elements: int) -> pd.Dat
     return table.assign(**{name: pd.Series(labels).array[which] for name, labels in keys.items()})
 
 
-def _skipped(predictor: Predictor, case: Case) -> frozenset[str]:
+def _skipped(predictor: CustomPredictor, case: CustomCase) -> frozenset[str]:
     """The observed columns whose gaps the fit has no draws for."""
     columns = predictor.conditioned.columns
-    return frozenset(columns[name] for name in case.facts.get("skipped", ()) if name in columns)
+    return frozenset(columns[name] for name in case.skipped if name in columns)
 
 
 def _for_new_rows(
-    predictor: Predictor, case: Case, rows: pd.DataFrame
+    predictor: CustomPredictor, case: CustomCase, rows: pd.DataFrame
 ) -> tuple[dict[str, Sampler], dict[str, np.ndarray]]:
     for target in predictor.targets:
         rv = predictor.graph[target.name]
@@ -207,7 +211,7 @@ def _for_new_rows(
                 'Add them to the table with an empty response, and fit with missing="impute".'
             )
     observed = set(predictor.conditioned.columns.values()).difference(predictor.model.groups)
-    table = Table(rows, ())
+    table = ModelColumns(rows, ())
     incomplete = _skipped(predictor, case).union(name for name in observed if not table.is_complete(name))
     samplers = predictor.samplers(case, NewRows(False, incomplete))
     needed = {name for sampler in samplers.values() for name in sampler.columns}
@@ -219,24 +223,22 @@ def _for_new_rows(
 
 
 def _extended(
-    predictor: Predictor, case: Case, rows: pd.DataFrame, needed: set[str], drawn: set[str]
+    predictor: CustomPredictor, case: CustomCase, rows: pd.DataFrame, needed: set[str], drawn: set[str]
 ) -> dict[str, np.ndarray]:
     """The fitted columns with the new rows after them. The `drawn` ones may be absent, or have gaps."""
-    table, every = (
-        Table(rows, [name for name in predictor.model.groups if name in needed]),
-        np.arange(len(rows)),
-    )
-    given = [name for name in case.facts["columns"] if name in needed or (name in drawn and table.has(name))]
+    table = ModelColumns(rows, [name for name in predictor.model.groups if name in needed])
+    every = np.arange(len(rows))
+    given = [name for name in case.columns if name in needed or (name in drawn and table.has(name))]
     table.used, graph = given, predictor.graph
     may_have_gaps = drawn | {name for name in needed if tests_for_gaps(graph, graph[input_name(name)])}
     table.require_complete(every, may_have_gaps)
-    table.require_whole(every, [name for name in case.facts.get("counts", ()) if name in given])
+    table.require_whole(every, [name for name in case.counts if name in given])
     inputs = {}
-    for name in case.facts["columns"]:
+    for name in case.columns:
         old = case.inputs[input_name(name)]
         more = np.full(len(rows), np.nan if name in drawn else old[0])
         if name in table.labels:
-            numbers = {label: number for number, label in enumerate(case.facts["coords"][name])}
+            numbers = {label: number for number, label in enumerate(case.coords[name])}
             more = np.array([numbers.setdefault(label, len(numbers)) for label in table.labels[name]])
             inputs[name] = np.array(len(numbers))
         elif name in given:

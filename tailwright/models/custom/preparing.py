@@ -14,7 +14,13 @@ from tailwright.inference.graphs import Occasion, fingerprint
 from tailwright.inference.observed import observed_variables
 from tailwright.models.custom.case import CustomCase, input_name
 from tailwright.models.custom.gaps import UnfilledGapError
-from tailwright.models.custom.graph import count_columns, examine, make_graph, may_read_values, observed_columns
+from tailwright.models.custom.graph import (
+    count_columns,
+    examine,
+    make_graph,
+    may_read_values,
+    observed_columns,
+)
 from tailwright.models.custom.table import ModelColumns
 from tailwright.naming import name_rows
 
@@ -26,7 +32,9 @@ def prepare(model: Custom, frame: pd.DataFrame, groups: Sequence[np.ndarray]) ->
     table = ModelColumns(frame, model.groups)
     # A first pass on the largest group finds the columns; only then is it known which rows are complete.
     largest = max(groups, key=len)
-    _, table.used = make_graph(model.define, lambda name: table.stand_in(name, largest), table.levels(largest))
+    _, table.used = make_graph(
+        model.define, lambda name: table.stand_in(name, largest), table.levels(largest)
+    )
     checked = [_rows_to_fit(model, table, rows) for rows in groups]
     usable = [rows for rows in checked if not isinstance(rows, DataError)]
     if not usable:
@@ -122,7 +130,8 @@ def _ignores_values(model: Custom, case: CustomCase, digest: str, occasion: Occa
     try:
         # Trying other data would miss a branch that only a narrow range of values takes.
         return not may_read_values(model.define) and all(
-            fingerprint(model.as_written(other), case.inputs, occasion) == digest for other in _other_data(case)
+            fingerprint(model.as_written(other), case.inputs, occasion) == digest
+            for other in _other_data(case)
         )
     except Exception:  # only a function that looks at its data could object to them
         return False

@@ -15,11 +15,11 @@ from pytensor.tensor.random.type import RandomType
 
 from tailwright.errors import DataError
 from tailwright.fitting.case import Draws
-from tailwright.fitting.case import UntypedCase as Case
 from tailwright.inference.graphs import set_inputs
 from tailwright.inference.internals.vectorising import vectorise
 from tailwright.inference.simulation import compile_draws
-from tailwright.models.custom.graph import input_name, lengths, observed_columns, values_read
+from tailwright.models.custom.case import CustomCase, input_name
+from tailwright.models.custom.graph import lengths, observed_columns, values_read
 
 BLOCK_CELLS, MOST_CELLS = 1_000_000, 50_000_000
 
@@ -29,13 +29,13 @@ type Inputs = Mapping[str, np.ndarray]
 class Conditioned:
     """The model's graph with each observed variable taking its data, and their gaps taking the imputed draws."""
 
-    def __init__(self, graph: pm.Model, case: Case) -> None:
-        self.graph, self.columns = graph, observed_columns(graph, case.facts["columns"])
+    def __init__(self, graph: pm.Model, case: CustomCase) -> None:
+        self.graph, self.columns = graph, observed_columns(graph, case.columns)
         self.imputed: dict[str, Any] = {}
         self._known = {v: v for v in (*graph.free_RVs, *lengths(graph.named_vars.values(), graph))}
         for rv in graph.observed_RVs:
             value = graph.rvs_to_values[rv]
-            if rv.name in case.facts.get("imputed", ()):
+            if rv.name in case.imputed:
                 shape = tuple(value.shape.eval(mode="FAST_COMPILE"))
                 self.imputed[rv.name] = pt.tensor(shape=shape, dtype=rv.dtype)
                 value = value[: shape[0]].set(self.imputed[rv.name])
@@ -70,7 +70,7 @@ class NewRows:
 class Sampler:
     """A new group's effects, and an observed column's gaps, are drawn from the model."""
 
-    def __init__(self, model: Conditioned, case: Case, target: Any, rows: NewRows) -> None:
+    def __init__(self, model: Conditioned, case: CustomCase, target: Any, rows: NewRows) -> None:
         self.model, self.graph, self._ndim = model, model.graph, max(target.ndim, 1)
         graph, target = model.graph, pt.atleast_1d(target).copy()
         fillers = self._fillers(target, rows.incomplete)
@@ -80,16 +80,12 @@ class Sampler:
             list(model.imputed.values()), summaries, mode="FAST_COMPILE", on_unused_input="ignore"
         )
         read = values_read(sources, [*graph.free_RVs, *summaries]).difference(fillers)
-        self.columns = [
-            name for name in case.facts["columns"] if graph.named_vars.get(input_name(name)) in read
-        ]
-        self.drawn = [
-            name for name in case.facts["columns"] if graph.named_vars.get(input_name(name)) in fillers
-        ]
+        self.columns = [name for name in case.columns if graph.named_vars.get(input_name(name)) in read]
+        self.drawn = [name for name in case.columns if graph.named_vars.get(input_name(name)) in fillers]
 
         known = {summary: summary.type() for summary in summaries}
         self._inputs = [*known.values(), *model.imputed.values()]
-        effects = {name for names in case.facts["effects"].values() for name in names}
+        effects = {name for names in case.effects.values() for name in names}
         for rv in graph.free_RVs:
             self._inputs.append(drawn := rv.type())
             if rows.new_groups and rv.name in effects:
@@ -121,7 +117,7 @@ class Sampler:
                 fillers[data] = distribution
         return fillers
 
-    def _summaries(self, sources: list[Any], case: Case) -> list[Any]:
+    def _summaries(self, sources: list[Any], case: CustomCase) -> list[Any]:
         """What depends on the data alone and does not grow with the rows, such as a mean. New rows must not move it."""
         graph, imputed = self.graph, list(self.model.imputed.values())
         columns = {name: values for name, values in case.inputs.items() if name in graph.named_vars}

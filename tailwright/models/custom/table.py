@@ -1,19 +1,18 @@
 """The columns that a custom model reads: numbers, and labels as codes."""
 
-from collections.abc import Collection, Mapping, Sequence
-from typing import Any
+from collections.abc import Collection, Sequence
 
 import numpy as np
 import pandas as pd
 
 from tailwright.data.columns import Parsed, find_column, name_rows, parse_numbers, unreadable_message
 from tailwright.errors import DataError
-from tailwright.fitting.case import UntypedCase as Case
-from tailwright.models.custom.graph import input_name
+from tailwright.fitting.case import TableRows
+from tailwright.models.custom.case import CustomCase, input_name
 from tailwright.models.parts.formulas.table import as_labels, check_labels, read_columns
 
 
-class Table:
+class ModelColumns:
     def __init__(self, frame: pd.DataFrame, groups: Sequence[str]) -> None:
         self.frame = frame
         self.used: list[str] = []
@@ -82,33 +81,22 @@ class Table:
     def require_complete(self, rows: np.ndarray, may_have_gaps: Collection[str]) -> None:
         for name, empty in self.gaps(rows).items():
             if name not in may_have_gaps:
-                raise DataError(f"A cell of {name!r} is empty at {name_rows(self.frame, rows[empty])}.")
+                raise DataError(t"A cell of {name!r} is empty at {name_rows(self.frame, rows[empty])}.")
 
     def require_whole(self, rows: np.ndarray, counts: Sequence[str]) -> None:
         """PyMC would cut off the fraction in silence."""
         for name in counts:
             if (broken := self.values(name, rows) % 1 > 0).any():
                 raise DataError(
-                    f"{name!r} is a count, but not a whole number at {name_rows(self.frame, rows[broken])}."
+                    t"{name!r} is a count, but not a whole number at {name_rows(self.frame, rows[broken])}."
                 )
 
-    def case(
-        self, rows: np.ndarray, sort: bool, facts: Mapping[str, Any], given: np.ndarray | None = None
-    ) -> Case:
+    def case(self, rows: np.ndarray, given: np.ndarray, sort: bool) -> CustomCase:
         """`sort` puts the rows in an order that does not depend on the user's. `given` includes incomplete rows."""
         columns = {name: self.values(name, rows) for name in dict.fromkeys([*self.used, *self.labels])}
         order = np.lexsort(list(columns.values())[::-1]) if sort else np.arange(len(rows))
-        levels, labels = self.levels(rows), self.frame.index[rows[order]]
+        levels, rows = self.levels(rows), rows[order]
         inputs = {input_name(name): values[order] for name, values in columns.items()}
         inputs |= {name: np.array(len(own)) for name, own in levels.items()}
-        given = rows if given is None else given
-        observed = {"position": np.searchsorted(given, rows[order])}
-        if is_numbered := labels.dtype.kind in "iu":
-            observed["row_label"] = labels.to_numpy()
-        own = {
-            "columns": list(columns),
-            "coords": facts.get("fixed_coords", {}) | levels,
-            "rows": len(given),
-            "row_labels": None if is_numbered else list(map(str, labels)),
-        }
-        return Case(inputs, observed, {**facts, **own})
+        places = TableRows.of(len(given), np.searchsorted(given, rows), self.frame.index[rows])
+        return CustomCase(inputs=inputs, rows=places, columns=list(columns), coords=levels)

@@ -9,11 +9,11 @@ from tailwright.models.growth.curve_marks import MARKERS, SHAPE_COLOURS, band, k
 from tailwright.reports.style import PHONE_LETTERS, PHONE_WIDTH, new_figure, styled
 
 if TYPE_CHECKING:
-    from tailwright.fitting.result import Fit
+    from tailwright.models.growth.fit import GrowthFit
 
 
 @styled
-def curve_figure(fit: Fit) -> Figure:
+def curve_figure(fit: GrowthFit) -> Figure:
     figure = new_figure(PHONE_WIDTH, 3.9, layout="constrained")
     axes = figure.add_subplot()
     time, reading = fit.case.observed["time"], fit.case.observed["reading"]

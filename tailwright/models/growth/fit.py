@@ -133,7 +133,7 @@ class GrowthFit(Fit):
         return pd.Series({n: np.nan if n in self.undetermined else v[0] for n, v in quantities.items()})
 
 
-class GrowthBatch(Batch):
+class GrowthBatch(Batch[GrowthFit]):
     model: GrowthCurve
     most_examined = None
 

@@ -19,7 +19,7 @@ from tailwright.reports.style import GREY, INK, PALE, RED, new_figure, styled
 
 if TYPE_CHECKING:
     from tailwright.fitting.batch import Batch
-    from tailwright.fitting.result import Fit
+    from tailwright.models.growth.fit import GrowthFit
 
 WIDTH, MARGIN, HEADER, FOOTER = 12.0, 0.3, 0.62, 0.4  # inches
 MOST_WORDED = 29  # columns; narrower cells have room only for initials
@@ -33,7 +33,7 @@ class Window:
     readings: tuple[float, float]
 
     @classmethod
-    def around(cls, on_sheet: Sequence[Fit], in_batch: Sequence[Fit]) -> Window:
+    def around(cls, on_sheet: Sequence[GrowthFit], in_batch: Sequence[GrowthFit]) -> Window:
         times = np.array([fit.case.observed["time"][[0, -1]] for fit in on_sheet or in_batch])
         # Running medians set the range, so that one wild reading does not flatten every curve.
         levels = np.concatenate([fit.case.observed["smooth"] for fit in in_batch])
@@ -108,7 +108,7 @@ def _draw_frame(axes: Axes, sheet: Sheet, window: Window, units: Mapping[str, st
 
 
 def _draw_curves(
-    axes: Axes, sheet: Sheet, window: Window, fits: Mapping[tuple[int, int], Fit | None]
+    axes: Axes, sheet: Sheet, window: Window, fits: Mapping[tuple[int, int], GrowthFit | None]
 ) -> None:
     bands, lines, colours = [], [], []
     points = defaultdict(list)

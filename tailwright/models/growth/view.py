@@ -132,7 +132,7 @@ class GrowthView(View):
             rows.append(row)
         return pd.DataFrame(rows)
 
-    def figure(self, fit: Fit) -> Figure:
+    def figure(self, fit: Any) -> Figure:
         from tailwright.models.growth.curve_figure import curve_figure
 
         return curve_figure(fit)

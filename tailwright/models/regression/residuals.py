@@ -88,11 +88,8 @@ class ProportionResiduals(ResidualSource):
         bounds, effective = np.empty((2, len(y))), np.empty(len(y))
         for rows, eta in self._blocks(predictions, rng):
             below, up_to = self._probabilities(y[rows, None], eta, draws)
-            # Dividing a row's likelihood out of the posterior leaves that row out.
             average = DrawAverage()
-            average.add(
-                -likelihood.of_block(rows, eta) if likelihood else np.zeros(below.shape), below, up_to
-            )
+            average.add_leaving_out(likelihood.of_block(rows, eta) if likelihood else None, below, up_to)
             bounds[:, rows], effective[rows] = average.means, average.effective_draws
         scores = from_probabilities(self.observed(), bounds[0], bounds[1], self._typical(draws), rng)
         if (y == 0).any():

@@ -132,7 +132,7 @@ class RiverFit(Fit):
         return figures.series_figure(self, names.index(str(series)))
 
 
-class RiverBatch(Batch):
+class RiverBatch(Batch[RiverFit]):
     most_examined = None
 
     def probabilities(self) -> pd.DataFrame:

@@ -51,7 +51,7 @@ def censored_lines(centred, correlation):
 def density_of(define, frame, groups="g"):
     model = tw.Custom(define, groups=groups)
     [case] = model.prepare(frame, [np.arange(len(frame))])
-    return Density(compile_model(model, case), case.inputs), case.facts["effects"]["g"], case.inputs["g_data"]
+    return Density(compile_model(model, case), case.inputs), case.effects["g"], case.inputs["g_data"]
 
 
 def near_the_truth(effects, centred, correlation):
