@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from functools import partial
 from os import PathLike
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any, Protocol
 
 import numpy as np
 import pandas as pd
@@ -26,14 +26,17 @@ from tailwright.origin import recall_lines
 from tailwright.progress import progress_bar, shows_progress, task
 from tailwright.seeds import settle_seed
 
-if TYPE_CHECKING:
-    import pymc as pm
-
 MAX_ITEMS, MAX_ROWS = 200_000, 50_000_000
 
 
+class PyMCGraph(Protocol):
+    """A `pm.Model`, which a type checker takes for any type at all, and could not tell from our own models."""
+
+    free_RVs: Any
+
+
 def fit[F: Fit = Fit](
-    model: Model[Any, F, Any] | pm.Model,
+    model: Model[Any, F, Any] | PyMCGraph,
     data: pd.DataFrame | None = None,
     *,
     method: str = "auto",

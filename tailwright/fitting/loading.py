@@ -12,7 +12,7 @@ from tailwright.fitting.batch import Batch, Key
 from tailwright.fitting.case import Case
 from tailwright.fitting.contract import Model
 from tailwright.fitting.file_format import Json, SavedFit
-from tailwright.fitting.plain_graph import PyMCModel, is_pymc
+from tailwright.fitting.plain_graph import HOW_TO_OPEN, PyMCModel, is_pymc
 from tailwright.fitting.posterior import Posterior, evenly, merge_chains
 from tailwright.fitting.result import Fit
 from tailwright.fitting.store import Store
@@ -73,8 +73,8 @@ def _own_subclass(given: Any, described: Json, path: Path) -> Model:
     """Our class in its place would give its own answers and predictions as if they were the subclass's."""
     if given is None:
         raise DataError(
-            f"{path} was fitted with your own class {' and '.join(described['subclasses'])}, whose code it does "
-            "not hold. Open it with tw.load(path, model=yours)."
+            t"{path} was fitted with your own class {' and '.join(described['subclasses'])}, whose code it does "
+            t"not hold. {HOW_TO_OPEN}"
         )
     is_model = isinstance(given, Model)
     if not is_model or file_format.to_bytes(file_format.describe(given)) != file_format.to_bytes(described):

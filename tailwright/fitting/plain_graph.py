@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, ClassVar
 import numpy as np
 import pandas as pd
 
-from tailwright.errors import DataError
+from tailwright.errors import DataError, Option
 from tailwright.fitting.batch import Batch
 from tailwright.fitting.case import Case, Draws, Findings
 from tailwright.fitting.contract import Classes, Model
@@ -22,7 +22,8 @@ from tailwright.naming import counted
 if TYPE_CHECKING:
     import pymc as pm
 
-NO_GRAPH = "A saved fit does not hold your model, which this needs. Open it with tw.load(path, model=yours)."
+HOW_TO_OPEN = t"Open it with tw.load(path, {Option('model', python='model=yours')})."
+NO_GRAPH = t"A saved fit does not hold your model, which this needs. {HOW_TO_OPEN}"
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)

@@ -90,7 +90,8 @@ class Custom(GraphModel[CustomCase, CustomFit]):
 
         levels = {name: case.coords[name] for name in self.groups}
         graph, _ = make_graph(self.define, lambda name: case.inputs[input_name(name)], levels)
-        graph.deterministics[:] = [own for own in graph.deterministics if own.name not in case.per_row]
+        for variable in [own for own in graph.deterministics if own.name in case.per_row]:
+            graph.deterministics.remove(variable)
         return graph
 
     def column(self, case: CustomCase, name: str) -> np.ndarray:
