@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, get_args, get_type_hints
 
 import numpy as np
 
@@ -38,6 +38,7 @@ def load(path: Path, given: Any, built_in: Mapping[str, type[Model]]) -> Fit | B
             k: own if isinstance(own, str) else (own.case(classes.case), own.posterior())
             for k, own in saved.items()
         }
+    _forget_decoders(classes.case)
     if given is not None:
         model = model if model is given else _own_model(given, model)
         if first := next((item for item in items.values() if not isinstance(item, str)), None):
@@ -67,6 +68,16 @@ def _from_store(folder: Path) -> tuple[Json, dict[Key, SavedFit | str]]:
         tuple(entry["key"]): found.get(entry.get("digest")) or entry.get("failure", UNFINISHED)
         for entry in index["items"]
     }
+
+
+def _forget_decoders(kind: Any) -> None:
+    """msgspec leaves one on each record's class. It cannot be pickled, and a user's classes go to workers whole."""
+    parts = get_args(kind)
+    if "__msgspec_cache__" in getattr(kind, "__dict__", ()):
+        del kind.__msgspec_cache__
+        parts = tuple(get_type_hints(kind).values())
+    for part in parts:
+        _forget_decoders(part)
 
 
 def _own_subclass(given: Any, described: Json, path: Path) -> Model:

@@ -92,7 +92,8 @@ class Shared(Decay):
         pytest.fail("No worker took a job.")
 
 
-def test_workers_give_the_same_numbers(data, tmp_path):
+def test_workers_give_the_same_numbers_even_after_a_fit_was_loaded(fit, data, tmp_path):
+    tw.load(fit.save(tmp_path / "fit.nc"), model=Decay())
     many = pd.concat([data.assign(copy=number) for number in range(6)], ignore_index=True)
     shared = tw.fit_each(
         Shared(caller=os.getpid(), sign=tmp_path / "sign"), many, ["soil", "copy"], seed=1, workers=2

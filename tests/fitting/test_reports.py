@@ -8,14 +8,11 @@ from IPython.core.formatters import DisplayFormatter
 
 import tailwright as tw
 from tailwright.analyses.priors.figures import rank_figure
-from tailwright.checks import Check
 from tailwright.cli import main
 from tailwright.fitting import verdicts
 from tailwright.fitting.residual_words import Goodness, Grade
 from tailwright.models.growth.curve_marks import kinds_of_reading
 from tailwright.models.growth.sheet_layout import arrange
-from tailwright.numerals import formatted
-from tailwright.reports.numbers import interval_parts, rounded
 from tailwright.reports.section import Tone
 
 LABELS = ["<b>", "=1+1", r"$\x$"]
@@ -69,26 +66,6 @@ def test_other_names_fill_pages():
         ("page 1", 96, False),
         ("page 2", 4, False),
     ]
-
-
-@pytest.mark.parametrize(
-    ("numbers", "expected"),
-    [
-        ((1.2345, 1.1012, 1.3987), ("1.23", "1.10 to 1.40")),
-        ((72345.0, 70111.0, 74999.0), ("72,300", "70,100 to 75,000")),
-        ((-0.00001, -0.31, 0.29), ("0.00", "−0.31 to 0.29")),
-        ((0.33, 0.33000000000000007, 0.33), ("0.330", "0.330 to 0.330")),
-        ((0.21, 0.20999999999999996, 0.21), ("0.210", "0.210 to 0.210")),
-        ((1.84e-8, 1.52e-8, 2.21e-8), ("1.84e−08", "1.52e−08 to 2.21e−08")),
-    ],
-)
-def test_digits_follow_the_interval(numbers, expected):
-    assert interval_parts(*numbers) == expected
-    assert rounded(float("nan")) == "–"
-
-
-def test_a_minus_is_a_true_one_and_a_zero_has_none():
-    assert [formatted(value, ".1f") for value in (-1.26, -0.01)] == ["−1.3", "0.0"]
 
 
 def heading_verdict(page):
@@ -174,15 +151,30 @@ def test_estimates_that_are_too_high_arch_the_calibration_curve_upward():
     assert excess == pytest.approx(np.sqrt(quantile) - quantile, abs=0.01)
 
 
-def test_a_failed_check_is_not_rounded_onto_its_limit():
-    assert str(Check("R-hat", 1.0103, False, "at most 1.01")) == "R-hat 1.0103 (needs at most 1.01)"
-    assert Check("size", 999.7, False, "at least 1,000").shown == "999.7"
-    assert Check("Pareto k", -0.25, True, "at most 0.7").shown == "−0.250"
-
-
 def test_a_fit_taken_from_a_batch_keeps_the_notes_on_the_data(batch, tmp_path):
     for own in (batch, tw.load(batch.save(tmp_path / "batch.nc"))):
         assert "These data are simulated." in repr(own["<b>"]) and own["<b>"] is own["<b>"]
         assert not own.status()["note"].str.contains("simulated").any()
     noisy = tw.Batch(batch.model, batch.by, batch.results, 1, [f"Note {n}." for n in range(9)])["<b>"]
     assert "Note 4.\n(4 more notes" in repr(noisy) and "Note 8." in noisy.notes
+
+
+def test_residuals_name_the_lines_of_the_file_for_as_long_as_the_index_tells_them(curve, tmp_path):
+    frame = curve(40).assign(well="A1")
+    frame.loc[30, "signal"] += 1
+    frame.to_csv(tmp_path / "reads.csv", index=False)
+    table = tw.read_table(tmp_path / "reads.csv")[2:]
+
+    def outliers(fit):
+        return fit.residuals().tests().set_index("test").loc["outliers", "note"]
+
+    fit, batch = tw.fit(tw.Gompertz(), table, seed=1), tw.fit_each(tw.Gompertz(), table, "well", seed=1)
+    for own in (
+        fit,
+        batch["A1"],
+        tw.load(fit.save(tmp_path / "a.nc")),
+        tw.load(batch.save(tmp_path / "b.nc"))["A1"],
+    ):
+        assert re.search(r"lines? .*32.* of reads\.csv", outliers(own))
+    assert re.search("rows? .*28", outliers(tw.fit(tw.Gompertz(), table.reset_index(drop=True), seed=1)))
+    assert "of reads.csv" in fit.residuals().report(tmp_path / "residuals.html").read_text(encoding="utf-8")

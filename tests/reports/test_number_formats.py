@@ -1,0 +1,31 @@
+import pytest
+
+from tailwright.checks import Check
+from tailwright.numerals import formatted
+from tailwright.reports.numbers import interval_parts, rounded
+
+
+@pytest.mark.parametrize(
+    ("numbers", "expected"),
+    [
+        ((1.2345, 1.1012, 1.3987), ("1.23", "1.10 to 1.40")),
+        ((72345.0, 70111.0, 74999.0), ("72,300", "70,100 to 75,000")),
+        ((-0.00001, -0.31, 0.29), ("0.00", "−0.31 to 0.29")),
+        ((0.33, 0.33000000000000007, 0.33), ("0.330", "0.330 to 0.330")),
+        ((0.21, 0.20999999999999996, 0.21), ("0.210", "0.210 to 0.210")),
+        ((1.84e-8, 1.52e-8, 2.21e-8), ("1.84e−08", "1.52e−08 to 2.21e−08")),
+    ],
+)
+def test_digits_follow_the_interval(numbers, expected):
+    assert interval_parts(*numbers) == expected
+    assert rounded(float("nan")) == "–"
+
+
+def test_a_minus_is_a_true_one_and_a_zero_has_none():
+    assert [formatted(value, ".1f") for value in (-1.26, -0.01)] == ["−1.3", "0.0"]
+
+
+def test_a_failed_check_is_not_rounded_onto_its_limit():
+    assert str(Check("R-hat", 1.0103, False, "at most 1.01")) == "R-hat 1.0103 (needs at most 1.01)"
+    assert Check("size", 999.7, False, "at least 1,000").shown == "999.7"
+    assert Check("Pareto k", -0.25, True, "at most 0.7").shown == "−0.250"
