@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from tailwright.checks import MAX_SHARE_AT_MAX_DEPTH, NEAR_ROUNDING, UNVISITED, Check, Sample
+from tailwright.checks import MAX_SHARE_AT_MAX_DEPTH, Check, Sample
 from tailwright.psis import max_pareto_k
 
 MAX_RHAT = 1.01
@@ -27,6 +27,7 @@ class Limit:
     at_most: float = 0
     # The longest run is a few times the one before, which cannot make up for a value beyond this.
     hopeless: float | None = None
+    remedy: str = ""
 
     def check(self, value: float) -> Check:
         if self.at_least is None:
@@ -34,7 +35,8 @@ class Limit:
         else:
             sign, limit, needs = -1, self.at_least, f"at least {self.at_least:,g}"
         is_hopeless = self.hopeless is not None and not sign * value <= sign * self.hopeless
-        return Check(self.name, float(value), bool(sign * value <= sign * limit), needs, is_hopeless)
+        passed = bool(sign * value <= sign * limit)
+        return Check(self.name, float(value), passed, needs, "" if passed else self.remedy, is_hopeless)
 
 
 # For each measure that a method may report.
@@ -47,10 +49,19 @@ LIMITS = {
     "mass_found_twice": Limit("share of the posterior that two searches found", at_least=0.9),
     "mass_missed": Limit("share of the posterior that a further search found missing", at_most=0.02),
     "mass_reached": Limit("share of the posterior within its reach", at_least=0.98),
-    "near_rounding": Limit(NEAR_ROUNDING, at_most=0.005),
+    "near_rounding": Limit(
+        "share of draws where rounding error enters the density",
+        at_most=0.005,
+        remedy="Narrow the priors that let a shape or degrees of freedom pass 1e10, where floats lose the density.",
+    ),
     "unconverged": Limit("optimisations left unfinished", at_most=0),
     "rival_optima": Limit("rival optima", at_most=0),
-    "unvisited_values": Limit(UNVISITED, at_most=0, hopeless=0),
+    "unvisited_values": Limit(
+        "probable discrete values that no chain reached",
+        at_most=0,
+        hopeless=0,
+        remedy="Sum the discrete unknowns out of the model, as pm.Mixture does, or fit each of their values apart.",
+    ),
 }
 
 
@@ -67,9 +78,9 @@ def _check_measure(sample: Sample, key: str) -> Check:
     limit = LIMITS[key]
     if key == "pareto_k":
         highest = max_pareto_k(int(sample.measures["weighted_points"]))
-        limit = replace(
-            limit, at_most=min(highest, MAX_PARETO_K_ADVI) if sample.method == "advi" else highest
-        )
+        if sample.method == "advi":
+            highest = min(highest, MAX_PARETO_K_ADVI)
+        limit = replace(limit, at_most=highest)
     return limit.check(sample.measures[key])
 
 

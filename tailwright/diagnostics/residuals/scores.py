@@ -34,7 +34,9 @@ def from_simulations(
     jitter = np.empty(len(observed))
     others = simulated[:, 1:17]
     tiebreak = (others * np.exp(np.arange(others.shape[1]) / 16)).sum(axis=1)
-    jitter[np.lexsort((tiebreak, simulated[:, 0], up_to, below, pooled, observed))] = rng.random(len(observed))
+    jitter[np.lexsort((tiebreak, simulated[:, 0], up_to, below, pooled, observed))] = rng.random(
+        len(observed)
+    )
     return Scores(
         np.clip((below + jitter * (up_to - below + 1)) / slots, EDGE, 1 - EDGE),
         observed,
@@ -96,6 +98,10 @@ class DrawAverage:
         self._weight = self._weight * shrink + weights.sum(axis=1)
         self._squares = self._squares * shrink**2 + (weights**2).sum(axis=1)
         self._top = top
+
+    def add_leaving_out(self, log_likelihood: np.ndarray | None, *quantities: np.ndarray) -> None:
+        """Dividing each row's likelihood out of the posterior leaves that row out. Without one, draws count alike."""
+        self.add(np.zeros(quantities[0].shape) if log_likelihood is None else -log_likelihood, *quantities)
 
     @property
     def means(self) -> np.ndarray:

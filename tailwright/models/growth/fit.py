@@ -24,6 +24,10 @@ class GrowthFit(Fit):
     model: GrowthCurve
 
     @property
+    def shape(self) -> str | None:
+        return self.labels.get("shape")
+
+    @property
     def measured(self) -> np.ndarray:
         """The times and the readings, as they were before any logarithm."""
         observed = self.case.observed
@@ -129,7 +133,7 @@ class GrowthFit(Fit):
         return pd.Series({n: np.nan if n in self.undetermined else v[0] for n, v in quantities.items()})
 
 
-class GrowthBatch(Batch):
+class GrowthBatch(Batch[GrowthFit]):
     model: GrowthCurve
     most_examined = None
 
