@@ -86,7 +86,7 @@ def study(name, model, data, method, sets) -> dict:
         "least uniform": worst["quantity"],
         "its p": worst["p_value"],
         "off": ", ".join(table.query("verdict == 'off'")["quantity"]) or "none",
-        "verdict": "none" if result.is_remnant else "given",
+        "verdict": "none" if result.too_few_answered else "given",
         "seconds": seconds,
     }
     print(*row.values(), result.lost, file=sys.stderr, flush=True)

@@ -92,7 +92,7 @@ def headline(name: str) -> dict:
         data = SCENARIOS[name](seed=seed)
         result = compare(data, seed)
         rejects = result.tests(unchecked=True).set_index("test")["p_value"] < 0.05
-        row = {"estimate": result.headline.difference.value, "reliable": result.reliable}
+        row = {"estimate": result.gcm.difference.value, "reliable": result.reliable}
         row |= rejects[
             ["difference", "cancelling", "regression_difference", "unadjusted_difference"]
         ].to_dict()

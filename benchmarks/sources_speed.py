@@ -50,7 +50,12 @@ def race(outcome: str) -> dict:
     ours = timed(lambda: result.two_models.null())[0]
 
     # The same rows, in the order that the result holds them.
-    data, labels, target = data.iloc[result.survey.positions], result.survey.source.values, result.target
+    data, labels = data.iloc[result.survey.positions], result.survey.source.values
+    target, features, learners = (
+        result.two_models.target,
+        result.two_models.features,
+        result.two_models.learners,
+    )
     matrix = pd.get_dummies(data[GIVEN]).to_numpy(dtype=np.float32)
     models = [AUTHORS[outcome][source] for source in result.sources]
     rng, cores = np.random.default_rng(0), loky.cpu_count()
@@ -63,13 +68,13 @@ def race(outcome: str) -> dict:
 
     losses = np.empty((2, len(data)))
     for train, test in StratifiedKFold(10, shuffle=True, random_state=0).split(matrix, labels):
-        for code, (model, learner) in enumerate(zip(models, result.model_learners, strict=True)):
+        for code, (model, learner) in enumerate(zip(models, learners, strict=True)):
             known, new = train[labels[train] == code], test[labels[test] == code]
-            losses[0, new] = target.losses(learner.predict(result.features, target, known, new), new)
+            losses[0, new] = target.losses(learner.predict(features, target, known, new), new)
             losses[1, new] = target.losses(their_predictions(model, matrix, target.values, known, new), new)
     return {
         "outcome": outcome,
-        "learner": result.model_learners[0].name,
+        "learner": learners[0].name,
         "headline and tuning, s": tuning,
         "shuffles, s": ours,
         "theirs, s": theirs,

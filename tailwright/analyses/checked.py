@@ -1,20 +1,15 @@
 """An analysis that can fail its checks. Like a `Fit`, it then gives no answer."""
 
 from abc import abstractmethod
-from types import ModuleType
-from typing import ClassVar
 
 import numpy as np
 import pandas as pd
 
 from tailwright.analyses.result import Analysis
 from tailwright.errors import UnreliableFitError
-from tailwright.reports.section import Section
 
 
 class Checked(Analysis):
-    words: ClassVar[ModuleType]  # has the functions title, answer, verdict and tables
-
     @property
     @abstractmethod
     def fault(self) -> str | None:
@@ -24,23 +19,20 @@ class Checked(Analysis):
     def reliable(self) -> bool:
         return self.fault is None
 
-    @property
-    def title(self) -> str:
-        return self.words.title(self)
+    @abstractmethod
+    def _answer(self) -> str:
+        """The answer of a reliable result."""
+
+    @abstractmethod
+    def estimate_tables(self, full: bool | None = None) -> list[tuple[str, pd.DataFrame]]:
+        """The tables of a reliable result. `full` asks for all that a report shows."""
 
     @property
     def answer(self) -> str:
-        return self.words.answer(self) if self.reliable else "No answer: the analysis failed its checks."
-
-    @property
-    def verdict(self) -> str:
-        return self.words.verdict(self)
+        return self._answer() if self.reliable else "No answer: the analysis failed its checks."
 
     def tables(self) -> list[tuple[str, pd.DataFrame]]:
-        return self.words.tables(self) if self.reliable else []
-
-    def sections(self) -> list[Section]:
-        return self.words.sections(self)
+        return self.estimate_tables() if self.reliable else []
 
     def require_reliable(self) -> None:
         if not self.reliable:

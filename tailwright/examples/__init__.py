@@ -1,6 +1,6 @@
 """Simulated data whose truth is known."""
 
-from tailwright.analyses.redress.examples import noisy_predictors as noisy_predictors
+from tailwright.analyses.dilution.examples import noisy_predictors as noisy_predictors
 from tailwright.analyses.sources.examples import recall_survey as recall_survey
 from tailwright.models.custom.examples import dose_responses as dose_responses
 from tailwright.models.growth.examples import ecoplates as ecoplates

@@ -9,29 +9,35 @@ import site
 import sys
 import sysconfig
 from collections.abc import Callable
-from functools import lru_cache
+from functools import lru_cache, partial
 from types import ModuleType
 from typing import Any
 
 import cloudpickle
 
+from tailwright.fitting.digests import software
 from tailwright.inference.graphs import LIBRARIES
 
 
-def pack(work: Callable[..., Any]) -> bytes:
+def pack(work: Callable[..., Any]) -> Callable[[], Any]:
+    """A function that gives `work` back, in whichever process it is sent to."""
     registered = cloudpickle.list_registry_pickle_by_value()
     modules = [module for module in _own_modules() if module.__name__ not in registered]
     for module in modules:
         cloudpickle.register_pickle_by_value(module)
     try:
-        return cloudpickle.dumps(work)
+        return partial(_unpack, cloudpickle.dumps(work), software())
     finally:
         for module in modules:
             cloudpickle.unregister_pickle_by_value(module)
 
 
 @lru_cache(maxsize=1)
-def unpack(packed: bytes) -> Callable[..., Any]:
+def _unpack(packed: bytes, expected: str) -> Callable[..., Any]:
+    if software() != expected:
+        raise RuntimeError(
+            "a worker has other versions of Tailwright, PyMC, PyTensor, nutpie or NumPy than the caller"
+        )
     return pickle.loads(packed)
 
 

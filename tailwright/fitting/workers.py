@@ -1,7 +1,7 @@
 """Share a list of jobs among worker processes, on this machine or on a Dask cluster.
 
 Locally, this process starts on the jobs at once, and workers join in when they have imported and compiled, so a
-small batch never waits for them. They stay alive for a few minutes, ready for the next batch.
+small batch never waits for them. A job must bring its own random stream, so that no result depends on who did it.
 """
 
 import queue
@@ -10,54 +10,83 @@ import time
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
-from functools import cache
+from functools import cache, partial
 from typing import Any
 
 import loky
 from threadpoolctl import ThreadpoolController
 
 from tailwright.errors import ClusterError
-from tailwright.fitting.digests import software
-from tailwright.fitting.processes import ENVIRONMENT, prepare_worker, starting_workers
-from tailwright.fitting.shipping import pack, unpack
+from tailwright.fitting.processes import executor, own_work, starting_workers
+from tailwright.interrupts import uninterrupted
 
 MIN_JOBS_PER_WORKER = 8
+MIN_SECONDS_TO_SHARE = 3.0  # of refits; starting their workers takes about one
 MAX_CHUNK, CHUNK_SECONDS = 64, 1.0
 MOST_UNCOLLECTED = 1000
-IDLE_SECONDS = 300
+
+
+def run_jobs[Job, Result](
+    work: Callable[[Job], Result], jobs: Sequence[Job], workers: int | None, client: Any = None
+) -> Iterator[tuple[int, Result]]:
+    """Yield (index, result) as jobs finish. An error that `work` raises stops them all.
+
+    Local workers stay for a few minutes with the models that they have compiled, ready for the next batch.
+    """
+    from tailwright.fitting.shipping import pack  # which the refits' workers would be slow to import
+
+    if workers is not None and workers < 1:
+        raise ValueError(f"workers must be at least 1, not {workers}.")
+    others = max(min(workers or loky.cpu_count(), len(jobs) // MIN_JOBS_PER_WORKER) - 1, 0)
+    try:
+        find_work = pack(work) if client or others else None
+    except Exception as error:  # pickling can raise anything
+        if client:
+            raise ClusterError(f"The model cannot be sent to the cluster: {error}") from error
+        find_work, others = None, 0
+    yield from _share(work, find_work, jobs, _Cluster(client) if client else _Local(others))
+
+
+def run_refits[Result](
+    refit: Callable[[int], Result], count: int, workers: int
+) -> Iterator[tuple[int, Result]]:
+    """As `run_jobs`, for quick, numbered jobs on a table that is too large to send with every chunk.
+
+    Workers start only if the jobs prove slow enough. They get `refit` once, and end with the jobs.
+    """
+    yield 0, refit(0)  # untimed, since it may import a library
+    start, each = time.perf_counter(), 0.0
+    for number in range(1, count):
+        if workers > 1 and each * (count - number) > MIN_SECONDS_TO_SHARE:
+            yield from _share(refit, own_work, range(count), _Local(workers - 1, refit), first=number)
+            return
+        yield number, refit(number)
+        each = (time.perf_counter() - start) / number
 
 
 class _Local:
     """Processes on this machine. If they fail, the calling process does their share."""
 
-    shares_the_work = True
-
-    def __init__(self, count: int) -> None:
-        self.count = count
-        self.executor: Any = None
-        if count:
-            with starting_workers():
-                self.executor = loky.get_reusable_executor(
-                    count, timeout=IDLE_SECONDS, initializer=prepare_worker, env=ENVIRONMENT
-                )
+    def __init__(self, count: int, work: Callable[..., Any] | None = None) -> None:
+        self.count, self.is_lasting = count, work is None
+        self.executor: Any = executor(count, work) if count else None
 
     def slots(self) -> int:
         return self.count
 
-    def run(self, *call: Any) -> Any:
+    def run(self, call: Callable[[], Any]) -> Any:
         with starting_workers():
-            future = self.executor.submit(*call)
+            future = self.executor.submit(call)
         return future.result()
 
-    def stop(self) -> None:
-        if self.executor:
-            self.executor.shutdown(wait=False, kill_workers=True)
+    def close(self, finished: bool) -> None:
+        if self.executor and not (finished and self.is_lasting):
+            with uninterrupted():
+                self.executor.shutdown(wait=not self.is_lasting, kill_workers=True)
 
 
 class _Cluster:
     """A Dask cluster, whose scheduler itself reruns the chunks of a worker that dies."""
-
-    shares_the_work = False
 
     def __init__(self, client: Any) -> None:
         self.client = client
@@ -67,46 +96,32 @@ class _Cluster:
         # Workers come and go. Two chunks each hide the journey over the network.
         return 2 * len(self.client.nthreads())
 
-    def run(self, *call: Any) -> Any:
-        function, *arguments = call
-        # As one opaque argument: Dask would look for its own keys and tasks inside lists and tuples.
-        future = self.client.submit(_Call(function, arguments), pure=False)
+    def run(self, call: Callable[[], Any]) -> Any:
+        # With no arguments, since Dask would look for its own keys and tasks inside lists and tuples.
+        future = self.client.submit(call, pure=False)
         self.running.add(future)
         try:
             return future.result()
         finally:
             self.running.discard(future)
 
-    def stop(self) -> None:
+    def close(self, finished: bool) -> None:
         with suppress(Exception):  # the scheduler may be what failed
             self.client.cancel(list(self.running))
 
 
-class _Call:
-    __name__ = "tailwright"
-
-    def __init__(self, function: Callable[..., Any], arguments: Sequence[Any]) -> None:
-        self.function, self.arguments = function, arguments
-
-    def __call__(self) -> Any:
-        return self.function(*self.arguments)
-
-
-def run_jobs[Job, Result](
-    work: Callable[[Job], Result], jobs: Sequence[Job], workers: int | None, client: Any = None
+def _share[Job, Result](
+    work: Callable[[Job], Result],
+    find_work: Any,
+    jobs: Sequence[Job],
+    pool: _Local | _Cluster,
+    first: int = 0,
 ) -> Iterator[tuple[int, Result]]:
-    """Yield (index, result) as jobs finish. An error that `work` raises stops them all."""
-    if workers is not None and workers < 1:
-        raise ValueError(f"workers must be at least 1, not {workers}.")
-    others = max(min(workers or loky.cpu_count(), len(jobs) // MIN_JOBS_PER_WORKER) - 1, 0)
-    try:
-        packed = pack(work) if client or others else b""
-    except Exception as error:  # pickling can raise anything
-        if client:
-            raise ClusterError(f"The model cannot be sent to the cluster: {error}") from error
-        others = 0
-    pool = _Cluster(client) if client else _Local(others)
-    waiting, lock = deque(range(len(jobs))), threading.Lock()
+    """A worker gets the work by calling `find_work`.
+
+    Each has a thread that hands it one chunk at a time, since loky cannot stop cleanly once a job is cancelled.
+    """
+    waiting, lock, is_local = deque(range(first, len(jobs))), threading.Lock(), isinstance(pool, _Local)
     finished: queue.SimpleQueue[tuple[int, Result] | BaseException] = queue.SimpleQueue()
     feeders: list[threading.Thread] = []
 
@@ -117,12 +132,12 @@ def run_jobs[Job, Result](
     def feed() -> None:
         chunk: list[int] = []
         try:
-            if pool.shares_the_work:
-                pool.run(_warm_up, packed, jobs[0])
+            if is_local:
+                pool.run(partial(_warm_up, find_work, jobs[0]))
             # Chunks last about a second, and shrink toward the end so that everyone finishes together.
             size = 1
             while chunk := take(min(size, len(waiting) // (4 * (len(feeders) + 1)) + 1)):
-                results, seconds = pool.run(_run_chunk, packed, [jobs[index] for index in chunk], software())
+                results, seconds = pool.run(partial(_run_chunk, find_work, [jobs[index] for index in chunk]))
                 for index, result in zip(chunk, results, strict=True):
                     finished.put((index, result))
                 size, chunk = max(min(int(CHUNK_SECONDS * len(chunk) / seconds), MAX_CHUNK), 1), []
@@ -132,7 +147,7 @@ def run_jobs[Job, Result](
             waiting.extend(chunk if remaining else ())
             finished.put(error)
 
-    remaining, counted = len(jobs), -float("inf")
+    remaining, counted = len(waiting), -float("inf")
     try:
         with one_blas_thread():
             while remaining:
@@ -141,7 +156,7 @@ def run_jobs[Job, Result](
                     for _ in range(min(pool.slots() - len(feeders), len(waiting))):
                         feeders.append(threading.Thread(target=feed, daemon=True))
                         feeders[-1].start()
-                own = take(1) if pool.shares_the_work and finished.empty() else []
+                own = take(1) if is_local and finished.empty() else []
                 try:
                     message = (own[0], work(jobs[own[0]])) if own else finished.get(timeout=1)
                 except queue.Empty:
@@ -149,15 +164,14 @@ def run_jobs[Job, Result](
                 if not isinstance(message, BaseException):
                     remaining -= 1
                     yield message
-                elif not pool.shares_the_work:
+                elif not is_local:
                     raise ClusterError(
                         f"The cluster failed with {type(message).__name__}: {message}"
                     ) from message
     finally:
         unfinished, remaining = remaining, 0
         waiting.clear()
-        if unfinished:
-            pool.stop()
+        pool.close(finished=not unfinished)
 
 
 _warmed = False
@@ -165,20 +179,17 @@ _warmed = False
 _working = threading.Lock()
 
 
-def _warm_up(packed: bytes, job: Any) -> None:
+def _warm_up(find_work: Any, job: Any) -> None:
+    """Import and compile before taking jobs, so that none of them waits for it."""
     global _warmed
     if not _warmed:
-        unpack(packed)(job)
+        find_work()(job)
         _warmed = True
 
 
-def _run_chunk(packed: bytes, jobs: Sequence[Any], expected: str) -> tuple[list[Any], float]:
-    if software() != expected:
-        raise RuntimeError(
-            "a worker has other versions of Tailwright, PyMC, PyTensor, nutpie or NumPy than the caller"
-        )
+def _run_chunk(find_work: Any, jobs: Sequence[Any]) -> tuple[list[Any], float]:
     with _working, one_blas_thread():
-        work, start = unpack(packed), time.perf_counter()
+        work, start = find_work(), time.perf_counter()
         return [work(job) for job in jobs], time.perf_counter() - start
 
 

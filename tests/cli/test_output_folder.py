@@ -1,19 +1,14 @@
 """The output folder loses nothing of the user's and keeps nothing stale, however a run ends."""
 
 import json
-import os
 import shutil
-import signal
 import subprocess
 import sys
-import time
 from functools import partial
 
-import numpy as np
 import pytest
 
 import tailwright as tw
-from tailwright.analyses.sources import parallel
 from tailwright.cli import main
 from tailwright.cli.folder import output_folder
 from tailwright.files import replacing
@@ -161,46 +156,3 @@ def test_an_unfinished_output_folder_is_not_read_as_plates(tmp_path):
     with output_folder(tmp_path / "out", []):
         shutil.copy(tmp_path / "R1.csv", tmp_path / "out" / "fitted_curves.csv")
     assert set(tw.read_plates(tmp_path)["plate"]) == {"R1"}
-
-
-@pytest.mark.parametrize("refits", [3, 150])
-def test_ctrl_c_during_the_refits_of_sources(tmp_path, refits):
-    # The whole group is signalled, as by a terminal: while the workers are starting, and once they are at work.
-    script = f"""
-import itertools, os, signal, sys, time
-from tailwright import __main__
-from tailwright.analyses.sources import parallel
-signal.signal(signal.SIGINT, signal.default_int_handler)
-parallel.WORTH_WORKERS, parallel.CHUNK_SECONDS = 1e-9, 0
-take, taken = parallel._take, itertools.count()
-def take_or_interrupt(chunks):
-    time.sleep(0.03)
-    if next(taken) == {refits}:
-        os.killpg(0, signal.SIGINT)
-    return take(chunks)
-parallel._take = take_or_interrupt
-sys.exit(__main__.run())
-"""
-    tw.examples.recall_survey().to_csv(tmp_path / "survey.csv", index=False)
-    options = (
-        "--outcome fluency --source source --given born --learner linear --workers 2 --shuffles 999 --out out"
-    )
-    command = [sys.executable, "-c", script, "sources", "survey.csv", *options.split()]
-    run = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, start_new_session=True)
-    assert (run.returncode, run.stderr) == (130, "tailwright: interrupted\n")
-
-
-def test_the_refits_of_a_worker_that_dies_are_done_by_the_caller(tmp_path, monkeypatch):
-    caller, died = os.getpid(), tmp_path / "died"
-
-    def refit(number):
-        if os.getpid() != caller:
-            died.touch()
-            os.kill(os.getpid(), signal.SIGKILL)
-        while number > 1 and not died.exists():
-            time.sleep(0.01)
-        return np.array([number])
-
-    monkeypatch.setattr(parallel, "WORTH_WORKERS", 1e-12)
-    monkeypatch.setattr(parallel, "CHUNK_SECONDS", 0)
-    assert parallel.run_refits(refit, 9, "", 2, 1, False).ravel().tolist() == list(range(9))

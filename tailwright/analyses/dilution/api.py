@@ -6,13 +6,13 @@ from functools import partial
 import numpy as np
 import pandas as pd
 
-from tailwright.analyses.dilution.estimator import Estimator
+from tailwright.analyses.dilution.estimator import MomentEstimator
 from tailwright.analyses.dilution.measurements import Measurements, measure, measure_equally, measure_units
 from tailwright.analyses.dilution.result import Dilution
 from tailwright.analyses.linear.moments import NO_ROWS, split_rows
-from tailwright.analyses.linear.posterior import Jackknife, hidden_spread
+from tailwright.analyses.linear.posterior import leverage_spread, sandwich_posterior, stacked
 from tailwright.analyses.linear.rows import require_least_squares
-from tailwright.errors import DataError
+from tailwright.errors import DataError, Option
 from tailwright.naming import join_words
 from tailwright.progress import task, tracked
 from tailwright.seeds import settle_seed
@@ -61,7 +61,7 @@ def correct_dilution(
         "unit": unit,
         "variance_ratio": variance_ratio,
     }
-    given = {name: value for name, value in options.items() if value is not None and not _is_empty(value)}
+    given = {name: value for name, value in options.items() if not _is_absent(value)}
     method = method or ("deming" if "variance_ratio" in given else "reliability")
     _check_options(method, list(given))
     seed = settle_seed(seed)
@@ -72,8 +72,8 @@ def correct_dilution(
     return _estimate(measurements, method, seed)
 
 
-def _is_empty(value: object) -> bool:
-    return isinstance(value, Mapping) and not value
+def _is_absent(value: object) -> bool:
+    return value is None or (isinstance(value, Mapping) and not value)
 
 
 def _check_options(method: str, given: list[str]) -> None:
@@ -81,22 +81,22 @@ def _check_options(method: str, given: list[str]) -> None:
         raise DataError(f"The method must be one of {', '.join(OPTIONS)}, not {method!r}.")
     if strays := [name for name in given if name not in OPTIONS[method]]:
         raise DataError(
-            f"The method {method} has no use for {strays[0]}= here. Leave it out, or use it alone."
+            t"The method {method} has no use for {Option(strays[0])} here. Leave it out, or use it alone."
         )
     if "unit" in given and len(given) > 1:
-        raise DataError("Repeats in rows give every predictor's error, so use unit= alone.")
+        raise DataError(t"Repeats in rows give every predictor's error, so use {Option('unit')} alone.")
     if OPTIONS[method] and not given:
-        listed = " or ".join(f"{name}=" for name in OPTIONS[method])
-        raise DataError(f"The data alone cannot tell how large the measurement error is. Give {listed}")
+        first, *others = map(Option, OPTIONS[method])
+        listed = sum((t" or {option}" for option in others), t"{first}")
+        raise DataError(t"The data alone cannot tell how large the measurement error is. Give {listed}")
 
 
 def _estimate(measurements: Measurements, method: str, seed: int) -> Dilution:
     rows, rng = measurements.rows, np.random.default_rng(seed)
     require_least_squares(rows.x, rows.names)
-    estimator = Estimator(measurements, method)
-    whole = estimator.statistics(NO_ROWS)
-    as_draw = {name: value[None] for name, value in whole.items()}
-    [slopes], _, [finite] = estimator.solve(as_draw)
+    estimator = MomentEstimator(measurements, method)
+    whole = stacked([estimator.statistics(NO_ROWS)])
+    [slopes], _, [finite] = estimator.solve(whole)
     noisy = [rows.names[column] for column in measurements.noisy]
     if not finite and method == "reliability":
         raise DataError(
@@ -109,21 +109,22 @@ def _estimate(measurements: Measurements, method: str, seed: int) -> Dilution:
         )
 
     groups = split_rows(len(rows.y), 1_000 if len(rows.names) <= 100 else 200, rng)
-    jackknife = Jackknife(
-        whole, [estimator.statistics(left_out) for left_out in tracked(groups, "Refitting")]
-    )
-    hidden = np.zeros_like(whole["paths"])
     residuals = rows.y / estimator.scales[-1] - rows.x[:, measurements.noisy] @ (
         slopes / estimator.scales[:-1]
     )
-    hidden[:, -1] = hidden_spread(rows.x[:, estimator.exact], residuals)
-    posterior = jackknife.posterior(
-        ["Intercept", *rows.names, *noisy, "noise left"],
-        estimator.quantities(as_draw, slopes)[0],
-        partial(estimator.quantities, reference=slopes),
+    extra = np.zeros_like(whole["paths"][0])
+    extra[:, -1] = leverage_spread(rows.x[:, estimator.exact], residuals)
+    quantities = partial(estimator.quantities, reference=slopes)
+    names, [estimates] = ["Intercept", *rows.names, *noisy, "noise left"], quantities(whole)
+    posterior = sandwich_posterior(
+        names,
+        estimates,
+        estimator.statistics,
+        tracked(groups, "Refitting"),
+        quantities,
         rng,
-        {"paths": hidden},
+        {"paths": extra},
     )
-    uncorrected = pd.Series(estimator.least_squares(as_draw)[0], ["Intercept", *rows.names])
+    uncorrected = pd.Series(estimator.least_squares(whole)[0], ["Intercept", *rows.names])
     sources = dict(zip(noisy, measurements.sources, strict=True))
-    return Dilution(rows, seed, len(groups), posterior, method, sources, uncorrected)
+    return Dilution(rows, seed, posterior, method, sources, uncorrected)

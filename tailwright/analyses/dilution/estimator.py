@@ -3,13 +3,13 @@
 import numpy as np
 
 from tailwright.analyses.dilution.measurements import Measurements
-from tailwright.analyses.linear.moments import Basis, Moments
-from tailwright.analyses.linear.posterior import TRACE, Statistics
+from tailwright.analyses.linear.moments import LEFT_OUT_WEIGHT, Basis, Moments
+from tailwright.analyses.linear.posterior import Statistics
 
-SLIGHT = 1e-12
+TINY = 1e-12
 
 
-class Estimator:
+class MomentEstimator:
     """Works on standardised columns: first the exact predictors' basis, then the noisy ones and the outcome."""
 
     def __init__(self, measurements: Measurements, method: str) -> None:
@@ -27,29 +27,29 @@ class Estimator:
 
     def statistics(self, left_out: np.ndarray) -> Statistics:
         """Covariances are held as factors with log diagonals, so that every draw is a covariance too."""
-        count, mean, scatter = self.moments.without(left_out, TRACE)
+        count, mean, scatter = self.moments.without(left_out, LEFT_OUT_WEIGHT)
         k = len(self.exact)
         paths = np.linalg.solve(scatter[:k, :k], scatter[:k, k:])
         covariance = (scatter[k:, k:] - scatter[k:, :k] @ paths) / (count - k - 1)
-        root = np.linalg.cholesky(covariance + SLIGHT * np.eye(len(covariance)))
+        root = np.linalg.cholesky(covariance + TINY * np.eye(len(covariance)))
         slopes = self.to_slopes @ paths
 
-        stated, within, freedom, inverse_counts = (
-            total - (1 - TRACE) * values[left_out].sum(axis=0)
+        stated, within, dof, inverse_counts = (
+            total - (1 - LEFT_OUT_WEIGHT) * values[left_out].sum(axis=0)
             for total, values in zip(self.totals, self.by_unit, strict=True)
         )
-        pooling = np.sqrt(inverse_counts / count / np.maximum(freedom, TRACE)) / self.scales
+        pooling = np.sqrt(inverse_counts / count / np.maximum(dof, LEFT_OUT_WEIGHT)) / self.scales
         error = within * np.outer(pooling, pooling) + np.diag(
             stated / count / self.scales**2
             + self.measurements.unreliability * scatter.diagonal()[k:] / (count - 1)
         )
-        error_sds = np.sqrt(np.maximum(error.diagonal(), SLIGHT**2))
+        error_sds = np.sqrt(np.maximum(error.diagonal(), TINY**2))
         return {
             "lower": root / root.diagonal(),
             "log_sds": np.log(root.diagonal()),
             "error_correlations": error / np.outer(error_sds, error_sds),
             "log_error_sds": np.log(error_sds),
-            "log_totals": np.log(np.maximum(scatter.diagonal()[k:] / (count - 1), SLIGHT)),
+            "log_totals": np.log(np.maximum(scatter.diagonal()[k:] / (count - 1), TINY)),
             # The intercept and slopes of each measured column on the exact predictors.
             "paths": np.vstack([mean[k:] - mean[:k] @ paths - self.exact_means @ slopes, slopes]),
         }
@@ -65,16 +65,16 @@ class Estimator:
             error = drawn["error_correlations"] * sds[:, :, None] * sds[:, None, :]
             true = covariance - error
             sizes, axes = np.linalg.eigh(true[:, :-1, :-1])
-            along = np.einsum("dij,di->dj", axes, true[:, :-1, -1]) / np.maximum(sizes, SLIGHT)
-            return np.einsum("dij,dj->di", axes, along), error, sizes[:, 0] > 1_000 * SLIGHT
+            along = np.einsum("dij,di->dj", axes, true[:, :-1, -1]) / np.maximum(sizes, TINY)
+            return np.einsum("dij,dj->di", axes, along), error, sizes[:, 0] > 1_000 * TINY
 
         sds = 1 / np.sqrt(self.measurements.ratios) / self.scales  # of the errors, up to a common multiple
         # The largest singular value of the inverse stays accurate when the columns' units are far apart.
         whitened = np.linalg.inv(_root(drawn)) * sds
         _, sizes, axes = np.linalg.svd(whitened)
         normal = np.linalg.solve(covariance, (axes[:, 0] * sds)[..., None])[..., 0]
-        finite = np.abs(normal[:, -1]) > SLIGHT * np.abs(normal).max(axis=1)
-        slopes = -normal[:, :-1] / np.where(finite, normal[:, -1], SLIGHT)[:, None]
+        finite = np.abs(normal[:, -1]) > TINY * np.abs(normal).max(axis=1)
+        slopes = -normal[:, :-1] / np.where(finite, normal[:, -1], TINY)[:, None]
         if reference is not None:
             turned = slopes @ (reference * sds[:-1] ** 2) + sds[-1] ** 2 < 0
             slopes[turned] *= -1

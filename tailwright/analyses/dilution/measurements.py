@@ -1,7 +1,7 @@
 """What is known of each predictor's measurement error."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from math import inf
 from numbers import Real
 from typing import Any
@@ -9,9 +9,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from tailwright.analyses.linear.rows import Rows, is_constant, linear_formula, read_rows
+from tailwright.analyses.linear.rows import LinearRows, is_constant, linear_formula, read_rows
 from tailwright.data.columns import find_column, name_rows
-from tailwright.errors import DataError
+from tailwright.errors import DataError, Option
 from tailwright.models.parts.formulas.table import as_labels, check_labels, read_columns, read_numbers
 from tailwright.naming import join_words, name_source
 
@@ -24,18 +24,23 @@ RANGES = {
 }
 
 
-@dataclass(frozen=True)
 class Measurements:
     """Arrays have a row for each unit, and a column for each noisy predictor and, last, the outcome."""
 
-    rows: Rows
-    noisy: list[int]  # columns of rows.x
-    sources: list[str]  # where the knowledge of each one's error came from
-    stated: np.ndarray  # error variances that were given
-    unreliability: np.ndarray  # one row: error variances that were given as shares of the variance
-    ratios: np.ndarray  # one row: the outcome's error variance over each column's
-    within: np.ndarray  # unit, column, column: the scatter of the repeats about their mean
-    counts: np.ndarray  # of the repeats
+    def __init__(self, rows: LinearRows, noisy: list[int], sources: list[str]) -> None:
+        """`noisy` are columns of `rows.x`, and `sources` say where the knowledge of each one's error came from."""
+        self.rows, self.noisy, self.sources = rows, noisy, sources
+        units, width = len(rows.y), len(noisy) + 1
+        if len(noisy) > MAX_NOISY or units * width**2 > MAX_CELLS:
+            raise DataError(
+                f"{len(noisy)} predictors have error, in {units:,} rows. The limits are {MAX_NOISY}, and "
+                f"{MAX_CELLS:,} for rows × (such predictors + 1)²."
+            )
+        self.stated = np.zeros((units, width))  # error variances that were given
+        self.unreliability = np.zeros(width)  # error variances that were given as shares of the variance
+        self.ratios = np.ones(width)  # the outcome's error variance over each column's
+        self.within = np.zeros((units, width, width))  # the scatter of the repeats about their mean
+        self.counts = np.ones((units, width))  # of the repeats
 
 
 def measure(formula: str, frame: pd.DataFrame, given: Mapping[str, Any]) -> Measurements:
@@ -64,14 +69,14 @@ def measure(formula: str, frame: pd.DataFrame, given: Mapping[str, Any]) -> Meas
             extra[f"`{value}`"] = variances = read_numbers(frame, value)
             if (variances < 0).any():
                 raise DataError(
-                    f"Column {value!r} has a negative variance at {name_rows(frame, variances < 0)}."
+                    t"Column {value!r} has a negative variance at {name_rows(frame, variances < 0)}."
                 )
         elif not (isinstance(value, Real) and RANGES[option][1](value)):
             raise DataError(f"{name} needs {RANGES[option][0]}, not {value!r}.")
     rows = read_rows(formula, averaged, extra)
 
     names = sorted(known, key=variables.index)
-    found = _blank(rows, [_column_of(name, rows) for name in names], [known[name][0] for name in names])
+    found = Measurements(rows, [_column_of(name, rows) for name in names], [known[name][0] for name in names])
     for j, name in enumerate(names):
         option, value = known[name]
         if option == "repeats":
@@ -91,7 +96,7 @@ def measure_equally(formula: str, frame: pd.DataFrame) -> Measurements:
     numeric = [variable.text for variable in rows.formula.predictors if variable.text in rows.names]
     if not numeric:
         raise DataError("Total least squares needs a numeric predictor.")
-    return _blank(rows, [_column_of(name, rows) for name in numeric], ["tls"] * len(numeric))
+    return Measurements(rows, [_column_of(name, rows) for name in numeric], ["tls"] * len(numeric))
 
 
 def measure_units(formula: str, frame: pd.DataFrame, unit: str) -> Measurements:
@@ -114,8 +119,8 @@ def measure_units(formula: str, frame: pd.DataFrame, unit: str) -> Measurements:
             codes = as_labels(cells).codes
             if (changed := codes != codes[first][owner]).any():
                 raise DataError(
-                    f"{variable.text} changes within one {unit!r}, at {name_rows(rows.table, changed)}. "
-                    "Repeated measurements of a unit must share its labels."
+                    t"{variable.text} changes within one {unit!r}, at {name_rows(rows.table, changed)}. "
+                    t"Repeated measurements of a unit must share its labels."
                 )
     means = pd.DataFrame(values).groupby(owner).mean().to_numpy()
     if is_constant(means).any():
@@ -123,7 +128,7 @@ def measure_units(formula: str, frame: pd.DataFrame, unit: str) -> Measurements:
         raise DataError(f"{name} has the same mean in every {unit!r}, so the units give it no slope.")
     note = f"{len(owner):,} rows were averaged into {len(counts):,} units of {unit}."
     units = replace(rows, x=means[:, :-1], y=means[:, -1], notes=[*rows.notes, note])
-    found = _blank(units, noisy, ["repeats"] * len(noisy))
+    found = Measurements(units, noisy, ["repeats"] * len(noisy))
     departures = (values - means[owner])[:, [*noisy, -1]]
     for j, column in enumerate(departures.T):
         np.add.at(found.within[:, j], owner, column[:, None] * departures)
@@ -156,8 +161,8 @@ def _mean_of_repeats(frame: pd.DataFrame, name: str, columns: Any) -> tuple[pd.D
         gaps = np.abs(read_numbers(frame, name) - means(values)[:, 0])
         if (gaps > 0.01 * values[seen].std()).any():
             raise DataError(
-                f"Column {name!r} of {name_source(frame)} is not the mean of {join_words(found)}. If it is one of "
-                "the repeats, list it among them; if not, give their mean another name in the formula."
+                t"Column {name!r} of {name_source(frame)} is not the mean of {join_words(found)}. If it is one of "
+                t"the repeats, list it among them; if not, give their mean another name in the formula."
             )
     # An occasion or instrument that reads high for every unit is no noise.
     normal = np.diag(seen.sum(axis=0)) - seen.T @ shares
@@ -171,9 +176,9 @@ def _mean_of_repeats(frame: pd.DataFrame, name: str, columns: Any) -> tuple[pd.D
 def _scatter(values: np.ndarray, name: str) -> tuple[np.ndarray, np.ndarray]:
     counts = (~np.isnan(values)).sum(axis=1)
     _require_repeats(counts, name)
-    freedom = (counts - 1).sum()
+    dof = (counts - 1).sum()
     # The columns' offsets took some of the degrees of freedom.
-    restored = freedom / max(freedom - (~np.isnan(values)).any(axis=0).sum() + 1, 1)
+    restored = dof / max(dof - (~np.isnan(values)).any(axis=0).sum() + 1, 1)
     return np.nanvar(values, axis=1) * counts * restored, counts
 
 
@@ -189,8 +194,8 @@ def _by_predictor(option: str, values: Any, variables: list[str]) -> dict[str, A
     if not isinstance(values, Mapping | pd.Series):
         if len(variables) > 1:
             raise DataError(
-                f"The formula has several predictors, so say which of {join_words(variables)} "
-                f"the value of {option}= is for."
+                t"The formula has several predictors, so say which of {join_words(variables)} "
+                t"the value of {Option(option)} is for."
             )
         return {variables[0]: values}
     spelled = {"".join(name.split()).casefold(): name for name in variables}
@@ -206,7 +211,7 @@ def _by_predictor(option: str, values: Any, variables: list[str]) -> dict[str, A
     return named
 
 
-def _column_of(name: str, rows: Rows) -> int:
+def _column_of(name: str, rows: LinearRows) -> int:
     if name not in rows.names:
         raise DataError(
             f"{name} must be numeric, and a term of its own, to be corrected for measurement error."
@@ -218,22 +223,3 @@ def _column_of(name: str, rows: Rows) -> int:
             "follow. Keep it out of interactions and powers."
         )
     return rows.names.index(name)
-
-
-def _blank(rows: Rows, noisy: list[int], sources: list[str]) -> Measurements:
-    units, width = len(rows.y), len(noisy) + 1
-    if len(noisy) > MAX_NOISY or units * width**2 > MAX_CELLS:
-        raise DataError(
-            f"{len(noisy)} predictors have error, in {units:,} rows. The limits are {MAX_NOISY}, and "
-            f"{MAX_CELLS:,} for rows × (such predictors + 1)²."
-        )
-    return Measurements(
-        rows,
-        noisy,
-        sources,
-        stated=np.zeros((units, width)),
-        unreliability=np.zeros(width),
-        ratios=np.ones(width),
-        within=np.zeros((units, width, width)),
-        counts=np.ones((units, width)),
-    )

@@ -5,6 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 
 NO_ROWS = np.arange(0)
+# A row that the jackknife leaves out keeps this weight, so that a level seen only there keeps its coefficient.
+LEFT_OUT_WEIGHT = 1e-7
 
 
 class Moments:
@@ -14,9 +16,9 @@ class Moments:
         self.centred -= self.mean
         self.scatter = self.centred.T @ self.centred
 
-    def without(self, rows: np.ndarray, trace: float = 0.0) -> tuple[float, np.ndarray, np.ndarray]:
-        """The count, means and scatter matrix when `rows` have the weight `trace` and all others 1."""
-        gone, lost = self.centred[rows], 1 - trace
+    def without(self, rows: np.ndarray, weight: float = 0.0) -> tuple[float, np.ndarray, np.ndarray]:
+        """The count, means and scatter matrix when `rows` have this weight and all others 1."""
+        gone, lost = self.centred[rows], 1 - weight
         count = len(self.centred) - lost * len(rows)
         shift = -lost * gone.sum(axis=0) / count
         return count, self.mean + shift, self.scatter - lost * gone.T @ gone - count * np.outer(shift, shift)

@@ -24,7 +24,7 @@ LARGEST = 1e60  # so that products of sums of squares stay within a float's rang
 
 
 @dataclass(frozen=True)
-class Rows:
+class LinearRows:
     """The complete rows, in an order that does not depend on the user's."""
 
     formula: Formula
@@ -47,7 +47,7 @@ class Rows:
         labelled = [name for name in columns if self.table[name].dtype == "category"]
         table = read_columns(frame, columns, set(columns) - set(labelled))
         if (gaps := table.isna().any(axis=1)).any():
-            raise DataError(f"A predictor is missing at {name_rows(frame, np.flatnonzero(gaps))}.")
+            raise DataError(t"A predictor is missing at {name_rows(frame, gaps)}.")
         table = table.assign(**{name: as_labels(table[name]) for name in labelled})
         return table, self.encoder.matrix(self.formula.terms, table)[0][:, 1:]
 
@@ -68,7 +68,7 @@ def linear_formula(text: str, frame: pd.DataFrame) -> tuple[Formula, Variable]:
     return formula, formula.response
 
 
-def read_rows(text: str, frame: pd.DataFrame, extra: pd.DataFrame | None = None) -> Rows:
+def read_rows(text: str, frame: pd.DataFrame, extra: pd.DataFrame | None = None) -> LinearRows:
     """`extra` has further columns that each row needs, under names that no formula can hold. They sort first."""
     formula, response = linear_formula(text, frame)
     table = read_table_for(frame, [formula], response)
@@ -81,15 +81,15 @@ def read_rows(text: str, frame: pd.DataFrame, extra: pd.DataFrame | None = None)
     y = encoder.numbers(response, table)
     if is_constant(y):
         raise DataError(
-            f"The outcome {response.text} is constant in {name_source(frame)}: it is {y[0]:g} in every "
-            "complete row, so there is nothing to predict."
+            t"The outcome {response.text} is constant in {name_source(frame)}: it is {y[0]:g} in every "
+            t"complete row, so there is nothing to predict."
         )
     matrix, names = encoder.matrix(formula.terms, table)
     x, names = matrix[:, 1:], names[1:]
     if fixed := [name for name, flat in zip(names, is_constant(x), strict=True) if flat]:
         raise DataError(
-            f"{join_words(fixed)} must vary to have a slope, and is constant in {name_source(frame)}. "
-            "Take it out of the formula."
+            t"{join_words(fixed)} must vary to have a slope, and is constant in {name_source(frame)}. "
+            t"Take it out of the formula."
         )
     sizes = np.append(np.abs(x).max(axis=0), np.abs(y).max())
     if (extreme := (sizes > LARGEST) | (sizes < 1 / LARGEST)).any():
@@ -98,7 +98,7 @@ def read_rows(text: str, frame: pd.DataFrame, extra: pd.DataFrame | None = None)
             f"lie between {1 / LARGEST:g} and {LARGEST:g}. Change its units, or empty any code for a missing value."
         )
     notes = [*map(str, frame.attrs.get("notes", ())), *notes]
-    return Rows(formula, response.text, names, x, y, table, positions, encoder, notes)
+    return LinearRows(formula, response.text, names, x, y, table, positions, encoder, notes)
 
 
 def is_constant(values: np.ndarray) -> np.ndarray:

@@ -15,7 +15,7 @@ from tailwright.analyses.result import Analysis
 from tailwright.checks import SamplingError
 from tailwright.diagnostics.residuals.distribution import anderson_darling
 from tailwright.diagnostics.residuals.outcome import holm
-from tailwright.errors import DataError
+from tailwright.errors import DataError, Option
 from tailwright.fitting import text
 from tailwright.fitting.api import prepare_one
 from tailwright.fitting.posterior import DEFAULT_LEVEL, check_level, evenly, fit_case, merge_chains
@@ -74,10 +74,12 @@ class Calibration(Analysis):
 
     @property
     def notes(self) -> list[str]:  # type: ignore[override]
-        return _losses(self.sets, self.lost, self.errors)
+        counts = join_words([f"{count:,} {reason}" for reason, count in self.lost.items()])
+        examples = [f"The first that {reason}: {message}" for reason, message in self.errors.items()]
+        return [f"Of {self.sets:,} simulated data sets, {counts}.", *examples] if self.lost else []
 
     @property
-    def is_remnant(self) -> bool:
+    def too_few_answered(self) -> bool:
         """Whether too few data sets were answered to speak for the fitting.
 
         Leaving sets out by their values alone keeps ranks uniform, and no real data are beyond a float. So those
@@ -102,20 +104,13 @@ class Calibration(Analysis):
         for name, column in self.ranks.items():
             ranks = column.dropna().to_numpy()
             covered, count = np.count_nonzero(np.abs(ranks - 0.5) < level / 2), len(ranks)
-            ends = special.betaincinv(covered + 0.5, count - covered + 0.5, [0.025, 0.975])
-            rows.append(
-                (
-                    name,
-                    covered / count,
-                    min(ends[0], covered / count),
-                    max(ends[1], covered / count),
-                    count,
-                    anderson_darling(ranks).p_value,
-                )
-            )
+            # Jeffreys's interval, which must reach the estimate when that is 0 or 1.
+            lower, upper = special.betaincinv(covered + 0.5, count - covered + 0.5, [0.025, 0.975])
+            share, p_value = covered / count, anderson_darling(ranks).p_value
+            rows.append((name, share, min(lower, share), max(upper, share), count, p_value))
         table = pd.DataFrame(rows, columns=["quantity", "estimate", "lower", "upper", "sets", "p_value"])
         is_off = np.array(holm(table["p_value"].tolist())) < ALARM
-        return table.assign(verdict=np.where(is_off, "off", "no verdict" if self.is_remnant else "ok"))
+        return table.assign(verdict=np.where(is_off, "off", "no verdict" if self.too_few_answered else "ok"))
 
     @property
     def reliable(self) -> bool:
@@ -123,7 +118,7 @@ class Calibration(Analysis):
 
     @property
     def answer(self) -> str:
-        if self.is_remnant:
+        if self.too_few_answered:
             return (
                 f"No answer: only {len(self.ranks):,} of {self.sets:,} simulated data sets gave a posterior."
             )
@@ -134,7 +129,7 @@ class Calibration(Analysis):
 
     @property
     def verdict(self) -> str:
-        if self.is_remnant:
+        if self.too_few_answered:
             return f"No verdict: the data sets that are left cannot speak for the others. {self._remedy()}"
         if off := self.summary().query("verdict == 'off'")["quantity"].tolist():
             return f"Not calibrated: the true values of {join_words(off)} do not fall evenly in their posteriors."
@@ -150,20 +145,14 @@ class Calibration(Analysis):
         if self._often_raised:
             return "Mend the error below."
         if max(self.lost, key=self.lost.__getitem__) == FAILED:
-            return 'Try method="auto" or fallback="auto" if you have not, or else narrower priors.'
+            options = f"{Option('method', 'auto')} or {Option('fallback', 'auto')}"
+            return f"Try {options} if you have not, or else narrower priors."
         return "Narrow the priors: tw.prior_predictive shows what they allow."
 
     def tables(self) -> list[tuple[str, pd.DataFrame]]:
         rows = [
-            (
-                r.quantity,
-                f"{r.estimate:.2f}",
-                f"{r.lower:.2f} to {r.upper:.2f}",
-                r.sets,
-                probability(r.p_value),
-                r.verdict,
-            )
-            for r in self.summary().itertuples()
+            (name, f"{share:.2f}", f"{lower:.2f} to {upper:.2f}", sets, probability(p_value), verdict)
+            for name, share, lower, upper, sets, p_value, verdict in self.summary().to_numpy()
         ]
         table = pd.DataFrame(
             rows, columns=["quantity", "coverage", "95% interval", "sets", "p of uniform ranks", "verdict"]
@@ -185,14 +174,6 @@ class Calibration(Analysis):
             Section("Coverage", tables=self.tables()),
             Section("Methods", methods, listing=self.prior.model.describe(self.prior.case)),
         ]
-
-
-def _losses(sets: int, lost: dict[str, int], errors: dict[str, str]) -> list[str]:
-    if not lost:
-        return []
-    counts = join_words([f"{count:,} {reason}" for reason, count in lost.items()])
-    examples = [f"The first that {reason}: {message}" for reason, message in errors.items()]
-    return [f"Of {sets:,} simulated data sets, {counts}.", *examples]
 
 
 def _run(options: Options, job: tuple[int, Fit]) -> dict[str, float] | Lost | Exception:
@@ -279,15 +260,18 @@ def calibrate(
             if report:
                 report(len(answered) + len(unanswered))
 
-    lost, errors = dict(sorted(counts.items())), {}
-    for _, own in sorted(unanswered.items()):
-        if own.error:
-            errors.setdefault(own.reason, str(own.error))
+    errors: dict[str, str] = {}
+    for _, lost in sorted(unanswered.items()):
+        if lost.error:
+            errors.setdefault(lost.reason, str(lost.error))
     ranks = pd.DataFrame.from_dict(answered, orient="index").sort_index()
-    enough = [name for name in ranks if ranks[name].count() >= FEWEST_SETS / 2]
+    enough = [
+        name
+        for name in prior.posterior.quantities
+        if name in ranks and ranks[name].count() >= FEWEST_SETS / 2
+    ]
+    calibration = Calibration(prior, ranks[enough], dict(sorted(counts.items())), errors)
     if not enough:
-        remarks = [*_losses(sets, lost, errors), "See tw.prior_predictive for what the priors allow."]
+        remarks = [*calibration.notes, "See tw.prior_predictive for what the priors allow."]
         raise DataError(f"Too few simulated data sets gave an answer. {' '.join(remarks)}")
-    return Calibration(
-        prior, ranks[[name for name in prior.posterior.quantities if name in enough]], lost, errors
-    )
+    return calibration

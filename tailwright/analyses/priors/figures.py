@@ -1,17 +1,13 @@
 """Figures of what the priors expect, and of calibration."""
 
-from typing import TYPE_CHECKING
-
 import numpy as np
 import pandas as pd
 from matplotlib import dates
 from matplotlib.figure import Figure
 
+from tailwright.analyses.priors.prior_predictive import PriorPredictive
 from tailwright.diagnostics.residuals.band import simultaneous_band
 from tailwright.reports.style import BLUE, GREY, INK, PALE, SKY, new_figure, styled
-
-if TYPE_CHECKING:
-    from tailwright.analyses.priors.prior_predictive import PriorPredictive
 
 SHOWN, MOST_PANELS, COLUMNS, MOST_POINTS = 40, 16, 4, 2000
 
@@ -21,7 +17,7 @@ def prior_figure(result: PriorPredictive) -> Figure:
     observed, simulated = result.observed, result.simulated[:, :SHOWN]
     figure = new_figure(6.5 if result.times is None else 10, 4, layout="constrained")
     figure.suptitle(result.title, x=0.01, ha="left")
-    *in_time, spread = figure.subplots(1, 1 + (result.times is not None), sharey=True, squeeze=False)[0]
+    *in_time, spread = figure.subplots(1, 1 if result.times is None else 2, sharey=True, squeeze=False)[0]
     shares = np.linspace(0, 1, min(len(observed), 200))
     spread.plot(shares, np.quantile(simulated, shares, axis=0), color=SKY, linewidth=0.8, alpha=0.7)
     spread.plot([], color=SKY, label="simulated from the priors")
@@ -36,9 +32,8 @@ def prior_figure(result: PriorPredictive) -> Figure:
             times[first][every], simulated[first][every, : SHOWN // 2], color=SKY, linewidth=0.8, alpha=0.7
         )
         axes.plot(times[first][every], observed[first][every], "o", color=INK, markersize=3)
-        axes.set_xlabel(
-            f"{getattr(result.times, 'name', '')}{f' ({result.first_series} only)' * (not first.all())}"
-        )
+        only = "" if first.all() else f" ({result.first_series} only)"
+        axes.set_xlabel(f"{getattr(result.times, 'name', '')}{only}")
         if times.dtype.kind == "M":
             axes.xaxis.set_major_formatter(dates.ConciseDateFormatter(axes.xaxis.get_major_locator()))
     # The wildest simulations would flatten everything else.
@@ -58,21 +53,14 @@ def rank_figure(title: str, ranks: pd.DataFrame) -> Figure:
     names = ranks.columns[:MOST_PANELS]
     columns, rows = min(len(names), COLUMNS), -(-len(names) // COLUMNS)
     figure = new_figure(max(2.5 * columns, 7), 1.9 * rows + 1.1, layout="constrained")
-    figure.suptitle(
-        title + f" (the first {MOST_PANELS} quantities)" * (len(names) < ranks.shape[1]), x=0.01, ha="left"
-    )
+    shown = f" (the first {MOST_PANELS} quantities)" if len(names) < ranks.shape[1] else ""
+    figure.suptitle(title + shown, x=0.01, ha="left")
     for number, name in enumerate(names, 1):
         own = np.sort(ranks[name].dropna())
         places, lower, upper = simultaneous_band(len(own), 0.99)
         share, axes = places / (len(own) + 1), figure.add_subplot(rows, columns, number)
-        edge = np.concatenate([lower, upper[::-1]])
-        axes.fill(
-            edge,
-            np.concatenate([share, share[::-1]]) - edge,
-            color=PALE,
-            linewidth=0,
-            label="99% band if calibrated",
-        )
+        edge, heights = np.append(lower, upper[::-1]), np.append(share, share[::-1])
+        axes.fill(edge, heights - edge, color=PALE, linewidth=0, label="99% band if calibrated")
         axes.axhline(0, color=GREY, linewidth=0.8, linestyle="--")
         axes.plot(own[places - 1], share - own[places - 1], color=BLUE)
         axes.set(title=name, xticks=(0, 0.5, 1))

@@ -8,10 +8,8 @@ import numpy as np
 from tailwright.checks import Attempt
 from tailwright.errors import DataError
 from tailwright.fitting.case import Case
-from tailwright.fitting.plain_graph import PyMCModel
 from tailwright.fitting.posterior import Posterior, compile_model, summarise
 from tailwright.fitting.result import Fit
-from tailwright.models.custom.model import Custom
 from tailwright.models.parts.priors import Replaceable
 
 MOST_ROUNDS = 2000
@@ -25,7 +23,7 @@ def prior_fit(model: Any, case: Case, draws: int, seed: int, rng: np.random.Gene
         raise DataError(
             "The model has a prior that cannot be drawn from, such as a flat one. Give it a proper prior."
         )
-    if isinstance(model, Custom | PyMCModel) and density.compiled.model.potentials:
+    if model.wraps_user_code and density.compiled.model.potentials:
         raise DataError("The model has a Potential, which cannot be drawn from. Write it as a distribution.")
     points = np.empty((density.size, 0))
     # An ordered prior is the plain one, less the draws that are out of order.

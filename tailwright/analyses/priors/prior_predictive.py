@@ -1,6 +1,7 @@
 """What the priors expect, before any fitting."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
@@ -48,24 +49,22 @@ class PriorPredictive(Analysis):
     def notes(self) -> list[str]:  # type: ignore[override]
         return list(self.prior.data_notes)
 
-    def _statistics(self) -> dict[str, tuple[float, np.ndarray]]:
-        """Of the data, and of each simulated data set."""
-        lower, middle, upper = np.quantile(
-            np.column_stack([self.observed, self.simulated]), [0.1, 0.5, 0.9], axis=0
-        )
-        return {
-            name: (values[0], values[1:]) for name, values in (("median", middle), ("spread", upper - lower))
-        }
+    @cached_property
+    def _statistics(self) -> dict[str, np.ndarray]:
+        """Of the data, and then of each simulated data set."""
+        lower, middle, upper = np.quantile(np.c_[self.observed, self.simulated], [0.1, 0.5, 0.9], axis=0)
+        return {"median": middle, "spread": upper - lower}
 
     def _surprises(self) -> list[str]:
         return [
-            name for name, (found, expected) in self._statistics().items()
-            if min(np.mean(expected <= found), np.mean(expected >= found)) < 0.005
-        ]  # fmt: skip
+            name
+            for name, values in self._statistics.items()
+            if min(np.mean(values[1:] <= values[0]), np.mean(values[1:] >= values[0])) < 0.005
+        ]
 
     @property
     def answer(self) -> str:
-        found, expected = self._statistics()["median"]
+        found, *expected = self._statistics["median"]
         low, high = map(rounded, np.quantile(expected, [0.025, 0.975]))
         return f"The priors expect a data set's median to lie between {low} and {high}. Yours is {rounded(found)}."
 
@@ -91,15 +90,8 @@ class PriorPredictive(Analysis):
             (name, rounded(median), f"{rounded(lower)} to {rounded(upper)}", self.prior.units.get(name, ""))
             for name, median, lower, upper in self.summary().to_numpy()
         ]
-        return [
-            (
-                "",
-                text.cut_table(
-                    pd.DataFrame(rows, columns=["quantity", "prior median", "95% interval", "unit"]),
-                    text.MAX_ROWS,
-                ),
-            )
-        ]
+        table = pd.DataFrame(rows, columns=["quantity", "prior median", "95% interval", "unit"])
+        return [("", text.cut_table(table, text.MAX_ROWS))]
 
     def plot(self) -> Figure:
         from tailwright.analyses.priors.figures import prior_figure

@@ -7,12 +7,11 @@ import pandas as pd
 
 from tailwright.analyses.linear.moments import split_rows
 from tailwright.analyses.linear.rows import read_rows, require_least_squares
-from tailwright.analyses.redress.factor import follows_outcome
 from tailwright.analyses.redress.intervals import find_posterior, group_count
 from tailwright.analyses.redress.learner import choose_learner
 from tailwright.analyses.redress.problem import Problem, Solution
 from tailwright.analyses.redress.result import Redress
-from tailwright.analyses.redress.settings import Settings
+from tailwright.analyses.redress.settings import RedressSettings
 from tailwright.analyses.redress.validation import FOLDS, cross_validate
 from tailwright.errors import DataError
 from tailwright.progress import task
@@ -54,7 +53,7 @@ def redress(
     """
     if out_of_fold is None:
         out_of_fold = model == "kernel_ridge" and not exact
-    settings = Settings(bound, model, correlation, alpha, gamma, exact, out_of_fold)
+    settings = RedressSettings(bound, model, correlation, alpha, gamma, exact, out_of_fold)
     seed = settle_seed(seed)
     rng = np.random.default_rng(seed)
     with task("Redressing", shown=progress):
@@ -65,9 +64,9 @@ def redress(
         learner = choose_learner(rows.x, rows.y, settings, rng)
         problem = Problem(rows.x, rows.y, learner, settings)
         whole = Solution(problem)
-        if not follows_outcome(whole.curve):
+        if not whole.curve.follows_outcome:
             raise DataError(
-                f"R² is zero{' out of fold' * out_of_fold}: the predictions do not follow {rows.outcome}, "
+                f"R² is zero{' out of fold' if out_of_fold else ''}: the predictions do not follow {rows.outcome}, "
                 "so no factor can redress them. Use other predictors."
             )
 
@@ -85,7 +84,6 @@ def redress(
         correlation_after=whole.direction(bound)[1].at(factor),
         held_out_r=held_out_r,
         folds=len(folds),
-        groups=len(groups),
         _learner=learner,
         _centre=whole.centre,
         _coefficients=np.column_stack([coefficients, whole.ordinary]),

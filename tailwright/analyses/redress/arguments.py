@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+from tailwright.analyses.dilution.options import add_correction
 from tailwright.fitting.arguments import Commands, add_file_options, add_plain_command
 
 
@@ -13,12 +14,8 @@ def add(commands: Commands) -> None:
     command.add_argument("--out", type=Path, required=True, metavar="DIR", help="the folder to write")
 
     redress = command.add_argument_group("redress")
-    redress.add_argument(
-        "--bound",
-        type=float,
-        metavar="RHO",
-        help="the largest |corr(outcome, residuals)|: from 0, and below 1",
-    )
+    bound = "the largest |corr(outcome, residuals)|: from 0, and below 1"
+    redress.add_argument("--bound", type=float, metavar="RHO", help=bound)
     redress.add_argument("--model", choices=("ols", "ridge", "kernel_ridge"), help="(ols)")
     redress.add_argument("--correlation", choices=("pearson", "spearman"), help="(pearson)")
     redress.add_argument("--alpha", type=float, help="the ridge penalty (chosen by leave-one-out error)")
@@ -32,20 +29,5 @@ def add(commands: Commands) -> None:
         "--in-sample", action="store_true", help="bound the fitted values (the others' default)"
     )
 
-    remedies = command.add_argument_group(
-        "measurement error", "Repeat an option for each predictor. With one predictor, NAME= can be left out."
-    )
-    for name, value, meaning in (
-        ("error-variance", "V", "the variance of the predictor's error, or a column that holds it"),
-        ("reliability", "R", "the share of its variance that is not error"),
-        ("repeats", "COL,COL", "columns of repeated measurements, whose mean is the predictor"),
-        ("variance-ratio", "D", "Deming regression: the outcome's error variance over the predictor's"),
-    ):
-        remedies.add_argument(f"--{name}", action="append", metavar=f"NAME={value}", help=meaning)
-    remedies.add_argument("--unit", metavar="COL", help="for repeats in rows: what tells the units apart")
-    remedies.add_argument(
-        "--method",
-        choices=("reliability", "deming", "tls"),
-        help="tls is total least squares; the others follow from the options above",
-    )
+    add_correction(command)
     add_file_options(command)

@@ -6,6 +6,7 @@ from typing import Any
 
 from tailwright.analyses.dilution.api import correct_dilution
 from tailwright.analyses.dilution.measurements import with_repeats_averaged
+from tailwright.analyses.dilution.options import read_correction
 from tailwright.analyses.redress.api import redress
 from tailwright.analyses.result import Analysis
 from tailwright.errors import DataError
@@ -13,13 +14,13 @@ from tailwright.fitting.command import Write, read_input, write_csv
 
 OUTPUTS = ("report.html", "summary.csv")
 REDRESS_OPTIONS = ("model", "correlation", "alpha", "gamma", "exact", "out_of_fold", "in_sample")
-BY_PREDICTOR = ("error_variance", "reliability", "repeats", "variance_ratio")
 
 
 def run(options: Namespace, write: Write) -> bool:
-    settings, remedy = _given(options, REDRESS_OPTIONS), _given(options, ("unit", "method"))
-    remedy |= {name: _by_predictor(name, texts) for name, texts in _given(options, BY_PREDICTOR).items()}
-    if options.bound is None and (settings or not remedy):
+    given = {name: getattr(options, name) for name in REDRESS_OPTIONS}
+    settings = {name: value for name, value in given.items() if value is not None and value is not False}
+    correction = read_correction(options)
+    if options.bound is None and (settings or not correction):
         raise DataError(
             "Redress needs a bound, such as --bound 0.3. To correct the slopes for measurement error instead, give "
             "--error-variance, --reliability, --repeats, --unit, --variance-ratio or --method tls."
@@ -35,7 +36,7 @@ def run(options: Namespace, write: Write) -> bool:
     reports: dict[str, Analysis] = {}
     tables = {}
     if options.bound is not None:
-        averaged = with_repeats_averaged(options.formula, table, remedy.get("repeats", {}))
+        averaged = with_repeats_averaged(options.formula, table, correction.get("repeats", {}))
         reports["report.html"] = result = redress(
             options.formula, averaged, options.bound, seed=options.seed, **settings
         )
@@ -44,9 +45,9 @@ def run(options: Namespace, write: Write) -> bool:
             "structure.csv": result.structure(),
             "trade_off.csv": result.trade_off(),
         }
-    if remedy:
+    if correction:
         page, summary = ("dilution.html", "dilution.csv") if reports else ("report.html", "summary.csv")
-        reports[page] = corrected = correct_dilution(options.formula, table, seed=options.seed, **remedy)
+        reports[page] = corrected = correct_dilution(options.formula, table, seed=options.seed, **correction)
         tables |= {summary: corrected.summary(), "reliability.csv": corrected.reliability()}
 
     writers: dict[str, Any] = {name: partial(write_csv, each) for name, each in tables.items()}
@@ -55,25 +56,3 @@ def run(options: Namespace, write: Write) -> bool:
         print(f"{each}\n")
     print(written)
     return all(each.reliable for each in reports.values())
-
-
-def _given(options: Namespace, names: tuple[str, ...]) -> dict[str, Any]:
-    values = {name: getattr(options, name) for name in names}
-    return {name: value for name, value in values.items() if value is not None and value is not False}
-
-
-def _by_predictor(option: str, texts: list[str]) -> Any:
-    pairs = [text.rpartition("=") for text in texts]
-    values = {name.strip(): _value(option, value.strip()) for name, _, value in pairs}
-    if len(values) < len(texts) or ("" in values and len(texts) > 1):
-        raise DataError(f"Give {option}= once for each predictor, as NAME=VALUE.")
-    return values.get("", values)
-
-
-def _value(option: str, text: str) -> Any:
-    if option == "repeats":
-        return [name.strip() for name in text.split(",")]
-    try:
-        return float(text)
-    except ValueError:
-        return text  # a column's name

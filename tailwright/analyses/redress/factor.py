@@ -1,7 +1,6 @@
 """How corr(y, residuals) falls as centred predictions are scaled up, and the factor that meets a bound."""
 
 from dataclasses import dataclass
-from functools import cached_property
 from math import copysign, pi, tan
 from numbers import Real
 from typing import Any
@@ -19,7 +18,7 @@ def check_bound(bound: float, correlation: str) -> None:
         raise DataError(
             f"The bound is the size of a correlation, so it must be at least 0 and below 1, not {bound!r}."
         )
-    if correlation not in CURVES:
+    if correlation not in CORRELATIONS:
         raise DataError(f'The correlation must be "pearson" or "spearman", not {correlation!r}.')
 
 
@@ -31,13 +30,15 @@ def pearson_factor(r: Any, target: float) -> Any:
 
 @dataclass(frozen=True)
 class Pearson:
+    """corr(y, residuals), as a function of the factor that scales the predictions."""
+
     r: float  # between the outcome and the predictions
     spread: float  # the predictions' SD over the outcome's
 
     @classmethod
     def of(cls, y: np.ndarray, predictions: np.ndarray) -> Pearson:
         y, predictions = y - y.mean(), predictions - predictions.mean()
-        return cls.of_sums(y @ y, y @ predictions, predictions @ predictions)
+        return Pearson.of_sums(y @ y, y @ predictions, predictions @ predictions)
 
     @classmethod
     def of_sums(cls, outcome: float, cross: float, predicted: float) -> Pearson:
@@ -53,37 +54,35 @@ class Pearson:
     def reaching(self, target: float) -> float:
         return float(pearson_factor(self.r, target) / self.spread)
 
+    @property
+    def follows_outcome(self) -> bool:
+        return self.r > NEGLIGIBLE
+
+    def factor_for(self, bound: float) -> float:
+        """The factor nearest to 1 that meets the bound; 1 for predictions that scaling could only make worse."""
+        if not self.follows_outcome or abs(before := self.at(1)) <= bound:
+            return 1.0
+        return self.reaching(copysign(bound, before))
+
 
 @dataclass(frozen=True)
-class Spearman:
+class Spearman(Pearson):
+    """The same of their ranks."""
+
     y: np.ndarray
     predictions: np.ndarray
+    ranks: np.ndarray  # of y
 
     @classmethod
     def of(cls, y: np.ndarray, predictions: np.ndarray) -> Spearman:
-        return cls(y - y.mean(), predictions - predictions.mean())
-
-    @cached_property
-    def _linear(self) -> Pearson:
-        return Pearson.of(self.y, self.predictions)
-
-    @cached_property
-    def _ranks(self) -> np.ndarray:
-        return _unit_ranks(self.y)
-
-    @property
-    def r(self) -> float:
-        return self._linear.r
-
-    @property
-    def spread(self) -> float:
-        return self._linear.spread
+        y, predictions, linear = y - y.mean(), predictions - predictions.mean(), Pearson.of(y, predictions)
+        return cls(linear.r, linear.spread, y, predictions, _unit_ranks(y))
 
     def at(self, factor: float) -> float:
         residuals = self.y - factor * self.predictions
         if residuals @ residuals <= NEGLIGIBLE**2 * (self.y @ self.y):
             return 0.0
-        return float(self._ranks @ _unit_ranks(residuals))
+        return float(self.ranks @ _unit_ranks(residuals))
 
     def reaching(self, target: float) -> float:
         """The correlation falls in steps. This is the side, of the step across `target`, that is nearer to 0."""
@@ -110,16 +109,4 @@ def _unit_ranks(values: np.ndarray) -> np.ndarray:
     return ranks / (np.linalg.norm(ranks) or 1)
 
 
-type Curve = Pearson | Spearman
-CURVES: dict[str, type[Pearson] | type[Spearman]] = {"pearson": Pearson, "spearman": Spearman}
-
-
-def follows_outcome(curve: Curve) -> bool:
-    return curve.r > NEGLIGIBLE
-
-
-def factor_for(curve: Curve, bound: float) -> float:
-    """The factor nearest to 1 that meets the bound; 1 for predictions that scaling could only make worse."""
-    if not follows_outcome(curve) or abs(before := curve.at(1)) <= bound:
-        return 1.0
-    return curve.reaching(copysign(bound, before))
+CORRELATIONS: dict[str, type[Pearson]] = {"pearson": Pearson, "spearman": Spearman}

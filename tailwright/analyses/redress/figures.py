@@ -1,21 +1,13 @@
-"""Figures of redress and of the corrections for dilution."""
-
-from typing import TYPE_CHECKING
+"""The figures of a redress."""
 
 import numpy as np
-from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from tailwright.analyses.redress.words import leftover
-from tailwright.fitting.forest import MOST_PANELS, draw_intervals
+from tailwright.analyses.linear.figures import scatter
+from tailwright.analyses.redress.result import Redress
+from tailwright.fitting.forest import draw_intervals
 from tailwright.fitting.text import MAX_ROWS
 from tailwright.reports.style import BLUE, GREY, INK, ORANGE, PALE, new_figure, styled
-
-if TYPE_CHECKING:
-    from tailwright.analyses.dilution.result import Dilution
-    from tailwright.analyses.redress.result import Redress
-
-MOST_POINTS = 5_000
 
 
 @styled
@@ -33,7 +25,7 @@ def trade_off(result: Redress) -> Figure:
     left.plot(table["bound"], table["held_out_correlation"], color=BLUE, label="in held-out rows")
     left.plot([0, 1], [0, 1], color=GREY, linestyle="--", linewidth=1, label="the bound")
     left.plot(bound, result.held_out_correlation, "o", color=ORANGE)
-    left.set(title="The correlation left", ylabel=leftover(result))
+    left.set(title="The correlation left", ylabel=result.correlation_name)
     for axes in (cost, left):
         axes.set_xlabel("bound")
         axes.legend()
@@ -47,7 +39,7 @@ def residuals(result: Redress) -> Figure:
     panels = figure.subplots(1, 2, sharey=True)
     for axes, column, name in zip(panels, ("unredressed", "estimate"), ("Before", "After"), strict=True):
         left = y - predictions[column].to_numpy()
-        _scatter(axes, y, left)
+        scatter(axes, y, left)
         ends = np.array([y.min(), y.max()])
         axes.axhline(0, color=PALE, zorder=0)
         axes.plot(ends, np.cov(y, left)[0, 1] / y.var(ddof=1) * (ends - y.mean()), color=ORANGE)
@@ -60,16 +52,13 @@ def residuals(result: Redress) -> Figure:
 def weights(result: Redress) -> Figure:
     result.require_reliable()
     names, has_weights = result.rows.names[:MAX_ROWS], not result.settings.has_kernel
-    figure = new_figure(5 + 4 * has_weights, 1.4 + 0.28 * len(names), layout="constrained")
-    panels = figure.subplots(1, 1 + has_weights, sharey=True, squeeze=False)[0]
+    figure = new_figure(9 if has_weights else 5, 1.4 + 0.28 * len(names), layout="constrained")
+    panels = figure.subplots(1, 2 if has_weights else 1, sharey=True, squeeze=False)[0]
     levels, count = (0.95, 0.5), len(names)
     if has_weights:
         spreads = result.rows.x[:, :count].std(axis=0, ddof=1)[:, None]
-        draw_intervals(
-            panels[0],
-            names,
-            *(result.summary(p).iloc[1 : count + 1, 1:].to_numpy() * spreads for p in levels),
-        )
+        wide, narrow = (result.summary(p).iloc[1 : count + 1, 1:].to_numpy() * spreads for p in levels)
+        draw_intervals(panels[0], names, wide, narrow)
         before = result.unredressed.to_numpy()[1 : count + 1] * spreads[:, 0]
         panels[0].plot(before, range(count), "x", color=INK)
         panels[0].set(title="Weights (crosses: before redress)", xlabel=f"{result.rows.outcome} per SD")
@@ -86,39 +75,3 @@ def weights(result: Redress) -> Figure:
 
 
 FIGURES = {"trade_off": trade_off, "residuals": residuals, "weights": weights}
-
-
-@styled
-def corrected_lines(result: Dilution) -> Figure:
-    rows, table = result.rows, result.summary().set_index("quantity")
-    names = list(result.sources)[:MOST_PANELS]
-    across, down = min(len(names), 3), -(-len(names) // 3)
-    figure = new_figure(2 + 3.5 * across, 3.8 * down, layout="constrained")
-    centred = rows.x - rows.x.mean(axis=0)
-    unexplained = rows.y - centred @ result.uncorrected.to_numpy()[1:]
-    for number, name in enumerate(names, 1):
-        axes, column = figure.add_subplot(down, across, number), rows.names.index(name)
-        x, (slope, lower, upper) = rows.x[:, column], table.loc[name]
-        _scatter(axes, x, unexplained + centred[:, column] * result.uncorrected[name])
-        axes.set_ylim(axes.get_ylim())
-        grid, middle = np.array([x.min(), x.mean(), x.max()]), rows.y.mean()
-        steps = grid - x.mean()
-        axes.plot(grid, middle + steps * result.uncorrected[name], "--", color=INK, label="least squares")
-        if result.reliable:
-            axes.plot(grid, middle + steps * slope, color=ORANGE, label="corrected")
-            axes.fill_between(
-                grid, middle + steps * lower, middle + steps * upper, color=ORANGE, alpha=0.25, lw=0
-            )
-        axes.set(xlabel=f"{name}, as measured", ylabel=rows.outcome)
-    figure.axes[0].legend()
-    if len(names) < len(result.sources):
-        figure.suptitle(f"The first {len(names)} of {len(result.sources)} noisy predictors")
-    return figure
-
-
-def _scatter(axes: Axes, x: np.ndarray, y: np.ndarray) -> None:
-    shown = np.argsort(x)[np.linspace(0, len(x) - 1, min(len(x), MOST_POINTS)).astype(int)]
-    label = f"{len(shown):,} of {len(x):,} rows"
-    axes.plot(x[shown], y[shown], ".", color=BLUE, alpha=0.45, markeredgewidth=0)
-    if len(shown) < len(x):
-        axes.text(1, 0.02, label, transform=axes.transAxes, ha="right", color=GREY)

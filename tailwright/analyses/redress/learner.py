@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from tailwright.analyses.linear.moments import Basis
-from tailwright.analyses.redress.settings import Settings
+from tailwright.analyses.redress.settings import RedressSettings
 
 MOST_LANDMARKS = 1_000
 ALPHAS = np.logspace(-7, 1.5, 35)  # times the largest eigenvalue
@@ -13,7 +13,7 @@ GAMMAS = np.array([0.03, 0.1, 0.3, 1, 3])  # over the number of predictors
 
 
 @dataclass(frozen=True)
-class Learner:
+class RidgeBasis:
     centres: np.ndarray
     scales: np.ndarray
     landmarks: np.ndarray | None  # the standardised rows that a kernel is measured from
@@ -33,15 +33,17 @@ class Learner:
         return self.to_features @ coefficients / self.scales if self.landmarks is None else np.empty(0)
 
 
-def choose_learner(x: np.ndarray, y: np.ndarray, settings: Settings, rng: np.random.Generator) -> Learner:
+def choose_learner(
+    x: np.ndarray, y: np.ndarray, settings: RedressSettings, rng: np.random.Generator
+) -> RidgeBasis:
     """Any penalty or kernel width that was not given is the one with the least leave-one-out error."""
     centres, scales = x.mean(axis=0), x.std(axis=0)
     standard = (x - centres) / scales
     if not settings.has_kernel:
         basis = Basis.of(standard)
         if settings.model == "ols":
-            return Learner(centres, scales, None, 0.0, basis.axes.T / basis.lengths)
-        return Learner(centres, scales, None, 0.0, basis.axes.T, _best_alpha(basis, y, settings.alpha)[1])
+            return RidgeBasis(centres, scales, None, 0.0, basis.axes.T / basis.lengths)
+        return RidgeBasis(centres, scales, None, 0.0, basis.axes.T, _best_alpha(basis, y, settings.alpha)[1])
 
     chosen = np.sort(rng.permutation(len(y))[:MOST_LANDMARKS])
     landmarks, trials = standard[chosen], []
@@ -50,7 +52,7 @@ def choose_learner(x: np.ndarray, y: np.ndarray, settings: Settings, rng: np.ran
         kept = sizes > 1e-12 * sizes[-1]
         roots, vectors = np.sqrt(sizes[kept]), vectors[:, kept]
         error, alpha = _best_alpha(Basis.of(vectors * roots), y[chosen], settings.alpha)
-        trials.append((error, Learner(centres, scales, landmarks, float(gamma), vectors / roots, alpha)))
+        trials.append((error, RidgeBasis(centres, scales, landmarks, float(gamma), vectors / roots, alpha)))
     learner = min(trials, key=lambda trial: trial[0])[1]
     if settings.alpha is None and len(chosen) < len(y):
         return replace(learner, alpha=_best_alpha(Basis.of(learner.features(x)), y, None)[1])

@@ -6,13 +6,13 @@ import numpy as np
 
 from tailwright.analyses.linear.moments import NO_ROWS, Moments
 from tailwright.analyses.redress.exact import optimal_fit
-from tailwright.analyses.redress.factor import CURVES, Curve, Pearson, factor_for, follows_outcome
-from tailwright.analyses.redress.learner import Learner
-from tailwright.analyses.redress.settings import Settings
+from tailwright.analyses.redress.factor import CORRELATIONS, Pearson
+from tailwright.analyses.redress.learner import RidgeBasis
+from tailwright.analyses.redress.settings import RedressSettings
 
 
 class Problem:
-    def __init__(self, x: np.ndarray, y: np.ndarray, learner: Learner, settings: Settings) -> None:
+    def __init__(self, x: np.ndarray, y: np.ndarray, learner: RidgeBasis, settings: RedressSettings) -> None:
         self.y, self.learner, self.settings = y, learner, settings
         self.moments = Moments(learner.features(x), y, x)
         self.width, self.spread = learner.to_features.shape[1], y.std()
@@ -24,15 +24,12 @@ class Problem:
 class Solution:
     """The unredressed regression, from which that for any bound follows cheaply."""
 
-    def __init__(self, problem: Problem, left_out: np.ndarray = NO_ROWS, trace: float = 0.0) -> None:
+    def __init__(self, problem: Problem, left_out: np.ndarray = NO_ROWS, weight: float = 0.0) -> None:
         self.problem, self.left_out, width = problem, left_out, problem.width
-        self.count, mean, scatter = problem.moments.without(left_out, trace)
+        self.count, mean, scatter = problem.moments.without(left_out, weight)
         self.centre, self.mean_y, self.mean_x = mean[:width], mean[width], mean[width + 1 :]
-        self.gram, self.cross, self.total = (
-            scatter[:width, :width],
-            scatter[width, :width],
-            scatter[width, width],
-        )
+        self.gram, self.cross = scatter[:width, :width], scatter[width, :width]
+        self.total = scatter[width, width]
         self.x_cross, self.x_total = scatter[width + 1 :, :width], scatter.diagonal()[width + 1 :]
         self.alpha = problem.learner.alpha * self.count / len(problem.y)
 
@@ -42,14 +39,11 @@ class Solution:
         self.ordinary = self.vectors @ (self.cross @ self.vectors / (self.sizes + self.alpha))
 
     def pearson(self, coefficients: np.ndarray) -> Pearson:
-        return Pearson.of_sums(
-            float(self.total),
-            float(self.cross @ coefficients),
-            float(coefficients @ self.gram @ coefficients),
-        )
+        predicted = coefficients @ self.gram @ coefficients
+        return Pearson.of_sums(float(self.total), float(self.cross @ coefficients), float(predicted))
 
     @cached_property
-    def curve(self) -> Curve:
+    def curve(self) -> Pearson:
         """Of the predictions that the bound is on."""
         settings = self.problem.settings
         if not settings.needs_rows:
@@ -62,14 +56,12 @@ class Solution:
             # A row that alone fixes a coefficient cannot be predicted from the others.
             alone = leverage > 1 - 1e-9
             predictions = np.where(alone, 0, y - (y - predictions) / np.where(alone, 1, 1 - leverage))
-        return CURVES[settings.correlation].of(y, predictions)
+        return CORRELATIONS[settings.correlation].of(y, predictions)
 
-    def direction(self, bound: float) -> tuple[np.ndarray, Curve]:
+    def direction(self, bound: float) -> tuple[np.ndarray, Pearson]:
         """The coefficients to scale, whose predictions have the SD of the unredressed ones, and their curve."""
         curve = self.curve
-        if not (
-            self.problem.settings.exact and self.alpha and follows_outcome(curve) and curve.at(1) > bound
-        ):
+        if not (self.problem.settings.exact and self.alpha and curve.follows_outcome and curve.at(1) > bound):
             return self.ordinary, curve
         roots = np.sqrt(self.sizes)
         fit = optimal_fit(self.sizes, self.cross @ self.vectors / roots / self.total**0.5, self.alpha, bound)
@@ -79,7 +71,7 @@ class Solution:
     def redressed(self, bound: float) -> tuple[float, np.ndarray]:
         """The factor, and the redressed coefficients."""
         coefficients, curve = self.direction(bound)
-        factor = factor_for(curve, bound)
+        factor = curve.factor_for(bound)
         return factor, factor * coefficients
 
     def structure(self, coefficients: np.ndarray) -> np.ndarray:

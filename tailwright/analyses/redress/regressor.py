@@ -10,7 +10,7 @@ from sklearn.model_selection import PredefinedSplit, cross_val_predict
 from sklearn.utils import Tags, get_tags
 from sklearn.utils.validation import assert_all_finite, check_is_fitted, column_or_1d
 
-from tailwright.analyses.redress.factor import CURVES, check_bound, factor_for, follows_outcome
+from tailwright.analyses.redress.factor import CORRELATIONS, check_bound
 from tailwright.errors import DataError
 from tailwright.progress import task
 
@@ -61,15 +61,15 @@ class RedressRegressor(MetaEstimatorMixin, RegressorMixin, BaseEstimator):
         held_out = np.ravel(
             cross_val_predict(self._inner, X, y, groups=groups, cv=splitter, n_jobs=self.n_jobs)
         )
-        curve = CURVES[self.correlation].of(y, held_out)
-        if not follows_outcome(curve):
+        curve = CORRELATIONS[self.correlation].of(y, held_out)
+        if not curve.follows_outcome:
             # An error here would stop a whole grid search for the sake of one poor candidate.
             warnings.warn(
                 "R² is zero out of fold: y is constant, or the predictions do not follow it. "
                 "They are not redressed, and the bound is not met.",
                 stacklevel=2,
             )
-        self.estimator_, self.factor_ = estimator, factor_for(curve, self.bound)
+        self.estimator_, self.factor_ = estimator, curve.factor_for(self.bound)
         self.intercept_ = 0.0 if self.factor_ == 1 else float(y.mean() - self.factor_ * held_out.mean())
         self.correlation_before_, self.correlation_after_ = curve.at(1), curve.at(self.factor_)
         self.rmse_before_, self.rmse_after_ = (

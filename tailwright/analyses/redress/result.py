@@ -1,29 +1,34 @@
 """The result of `redress`."""
 
 from dataclasses import dataclass
-from types import ModuleType
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
 
-from tailwright.analyses.linear.result import Regression
-from tailwright.analyses.redress import words
-from tailwright.analyses.redress.learner import Learner
-from tailwright.analyses.redress.settings import Settings
+from tailwright.analyses.linear.result import LinearAnalysis, as_text, interval_table
+from tailwright.analyses.redress.learner import RidgeBasis
+from tailwright.analyses.redress.settings import MODELS, RedressSettings
+from tailwright.errors import Option
+from tailwright.reports.numbers import rounded
+from tailwright.reports.section import Section
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 # How far a correlation may exceed the bound: in the rows that set the factor, and beyond chance in others.
 STEP_ALLOWANCE, HELD_OUT_ALLOWANCE = 0.01, 0.1
+OUT_OF_FOLD = Option("out_of_fold", True, flag="--out-of-fold")
+CAPTIONS = {
+    "trade_off": "What each bound costs in cross-validated error, and the correlation that it leaves in held-out rows.",
+    "residuals": "The fitted rows' residuals against the outcome, before and after redress, with their trend.",
+    "weights": "Redressed weights per SD of each predictor, and structure coefficients, with 50% and 95% intervals.",
+}
 
 
 @dataclass(frozen=True, repr=False, eq=False)
-class Redress(Regression):
-    words: ClassVar[ModuleType] = words
-
-    settings: Settings  # with any penalty and kernel width that were chosen
+class Redress(LinearAnalysis):
+    settings: RedressSettings  # with any penalty and kernel width that were chosen
     factor: float
     """The SD of the redressed predictions over that of the unredressed."""
     correlation_before: float
@@ -32,7 +37,7 @@ class Redress(Regression):
     held_out_r: float
     """The correlation of the outcome with its cross-validated, unredressed predictions."""
     folds: int
-    _learner: Learner
+    _learner: RidgeBasis
     _centre: np.ndarray
     _coefficients: np.ndarray  # feature, (redressed, unredressed)
     _trade_off: pd.DataFrame
@@ -118,3 +123,129 @@ class Redress(Regression):
         if kind not in FIGURES:
             raise ValueError(f"kind must be one of {', '.join(map(repr, FIGURES))}, not {kind!r}.")
         return FIGURES[kind](self)
+
+    @property
+    def title(self) -> str:
+        return f"Regression Redress of {self.rows.outcome}, by {MODELS[self.settings.model]}"
+
+    @property
+    def correlation_name(self) -> str:
+        kind = "Spearman " if self.settings.correlation == "spearman" else ""
+        return f"{kind}corr({self.rows.outcome}, residuals)"
+
+    def _answer(self) -> str:
+        settings, before = self.settings, two_places(self.correlation_before)
+        subject = self.correlation_name + (" out of fold" if settings.out_of_fold else "")
+        errors = [rounded(each, self.rmse_before / 10) for each in (self.rmse_before, self.rmse_after)]
+        if self.factor == 1:
+            return (
+                f"No redress is needed: {subject} is {before}, within the bound of {settings.bound:g}. "
+                f"The factor is 1, which costs nothing in prediction: the cross-validated RMSE is {errors[0]}."
+            )
+        estimate, interval = as_text(*self.summary().iloc[-1, 1:])
+        change = self.rmse_after / self.rmse_before - 1
+        cost = f"costs {change:.1%} in" if change >= 0 else f"gains {-change:.1%} in"
+        is_worse = self.rmse_after > self.rows.y.std(ddof=1)
+        worse = ", which is worse than always predicting the mean" if is_worse else ""
+        return (
+            f"A redress factor of {estimate} (95% interval {interval}) takes {subject} from {before} to "
+            f"{two_places(self.correlation_after)}. It {cost} prediction: the cross-validated RMSE goes from "
+            f"{errors[0]} to {errors[1]}{worse}."
+        )
+
+    @property
+    def verdict(self) -> str:
+        bound, held_out = f"{self.settings.bound:g}", two_places(self.held_out_correlation)
+        match self.fault:
+            case "no signal":
+                return (
+                    f"Not reliable: held-out predictions do not clearly follow {self.rows.outcome} "
+                    f"(r = {two_places(self.held_out_r)}), so redress may only magnify noise. "
+                    "Use more rows or better predictors."
+                )
+            case "out of reach":
+                return (
+                    f"Not reliable: a rank correlation moves in steps, and no factor brings this one within {bound}. "
+                    f"The nearest is {two_places(self.correlation_after)}. Loosen the bound, or use Pearson's."
+                )
+            case "overfitted":
+                remedy = f"Take the factor out of fold: {OUT_OF_FOLD}, or {OUT_OF_FOLD.flag}."
+                remedy = "Use a simpler model." if self.settings.out_of_fold else remedy
+                return f"Not reliable: in held-out rows the correlation is {held_out}, well beyond {bound}. {remedy}"
+        excess = abs(self.correlation_after) - self.settings.bound
+        met = (
+            "is met"
+            if excess < 1e-6
+            else f"is met to within {rounded(excess)}, the nearest step of the ranks"
+        )
+        return f"Reliable: the bound of {bound} {met}, and in held-out rows the correlation is {held_out}."
+
+    @property
+    def notes(self) -> list[str]:  # type: ignore[override]
+        leaves = "Even a correct model leaves a correlation of about"
+        if self.settings.is_classical:
+            leaves = "Least squares always leaves a correlation of"
+        return [
+            *self.rows.notes,
+            f"{leaves} √(1 − R²), so that is no evidence of bias.",
+            "Redress does not undo measurement error or recover the true slope. "
+            "The reliability correction is for that.",
+        ]
+
+    def estimate_tables(self, full: bool | None = None) -> list[tuple[str, pd.DataFrame]]:
+        structure = interval_table(self.structure(), "structure coefficient", full)
+        titled = [("Each predictor's correlation with the predictions", structure)]
+        if not self.settings.has_kernel:
+            weights = interval_table(
+                self.summary()[:-1], "redressed", full, self.unredressed.rename("unredressed")
+            )
+            titled.insert(0, ("Weights, in the predictors' own units", weights))
+        return titled
+
+    def sections(self) -> list[Section]:
+        trade = self.trade_off()
+        shown = pd.DataFrame(
+            {
+                "bound": [f"{bound:g}" if bound < 1 else "none" for bound in trade["bound"]],
+                "factor": trade["factor"].map(rounded),
+                "cross-validated RMSE": trade["rmse"].map(rounded),
+                "held-out correlation": trade["held_out_correlation"].map(two_places),
+            }
+        )
+        worth_showing = (trade["factor"] != 1) | trade["bound"].isin([self.settings.bound, 1])
+        checks = (
+            "Three things are checked: that held-out predictions follow the outcome better than chance (their "
+            f"correlation with it is {two_places(self.held_out_r)}), that the bound is reached, and that held-out "
+            "rows do not exceed it by much more than chance allows."
+        )
+        kinds = [kind for kind in CAPTIONS if self.reliable or kind != "weights"]
+        return [
+            Section("Figures", figures=[(CAPTIONS[kind], self.plot(kind)) for kind in kinds]),
+            Section("Checks", [checks], tables=[("", shown[worth_showing])]),
+            *self._estimates(),
+            Section("Methods", self._methods()),
+        ]
+
+    def _methods(self) -> list[str]:
+        settings = self.settings
+        fitted = self._fitted("row", MODELS[settings.model])
+        if settings.alpha:
+            fitted += f" on standardised predictors, with a penalty of {settings.alpha:.4g}"
+        if settings.gamma:
+            fitted += f" and the kernel exp(−{settings.gamma:.4g} × distance²) from {self.landmarks:,} rows"
+        how = (
+            "The loss was minimised exactly under the bound (Treder and others, 2021)"
+            if settings.exact or settings.is_classical
+            else "Its centred predictions were scaled by the factor nearest to 1 that meets the bound"
+        )
+        where = "leave-one-out predictions" if settings.out_of_fold else "the fitted rows"
+        return [
+            f"{fitted}. {how}: |{self.correlation_name}| ≤ {settings.bound:g}, in {where}. Errors are from "
+            f"{self.folds}-fold cross-validation, in which each fold found its own factor.",
+            "Estimates are the solution for these rows, and intervals are for the one that the whole population would "
+            f"give. {self._interval_method()}",
+        ]
+
+
+def two_places(value: float) -> str:
+    return rounded(value, 0.1)

@@ -5,14 +5,14 @@ from math import inf
 from numbers import Real
 
 from tailwright.analyses.redress.factor import check_bound
-from tailwright.errors import DataError
+from tailwright.errors import DataError, Option
 
-MODELS = ("ols", "ridge", "kernel_ridge")
+MODELS = {"ols": "least squares", "ridge": "ridge regression", "kernel_ridge": "kernel ridge regression"}
 MAX_KERNEL_ROWS, MAX_SPEARMAN_ROWS = 20_000, 250_000
 
 
 @dataclass(frozen=True)
-class Settings:
+class RedressSettings:
     bound: float
     model: str
     correlation: str
@@ -29,13 +29,15 @@ class Settings:
             if value is not None and not (isinstance(value, Real) and 0 < value < inf):
                 raise DataError(f"{name} must be a positive number, not {value!r}.")
         if self.alpha is not None and self.model == "ols":
-            raise DataError('alpha is a penalty, and least squares has none. Add model="ridge".')
+            raise DataError(
+                t"alpha is a penalty, and least squares has none. Add {Option('model', 'ridge')}."
+            )
         if self.gamma is not None and not self.has_kernel:
-            raise DataError('gamma belongs to a kernel. Add model="kernel_ridge".')
+            raise DataError(t"gamma belongs to a kernel. Add {Option('model', 'kernel_ridge')}.")
         if self.exact and (self.correlation != "pearson" or self.out_of_fold):
             raise DataError(
-                "The exact optimum is for Pearson's correlation in the fitted rows. "
-                "Leave out exact=True to scale the predictions instead."
+                t"The exact optimum is for Pearson's correlation in the fitted rows. "
+                t"Leave out {Option('exact', True, flag='--exact')} to scale the predictions instead."
             )
 
     @property
@@ -46,6 +48,11 @@ class Settings:
     def needs_rows(self) -> bool:
         """Whether sums of squares and products are not enough to find the factor."""
         return self.out_of_fold or self.correlation == "spearman"
+
+    @property
+    def is_classical(self) -> bool:
+        """Least squares under a Pearson bound in its own rows, for which scaling is the optimum."""
+        return self.model == "ols" and not self.needs_rows
 
     def check_size(self, rows: int) -> None:
         if self.has_kernel and rows > MAX_KERNEL_ROWS:

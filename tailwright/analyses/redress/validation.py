@@ -5,7 +5,7 @@ from collections.abc import Iterable
 import numpy as np
 import pandas as pd
 
-from tailwright.analyses.redress.factor import CURVES, Pearson
+from tailwright.analyses.redress.factor import CORRELATIONS, Pearson
 from tailwright.analyses.redress.problem import Solution
 
 FOLDS = 10
@@ -34,7 +34,9 @@ def cross_validate(whole: Solution, folds: Iterable[np.ndarray]) -> tuple[pd.Dat
             "bound": bounds,
             "factor": [whole.redressed(bound)[0] for bound in bounds],
             "rmse": [np.sqrt(np.mean((y - each) ** 2)) for each in predictions],
-            "held_out_correlation": [CURVES[settings.correlation].of(y, each).at(1) for each in predictions],
+            "held_out_correlation": [
+                CORRELATIONS[settings.correlation].of(y, each).at(1) for each in predictions
+            ],
         }
     )
     return table, held_out_r

@@ -7,19 +7,20 @@ import numpy as np
 import pandas as pd
 from threadpoolctl import threadpool_limits
 
+from tailwright.analyses.sources.classical import adjust
 from tailwright.analyses.sources.features import Features
 from tailwright.analyses.sources.gcm_test import measure
-from tailwright.analyses.sources.heterogeneity import find_cancelling
-from tailwright.analyses.sources.learners import Target, linear_residuals
-from tailwright.analyses.sources.options import BLOCK_COUNT, FOLDS, LEARNERS
+from tailwright.analyses.sources.heterogeneity import find_heterogeneity
+from tailwright.analyses.sources.learners import Predictand, linear_residuals
+from tailwright.analyses.sources.options import BLOCK_COUNT, BOOTSTRAPS, FOLDS, LEARNERS, SHUFFLES
 from tailwright.analyses.sources.overlap import measure_overlap
-from tailwright.analyses.sources.places import make_features
-from tailwright.analyses.sources.regression import adjust
+from tailwright.analyses.sources.points import with_grid
 from tailwright.analyses.sources.result import SourceComparison
 from tailwright.analyses.sources.selection import choose, cross_fit, draw_splits
-from tailwright.analyses.sources.settings import Settings, check_choice
+from tailwright.analyses.sources.settings import ComparisonSettings, check_choice
 from tailwright.analyses.sources.steps import find_steps
 from tailwright.analyses.sources.survey import Survey, read_survey
+from tailwright.analyses.sources.two_models import TwoModels
 from tailwright.errors import DataError
 from tailwright.naming import join_words, quote
 from tailwright.progress import task
@@ -81,47 +82,42 @@ def compare_sources(
     """
     if not isinstance(frame, pd.DataFrame):
         raise TypeError(f"frame must be a pandas DataFrame, not {type(frame).__name__}. See tw.read_table.")
-    counts = {name: n for name, n in (("shuffles", shuffles), ("bootstraps", bootstraps)) if n is not None}
-    settings = Settings(
+    settings = ComparisonSettings(
         seed=settle_seed(seed),
         margin=margin,
         folds=folds,
         repeats=(REPEATS if len(frame) < ONE_SPLIT_ROWS else 1) if repeats is None else repeats,
         scale=scale,
         shuffle=shuffle or ("conditional" if blocks is None else "blocks"),
+        blocks=blocks,
         block_count=block_count,
         over=_names(over),
         workers=workers,
         progress=progress,
-        **counts,
+        shuffles=SHUFFLES if shuffles is None else shuffles,
+        bootstraps=BOOTSTRAPS if bootstraps is None else bootstraps,
     )
-    if (settings.shuffle == "blocks") != (blocks is not None):
-        raise DataError(
-            "A shuffle within blocks needs blocks= to name their column, and no other shuffle takes it."
-        )
-    if blocks is None and block_count != BLOCK_COUNT:
-        raise DataError("Name the column to cut into blocks, as in blocks='born'.")
     survey = read_survey(frame, outcome, source, _names(given), cluster, blocks)
     if scale == "logit" and survey.kind != "binary":
         raise DataError(
             f"The logit scale needs an outcome of 0 and 1, and {survey.outcome.name!r} is {survey.kind}."
         )
-    full = bool(
-        counts or shuffle or blocks or settings.over or scale != "outcome" or isinstance(learner, Mapping)
-    )
+    full = any(option is not None for option in (shuffles, bootstraps, shuffle, blocks))
+    full |= bool(settings.over) or scale != "outcome" or isinstance(learner, Mapping)
     with threadpool_limits(1), task("Comparing the sources", shown=progress):
-        return _compare(survey, make_features(survey, settings.over), learner, source_learner, settings, full)
+        return _compare(survey, learner, source_learner, settings, full)
 
 
 def _compare(
-    survey: Survey, features: Features, learner: Any, source_learner: Any, settings: Settings, full: bool
+    survey: Survey, learner: Any, source_learner: Any, settings: ComparisonSettings, full: bool
 ) -> SourceComparison:
+    features = Features(with_grid(survey, settings.over) if settings.over else survey.covariates, len(survey))
     own = _own_learners(learner, survey)
     for asked in (learner, source_learner, *own):
         if isinstance(asked, str):
             check_choice("learner", asked, LEARNERS)
-    outcome = Target(survey.outcome.values, survey.kind == "binary")
-    source = Target(survey.source.values.astype(float), binary=True)
+    outcome = Predictand(survey.outcome.values, survey.kind == "binary")
+    source = Predictand(survey.source.values.astype(float), binary=True)
     features.steps = find_steps(
         features.columns, np.array([linear_residuals(features, t) for t in (outcome, source)])
     )
@@ -136,22 +132,24 @@ def _compare(
         for asked, target in ((source_learner, source), ("auto" if own else learner, outcome)):
             choices.append(choose(asked, features, target, trial, seed))
             for split in splits:
-                predictions.append(cross_fit(choices[-1].adjuster(len(survey)), features, target, split))
+                predictions.append(
+                    cross_fit(choices[-1].for_cross_fitting(len(survey)), features, target, split)
+                )
                 progress.advance()
-    headline = measure(survey, predictions[: len(splits)], predictions[len(splits) :], settings.folds)
-    first, second = [choose(asked, features, outcome, trial, seed) for asked in own] or [choices[1]] * 2
+    gcm = measure(survey, predictions[: len(splits)], predictions[len(splits) :], settings.folds)
+    by_source = [choose(asked, features, outcome, trial, seed) for asked in own] or [choices[1]] * 2
     return SourceComparison(
         survey=survey,
         settings=settings,
-        features=features,
-        target=outcome,
         source_choice=choices[0],
         outcome_choice=choices[1],
-        model_learners=(first.quickest.learner, second.quickest.learner),
-        headline=headline,
-        overlap=measure_overlap(survey, headline.chance),
-        cancelling=find_cancelling(survey, headline, settings.stream("multiplier")),
+        gcm=gcm,
+        overlap=measure_overlap(survey, gcm.chance),
+        cancelling=find_heterogeneity(survey, gcm, settings.stream("multiplier")),
         classical=adjust(survey, features.linear.take(slice(len(survey)))),
+        two_models=TwoModels(
+            survey, settings, features, outcome, [c.quickest for c in by_source], gcm.chance
+        ),
         full=full,
     )
 

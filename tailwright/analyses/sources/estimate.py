@@ -10,25 +10,29 @@ from scipy.special import stdtr, stdtrit
 class Estimate:
     value: float
     error: float
-    freedom: float
+    dof: float  # of its t distribution
 
     def interval(self, level: float = 0.95) -> tuple[float, float]:
-        reach = self.error * float(stdtrit(self.freedom, (1 + level) / 2))
+        reach = self.error * float(stdtrit(self.dof, (1 + level) / 2))
         return self.value - reach, self.value + reach
+
+    def largest(self, level: float) -> float:
+        """The largest size that the interval allows."""
+        return max(map(abs, self.interval(level)))
 
     @property
     def statistic(self) -> float:
-        return self._errors(self.value)
+        return self._standardised(self.value)
 
     @property
     def p_value(self) -> float:
-        return float(2 * stdtr(self.freedom, -abs(self.statistic)))
+        return float(2 * stdtr(self.dof, -abs(self.statistic)))
 
     def equivalence_p_value(self, margin: float) -> float:
         """Of two one-sided tests that the truth is beyond ±margin."""
-        return float(stdtr(self.freedom, self._errors(abs(self.value) - margin)))
+        return float(stdtr(self.dof, self._standardised(abs(self.value) - margin)))
 
-    def _errors(self, distance: float) -> float:
+    def _standardised(self, distance: float) -> float:
         return distance / max(self.error, 1e-150)
 
 

@@ -2,6 +2,7 @@
 
 import numpy as np
 import pandas as pd
+from scipy.special import expit
 
 from tailwright.data.simulated import simulated
 
@@ -48,7 +49,7 @@ def recall_survey(
     village = rng.integers(0, villages, people)
     age, place = (1950 - born) / 17.6, rng.normal(size=villages)[village]
     crossed = interaction * age * (2 * male - 1)
-    chance = _expit(0.8 + 0.6 * confounding * age + village_confounding * place + crossed)
+    chance = expit(0.8 + 0.6 * confounding * age + village_confounding * place + crossed)
     recalled = rng.random(people) < chance
     level = 0.6 * np.tanh(1.2 * age) + 0.3 * (male - 0.5) + 0.4 * place + 0.4 * crossed
     distortion = recalled * (shift + tilt * (1950 - born) / 30)
@@ -56,9 +57,7 @@ def recall_survey(
         mean = 2 + level + distortion
         values = rng.normal(mean, noise * np.where(recalled, noise_ratio, 1))
     else:
-        mean = distortion + (
-            0.2 + 0.6 * _expit(2 * level) if outcome == "binary" else 0.5 + np.exp(level / 2)
-        )
+        mean = distortion + (0.2 + 0.6 * expit(2 * level) if outcome == "binary" else 0.5 + np.exp(level / 2))
         if mean.min() < 0 or (outcome == "binary" and mean.max() > 1):
             raise ValueError(f"shift and tilt take the mean of a {outcome} outcome out of its range.")
         values = rng.binomial(1, mean) if outcome == "binary" else rng.poisson(mean)
@@ -72,7 +71,3 @@ def recall_survey(
         "true_chance": chance,
     }
     return simulated(pd.DataFrame(columns))
-
-
-def _expit(logit: np.ndarray) -> np.ndarray:
-    return (1 + np.tanh(logit / 2)) / 2

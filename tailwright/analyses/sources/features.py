@@ -1,33 +1,20 @@
 """The covariates in the form that each kind of learner takes."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 from functools import cached_property
 from itertools import chain, combinations, product
 
 import numpy as np
 from scipy import sparse
 
+from tailwright.analyses.sources.glm import FactorDesign
 from tailwright.analyses.sources.steps import FEW_LEVELS
-from tailwright.analyses.sources.survey import MOST_CELLS, Column
+from tailwright.analyses.sources.survey import MOST_CELLS, Column, commonest
 
 KNOTS = np.linspace(0, 1, 9)[:-1]
-WAVES = np.arange(1, 7)
-MOST_EXPANSIONS = 250  # columns of bends and products
+FREQUENCIES = np.arange(1, 7)
+MOST_EXPANSIONS = 250  # columns of splines and interactions
 MOST_INDICATORS = 300
-
-
-@dataclass(frozen=True)
-class Design:
-    """Dense columns, and one factor that is never expanded, so that it can have any number of levels."""
-
-    dense: np.ndarray
-    terms: np.ndarray  # of each dense column; term 0 is the intercept and the slopes
-    codes: np.ndarray
-    levels: int
-
-    def take(self, rows: np.ndarray | slice) -> Design:
-        return Design(self.dense[rows], self.terms, self.codes[rows], self.levels)
 
 
 class Features:
@@ -54,7 +41,7 @@ class Features:
     @property
     def nbytes(self) -> int:
         """The size of the forms that have been made so far."""
-        made = [form.dense if isinstance(form, Design) else form for form in vars(self).values()]
+        made = [form.dense if isinstance(form, FactorDesign) else form for form in vars(self).values()]
         return sum(
             form.nbytes for form in [*made, *(c.values for c in self.columns)] if isinstance(form, np.ndarray)
         )
@@ -68,36 +55,36 @@ class Features:
     def one_hot(self) -> np.ndarray | sparse.csr_matrix:
         """For the user's estimator: the numbers as they are, then an indicator for each level."""
         parts = [sparse.csr_matrix(column.values[:, None]) for column in self.numbers]
-        for factor in (column for column in self.columns if column.levels):
-            entries = (np.ones(self.rows), factor.values, np.arange(self.rows + 1))
-            parts.append(sparse.csr_matrix(entries, shape=(self.rows, len(factor.levels))))
+        parts += [sparse.eye(len(c.levels), format="csr")[c.values] for c in self.columns if c.levels]
         matrix = sparse.hstack(parts, format="csr")
         return matrix.toarray() if matrix.shape[0] * matrix.shape[1] <= MOST_CELLS else matrix
 
     @cached_property
-    def linear(self) -> Design:
+    def linear(self) -> FactorDesign:
         return self._design(self._main_effects())
 
     @cached_property
-    def additive(self) -> Design:
+    def additive(self) -> FactorDesign:
         terms = [*self._main_effects(), *self.steps]
         room = min(MOST_EXPANSIONS, MOST_CELLS // self.observed)
-        for term in self._bends_and_products():
+        for term in self._splines_and_interactions():
             if (room := room - term.shape[1]) < 0:
                 break
             terms.append(term)
         return self._design(terms)
 
-    def _design(self, terms: Sequence[np.ndarray]) -> Design:
-        numbers = np.repeat(np.arange(len(terms)), [term.shape[1] for term in terms])
+    def _design(self, terms: Sequence[np.ndarray]) -> FactorDesign:
         codes = self.factors[-1].values if self.factors else np.zeros(self.rows, dtype=int)
-        return Design(np.hstack(terms, dtype=float), numbers, codes, int(codes.max()) + 1)
+        sizes = [*(term.shape[1] for term in terms), int(codes.max()) + 1]
+        return FactorDesign(
+            np.hstack(terms, dtype=float), np.repeat(range(len(sizes)), sizes), codes, sizes[-1]
+        )
 
     def _main_effects(self) -> list[np.ndarray]:
         slopes = np.column_stack([np.ones(self.rows), *(self._scaled(c.values) for c in self.numbers)])
         return [slopes, *(self._indicators(f, self.shown[f.name]) for f in self.factors[:-1])]
 
-    def _bends_and_products(self) -> Iterator[np.ndarray]:
+    def _splines_and_interactions(self) -> Iterator[np.ndarray]:
         ranks = [rank for column in self.numbers if (rank := self._rank(column)) is not None]
         for rank in ranks:
             yield 4 * np.maximum(rank - KNOTS, 0)
@@ -107,12 +94,12 @@ class Features:
             if len(factor.levels) <= FEW_LEVELS
         ]
         slopes = [self._scaled(column.values[:, None]).clip(-3, 3) for column in self.numbers]
-        # Waves let a curve differ between labels, and two numbers act together in more than a product.
-        waves = [np.sqrt(2) * np.cos(np.pi * rank * WAVES) for rank in ranks]
+        # A cosine basis lets a curve differ between labels, and two numbers act together in more than a product.
+        cosines = [np.sqrt(2) * np.cos(np.pi * rank * FREQUENCIES) for rank in ranks]
         pairs = chain(
             combinations([*slopes, *labels], 2),
-            product(waves, labels),
-            combinations([wave[:, :3] for wave in waves], 2),
+            product(cosines, labels),
+            combinations([basis[:, :3] for basis in cosines], 2),
         )
         for left, right in pairs:
             yield (left[:, :, None] * right[:, None, :]).reshape(self.rows, -1)
@@ -124,8 +111,7 @@ class Features:
         return np.interp(column.values[:, None], values, middles) if len(values) > 2 else None
 
     def _indicators(self, factor: Column, most: int) -> np.ndarray:
-        commonest = np.argsort(-np.bincount(factor.values[: self.observed]), kind="stable")
-        return factor.values[:, None] == commonest[:most]
+        return factor.values[:, None] == commonest(factor.values[: self.observed], most)
 
     def _scaled(self, values: np.ndarray) -> np.ndarray:
         seen = values[: self.observed]

@@ -1,14 +1,14 @@
 """The figures of a comparison of two sources."""
 
 import textwrap
-from typing import TYPE_CHECKING
+from typing import Any
 
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from tailwright.analyses.sources import words
+from tailwright.analyses.sources.result import SourceComparison, p_words
 from tailwright.fitting.forest import draw_intervals, forest_width
 from tailwright.models.growth.curve_marks import shorten
 from tailwright.reports.style import (
@@ -25,9 +25,6 @@ from tailwright.reports.style import (
     styled,
 )
 
-if TYPE_CHECKING:
-    from tailwright.analyses.sources.result import SourceComparison
-
 COLOURS = (BLUE, ORANGE)
 BANDS = (
     ("simultaneous_lower", "simultaneous_upper", "#E8E8E8", "95% of shuffles, whole curve"),
@@ -43,7 +40,7 @@ LONGEST_LABEL = 24
 
 @styled
 def estimates_figure(result: SourceComparison) -> Figure:
-    names, label = list(DIFFERENCES.values()), f"{result.survey.outcome.name}: {words.contrast(result)}"
+    names, label = list(DIFFERENCES.values()), f"{result.survey.outcome.name}: {result.contrast}"
     figure = new_figure(forest_width(names, label), 2.1, layout="constrained")
     axes = figure.add_subplot()
     wide, narrow = (
@@ -63,46 +60,42 @@ def curves_figure(result: SourceComparison, by: str | None) -> Figure:
     name = curves["covariate"].iloc[0]
     labelled = bool(result.survey.covariate(name).levels)
     crowded = labelled and len(curves) > 6
-    figure = new_figure(
-        max(PHONE_WIDTH, 1 + 0.18 * len(curves) * labelled), 6 + 0.8 * crowded, layout="constrained"
-    )
+    width = max(PHONE_WIDTH, 1 + 0.18 * len(curves)) if labelled else PHONE_WIDTH
+    figure = new_figure(width, 6.8 if crowded else 6, layout="constrained")
     above, below = figure.subplots(2, sharex=True)
     at = np.arange(len(curves)) if labelled else curves["value"].to_numpy()
     styles = ("o", "s") if labelled else ("o-", "s--")
     lines = [
-        above.plot(at, curves[c], style, color=k, markersize=4)[0]
-        for c, k, style in zip(("first", "second"), COLOURS, styles, strict=True)
+        above.plot(at, curves[c], line, color=k, markersize=4)[0]
+        for c, k, line in zip(("first", "second"), COLOURS, styles, strict=True)
     ]
     _legend(above, lines, result.sources)
     above.set_ylabel(f"predicted {shorten(str(result.survey.outcome.name), LONGEST_LABEL)}")
     _draw_difference(below, at, curves, labelled)
-    below.set_ylabel("difference" + ", in logits" * (result.settings.scale == "logit"))
+    below.set_ylabel("difference, in logits" if result.settings.scale == "logit" else "difference")
     below.set_xlabel(name)
     if labelled:
         labels = [shorten(label, LONGEST_LABEL) for label in curves["value"]]
-        below.set_xticks(at, labels, rotation=90 * crowded, parse_math=False)
+        below.set_xticks(at, labels, rotation=90 if crowded else 0, parse_math=False)
         below.set_xlim(-0.7, len(at) - 0.3)
         if (levels := len(result.survey.covariate(name).levels)) > len(at):
             below.set_xlabel(f"{name}: the commonest {len(at)} of {levels:,}")
-    figure.suptitle(textwrap.fill(words.title(result), PHONE_LETTERS), x=0.01, ha="left")
+    figure.suptitle(textwrap.fill(result.title, PHONE_LETTERS), x=0.01, ha="left")
     return figure
 
 
 def _draw_difference(axes: Axes, at: np.ndarray, curves: pd.DataFrame, labelled: bool) -> None:
-    observed = axes.plot(
-        at, curves["difference"], "o" if labelled else ".-", color=INK, markersize=4, zorder=3
-    )
-    shapes: list = []
-    names = []
+    shapes: dict[str, Any] = {}
     for lower, upper, colour, name in BANDS if curves["lower"].notna().all() else ():
         if labelled:
-            shapes.append(axes.bar(at, curves[upper] - curves[lower], 0.7, curves[lower], color=colour))
+            shapes[name] = axes.bar(at, curves[upper] - curves[lower], 0.7, curves[lower], color=colour)
         else:
-            shapes.append(axes.fill_between(at, curves[lower], curves[upper], color=colour, linewidth=0))
-        names.append(name)
+            shapes[name] = axes.fill_between(at, curves[lower], curves[upper], color=colour, linewidth=0)
+    line = "o" if labelled else ".-"
+    [shapes["observed"]] = axes.plot(at, curves["difference"], line, color=INK, markersize=4, zorder=3)
     axes.use_sticky_edges = False
     axes.axhline(0, color=GREY, linewidth=0.8)
-    _legend(axes, [*shapes, *observed], [*names, "observed"])
+    _legend(axes, list(shapes.values()), list(shapes))
 
 
 @styled
@@ -113,7 +106,7 @@ def null_figure(result: SourceComparison) -> Figure:
         observed, null = getattr(models, name), models.null()[name]
         axes.hist(null, bins=30 if np.ptp(null) > 1e-9 * null.abs().max() else 1, color=PALE)
         axes.axvline(observed, color=RED)
-        axes.set_title(f"{name.replace('_', ' ')}: {words.p_words(p_value)}")
+        axes.set_title(f"{name.replace('_', ' ')}: {p_words(p_value)}")
         axes.set_ylabel("shuffles")
     return figure
 
@@ -124,7 +117,7 @@ def overlap_figure(result: SourceComparison) -> Figure:
     axes = figure.add_subplot()
     edges = np.linspace(0, 1, 26)
     counts = [
-        np.histogram(result.headline.chance[result.survey.source.values == code], edges)[0] for code in (0, 1)
+        np.histogram(result.gcm.chance[result.survey.source.values == code], edges)[0] for code in (0, 1)
     ]
     shapes = [
         axes.stairs(n, edges, fill=True, facecolor=(k, 0.2), edgecolor=k, linewidth=2, linestyle=line)

@@ -6,8 +6,8 @@ from itertools import islice, zip_longest
 
 import numpy as np
 
-from tailwright.analyses.sources.gcm_test import Headline
-from tailwright.analyses.sources.survey import MOST_CELLS, Column, Survey
+from tailwright.analyses.sources.gcm_test import GcmTest
+from tailwright.analyses.sources.survey import MOST_CELLS, Column, Survey, commonest
 from tailwright.naming import quote
 
 DRAWS = 4999
@@ -16,7 +16,7 @@ FEWEST_ROWS = 5  # from each source, on each side of a contrast
 
 
 @dataclass(frozen=True)
-class Cancelling:
+class Heterogeneity:
     """Not a number where no covariate splits the rows into large enough parts."""
 
     statistic: float = np.nan
@@ -25,9 +25,9 @@ class Cancelling:
     where: str = ""  # the strongest pattern, as in "higher as born rises"
 
 
-def find_cancelling(survey: Survey, headline: Headline, rng: np.random.Generator) -> Cancelling:
+def find_heterogeneity(survey: Survey, gcm: GcmTest, rng: np.random.Generator) -> Heterogeneity:
     """The largest standardised Σw(x)uv. Each weight is centred, so that a constant shift adds nothing."""
-    u, v = survey.source.values - headline.chance, survey.outcome.values - headline.expected
+    u, v = survey.source.values - gcm.chance, survey.outcome.values - gcm.expected
     products, shares = u * (v - u * (u @ v) / (u @ u)), u**2 / (u @ u)
     columns = sorted(survey.covariates, key=lambda column: str(column.name))
     in_turn = (
@@ -40,7 +40,7 @@ def find_cancelling(survey: Survey, headline: Headline, rng: np.random.Generator
             patterns.append((name, where))
             scores.append(score / size)
     if not scores:
-        return Cancelling()
+        return Heterogeneity()
     matrix = np.array(scores)
     statistics = matrix.sum(axis=1)
     top = np.abs(statistics).argmax()
@@ -50,23 +50,20 @@ def find_cancelling(survey: Survey, headline: Headline, rng: np.random.Generator
     p_value = (1 + (null >= abs(statistics[top])).sum()) / (DRAWS + 1)
     name, where = patterns[top]
     direction = "higher" if statistics[top] > 0 else "lower"
-    return Cancelling(float(abs(statistics[top])), float(p_value), name, f"{direction} {where}")
+    return Heterogeneity(float(abs(statistics[top])), float(p_value), name, f"{direction} {where}")
 
 
 def _weights(column: Column, source: np.ndarray) -> Iterator[tuple[str, str, np.ndarray]]:
     name, values = column.name, column.values
-    parts: Iterator[tuple[str, np.ndarray]]
     if column.levels:
-        commonest = np.argsort(-np.bincount(values), kind="stable")[
-            : 1 if len(column.levels) == 2 else MOST_WEIGHTS
-        ]
-        parts = ((f"where {name} is {quote(column.levels[code])}", values == code) for code in commonest)
+        codes = commonest(values, 1 if len(column.levels) == 2 else MOST_WEIGHTS)
+        parts = ((quote(column.levels[code]), values == code) for code in codes)
     else:
-        low, middle, high = np.quantile(values, [0.25, 0.5, 0.75], method="lower")
         yield name, f"as {name} rises", np.searchsorted(np.sort(values), values)
-        splits = {f"where {name} is above {cut:g}": values > cut for cut in (middle, low, high)}
-        splits[f"where {name} is between {low:g} and {high:g}"] = (values > low) & (values <= high)
-        parts = iter(splits.items())
+        low, middle, high = np.quantile(values, [0.25, 0.5, 0.75], method="lower")
+        splits = {f"above {cut:g}": values > cut for cut in (middle, low, high)}
+        splits[f"between {low:g} and {high:g}"] = (values > low) & (values <= high)
+        parts = (split for split in splits.items())
     for where, inside in parts:
         if np.bincount(2 * source + inside, minlength=4).min() >= FEWEST_ROWS:
-            yield name, where, inside
+            yield name, f"where {name} is {where}", inside

@@ -1,7 +1,7 @@
 """Ways to predict a target from the covariates, with their settings fixed."""
 
 from collections.abc import Sequence
-from dataclasses import astuple, dataclass, replace
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Protocol
 
@@ -16,13 +16,18 @@ type Split = tuple[np.ndarray, np.ndarray]  # the rows to learn from, and the ro
 LEARNING_RATE = 0.25
 MOST_ROUNDS = 1000
 ROUNDS_PER_LOOK = 6
-FOREST_TREES = 40
 
 
 @dataclass(frozen=True)
-class Target:
+class Predictand:
+    """What a learner predicts: the measured outcome, or else the source as 0 and 1."""
+
     values: np.ndarray
     binary: bool
+
+    @property
+    def link(self) -> str:
+        return "logit" if self.binary else "identity"
 
     @cached_property
     def scale(self) -> tuple[float, float]:
@@ -54,34 +59,37 @@ class Learner(Protocol):
     @property
     def name(self) -> str: ...
 
-    def predict(self, features: Features, target: Target, train: np.ndarray, test: np.ndarray) -> np.ndarray:
+    def predict(
+        self, features: Features, target: Predictand, train: np.ndarray, test: np.ndarray
+    ) -> np.ndarray:
         """Learn from the rows `train`, and give the expected target in the rows `test`."""
 
 
 @dataclass(frozen=True)
-class Regression:
+class PenalisedGlm:
     basis: str  # "linear" or "additive"
-    penalties: glm.Weights
-    start: glm.Weights
+    penalties: np.ndarray
+    start: np.ndarray
 
     @classmethod
-    def tuned(cls, basis: str, features: Features, target: Target) -> Regression:
+    def tuned(cls, basis: str, features: Features, target: Predictand) -> PenalisedGlm:
         design = getattr(features, basis).take(slice(features.observed))
-        return cls(basis, *glm.tune(design, target.standard, _link(target)))
+        return cls(basis, *glm.tune(design, target.standard, target.link))
 
-    def loosened(self, rows: int) -> Regression:
+    def undersmoothed(self, rows: int) -> PenalisedGlm:
         """With less shrinkage of the terms that matter: what prediction shrinks away would remain as confounding."""
-        dense, levels = (each * np.sqrt(each / rows).clip(0.05, 1) for each in astuple(self.penalties))
-        return replace(self, penalties=glm.Weights(dense, levels))
+        return replace(self, penalties=self.penalties * np.sqrt(self.penalties / rows).clip(0.05, 1))
 
     @property
     def name(self) -> str:
         return "linear model" if self.basis == "linear" else "linear model with splines and interactions"
 
-    def predict(self, features: Features, target: Target, train: np.ndarray, test: np.ndarray) -> np.ndarray:
-        design, link = getattr(features, self.basis), _link(target)
-        coefficients = glm.fit(design.take(train), target.standard[train], link, self.penalties, self.start)
-        return target.restored(glm.mean_and_variance(coefficients.predictor(design)[test], link)[0])
+    def predict(
+        self, features: Features, target: Predictand, train: np.ndarray, test: np.ndarray
+    ) -> np.ndarray:
+        design = getattr(features, self.basis)
+        found = glm.fit(design.take(train), target.standard[train], target.link, self.penalties, self.start)
+        return target.restored(glm.mean_and_variance(design.predictor(found)[test], target.link)[0])
 
 
 @dataclass(frozen=True)
@@ -95,7 +103,7 @@ class Trees:
 
     @classmethod
     def boosted(
-        cls, leaves: int, features: Features, target: Target, splits: Sequence[Split], seed: int
+        cls, leaves: int, features: Features, target: Predictand, splits: Sequence[Split], seed: int
     ) -> tuple[Trees, np.ndarray]:
         """Grow trees on every split until the held-out loss stops falling. Also gives those predictions."""
         growing = cls(leaves, MOST_ROUNDS, seed)
@@ -112,29 +120,27 @@ class Trees:
                 grew = booster.current_iteration() > before
                 added.append(grew * booster.predict(table, before, raw_score=True, num_threads=1))
             total += np.concatenate(added)
-            predictions = target.restored(glm.mean_and_variance(total, _link(target))[0])
+            predictions = target.restored(glm.mean_and_variance(total, target.link)[0])
             if (loss := target.losses(predictions, tested).mean()) < best[0] * (1 - 1e-4):
                 best = (loss, done + ROUNDS_PER_LOOK, predictions)
             elif done + ROUNDS_PER_LOOK > 1.2 * best[1]:
                 break
         return cls(leaves, best[1], seed), best[2]
 
-    @classmethod
-    def bagged(cls, features: Features, seed: int) -> Trees:
-        return cls(int(np.clip(features.observed // 20, 4, 256)), FOREST_TREES, seed, forest=True)
-
     @property
     def name(self) -> str:
         kind = "random forest" if self.forest else "gradient boosting"
         return f"{kind} ({self.rounds} trees of up to {self.leaves} leaves)"
 
-    def predict(self, features: Features, target: Target, train: np.ndarray, test: np.ndarray) -> np.ndarray:
+    def predict(
+        self, features: Features, target: Predictand, train: np.ndarray, test: np.ndarray
+    ) -> np.ndarray:
         booster = self._booster(features, target, train)
         for _ in range(self.rounds):
             booster.update()
         return target.restored(booster.predict(features.table[test], num_threads=1))
 
-    def _booster(self, features: Features, target: Target, train: np.ndarray) -> Any:
+    def _booster(self, features: Features, target: Predictand, train: np.ndarray) -> Any:
         import lightgbm
 
         settings = {
@@ -168,13 +174,13 @@ class Trees:
 
 
 @dataclass(frozen=True)
-class Estimator:
+class UserEstimator:
     """The user's scikit-learn estimator."""
 
     template: Any
 
     @classmethod
-    def seeded(cls, estimator: Any, target: Target, seed: int) -> Estimator:
+    def seeded(cls, estimator: Any, target: Predictand, seed: int) -> UserEstimator:
         from sklearn.base import clone, is_classifier
 
         if isinstance(estimator, type) or not (
@@ -196,7 +202,9 @@ class Estimator:
     def name(self) -> str:
         return " ".join(repr(self.template).split())
 
-    def predict(self, features: Features, target: Target, train: np.ndarray, test: np.ndarray) -> np.ndarray:
+    def predict(
+        self, features: Features, target: Predictand, train: np.ndarray, test: np.ndarray
+    ) -> np.ndarray:
         from sklearn.base import clone, is_classifier
 
         known, wanted = target.values[train], features.one_hot[test]
@@ -207,10 +215,8 @@ class Estimator:
         return target.bounded(np.ravel(predictions)) if target.binary else np.ravel(predictions)
 
 
-def linear_residuals(features: Features, target: Target) -> np.ndarray:
+def linear_residuals(features: Features, target: Predictand) -> np.ndarray:
     rows = np.arange(features.observed)
-    return target.values - Regression.tuned("linear", features, target).predict(features, target, rows, rows)
-
-
-def _link(target: Target) -> str:
-    return "logit" if target.binary else "identity"
+    return target.values - PenalisedGlm.tuned("linear", features, target).predict(
+        features, target, rows, rows
+    )

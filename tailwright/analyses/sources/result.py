@@ -2,27 +2,24 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from types import ModuleType
-from typing import TYPE_CHECKING, ClassVar
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
 
 from tailwright.analyses.checked import Checked
-from tailwright.analyses.sources import words
 from tailwright.analyses.sources.estimate import Estimate
-from tailwright.analyses.sources.features import Features
-from tailwright.analyses.sources.gcm_test import Headline
-from tailwright.analyses.sources.heterogeneity import Cancelling
-from tailwright.analyses.sources.learners import Learner, Target
+from tailwright.analyses.sources.gcm_test import GcmTest
+from tailwright.analyses.sources.heterogeneity import Heterogeneity
 from tailwright.analyses.sources.overlap import Overlap
 from tailwright.analyses.sources.selection import Choice
-from tailwright.analyses.sources.settings import Settings
-from tailwright.analyses.sources.shuffles import shuffles_clusters
+from tailwright.analyses.sources.settings import ComparisonSettings
 from tailwright.analyses.sources.survey import Survey
-from tailwright.analyses.sources.two_models import TwoModels
+from tailwright.analyses.sources.two_models import STATISTICS, TwoModels
 from tailwright.checks import Check
 from tailwright.fitting.posterior import check_level
+from tailwright.naming import counted, join_words
+from tailwright.reports.numbers import interval_parts, probability, rounded
 from tailwright.reports.section import Section
 
 if TYPE_CHECKING:
@@ -32,26 +29,43 @@ LEAST_OVERLAP = 0.2
 FEWEST_EFFECTIVE_ROWS = 30
 FEWEST_CLUSTERS = 15
 FEWEST_EVENTS = 10
+ALPHA = 0.05
+MANY_UNMATCHED = 0.1
+MEANINGS = {
+    "difference": "the answer: adjusted by cross-fitting",
+    "unadjusted_difference": "ignores the covariates",
+    "regression_difference": "adjusted by linear regression",
+    "regression_log_odds_ratio": "adjusted by logistic regression",
+    "regression_log_rate_ratio": "adjusted by Poisson regression",
+    "bias": "mean difference of a model for each source",
+    "cumulative_error": "mean absolute difference of those models",
+}
+REMEDIES = {
+    "overlap": "Keep the kinds of row that both sources have, or leave out a covariate that only restates the source.",
+    "effective clusters": "So few clusters cannot show the uncertainty. Add clusters, or name them as a covariate.",
+}
+
+
+def p_words(p_value: float) -> str:
+    shown = probability(p_value)
+    return f"p {shown}" if shown[0] in "<>" else f"p = {shown}"
 
 
 @dataclass(frozen=True, repr=False, eq=False)
 class SourceComparison(Checked):
     """The difference between two sources, its tests, and the comparison of a model for each."""
 
-    words: ClassVar[ModuleType] = words
     software = ("NumPy", "SciPy", "LightGBM", "scikit-learn")
 
     survey: Survey
-    settings: Settings
-    features: Features
-    target: Target
+    settings: ComparisonSettings
     source_choice: Choice
     outcome_choice: Choice
-    model_learners: tuple[Learner, Learner]
-    headline: Headline
+    gcm: GcmTest
     overlap: Overlap
-    cancelling: Cancelling
+    cancelling: Heterogeneity
     classical: dict[str, Estimate]
+    two_models: TwoModels
     full: bool  # whether the two models are printed and summarised without being asked for again
 
     @property
@@ -61,15 +75,15 @@ class SourceComparison(Checked):
 
     @property
     def difference(self) -> float:
-        return self.headline.difference.value if self.reliable else np.nan
+        return self.gcm.difference.value if self.reliable else np.nan
 
     @property
     def standard_error(self) -> float:
-        return self.headline.difference.error if self.reliable else np.nan
+        return self.gcm.difference.error if self.reliable else np.nan
 
     @property
     def p_value(self) -> float:
-        return self.headline.difference.p_value if self.reliable else np.nan
+        return self.gcm.difference.p_value if self.reliable else np.nan
 
     @property
     def seed(self) -> int:
@@ -80,7 +94,7 @@ class SourceComparison(Checked):
         """Whether the 90% interval is inside the margin ("equivalent"), outside ("different") or "undecided"."""
         if (margin := self.settings.margin) is None:
             return None
-        lower, upper = self.headline.difference.interval(0.9)
+        lower, upper = self.gcm.difference.interval(0.9)
         if self.smallest_margin < margin:
             return "equivalent"
         return "different" if self.reliable and (lower > margin or upper < -margin) else "undecided"
@@ -88,21 +102,7 @@ class SourceComparison(Checked):
     @property
     def smallest_margin(self) -> float:
         """Any wider margin would find the sources equivalent."""
-        return self._reach if self.reliable else np.nan
-
-    @property
-    def _reach(self) -> float:
-        return max(map(abs, self.headline.difference.interval(0.9)))
-
-    @cached_property
-    def two_models(self) -> TwoModels:
-        return TwoModels(
-            self.survey, self.features, self.target, self.model_learners, self.headline.chance, self.settings
-        )
-
-    @property
-    def shuffles_clusters(self) -> bool:
-        return shuffles_clusters(self.survey)
+        return self.gcm.difference.largest(0.9) if self.reliable else np.nan
 
     @property
     def checks(self) -> list[Check]:
@@ -112,10 +112,10 @@ class SourceComparison(Checked):
             ("effective rows", self.overlap.effective_rows, FEWEST_EFFECTIVE_ROWS),
         ]
         if self.survey.cluster is not None:
-            measures.append(("effective clusters", self.headline.difference.freedom + 1, FEWEST_CLUSTERS))
+            measures.append(("effective clusters", self.gcm.difference.dof + 1, FEWEST_CLUSTERS))
         if self.survey.kind != "continuous":
             # An outcome that is nearly always the same leaves little to estimate its noise from.
-            share = 1 - np.unique(self.target.values, return_counts=True)[1].max() / len(self.survey)
+            share = 1 - np.unique(self.survey.outcome.values, return_counts=True)[1].max() / len(self.survey)
             events = share * np.bincount(self.survey.source.values).min()
             measures.append(("rarer outcomes expected in the smaller source", events, FEWEST_EVENTS))
         return [
@@ -126,10 +126,6 @@ class SourceComparison(Checked):
     def fault(self) -> str | None:
         return next((check.name for check in self.checks if not check.passed), None)
 
-    @property
-    def notes(self) -> list[str]:  # type: ignore[override]
-        return [*words.cautions(self), *self.survey.notes]
-
     def summary(
         self, level: float = 0.95, *, full: bool | None = None, unchecked: bool = False
     ) -> pd.DataFrame:
@@ -138,24 +134,24 @@ class SourceComparison(Checked):
         All are NaN if the result is not reliable, unless `unchecked`.
         """
         check_level(level)
-        estimates = {"difference": self.headline.difference} | self.classical
+        estimates = {"difference": self.gcm.difference} | self.classical
         rows = [(name, each.value, *each.interval(level)) for name, each in estimates.items()]
         table = pd.DataFrame(rows, columns=["quantity", "estimate", "lower", "upper"])
-        if self._in_full(full):
+        if self.full if full is None else full:
             table = pd.concat([table, self.two_models.summary(level)], ignore_index=True)
         return self._checked(table, unchecked)
 
     def tests(self, *, full: bool | None = None, unchecked: bool = False) -> pd.DataFrame:
         """`test`, `statistic` and `p_value`. `full` adds the two models' shuffle tests."""
-        difference = self.headline.difference
+        difference = self.gcm.difference
         rows = [
             ("difference", difference.statistic, difference.p_value),
             ("cancelling", self.cancelling.statistic, self.cancelling.p_value),
         ]
         if (margin := self.settings.margin) is not None:
-            rows.append(("equivalence", self._reach, difference.equivalence_p_value(margin)))
+            rows.append(("equivalence", difference.largest(0.9), difference.equivalence_p_value(margin)))
         rows += [(name, each.statistic, each.p_value) for name, each in self.classical.items()]
-        if self._in_full(full):
+        if self.full if full is None else full:
             rows += [
                 (name, getattr(self.two_models, name), p) for name, p in self.two_models.p_values().items()
             ]
@@ -175,9 +171,7 @@ class SourceComparison(Checked):
 
     def predictions(self) -> pd.DataFrame:
         """The cross-fitted `chance` of the second source and `expected` outcome, under the rows' own labels."""
-        table = pd.DataFrame(
-            {"chance": self.headline.chance, "expected": self.headline.expected}, self.survey.index
-        )
+        table = pd.DataFrame({"chance": self.gcm.chance, "expected": self.gcm.expected}, self.survey.index)
         return table.iloc[np.argsort(self.survey.positions)]
 
     def plot(self, by: str | None = None) -> Figure:
@@ -187,9 +181,85 @@ class SourceComparison(Checked):
         return curves_figure(self, by)
 
     def sections(self) -> list[Section]:
-        from tailwright.analyses.sources.sections import sections
+        from tailwright.analyses.sources.report import sections
 
         return sections(self)
 
-    def _in_full(self, asked: bool | None) -> bool:
-        return self.full if asked is None else asked
+    @property
+    def contrast(self) -> str:
+        return f"{self.sources[1]} − {self.sources[0]}"
+
+    @property
+    def title(self) -> str:
+        return f"Two sources of {self.survey.outcome.name}: {self.contrast}"
+
+    def _answer(self) -> str:
+        first, second = self.sources
+        estimate, interval = interval_parts(self.difference, *self.gcm.difference.interval())
+        mean = "the probability of" if self.survey.kind == "binary" else "mean"
+        given = join_words([str(column.name) for column in self.survey.covariates], most=8)
+        finding = "The sources differ" if self.p_value < ALPHA else "No overall difference is detected"
+        return (
+            f"{finding}: allowing for {given}, {mean} {self.survey.outcome.name} in {second!r} minus that in "
+            f"{first!r} is {estimate} (95% interval {interval}; {p_words(self.p_value)})."
+        )
+
+    @property
+    def verdict(self) -> str:
+        if self.fault:
+            remedy = REMEDIES.get(self.fault, "More rows from the smaller source would help most.")
+            return f"Not reliable: {'; '.join(str(check) for check in self.checks if not check.passed)}. {remedy}"
+        reliable = f"Reliable: the sources' covariates overlap by {self.overlap.shared:.0%}."
+        return " ".join(filter(None, [reliable, self._equivalence_verdict(), self._cancelling_verdict()]))
+
+    def _equivalence_verdict(self) -> str:
+        if self.equivalence is None:
+            unproven = "Finding no difference does not show agreement: the data allow a difference of up to"
+            return (
+                f"{unproven} {rounded(self.gcm.difference.largest(0.95))}." if self.p_value >= ALPHA else ""
+            )
+        interval = interval_parts(self.difference, *self.gcm.difference.interval(0.9))[1]
+        finding, where = {
+            "equivalent": ("On average the sources are equivalent", "lies inside"),
+            "different": ("The sources are not equivalent", "lies outside"),
+            "undecided": ("Equivalence is undecided", "crosses"),
+        }[self.equivalence]
+        return f"{finding}: the 90% interval, {interval}, {where} the margin of ±{self.settings.margin:g}."
+
+    def _cancelling_verdict(self) -> str:
+        p_value, where = self.cancelling.p_value, self.cancelling.where
+        if np.isnan(p_value):
+            return "There are too few rows to test for differences that cancel."
+        if p_value < ALPHA:
+            return (
+                f"The difference varies, so its average hides something: it is {where} ({p_words(p_value)})."
+            )
+        return f"There is no sign of differences that cancel ({p_words(p_value)})."
+
+    @property
+    def notes(self) -> list[str]:  # type: ignore[override]
+        notes = []
+        if self.overlap.unmatched > MANY_UNMATCHED:
+            notes.append(
+                f"Overlap is poor: {self.overlap.unmatched:.0%} of rows are of a kind that the other source hardly "
+                "has. The difference says little about them, and the two models' curves are extrapolated there."
+            )
+        if self.settings.shuffle == "plain":
+            notes.append("A plain shuffle gives false alarms when the sources differ in their covariates.")
+        notes += [
+            f"The linear models tell apart only the commonest {counted(count, 'label')} of {name!r}; "
+            "trees see them all."
+            for name, count in self.two_models.features.pooled.items()
+        ]
+        return [*notes, *self.survey.notes]
+
+    def estimate_tables(self, full: bool | None = None) -> list[tuple[str, pd.DataFrame]]:
+        p_values = self.tests(full=full).set_index("test")["p_value"]
+        rows = []
+        for name, estimate, lower, upper in self.summary(full=full).itertuples(index=False):
+            cells = (rounded(estimate), "–") if np.isnan(lower) else interval_parts(estimate, lower, upper)
+            scale = ", in logits" if self.settings.scale == "logit" and name in STATISTICS else ""
+            p_value = "–" if np.isnan(p_values[name]) else probability(p_values[name])
+            meaning = "not determined by these data" if np.isnan(estimate) else MEANINGS[name] + scale
+            rows.append((name, *cells, p_value, meaning))
+        return [("", pd.DataFrame(rows, columns=["quantity", "estimate", "95% interval", "p", "note"]))]

@@ -7,9 +7,17 @@ from typing import Any
 import numpy as np
 
 from tailwright.analyses.sources.features import Features
-from tailwright.analyses.sources.learners import Estimator, Learner, Regression, Split, Target, Trees
-from tailwright.analyses.sources.survey import Survey
+from tailwright.analyses.sources.learners import (
+    Learner,
+    PenalisedGlm,
+    Predictand,
+    Split,
+    Trees,
+    UserEstimator,
+)
+from tailwright.analyses.sources.survey import Survey, group_means
 
+FOREST_TREES = 40
 ENOUGH_TESTED = 10_000  # further folds would not change the choice
 
 
@@ -26,7 +34,7 @@ class Trial:
     def error(self) -> float:
         return float(self.losses.std() / np.sqrt(len(self.losses)))
 
-    def rivals(self, other: Trial) -> bool:
+    def is_within_one_se(self, other: Trial) -> bool:
         """Whether its loss is at most one standard error of the difference above the other's."""
         excess = self.losses - other.losses
         return bool(excess.mean() <= excess.std() / np.sqrt(len(excess)))
@@ -40,21 +48,18 @@ class Choice:
     def best(self) -> Trial:
         return min(self.trials, key=lambda trial: trial.loss)
 
-    def adjuster(self, rows: int) -> Learner:
-        """The best, set up for cross-fitting."""
+    def for_cross_fitting(self, rows: int) -> Learner:
         learner = self.best.learner
-        return learner.loosened(rows) if isinstance(learner, Regression) else learner
+        return learner.undersmoothed(rows) if isinstance(learner, PenalisedGlm) else learner
 
     @property
-    def quickest(self) -> Trial:
+    def quickest(self) -> Learner:
         """For thousands of refits: the quickest that cannot be told from the best."""
-        return min(
-            (trial for trial in self.trials if trial.rivals(self.best)),
-            key=lambda trial: _effort(trial.learner),
-        )
+        rivals = [trial.learner for trial in self.trials if trial.is_within_one_se(self.best)]
+        return min(rivals, key=_cost)
 
 
-def _effort(learner: Learner) -> float:
+def _cost(learner: Learner) -> float:
     """A rough cost, not a timing, so that the choice is the same on every machine."""
     return learner.rounds * np.log2(2 * learner.leaves) if isinstance(learner, Trees) else 0
 
@@ -65,13 +70,15 @@ def draw_splits(survey: Survey, folds: int, rng: np.random.Generator) -> list[Sp
     # A covariate whose labels each lie in one cluster could not be learnt from the other clusters.
     if cluster is not None and any(c.levels and c.fixes(cluster) for c in survey.covariates):
         units = np.arange(len(survey))
-    share = np.bincount(units, survey.source.values) / np.bincount(units)
+    share = group_means(units, survey.source.values)
     fold = np.empty(len(share), dtype=int)
     fold[np.lexsort([rng.random(len(share)), share.round()])] = np.arange(len(share)) % folds
     return [(np.flatnonzero(fold[units] != k), np.flatnonzero(fold[units] == k)) for k in np.unique(fold)]
 
 
-def cross_fit(learner: Learner, features: Features, target: Target, splits: Sequence[Split]) -> np.ndarray:
+def cross_fit(
+    learner: Learner, features: Features, target: Predictand, splits: Sequence[Split]
+) -> np.ndarray:
     """Each row's prediction from the other folds."""
     predictions = np.full(features.observed, np.nan)
     for train, test in splits:
@@ -79,7 +86,7 @@ def cross_fit(learner: Learner, features: Features, target: Target, splits: Sequ
     return predictions
 
 
-def choose(asked: Any, features: Features, target: Target, splits: Sequence[Split], seed: int) -> Choice:
+def choose(asked: Any, features: Features, target: Predictand, splits: Sequence[Split], seed: int) -> Choice:
     """`asked` is a learner's name, or a scikit-learn estimator."""
     splits = splits[: -(-ENOUGH_TESTED // len(splits[0][1]))]
     tested = np.concatenate([test for _, test in splits])
@@ -92,17 +99,18 @@ def choose(asked: Any, features: Features, target: Target, splits: Sequence[Spli
         return Trial(learner, target.losses(predictions, tested))
 
     if not isinstance(asked, str):
-        return Choice((tried(Estimator.seeded(asked, target, seed)),))
+        return Choice((tried(UserEstimator.seeded(asked, target, seed)),))
     regressions = [
-        tried(Regression.tuned(basis, features, target))
+        tried(PenalisedGlm.tuned(basis, features, target))
         for name, basis in (("linear", "linear"), ("splines", "additive"))
         if asked in ("auto", name)
     ]
-    forest = [tried(Trees.bagged(features, seed))] if asked in ("auto", "forest") else []
+    leaves = int(np.clip(features.observed // 20, 4, 256))
+    forest = [tried(Trees(leaves, FOREST_TREES, seed, forest=True))] if asked in ("auto", "forest") else []
     boosting = [boosted(4)] if asked in ("auto", "boosting") else []
     leader = Choice((*regressions, *boosting, *forest)).best
     # Other sizes of tree are worth their time only if small trees or deep ones are in the running.
-    if boosting and any(trial.rivals(leader) for trial in (*boosting, *forest)):
+    if boosting and any(trial.is_within_one_se(leader) for trial in (*boosting, *forest)):
         boosting = [boosted(2), *boosting, boosted(16)]
         if boosting[-1].loss < boosting[-2].loss:
             boosting.append(boosted(64))

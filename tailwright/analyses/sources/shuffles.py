@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import expit, logit
 
-from tailwright.analyses.sources.survey import Column, Survey
+from tailwright.analyses.sources.survey import Column, Survey, group_means
 
 NUMBERS_PER_TRY = 32_768
 
@@ -43,25 +43,18 @@ class Shuffler:
 def make_shuffler(survey: Survey, kind: str, chance: np.ndarray, block_count: int) -> Shuffler:
     strata = np.zeros(len(survey), dtype=int) if survey.blocks is None else cut(survey.blocks, block_count)
     units = survey.units
-    if not shuffles_clusters(survey):
+    if not survey.has_source_by_cluster:
         units = np.arange(len(survey))
         if survey.cluster is not None:
             strata = strata * len(survey.cluster.levels) + survey.cluster.values
     first = np.unique(units, return_index=True)[1]
     order = np.argsort(strata[first], kind="stable")
-    labels, strata = (
-        survey.source.values[first][order],
-        np.unique(strata[first][order], return_inverse=True)[1],
-    )
+    labels = survey.source.values[first][order]
+    strata = np.unique(strata[first][order], return_inverse=True)[1]
     chances = None
     if kind == "conditional":
-        chances = _tilted((np.bincount(units, logit(chance)) / np.bincount(units))[order], strata, labels)
+        chances = _tilted(group_means(units, logit(chance))[order], strata, labels)
     return Shuffler(np.argsort(order)[units], labels, strata, chances)
-
-
-def shuffles_clusters(survey: Survey) -> bool:
-    """Whole clusters change source if each has only one. Otherwise labels move within clusters."""
-    return survey.cluster is not None and survey.cluster.fixes(survey.source)
 
 
 def cut(column: Column, parts: int) -> np.ndarray:
@@ -85,10 +78,9 @@ def _tilted(logits: np.ndarray, strata: np.ndarray, labels: np.ndarray) -> np.nd
 
 def resample(survey: Survey, rng: np.random.Generator) -> np.ndarray:
     """Rows or clusters with replacement, keeping the number that have one source, the other, or both."""
-    units = survey.units
-    share = np.bincount(units, survey.source.values) / np.bincount(units)
+    share = group_means(survey.units, survey.source.values)
     times = np.zeros(len(share), dtype=int)
     for kind in (share == 0, share == 1, share % 1 > 0):
         if count := kind.sum():
             times[kind] = np.bincount(rng.integers(count, size=count), minlength=count)
-    return np.repeat(np.arange(len(survey)), times[units])
+    return np.repeat(np.arange(len(survey)), times[survey.units])

@@ -9,9 +9,9 @@ import numpy as np
 import pandas as pd
 
 from tailwright.data.columns import find_column, name_rows, parse_numbers, parse_times
-from tailwright.data.columns.numbers import distinct_texts
-from tailwright.data.columns.times import stamps_from_text
-from tailwright.errors import DataError
+from tailwright.data.columns.times import holds_times
+from tailwright.errors import DataError, Option
+from tailwright.models.parts.formulas.rows import canonical_order, complete_positions
 from tailwright.models.parts.formulas.table import (
     as_labels,
     check_labels,
@@ -20,6 +20,7 @@ from tailwright.models.parts.formulas.table import (
     read_numbers,
 )
 from tailwright.naming import counted, join_words, name_source, quote
+from tailwright.origin import trust_lines
 
 MOST_ROWS = 1_000_000
 MOST_COVARIATES = 100
@@ -71,11 +72,24 @@ class Survey:
         """Which independent unit each row belongs to: its cluster, or itself."""
         return np.arange(len(self)) if self.cluster is None else self.cluster.values
 
+    @property
+    def has_source_by_cluster(self) -> bool:
+        """Whether each cluster has only one source, so that a shuffle moves whole clusters."""
+        return self.cluster is not None and self.cluster.fixes(self.source)
+
     def covariate(self, name: str) -> Column:
         by_name = {column.name: column for column in self.covariates}
         heading = pd.DataFrame(columns=list(by_name))
         heading.attrs["source"] = "the set of covariates"
         return by_name[find_column(heading, name)]
+
+
+def commonest(codes: np.ndarray, count: int) -> np.ndarray:
+    return np.argsort(-np.bincount(codes), kind="stable")[:count]
+
+
+def group_means(groups: np.ndarray, values: np.ndarray) -> np.ndarray:
+    return np.bincount(groups, values) / np.bincount(groups)
 
 
 def read_survey(
@@ -86,91 +100,53 @@ def read_survey(
     cluster: str | None,
     blocks: str | None,
 ) -> Survey:
-    _check_size(frame, given)
-    outcome, source = find_column(frame, outcome), find_column(frame, source)
-    named = [_covariate_name(frame, name) for name in given]
-    roles = [outcome, source, *(name for name, _ in named)]
-    if repeated := [name for name in roles if roles.count(name) > 1]:
-        raise DataError(f"Column {repeated[0]!r} is named twice among the outcome, source and covariates.")
-    notes = list(frame.attrs.get("notes", ()))
-    cells = [_read_outcome(frame, outcome, notes), _read(frame, source, as_factor=True)]
-    cells += [_read(frame, name, as_factor) for name, as_factor in named]
-    extras = {
-        role: _read(frame, *_covariate_name(frame, name)) if role == "blocks" else _read(frame, name, True)
-        for role, name in (("cluster", cluster), ("blocks", blocks))
-        if name is not None
-    }
-    kept = _complete_rows(frame, [*cells, *extras.values()], notes)
-    # Sorting by content, with the columns in order of name, makes one seed give one result.
-    keys = sorted([*cells, *extras.values()], key=lambda column: str(column.name))
-    positions = kept[np.lexsort([_column(column, kept).values for column in keys])]
-    outcomes, sources, *covariates = (_column(column, positions) for column in cells)
-    _check_sources(frame, sources, positions)
-    if np.ptp(outcomes.values) == 0:
-        raise DataError(
-            f"Column {outcome!r} of {name_source(frame)} is constant: it is {number_label(outcomes.values[0])} in "
-            "every row, so there is nothing to compare. Check that it is the outcome."
-        )
-    for column in covariates:
-        if np.ptp(column.values) == 0:
-            notes.append(f"Column {column.name!r} is the same in every row, so it is not used.")
-    covariates = [column for column in covariates if np.ptp(column.values)]
-    if not covariates:
-        raise DataError(
-            "No covariate varies. Name in given= the columns in which the sources' rows may differ."
-        )
-    for column in covariates:
-        _check_overlap(column, sources)
-    clusters, strata = (
-        _column(extras[role], positions) if role in extras else None for role in ("cluster", "blocks")
-    )
-    if clusters is not None:
-        _check_clusters(clusters, sources)
-    return Survey(
-        outcomes,
-        sources,
-        tuple(covariates),
-        clusters,
-        strata,
-        positions,
-        frame.index[positions],
-        tuple(notes),
-    )
-
-
-def _check_size(frame: pd.DataFrame, given: Sequence[str]) -> None:
     if len(frame) > MOST_ROWS or len(given) > MOST_COVARIATES or len(frame) * len(given) > MOST_CELLS:
         raise DataError(
             f"There are {counted(len(frame), 'row')} and {counted(len(given), 'covariate')}. The limits are "
             f"{MOST_ROWS:,} rows, {MOST_COVARIATES} covariates and {MOST_CELLS:,} of their cells. "
             "Take a random sample, or name fewer covariates."
         )
+    notes = list(frame.attrs.get("notes", ()))
+    cells = [_read_outcome(frame, find_column(frame, outcome), notes), _read(frame, source, as_factor=True)]
+    cells += [_read(frame, name) for name in given]
+    names = [column.name for column in cells]
+    if repeated := [name for name in names if names.count(name) > 1]:
+        raise DataError(f"Column {repeated[0]!r} is named twice among the outcome, source and covariates.")
+    roles = {"cluster": cluster, "blocks": blocks}
+    extras = {role: _read(frame, name, role == "cluster") for role, name in roles.items() if name is not None}
+    positions = _ordered_rows(frame, [*cells, *extras.values()], notes)
+    outcomes, sources, *covariates = (_column(column, positions) for column in cells)
+    _check_sources(frame, sources, positions)
+    if np.ptp(outcomes.values) == 0:
+        raise DataError(
+            t"Column {outcomes.name!r} of {name_source(frame)} is constant: it is "
+            t"{number_label(outcomes.values[0])} in every row, so there is nothing to compare. "
+            t"Check that it is the outcome."
+        )
+    constant = [column.name for column in covariates if np.ptp(column.values) == 0]
+    notes += [f"Column {name!r} is the same in every row, so it is not used." for name in constant]
+    if not (used := tuple(column for column in covariates if column.name not in constant)):
+        raise DataError(
+            t"No covariate varies. Name in {Option('given')} the columns in which the sources' rows may differ."
+        )
+    for column in used:
+        _check_overlap(column, sources)
+    clusters, strata = (_column(extras[role], positions) if role in extras else None for role in roles)
+    if clusters is not None:
+        _check_clusters(clusters, sources)
+    return Survey(outcomes, sources, used, clusters, strata, positions, frame.index[positions], tuple(notes))
 
 
-def _covariate_name(frame: pd.DataFrame, name: str) -> tuple[str, bool]:
-    """The column, and whether it was written as factor(column)."""
-    wrapped = None if name in frame.columns else re.fullmatch(r"factor\((.+)\)", str(name).strip())
-    return find_column(frame, wrapped[1] if wrapped else name), bool(wrapped)
-
-
-def _read(frame: pd.DataFrame, name: str, as_factor: bool) -> pd.Series:
-    """Floats or a Categorical. Dates become days since the earliest."""
+def _read(frame: pd.DataFrame, name: str, as_factor: bool = False) -> pd.Series:
+    """Floats or a Categorical, which "factor(name)" also asks for. Dates become days since the earliest."""
+    if name not in frame.columns and (wrapped := re.fullmatch(r"factor\((.+)\)", str(name).strip())):
+        name, as_factor = wrapped[1], True
     name = find_column(frame, name)
-    if not as_factor and _holds_times(frame[name]):
+    if not as_factor and holds_times(frame[name]):
         return pd.Series(parse_times(frame, name).checked(frame, name).values / 24, name=name)
     check_labels(frame, name, may_be_numbers=not as_factor)
     values = read_columns(frame, [name], numeric=())[name]
     return pd.Series(as_labels(values), name=name) if as_factor else values
-
-
-def _holds_times(cells: pd.Series) -> bool:
-    if cells.dtype.kind != "O" or isinstance(cells.dtype, pd.CategoricalDtype):
-        return cells.dtype.kind in "mM"
-    texts = distinct_texts(cells)[0][:100]
-    texts = texts[texts.str.contains(r"\d.*\d.*\d")]
-    return len(texts) > 0 and any(
-        (~np.isnat(stamps_from_text(texts, dayfirst=order))).mean() > 0.5 for order in (True, False)
-    )
 
 
 def _read_outcome(frame: pd.DataFrame, name: str, notes: list[str]) -> pd.Series:
@@ -182,21 +158,17 @@ def _read_outcome(frame: pd.DataFrame, name: str, notes: list[str]) -> pd.Series
     return pd.Series(read_numbers(frame, name), name=name)
 
 
-def _complete_rows(frame: pd.DataFrame, columns: Sequence[pd.Series], notes: list[str]) -> np.ndarray:
-    gaps = {column.name: column.isna().to_numpy() for column in columns}
-    for name, missing in gaps.items():
-        if missing.all():
-            raise DataError(f"Column {name!r} of {name_source(frame)} has no values.")
-        if missing.any():
-            notes.append(
-                f"Left out {counted(int(missing.sum()), 'row')} with no {name!r}: {name_rows(frame, missing)}."
-            )
-    kept = np.flatnonzero(~np.any(list(gaps.values()), axis=0))
-    if not len(kept):
-        raise DataError(
-            f"Every row of {name_source(frame)} has a gap. Leave out the covariates with most gaps."
-        )
-    return kept
+def _ordered_rows(frame: pd.DataFrame, columns: Sequence[pd.Series], notes: list[str]) -> np.ndarray:
+    """The complete rows. Sorting by content, with the columns in order of name, makes one seed give one result."""
+    table = read_columns(frame, [], ())
+    trust_lines(table)
+    for column in columns:
+        if column.isna().all():
+            raise DataError(t"Column {column.name!r} of {name_source(frame)} has no values.")
+        table[column.name] = column.array
+    kept, left_out = complete_positions(table)
+    notes += left_out
+    return kept[canonical_order(table[sorted(table, key=str, reverse=True)].iloc[kept])]
 
 
 def _column(cells: pd.Series, rows: np.ndarray) -> Column:
@@ -207,27 +179,25 @@ def _column(cells: pd.Series, rows: np.ndarray) -> Column:
 
 
 def _check_sources(frame: pd.DataFrame, source: Column, positions: np.ndarray) -> None:
-    counts, where = np.bincount(source.values), f"Column {source.name!r} of {name_source(frame)}"
+    counts, where = np.bincount(source.values), t"Column {source.name!r} of {name_source(frame)}"
     rarest = counts.argmin()
     if len(counts) == 1:
-        among = " among the rows with no gaps" * (len(positions) < len(frame))
+        among = " among the rows with no gaps" if len(positions) < len(frame) else ""
         raise DataError(
-            f"{where} has only one source{among}, {quote(source.levels[0])}. A comparison needs two."
+            t"{where} has only one source{among}, {quote(source.levels[0])}. A comparison needs two."
         )
     if len(counts) > 2:
-        listed = [
-            f"{quote(source.levels[i])} ({counts[i]:,})" for i in np.argsort(-counts, kind="stable")[:6]
-        ]
+        listed = [f"{quote(source.levels[i])} ({counts[i]:,})" for i in commonest(source.values, 6)]
         raise DataError(
-            f"{where} has {len(counts):,} sources, and a comparison takes two: "
-            f"{join_words(listed, total=len(counts))}. "
-            f"The rarest is at {name_rows(frame, np.sort(positions[source.values == rarest]))}. "
-            "Correct any misspelling, or keep the rows of two sources."
+            t"{where} has {len(counts):,} sources, and a comparison takes two: "
+            t"{join_words(listed, total=len(counts))}. "
+            t"The rarest is at {name_rows(frame, np.sort(positions[source.values == rarest]))}. "
+            t"Correct any misspelling, or keep the rows of two sources."
         )
     if counts[rarest] < FEWEST_ROWS:
         raise DataError(
-            f"{where} has {counted(counts[rarest], 'usable row')} from {quote(source.levels[rarest])}. "
-            f"Each source needs at least {FEWEST_ROWS}."
+            t"{where} has {counted(counts[rarest], 'usable row')} from {quote(source.levels[rarest])}. "
+            t"Each source needs at least {FEWEST_ROWS}."
         )
 
 
@@ -253,6 +223,6 @@ def _check_clusters(cluster: Column, source: Column) -> None:
     for code, level in enumerate(source.levels):
         if (count := len(np.unique(cluster.values[source.values == code]))) < FEWEST_CLUSTERS:
             raise DataError(
-                f"Source {quote(level)} has {counted(count, 'cluster')} in column {cluster.name!r}, and clustered "
-                f"errors need at least {FEWEST_CLUSTERS}. Name so few groups in given= instead."
+                t"Source {quote(level)} has {counted(count, 'cluster')} in column {cluster.name!r}, and clustered "
+                t"errors need at least {FEWEST_CLUSTERS}. Name so few groups in {Option('given')} instead."
             )

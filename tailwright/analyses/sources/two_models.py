@@ -1,75 +1,47 @@
 """A model for each source: the bias and cumulative error between them, their shuffle null and their bootstrap."""
 
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
 
+import loky
 import numpy as np
 import pandas as pd
 from scipy.special import logit
 from threadpoolctl import threadpool_limits
 
 from tailwright.analyses.sources.features import Features
-from tailwright.analyses.sources.learners import Learner, Target
-from tailwright.analyses.sources.parallel import Refit, run_refits
-from tailwright.analyses.sources.places import Places, find_places
-from tailwright.analyses.sources.settings import Settings
+from tailwright.analyses.sources.learners import Learner, Predictand
+from tailwright.analyses.sources.points import ComparisonPoints, find_points
+from tailwright.analyses.sources.settings import ComparisonSettings
 from tailwright.analyses.sources.shuffles import Shuffler, make_shuffler, resample
 from tailwright.analyses.sources.survey import Survey
 from tailwright.fitting.posterior import check_level
-from tailwright.progress import shows_progress
+from tailwright.fitting.workers import run_refits
+from tailwright.progress import progress_bar, shows_progress
 
 STATISTICS = ("bias", "cumulative_error")
+WORKERS_BYTES = 1.2e9  # what all their copies of the features may take, unless `workers` is given
 
 
-@dataclass(frozen=True)
-class Pair:
-    """All that a refit needs. A refit gives the two statistics, then the points of every covariate's curve."""
+@dataclass(frozen=True, eq=False)
+class TwoModels:
+    """The models, the shuffles and the bootstrap are each run once, when first needed."""
 
     survey: Survey
+    settings: ComparisonSettings
     features: Features
-    target: Target
-    learners: tuple[Learner, Learner]
-    places: Places
-    settings: Settings
+    target: Predictand
+    learners: list[Learner]  # for each source
+    chance: np.ndarray  # of each row's being from the second source
 
-    def predictions(self, rows: np.ndarray, labels: np.ndarray) -> list[np.ndarray]:
-        return [
-            learner.predict(self.features, self.target, rows[labels == code], self.places.rows)
-            for code, learner in enumerate(self.learners)
-        ]
+    @property
+    def bias(self) -> float:
+        return float(self._observed[0])
 
-    def contrast(self, predictions: list[np.ndarray]) -> np.ndarray:
-        first, second = logit(predictions) if self.settings.scale == "logit" else predictions
-        gap, weights = second - first, self.places.weights
-        return np.concatenate([[weights @ gap, weights @ np.abs(gap)], self.places.averaging @ gap])
-
-    def shuffled(self, shuffler: Shuffler, number: int) -> np.ndarray:
-        labels = shuffler.draw(self.settings.stream("shuffle", number))
-        return self.contrast(self.predictions(np.arange(len(labels)), labels))
-
-    def resampled(self, number: int) -> np.ndarray:
-        rows = resample(self.survey, self.settings.stream("bootstrap", number))
-        return self.contrast(self.predictions(rows, self.survey.source.values[rows]))
-
-
-class TwoModels:
-    """The shuffles and the bootstrap are each run once, when first needed."""
-
-    def __init__(
-        self,
-        survey: Survey,
-        features: Features,
-        target: Target,
-        learners: tuple[Learner, Learner],
-        chance: np.ndarray,
-        settings: Settings,
-    ) -> None:
-        self._pair = Pair(survey, features, target, learners, find_places(features), settings)
-        self._survey, self._settings, self._chance = survey, settings, chance
-        with threadpool_limits(1):
-            self._predictions = self._pair.predictions(np.arange(len(survey)), survey.source.values)
-            self._observed = self._pair.contrast(self._predictions)
-        self.bias, self.cumulative_error = map(float, self._observed[:2])
+    @property
+    def cumulative_error(self) -> float:
+        return float(self._observed[1])
 
     def __repr__(self) -> str:
         return f"A model for each source: bias {self.bias:.3g}, cumulative error {self.cumulative_error:.3g}"
@@ -101,11 +73,10 @@ class TwoModels:
         `lower` and `upper` hold each point of a shuffle's curve with probability `level`; `simultaneous_lower` and
         `simultaneous_upper` hold the whole curve. `first` and `second` are on the outcome's scale.
         """
-        name = (self._survey.covariates[0] if by is None else self._survey.covariate(by)).name
-        places = self._pair.places
-        part, at = places.points[name]
+        name = (self.survey.covariates[0] if by is None else self.survey.covariate(by)).name
+        part, at = self._points.curves[name]
         observed, null = self._observed[2:][part], self._null[:, 2:][:, part]
-        first, second = (places.averaging[part] @ each for each in self._predictions)
+        first, second = (self._points.averaging[part] @ each for each in self._predictions)
         lower, upper = _central(null, level)
         wide_lower, wide_upper = _simultaneous(observed, null, level)
         return pd.DataFrame(
@@ -123,22 +94,59 @@ class TwoModels:
         )
 
     @cached_property
+    def _points(self) -> ComparisonPoints:
+        return find_points(self.features)
+
+    @cached_property
+    def _predictions(self) -> list[np.ndarray]:
+        with threadpool_limits(1):
+            return self._predict(np.arange(len(self.survey)), self.survey.source.values)
+
+    @cached_property
+    def _observed(self) -> np.ndarray:
+        return self._contrast(self._predictions)
+
+    @cached_property
     def _null(self) -> np.ndarray:
-        settings = self._settings
-        shuffler = make_shuffler(self._survey, settings.shuffle, self._chance, settings.block_count)
-        return self._refits(partial(self._pair.shuffled, shuffler), settings.shuffles, "Shuffling")
+        shuffler = make_shuffler(self.survey, self.settings.shuffle, self.chance, self.settings.block_count)
+        # The copy leaves behind what has been cached, which workers do not need.
+        return self._refits(partial(replace(self)._shuffled, shuffler), self.settings.shuffles, "Shuffling")
 
     @cached_property
     def _bootstrap(self) -> np.ndarray:
-        return self._refits(self._pair.resampled, self._settings.bootstraps, "Bootstrapping")
+        return self._refits(replace(self)._resampled, self.settings.bootstraps, "Bootstrapping")
 
-    def _refits(self, refit: Refit, count: int, label: str) -> np.ndarray:
-        if not count:
-            return np.empty((0, len(self._observed)))
-        size = 4 * self._pair.features.nbytes  # a refit copies its rows, and weights the copy
-        return run_refits(
-            refit, count, label, self._settings.workers, size, shows_progress(self._settings.progress)
-        )
+    def _predict(self, rows: np.ndarray, labels: np.ndarray) -> list[np.ndarray]:
+        return [
+            learner.predict(self.features, self.target, rows[labels == code], self._points.rows)
+            for code, learner in enumerate(self.learners)
+        ]
+
+    def _contrast(self, predictions: list[np.ndarray]) -> np.ndarray:
+        """The two statistics, then the points of every covariate's curve."""
+        first, second = logit(predictions) if self.settings.scale == "logit" else predictions
+        gap, weights = second - first, self._points.weights
+        return np.concatenate([[weights @ gap, weights @ np.abs(gap)], self._points.averaging @ gap])
+
+    def _shuffled(self, shuffler: Shuffler, number: int) -> np.ndarray:
+        labels = shuffler.draw(self.settings.stream("shuffle", number))
+        return self._contrast(self._predict(np.arange(len(labels)), labels))
+
+    def _resampled(self, number: int) -> np.ndarray:
+        rows = resample(self.survey, self.settings.stream("bootstrap", number))
+        return self._contrast(self._predict(rows, self.survey.source.values[rows]))
+
+    def _refits(self, refit: Callable[[int], np.ndarray], count: int, label: str) -> np.ndarray:
+        rows, shown = np.empty((count, len(self._observed))), shows_progress(self.settings.progress)
+        if count:
+            size = 4 * self.features.nbytes  # a refit copies its rows, and weights the copy
+            workers = self.settings.workers or min(loky.cpu_count(), int(WORKERS_BYTES // size))
+            with progress_bar(label, count, "refits", shown) as report, threadpool_limits(1):
+                for done, (number, row) in enumerate(run_refits(refit, count, workers), 1):
+                    rows[number] = row
+                    if report:
+                        report(done)
+        return rows
 
 
 def _rank_of_first(values: np.ndarray) -> float:

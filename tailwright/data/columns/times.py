@@ -64,6 +64,17 @@ def parse_times(
     return _parse_text_times(frame, column, groups, dated)
 
 
+def holds_times(cells: pd.Series) -> bool:
+    """Whether a column is typed as times, or is text that mostly spells dates."""
+    if cells.dtype.kind != "O" or isinstance(cells.dtype, pd.CategoricalDtype):
+        return cells.dtype.kind in "mM"
+    texts = distinct_texts(cells)[0][:100]
+    texts = texts[texts.str.contains(r"\d.*\d.*\d")]
+    return len(texts) > 0 and any(
+        (~np.isnat(stamps_from_text(texts, dayfirst=order))).mean() > 0.5 for order in (True, False)
+    )
+
+
 def stamps_from_text(texts: pd.Series, *, dayfirst: bool) -> NDArray[np.datetime64]:
     """The time stamps that texts spell, in UTC where they state a zone, with NaT for the rest."""
     spelled = texts.where(matches(texts, f"{YEAR_FIRST}|{MONTH_NAMED}"))

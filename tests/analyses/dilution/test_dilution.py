@@ -11,7 +11,7 @@ from sklearn.datasets import load_diabetes
 
 import tailwright as tw
 
-BMI = json.loads((Path(__file__).parents[1] / "oracles" / "redress.json").read_text())["bmi"]
+BMI = json.loads((Path(__file__).parents[2] / "oracles" / "redress.json").read_text())["bmi"]
 FORMULA = "y ~ x1 + x2"
 REPEATS = {"x1": ["x1_1", "x1_2"], "x2": ["x2_1", "x2_2"]}
 

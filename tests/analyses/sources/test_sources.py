@@ -1,8 +1,6 @@
 import itertools
-import os
 import subprocess
 import sys
-import time
 
 import numpy as np
 import pandas as pd
@@ -15,11 +13,11 @@ from sklearn.ensemble import GradientBoostingClassifier, GradientBoostingRegress
 from sklearn.linear_model import LinearRegression, LogisticRegression, Ridge
 
 import tailwright as tw
-from tailwright.analyses.sources import glm, parallel
+from tailwright.analyses.sources import glm
 from tailwright.analyses.sources.estimate import slope
-from tailwright.analyses.sources.features import Design
 from tailwright.analyses.sources.shuffles import Shuffler, _tilted, make_shuffler, resample
 from tailwright.cli import main
+from tailwright.fitting import workers
 
 GIVEN = ["born", "sex", "village"]
 QUICK = {"learner": "splines", "source_learner": "linear", "repeats": 1}
@@ -198,15 +196,15 @@ def test_the_ratios_are_maximum_likelihood(kind, column, name):
 @settings(max_examples=15)
 def test_the_absorbed_factor_gives_scikit_learns_penalised_fits(seed, levels, penalty):
     rng = np.random.default_rng(seed)
-    design = Design(rng.normal(size=(80, 3)), np.zeros(3, dtype=int), rng.integers(0, levels, 80), levels)
+    design = glm.FactorDesign(
+        rng.normal(size=(80, 3)), np.zeros(3, dtype=int), rng.integers(0, levels, 80), levels
+    )
     matrix = np.column_stack([design.dense, np.eye(levels)[design.codes]]) / np.sqrt(penalty)
     target = 1.0 * (rng.normal(size=80) < design.dense[:, 0])
     logistic = LogisticRegression(fit_intercept=False, solver="newton-cholesky", tol=1e-10)
     for link, peer in (("identity", Ridge(fit_intercept=False)), ("logit", logistic)):
-        found = glm.fit(design, target, link, glm.Weights.filled(design, penalty), tolerance=1e-12)
-        assert np.append(found.dense, found.levels) == pytest.approx(
-            peer.fit(matrix, target).coef_.ravel() / np.sqrt(penalty), abs=1e-4
-        )
+        found = glm.fit(design, target, link, np.full(3 + levels, penalty), tolerance=1e-12)
+        assert found == pytest.approx(peer.fit(matrix, target).coef_.ravel() / np.sqrt(penalty), abs=1e-4)
 
 
 def test_trees_are_chosen_when_only_they_can_fit():
@@ -231,7 +229,7 @@ def test_thousands_of_labels_are_not_expanded():
         interviewer=lambda t: (t.index % 900).astype(str) + "x"
     )
     found = compare(table, given=[*GIVEN, "interviewer"], learner="linear")
-    assert found.features.linear.dense.shape[1] < 400
+    assert found.two_models.features.linear.dense.shape[1] < 400
     assert abs(found.difference - 0.3) < 3.5 * found.standard_error
     assert any("commonest 298 labels of 'interviewer'" in note for note in found.notes)
 
@@ -290,7 +288,7 @@ def test_a_shift_is_outside_the_shuffles_and_the_bands_hold_what_they_say(result
     assert models.p_values()["bias"] == 1 / 200
     assert len(models.null()) == len(models.bootstrap()) == 199
     curves = models.curves("born")
-    null = models._null[:, 2:][:, models._pair.places.points["born"][0]]
+    null = models._null[:, 2:][:, models._points.curves["born"][0]]
     pointwise, whole = (
         (null >= curves[f"{band}lower"].to_numpy()) & (null <= curves[f"{band}upper"].to_numpy())
         for band in ("", "simultaneous_")
@@ -333,7 +331,7 @@ def test_conditional_shuffles_have_the_exact_distribution():
 def test_shuffles_keep_their_totals(data, options, kept):
     found = compare(data, **options)
     table = data.assign(all=0).iloc[found.survey.positions]
-    labels = make_shuffler(found.survey, found.settings.shuffle, found.headline.chance, 6).draw(
+    labels = make_shuffler(found.survey, found.settings.shuffle, found.gcm.chance, 6).draw(
         np.random.default_rng(0)
     )
     moved = pd.Series(labels - found.survey.source.values, table.index)
@@ -344,7 +342,7 @@ def test_shuffles_keep_their_totals(data, options, kept):
 def test_clusters_with_one_source_are_shuffled_and_resampled_whole(data):
     found = compare(data.assign(family=data["source"] + (data.index % 40).astype(str)), cluster="family")
     units, rng = found.survey.units, np.random.default_rng(0)
-    labels = make_shuffler(found.survey, "conditional", found.headline.chance, 6).draw(rng)
+    labels = make_shuffler(found.survey, "conditional", found.gcm.chance, 6).draw(rng)
     assert (labels != found.survey.source.values).any()
     assert pd.Series(labels).groupby(units).nunique().max() == 1
     times = np.bincount(resample(found.survey, rng), minlength=len(data))
@@ -355,7 +353,7 @@ def test_clusters_with_one_source_are_shuffled_and_resampled_whole(data):
 def test_the_default_call_prints_without_shuffling(data):
     found = compare(data)
     assert "bias" not in repr(found) + found._repr_html_()
-    assert "two_models" not in vars(found)
+    assert not {"_predictions", "_null", "_bootstrap"} & set(vars(found.two_models))
 
 
 # One seed, one result
@@ -376,42 +374,12 @@ def test_the_order_of_rows_and_covariates_does_not_matter(data, result):
     pd.testing.assert_frame_equal(again.predictions().sort_index(), result.predictions())
 
 
-def test_workers_share_the_refits_and_change_nothing(data, monkeypatch, capsys, tmp_path):
+def test_workers_share_the_refits_and_change_nothing(data, monkeypatch, capsys):
     alone = compare(data, learner="boosting", shuffles=60, workers=1).two_models.null()
-    monkeypatch.setattr(parallel, "WORTH_WORKERS", 1e-9)
+    monkeypatch.setattr(workers, "MIN_SECONDS_TO_SHARE", 1e-9)
     shared = compare(data, learner="boosting", shuffles=60, workers=2, progress=True).two_models.null()
     pd.testing.assert_frame_equal(alone, shared, check_exact=True)
     assert "Shuffling" in capsys.readouterr().err
-
-    def refit(number):
-        """Slow until both processes have had a turn, however long the worker takes to start."""
-        (tmp_path / str(os.getpid())).touch()
-        time.sleep(1 if number and len(list(tmp_path.iterdir())) < 2 else 0.02)
-        return np.array([number, os.getpid()])
-
-    done = parallel.run_refits(refit, 30, "", 2, 1, False)
-    assert list(done[:, 0]) == list(range(30))
-    assert len(set(done[:, 1])) == 2
-
-
-def test_workers_end_with_their_parent():
-    script = """
-import os, time, numpy as np
-from tailwright.analyses.sources.parallel import run_refits
-def refit(number, parent=os.getpid()):
-    if os.getppid() == parent:
-        os.kill(parent, 9)
-    time.sleep(0.1)
-    return np.zeros(1)
-run_refits(refit, 1000, "", 2, 1, False)
-"""
-    # The pipes stay open for as long as any worker lives.
-    assert (
-        subprocess.run(
-            [sys.executable, "-c", script], capture_output=True, timeout=60, check=False
-        ).returncode
-        == -9
-    )
 
 
 # Input
@@ -422,7 +390,7 @@ def test_gaps_are_left_out_with_a_note_and_rows_keep_their_labels(data):
     table.loc[1007, "village"] = None
     found = compare(table)
     assert found.difference == compare(table.dropna()).difference
-    assert "Left out 1 row with no 'fluency': row 1003." in found.notes
+    assert "2 of 600 rows were left out for missing fluency and village: rows 1003, 1007." in found.notes
     assert "These data are simulated." in found.notes
     assert list(found.predictions().index) == list(table.dropna().index)
 

@@ -6,14 +6,13 @@ import numpy as np
 
 from tailwright.analyses.sources import glm
 from tailwright.analyses.sources.estimate import Estimate, slope
-from tailwright.analyses.sources.features import Design
 from tailwright.analyses.sources.survey import Survey
 
 RATIOS = {"binary": ("regression_log_odds_ratio", "logit"), "count": ("regression_log_rate_ratio", "log")}
 RIDGE = 1e-6  # settles covariates that repeat one another
 
 
-def adjust(survey: Survey, design: Design) -> dict[str, Estimate]:
+def adjust(survey: Survey, design: glm.FactorDesign) -> dict[str, Estimate]:
     """The difference in means, by least squares; for a binary or count outcome also the usual ratio."""
     source, outcome = survey.source.values, survey.outcome.values
     estimates = {
@@ -31,18 +30,17 @@ def adjust(survey: Survey, design: Design) -> dict[str, Estimate]:
     return estimates
 
 
-def _coefficient(survey: Survey, design: Design, outcome: np.ndarray, link: str) -> Estimate:
+def _coefficient(survey: Survey, design: glm.FactorDesign, outcome: np.ndarray, link: str) -> Estimate:
     source = survey.source.values
     whole = replace(design, dense=np.column_stack([design.dense, source]))
-    coefficients = glm.fit(whole, outcome, link, glm.Weights.filled(whole, RIDGE), tolerance=1e-6)
-    mean, variance = glm.mean_and_variance(coefficients.predictor(whole), link)
+    penalties = np.full(len(design.terms) + 1, RIDGE)
+    coefficients = glm.fit(whole, outcome, link, penalties, tolerance=1e-6)
+    mean, variance = glm.mean_and_variance(whole.predictor(coefficients), link)
     # Frisch, Waugh and Lovell: the coefficient is a slope on the part of the source that the covariates leave.
-    penalties, root = glm.Weights.filled(design, RIDGE), np.sqrt(variance + 1e-300)
-    curvature = glm.Curvature(design, variance, penalties)
-    left = root * (source - curvature.solve(glm.column_sums(design, variance * source)).predictor(design))
-    freedom = curvature.freedom(penalties)
-    spare = len(survey) - 1 - freedom.dense.sum() - freedom.levels.sum()
+    hessian, root = glm.Hessian(design, variance, penalties[1:]), np.sqrt(variance + 1e-300)
+    left = root * (source - design.predictor(hessian.solve(design.column_sums(variance * source))))
+    spare = len(survey) - 1 - hessian.dof().sum()
     if spare < 1 or left @ left < 1e-4:
         return Estimate(np.nan, np.nan, 1)
-    estimate = slope(left, coefficients.dense[-1] * left + (outcome - mean) / root, survey.units)
+    estimate = slope(left, coefficients[hessian.width] * left + (outcome - mean) / root, survey.units)
     return replace(estimate, error=float(estimate.error * np.sqrt((len(survey) - 1) / spare)))

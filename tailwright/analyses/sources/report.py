@@ -1,48 +1,37 @@
 """The report of a comparison of two sources."""
 
-from typing import TYPE_CHECKING
-
 import pandas as pd
 
-from tailwright.analyses.sources import figures, words
+from tailwright.analyses.sources import figures
+from tailwright.analyses.sources.result import ALPHA, SourceComparison
 from tailwright.fitting.text import checks_table
 from tailwright.naming import join_words
 from tailwright.reports.numbers import rounded
 from tailwright.reports.section import Section
-
-if TYPE_CHECKING:
-    from tailwright.analyses.sources.result import SourceComparison
 
 MOST_CURVES = 4
 
 
 def sections(result: SourceComparison) -> list[Section]:
     if not result.reliable:
-        return [_checks(result), Section("Methods", [_headline_method(result)], tables=[_learners(result)])]
-    margin = " The shaded range is the margin." * (result.settings.margin is not None)
+        return [_checks(result), Section("Methods", [_gcm_method(result)], tables=[_learners(result)])]
+    margin = " The shaded range is the margin." if result.settings.margin else ""
     caption = f"The difference, with and without adjustment: 90% (thick) and 95% intervals.{margin}"
     return [
         Section("The difference", figures=[(caption, figures.estimates_figure(result))]),
         _two_models(result),
         _checks(result),
-        Section("Estimates", tables=[("", words.estimates_table(result, full=True))]),
-        Section(
-            "Methods", [_headline_method(result), _two_models_method(result)], tables=[_learners(result)]
-        ),
+        Section("Estimates", tables=result.estimate_tables(full=True)),
+        Section("Methods", [_gcm_method(result), _two_models_method(result)], tables=[_learners(result)]),
     ]
 
 
 def _two_models(result: SourceComparison) -> Section:
     names = [column.name for column in result.survey.covariates]
-    if result.cancelling.p_value < words.ALPHA:
+    if result.cancelling.p_value < ALPHA:
         names.sort(key=lambda name: name != result.cancelling.covariate)
-    shown = [
-        (
-            f"Each source's predictions along {name}, and below, their difference.",
-            figures.curves_figure(result, name),
-        )
-        for name in names[:MOST_CURVES]
-    ]
+    caption = "Each source's predictions along {}, and below, their difference."
+    shown = [(caption.format(name), figures.curves_figure(result, name)) for name in names[:MOST_CURVES]]
     paragraphs = ["Each source gets a model of its own, and both models predict the same cases."]
     if result.settings.shuffles:
         paragraphs += [
@@ -75,7 +64,7 @@ def _checks(result: SourceComparison) -> Section:
     )
 
 
-def _headline_method(result: SourceComparison) -> str:
+def _gcm_method(result: SourceComparison) -> str:
     survey, settings = result.survey, result.settings
     sizes = " and ".join(
         f"{(survey.source.values == k).sum():,} {name!r}" for k, name in enumerate(result.sources)
@@ -83,7 +72,7 @@ def _headline_method(result: SourceComparison) -> str:
     errors = "robust to unequal noise"
     if survey.cluster is not None:
         errors = f"clustered by {survey.cluster.name} ({len(survey.cluster.levels):,} clusters)"
-    splits = f", as the median over {settings.repeats} random splits" * (settings.repeats > 1)
+    splits = f", as the median over {settings.repeats} random splits" if settings.repeats > 1 else ""
     kinds = [
         f"{c.name} ({f'{len(c.levels):,} labels' if c.levels else 'numbers'})" for c in survey.covariates
     ]
@@ -101,7 +90,7 @@ def _headline_method(result: SourceComparison) -> str:
 
 def _two_models_method(result: SourceComparison) -> str:
     survey, settings = result.survey, result.settings
-    learners = " and ".join(dict.fromkeys(learner.name for learner in result.model_learners))
+    learners = " and ".join(dict.fromkeys(learner.name for learner in result.two_models.learners))
     over = (
         f"every combination of {join_words(settings.over, most=100)}"
         if settings.over
@@ -117,7 +106,7 @@ def _two_models_method(result: SourceComparison) -> str:
             "plain": "freely",
         }[settings.shuffle]
         if survey.cluster is not None:
-            how += ", a cluster at a time" if result.shuffles_clusters else ", within each cluster"
+            how += ", a cluster at a time" if survey.has_source_by_cluster else ", within each cluster"
         sentences.append(f"Labels were shuffled {settings.shuffles:,} times, {how}.")
     if settings.bootstraps:
         units = "rows" if survey.cluster is None else "clusters"
@@ -129,7 +118,7 @@ def _two_models_method(result: SourceComparison) -> str:
 
 def _learners(result: SourceComparison) -> tuple[str, pd.DataFrame]:
     rows = [
-        (predicts, name, f"{rounded(loss, error)} ± {rounded(error, error)}", "chosen" * chosen)
+        (predicts, name, f"{rounded(loss, error)} ± {rounded(error, error)}", "chosen" if chosen else "")
         for predicts, name, loss, error, chosen in result.learners().itertuples(index=False)
     ]
     title = (

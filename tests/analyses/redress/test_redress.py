@@ -20,9 +20,9 @@ from sklearn.utils.estimator_checks import check_estimator
 
 import tailwright as tw
 from tailwright.analyses.redress import learner
-from tailwright.analyses.redress.factor import Pearson, Spearman, factor_for
+from tailwright.analyses.redress.factor import Pearson, Spearman
 
-ORACLE = json.loads((Path(__file__).parents[1] / "oracles" / "redress.json").read_text())
+ORACLE = json.loads((Path(__file__).parents[2] / "oracles" / "redress.json").read_text())
 FORMULA = "y ~ x1 + x2"
 
 
@@ -95,7 +95,7 @@ def test_kernel_ridge_matches_the_oracle_whatever_the_outcomes_mean(diabetes, ca
         centre = np.eye(120) - 1 / 120
         kernel = centre @ np.exp(-0.05 * ((rows[:, None] - rows) ** 2).sum(axis=2)) @ centre
         fitted = kernel @ np.linalg.solve(kernel + np.eye(120), y - y.mean())
-        factor = factor_for(Pearson.of(y, fitted), case["rho"])
+        factor = Pearson.of(y, fitted).factor_for(case["rho"])
         assert not is_oracle or factor == pytest.approx(case["theta"], rel=1e-8)
     options = {"model": "kernel_ridge", "alpha": 1, "gamma": 0.05}
     scaled = everything(frame.assign(y=y + 1e4), case["rho"], out_of_fold=False, **options)
@@ -177,7 +177,7 @@ def test_the_factor_is_the_nearest_to_one_on_either_side(seed, bound, spread):
     y, noise = np.random.default_rng(seed).standard_t(5, (2, 200))
     predictions = spread * (y + noise)
     for curve, measure in ((Pearson, pearsonr), (Spearman, spearmanr)):
-        factor = factor_for(curve.of(y, predictions), bound)
+        factor = curve.of(y, predictions).factor_for(bound)
         assert abs(measure(y, y - factor * predictions)[0]) <= max(bound + 1e-9, 1e-3 * (curve is Spearman))
         if factor != 1:
             assert abs(measure(y, y - factor**0.99 * predictions)[0]) > bound - 1e-3
