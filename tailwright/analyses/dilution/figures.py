@@ -5,7 +5,7 @@ from matplotlib.figure import Figure
 
 from tailwright.analyses.dilution.result import Dilution
 from tailwright.analyses.linear.figures import scatter
-from tailwright.fitting.forest import MOST_PANELS
+from tailwright.reports.forest import MOST_PANELS
 from tailwright.reports.style import INK, ORANGE, new_figure, styled
 
 

@@ -7,10 +7,10 @@ import pandas as pd
 from tailwright.analyses.checked import Checked
 from tailwright.analyses.linear.posterior import SandwichPosterior
 from tailwright.analyses.linear.rows import LinearRows
-from tailwright.fitting.text import MAX_ROWS, cut_table
 from tailwright.naming import counted
 from tailwright.reports.numbers import precision_of, rounded
 from tailwright.reports.section import Section
+from tailwright.reports.tables import MAX_ROWS, cut_table
 
 
 @dataclass(frozen=True, repr=False, eq=False)

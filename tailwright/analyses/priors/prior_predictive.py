@@ -10,7 +10,6 @@ import pandas as pd
 from tailwright.analyses.priors.prior_fit import prior_fit
 from tailwright.analyses.result import Analysis
 from tailwright.errors import DataError
-from tailwright.fitting import text
 from tailwright.fitting.api import prepare_one
 from tailwright.fitting.posterior import DEFAULT_LEVEL
 from tailwright.fitting.residuals_of_fit import source_of
@@ -18,6 +17,7 @@ from tailwright.fitting.result import Fit
 from tailwright.progress import task
 from tailwright.reports.numbers import rounded
 from tailwright.reports.section import Section
+from tailwright.reports.tables import MAX_ROWS, cut_table
 from tailwright.seeds import generator_for, settle_seed
 
 if TYPE_CHECKING:
@@ -91,7 +91,7 @@ class PriorPredictive(Analysis):
             for name, median, lower, upper in self.summary().to_numpy()
         ]
         table = pd.DataFrame(rows, columns=["quantity", "prior median", "95% interval", "unit"])
-        return [("", text.cut_table(table, text.MAX_ROWS))]
+        return [("", cut_table(table, MAX_ROWS))]
 
     def plot(self) -> Figure:
         from tailwright.analyses.priors.figures import prior_figure

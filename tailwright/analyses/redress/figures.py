@@ -5,9 +5,9 @@ from matplotlib.figure import Figure
 
 from tailwright.analyses.linear.figures import scatter
 from tailwright.analyses.redress.result import Redress
-from tailwright.fitting.forest import draw_intervals
-from tailwright.fitting.text import MAX_ROWS
+from tailwright.reports.forest import draw_intervals
 from tailwright.reports.style import BLUE, GREY, INK, ORANGE, PALE, new_figure, styled
+from tailwright.reports.tables import MAX_ROWS
 
 
 @styled

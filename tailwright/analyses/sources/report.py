@@ -4,10 +4,10 @@ import pandas as pd
 
 from tailwright.analyses.sources import figures
 from tailwright.analyses.sources.result import ALPHA, SourceComparison
-from tailwright.fitting.text import checks_table
 from tailwright.naming import join_words
 from tailwright.reports.numbers import rounded
 from tailwright.reports.section import Section
+from tailwright.reports.tables import checks_table
 
 MOST_CURVES = 4
 
