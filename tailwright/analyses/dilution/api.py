@@ -53,6 +53,9 @@ def correct_dilution(
             over that of the predictor's error.
         method: "reliability", "deming" or "tls" (total least squares). The first two follow from the options.
         seed: Fixes the intervals. Without one, a seed is drawn and kept as `seed`.
+
+    Returns:
+        The corrected slopes, with `summary()`, `reliability()`, `plot()` and `report()`.
     """
     options = {
         "error_variance": error_variance,

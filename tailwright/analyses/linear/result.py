@@ -10,7 +10,7 @@ from tailwright.analyses.linear.rows import LinearRows
 from tailwright.naming import counted
 from tailwright.reports.numbers import precision_of, rounded
 from tailwright.reports.section import Section
-from tailwright.reports.tables import MAX_ROWS, cut_table
+from tailwright.reports.tables import cut_table
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -48,7 +48,7 @@ def interval_table(
         table[beside.name] = [
             rounded(value, _precision(*row)) for value, row in zip(beside, numbers, strict=True)
         ]
-    return table if full else cut_table(table, MAX_ROWS)
+    return table if full else cut_table(table)
 
 
 def as_text(estimate: float, lower: float, upper: float) -> tuple[str, str]:

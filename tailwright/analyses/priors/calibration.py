@@ -26,7 +26,7 @@ from tailwright.naming import counted, join_words
 from tailwright.progress import progress_bar, shows_progress, task
 from tailwright.reports.numbers import probability
 from tailwright.reports.section import Section
-from tailwright.reports.tables import MAX_ROWS, cut_table
+from tailwright.reports.tables import cut_table
 from tailwright.seeds import generator_for, settle_seed
 
 if TYPE_CHECKING:
@@ -157,7 +157,7 @@ class Calibration(Analysis):
         table = pd.DataFrame(
             rows, columns=["quantity", "coverage", "95% interval", "sets", "p of uniform ranks", "verdict"]
         )
-        return [("", cut_table(table, MAX_ROWS))]
+        return [("", cut_table(table))]
 
     def plot(self) -> Figure:
         from tailwright.analyses.priors.figures import rank_figure
@@ -231,7 +231,10 @@ def calibrate(
     """Simulate data sets from the priors, on the design of `data`; fit each; and see where the truth falls.
 
     Args:
-        sets: How many data sets. The other arguments are those of `fit_each`.
+        sets: How many data sets. The other arguments are those of `tw.fit_each`.
+
+    Returns:
+        Each quantity's `ranks`, with its coverage and a test of their uniformity in `summary()`.
     """
     if not (isinstance(sets, Integral) and FEWEST_SETS <= sets <= MOST_SETS):
         raise ValueError(f"sets must be a whole number from {FEWEST_SETS} to {MOST_SETS:,}, not {sets!r}.")

@@ -17,7 +17,7 @@ from tailwright.fitting.result import Fit
 from tailwright.progress import task
 from tailwright.reports.numbers import rounded
 from tailwright.reports.section import Section
-from tailwright.reports.tables import MAX_ROWS, cut_table
+from tailwright.reports.tables import cut_table
 from tailwright.seeds import generator_for, settle_seed
 
 if TYPE_CHECKING:
@@ -91,7 +91,7 @@ class PriorPredictive(Analysis):
             for name, median, lower, upper in self.summary().to_numpy()
         ]
         table = pd.DataFrame(rows, columns=["quantity", "prior median", "95% interval", "unit"])
-        return [("", cut_table(table, MAX_ROWS))]
+        return [("", cut_table(table))]
 
     def plot(self) -> Figure:
         from tailwright.analyses.priors.figures import prior_figure

@@ -50,6 +50,9 @@ def redress(
             By default this is done for scaled kernel ridge alone.
         seed: Fixes the folds and the intervals. Without one, a seed is drawn and kept as `seed`.
         progress: Whether to show progress. By default, in terminals and notebooks.
+
+    Returns:
+        The `factor` and its cost, with `summary()`, `predict()`, `plot()` and `report()`.
     """
     if out_of_fold is None:
         out_of_fold = model == "kernel_ridge" and not exact
@@ -75,6 +78,7 @@ def redress(
             trade_off, held_out_r = cross_validate(whole, refits.over(folds))
             posterior = find_posterior(rows, whole, refits.over(groups), rng)
         factor, coefficients = whole.redressed(bound)
+    held_out = trade_off.set_index("bound")
     return Redress(
         rows=rows,
         settings=replace(settings, alpha=learner.alpha or None, gamma=learner.gamma or None),
@@ -83,6 +87,9 @@ def redress(
         correlation_before=whole.curve.at(1),
         correlation_after=whole.direction(bound)[1].at(factor),
         held_out_r=held_out_r,
+        rmse_before=float(held_out.loc[1.0, "rmse"]),
+        rmse_after=float(held_out.loc[float(bound), "rmse"]),
+        held_out_correlation=float(held_out.loc[float(bound), "held_out_correlation"]),
         folds=len(folds),
         _learner=learner,
         _centre=whole.centre,

@@ -71,5 +71,6 @@ def _best_alpha(basis: Basis, y: np.ndarray, given: float | None) -> tuple[float
 
 
 def _kernel(rows: np.ndarray, landmarks: np.ndarray, gamma: float) -> np.ndarray:
-    squares = (rows**2).sum(axis=1)[:, None] + (landmarks**2).sum(axis=1) - 2 * rows @ landmarks.T
-    return np.exp(-gamma * np.maximum(squares, 0))
+    from scipy.spatial.distance import cdist
+
+    return np.exp(-gamma * cdist(rows, landmarks, "sqeuclidean"))

@@ -36,6 +36,10 @@ class Redress(LinearAnalysis):
     """corr(outcome, residuals) for the predictions that the bound is on."""
     held_out_r: float
     """The correlation of the outcome with its cross-validated, unredressed predictions."""
+    rmse_before: float
+    rmse_after: float
+    held_out_correlation: float
+    """These three are cross-validated."""
     folds: int
     _learner: RidgeBasis
     _centre: np.ndarray
@@ -79,22 +83,6 @@ class Redress(LinearAnalysis):
     def landmarks(self) -> int:
         """The rows that a kernel is measured from: all of them, or for large data a random sample."""
         return 0 if self._learner.landmarks is None else len(self._learner.landmarks)
-
-    @property
-    def rmse_before(self) -> float:
-        return float(self._trade_off["rmse"].iloc[-1])
-
-    @property
-    def rmse_after(self) -> float:
-        return float(self._at_bound["rmse"])
-
-    @property
-    def held_out_correlation(self) -> float:
-        return float(self._at_bound["held_out_correlation"])
-
-    @property
-    def _at_bound(self) -> pd.Series:
-        return self._trade_off.set_index("bound").loc[float(self.settings.bound)]
 
     def predict(self, new: Any = None, *, unchecked: bool = False) -> pd.DataFrame:
         """The redressed `estimate` and the `unredressed` one, at new rows or else at the fitted ones."""

@@ -79,6 +79,9 @@ def compare_sources(
         seed: Fixes the result, whatever the order of the rows or the number of workers.
         workers: Processes for the shuffles and the bootstrap; by default one for each core.
         progress: Whether to show progress; by default, in notebooks and terminals.
+
+    Returns:
+        The `difference` and its `p_value`, with `summary()`, `tests()`, `plot()` and `report()`.
     """
     if not isinstance(frame, pd.DataFrame):
         raise TypeError(f"frame must be a pandas DataFrame, not {type(frame).__name__}. See tw.read_table.")

@@ -160,12 +160,11 @@ def _read_outcome(frame: pd.DataFrame, name: str, notes: list[str]) -> pd.Series
 
 def _ordered_rows(frame: pd.DataFrame, columns: Sequence[pd.Series], notes: list[str]) -> np.ndarray:
     """The complete rows. Sorting by content, with the columns in order of name, makes one seed give one result."""
-    table = read_columns(frame, [], ())
+    if empty := [column.name for column in columns if column.isna().all()]:
+        raise DataError(t"Column {empty[0]!r} of {name_source(frame)} has no values.")
+    table = pd.DataFrame({column.name: column.array for column in columns}, frame.index)
+    table.attrs = read_columns(frame, [], ()).attrs  # so that a note can name lines of the file
     trust_lines(table)
-    for column in columns:
-        if column.isna().all():
-            raise DataError(t"Column {column.name!r} of {name_source(frame)} has no values.")
-        table[column.name] = column.array
     kept, left_out = complete_positions(table)
     notes += left_out
     return kept[canonical_order(table[sorted(table, key=str, reverse=True)].iloc[kept])]

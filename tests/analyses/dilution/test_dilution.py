@@ -186,8 +186,9 @@ def test_mistakes_get_a_clear_error(data, formula, options, message):
 def test_a_unit_must_keep_its_labels(data):
     rows = in_rows(data)
     rows.loc[160, "g"] = "c"
-    with pytest.raises(tw.DataError, match="g changes within one 'person'"):
+    with pytest.raises(tw.DataError, match="g changes within one 'person'") as error:
         tw.correct_dilution("y ~ x1 + g", rows, unit="person")
+    assert set(error.value.place.rows) <= {10, 160} and error.value.place.rows
 
 
 def test_the_simulators_settings_change_one_thing_each():

@@ -43,6 +43,8 @@ def test_redress_and_a_remedy_agree_with_python_and_stale_files_go(run, data, tm
         (["--bound", "1"], "below 1"),
         (["--bound", "-0.2"], "at least 0"),
         (["--bound", "0", "--alpha", "2"], 'Add --model "ridge"'),
+        (["--bound", "0", "--exact", "--out-of-fold"], "Leave out --exact to scale"),
+        (["--method", "reliability"], "Give --error-variance or --reliability or --repeats or --unit"),
         (["--method", "deming"], "Give --variance-ratio"),
         (["--reliability", "0,8"], "not '0,8'"),
         (["--reliability", "x2=0.8", "--reliability", "x2=0.9"], "once for each predictor"),

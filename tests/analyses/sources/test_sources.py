@@ -395,6 +395,13 @@ def test_gaps_are_left_out_with_a_note_and_rows_keep_their_labels(data):
     assert list(found.predictions().index) == list(table.dropna().index)
 
 
+def test_gaps_are_named_by_the_files_lines_whatever_becomes_of_their_columns(data, tmp_path):
+    table = data.assign(born=data["born"].mask(data.index == 3) + 0.5)[["born", "source", "fluency"]]
+    table.assign(fluency=table["fluency"] > 2).to_csv(tmp_path / "s.csv", index=False)
+    found = compare(tw.read_table(tmp_path / "s.csv"), given=["born"], blocks="factor(born)")
+    assert any("missing born: line 5 of s.csv" in note for note in found.notes)
+
+
 def test_other_spellings_of_a_table_give_the_same_result():
     table = survey(outcome="binary", villages=9)
     reference = compare(table, "bilingual").difference
@@ -516,6 +523,23 @@ def test_the_command_matches_python_and_never_imports_pymc(data, tmp_path):
     pd.testing.assert_frame_equal(pd.read_csv(tmp_path / "summary.csv"), expected.summary())
     assert set(pd.read_csv(tmp_path / "curves.csv")["covariate"]) == {"born", "sex"}
     assert (tmp_path / "report.html").exists()
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ("--folds 1", "Give --folds a whole number"),
+        ("--shuffle blocks", "needs --blocks to name"),
+        ("--block-count 3", "as in --blocks"),
+        ("--over born", "no column in --over fixes"),
+        ("--cluster sex", "in --given instead"),
+    ],
+)
+def test_the_commands_errors_offer_its_own_flags(data, tmp_path, capsys, arguments, message):
+    data.to_csv(path := tmp_path / "s.csv", index=False)
+    arguments = f"--outcome fluency --source source --given born sex {arguments}".split()
+    assert main(["sources", str(path), *arguments, "--out", str(tmp_path / "out")]) == 2
+    assert message in capsys.readouterr().err
 
 
 def test_the_command_names_the_file_and_line_of_a_third_source(data, tmp_path, capsys):
