@@ -14,6 +14,7 @@ from typing import Protocol
 
 import numpy as np
 
+from tailwright.finite_differences import local_quadratic
 from tailwright.progress import task, tracked
 from tailwright.threads import in_threads, stop_if_abandoned
 
@@ -86,7 +87,11 @@ RULES_BEYOND = (_hermite(3), _wide_grids(5, 6, span=5))
 
 def integrate(integrals: Integrals) -> tuple[np.ndarray, float]:
     """Log marginal likelihoods of (draw, group), and the error of their sum over groups, averaged over draws."""
-    _, draws, size = integrals.start.shape
+    groups, draws, size = integrals.start.shape
+    if not size:  # with no effects, the integral is the integrand
+        for_draws, width = integrals.select(np.arange(groups)), max(BLOCK // int(integrals.rows.sum()), 1)
+        blocks = np.split(np.arange(draws), range(width, draws, width))
+        return np.hstack([for_draws(own)(integrals.start[:, None, own])[:, 0] for own in blocks]).T, 0.0
     rules, grids = RULES.get(size, RULES_BEYOND)
     probe = np.unique(np.linspace(0, draws - 1, PROBE_DRAWS).astype(int))
     with task(LABEL):
@@ -249,37 +254,30 @@ def _locate(integrand: LogIntegrand, start: np.ndarray, scale: np.ndarray) -> tu
 
 def _differences(integrand: LogIntegrand, centre: np.ndarray, factor: np.ndarray) -> tuple[np.ndarray, ...]:
     """In steps of `factor`: the height, the slopes, and the curvatures with their principal axes."""
-    size = centre.shape[2]
-    unit, (rows, columns) = np.eye(size), np.triu_indices(size, 1)
-    directions = np.concatenate([unit, (unit[rows] + unit[columns]) / 2])
-    offsets = np.concatenate([directions, -directions, np.zeros((1, size))])
-    values = np.moveaxis(np.maximum(integrand(_place(centre, factor, offsets)), -1e100), 1, -1)
-    up, down, height = values[..., : len(directions)], values[..., len(directions) : -1], values[..., -1]
-    bends, slopes = 2 * height[..., None] - up - down, (up - down)[..., :size] / 2
-    if size == 1:
-        return height, slopes, bends, np.ones(factor.shape)
-    hessian = bends[..., :size, None] * unit
-    across = 2 * bends[..., size:] - (bends[..., rows] + bends[..., columns]) / 2
-    hessian[..., rows, columns] = hessian[..., columns, rows] = across
-    return height, slopes, *np.linalg.eigh(hessian)
+
+    def nearby(offsets: np.ndarray) -> np.ndarray:
+        return np.moveaxis(np.maximum(integrand(_place(centre, factor, offsets)), -1e100), 1, -1)
+
+    height, rises, hessian = local_quadratic(nearby, centre.shape[2])
+    if centre.shape[2] == 1:
+        return height, rises / 2, -hessian[..., 0], np.ones(factor.shape)
+    return height, rises / 2, *np.linalg.eigh(-hessian)
 
 
 def simulate(
-    integrals: Integrals, draw_effects: Callable[[np.ndarray, int], tuple[np.ndarray, np.ndarray]], count: int
+    likelihood: Integrals, draw_effects: Callable[[np.ndarray], np.ndarray]
 ) -> tuple[np.ndarray, float]:
-    """The same by averaging over `count` new effects, which `draw_effects` gives with their log prior.
+    """The same as `integrate`, by averaging a likelihood over the new effects that `draw_effects` gives for a draw.
 
     The error is the estimator's bias in the sum over groups, from the variance of each average.
     """
-    groups, draws, _ = integrals.start.shape
-    for_draws, step = integrals.select(np.arange(groups)), max(BLOCK // int(integrals.rows.sum()), 1)
+    groups, draws, _ = likelihood.start.shape
+    for_draws, step = likelihood.select(np.arange(groups)), max(BLOCK // int(likelihood.rows.sum()), 1)
     result, bias = np.empty((draws, groups)), 0.0
     for draw in tracked(np.arange(draws)[:, None], LABEL):
-        integrand, (effects, log_prior) = for_draws(draw), draw_effects(draw, count)
-        terms = (
-            np.concatenate([integrand(effects[:, i : i + step]) for i in range(0, count, step)], axis=1)
-            - log_prior
-        )
+        integrand, effects = for_draws(draw), draw_effects(draw)
+        count = effects.shape[1]
+        terms = np.concatenate([integrand(effects[:, i : i + step]) for i in range(0, count, step)], axis=1)
         total = log_sum(terms, axis=1)
         result[draw] = total.T - np.log(count)
         bias += (np.exp(log_sum(2 * terms, axis=1) - 2 * total) - 1 / count).sum() / 2

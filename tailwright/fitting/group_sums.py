@@ -33,6 +33,20 @@ class Piece:
     evaluate: Callable[[Selection, np.ndarray], LogIntegrand]
 
 
+@dataclass
+class GroupSums:
+    """The `Integrals` that the quadrature takes."""
+
+    pieces: list[Piece]
+    start: np.ndarray
+    scale: np.ndarray
+    rows: np.ndarray
+    reach: float
+
+    def select(self, groups: np.ndarray) -> Callable[[np.ndarray], LogIntegrand]:
+        return sum_by_group(self.pieces, groups)
+
+
 def sum_by_group(pieces: Sequence[Piece], groups: np.ndarray) -> Callable[[np.ndarray], LogIntegrand]:
     """The integrand for these groups, as a function of which draws."""
     place = np.full(max(piece.index.max(initial=groups.max()) for piece in pieces) + 1, -1)

@@ -1,4 +1,4 @@
-"""A custom model's log likelihood for each group, with that group's effects integrated out."""
+"""Find each group's integrand in a graph that we did not write, and check that its groups are independent."""
 
 from collections.abc import Callable
 from functools import partial
@@ -11,7 +11,7 @@ from pytensor.graph.traversal import ancestors
 from tailwright.diagnostics import quadrature
 from tailwright.diagnostics.quadrature import LogIntegrand
 from tailwright.errors import DataError
-from tailwright.fitting.group_sums import Piece, Selection, sum_by_group
+from tailwright.fitting.group_sums import GroupSums, Piece, Selection, sum_by_group
 from tailwright.fitting.row_graphs import RowGraph, branches
 from tailwright.inference.density import Density
 from tailwright.inference.internals.batched import BoundBatched
@@ -19,12 +19,11 @@ from tailwright.inference.internals.named_dims import in_order_of, without_dims
 
 MOST_EFFECTS = 6
 CHECKED_DRAWS = 3
+REACH = 30.0  # in SDs of the effects
 
 
-class GroupIntegrals:
+class GroupIntegrals(GroupSums):
     """Groups are independent given the rest, so one evaluation of the graph tries a node in every group at once."""
-
-    reach = 30.0
 
     def __init__(self, density: Density, names: list[str], index: np.ndarray, points: np.ndarray) -> None:
         """`names` are the group's effects, `index` has each row's group, and `points` are the posterior's draws."""
@@ -36,7 +35,7 @@ class GroupIntegrals:
             raise DataError(
                 f"The prior of {dependent[0]} depends on {names[0]}. Integrate out the innermost group."
             )
-        self.density, self.points, self.rows = density, points, np.bincount(index)
+        self.density, self.points = density, points
         edges = np.cumsum([0, *map(prod, density.shapes)])
         self.own = [model.free_RVs.index(rv) for rv in effects]  # positions among the model's variables
         if any(density.shapes[i][0] != groups or density.discrete[edges[i]] for i in self.own):
@@ -48,10 +47,9 @@ class GroupIntegrals:
             )
         drawn = points[self.places]  # group, effect, draw
         self.centre, self.spread = drawn.mean(axis=(0, 2)), drawn.std(axis=(0, 2))
-        self.start = (drawn.transpose(0, 2, 1) - self.centre) / self.spread
-        self.scale = (drawn.std(axis=2) / self.spread)[:, :, None] * np.eye(len(self.spread))
-
-        self.pieces = [Piece(np.arange(groups), self._jacobian)]
+        start = (drawn.transpose(0, 2, 1) - self.centre) / self.spread
+        scale = (drawn.std(axis=2) / self.spread)[:, :, None] * np.eye(len(self.spread))
+        super().__init__([], start, scale, np.bincount(index), REACH)
         for rv in [*effects, *model.observed_RVs]:
             owners = np.arange(groups) if rv in effects else index
             program = density.compiled.pointwise_of([rv]).bind(density.data)
@@ -61,46 +59,55 @@ class GroupIntegrals:
             self.pieces += self._quicker(rv, whole) or [whole]
 
     def select(self, groups: np.ndarray) -> Callable[[np.ndarray], LogIntegrand]:
-        return sum_by_group(self.pieces, groups)
+        return self._standardised(self.pieces, groups)
 
-    def _jacobian(self, selection: Selection, draws: np.ndarray) -> LogIntegrand:
+    def _standardised(self, pieces: list[Piece], groups: np.ndarray) -> Callable[[np.ndarray], LogIntegrand]:
         """The quadrature works on standardised effects."""
-        return lambda white: np.full((len(white), 1, 1), np.log(self.spread).sum())
+        for_draws, log_jacobian = sum_by_group(pieces, groups), np.log(self.spread).sum()
+
+        def for_standardised(draws: np.ndarray) -> LogIntegrand:
+            integrand = for_draws(draws)
+            return lambda white: integrand(self.centre + self.spread * white) + log_jacobian
+
+        return for_standardised
 
     def _evaluate_whole(
         self, program: BoundBatched, rows: int, selection: Selection, draws: np.ndarray
     ) -> LogIntegrand:
         """The plain way, which suits any graph: evaluate every row at each node, and keep the rows wanted."""
 
-        def log_density(white: np.ndarray) -> np.ndarray:
-            effects = (self.centre + self.spread * white).transpose(0, 3, 1, 2)
-            effects = effects.reshape(*effects.shape[:2], -1)  # group, effect, node and draw
+        def log_density(nodes: np.ndarray) -> np.ndarray:
+            effects = nodes.transpose(0, 3, 1, 2).reshape(
+                len(nodes), nodes.shape[3], -1
+            )  # last, node and draw
             count, width, blocks = effects.shape[2], max(quadrature.BLOCK // rows, 1), []
             for block in np.split(np.arange(count), range(width, count, width)):
                 points = self.points[:, draws[block % len(draws)]]
                 points[self.places[selection.groups]] = effects[..., block]
                 [values] = program(*self.density.split(points))
                 blocks.append(values.reshape(len(block), rows, -1).sum(axis=2)[:, selection.rows])
-            return np.concatenate(blocks).T.reshape(-1, *white.shape[1:3])
+            return np.concatenate(blocks).T.reshape(-1, *nodes.shape[1:3])
 
         return log_density
 
-    def _evaluate_rows(self, graph: RowGraph, selection: Selection, draws: np.ndarray) -> LogIntegrand:
-        fixed = graph.fixed_parts(self.density.split(self.points[:, draws]), selection)
-        shapes = [self.density.shapes[i][1:] for i in self.own]
-        edges = np.cumsum(list(map(prod, shapes)))[:-1]
+    def _evaluate_rows(
+        self, graph: RowGraph, index: np.ndarray, rows: np.ndarray, selection: Selection, draws: np.ndarray
+    ) -> LogIntegrand:
+        """The quick way. Rows and groups are recognised by the lengths of axes, which can mislead."""
+        kept = {len(self.rows): selection.groups, len(index): rows[selection.rows]}
 
-        def log_density(white: np.ndarray) -> np.ndarray:
-            # Programs run fastest along their first axis, so that is the draws'.
-            effects = np.split((self.centre + self.spread * white).transpose(2, 1, 0, 3), edges, axis=3)
-            shaped = [
-                np.asfortranarray(own).reshape(*own.shape[:3], *shape)
-                for own, shape in zip(effects, shapes, strict=True)
-            ]
-            values = graph.log_density(shaped, fixed)
-            return np.broadcast_to(values, (len(draws), white.shape[1], len(selection.rows))).T
+        def narrow(part: np.ndarray, by_draw: bool) -> np.ndarray:
+            is_count = part.dtype.kind == "i" and not by_draw
+            if is_count and np.array_equal(part.squeeze(), index):
+                return selection.owner.reshape([-1 if length > 1 else 1 for length in part.shape])
+            if is_count and part.ndim == 0 and int(part) in kept:
+                return np.array(len(kept[int(part)]))
+            for axis in range(1 if by_draw else 0, part.ndim):
+                if part.shape[axis] in kept:
+                    part = part.take(kept[part.shape[axis]], axis)
+            return part
 
-        return log_density
+        return graph.for_draws(self.density.split(self.points[:, draws]), self.density.data, narrow)
 
     def _keeps_groups_apart(self, piece: Piece) -> bool:
         groups = np.arange(len(self.rows))
@@ -109,7 +116,7 @@ class GroupIntegrals:
         moved = np.column_stack([np.zeros(len(groups)), moved, 1 - moved])
         white = self.start[:, None, :1] + 0.3 * moved[..., None, None]
         try:
-            values = sum_by_group([piece], groups)(np.array([0]))(white)[..., 0]
+            values = self._standardised([piece], groups)(np.array([0]))(white)[..., 0]
         except ValueError:  # it has no entry for each row
             return False
         return bool(np.isclose(values, values[:, :1])[moved == 0].all())
@@ -121,10 +128,12 @@ class GroupIntegrals:
         try:
             [term] = compiled.model.logp([rv], sum=False)
             values, [term] = without_dims(compiled.values, [in_order_of(rv, term)])
-            effects = [values[i] for i in self.own]
+            effects, shapes = [values[i] for i in self.own], [self.density.shapes[i][1:] for i in self.own]
             for rows, branch in branches(term, values, data, len(whole.index)):
-                graph = RowGraph(branch, values, effects, data, whole.index, rows)
-                pieces.append(Piece(whole.index[rows], partial(self._evaluate_rows, graph)))
+                graph = RowGraph(branch, values, effects, shapes)
+                pieces.append(
+                    Piece(whole.index[rows], partial(self._evaluate_rows, graph, whole.index, rows))
+                )
             return pieces if self._agree(pieces, whole) else None
         except Exception:  # a graph with its lengths written in, or one that PyTensor cannot vectorise twice
             return None
@@ -136,7 +145,7 @@ class GroupIntegrals:
         shifts = np.array([0, 0.3, -1, 3, -10])[:, None, None]
         for groups in filter(len, (every[::3], np.delete(every, every[::3]))):
             white = self.start[np.ix_(groups, draws)][:, None] + shifts
-            quick, plain = (sum_by_group(own, groups)(draws)(white) for own in (pieces, [whole]))
+            quick, plain = (self._standardised(own, groups)(draws)(white) for own in (pieces, [whole]))
             if not np.allclose(quick, plain, rtol=1e-7, atol=1e-7):
                 return False
         return True

@@ -1,12 +1,13 @@
 """Cut a PyMC term down to the work that changes from one quadrature node to the next.
 
 As PyMC writes it, a term covers every row, and a censored one computes the density and the far slower CDF of each.
-Here the rows are split by the branch that their data take, and each branch is cut in two: what the group effects do
-not change is computed once a draw, and the rest only for the rows wanted. Rows and groups are recognised by the
-lengths of axes, which can mislead, so the caller must check the result against the whole graph.
+`branches` splits the rows by the branch that their data take. A `RowGraph` cuts a term in two: what the group effects
+do not change is computed once a draw, and the rest at each node.
 """
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from itertools import accumulate, pairwise
+from math import prod
 
 import numpy as np
 import pytensor.tensor as pt
@@ -15,7 +16,7 @@ from pytensor.graph.basic import Constant, Variable
 from pytensor.graph.traversal import ancestors, toposort
 from pytensor.scalar import Switch
 
-from tailwright.fitting.group_sums import Selection
+from tailwright.diagnostics.quadrature import LogIntegrand
 from tailwright.inference.internals.program import Program
 
 MOST_BRANCHES = 8
@@ -63,52 +64,56 @@ def _with_switches_set(term: Variable, settings: Mapping[Variable, bool]) -> Var
 
 
 class RowGraph:
-    """One branch of a term, for any of its `rows`. `index` has the group of every row of the term."""
+    """A term with an entry for each row, as a function of `values` and of `effects`, which have one a group."""
 
     def __init__(
         self,
         term: Variable,
         values: Sequence[Variable],
         effects: Sequence[Variable],
-        data: Mapping[str, np.ndarray],
-        index: np.ndarray,
-        rows: np.ndarray,
+        shapes: Sequence[tuple[int, ...]] | None = None,
     ) -> None:
-        self.index, self.rows, self.groups = index, rows, int(index.max()) + 1
+        """`shapes` are those of one group's share of each of the effects, by default a single number."""
+        self.shapes, self.ndim = shapes or [()] * len(effects), term.ndim
+        self.slices = [slice(*ends) for ends in pairwise(accumulate(map(prod, self.shapes), initial=0))]
         fixed = _fixed_parts(term, effects)
         draws = {value: _batch(value, (None,)) for value in values}
         outputs = vectorize_graph(fixed, draws)
         self.by_draw = [new.ndim > old.ndim for old, new in zip(fixed, outputs, strict=True)]
-        self.fixed = Program(list(draws.values()), outputs).bind(data)
+        self.fixed = Program(list(draws.values()), outputs)
 
         inputs = {value: _batch(value, (None, None)) for value in effects}  # draw, node
         for part, by_draw in zip(fixed, self.by_draw, strict=True):
             inputs[part] = _batch(part, (None, 1) if by_draw else ())
-        self.varying = Program(list(inputs.values()), [vectorize_graph(term, inputs)]).bind(data)
-        self.ndim = term.ndim
+        self.varying = Program(list(inputs.values()), [vectorize_graph(term, inputs)])
 
-    def log_density(self, effects: Sequence[np.ndarray], fixed_parts: Sequence[np.ndarray]) -> np.ndarray:
-        """Of (draw, node, row), from each effect's values of (draw, node, group, ...)."""
-        [values] = self.varying(*effects, *fixed_parts)
-        return values if self.ndim == 1 else values.sum(axis=tuple(range(1 - self.ndim, 0)))
+    def for_draws(
+        self,
+        values: Sequence[np.ndarray],
+        data: Mapping[str, np.ndarray],
+        narrow: Callable[[np.ndarray, bool], np.ndarray] = lambda part, by_draw: part,
+    ) -> LogIntegrand:
+        """From `values` of (draw, *shape), a function of (group, node, draw, effect) that gives (row, node, draw).
 
-    def fixed_parts(self, values: Sequence[np.ndarray], selection: Selection) -> list[np.ndarray]:
-        """What `log_density` needs besides the effects, given each variable's values of (draw, *shape)."""
-        rows, parts = self.rows[selection.rows], []
-        kept = {self.groups: selection.groups, len(self.index): rows}
-        for whole, by_draw in zip(self.fixed(*values), self.by_draw, strict=True):
-            part = np.asarray(whole)
-            is_count = part.dtype.kind == "i" and not by_draw
-            if is_count and np.array_equal(part.squeeze(), self.index):
-                part = selection.owner.reshape([-1 if length > 1 else 1 for length in part.shape])
-            elif is_count and part.ndim == 0 and int(part) in kept:
-                part = np.array(len(kept[int(part)]))
-            else:
-                for axis in range(1 if by_draw else 0, part.ndim):
-                    if part.shape[axis] in kept:
-                        part = part.take(kept[part.shape[axis]], axis)
-            parts.append(np.asfortranarray(part[:, None]) if by_draw else part)
-        return parts
+        `narrow` may cut each array that the effects do not change down to some of the rows.
+        """
+        varying, fixed = self.varying.bind(data), []
+        for whole, by_draw in zip(self.fixed.bind(data)(*values), self.by_draw, strict=True):
+            part = narrow(np.asarray(whole), by_draw)
+            fixed.append(np.asfortranarray(part[:, None]) if by_draw else part)
+
+        def log_density(effects: np.ndarray) -> np.ndarray:
+            # Programs run fastest along their first axis, so that is the draws'.
+            effects = effects.transpose(2, 1, 0, 3)
+            shaped = [
+                np.asfortranarray(effects[..., own]).reshape(*effects.shape[:3], *shape)
+                for own, shape in zip(self.slices, self.shapes, strict=True)
+            ]
+            [terms] = varying(*shaped, *fixed)
+            terms = terms if self.ndim == 1 else terms.sum(axis=tuple(range(1 - self.ndim, 0)))
+            return np.broadcast_to(terms, (*effects.shape[:2], terms.shape[-1])).T
+
+        return log_density
 
 
 def _fixed_parts(term: Variable, effects: Sequence[Variable]) -> list[Variable]:

@@ -4,6 +4,8 @@ from collections.abc import Callable
 
 import numpy as np
 
+from tailwright.finite_differences import local_quadratic
+
 MAX_STEPS = 40
 PROBE = 0.05  # in posterior SDs
 
@@ -12,22 +14,21 @@ def find_mode(
     logp: Callable[[np.ndarray], np.ndarray], centre: np.ndarray, factor: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
     """The mode and the Cholesky factor of the covariance there, from rough guesses at both."""
-    size = len(centre)
-    unit = np.eye(size)
-    pairs = (unit[:, :, None] + unit[:, None, :]).reshape(size, -1) * PROBE / 2
     lengths = np.r_[0, 2.0 ** np.arange(-8, 4)]
+
+    def nearby(offsets: np.ndarray) -> np.ndarray:
+        return logp(centre[:, None] + factor @ offsets.T)
+
     for _ in range(MAX_STEPS):
-        values = logp(centre[:, None] + factor @ np.column_stack([pairs, -pairs, np.zeros(size)]))
-        if not np.isfinite(values).all():
+        with np.errstate(invalid="ignore"):
+            _, rises, hessian = local_quadratic(nearby, len(centre), PROBE)
+        if not np.isfinite(hessian).all():
             factor = factor / 4
             continue
-        up, down = values[:-1].reshape(2, size, size)
-        bends = (up + down - 2 * values[-1]) / PROBE**2
-        hessian = 2 * bends - (np.diag(bends)[:, None] + np.diag(bends)) / 2
         curvatures, axes = np.linalg.eigh(-hessian)
         # Absolute curvatures turn a saddle into a way up, and the floor limits a step along a flat axis.
         stretch = axes / np.sqrt(np.maximum(np.abs(curvatures), 0.1))
-        step = factor @ stretch @ stretch.T @ np.diag(up - down) / (2 * PROBE)
+        step = factor @ stretch @ stretch.T @ rises / (2 * PROBE)
         factor = factor @ stretch
         reached = logp(centre[:, None] + step[:, None] * lengths)
         centre = centre + step * lengths[reached.argmax()]

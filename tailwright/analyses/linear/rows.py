@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from tailwright.data.columns import as_frame, name_rows
+from tailwright.data.columns import as_frame
 from tailwright.errors import DataError, FormulaError
 from tailwright.models.parts.formulas.design import Encoder, require_independent
 from tailwright.models.parts.formulas.formula import Formula, Variable, parse_formula
@@ -14,9 +14,9 @@ from tailwright.models.parts.formulas.rows import (
     canonical_order,
     columns_of,
     complete_positions,
+    read_new_rows,
     read_table_for,
 )
-from tailwright.models.parts.formulas.table import as_labels, read_columns
 from tailwright.naming import join_words, name_source
 
 SPARE_ROWS = 3
@@ -43,12 +43,7 @@ class Rows:
         if new is None:
             order = np.argsort(self.positions)
             return self.table[columns].iloc[order], self.x[order]
-        frame = as_frame(new)
-        labelled = [name for name in columns if self.table[name].dtype == "category"]
-        table = read_columns(frame, columns, set(columns) - set(labelled))
-        if (gaps := table.isna().any(axis=1)).any():
-            raise DataError(f"A predictor is missing at {name_rows(frame, np.flatnonzero(gaps))}.")
-        table = table.assign(**{name: as_labels(table[name]) for name in labelled})
+        table = read_new_rows(as_frame(new), self.table[columns])
         return table, self.encoder.matrix(self.formula.terms, table)[0][:, 1:]
 
 
@@ -76,7 +71,7 @@ def read_rows(text: str, frame: pd.DataFrame, extra: pd.DataFrame | None = None)
         table = table.assign(**{name: extra[name].array for name in extra})[[*extra, *table]]
     positions, notes = complete_positions(table)
     positions = positions[canonical_order(table.iloc[positions])]
-    table, encoder = table.iloc[positions], Encoder({})
+    table, encoder = table.iloc[positions], Encoder()
     require_rows(len(table), 1)
     y = encoder.numbers(response, table)
     if is_constant(y):

@@ -5,10 +5,11 @@ build PyTensor graphs; `ppf`, `mean` and `draw` work on NumPy arrays.
 """
 
 from collections.abc import Mapping
+from copy import copy
 from dataclasses import dataclass
 from functools import cache, partial
 from types import MappingProxyType
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Self
 
 import numpy as np
 import pandas as pd
@@ -33,6 +34,7 @@ class Family:
 
     # Whether values may lie within a millionth of 0 or 1. Without any, a density may take a quicker form.
     near_bounds: bool = True
+    check_bounds: bool = True  # False where the values and parameters are known to be in range
 
     def logp(self, y: Any, eta: Any, rho: Any, *shapes: Any, q: float) -> Any:
         raise NotImplementedError
@@ -54,6 +56,12 @@ class Family:
         self, rng: np.random.Generator, size: Any, eta: Any, rho: Any, *shapes: Any, q: float
     ) -> np.ndarray:
         return self.ppf(rng.random(size), eta, rho, *shapes, q=q)
+
+    def assuming(self, **facts: bool) -> Self:
+        """A copy with other values of the fields above, and any attributes that a subclass adds."""
+        family = copy(self)
+        vars(family).update(facts)
+        return family
 
     @property
     def log_precision_prior(self) -> Prior:
@@ -103,6 +111,8 @@ class Family:
         import pytensor.tensor as pt
         from pymc.distributions.dist_math import check_parameters
 
+        if not self.check_bounds:
+            return function(y, eta, rho, *shapes, q=q)
         inside = (y > 0) & (y < 1)
         value = function(pt.switch(inside, y, 0.5), eta, rho, *shapes, q=q)
         value = pt.switch(inside, value, pt.switch(y >= 1, above, below))

@@ -66,6 +66,14 @@ def add_prior(name: str, family: str, data: Mapping[str, Any], variable: str | N
     return getattr(pm, family)(variable, **parameters)
 
 
+def add_lkj_shares(name: str, eta: Any, size: int, columns: Any) -> Any:
+    """(1 + r) / 2, for partial correlations r in these columns of a matrix. Under LKJ they are independent."""
+    import pymc as pm
+
+    concentration = eta + (size - 2 - columns) / 2
+    return pm.Beta(name, concentration, concentration, shape=np.shape(columns))
+
+
 def add_unitless_prior(name: str, family: str, data: Mapping[str, Any], shape: tuple[Any, ...] = ()) -> Any:
     """The same, but what is sampled has location 0 and scale 1, so chains start well whatever the units."""
     import pymc as pm

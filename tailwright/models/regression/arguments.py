@@ -13,7 +13,7 @@ def add(commands: Commands) -> None:
     proportions.add_argument("formula", metavar="FORMULA", help='as in "cover ~ grass + (1 | plot)"')
     proportions.add_argument("--out", type=Path, required=True, metavar="DIR", help="the folder to write")
     model = proportions.add_argument_group("model")
-    families = "johnson_t (the default), kumaraswamy, beta or rectangular_beta; repeat to compare several"
+    families = "such as johnson_t (the default), kumaraswamy, beta or rectangular_beta; repeat to compare"
     model.add_argument("--family", action="append", type=str.lower, metavar="NAME", help=families)
     model.add_argument("--percent", action="store_true", help="the response runs from 0 to 100")
     model.add_argument(

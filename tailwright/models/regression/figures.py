@@ -10,9 +10,9 @@ from matplotlib.figure import Figure
 
 from tailwright.errors import DataError
 from tailwright.fitting.forest import draw_intervals, forest_width
+from tailwright.models.parts.predictors.records import qualified
 from tailwright.models.regression.effects import levels_of
 from tailwright.models.regression.prediction import Predictions
-from tailwright.models.regression.predictor import qualified
 from tailwright.models.regression.view import target
 from tailwright.reports.numbers import rounded
 from tailwright.reports.style import BLUE, GREY, PALE, new_figure, styled
@@ -37,7 +37,7 @@ def _panels(count: int, height: float) -> tuple[Figure, list[Axes]]:
 @styled
 def effect_figure(fit: ProportionFit) -> Figure:
     light = replace(fit.predictions, most_rows=300)
-    columns, y = light.columns[0], fit.model.top * fit.case.observed["y"]
+    columns, y = light.columns[0], fit.model.top * fit.case.y
     figure, panels = _panels(max(len(columns), 1), 3.6)
     if not columns:
         panels[0].hist(y, bins=20, color=PALE)
@@ -62,7 +62,9 @@ def _draw_effect(axes: Axes, predictions: Predictions, column: str, y: np.ndarra
         errors = [middle - lower, upper - middle]
         axes.errorbar(range(len(levels)), middle, errors, fmt="o", color=BLUE, linewidth=2, zorder=3)
         crowded = sum(len(label) + 1 for label in levels) > 32
-        axes.set_xticks(range(len(levels)), list(levels), parse_math=False, rotation=90 * crowded, fontsize=9)
+        axes.set_xticks(
+            range(len(levels)), list(levels), parse_math=False, rotation=90 if crowded else 0, fontsize=9
+        )
     else:
         x = values.to_numpy()
         axes.fill_between(settings, lower, upper, color=BLUE, alpha=0.25, linewidth=0, zorder=3)
@@ -81,10 +83,12 @@ def forest_figure(fit: ProportionFit) -> Figure:
         fit.predictions.table[effect.term].std() if effect.contrast == "per unit" else 1.0
         for effect in effects[0].itertuples()
     ]
+    terms = fit.case.terms
+    used = {p: np.concatenate([term.rows for term in terms if p in term.parts]) for p in fit.case.predictors}
     spreads = {
         qualified(part, name): column.std(ddof=1) if len(np.unique(column)) > 2 else 1.0
-        for part, facts in fit.case.facts["parts"].items()
-        for name, column in zip(facts["names"], fit.case.inputs[f"{part}_matrix"].T, strict=True)
+        for part, own in fit.predictions.design(fit.predictions.table, None).items()
+        for name, column in zip(own.predictor.names, own.matrix[used[part]].T, strict=True)
     }
     blocks = [
         _per_sd(
@@ -104,7 +108,7 @@ def forest_figure(fit: ProportionFit) -> Figure:
         (
             names[:MOST_ROWS],
             tables,
-            label + f" (the first {MOST_ROWS} of {len(names)})" * (len(names) > MOST_ROWS),
+            f"{label} (the first {MOST_ROWS} of {len(names)})" if len(names) > MOST_ROWS else label,
         )
         for names, tables, label in blocks
         if names

@@ -10,11 +10,11 @@ import pandas as pd
 from tailwright.errors import DataError
 from tailwright.fitting.posterior import DEFAULT_LEVEL, intervals
 from tailwright.fitting.result import INTERVAL_COLUMNS, Fit
-from tailwright.models.regression.answers import to_own_scale
-from tailwright.models.regression.effects import Effect, effects_of, levels_of
+from tailwright.models.parts.predictors.records import qualified
+from tailwright.models.regression.case import ProportionCase
+from tailwright.models.regression.effects import AverageEffect, effects_of, levels_of
 from tailwright.models.regression.model import Proportion
 from tailwright.models.regression.prediction import Predictions
-from tailwright.models.regression.predictor import qualified
 from tailwright.progress import task
 from tailwright.seeds import generator_for
 
@@ -25,9 +25,7 @@ MOST_DRAWS_AVERAGED = 1000
 SIGN_COLUMNS = ["p_negative", "p_positive"]
 
 
-class ProportionFit(Fit):
-    model: Proportion
-
+class ProportionFit(Fit[Proportion, ProportionCase]):
     @cached_property
     def predictions(self) -> Predictions:
         """What effects are averaged with: an even share of the draws."""
@@ -36,7 +34,7 @@ class ProportionFit(Fit):
         return Predictions(self.model, self.case, thinned)
 
     @cached_property
-    def _effects(self) -> dict[float | None, list[Effect]]:
+    def _effects(self) -> dict[float | None, list[AverageEffect]]:
         return {}
 
     @property
@@ -46,11 +44,7 @@ class ProportionFit(Fit):
 
     def coefficients(self, level: float = DEFAULT_LEVEL) -> pd.DataFrame:
         """The summary's coefficients, on the logit or log scale, with the probability of each sign."""
-        names = [
-            qualified(part, name)
-            for part, facts in self.case.facts["parts"].items()
-            for name in facts["names"]
-        ]
+        names = [qualified(own.part, name) for own in self.case.predictors.values() for name in own.names]
         table = self.summary(level)
         table = table[table["quantity"].isin(names)].reset_index(drop=True)
         table[SIGN_COLUMNS] = _signs(self.draws()[table["quantity"]].to_numpy().T)
@@ -89,13 +83,11 @@ class ProportionFit(Fit):
         """Each group's departure from the coefficients, on their scale."""
         self.require_reliable()
         names, tables = [], [np.empty((0, 3))]
-        for part, facts in self.case.facts["parts"].items():
-            for number, grouping in enumerate(facts["groupings"]):
-                draws = self.variables[f"{part}_group{number}_effects"]
-                for effect, weights in zip(grouping["effects"], to_own_scale(grouping), strict=True):
-                    names += [
-                        (grouping["name"], label, qualified(part, effect)) for label in grouping["labels"]
-                    ]
+        for part, predictor in self.case.predictors.items():
+            for grouping in predictor.groupings:
+                draws = self.variables[f"{grouping.stem}_effects"]
+                for effect, weights in zip(grouping.names, grouping.to_own_scale, strict=True):
+                    names += [(grouping.factor, label, qualified(part, effect)) for label in grouping.labels]
                     tables.append(intervals((draws @ weights).T, level))
         frame = pd.DataFrame(names, columns=["factor", "group", "quantity"])
         return frame.join(pd.DataFrame(np.concatenate(tables), columns=INTERVAL_COLUMNS))
@@ -145,7 +137,7 @@ def _signs(draws: np.ndarray) -> np.ndarray:
     return np.column_stack([(draws < 0).mean(axis=1), (draws > 0).mean(axis=1)])
 
 
-def _effect_table(effects: Sequence[Effect], level: float) -> pd.DataFrame:
+def _effect_table(effects: Sequence[AverageEffect], level: float) -> pd.DataFrame:
     draws = np.array([effect.draws for effect in effects]) if effects else np.empty((0, 3))
     frame = pd.DataFrame([(effect.term, effect.contrast) for effect in effects], columns=["term", "contrast"])
     numbers = np.column_stack([intervals(draws, level), _signs(draws)])

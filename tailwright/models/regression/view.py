@@ -50,10 +50,10 @@ class ProportionView(View):
                 if effect.contrast == "per unit"
                 else f"for {effect.term} {effect.contrast.replace(' − ', ' against ', 1)}"
             )
-            sign = "+" * (effect.estimate > 0)
+            sign = "+" if effect.estimate > 0 else ""
             parts.append(f"{sign}{estimate} {where} ({'' if parts else '95% interval '}{interval})")
         more = len(effects) - len(shown)
-        rest = f"; and {counted(more, 'less clear effect')} below" * bool(more)
+        rest = f"; and {counted(more, 'less clear effect')} below" if more else ""
         return f"Change in the {target(fit)} of {response}, in percentage points: {'; '.join(parts)}{rest}."
 
     def tables(self, fit: Any) -> list[tuple[str, pd.DataFrame]]:
@@ -65,8 +65,9 @@ class ProportionView(View):
         return [(f"Average effects on the {target(fit)}, in percentage points", table)] if rows else []
 
     def estimates_title(self, fit: Fit) -> str:
-        varies = fit.case.facts["parts"]["precision"]["names"] != ["Intercept"]
-        return f"Parameters (coefficients are on the logit scale{'; the precision’s, on the log scale' * varies})"
+        is_constant = fit.case.predictors["precision"].is_intercept_only
+        precision = "" if is_constant else "; the precision’s, on the log scale"
+        return f"Parameters (coefficients are on the logit scale{precision})"
 
     def extra_columns(self, fit: Any) -> dict[str, dict[str, str]]:
         known = fit.coefficients().dropna()
@@ -75,7 +76,6 @@ class ProportionView(View):
         }
 
     def figures(self, fit: Any) -> Iterator[tuple[str, Figure]]:
-        has_groups = any(part["groupings"] for part in fit.case.facts["parts"].values())
         for kind, caption in CAPTIONS.items():
-            if fit.reliable and (has_groups or kind != "groups"):
+            if fit.reliable and (fit.case.groupings or kind != "groups"):
                 yield caption, fit.plot(kind)

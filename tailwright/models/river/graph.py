@@ -10,7 +10,7 @@ from pymc.logprob.transforms import Transform
 
 from tailwright.fitting.case import UntypedCase as Case
 from tailwright.models.parts.kalman_op import Filter
-from tailwright.models.parts.priors import add_unitless_prior
+from tailwright.models.parts.priors import add_lkj_shares, add_unitless_prior
 from tailwright.models.river import system
 
 if TYPE_CHECKING:
@@ -101,8 +101,7 @@ def _parameters(model: River, case: Case, data: Mapping[str, Any]) -> dict[str, 
 def _correlation(size: int, eta: Any) -> Any:
     """An LKJ matrix, from the independent partial correlations below its diagonal."""
     rows, columns = np.tril_indices(size, -1)
-    shape = eta + (size - 2 - columns) / 2
-    share = pm.Beta("correlation_unitless", shape, shape, shape=len(rows))
+    share = add_lkj_shares("correlation_unitless", eta, size, columns)
     partial = pt.zeros((size, size))[rows, columns].set(2 * share - 1)
     left = pt.exp(0.5 * pt.log1p(-(partial**2)) @ np.triu(np.ones((size, size)), 1))
     factor = (partial + np.eye(size)) * left

@@ -48,12 +48,12 @@ def test_formulas_expand_as_in_lme4(formula, expanded):
     ],
 )
 def test_design_matrices(terms, columns):
-    matrix, names = Encoder({}).matrix(parse_formula(terms).terms, TABLE)
+    matrix, names = Encoder().matrix(parse_formula(terms).terms, TABLE)
     assert dict(zip(names, matrix.T.tolist(), strict=True)) == columns
 
 
 def test_new_rows_reuse_the_fitted_levels_and_centres():
-    encoder, terms = Encoder({}), parse_formula("scale(x) * g").terms
+    encoder, terms = Encoder(), parse_formula("scale(x) * g").terms
     whole, _ = encoder.matrix(terms, TABLE)
     np.testing.assert_allclose(whole[:, 1], (TABLE["x"] - 3.75) / TABLE["x"].std())
     np.testing.assert_array_equal(

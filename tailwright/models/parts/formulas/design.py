@@ -3,7 +3,7 @@
 import ast
 import operator
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import product
 from math import prod
 from typing import Any
@@ -22,11 +22,15 @@ MAX_CELLS = 100_000_000
 OPERATORS = {ast.Add: operator.add, ast.Sub: operator.sub, ast.Mult: operator.mul, ast.Div: operator.truediv}
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Encoder:
-    """Learns levels and centres from the first table that it sees, and keeps them in `memory` as JSON values."""
+    """Learns from the first table that it sees, and codes later ones alike. Keys are as the formula spells them."""
 
-    memory: dict[str, Any]
+    levels: dict[str, list[str]] = field(default_factory=dict)  # of each factor, with the reference first
+    moments: dict[str, tuple[float, float]] = field(
+        default_factory=dict
+    )  # what scale() and center() take out
+    group_labels: dict[str, list[list[str]]] = field(default_factory=dict)  # group, column of its factor
 
     def numbers(self, variable: Variable, table: pd.DataFrame) -> np.ndarray:
         with np.errstate(all="ignore"):
@@ -34,7 +38,7 @@ class Encoder:
         if len(bad := np.flatnonzero(~np.isfinite(values))):
             # The table may have been sorted by content.
             bad = bad[pd.factorize(table.index[bad], sort=True)[0].argsort()]
-            raise DataError(f"{variable.text} is not a finite number at {name_rows(table, bad)}.")
+            raise DataError(t"{variable.text} is not a finite number at {name_rows(table, bad)}.")
         return values
 
     def _evaluate(self, node: Any, table: pd.DataFrame) -> Any:
@@ -51,9 +55,9 @@ class Encoder:
                 return OPERATORS[type(symbol)](self._evaluate(left, table), self._evaluate(right, table))
         name, values = node.func.id, self._evaluate(node.args[0], table)
         if name in STANDARDISERS:
-            if (key := ast.unparse(node)) not in self.memory:
-                self.memory[key] = [values.mean(), values.std(ddof=1) if name == "scale" else 1.0]
-            return (values - self.memory[key][0]) / self.memory[key][1]
+            if (key := ast.unparse(node)) not in self.moments:
+                self.moments[key] = values.mean(), values.std(ddof=1) if name == "scale" else 1.0
+            return (values - self.moments[key][0]) / self.moments[key][1]
         return values if name == "I" else getattr(np, name)(values)
 
     def _is_categorical(self, variable: Variable, table: pd.DataFrame) -> bool:
@@ -62,7 +66,7 @@ class Encoder:
 
     def _levels(self, variable: Variable, table: pd.DataFrame) -> tuple[np.ndarray, list[str]]:
         labels = as_labels(table[variable.columns[0]])
-        if (key := f"levels of {variable.text}") not in self.memory:
+        if variable.text not in self.levels:
             levels = list(labels.remove_unused_categories().categories)
             if len(levels) < 2:
                 raise DataError(
@@ -74,14 +78,14 @@ class Encoder:
                 if reference not in levels:
                     raise DataError(f"{variable.text} names a level that is not among {join_words(levels)}.")
                 levels.sort(key=lambda level: level != reference)
-            self.memory[key] = levels
-        levels = self.memory[key]
+            self.levels[variable.text] = levels
+        levels = self.levels[variable.text]
         codes = pd.Index(levels).get_indexer(labels.categories)[labels.codes]
         if (unseen := codes < 0).any():
             raise DataError(
-                f"{variable.text} has the level {quote(labels[unseen][0])} at "
-                f"{name_rows(table, np.flatnonzero(unseen))}, which was not in the fitted data. "
-                f"The fitted levels are {join_words(levels, most=12)}."
+                t"{variable.text} has the level {quote(labels[unseen][0])} at "
+                t"{name_rows(table, np.flatnonzero(unseen))}, which was not in the fitted data. "
+                t"The fitted levels are {join_words(levels, most=12)}."
             )
         return codes, levels
 
@@ -127,7 +131,7 @@ class Encoder:
             np.append(part.categories, "")[codes] for part, codes in zip(parts, combinations.T, strict=True)
         ]
         labels = list(zip(*names, strict=True))
-        known = self.memory.setdefault(f"groups of {term_name(factor)}", [list(label) for label in labels])
+        known = self.group_labels.setdefault(term_name(factor), [list(label) for label in labels])
         numbers = {tuple(label): number for number, label in enumerate(known)}
         renumbered = np.array([numbers.setdefault(label, len(numbers)) for label in labels])
         return renumbered[index.ravel()], [":".join(label) for label in known]

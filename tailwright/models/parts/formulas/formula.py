@@ -249,7 +249,8 @@ class _Parser:
                     for k in keywords
                 )
                 if len(arguments) != 1 or not plain or (keywords and not is_factor):
-                    raise FormulaError(f"{function.id}() takes one argument{' and ref=' * is_factor}.")
+                    keyword = " and ref=" if is_factor else ""
+                    raise FormulaError(f"{function.id}() takes one argument{keyword}.")
                 if is_factor and not (outermost and isinstance(arguments[0], ast.Name)):
                     raise FormulaError(
                         f"{function.id}() takes a column, and cannot be part of a calculation."

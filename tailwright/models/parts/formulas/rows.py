@@ -9,7 +9,7 @@ import pandas as pd
 from tailwright.data.columns import find_column, name_rows
 from tailwright.errors import DataError
 from tailwright.models.parts.formulas.formula import Formula, Variable
-from tailwright.models.parts.formulas.table import check_labels, read_columns
+from tailwright.models.parts.formulas.table import as_labels, check_labels, read_columns
 from tailwright.naming import join_words
 
 MAX_ROWS = 2_000_000
@@ -37,6 +37,17 @@ def read_table_for(frame: pd.DataFrame, formulas: Sequence[Formula], response: V
             check_labels(frame, name, may_be_numbers=name in bare)
     dated = {name for name in bare if frame[find_column(frame, name)].dtype.kind in "mM"}
     return read_columns(frame, names, numeric | dated)
+
+
+def read_new_rows(frame: pd.DataFrame, fitted: pd.DataFrame) -> pd.DataFrame:
+    """Rows to predict at, with the columns of `fitted`, each as numbers or as labels as it is there."""
+    labelled = [name for name in fitted if fitted[name].dtype == "category"]
+    table = read_columns(frame, list(fitted), set(fitted) - set(labelled))
+    if (gaps := table.isna().any(axis=1)).any():
+        raise DataError(t"A predictor is missing at {name_rows(frame, np.flatnonzero(gaps))}.")
+    for name in labelled:
+        table[name] = as_labels(table[name])
+    return table
 
 
 def complete_positions(table: pd.DataFrame) -> tuple[np.ndarray, list[str]]:

@@ -77,7 +77,7 @@ def check_labels(frame: pd.DataFrame, name: str, may_be_numbers: bool) -> None:
     numbers_per_stray = 1 if is_number.sum() > 4 else 9
     if may_be_numbers and 0 < numbers_per_stray * strays.sum() <= is_number[codes].sum():
         message = unreadable_message(frame, find_column(frame, name), np.flatnonzero(strays))
-        raise DataError(f"{message} If these are all labels, write factor({name}).")
+        raise DataError(t"{message} If these are all labels, write factor({name}).")
     looks_measured = texts[present].str.fullmatch(r"[-+<>]?[\d.,]+ ?%?|\d+[-/.]\d+[-/.]\d+.*").all()
     if may_be_numbers and looks_measured and present.sum() > 8 and not _holds_measurements(cells):
         raise DataError(

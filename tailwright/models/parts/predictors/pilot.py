@@ -9,7 +9,6 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import sparse
 from scipy.sparse.linalg import splu
-from scipy.special import expit
 
 STEPS = 12
 
@@ -38,33 +37,6 @@ class Pilot:
     weights: np.ndarray
     dispersion: float
     variances: list[np.ndarray]  # of each grouping's effects
-
-
-def for_mean(y: np.ndarray, binary: bool = False) -> Working:
-    """Quasi-likelihood with variance proportional to m(1 − m)."""
-
-    def working(eta: np.ndarray, freedom: float) -> tuple[np.ndarray, np.ndarray, float]:
-        mean = expit(np.clip(eta, -200, 34))
-        variance = mean * (1 - mean)
-        pearson = ((y - mean) ** 2 / variance).sum() / freedom
-        dispersion = 1.0 if binary else float(np.clip(pearson, 1e-12 * variance.max(), 1))
-        return eta + np.clip((y - mean) / variance, -30, 30), variance / dispersion, dispersion
-
-    return working
-
-
-def for_quantile(y: np.ndarray, q: float) -> Working:
-    """Student-t regression on logit y, moved to the quantile."""
-    logits = np.log(y / (1 - y))
-
-    def working(eta: np.ndarray, freedom: float) -> tuple[np.ndarray, np.ndarray, float]:
-        centre, level = np.quantile(logits - eta, [0.5, q])
-        errors = logits - eta - centre
-        dispersion = max(float((1.2 * np.abs(errors).mean()) ** 2 * len(y) / freedom), 1e-12)
-        tempered = errors * 1.5 / (1 + errors**2 / (6 * dispersion))
-        return eta + level + tempered, np.full(len(y), 1 / dispersion), dispersion
-
-    return working
 
 
 def for_precision(location: Pilot, guess: float, power: int) -> Working:

@@ -12,65 +12,59 @@ import numpy as np
 import pymc as pm
 import pytensor.tensor as pt
 
-from tailwright.models.parts.priors import add_prior
+from tailwright.models.parts.predictors.group_effects import add_to_rows, correlated, white_prior
+from tailwright.models.parts.predictors.records import GroupEffects, LinearPredictor
+from tailwright.models.parts.priors import add_lkj_shares, add_prior
 
 Matrix = list[list[Any]]  # small, with an expression for each entry; lower triangles have ragged rows
 
 
 def _add_coefficients(part: str, size: int, data: Mapping[str, Any]) -> Any:
-    """Coefficients with independent Student-t priors, sampled as `colouring` × scores about the pilot's."""
+    """Coefficients with independent Student-t priors, sampled as `factor` × scores about the pilot's."""
 
-    def logp(scores: Any, centre: Any, colouring: Any, prior: Any) -> Any:
+    def logp(scores: Any, centre: Any, factor: Any, prior: Any) -> Any:
         student = pm.StudentT.dist(prior[0], mu=prior[1], sigma=prior[2])
-        return pt.sum(pm.logp(student, centre + colouring @ scores) + pt.log(pt.diagonal(colouring)))
+        return pt.sum(pm.logp(student, centre + factor @ scores) + pt.log(pt.diagonal(factor)))
 
-    def random(centre: Any, colouring: Any, prior: Any, rng: np.random.Generator, size: Any) -> np.ndarray:
+    def random(centre: Any, factor: Any, prior: Any, rng: np.random.Generator, size: Any) -> np.ndarray:
         nu, mu, sigma = np.moveaxis(prior, -2, 0)
         drawn = mu + sigma * rng.standard_t(nu, (*(size or ()), nu.shape[-1]))
-        return np.linalg.solve(colouring, (drawn - centre)[..., None])[..., 0]
+        return np.linalg.solve(factor, (drawn - centre)[..., None])[..., 0]
 
     centre = pt.specify_shape(data["centre"], size)
-    colouring, prior = (
-        pt.specify_shape(data["colouring"], (size, size)),
-        pt.specify_shape(data["prior"], (3, size)),
-    )
+    factor = pt.specify_shape(data["cholesky_factor"], (size, size))
+    prior = pt.specify_shape(data["prior"], (3, size))
     scores = pm.CustomDist(
-        f"{part}_scores", centre, colouring, prior, logp=logp, random=random, signature="(p),(p,p),(k,p)->(p)"
+        f"{part}_scores", centre, factor, prior, logp=logp, random=random, signature="(p),(p,p),(k,p)->(p)"
     )
-    return pm.Deterministic(f"{part}_coefficients", centre + colouring @ scores)
+    return pm.Deterministic(f"{part}_coefficients", centre + factor @ scores)
 
 
 def _within(data: Mapping[str, Any], prefix: str) -> dict[str, Any]:
     return {name.removeprefix(prefix): value for name, value in data.items() if name.startswith(prefix)}
 
 
-def add_predictor(part: str, facts: Mapping[str, Any], all_data: Mapping[str, Any], group_nu: Any) -> Any:
+def add_predictor(predictor: LinearPredictor, all_data: Mapping[str, Any], group_nu: Any) -> Any:
     """The predictor for each row, or one number if it is only an intercept. `group_nu` is None for normal effects."""
-    data = _within(all_data, f"{part}_")
-    coefficients = _add_coefficients(part, len(facts["names"]), data)
-    fixed = coefficients[0] if facts["names"] == ["Intercept"] else data["matrix"] @ coefficients
-    varying: Any = None
-    for number, grouping in enumerate(facts["groupings"]):
-        own = _within(data, f"group{number}_")
-        size = len(grouping["effects"])
-        pull = [own["pull"][j] - own["overlap"][j] @ coefficients for j in range(size)]
-        if varying is not None:
+    data = _within(all_data, f"{predictor.part}_")
+    coefficients = _add_coefficients(predictor.part, len(predictor.names), data)
+    varying: Any = 0
+    for number, grouping in enumerate(predictor.groupings):
+        own = _within(all_data, f"{grouping.stem}_")
+        # Each group's weighted sum of what the coefficients and the coarser groups leave unexplained.
+        pull = [own["pull"][j] - own["overlap"][j] @ coefficients for j in range(len(grouping.names))]
+        if number:
             pull = [
                 p - pt.zeros_like(p)[own["index"]].inc(own["weighted"][j] * varying)
                 for j, p in enumerate(pull)
             ]
-        effects = _add_effects(f"{part}_group{number}", grouping, own, pull, group_nu)
-        for j, (name, effect) in enumerate(zip(grouping["effects"], effects, strict=True)):
-            term = effect[own["index"]] if name == "Intercept" else effect[own["index"]] * own["values"][j]
-            varying = term if varying is None else varying + term
-    return fixed if varying is None else fixed + varying
+        effects = _add_effects(grouping, own, pull, group_nu)
+        varying = add_to_rows(varying, grouping.names, effects, own["index"], own["values"])
+    return predictor.fixed_effects(data["matrix"], coefficients) + varying
 
 
-def _add_effects(
-    name: str, grouping: Mapping[str, Any], data: Mapping[str, Any], pull: list[Any], nu: Any
-) -> list[Any]:
-    size, count = len(pull), data["pull"].shape[1]
-    factor = _add_covariance_factor(name, grouping["priors"], data, size)
+def _add_effects(grouping: GroupEffects, data: Mapping[str, Any], pull: list[Any], nu: Any) -> list[Any]:
+    size, factor = len(pull), _add_covariance_factor(grouping, data)
     # The effects are factor × white. Given the data, white has precision P = I + factor' information factor.
     precision = [
         [
@@ -93,30 +87,22 @@ def _add_effects(
     white: dict[int, Any] = {}
     for i in reversed(range(size)):
         mu = sum(root[a][i] * white[a] for a in white) - centre[i]
-        if nu is None:
-            score = pm.Normal(f"{name}_score{i}", mu, root[i][i], shape=count)
-        else:  # a multivariate t, one coordinate at a time
-            stretch = pt.sqrt((nu + sum(w**2 for w in white.values())) / (nu + len(white)))
-            score = pm.StudentT(
-                f"{name}_score{i}", nu=nu + len(white), mu=mu, sigma=root[i][i] * stretch, shape=count
-            )
+        distribution, parameters = white_prior(list(white.values()), nu, mu, root[i][i])
+        score = distribution(f"{grouping.stem}_score{i}", **parameters, shape=data["pull"].shape[1])
         white[i] = (score - mu) / root[i][i]
-    effects = [sum(factor[i][j] * white[j] for j in range(i + 1)) for i in range(size)]
-    pm.Deterministic(f"{name}_effects", pt.stack(effects, axis=1))
+    effects = correlated(factor, white)
+    pm.Deterministic(f"{grouping.stem}_effects", pt.stack(effects, axis=1))
     return effects
 
 
-def _add_covariance_factor(
-    name: str, priors: Mapping[str, Any], data: Mapping[str, Any], size: int
-) -> Matrix:
+def _add_covariance_factor(grouping: GroupEffects, data: Mapping[str, Any]) -> Matrix:
     """SDs times an LKJ correlation's Cholesky factor, which independent partial correlations build up."""
-    factor = []
-    for i in range(size):
-        left = add_prior(f"sd{i}", priors[f"sd{i}"]["family"], data, variable=f"{name}_sd{i}")
+    name, size, factor = grouping.stem, len(grouping.names), []
+    for i, prior in enumerate(grouping.sd_priors):
+        left = add_prior(f"sd{i}", prior.family, data, variable=f"{name}_sd{i}")
         row = []
         for j in range(i):
-            shape = data["cor_prior_eta"] + (size - 2 - j) / 2
-            share = pm.Beta(f"{name}_partial{i}{j}", shape, shape)
+            share = add_lkj_shares(f"{name}_partial{i}{j}", data["cor_prior_eta"], size, j)
             row.append(left * (2 * share - 1))
             left = left * 2 * pt.sqrt(share * (1 - share))
         factor.append([*row, left])

@@ -1,0 +1,13 @@
+"""Cells that are typed with a per cent sign."""
+
+import numpy as np
+import pandas as pd
+
+
+def without_percent_signs(cells: pd.Series) -> tuple[pd.Series, np.ndarray]:
+    """The cells as plain numbers would be typed, and which had a sign. In "12,5 %" the comma is a decimal mark."""
+    if cells.dtype.kind != "O":
+        return cells, np.zeros(len(cells), bool)
+    texts = cells.astype("str").str.strip()
+    signed = texts.str.endswith("%").to_numpy()
+    return texts.str.removesuffix("%").str.strip().str.replace(",", ".") if signed.any() else cells, signed

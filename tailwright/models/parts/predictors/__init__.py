@@ -1,0 +1,1 @@
+"""Linear predictors with group effects: their records, priors, graph, quantities and values at new rows."""

@@ -1,0 +1,131 @@
+"""Draws of a model's linear predictors at any rows, in fitted groups or new ones."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, Protocol
+
+import numpy as np
+import pandas as pd
+
+from tailwright.data.columns import find_column
+from tailwright.errors import DataError
+from tailwright.fitting.case import Draws
+from tailwright.models.parts.formulas.formula import Formula
+from tailwright.models.parts.formulas.rows import columns_of, read_new_rows
+from tailwright.models.parts.formulas.table import as_labels, read_columns
+from tailwright.models.parts.predictors.group_effects import add_to_rows, correlated, white_draws
+from tailwright.models.parts.predictors.records import FormulaCase, GroupEffects, LinearPredictor
+
+BLOCK = 60_000  # rows × draws worked on at once
+
+type Etas = Mapping[str, np.ndarray]  # (row, draw) for each part, or (draw,) if it is the same in every row
+
+
+class FormulaModel(Protocol):
+    @property
+    def formulas(self) -> Mapping[str, Formula]: ...
+
+
+@dataclass(frozen=True)
+class PredictorRows:
+    """What one linear predictor's coefficients and effects multiply, in some rows."""
+
+    predictor: LinearPredictor
+    matrix: np.ndarray
+    groups: dict[GroupEffects, tuple[np.ndarray, np.ndarray]]  # each row's group, and values of (effect, row)
+
+    def eta(self, rows: Any, draws: Draws, seed: int = 0, without: str | None = None) -> np.ndarray:
+        """`seed` fixes the effects of new groups, and `without` is a factor whose effects are left out."""
+        eta = self.predictor.fixed_effects(self.matrix[rows], draws[f"{self.predictor.part}_coefficients"].T)
+        for grouping, (index, values) in self.groups.items():
+            if grouping.factor != without:
+                effects, places = _effects(grouping, index[rows], draws, seed)
+                eta = add_to_rows(eta, grouping.names, effects, places, values[:, rows, None])
+        return eta
+
+
+def _effects(
+    grouping: GroupEffects, index: np.ndarray, draws: Draws, seed: int
+) -> tuple[np.ndarray, np.ndarray]:
+    """(effect, group, draw), and each row's place there. New groups' are drawn from the fitted spread of groups."""
+    effects, known = draws[f"{grouping.stem}_effects"].T, len(grouping.labels)
+    if index.max() < known:
+        return effects, index
+    groups, places = np.unique(index, return_inverse=True)
+    effects = effects[:, np.minimum(groups, known - 1)]
+    for place in np.flatnonzero(groups >= known):
+        rng = np.random.default_rng([seed, groups[place], *grouping.stem.encode()])
+        white = white_draws(rng.standard_normal(effects[:, place].T.shape), draws.get("group_nu"), rng)
+        effects[:, place] = correlated(draws[f"{grouping.stem}_factor"].transpose(1, 2, 0), white.T)
+    return effects, places
+
+
+@dataclass(frozen=True)
+class LinearPredictions[M: FormulaModel, C: FormulaCase]:
+    model: M
+    case: C
+    draws: Draws
+    new_groups: bool = False  # whether even the fitted groups get new effects
+
+    @cached_property
+    def table(self) -> pd.DataFrame:
+        return self.case.table()
+
+    @cached_property
+    def columns(self) -> tuple[list[str], list[str]]:
+        """Those of predictors, and those of groups."""
+        return columns_of([self.model.formulas[part] for part in self.case.predictors])
+
+    def read(self, frame: pd.DataFrame) -> pd.DataFrame:
+        """The user's new rows, as a table like the fitted one."""
+        predictors, groups = self.columns
+        table = read_new_rows(frame, self.table[predictors])
+        for name in (name for name in groups if name not in predictors):
+            try:
+                find_column(frame, name)
+            except DataError:
+                table[name] = np.nan  # no column: every row is in one new group
+            else:
+                table[name] = read_columns(frame, [name], ())[name]
+                self._refuse_respellings(name, table[name])
+            if self.case.columns[name].categories is not None:
+                table[name] = as_labels(table[name])
+        return table
+
+    def _refuse_respellings(self, name: str, labels: pd.Series) -> None:
+        known = self.case.columns[name].categories or []
+        folded = {label.casefold(): label for label in known if len(label) > 2}
+        for label in set(map(str, labels.dropna())).difference(known):
+            if label.casefold() in folded:
+                raise DataError(f"{name} has no group {label!r}. Did you mean {folded[label.casefold()]!r}?")
+
+    def in_new_group(self, table: pd.DataFrame) -> np.ndarray:
+        factors = {g.factor for part in self.case.predictors for g in self.model.formulas[part].groupings}
+        memberships = (self.case.encoder.groups(factor, table) for factor in factors)
+        return np.any([index >= len(known) for index, known in memberships], axis=0)
+
+    def design(self, table: pd.DataFrame, membership: pd.DataFrame | None) -> dict[str, PredictorRows]:
+        """For each part. `membership` has the rows' groups. Without it, group effects are zero."""
+        encoder, design = self.case.encoder, {}
+        for part, predictor in self.case.predictors.items():
+            formula, groups = self.model.formulas[part], {}
+            for own in predictor.groupings if membership is not None else ():
+                grouping = formula.groupings[own.position]
+                values = (encoder.matrix(grouping.terms, table)[0] - own.centres) / own.scales
+                index = encoder.groups(grouping.factor, membership)[0]
+                groups[own] = index + len(own.labels) if self.new_groups else index, values.T
+            matrix = encoder.matrix(formula.terms, table)[0] - predictor.centres
+            design[part] = PredictorRows(predictor, matrix, groups)
+        return design
+
+    def blocks(
+        self, table: pd.DataFrame, membership: pd.DataFrame | None, seed: int = 0
+    ) -> Iterator[tuple[slice, Etas]]:
+        """The linear predictors, for a few rows at a time. The location has every row, even if it is constant."""
+        design, count = self.design(table, membership), len(self.draws["location_coefficients"])
+        height = max(BLOCK // count, 1)
+        for start in range(0, len(table), height):
+            rows = slice(start, min(start + height, len(table)))
+            eta = {part: own.eta(rows, self.draws, seed) for part, own in design.items()}
+            yield rows, eta | {"location": np.broadcast_to(eta["location"], (rows.stop - start, count))}

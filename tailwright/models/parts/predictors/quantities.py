@@ -1,0 +1,28 @@
+"""A linear predictor's draws, on the scales of the user's own columns."""
+
+from collections.abc import Iterator
+from itertools import combinations
+
+import numpy as np
+
+from tailwright.fitting.case import Draws
+from tailwright.models.parts.predictors.records import LinearPredictor, qualified
+
+
+def quantities_of(predictor: LinearPredictor, draws: Draws) -> Iterator[tuple[str, np.ndarray]]:
+    """The coefficients, and then the SDs and correlations of each grouping's effects."""
+    part, coefficients = predictor.part, draws[f"{predictor.part}_coefficients"].copy()
+    coefficients[:, 0] -= (
+        coefficients @ predictor.centres
+    )  # moves the intercept from the columns' means to zero
+    for name, values in zip(predictor.names, coefficients.T, strict=True):
+        yield qualified(part, name), values
+    spread = "scale" if "group_nu" in draws else "sd"  # a Student-t's SD exceeds its scale
+    for grouping in predictor.groupings:
+        factor = grouping.to_own_scale @ draws[f"{grouping.stem}_factor"]
+        sds, effects = np.linalg.norm(factor, axis=2), list(enumerate(grouping.names))
+        for i, effect in effects:
+            yield qualified(part, f"{spread}({effect} | {grouping.factor})"), sds[:, i]
+        for (i, first), (j, second) in combinations(effects, 2):
+            correlation = (factor[:, i] * factor[:, j]).sum(axis=1) / (sds[:, i] * sds[:, j])
+            yield qualified(part, f"cor({first}, {second} | {grouping.factor})"), correlation
