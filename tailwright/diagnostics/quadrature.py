@@ -10,10 +10,10 @@ from dataclasses import dataclass
 from functools import cache, partial
 from itertools import product
 from math import inf
-from typing import Protocol
 
 import numpy as np
 
+from tailwright.diagnostics.group_sums import GroupSums, LogIntegrand
 from tailwright.finite_differences import local_quadratic
 from tailwright.progress import task, tracked
 from tailwright.threads import in_threads, stop_if_abandoned
@@ -30,21 +30,6 @@ CORNERS = 6.5  # posterior SDs
 MOST_NEWTON_STEPS, LOCAL_STEP = 12, 0.003
 LABEL = "Integrating out the group effects"
 
-# From effects of (group, node, draw, effect) to log likelihood plus log prior, of (group, node, draw).
-LogIntegrand = Callable[[np.ndarray], np.ndarray]
-
-
-class Integrals(Protocol):
-    """Effects are on a scale where their prior has unit spread."""
-
-    start: np.ndarray  # (group, draw, effect): near the modes
-    scale: np.ndarray  # (group, effect, effect): roughly the Cholesky factor of each posterior covariance
-    rows: np.ndarray  # in each group
-    reach: float  # how far the prior's tails matter
-
-    def select(self, groups: np.ndarray) -> Callable[[np.ndarray], LogIntegrand]:
-        """The integrand for these groups, as a function of which draws."""
-
 
 @dataclass(frozen=True)
 class Rule:
@@ -60,32 +45,26 @@ class Rule:
         return self.span is not None
 
 
-def _hermite(*counts: int) -> list[Rule]:
-    return [Rule(count) for count in counts]
+def _rules(*counts: int, span: float | None = None, drops_corners: bool = True) -> list[Rule]:
+    return [Rule(count, span, drops_corners) for count in counts]
 
 
-def _grids(*counts: int, span: float) -> list[Rule]:
-    return [Rule(count, span) for count in counts]
-
-
-def _wide_grids(*counts: int, span: float = inf) -> list[Rule]:
-    return [Rule(count, span, drops_corners=False) for count in counts]
-
+_wide_grids = partial(_rules, span=inf, drops_corners=False)
 
 # By the number of effects in a group: the rules to try, cheapest first, and the grids that they must agree with.
 RULES = {
-    1: (_hermite(3, 5, 9, 21, 41), _wide_grids(121, 181, 541, 1621)),
+    1: (_rules(3, 5, 9, 21, 41), _wide_grids(121, 181, 541, 1621)),
     2: (
-        _hermite(3, 5, 7, 9) + _grids(15, 19, 25, span=12) + _grids(33, 45, span=inf),
+        _rules(3, 5, 7, 9) + _rules(15, 19, 25, span=12) + _rules(33, 45, span=inf),
         _wide_grids(33, 45, 91),
     ),
-    3: (_hermite(3, 5, 7, 9) + _grids(15, 19, span=12) + _grids(19, span=inf), _wide_grids(15, 19, 27)),
-    4: (_hermite(3, 5, 7), _wide_grids(9, 11, span=5)),
+    3: (_rules(3, 5, 7, 9) + _rules(15, 19, span=12) + _rules(19, span=inf), _wide_grids(15, 19, 27)),
+    4: (_rules(3, 5, 7), _wide_grids(9, 11, span=5)),
 }
-RULES_BEYOND = (_hermite(3), _wide_grids(5, 6, span=5))
+RULES_BEYOND = (_rules(3), _wide_grids(5, 6, span=5))
 
 
-def integrate(integrals: Integrals) -> tuple[np.ndarray, float]:
+def integrate(integrals: GroupSums) -> tuple[np.ndarray, float]:
     """Log marginal likelihoods of (draw, group), and the error of their sum over groups, averaged over draws."""
     groups, draws, size = integrals.start.shape
     if not size:  # with no effects, the integral is the integrand
@@ -106,7 +85,7 @@ def integrate(integrals: Integrals) -> tuple[np.ndarray, float]:
 
 
 def _cheapest_rules(
-    integrals: Integrals, rules: list[Rule], draws: np.ndarray, reference: np.ndarray, finest: np.ndarray
+    integrals: GroupSums, rules: list[Rule], draws: np.ndarray, reference: np.ndarray, finest: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
     """For each group, the first rule that agrees with the reference, or else its finest grid; and by how much."""
     chosen, disagreements, undecided = finest.copy(), np.zeros(reference.shape), np.arange(len(finest))
@@ -127,7 +106,7 @@ def _cheapest_rules(
 
 
 def _on_stable_grids(
-    integrals: Integrals, grids: list[Rule], draws: np.ndarray
+    integrals: GroupSums, grids: list[Rule], draws: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Refine each group's grid until two in a row agree: the values, their last change, and each group's grid."""
     unsure = np.arange(len(integrals.rows))
@@ -141,7 +120,7 @@ def _on_stable_grids(
     return values, changes, finest
 
 
-def _apply_chosen(integrals: Integrals, chosen: np.ndarray) -> np.ndarray:
+def _apply_chosen(integrals: GroupSums, chosen: np.ndarray) -> np.ndarray:
     """Integrate every draw, by the rule that was chosen for each group."""
     groups, draws, size = integrals.start.shape
     members = {rule: np.flatnonzero(chosen == rule) for rule in dict.fromkeys(chosen)}
@@ -158,7 +137,7 @@ def _apply_chosen(integrals: Integrals, chosen: np.ndarray) -> np.ndarray:
 
 
 def _apply(
-    integrals: Integrals,
+    integrals: GroupSums,
     rule: Rule,
     groups: np.ndarray,
     draws: np.ndarray,
@@ -265,7 +244,7 @@ def _differences(integrand: LogIntegrand, centre: np.ndarray, factor: np.ndarray
 
 
 def simulate(
-    likelihood: Integrals, draw_effects: Callable[[np.ndarray], np.ndarray]
+    likelihood: GroupSums, draw_effects: Callable[[np.ndarray], np.ndarray]
 ) -> tuple[np.ndarray, float]:
     """The same as `integrate`, by averaging a likelihood over the new effects that `draw_effects` gives for a draw.
 

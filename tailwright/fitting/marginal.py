@@ -1,6 +1,5 @@
 """Find each group's integrand in a graph that we did not write, and check that its groups are independent."""
 
-from collections.abc import Callable
 from functools import partial
 from math import prod
 
@@ -9,9 +8,8 @@ from pytensor.graph.basic import Variable
 from pytensor.graph.traversal import ancestors
 
 from tailwright.diagnostics import quadrature
-from tailwright.diagnostics.quadrature import LogIntegrand
+from tailwright.diagnostics.group_sums import GroupSums, LogIntegrand, Piece, Selection
 from tailwright.errors import DataError
-from tailwright.fitting.group_sums import GroupSums, Piece, Selection, sum_by_group
 from tailwright.fitting.row_graphs import RowGraph, branches
 from tailwright.inference.density import Density
 from tailwright.inference.internals.batched import BoundBatched
@@ -46,10 +44,10 @@ class GroupIntegrals(GroupSums):
                 f"Up to {MOST_EFFECTS} effects a group can be integrated out, not {self.places.shape[1]}."
             )
         drawn = points[self.places]  # group, effect, draw
-        self.centre, self.spread = drawn.mean(axis=(0, 2)), drawn.std(axis=(0, 2))
-        start = (drawn.transpose(0, 2, 1) - self.centre) / self.spread
-        scale = (drawn.std(axis=2) / self.spread)[:, :, None] * np.eye(len(self.spread))
-        super().__init__([], start, scale, np.bincount(index), REACH)
+        centre, spread = drawn.mean(axis=(0, 2)), drawn.std(axis=(0, 2))
+        start = (drawn.transpose(0, 2, 1) - centre) / spread
+        scale = (drawn.std(axis=2) / spread)[:, :, None] * np.eye(len(spread))
+        super().__init__([], start, scale, np.bincount(index), REACH, (centre, spread))
         for rv in [*effects, *model.observed_RVs]:
             owners = np.arange(groups) if rv in effects else index
             program = density.compiled.pointwise_of([rv]).bind(density.data)
@@ -57,19 +55,6 @@ class GroupIntegrals(GroupSums):
             if not self._keeps_groups_apart(whole):
                 raise _not_independent(names)
             self.pieces += self._quicker(rv, whole) or [whole]
-
-    def select(self, groups: np.ndarray) -> Callable[[np.ndarray], LogIntegrand]:
-        return self._standardised(self.pieces, groups)
-
-    def _standardised(self, pieces: list[Piece], groups: np.ndarray) -> Callable[[np.ndarray], LogIntegrand]:
-        """The quadrature works on standardised effects."""
-        for_draws, log_jacobian = sum_by_group(pieces, groups), np.log(self.spread).sum()
-
-        def for_standardised(draws: np.ndarray) -> LogIntegrand:
-            integrand = for_draws(draws)
-            return lambda white: integrand(self.centre + self.spread * white) + log_jacobian
-
-        return for_standardised
 
     def _evaluate_whole(
         self, program: BoundBatched, rows: int, selection: Selection, draws: np.ndarray
@@ -116,7 +101,7 @@ class GroupIntegrals(GroupSums):
         moved = np.column_stack([np.zeros(len(groups)), moved, 1 - moved])
         white = self.start[:, None, :1] + 0.3 * moved[..., None, None]
         try:
-            values = self._standardised([piece], groups)(np.array([0]))(white)[..., 0]
+            values = self.select(groups, [piece])(np.array([0]))(white)[..., 0]
         except ValueError:  # it has no entry for each row
             return False
         return bool(np.isclose(values, values[:, :1])[moved == 0].all())
@@ -145,7 +130,7 @@ class GroupIntegrals(GroupSums):
         shifts = np.array([0, 0.3, -1, 3, -10])[:, None, None]
         for groups in filter(len, (every[::3], np.delete(every, every[::3]))):
             white = self.start[np.ix_(groups, draws)][:, None] + shifts
-            quick, plain = (self._standardised(own, groups)(draws)(white) for own in (pieces, [whole]))
+            quick, plain = (self.select(groups, own)(draws)(white) for own in (pieces, [whole]))
             if not np.allclose(quick, plain, rtol=1e-7, atol=1e-7):
                 return False
         return True

@@ -16,7 +16,7 @@ from pytensor.graph.basic import Constant, Variable
 from pytensor.graph.traversal import ancestors, toposort
 from pytensor.scalar import Switch
 
-from tailwright.diagnostics.quadrature import LogIntegrand
+from tailwright.diagnostics.group_sums import LogIntegrand
 from tailwright.inference.internals.program import Program
 
 MOST_BRANCHES = 8

@@ -11,9 +11,11 @@ from scipy import stats
 from scipy.special import expit, logit
 
 import tailwright as tw
+from tailwright.fitting.case import TableRows
 from tailwright.fitting.residuals_of_fit import source_of
 from tailwright.models.growth import residuals as growth
 from tailwright.models.regression import residuals as proportion
+from tailwright.models.regression.term_graphs import likelihood_graph
 
 MIXED = tw.Proportion("cover ~ grass + (1 | plot)")
 
@@ -42,8 +44,8 @@ def smallest_p(residuals):
 def test_conditional_and_leave_one_out_residuals_match_scipy(mixed):
     source = source_of(mixed)
     predictions = source._predictions(draws := source.draws(proportion.DRAWS))
-    [eta] = predictions.linear_predictors(predictions.table, predictions.table)
-    y, zero = mixed.case.observed["y"], expit(eta["zero"])
+    [(_, eta)] = predictions.blocks(predictions.table, predictions.table)
+    y, zero = mixed.case.y, expit(eta["zero"])
     inside = y > 0
     latent = stats.t(draws["nu"], eta["location"][inside], np.exp(-eta["precision"]))
     cdf = zero[inside] + (1 - zero[inside]) * latent.cdf(logit(y[inside, None]))
@@ -110,17 +112,18 @@ def test_heavy_tails_are_found_in_a_beta_fit_and_in_its_report(tmp_path):
 
 def test_memory_does_not_grow_as_draws_times_rows(mixed):
     copies = 60
-    observed = {name: np.tile(values, copies) for name, values in mixed.case.observed.items()}
-    observed |= {"position": np.arange(len(observed["y"])), "y": np.maximum(observed["y"], 0.1)}
-    large = replace(
-        mixed, case=replace(mixed.case, observed=observed, facts=mixed.case.facts | {"notes": []})
-    )
+    y = np.tile(np.maximum(mixed.case.y, 0.1), copies)
+    columns = {
+        name: replace(own, values=np.tile(own.values, copies)) for name, own in mixed.case.columns.items()
+    }
+    rows = TableRows(len(y), np.arange(len(y)), np.arange(len(y)))
+    large = replace(mixed, case=replace(mixed.case, y=y, columns=columns, rows=rows))
     mixed.residuals()
     tracemalloc.start()
     large.residuals()
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
-    assert peak < 8 * len(observed["y"]) * proportion.DRAWS / 2
+    assert peak < 8 * len(y) * proportion.DRAWS / 2
 
 
 def test_growth_residuals_are_one_step_ahead(growing):
@@ -260,9 +263,9 @@ def test_the_bootstrap_is_the_same_with_any_workers(growing):
 
 def test_a_replicate_of_proportions_has_the_same_design_and_new_responses(mixed):
     _, case = source_of(mixed).replicate(np.random.default_rng(0))
-    np.testing.assert_array_equal(case.observed["column plot"], mixed.case.observed["column plot"])
-    assert not np.isin(case.inputs["y"], mixed.case.inputs["y"]).any()
-    assert case.observed["y"].mean() == pytest.approx(mixed.case.observed["y"].mean(), abs=0.2)
+    np.testing.assert_array_equal(case.columns["plot"].values, mixed.case.columns["plot"].values)
+    assert not np.isin(case.terms[0].values, mixed.case.terms[0].values).any()
+    assert case.y.mean() == pytest.approx(mixed.case.y.mean(), abs=0.2)
 
 
 @pytest.mark.parametrize(
@@ -278,7 +281,10 @@ def test_every_familys_cdf_runs_on_blocks_of_draws(name, quantile, shapes):
     levels, eta, rho = np.array([[0.01], [0.4], [0.97]]), np.full((3, 2), -0.4), np.full((3, 2), 3.0)
     family = tw.families.FAMILIES[name]
     y = family.ppf(levels, -0.4, 3.0, *shapes, q=quantile)
-    [log_cdf] = proportion._log_cdf(family, quantile)(y, eta, rho, *(np.full((1, 2), s) for s in shapes))
+    parts = (("location", True), ("precision", True))
+    graph = likelihood_graph(pm.logcdf, "proportions", family, quantile, parts, ())
+    given = [eta.T, np.log(rho.T), *(np.full(2, shape) for shape in shapes)]
+    log_cdf = graph.for_draws(given, {"values": y.ravel()})(np.empty((1, 1, 2, 0)))[:, 0]
     assert np.exp(log_cdf) == pytest.approx(np.tile(levels, 2), abs=1e-6)
     assert (eta.max(), rho.min()) == (-0.4, 3.0)
 

@@ -69,7 +69,7 @@ def test_names_from_the_summary():
         log_prior(river, ["sgima"])
 
     cover = drawn_from_priors(*BUILT_IN["proportion"])
-    draws, width = cover.draws(), cover.case.facts["parts"]["location"]["priors"][1]["sigma"]
+    draws, width = cover.draws(), cover.case.predictors["location"].priors[1].to_json()["sigma"]
     assert_same_shape(log_prior(cover, ["grass"]), stats.norm.logpdf(draws["grass"], 0, width))
     assert_same_shape(log_prior(cover, ["side"]), log_prior(cover, ["side[north]", "side[west]"]))
     for name in draws:

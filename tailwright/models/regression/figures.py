@@ -10,6 +10,7 @@ from matplotlib.figure import Figure
 
 from tailwright.errors import DataError
 from tailwright.fitting.forest import draw_intervals, forest_width
+from tailwright.fitting.result import INTERVAL_COLUMNS
 from tailwright.models.parts.predictors.records import qualified
 from tailwright.models.regression.effects import levels_of
 from tailwright.models.regression.prediction import Predictions
@@ -21,7 +22,6 @@ if TYPE_CHECKING:
     from tailwright.models.regression.fit import ProportionFit
 
 MOST_PANELS, MOST_ROWS, MOST_POINTS, MOST_GROUP_LABELS = 12, 40, 3000, 60
-NUMBERS = ["estimate", "lower", "upper"]
 
 
 def _panels(count: int, height: float) -> tuple[Figure, list[Axes]]:
@@ -90,29 +90,13 @@ def forest_figure(fit: ProportionFit) -> Figure:
         for part, own in fit.predictions.design(fit.predictions.table, None).items()
         for name, column in zip(own.predictor.names, own.matrix[used[part]].T, strict=True)
     }
-    blocks = [
-        _per_sd(
-            [f"{e.term}: {e.contrast}".removesuffix(": per unit") for e in effects[0].itertuples()],
-            effects,
-            steps,
-            f"change in the {target(fit)}, percentage points",
-        ),
-        _per_sd(
-            list(coefficients[0]["quantity"]),
-            coefficients,
-            [spreads[name] for name in coefficients[0]["quantity"]],
-            "coefficient",
-        ),
-    ]
-    blocks = [
-        (
-            names[:MOST_ROWS],
-            tables,
-            f"{label} (the first {MOST_ROWS} of {len(names)})" if len(names) > MOST_ROWS else label,
+    effect_names = [f"{e.term}: {e.contrast}".removesuffix(": per unit") for e in effects[0].itertuples()]
+    quantities = list(coefficients[0]["quantity"])
+    blocks = [_per_sd(quantities, coefficients, [spreads[name] for name in quantities], "coefficient")]
+    if effect_names:
+        blocks.insert(
+            0, _per_sd(effect_names, effects, steps, f"change in the {target(fit)}, percentage points")
         )
-        for names, tables, label in blocks
-        if names
-    ]
     width = forest_width(
         [name for names, _, _ in blocks for name in names], *(label for _, _, label in blocks)
     )
@@ -120,7 +104,7 @@ def forest_figure(fit: ProportionFit) -> Figure:
     figure = new_figure(width, sum(heights), layout="constrained")
     panels = figure.subplots(len(blocks), squeeze=False, height_ratios=[h - 0.6 for h in heights])[:, 0]
     for axes, (names, tables, label) in zip(panels, blocks, strict=True):
-        draw_intervals(axes, names, *(table[:MOST_ROWS] for table in tables))
+        draw_intervals(axes, names, *tables)
         axes.axvline(0, color=GREY, linewidth=0.8)
         axes.set_xlabel(label)
     return figure
@@ -132,7 +116,10 @@ def _per_sd(
     named = [
         name if step == 1 else f"{name}, per {rounded(step)}" for name, step in zip(names, steps, strict=True)
     ]
-    return named, [table[NUMBERS].to_numpy() * np.array(steps)[:, None] for table in tables], label
+    if len(names) > MOST_ROWS:
+        label += f" (the first {MOST_ROWS} of {len(names)})"
+    scaled = [table[INTERVAL_COLUMNS].to_numpy() * np.array(steps)[:, None] for table in tables]
+    return named[:MOST_ROWS], [table[:MOST_ROWS] for table in scaled], label
 
 
 @styled

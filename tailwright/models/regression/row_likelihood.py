@@ -8,9 +8,8 @@ import numpy as np
 import pymc as pm
 
 from tailwright.diagnostics import quadrature
-from tailwright.diagnostics.quadrature import LogIntegrand
+from tailwright.diagnostics.group_sums import GroupSums, LogIntegrand, Piece, Selection
 from tailwright.fitting.case import Draws
-from tailwright.fitting.group_sums import GroupSums, Piece, Selection
 from tailwright.fitting.row_graphs import RowGraph
 from tailwright.models.parts.predictors.group_effects import white_draws
 from tailwright.models.parts.predictors.prediction import Etas, PredictorRows

@@ -43,8 +43,12 @@ def likelihood_graph(
         effects += white
     unchecked = family.assuming(check_bounds=False)
     distribution, parameters = distribution_of(name, unchecked, eta, values, quantile=quantile, **shapes)
-    [term] = without_checks([function(distribution.dist(**parameters), values)])
-    return RowGraph(term, given, effects)
+    if distribution is pm.Censored:
+        # Every value is at its limit, so only that tail of PyMC's density is worth computing.
+        term = (pm.logcdf if parameters["upper"] is None else pm.logccdf)(parameters["dist"], values)
+    else:
+        term = function(distribution.dist(**parameters), values)
+    return RowGraph(without_checks([term])[0], given, effects)
 
 
 @cache

@@ -149,7 +149,7 @@ def test_the_shortcut_equals_the_whole_graph_or_steps_aside(define, steps_aside,
     density, names, index = density_of(define, frame, ["g", "h"] if define is crossed else "g")
     points = np.random.default_rng(0).normal(0, 0.4, (density.size, 6))
     quick = GroupIntegrals(density, names, index, points)
-    assert sum(p.evaluate.func == quick._evaluate_whole for p in quick.pieces[1:]) == steps_aside
+    assert sum(p.evaluate.func == quick._evaluate_whole for p in quick.pieces) == steps_aside
     monkeypatch.setattr(marginal.GroupIntegrals, "_quicker", lambda *_: None)
     plain = GroupIntegrals(density, names, index, points)
     np.testing.assert_allclose(quadrature.integrate(quick)[0], quadrature.integrate(plain)[0], atol=1e-7)

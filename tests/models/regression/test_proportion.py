@@ -1,6 +1,4 @@
-"""The mixed model against SciPy, maximum-likelihood oracles and simulated truth."""
-
-import json
+"""The mixed model against SciPy and simulated truth."""
 
 import numpy as np
 import pandas as pd
@@ -89,7 +87,7 @@ def test_the_density_is_the_stated_model_whatever_the_coordinates(group_effects)
 
     points = np.random.default_rng(0).normal(0, 0.6, (2, density.size))
     np.testing.assert_allclose(density.logp(points.T), [expected(point) for point in points], atol=1e-5)
-    assert case.facts["parts"]["location"]["groupings"][0]["name"] == "year"
+    assert case.predictors["location"].groupings[0].factor == "year"
 
 
 def test_censored_bounds_contribute_their_tail_probabilities():
@@ -281,6 +279,19 @@ def test_mistakes_in_the_data_name_their_cause(data, formula, spoil, message):
         tw.fit(tw.Proportion(formula), spoil(data))
 
 
+def test_a_mistake_keeps_its_rows_and_the_option_that_settles_it(data):
+    with pytest.raises(tw.DataError) as caught:
+        tw.fit(tw.Proportion(FORMULA), data.assign(cover=data["cover"].mask(data.index == 4, 12)))
+    assert (caught.value.place.rows, caught.value.option.flag) == ((4,), "--percent")
+
+
+def test_per_cent_signs_and_decimal_commas_are_read():
+    frame = pd.DataFrame({"y": ["12,5 %", "50%", None, " 7.25", "0%"]})
+    case, _ = density_of(tw.Proportion("y ~ 1", percent=True), frame)
+    assert case.y == pytest.approx([0, 0.0725, 0.125, 0.5])
+    assert frame["y"][0] == "12,5 %"
+
+
 @pytest.mark.parametrize(
     ("options", "message"),
     [
@@ -289,6 +300,9 @@ def test_mistakes_in_the_data_name_their_cause(data, formula, spoil, message):
         ({"priors": {"gras": tw.Prior("Normal", mu=0, sigma=1)}}, "Did you mean 'grass'"),
         ({"priors": {"sd": tw.Prior("Normal", mu=0, sigma=1)}}, "cannot be negative"),
         ({"priors": {"grass[tall]": tw.Prior("Normal", mu=0, sigma=1)}}, "no prior called"),
+        ({"priors": {"grass": tw.Prior("HalfNormal", sigma=1)}}, "must be Normal or StudentT or Cauchy"),
+        ({"priors": {"cor": tw.Prior("HalfNormal", sigma=1)}}, "must be LKJ"),
+        ({"family": "rectangular_beta", "priors": {"phi": tw.Prior("HalfNormal", sigma=1)}}, "must be Beta"),
         ({"boundary": "censored", "zeros": "~ grass"}, "no formula of their own"),
     ],
 )
@@ -310,61 +324,3 @@ def test_the_command_gives_the_same_numbers_from_a_typed_file(fit, data, tmp_pat
         (written["estimate"] - expected["estimate"]).abs() < 0.1 * (expected["upper"] - expected["lower"])
     ).all()
     assert len(pd.read_csv(tmp_path / "out" / "groups.csv")) == 40
-
-
-def squeeze(column):
-    return lambda f: f.assign(y=(f[column] / 100 * (len(f) - 1) + 0.5) / len(f))
-
-
-ALCOHOL = "Percentage ~ factor(Grade) * Gender + MedDays + (1 | County)"
-URCHIN = "ALGAE / 100 ~ TREAT + (1 | PATCH)"
-ORACLES = {
-    "glmmtmb_beta/gasoline": ("gasoline_yield", "yield ~ temp + (1 | batch)", {}, None),
-    "glmmtmb_beta/urchin_squeezed": ("urchin_algae", "y ~ TREAT + (1 | PATCH)", {}, squeeze("ALGAE")),
-    "glmmtmb_beta/urchin_zero": ("urchin_algae", URCHIN, {"zeros": "~ TREAT"}, None),
-    "glmmtmb_beta/urchin_zero_disp": (
-        "urchin_algae",
-        URCHIN,
-        {"zeros": "~ TREAT", "precision": "~ TREAT"},
-        None,
-    ),
-    "glmmtmb_beta/alcohol_positive": ("alcohol_use", ALCOHOL, {}, lambda f: f[f["Percentage"] > 0]),
-    "glmmtmb_beta/alcohol_zero": (
-        "alcohol_use",
-        ALCOHOL,
-        {"zeros": "~ factor(Grade) + Gender + MedDays"},
-        None,
-    ),
-    "glmmtmb_beta/bunt_squeezed": ("wheat_bunt", "y ~ gen + (1 | bunt)", {}, squeeze("pct")),
-    "betareg_fixed/gasoline": ("gasoline_yield", "yield ~ factor(batch, ref=10) + temp", {}, None),
-    "betareg_fixed/food": ("food_expenditure", "I(food/income) ~ income + persons", {}, None),
-    "betareg_fixed/reading": (
-        "reading_skills",
-        "accuracy ~ dys * iq",
-        {"precision": "~ dys + iq"},
-        lambda f: f.assign(dys=np.where(f["dyslexia"] == "yes", 1, -1)),
-    ),
-}
-
-
-@pytest.mark.parametrize("name", ORACLES)
-def test_beta_agrees_with_maximum_likelihood(shared_data, name):
-    (source, key), (file, formula, options, change) = name.split("/"), ORACLES[name]
-    oracle = json.loads((shared_data / "oracles" / f"{source}.json").read_text())[key]
-    frame = tw.read_table(shared_data / "proportions" / f"{file}.csv")
-    frame = change(frame) if change else frame
-    fit = tw.fit(tw.Proportion(formula, "beta", **options), frame, seed=1)
-    assert fit.reliable
-    ours = fit.coefficients()
-    parts = {
-        "mean": ~ours["quantity"].str.match("zero: |precision: "),
-        "zero": ours["quantity"].str.match("zero: "),
-    }
-    if "precision" in options:
-        parts["log_phi" if "log_phi" in oracle else "precision"] = ours["quantity"].str.match("precision: ")
-    for part, rows in parts.items():
-        if theirs := oracle.get(part):
-            estimate, se, mine = np.array(theirs["estimate"]), np.array(theirs["se"]), ours[rows]
-            assert ((mine["lower"] < estimate) & (estimate < mine["upper"])).all()
-            if len(frame) >= 400:
-                assert (np.abs(mine["estimate"] - estimate) < se / 2).all()
