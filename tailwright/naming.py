@@ -55,7 +55,7 @@ def name_rows(frame: pd.DataFrame, positions: ArrayLike) -> Place:
     return Place(f"{'row' if len(rows) == 1 else 'rows'} {', '.join(map(str, labels))}{rest}", None, labels)
 
 
-def unreadable_message(frame: pd.DataFrame, column: str, positions: ArrayLike) -> str:
+def unreadable_message(frame: pd.DataFrame, column: str, positions: ArrayLike, wanted: str = "") -> str:
     """What to tell the user about the cells that a parser marked unreadable."""
     column = find_column(frame, column)
     rows = _as_positions(positions)
@@ -68,7 +68,7 @@ def unreadable_message(frame: pd.DataFrame, column: str, positions: ArrayLike) -
         remedy += ' If the comma is a decimal mark, read the file with read_table(..., decimal=",").'
     return (
         f"Column {column!r} holds {join_words([quote(text) for text in texts])} at {where}, "
-        f"which cannot be read as {'a number' if len(rows) == 1 else 'numbers'}. {remedy}"
+        f"which cannot be read as {wanted or ('a number' if len(rows) == 1 else 'numbers')}. {remedy}"
     )
 
 

@@ -39,7 +39,7 @@ NUMBER_INSIDE = re.compile(r"(.*?)([-+]?(?:\d+(?:[.,]\d+)*|(?<![a-z])[.,]\d+)(?:
 
 
 @dataclass(frozen=True)
-class Cells:
+class LabCells:
     """An entry for each row."""
 
     number: np.ndarray  # NaN where the cell holds none
@@ -52,14 +52,14 @@ def fold(text: object) -> str:
     return re.sub(r"[\s._()\[\]:-]", "", str(text).casefold())
 
 
-def read_cells(cells: pd.Series, codes: Mapping[str, str]) -> Cells:
+def read_cells(cells: pd.Series, codes: Mapping[str, str]) -> LabCells:
     texts, rows = distinct_texts(cells)
     number = numbers_from_text(texts)
     meaning, unit, word = (np.full(len(texts), fill, dtype=object) for fill in ("measured", "", ""))
     texts = texts.str.casefold().str.replace("−", "-")
     own = {code.strip().casefold(): sense for code, sense in codes.items()}
     words = WORDS | {fold(code): sense for code, sense in codes.items()}
-    # 1,234 is read by the company it keeps.
+    # `1,234` is ambiguous, so take the decimal mark from the column's other cells.
     has_commas = matches(texts, r"\D*(?:0,\d+|\d+,(?:\d{1,2}|\d{4,}))\D*").any()
     has_points = matches(texts, r"\d+\.\d+").any()
     comma = (
@@ -70,26 +70,19 @@ def read_cells(cells: pd.Series, codes: Mapping[str, str]) -> Cells:
         text = texts[i].removesuffix(".0") if coded[i] else texts[i]
         if text in own or text in MISSING_SPELLINGS or not (parts := NUMBER_INSIDE.fullmatch(text)):
             sense = own.get(text) or ("missing" if text in MISSING_SPELLINGS else words.get(fold(text)))
-            number[i], meaning[i], word[i] = (
-                np.nan,
-                sense if sense and sense != "measured" else "unknown",
-                fold(text),
-            )
+            meaning[i] = "unknown" if sense in (None, "measured") else sense
+            number[i], word[i] = np.nan, fold(text)
             continue
-        number[i], unit[i] = _number(parts[2], comma), known_unit(parts[3].strip(" )"))
-        senses = {words.get(fold(part), "unknown") for part in (parts[1], "" if unit[i] else parts[3])} - {
-            "measured"
-        }
+        number[i], unit[i] = read_number(parts[2], comma), known_unit(parts[3].strip(" )"))
+        marks = parts[1], "" if unit[i] else parts[3]
+        senses = {words.get(fold(mark), "unknown") for mark in marks} - {"measured"}
         bracketed = parts[1].strip() in ("(", "[")  # which some laboratories write for a non-detect
-        meaning[i] = (
-            "unknown"
-            if np.isnan(number[i]) or len(senses) > 1 or bracketed
-            else next(iter(senses), "measured")
-        )
-    return Cells(number[rows], meaning[rows], unit[rows], word[rows])
+        is_unclear = np.isnan(number[i]) or len(senses) > 1 or bracketed
+        meaning[i] = "unknown" if is_unclear else next(iter(senses), "measured")
+    return LabCells(number[rows], meaning[rows], unit[rows], word[rows])
 
 
-def _number(text: str, comma: str) -> float:
+def read_number(text: str, comma: str) -> float:
     if "," in text and "." in text:
         text = text.replace("." if text.rfind(",") > text.rfind(".") else ",", "")
     elif re.fullmatch(r"[-+]?[1-9]\d{0,2}(,\d{3})+", text) and comma != "decimal":

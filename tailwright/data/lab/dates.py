@@ -1,11 +1,15 @@
 """Sampling dates as days."""
 
+import re
+from contextlib import suppress
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from tailwright.data.columns import parse_times
+from tailwright.data.columns import find_column, parse_times, unreadable_message
+from tailwright.data.lab.results import refuse
 from tailwright.errors import DataError
 
 EPOCH = pd.Timestamp("1970-01-01")
@@ -14,13 +18,23 @@ DAY = pd.Timedelta(days=1)
 
 @dataclass(frozen=True)
 class Dates:
+    frame: pd.DataFrame
+    column: str
     values: np.ndarray  # plain numbers as they are, and otherwise days: since 1970 if `dated`
     unreadable: np.ndarray
     unit: str  # "days", or empty for plain numbers
     dated: bool
 
+    def require(self, rows: np.ndarray) -> None:
+        """Refuse a date that is empty or unreadable at any of these positions."""
+        if len(bad := pd.unique(rows[self.unreadable[rows]])):
+            wanted = "a date like the others, such as 2024-02-13"
+            raise DataError(unreadable_message(self.frame, self.column, bad, wanted))
+        refuse(self.frame, rows[np.isnan(self.values[rows])], f"{self.column!r} is empty", "Fill it in.")
 
-def read_dates(frame: pd.DataFrame, column: str) -> Dates:
+
+def read_dates(frame: pd.DataFrame, name: str) -> Dates:
+    column = find_column(frame, name)
     cells = frame[column]
     impossible = np.zeros(len(cells), dtype=bool)
     if cells.dtype.kind in "iuf":
@@ -44,7 +58,19 @@ def read_dates(frame: pd.DataFrame, column: str) -> Dates:
     times = parse_times(own, column, dated=True)
     start = 0.0 if times.start is None else (pd.Timestamp(times.start) - EPOCH) / DAY
     days = times.values / 24 + start if times.unit else times.values
-    return Dates(days, times.unreadable | impossible, "days" * bool(times.unit), times.from_stamps)
+    return Dates(
+        frame, name, days, times.unreadable | impossible, "days" if times.unit else "", times.from_stamps
+    )
+
+
+def read_duration(given: Any) -> tuple[float, bool]:
+    """A plain number, or the days in a text such as "6h", or else NaN; and whether it had a unit."""
+    with suppress(TypeError, ValueError):
+        return float(given), False
+    with suppress(ValueError):
+        if re.search("[a-z]", str(given).lower()):
+            return pd.Timedelta(given) / DAY, True
+    return np.nan, False
 
 
 def as_stamps(days: np.ndarray) -> np.ndarray:

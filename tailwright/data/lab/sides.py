@@ -2,6 +2,7 @@
 
 import os
 import re
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -10,7 +11,7 @@ import pandas as pd
 from tailwright.data.columns.times import stamps_from_text
 from tailwright.data.tables.api import read_table
 from tailwright.data.tables.stack import label_by_origin, stack_tables
-from tailwright.errors import DataError
+from tailwright.errors import DataError, Option
 from tailwright.naming import join_words, name_source, quote
 
 PLAIN_YEAR = 2001
@@ -39,6 +40,8 @@ def read_sides(
         year: The year of the first date, for headings such as Nov11_2. Without it, `date` counts days.
         options: Those of `read_table`.
     """
+    if Path(inflow).expanduser().resolve() == Path(outflow).expanduser().resolve():
+        raise DataError("The same file is named for both sides.")
     tables = [read_table(path, **options) for path in (inflow, outflow)]
     if any("side" in table for table in tables):
         raise DataError("The column 'side' is needed to tell the two files apart. Rename yours.")
@@ -95,7 +98,9 @@ def _run_of_dates(table: pd.DataFrame, year: int) -> dict[str, pd.Timestamp]:
         try:
             dates[name] = pd.Timestamp(year, month, day)
         except ValueError as error:
-            raise DataError(f"The heading {name!r} is no date in {year}. Give the right year=.") from error
+            raise DataError(
+                t"The heading {name!r} is no date in {year}. Give the right {Option('year')}."
+            ) from error
     if len(days) > 2 and (np.diff(31 * months + days) < 0).mean() > 0.5:
         raise DataError(
             f"The dates across {name_source(table)} have no year, and do not run forward. Add their years."

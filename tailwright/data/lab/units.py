@@ -3,6 +3,8 @@
 import re
 from typing import NamedTuple
 
+import pandas as pd
+
 GRAMS = {"p": 1e-12, "n": 1e-9, "u": 1e-6, "m": 1e-3, "": 1.0}
 LITRES = {"l": 1.0, "ml": 1e-3, "dl": 0.1, "m3": 1e3}
 SPECIES = r"(?:[a-z][a-z0-9-]{0,5})"
@@ -42,6 +44,11 @@ def unit_in_name(column: object) -> str:
     """The unit in a heading such as "inflow (mg/L)" or "in_ug_l"."""
     found = UNIT.search(_plain(column))
     return re.sub(r"l\b", "L", re.sub(r"[_. ]per[_. ]|[_.]", "/", found[0])) if found else ""
+
+
+def rate_in_heading(frame: pd.DataFrame, column: str) -> str:
+    """Any unit in the line under the heading, or one such as "(m3/d)" in the heading itself."""
+    return frame.attrs.get("units", {}).get(column) or "".join(re.findall(r"[(\[](.*/.*)[)\]]", str(column)))
 
 
 def without_unit(column: object) -> str:

@@ -1,7 +1,7 @@
 """A Kalman filter for decaying Gaussian states read one value at a time, with its gradient.
 
 Reading i is loadings[channel[i]] · state + an error of the given variance. Before it, state j is multiplied by
-decay[block[j], i] and topped up, so that the states' covariance stays equal to `correlation`.
+decay[block[j], i] and gets enough new noise to keep the states' covariance equal to `correlation`.
 
 A censored reading adds the probability of lying beyond its limit. Its value is then placed beyond the limit, at the
 quantile of its own prediction that a standard normal `depth` gives (the Geweke–Hajivassiliou–Keane construction).
@@ -9,6 +9,7 @@ Depths are therefore nearly independent of the parameters, which the values them
 """
 
 from math import erfc, exp, log, sqrt
+from typing import NamedTuple
 
 import numba
 import numpy as np
@@ -20,12 +21,27 @@ Blocks = tuple[int, ...]
 
 LOG_ROOT_2PI = 0.9189385332046728
 FAR = -25.0  # below this the normal CDF is taken from its asymptote
-# A row of the tape holds these, and then the gain, and the mean and covariance before the decay.
+# The tape is what the forward pass keeps for the gradient.
+# A row of it holds these, and then the gain, and the mean and covariance before the decay.
 PREDICTION, VARIANCE, ERROR, MARGIN, BY_MARGIN, BY_DEPTH, HAZARD, STATES = range(8)
 
 # No fast maths: copies of a kernel would then round differently, and a first run differ from later ones.
 kernel = cached_njit(nogil=True, error_model="numpy", fastmath=False)
 step = numba.njit(inline="always", error_model="numpy")
+
+
+class StateSpace(NamedTuple):
+    """A model and its readings: arrays for the functions here, or tensors for `kalman_op.log_likelihood`."""
+
+    value: Array  # of each reading or, if it is censored, of its limit
+    noise: Array  # each reading's error variance
+    decay: Array  # block, reading
+    loadings: Array  # channel, state
+    correlation: Array  # state, state
+    depth: Array  # of each censored reading
+    channel: Array  # of each reading
+    censor: Array  # −1 below a limit, 1 above one, else 0
+    block: Blocks  # of each state
 
 
 @step
@@ -80,6 +96,21 @@ def truncate(margin: float, depth: float) -> tuple[float, float, float, float, f
 
 
 @step
+def observe(
+    error: float, variance: float, censor: int, depth: float
+) -> tuple[float, float, float, float, float, float]:
+    """The log likelihood of a reading that is `error` from its normal prediction, and the error to update with.
+
+    The rest, for a censored reading, are the tape's MARGIN, BY_MARGIN, BY_DEPTH and HAZARD.
+    """
+    if not censor:
+        return -(0.5 * (log(variance) + error * error / variance) + LOG_ROOT_2PI), error, 0.0, 0.0, 0.0, 0.0
+    scale = -censor * sqrt(variance)
+    term, q, by_margin, by_depth, hazard = truncate(error / scale, depth)
+    return term, q * scale, error / scale, by_margin, by_depth, hazard
+
+
+@step
 def predict(
     mean: Array,
     excess: Array,
@@ -115,18 +146,9 @@ def update(mean: Array, excess: Array, gain: Array, error: float, variance: floa
 
 
 @kernel
-def forward(
-    value: Array,
-    noise: Array,
-    decay: Array,
-    loadings: Array,
-    correlation: Array,
-    depth: Array,
-    channel: Array,
-    censor: Array,
-    block: Blocks,
-) -> tuple[float, Array]:
-    """The log likelihood, and the tape that `backward` reads. `censor` is −1 below a limit, 1 above one, else 0."""
+def forward(space: StateSpace) -> tuple[float, Array]:
+    """The log likelihood, and the tape that `backward` reads."""
+    value, noise, decay, loadings, correlation, depth, channel, censor, block = space
     size = len(block)  # a tuple's length is known to the compiler, which unrolls the loops
     tape = np.empty((len(value), STATES + size * (size + 2)))
     mean, excess, gain = np.zeros(size), np.zeros((size, size)), np.zeros(size)
@@ -138,16 +160,10 @@ def forward(
                 tape[i, STATES + size * (j + 2) + k] = excess[j, k]
         prediction, variance = predict(mean, excess, gain, decay, i, loadings, channel[i], correlation, block)
         variance += noise[i]
-        error = value[i] - prediction
-        if censor[i]:
-            scale = -censor[i] * sqrt(variance)
-            tape[i, MARGIN] = error / scale
-            term, q, tape[i, BY_MARGIN], tape[i, BY_DEPTH], tape[i, HAZARD] = truncate(
-                error / scale, depth[censored]
-            )
-            total, error, censored = total + term, q * scale, censored + 1
-        else:
-            total -= 0.5 * (log(variance) + error * error / variance) + LOG_ROOT_2PI
+        term, error, tape[i, MARGIN], tape[i, BY_MARGIN], tape[i, BY_DEPTH], tape[i, HAZARD] = observe(
+            value[i] - prediction, variance, censor[i], depth[censored] if censor[i] else 0.0
+        )
+        total, censored = total + term, censored + (censor[i] != 0)
         tape[i, PREDICTION], tape[i, VARIANCE], tape[i, ERROR] = prediction, variance, error
         for j in range(size):
             tape[i, STATES + j] = gain[j]
@@ -156,23 +172,13 @@ def forward(
 
 
 @kernel
-def backward(
-    tape: Array,
-    decay: Array,
-    loadings: Array,
-    correlation: Array,
-    channel: Array,
-    censor: Array,
-    block: Blocks,
-) -> tuple[Array, Array, Array, Array, Array, Array]:
-    """The log likelihood's derivatives by the first six arguments of `forward`."""
+def backward(space: StateSpace, tape: Array) -> tuple[Array, Array, Array, Array, Array, Array]:
+    """The log likelihood's derivatives by the first six fields of `space`."""
+    _, _, decay, loadings, correlation, _, channel, censor, block = space
     size, count, censored = len(block), len(tape), np.count_nonzero(censor)
     d_value, d_noise, d_depth = np.empty(count), np.empty(count), np.empty(censored)
-    d_decay, d_loadings, d_correlation = (
-        np.zeros(decay.shape),
-        np.zeros(loadings.shape),
-        np.zeros((size, size)),
-    )
+    d_decay, d_loadings = np.zeros(decay.shape), np.zeros(loadings.shape)
+    d_correlation = np.zeros((size, size))
     d_mean, d_excess, d_gain = np.zeros(size), np.zeros((size, size)), np.zeros(size)
     for i in range(count - 1, -1, -1):
         c, precision, error = channel[i], 1 / tape[i, VARIANCE], tape[i, ERROR]
@@ -217,29 +223,28 @@ def backward(
 
 
 @kernel
-def forward_many(
-    value: Array,
-    noise: Array,
-    decay: Array,
-    loadings: Array,
-    correlation: Array,
-    depth: Array,
-    channel: Array,
-    censor: Array,
-    block: Blocks,
-) -> Array:
-    """The log likelihoods along a first axis, whose length is one in arguments that do not vary."""
+def forward_many(spaces: StateSpace) -> Array:
+    """The log likelihoods along a first axis, whose length is one in fields that do not vary."""
+    value, noise, decay, loadings, correlation, depth, channel, censor, block = spaces
     totals = np.empty(max(len(value), len(noise), len(decay), len(loadings), len(correlation), len(depth)))
     for p in range(len(totals)):
+        errors = value[p % len(value)], noise[p % len(noise)]
+        states = decay[p % len(decay)], loadings[p % len(loadings)], correlation[p % len(correlation)]
         totals[p] = forward(
-            value[p % len(value)],
-            noise[p % len(noise)],
-            decay[p % len(decay)],
-            loadings[p % len(loadings)],
-            correlation[p % len(correlation)],
-            depth[p % len(depth)],
-            channel[0],
-            censor[0],
-            block,
+            StateSpace(*errors, *states, depth[p % len(depth)], channel[0], censor[0], block)
         )[0]
     return totals
+
+
+def completed(space: StateSpace) -> StateSpace:
+    """With each censored reading replaced by the value that its depth gives."""
+    tape = forward(space)[1]
+    value = tape[:, PREDICTION] + tape[:, ERROR]
+    return space._replace(value=value, depth=np.zeros(0), censor=np.zeros_like(space.censor))
+
+
+def given_the_others(space: StateSpace) -> tuple[Array, Array]:
+    """The mean and variance of each reading's signal, if none is censored. The gradient holds both."""
+    by_value, by_noise, *_ = backward(space, forward(space)[1])
+    variance = 1 / (by_value**2 - 2 * by_noise)
+    return space.value + by_value * variance, np.maximum(variance - space.noise, 0)

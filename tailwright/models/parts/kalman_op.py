@@ -13,10 +13,16 @@ from pytensor.graph.op import Op
 from pytensor.link.numba.dispatch.basic import numba_njit, register_funcify_and_cache_key
 
 from tailwright.models.parts import kalman
+from tailwright.models.parts.kalman import StateSpace, backward, forward
 
 # Compiled code is cached under the op's name, so the name changes with the source.
 VERSION = hashlib.sha256(Path(kalman.__file__).read_bytes() + Path(__file__).read_bytes()).hexdigest()[:16]
-forward, backward = kalman.forward, kalman.backward
+SHAPES = "(n),(n),(b,n),(c,d),(d,d),(m),(n),(n)"  # of a StateSpace's arrays
+
+
+def log_likelihood(space: StateSpace) -> Any:
+    """Of a model whose arrays are tensors. It has a gradient in the first six."""
+    return KalmanFilter(space.block)(*space[:-1])[0]
 
 
 class _StateOp(Op):
@@ -26,82 +32,78 @@ class _StateOp(Op):
         self.block, self.version = tuple(block), VERSION
         self.cache_key = hashlib.sha256(str(self).encode()).hexdigest()
 
+    def space(self, arrays: Sequence[np.ndarray]) -> StateSpace:
+        return StateSpace._make([*map(np.ascontiguousarray, arrays), self.block])
 
-class Filter(_StateOp):
-    """The arguments and results of `kalman.forward`."""
 
-    gufunc_signature = "(n),(n),(b,n),(c,d),(d,d),(m),(n),(n)->(),(n,t)"
+class KalmanFilter(_StateOp):
+    """From a StateSpace's arrays to the results of `kalman.forward`."""
+
+    gufunc_signature = f"{SHAPES}->(),(n,t)"
 
     def make_node(self, *inputs: Any) -> Apply:
         return Apply(self, list(map(pt.as_tensor, inputs)), [pt.dscalar(), pt.dmatrix()])
 
     def perform(self, node: Apply, inputs: Sequence[np.ndarray], storage: list[list[Any]]) -> None:
-        total, storage[1][0] = forward(*map(np.ascontiguousarray, inputs), self.block)
+        total, storage[1][0] = forward(self.space(inputs))
         storage[0][0] = np.array(total)
 
-    def perform_many(self, *inputs: np.ndarray) -> tuple[np.ndarray, list[np.ndarray]]:
-        """The totals for a first axis of points. In place of their tapes, which are large, come the inputs."""
-        inputs = tuple(map(np.ascontiguousarray, inputs))
-        return kalman.forward_many(*inputs, self.block), list(inputs)
+    def perform_many(self, *inputs: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The totals for a first axis of points. Their tapes are large, so the gradient makes them again."""
+        return kalman.forward_many(self.space(inputs)), np.empty((1, 0, 0))
 
     def connection_pattern(self, node: Apply) -> list[list[bool]]:
         return [[number < 6, False] for number in range(len(node.inputs))]
 
     def pullback(self, inputs: Sequence[Any], outputs: Sequence[Any], cotangents: Sequence[Any]) -> list[Any]:
-        slopes = Adjoint(self.block)(outputs[1], *inputs[2:5], *inputs[6:])
+        slopes = KalmanGradient(self.block)(outputs[1], *inputs)
         shaped = (pt.specify_shape(slope, v.type.shape) for slope, v in zip(slopes, inputs, strict=False))
         return [*(cotangents[0] * slope for slope in shaped), disconnected_type(), disconnected_type()]
 
 
-class Adjoint(_StateOp):
-    """The arguments and results of `kalman.backward`."""
+class KalmanGradient(_StateOp):
+    """From the tape and a StateSpace's arrays to the results of `kalman.backward`."""
 
-    gufunc_signature = "(n,t),(b,n),(c,d),(d,d),(n),(n)->(n),(n),(b,n),(c,d),(d,d),(m)"
+    gufunc_signature = f"(n,t),{SHAPES}->(n),(n),(b,n),(c,d),(d,d),(m)"
 
     def make_node(self, *inputs: Any) -> Apply:
         return Apply(self, list(inputs), [pt.tensor(shape=(None,) * ndim) for ndim in (1, 1, 2, 2, 2, 1)])
 
     def perform(self, node: Apply, inputs: Sequence[np.ndarray], storage: list[list[Any]]) -> None:
-        for cell, slope in zip(
-            storage, backward(*map(np.ascontiguousarray, inputs), self.block), strict=True
-        ):
+        for cell, slope in zip(storage, backward(self.space(inputs[1:]), inputs[0]), strict=True):
             cell[0] = slope
 
-    def perform_many(self, filtered: list[np.ndarray], *_: np.ndarray) -> list[np.ndarray]:
-        slopes = []
-        for point in range(max(map(len, filtered))):
-            own = [array[point % len(array)] for array in filtered]
-            slopes.append(backward(forward(*own, self.block)[1], *own[2:5], *own[6:], self.block))
+    def perform_many(self, _tapes: np.ndarray, *inputs: np.ndarray) -> list[np.ndarray]:
+        spaces = (self.space([a[point % len(a)] for a in inputs]) for point in range(max(map(len, inputs))))
+        slopes = [backward(space, forward(space)[1]) for space in spaces]
         return [np.array(slope) for slope in zip(*slopes, strict=True)]
 
 
-@register_funcify_and_cache_key(Filter)
-def _compile_filter(op: Filter, node: Apply, **_: Any) -> tuple[Any, str]:
-    block, dense = op.block, np.ascontiguousarray
+@kalman.step
+def _space(arrays: Any, block: kalman.Blocks) -> StateSpace:
+    """`_StateOp.space` for compiled code, which cannot map over a tuple of mixed types."""
+    value, noise, decay, loadings, correlation, depth, channel, censor = arrays
+    dense = np.ascontiguousarray
+    floats = dense(value), dense(noise), dense(decay), dense(loadings), dense(correlation), dense(depth)
+    return StateSpace(*floats, dense(channel), dense(censor), block)
 
-    def run(
-        value: Any,
-        noise: Any,
-        decay: Any,
-        loadings: Any,
-        correlation: Any,
-        depth: Any,
-        channel: Any,
-        censor: Any,
-    ) -> Any:
-        floats = dense(value), dense(noise), dense(decay), dense(loadings), dense(correlation), dense(depth)
-        total, tape = forward(*floats, dense(channel), dense(censor), block)
+
+@register_funcify_and_cache_key(KalmanFilter)
+def _compile_filter(op: KalmanFilter, node: Apply, **_: Any) -> tuple[Any, str]:
+    block = op.block
+
+    def run(*arrays: Any) -> Any:
+        total, tape = forward(_space(arrays, block))
         return np.array(total), tape
 
     return numba_njit(run), op.cache_key
 
 
-@register_funcify_and_cache_key(Adjoint)
-def _compile_adjoint(op: Adjoint, node: Apply, **_: Any) -> tuple[Any, str]:
-    block, dense = op.block, np.ascontiguousarray
+@register_funcify_and_cache_key(KalmanGradient)
+def _compile_gradient(op: KalmanGradient, node: Apply, **_: Any) -> tuple[Any, str]:
+    block = op.block
 
-    def run(tape: Any, decay: Any, loadings: Any, correlation: Any, channel: Any, censor: Any) -> Any:
-        floats = dense(tape), dense(decay), dense(loadings), dense(correlation)
-        return backward(*floats, dense(channel), dense(censor), block)
+    def run(tape: Any, *arrays: Any) -> Any:
+        return backward(_space(arrays, block), np.ascontiguousarray(tape))
 
     return numba_njit(run), op.cache_key

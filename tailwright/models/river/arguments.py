@@ -24,12 +24,8 @@ def add(commands: Commands) -> None:
         "--no-time", dest="time", action="store_const", const=None, help="the samples are unrelated"
     )
     for side in ("inflow", "outflow"):
-        table.add_argument(
-            f"--{side}",
-            default=side,
-            metavar="COL",
-            help=f"its column or, in a long table, its label ({side})",
-        )
+        meaning = f"its column or, in a long table, its label ({side})"
+        table.add_argument(f"--{side}", default=side, metavar="COL", help=meaning)
     for name, meaning in (
         ("result", "in a long table, the column of results"),
         ("side", "in a long table, the column of stations"),
@@ -43,14 +39,13 @@ def add(commands: Commands) -> None:
     table.add_argument(
         "--where", action="append", type=_setting, metavar="COL=VALUE", help="use only these rows"
     )
-    for name, meaning in (
-        ("qualifier", "flags such as ND; 'none' to ignore them"),
-        ("detection-limit", "limits, or one number"),
-        ("flow", "flows or volumes, for the load reduction"),
+    for name, kind, meaning in (
+        ("qualifier", lambda text: text != "none" and text, "flags such as ND; 'none' to ignore them"),
+        ("detection-limit", str, "limits, or one number"),
+        ("flow", str, "flows or volumes, for the load reduction"),
     ):
-        table.add_argument(
-            f"--{name}", action="append", metavar="COL", help=f"{meaning}; repeat for the outflow's"
-        )
+        meaning += "; repeat for the outflow's"
+        table.add_argument(f"--{name}", action="append", type=kind, metavar="COL", help=meaning)
     table.add_argument(
         "--codes",
         action="append",

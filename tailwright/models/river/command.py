@@ -1,17 +1,18 @@
 """`tailwright river`."""
 
 from argparse import Namespace
-from collections import defaultdict
+from dataclasses import fields
 from functools import partial
+from math import isnan
 from typing import Any
 
 import pandas as pd
 
 from tailwright.data.columns import find_column
 from tailwright.data.columns.near_duplicates import refuse_twins
+from tailwright.data.lab.cells import read_number
+from tailwright.data.lab.labels import select_rows
 from tailwright.data.lab.sides import read_sides
-from tailwright.data.lab.table import holds
-from tailwright.errors import DataError
 from tailwright.fitting import text
 from tailwright.fitting.api import fit, fit_each
 from tailwright.fitting.command import (
@@ -26,59 +27,37 @@ from tailwright.fitting.command import (
 )
 from tailwright.fitting.command_fits import examine_in_file
 from tailwright.fitting.html import write_fit_report
-from tailwright.models.river.model import River
-from tailwright.naming import join_words, quote
+from tailwright.models.river.model import PAIRED_OPTIONS, River
 
 OUTPUTS = ("report.html", "summary.csv")
-AS_GIVEN = (
-    "result",
-    "side",
-    "event",
-    "series",
-    "zeros",
-    "unit",
-    "target",
-    "discharge_limit",
-    "removal",
-    "errors",
-)
 
 
 def run(options: Namespace, write: Write) -> bool:
     table = _read_two(options) if options.outflow_file else read_input(options.file, options)
-    table, model = _select(table, options.where or []), _model(options)
-    for name in filter(None, [*(options.by or ()), options.series]):
-        refuse_twins(table, find_column(table, name))
+    table, model = select_rows(table, options.where or []), _model(options)
     result: Any
     if options.by:
+        for name in options.by:
+            refuse_twins(table, find_column(table, name))
         with batch_settings(options) as settings:
             result = fit_each(model, table, options.by, **settings)
         refuse_if_none_fitted(result)
+        tables = {"summary.csv": with_units(result), "status.csv": result.status()}
+        report, shown = result.report, text.batch_text(result, with_residuals=True)
     else:
         result = fit(model, table, **fit_settings(options))
-    tables = {"summary.csv": with_units(result)}
-    if options.by:
-        tables["status.csv"] = result.status()
+        tables, residuals = {"summary.csv": with_units(result)}, examine_in_file(result, table)
+        report, shown = partial(write_fit_report, result, residuals), text.fit_text(result, residuals)
     if options.by or result.reliable:
         tables |= {"probabilities.csv": result.probabilities(), "sanity_checks.csv": result.sanity_checks()}
-    writers: dict[str, Any] = {name: partial(write_csv, table) for name, table in tables.items()}
+    writers = {name: partial(write_csv, table) for name, table in tables.items()} | {"report.html": report}
     saved = {"fits.nc" if options.by else "fit.nc": result.save} if options.save else {}
-    if options.by:
-        writers["report.html"], shown = result.report, text.batch_text(result, with_residuals=True)
-    else:
-        residuals = examine_in_file(result, table)
-        writers["report.html"], shown = (
-            partial(write_fit_report, result, residuals),
-            text.fit_text(result, residuals),
-        )
     print(f"{shown}\n\n{write(writers | saved)}")
     return any(each.reliable for each in result.fits.values()) if options.by else result.reliable
 
 
 def _read_two(options: Namespace) -> pd.DataFrame:
     """Where both files call their results the same, the stacked table is a long one."""
-    if options.file.resolve() == options.outflow_file.resolve():
-        raise DataError("The same file is named for both sides.")
     table = read_sides(options.file, options.outflow_file, year=options.year, **file_settings(options))
     if options.inflow.casefold() == options.outflow.casefold():
         options.result = options.inflow
@@ -89,53 +68,15 @@ def _read_two(options: Namespace) -> pd.DataFrame:
     return table
 
 
-def _select(table: pd.DataFrame, conditions: list[tuple[str, str]]) -> pd.DataFrame:
-    """Rows that hold one of the values given for each column."""
-    wanted = defaultdict(list)
-    for name, value in conditions:
-        column = find_column(table, name)
-        if not holds(table[column], value).any():
-            present = join_words([quote(label) for label in table[column].dropna().unique()], most=40)
-            raise DataError(f"Column {column!r} never holds {value!r}. It holds {present}.")
-        wanted[column].append(value)
-    for column, values in wanted.items():
-        table = table[sum(holds(table[column], value) for value in values) > 0]
-        note = f"Only rows whose {column} is {' or '.join(values)} were used."
-        table.attrs["notes"] = [*table.attrs.get("notes", ()), note]
-    return table
-
-
 def _model(options: Namespace) -> River:
-    given = {name: value for name in AS_GIVEN if (value := getattr(options, name)) is not None}
-    for name in ("qualifier", "detection_limit", "flow"):
-        if values := getattr(options, name):
-            values = [
-                False
-                if (name, v) == ("qualifier", "none")
-                else _number(v)
-                if name == "detection_limit"
-                else v
-                for v in values
-            ]
-            given[name] = values if len(values) > 1 else values[0]
-    try:
-        return (River.classic if options.classic else River)(
-            options.time,
-            options.inflow,
-            options.outflow,
-            codes=dict(options.codes or ()),
-            travel_time=options.travel_time or 0,
-            season=options.season,
-            free_slope=options.free_slope,
-            log=not options.no_log,
-            **given,
-        )
-    except ValueError as error:
-        raise DataError(str(error)) from error
-
-
-def _number(typed: str) -> float | str:
-    try:
-        return float(typed.replace(",", "."))
-    except ValueError:
-        return typed
+    """The flags have the names of the model's options."""
+    given = {
+        own.name: value for own in fields(River) if (value := getattr(options, own.name, None)) is not None
+    }
+    given |= {"time": options.time, "log": not options.no_log, "codes": dict(options.codes or ())}
+    if limits := options.detection_limit:
+        given["detection_limit"] = [
+            typed if isnan(n := read_number(typed, "decimal")) else n for typed in limits
+        ]
+    given |= {name: given[name][0] for name in PAIRED_OPTIONS if len(given.get(name, ())) == 1}
+    return River.classic(**given) if options.classic else River(**given)

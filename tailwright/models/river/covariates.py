@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from tailwright.data.columns import name_rows
-from tailwright.errors import DataError
+from tailwright.errors import DataError, Option
 from tailwright.models.parts.formulas.design import Encoder, dependent_columns
 from tailwright.models.parts.formulas.formula import parse_formula
 from tailwright.models.parts.formulas.table import check_labels, read_columns
@@ -19,13 +19,23 @@ if TYPE_CHECKING:
 YEAR = 365.2425
 
 
-@dataclass(frozen=True)
-class Design:
-    matrix: np.ndarray  # outflow reading, effect; centred and scaled
-    facts: dict[str, Any]
+@dataclass(frozen=True, eq=False)
+class Covariates:
+    """How rows become a design. Columns are centred within series, so alpha is the removal at their average."""
+
+    names: list[str]  # of the effects
+    centres: np.ndarray  # series, effect
+    scales: np.ndarray
+    memory: dict[str, Any]  # the Encoder's
+    settings: dict[
+        str, np.ndarray
+    ]  # for each level of a factor, as in "period=after": each series' mean design
+
+    def design(self, model: River, rows: pd.DataFrame, days: np.ndarray, series: np.ndarray) -> np.ndarray:
+        return (_raw_matrix(model, rows, days, self.memory)[0] - self.centres[series]) / self.scales
 
 
-def raw_matrix(
+def _raw_matrix(
     model: River, rows: pd.DataFrame, days: np.ndarray, memory: dict[str, Any]
 ) -> tuple[np.ndarray, list[str]]:
     matrix = np.empty((len(rows), 0))
@@ -34,51 +44,47 @@ def raw_matrix(
         table = read_columns(rows, model.covariates, ())
         if (gaps := table.isna()).any(axis=None):
             raise DataError(
-                f"{join_words(list(table.columns[gaps.any()]))} is missing at "
-                f"{name_rows(rows, np.flatnonzero(gaps.any(axis=1)))}. Every outflow needs its covariates."
+                t"{join_words(list(table.columns[gaps.any()]))} is missing at "
+                t"{name_rows(rows, np.flatnonzero(gaps.any(axis=1)))}. Every outflow needs its covariates."
             )
         matrix, names = Encoder(memory).matrix(parse_formula(model.removal).terms, table)
         matrix, names = matrix[:, 1:], names[1:]
     if model.season:
         angle = 2 * np.pi * days / YEAR
-        matrix, names = (
-            np.column_stack([matrix, np.cos(angle), np.sin(angle)]),
-            [*names, "season_cos", "season_sin"],
-        )
+        matrix = np.column_stack([matrix, np.cos(angle), np.sin(angle)])
+        names += ["season_cos", "season_sin"]
     return matrix, names
 
 
-def make_design(model: River, rows: pd.DataFrame, days: np.ndarray, series: np.ndarray) -> Design:
-    """From the user's row for each outflow reading. Columns are centred within series, so alpha is their average."""
+def fit_covariates(
+    model: River, rows: pd.DataFrame, days: np.ndarray, channel: np.ndarray
+) -> tuple[Covariates, np.ndarray]:
+    """From the user's row for each reading. The (reading, effect) design is zero for inflows."""
+    outflow = channel % 2 == 1
+    rows, days, series = rows[outflow], days[outflow], channel[outflow] // 2
+
+    def means(matrix: np.ndarray) -> np.ndarray:
+        return np.array([matrix[series == k].mean(axis=0) for k in range(series.max() + 1)])
+
     for name in model.covariates:
         check_labels(rows, name, may_be_numbers=f"({name})" not in str(model.removal))
     memory: dict[str, Any] = {}
-    matrix, names = raw_matrix(model, rows, days, memory)
-    members = [series == number for number in range(series.max() + 1)]
-    centres = np.array([matrix[own].mean(axis=0) for own in members])
+    matrix, names = _raw_matrix(model, rows, days, memory)
+    centres = means(matrix)
     matrix = matrix - centres[series]
-    if names and (
-        tied := dependent_columns(np.where(np.abs(matrix) > 1e-12 * np.abs(centres).max(axis=0), matrix, 0))
-    ):
+    is_more_than_rounding = np.abs(matrix) > 1e-12 * np.abs(centres).max(axis=0)
+    if names and (tied := dependent_columns(np.where(is_more_than_rounding, matrix, 0))):
         raise DataError(
-            f"The effects of {join_words([names[i] for i in tied])} cannot be estimated: they are constant, or "
-            "follow from one another. Take one out of removal=."
+            t"The effects of {join_words([names[i] for i in tied])} cannot be estimated: they are constant, or "
+            t"follow from one another. Take one out of {Option('removal')}."
         )
-    scales = matrix.std(axis=0)
-    settings = {}
+    scales, settings = matrix.std(axis=0), {}
     for name in model.covariates:
         for level in memory.get(f"levels of {name}") or memory.get(f"levels of factor({name})", ()):
-            given = rows.copy(deep=False)
-            given[name] = pd.Categorical([level] * len(rows))
-            moved = raw_matrix(model, given, days, memory)[0]
+            given = rows.assign(**{name: pd.Categorical([level] * len(rows))})
             settings[f"{name}={level}"] = (
-                (np.array([moved[own].mean(axis=0) for own in members]) - centres) / scales
-            ).tolist()
-    facts = {
-        "names": names,
-        "centres": centres.tolist(),
-        "scales": scales.tolist(),
-        "memory": memory,
-        "settings": settings,
-    }
-    return Design(matrix / scales, facts)
+                means(_raw_matrix(model, given, days, memory)[0]) - centres
+            ) / scales
+    design = np.zeros((len(channel), len(names)))
+    design[outflow] = matrix / scales
+    return Covariates(names, centres, scales, memory, settings), design

@@ -2,118 +2,71 @@
 
 import textwrap
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from matplotlib import dates, ticker
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from tailwright.data.lab.dates import as_stamps
 from tailwright.fitting import text
+from tailwright.fitting.batch import Batch
 from tailwright.fitting.forest import draw_intervals, forest_width
-from tailwright.models.river.answers import SIDES, named
+from tailwright.fitting.result import Fit
+from tailwright.models.river.answers import named
+from tailwright.models.river.case import SIDES
+from tailwright.models.river.fit import RiverFit
 from tailwright.models.river.view import change, concentration, numbers_of
 from tailwright.reports.style import BLUE, GREY, INK, ORANGE, new_figure, styled
-
-if TYPE_CHECKING:
-    from tailwright.fitting.batch import Batch
 
 COLOURS, MARKERS, LINES = (ORANGE, BLUE), ("o", "s"), ("--", "-")
 TRIANGLE_SIZES = (2.5, 1.25)  # the sides often share a limit, and then one triangle sits inside the other
 CENSORED = {-1: ("v", "below the limit"), 1: ("^", "above the range")}
 BAND_POINTS, BAND_DRAWS, MOST_FOREST_ROWS = 400, 200, 200
 # Per cent reductions that make round ticks on a scale of ratios, the most wanted first.
-TICKS = (
-    0,
-    90,
-    -900,
-    99,
-    50,
-    -100,
-    99.9,
-    -9900,
-    99.99,
-    99.999,
-    99.9999,
-    -99900,
-    75,
-    -300,
-    95,
-    98,
-    25,
-    -50,
-    80,
-    60,
-    70,
-    85,
-    10,
-    -10,
-    40,
-    -25,
-)
+COARSE_TICKS = (0, 90, -900, 99, 50, -100, 99.9, -9900, 99.99, 99.999, 99.9999, -99900)
+FINE_TICKS = (75, -300, 95, 98, 25, -50, 80, 60, 70, 85, 10, -10, 40, -25)
 
 
 @styled
-def series_figure(fit: Any, k: int) -> Figure:
-    label = fit.case.facts["series"][k]
+def series_figure(fit: RiverFit, k: int) -> Figure:
+    label = fit.case.series[k]
     figure = new_figure(10, 4.2, layout="constrained")
     series, posterior = figure.subplots(1, 2, width_ratios=(2.6, 1))
     if fit.reliable and fit.model.time:
         _draw_bands(series, fit, k)
     _draw_results(series, fit, k)
-    series.set_title(textwrap.shorten(text.heading(fit) + f": {label}" * bool(label), 80, placeholder="…"))
+    title = f"{text.heading(fit)}: {label}" if label else text.heading(fit)
+    series.set_title(textwrap.shorten(title, 80, placeholder="…"))
     _draw_reduction(posterior, fit, label)
-    figure.legend(
-        *series.get_legend_handles_labels(),
-        loc="outside lower left",
-        ncols=4,
-        fontsize=9,
-        columnspacing=1.2,
-    )
+    handles = series.get_legend_handles_labels()
+    figure.legend(*handles, loc="outside lower left", ncols=4, fontsize=9, columnspacing=1.2)
     return figure
 
 
-def _clock(fit: Any, time: np.ndarray, side: int) -> np.ndarray:
-    time = time + side * fit.case.facts["travel"]
-    return as_stamps(time) if fit.case.facts["dated"] else time
+def _draw_bands(axes: Axes, fit: RiverFit, k: int) -> None:
+    from tailwright.models.river.prediction import concentrations
 
-
-def _draw_bands(axes: Axes, fit: Any, k: int) -> None:
-    from tailwright.models.river.prediction import concentrations, nearest_design
-
-    sampled = np.unique(fit.case.observed["time"])
+    sampled = np.unique(fit.case.time)
     grid = np.linspace(sampled[0], sampled[-1], BAND_POINTS)
     grid = np.union1d(grid, sampled) if len(sampled) < 2 * BAND_POINTS else grid
     time, channel = np.tile(grid, 2), np.repeat(np.array([2 * k, 2 * k + 1], np.int32), len(grid))
-    draws = {
-        name: values[:: max(len(values) // BAND_DRAWS, 1)] for name, values in fit.complete_draws.items()
-    }
-    values = concentrations(
-        fit.model, fit.case, draws, time, channel, nearest_design(fit.case, time, channel)
-    )
-    for side, own in enumerate(np.split(values, 2)):
+    draws = {name: own[:: max(len(own) // BAND_DRAWS, 1)] for name, own in fit.complete_draws.items()}
+    for side, own in enumerate(np.split(concentrations(fit.model, fit.case, draws, time, channel), 2)):
         lower, middle, upper = np.quantile(own, [0.025, 0.5, 0.975], axis=1)
-        axes.fill_between(_clock(fit, grid, side), lower, upper, color=COLOURS[side], alpha=0.2, linewidth=0)
-        axes.plot(
-            _clock(fit, grid, side),
-            middle,
-            LINES[side],
-            color=COLOURS[side],
-            linewidth=1.2,
-            label=f"{SIDES[side]} level",
-        )
+        clock, colour = fit.case.as_given(grid + side * fit.case.travel), COLOURS[side]
+        axes.fill_between(clock, lower, upper, color=colour, alpha=0.2, linewidth=0)
+        axes.plot(clock, middle, LINES[side], color=colour, linewidth=1.2, label=f"{SIDES[side]} level")
 
 
-def _draw_results(axes: Axes, fit: Any, k: int) -> None:
-    observed, model = fit.case.observed, fit.model
-    size = 4 if len(observed["time"]) < 400 else 2.2
+def _draw_results(axes: Axes, fit: RiverFit, k: int) -> None:
+    case, model = fit.case, fit.model
+    size = 4 if len(case.time) < 400 else 2.2
     for side, name in enumerate(SIDES):
         for way in (0, -1, 1):
-            if (own := (observed["channel"] == 2 * k + side) & (observed["censor"] == way)).any():
+            if (own := (case.channel == 2 * k + side) & (case.censor == way)).any():
                 axes.plot(
-                    _clock(fit, observed["time"][own], side),
-                    observed["result"][own],
+                    case.as_given(case.time[own] + side * case.travel),
+                    case.result[own],
                     CENSORED[way][0] if way else MARKERS[side],
                     color=COLOURS[side],
                     markerfacecolor="none" if way else COLOURS[side],
@@ -123,7 +76,7 @@ def _draw_results(axes: Axes, fit: Any, k: int) -> None:
     if model.discharge_limit:
         axes.axhline(model.discharge_limit, color=INK, linestyle=":", linewidth=1, label="discharge limit")
     axes.set_ylabel(concentration(fit, k))
-    if fit.case.facts["dated"]:
+    if case.dated:
         axes.xaxis.set_major_formatter(dates.ConciseDateFormatter(axes.xaxis.get_major_locator()))
     else:
         axes.set_xlabel(fit.units["level_tau"] if model.time else "pairs, in no particular order")
@@ -137,7 +90,7 @@ def _draw_results(axes: Axes, fit: Any, k: int) -> None:
         axes.yaxis.set_minor_formatter(ticker.NullFormatter())
 
 
-def _draw_reduction(axes: Axes, fit: Any, label: str) -> None:
+def _draw_reduction(axes: Axes, fit: RiverFit, label: str) -> None:
     name = named("reduction", label)
     if not fit.reliable or name in fit.undetermined:
         words = (
@@ -150,11 +103,8 @@ def _draw_reduction(axes: Axes, fit: Any, label: str) -> None:
         return
     estimate, lower, upper = numbers_of(fit, "reduction", label)
     sign = -1 if upper < 0 else 1
-    draws, estimate, (lower, upper) = (
-        sign * fit.reductions[label],
-        sign * estimate,
-        sorted((sign * lower, sign * upper)),
-    )
+    draws, estimate = sign * fit.reductions[label], sign * estimate
+    lower, upper = sorted((sign * lower, sign * upper))
     grid = np.linspace(np.quantile(draws, 0.004), np.quantile(draws, 0.996), 200)
     width = 0.8 * np.subtract(*np.quantile(draws, [0.75, 0.25])) * len(draws) ** -0.2
     density = np.exp(-0.5 * ((grid[:, None] - draws[:4000]) / width) ** 2).mean(axis=1)
@@ -166,15 +116,9 @@ def _draw_reduction(axes: Axes, fit: Any, label: str) -> None:
     for mark, words in ((0, "no change"), (fit.model.target, "target")):
         if mark is not None and grid[0] - np.ptp(grid) / 2 < sign * mark < grid[-1] + np.ptp(grid) / 2:
             axes.axvline(sign * mark, color=GREY, linestyle=":")
+            at_top = axes.get_xaxis_transform()
             axes.text(
-                sign * mark,
-                1,
-                f"{words} ",
-                color=GREY,
-                rotation=90,
-                ha="right",
-                va="top",
-                transform=axes.get_xaxis_transform(),
+                sign * mark, 1, f"{words} ", color=GREY, rotation=90, ha="right", va="top", transform=at_top
             )
     axes.set(
         xlabel=f"{'increase' if sign < 0 else 'reduction'}, %", yticks=[], ylim=(0, 1.35 * density.max())
@@ -182,25 +126,23 @@ def _draw_reduction(axes: Axes, fit: Any, label: str) -> None:
     axes.spines["left"].set_visible(False)
 
 
-def joint_forest(fit: Any) -> Figure:
-    return _forest([(label, fit, label) for label in fit.case.facts["series"]], text.heading(fit))
+def joint_forest(fit: RiverFit) -> Figure:
+    return _forest([(label, fit, label) for label in fit.case.series], text.heading(fit))
 
 
 def batch_forest(batch: Batch) -> Figure:
     rows = [
         (", ".join([*map(str, key), *filter(None, [label])]), fit, label)
         for key, fit in batch.fits.items()
-        for label in fit.case.facts["series"]
+        for label in fit.case.series
     ]
     return _forest(rows, f"{batch.model.title}s")
 
 
 @styled
-def _forest(rows: Sequence[tuple[str, Any, str]], title: str) -> Figure:
+def _forest(rows: Sequence[tuple[str, Fit, str]], title: str) -> Figure:
     def ratios(level: float) -> np.ndarray:
-        numbers = [
-            fit.estimates(level)[fit.posterior.quantities.index(named("reduction", k))] for _, fit, k in rows
-        ]
+        numbers = [numbers_of(fit, "reduction", label, level) for _, fit, label in rows]
         return -np.log(np.maximum(1 - np.reshape(numbers, (-1, 3)) / 100, 1e-9))
 
     wide, narrow = ratios(0.95), ratios(0.5)
@@ -208,7 +150,8 @@ def _forest(rows: Sequence[tuple[str, Any, str]], title: str) -> Figure:
     place = np.where(np.isnan(wide[:, 0]), np.fmax(wide[:, 1], wide[:, 2]), wide[:, 0])
     order = known[np.argsort(-place[known], kind="stable")][:MOST_FOREST_ROWS]
     names = [textwrap.shorten(rows[i][0], 45, placeholder="…") for i in order]
-    title += f": {len(order):,} of {len(rows):,} fitted" * (len(order) < len(rows))
+    if len(order) < len(rows):
+        title += f": {len(order):,} of {len(rows):,} fitted"
     height = 1.4 + (0.3 if len(order) < 30 else 0.17) * max(len(order), 1)
     figure = new_figure(forest_width(names, title), height, layout="constrained")
     axes = figure.add_subplot()
@@ -224,7 +167,7 @@ def _forest(rows: Sequence[tuple[str, Any, str]], title: str) -> Figure:
     axes.axvline(0, color=GREY, linewidth=1)
     low, high = axes.get_xlim()
     ticks: dict[float, str] = {}
-    for reduction in TICKS:
+    for reduction in COARSE_TICKS + FINE_TICKS:
         position = -np.log(1 - reduction / 100)
         if low <= position <= high and all(abs(position - other) > (high - low) / 7 for other in ticks):
             ticks[position] = f"{reduction:g}%" if reduction >= 0 else f"×{1 - reduction / 100:g}"

@@ -10,8 +10,10 @@ from tailwright.errors import DataError
 from tailwright.fitting.batch import Batch
 from tailwright.fitting.posterior import evenly
 from tailwright.fitting.result import Fit
-from tailwright.models.river.answers import exceedance, named
+from tailwright.models.river.answers import named
+from tailwright.models.river.case import RiverCase
 from tailwright.models.river.model import River
+from tailwright.models.river.noise import exceedance
 from tailwright.models.river.sanity_checks import disagreements, ratio_doubts, simple_tests
 from tailwright.progress import task
 from tailwright.seeds import generator_for
@@ -20,19 +22,18 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 
-class RiverFit(Fit):
+class RiverFit(Fit[River, RiverCase]):
     """In a joint fit, the methods that give a number give one for each series."""
 
-    model: River
-
-    def _by_series(self, values: list[float]) -> Any:
-        return pd.Series(values, index=self.case.facts["series"]) if self.model.series else values[0]
+    def _by_series(self, values: list[Any], is_unknown: Any) -> Any:
+        known = np.where(is_unknown, np.nan, values)
+        return pd.Series(known, index=self.case.series) if self.model.series else float(known[0])
 
     @cached_property
     def reductions(self) -> dict[str, np.ndarray]:
-        """Each series' draws of the reduction or, if a side is wholly censored, of its bound."""
+        """Each series' draws of the reduction or, if a side is fully censored, of its bound."""
         quantities = self.model.quantities(self.case, self.variables)
-        return {label: quantities[named("reduction", label)] for label in self.case.facts["series"]}
+        return {label: quantities[named("reduction", label)] for label in self.case.series}
 
     def probability(self, reduction: float = 0.0) -> Any:
         """The probability that the reduction is above this many per cent.
@@ -41,16 +42,11 @@ class RiverFit(Fit):
         """
         self.require_reliable()
         unknown = self.undetermined.keys() - self.bounds.keys()
-        return self._by_series(
-            [
-                np.nan if named("reduction", k) in unknown else float(np.mean(v > reduction))
-                for k, v in self.reductions.items()
-            ]
-        )
+        chances = [np.mean(draws > reduction) for draws in self.reductions.values()]
+        return self._by_series(chances, [named("reduction", label) in unknown for label in self.case.series])
 
     def chance_of_exceeding(self, limit: float | None = None) -> Any:
         """The chance that the next outflow sample, one typical gap after the last, is above a concentration."""
-        from tailwright.models.river.prediction import nearest_design
         from tailwright.models.river.signal import signal_at
 
         self.require_reliable()
@@ -58,20 +54,11 @@ class RiverFit(Fit):
         if limit is None or not limit > 0:
             raise ValueError("Give a positive concentration as the limit.")
         draws, case = self.complete_draws, self.case
-        channel = np.arange(1, 2 * len(case.facts["series"]), 2, dtype=np.int32)
-        time = np.full(len(channel), case.observed["time"][-1] + case.facts["gap"])
-        mean, variance = signal_at(
-            self.model, case, draws, time, channel, nearest_design(case, time, channel)
-        )
+        channel = np.arange(1, 2 * len(case.series), 2, dtype=np.int32)
+        mean, variance = signal_at(case, draws, np.full(len(channel), case.time[-1] + case.gap), channel)
         distance = self.model.to_scale(limit) - mean
-        return self._by_series(
-            [
-                np.nan
-                if case.facts["beyond"][c]
-                else float(exceedance(draws, k, distance[k], variance[k]).mean())
-                for k, c in enumerate(channel)
-            ]
-        )
+        chances = [exceedance(draws, k, distance[k], variance[k]).mean() for k in range(len(channel))]
+        return self._by_series(chances, case.fully_censored[channel])
 
     def probabilities(self) -> pd.DataFrame:
         """Of any reduction and, if the model was given them, of meeting the target and of exceeding the limit."""
@@ -122,13 +109,12 @@ class RiverFit(Fit):
         """The samples with the latent bands, and the reduction. A joint fit shows a forest, or the series named."""
         from tailwright.models.river import figures
 
-        names = self.case.facts["series"]
+        names = self.case.series
         if series is None:
             return figures.joint_forest(self) if self.model.series else figures.series_figure(self, 0)
         if str(series) not in names:
-            raise DataError(
-                f"This fit has no series {series!r}." + f" It has {', '.join(names)}." * any(names)
-            )
+            others = f" It has {', '.join(names)}." if self.model.series else ""
+            raise DataError(f"This fit has no series {series!r}.{others}")
         return figures.series_figure(self, names.index(str(series)))
 
 

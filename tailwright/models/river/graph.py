@@ -1,20 +1,18 @@
 """The river model as a PyMC graph. Its latent series are integrated out by the Kalman filter."""
 
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pymc as pm
 import pytensor.tensor as pt
 from pymc.logprob.transforms import Transform
 
-from tailwright.fitting.case import UntypedCase as Case
-from tailwright.models.parts.kalman_op import Filter
+from tailwright.models.parts.kalman_op import log_likelihood
 from tailwright.models.parts.priors import add_unitless_prior
-from tailwright.models.river import system
-
-if TYPE_CHECKING:
-    from tailwright.models.river.model import River
+from tailwright.models.river.case import RiverCase
+from tailwright.models.river.noise import SAMPLE_NU, log_density_of_scores
+from tailwright.models.river.system import Readings, make_system
 
 LEVEL_SD = 3.0  # of the prior on the mean level, in units of the scale
 # For nu. Far beyond it the weights' density is rounding error, which can trap a chain.
@@ -40,22 +38,23 @@ class Unskew(Transform):
         return pt.log1p(self.bend * abs(value))
 
 
-def build(model: River, case: Case) -> pm.Model:
-    series = len(case.facts["series"])
+def build(case: RiverCase) -> pm.Model:
     with pm.Model(check_bounds=False) as graph:
         data = {name: pm.Data(name, value) for name, value in case.inputs.items()}
-        p = {name: pm.Deterministic(name, value) for name, value in _parameters(model, case, data).items()}
+        readings = Readings.of(data)
+        p = {name: pm.Deterministic(name, value) for name, value in _parameters(case, data).items()}
         if "weights" in case.latent:
-            counts = pt.stack([(1 - data["outflow"]).sum(), data["outflow"].sum()])
+            counts = pt.stack([(1 - readings.outflow).sum(), readings.outflow.sum()])
             nu = pt.minimum(p["nu"], AS_GOOD_AS_NORMAL)
-            p["weights"] = _add_weights("weights", system.by_side(nu, data), nu, counts, data["value"])
+            p["weights"] = _add_weights("weights", readings.by_side(nu), nu, counts, readings.value)
         if "sample_weights" in case.latent:
-            samples, nu = data["sample_channel"], pt.constant(system.SAMPLE_NU, dtype="float64")
+            samples, nu = readings.sample_channel, pt.constant(SAMPLE_NU, dtype="float64")
             p["sample_weights"] = _add_weights("sample_weights", nu, nu, samples.shape[0], samples)
-        depths = pm.Normal("depths", shape=data["censored"].shape) if "depths" in case.latent else np.zeros(0)
-        state = system.make_system(p, data, series, pt)
-        noise = system.noise(p, data, state.sigma, pt)
-        pm.Potential("readings", Filter(state.block)(*state.arguments(data, noise, depths))[0])
+        if "depths" in case.latent:
+            p["depths"] = pm.Normal("depths", shape=data["censored"].shape)
+        pm.Potential(
+            "readings", log_likelihood(make_system(p, readings, len(case.series), pt).state_space(pt))
+        )
     return graph
 
 
@@ -63,27 +62,25 @@ def _add_weights(name: str, own_nu: Any, nu: Any, counts: Any, like: Any) -> Any
     """`counts` of the weights share each `nu`, so the slow part of their density is worked out once."""
     # A stand-in, which the potential turns into their real prior.
     scores = pm.Normal(name, shape=like.shape, default_transform=Unskew())
-    varying, constant = (
-        system.weight_shape(scores, own_nu, pt),
-        (nu - 1) / 2 * pt.log(nu / 2) - pt.gammaln(nu / 2),
-    )
+    varying = log_density_of_scores(scores, own_nu, pt)
+    constant = (nu - 1) / 2 * pt.log(nu / 2) - pt.gammaln(nu / 2)
     pm.Potential(f"{name}_prior", (varying + scores**2 / 2).sum() + (counts * constant).sum())
     return scores
 
 
-def _parameters(model: River, case: Case, data: Mapping[str, Any]) -> dict[str, Any]:
-    series = len(case.facts["series"])
+def _parameters(case: RiverCase, data: Mapping[str, Any]) -> dict[str, Any]:
+    series = len(case.series)
     shapes = dict.fromkeys(("alpha", "slope", "level_sd", "removal_sd", "step_sd"), (series,)) | {
         "sigma": (2 * series,),
         "sample_sd": (2 * series,),
         "nu": (2,),
-        "effect": (series, len(case.facts["design"]["names"])),
+        "effect": (series, len(case.covariates.names)),
     }
     if series > 1:
         shapes["alpha"] = ()
     p = {
-        name: add_unitless_prior(name, prior["family"], data, shapes.get(name, ()))
-        for name, prior in case.facts["priors"].items()
+        name: add_unitless_prior(name, prior.family, data, shapes.get(name, ()))
+        for name, prior in case.priors.items()
         if name != "correlation"
     }
     if series > 1:
@@ -92,7 +89,7 @@ def _parameters(model: River, case: Case, data: Mapping[str, Any]) -> dict[str, 
         p["correlation"] = _correlation(series, data["correlation_prior_eta"])
     if "nu" in p:
         p["nu"] = 2 + p["nu"]
-    if "phi" in p:
+    if case.is_classic:
         return p | {"inflow_mean": 0 * p["alpha"], "level_sd": p["step_sd"] / pt.sqrt(1 - p["phi"] ** 2)}
     level = data["centre"] + LEVEL_SD * data["scale"] * pm.Normal("level_unitless", shape=series)
     return p | {"inflow_mean": level - data["anchor"] * p["alpha"], "sigma": data["floor"] + p["sigma"]}

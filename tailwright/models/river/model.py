@@ -1,49 +1,40 @@
 """The river clean-up model: how much of a pollutant is removed between an inflow and an outflow."""
 
-import re
-from collections.abc import Hashable, Iterator, Mapping, Sequence
-from contextlib import suppress
-from dataclasses import KW_ONLY, dataclass, field
+from collections.abc import Collection, Hashable, Iterator, Mapping, Sequence
+from dataclasses import KW_ONLY, dataclass, field, replace
 from math import inf, isfinite, log, sqrt
 from numbers import Real
+from string.templatelib import Template
 from types import MappingProxyType
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
 import pandas as pd
 
 from tailwright.data.lab.cells import MEANINGS
-from tailwright.data.lab.table import read_table_for
-from tailwright.errors import DataError
-from tailwright.fitting.case import Draws, Findings
-from tailwright.fitting.case import UntypedCase as Case
+from tailwright.data.lab.dates import read_duration
+from tailwright.errors import DataError, Option
+from tailwright.fitting.case import Draws
 from tailwright.fitting.contract import Classes, Model
 from tailwright.fitting.priors import NamedPrior, Prior
 from tailwright.models.parts.formulas.formula import parse_formula
 from tailwright.models.parts.priors import Replaceable, check_priors
 from tailwright.models.river import answers
-from tailwright.models.river.cases import FLOOR, case_of
-from tailwright.models.river.system import SAMPLE_NU
+from tailwright.models.river.case import FLOOR, SIDES, RiverCase
+from tailwright.models.river.noise import SAMPLE_NU
+from tailwright.models.river.prepare import case_of
+from tailwright.models.river.table import RiverTable
 
 if TYPE_CHECKING:
     import pymc as pm
 
+    from tailwright.models.river.fit import RiverBatch, RiverFit
+
 PAIRED_OPTIONS = ("qualifier", "detection_limit", "flow")
 
 
-def _duration(given: Any) -> float | str:
-    """A number, or the text of a time with its unit."""
-    with suppress(TypeError, ValueError):
-        if 0 <= float(given) < inf:
-            return float(given)
-    with suppress(ValueError):
-        if re.search("[a-z]", str(given).lower()) and pd.Timedelta(given) >= pd.Timedelta(0):
-            return str(given)
-    raise ValueError(f'travel_time must be a number, 0 or more, or a duration such as "6h", not {given!r}.')
-
-
 @dataclass(frozen=True, repr=False)
-class River(Replaceable, Model):
+class River(Replaceable, Model[RiverCase, "RiverFit", "RiverBatch"]):
     """An inflow level and a removal that both wander in time, read with heavy-tailed errors and detection limits.
 
     Args:
@@ -100,7 +91,6 @@ class River(Replaceable, Model):
     labels: ClassVar[tuple[str, ...]] = ("finding",)
     standardised: ClassVar[bool] = True
     wraps_user_code: ClassVar[bool] = False
-    has_sample_effects: ClassVar[bool] = True
     # What is added to a prior's draw.
     prior_shifts: ClassVar[Mapping[str, str]] = MappingProxyType({"sigma": f"{FLOOR} × scale", "nu": "2"})
 
@@ -108,26 +98,32 @@ class River(Replaceable, Model):
         for name in PAIRED_OPTIONS:
             if isinstance(value := getattr(self, name), list | tuple):
                 if len(value) != 2:
-                    raise ValueError(
+                    raise DataError(
                         f"{name} is one column, or a pair of them for the inflow and the outflow."
                     )
                 object.__setattr__(self, name, tuple(value))
         object.__setattr__(self, "codes", {str(code): meaning for code, meaning in self.codes.items()})
         object.__setattr__(self, "priors", dict(self.priors))
-        object.__setattr__(self, "travel_time", _duration(self.travel_time))
+        travel, has_unit = read_duration(self.travel_time)
+        if not 0 <= travel < inf:
+            raise DataError(
+                f'travel_time must be a number, 0 or more, or a duration such as "6h", not {self.travel_time!r}.'
+            )
+        object.__setattr__(self, "travel_time", str(self.travel_time) if has_unit else travel)
         if fault := next(self._faults(), None):
-            raise ValueError(fault)
-        check_priors(self.priors, self.parameters(), signed=("alpha", "slope", "effect", "phi"))
+            raise DataError(fault)
+        check_priors(self.priors, self.all_priors(), signed=("alpha", "slope", "effect", "phi"))
 
-    def _faults(self) -> Iterator[str]:
+    def _faults(self) -> Iterator[str | Template]:
         if str(self.inflow).strip().casefold() == str(self.outflow).strip().casefold():
             yield "inflow and outflow must differ."
         if self.side and not self.result:
-            yield "side is for a long table. Name its column of concentrations with result=."
+            yield t"side is for a long table. Name its column of concentrations with {Option('result')}."
         if self.errors not in ("student_t", "normal"):
             yield f'errors must be "student_t" or "normal", not {self.errors!r}.'
         if self.zeros not in (None, "nondetect", "missing"):
-            yield f'zeros must be "nondetect" or "missing", not {self.zeros!r}. To keep them, give log=False.'
+            keep = Option("no_log", python="log=False", flag="--no-log")
+            yield t'zeros must be "nondetect" or "missing", not {self.zeros!r}. To keep them, give {keep}.'
         if not set(self.codes.values()) <= set(MEANINGS):
             yield f"Each of the codes must mean one of {', '.join(MEANINGS)}."
         travel = self.travel_time
@@ -136,7 +132,8 @@ class River(Replaceable, Model):
         if travel and self.event:
             yield "event pairs the samples already, so travel_time has no part to play."
         if self.series and not (self.log and (self.time or self.event)):
-            yield "A joint fit pools ratios of samples taken together, so it needs log=True and time= or event=."
+            pairing = t"{Option('time')} or {Option('event')}"
+            yield t"A joint fit pools ratios of samples taken together, so it needs log=True and {pairing}."
         if self.target is not None and not (isinstance(self.target, Real) and -1e6 < self.target < 100):
             yield f"target is a per cent reduction below 100, not {self.target!r}."
         limit = self.discharge_limit
@@ -146,11 +143,8 @@ class River(Replaceable, Model):
             formula = parse_formula(self.removal)
             if formula.response or formula.groupings or () not in formula.terms:
                 yield 'removal takes only predictors, as in "period + log(flow)".'
-        if any(
-            (prior.family == "LKJ") != (name == "correlation")
-            for name, prior in self.priors.items()
-            if isinstance(prior, Prior)
-        ):
+        families = {name: prior.family for name, prior in self.priors.items() if isinstance(prior, Prior)}
+        if any((family == "LKJ") != (name == "correlation") for name, family in families.items()):
             yield "The prior on correlation, and no other, is LKJ."
 
     @staticmethod
@@ -172,20 +166,25 @@ class River(Replaceable, Model):
         with np.errstate(over="ignore"):
             return np.exp(value) if self.log else value
 
-    def clock(self, elapsed: np.ndarray, gap: float) -> np.ndarray:
-        return elapsed
+    def columns(self, case: RiverCase, time: np.ndarray, channel: np.ndarray) -> dict[str, np.ndarray]:
+        """What tells readings apart, under the user's names."""
+        given = (self.time, case.as_given(time)), (self.series, np.array(case.series)[channel // 2])
+        return {name: values for name, values in given if name} | {"side": np.array(SIDES)[channel % 2]}
 
-    def parameters(self, facts: Mapping[str, Any] | None = None) -> list[str]:
-        """Those that have priors."""
+    def all_priors(self, scale: float = 1, gap: float = 1, run: float = 1) -> dict[str, Prior]:
+        """The user's or the default, for each parameter that these options give the model."""
         present = {
             "slope": self.free_slope,
             "effect": self.removal or self.season,
-            "sample_sd": facts is None or facts["replicated"],
             "nu": self.errors == "student_t",
             **dict.fromkeys(("level_tau", "removal_sd", "removal_tau"), self.time is not None),
             **dict.fromkeys(("pool_sd", "correlation"), self.series),
         }
-        return [name for name in self.default_priors(1, 1, 1) if present.get(name, True)]
+        defaults = self.default_priors(scale, gap, run)
+        return {name: self.priors.get(name, own) for name, own in defaults.items() if present.get(name, True)}
+
+    def with_priors_of(self, case: RiverCase) -> Self:
+        return replace(self, priors=case.priors)
 
     def default_priors(self, scale: float, gap: float, run: float) -> dict[str, Prior]:
         def spread(mean: float) -> Prior:
@@ -208,14 +207,14 @@ class River(Replaceable, Model):
             "nu": Prior("LogNormal", mu=log(3), sigma=1),
         }
 
-    def classes(self) -> Classes:
+    def classes(self) -> Classes[RiverCase, RiverFit, RiverBatch]:
         from tailwright.models.river.fit import RiverBatch, RiverFit
         from tailwright.models.river.likelihood import RiverLikelihood
         from tailwright.models.river.residuals import RiverResiduals
         from tailwright.models.river.view import RiverView
 
         return Classes(
-            case=Case,
+            case=RiverCase,
             fit=RiverFit,
             batch=RiverBatch,
             view=RiverView,
@@ -223,88 +222,79 @@ class River(Replaceable, Model):
             residuals=RiverResiduals,
         )
 
-    def prepare(self, frame: pd.DataFrame, groups: Sequence[np.ndarray]) -> list[Case | DataError]:
-        table = read_table_for(frame, self)
-        cases: list[Case | DataError] = []
+    def prepare(self, frame: pd.DataFrame, groups: Sequence[np.ndarray]) -> list[RiverCase | DataError]:
+        table = RiverTable(frame, self)
+        cases: list[RiverCase | DataError] = []
         for rows in groups:
             try:
-                cases.append(case_of(table, rows, self))
+                cases.append(case_of(table, rows))
             except DataError as error:
                 cases.append(error)
         return cases
 
-    def structure(self, case: Case) -> Hashable:
-        families = tuple((name, prior["family"]) for name, prior in case.facts["priors"].items())
-        sizes = len(case.facts["series"]), len(case.facts["design"]["names"])
-        return self.kind, families, sizes, tuple(case.latent)
+    def structure(self, case: RiverCase) -> Hashable:
+        families = tuple((name, prior.family) for name, prior in case.priors.items())
+        return self.kind, families, (len(case.series), len(case.covariates.names)), tuple(case.latent)
 
-    def build(self, case: Case) -> pm.Model:
+    def build(self, case: RiverCase) -> pm.Model:
         from tailwright.models.river.graph import build
 
-        return build(self, case)
+        return build(case)
 
-    def quantities(self, case: Case, draws: Draws) -> dict[str, np.ndarray]:
-        return answers.quantities(self, case, draws)
-
-    def interpret(self, case: Case, quantities: Draws) -> Findings:
-        return answers.interpret(self, case, quantities)
-
-    def units(self, case: Case) -> dict[str, str]:
-        return answers.units(self, case)
+    quantities = answers.quantities
+    interpret = answers.interpret
+    units = answers.units
 
     def predict(
-        self, case: Case, draws: Draws, new: Any, rng: np.random.Generator | None
+        self, case: RiverCase, draws: Draws, new: Any, rng: np.random.Generator | None
     ) -> tuple[pd.DataFrame, Iterator[np.ndarray]]:
         from tailwright.models.river.prediction import predict
 
         return predict(self, case, draws, new, rng)
 
-    def equations(self, names: Sequence[str]) -> list[str]:
-        def read(side: str) -> str:
-            return f"log({side})" if self.log else side
+    def _scaled(self, side: str) -> str:
+        return f"log({side})" if self.log else side
 
-        sample = " + sample effect" * ("sample_sd" in names)
-        removal = " + effects · covariates" * ("effect" in names) + " + removal(t)" * ("removal_sd" in names)
-        shared = f"Student-t({SAMPLE_NU:g}, sample_sd)" if "nu" in names else "Normal(0, sample_sd)"
-        timed = ", with correlation exp(−Δt / {}_tau)"
-        return [
-            f"{read('inflow')} = mean + level(t){sample} + error",
-            f"{read('outflow')} = mean + alpha + {'slope × ' * self.free_slope}level(t){removal}{sample} + error",
-            "level ~ Normal(0, level_sd)" + (timed.format("level") if self.time else ", anew for each pair"),
-            *["removal ~ Normal(0, removal_sd)" + timed.format("removal")] * ("removal_sd" in names),
-            *[f"sample effect ~ {shared}, shared by replicates, if there are any"] * bool(sample),
-            f"error ~ {'Student-t(nu, sigma)' if 'nu' in names else 'Normal(0, sigma)'}, for each side; "
-            "a censored result counts as lying beyond its limit",
-            *["each series' alpha ~ Student-t(4, alpha, pool_sd); their levels are correlated"]
-            * bool(self.series),
-            "the better measured side's mean ~ Normal(its median, 3 × scale)",
-        ]
-
-    def named_priors(self, case: Case) -> list[NamedPrior]:
-        named = [NamedPrior((name,), f"{name}_unitless") for name in case.facts["priors"]]
-        if "phi" not in case.facts["priors"]:
-            named.append(NamedPrior(("mean", "inflow_level"), "level_unitless"))
-        return named
-
-    def describe(self, case: Case | None = None) -> list[str]:
-        names, defaults = self.parameters(case.facts if case else None), self.default_priors(1, 1, 1)
-        lines = self.equations(names)
-        for name in names:
-            prior: object = (
-                Prior(**case.facts["priors"][name]) if case else self.priors.get(name, defaults[name])
-            )
-            if name.endswith("_tau") and not case and name not in self.priors:
-                prior = "LogNormal(mu=log √(gap × run / 8), sigma=1), for the median gap and the length of the run"
-            shift = self.prior_shifts.get(name)
-            lines.append(f"{name} ~ {f'{shift} + ' * bool(shift)}{prior}")
-        scale = (
-            f"{case.facts['scale']:.4g}"
-            if case
-            else "1"
-            if self.log
-            else "the results' SD, which stretches these"
+    def equations(self, names: Collection[str]) -> Iterator[str]:
+        optional = {
+            "effect": "effects · covariates",
+            "removal_sd": "removal(t)",
+            "sample_sd": "sample effect",
+        }
+        effects, removal, sample = (f" + {term}" if name in names else "" for name, term in optional.items())
+        level, timed = (
+            "slope × level(t)" if self.free_slope else "level(t)",
+            "with correlation exp(−Δt / {}_tau)",
         )
-        return [*lines, f"scale = {scale}" + "; effects are for one SD of a covariate" * ("effect" in names)]
+        yield f"{self._scaled('inflow')} = mean + level(t){sample} + error"
+        yield f"{self._scaled('outflow')} = mean + alpha + {level}{effects}{removal}{sample} + error"
+        yield f"level ~ Normal(0, level_sd), {timed.format('level') if self.time else 'anew for each pair'}"
+        if removal:
+            yield f"removal ~ Normal(0, removal_sd), {timed.format('removal')}"
+        if sample:
+            shared = f"Student-t({SAMPLE_NU:g}, sample_sd)" if "nu" in names else "Normal(0, sample_sd)"
+            yield f"sample effect ~ {shared}, shared by replicates, if there are any"
+        error = "Student-t(nu, sigma)" if "nu" in names else "Normal(0, sigma)"
+        yield f"error ~ {error}, for each side; a censored result counts as lying beyond its limit"
+        if self.series:
+            yield "each series' alpha ~ Student-t(4, alpha, pool_sd); their levels are correlated"
+        yield "the better measured side's mean ~ Normal(its median, 3 × scale)"
+
+    def named_priors(self, case: RiverCase) -> list[NamedPrior]:
+        named = [NamedPrior((name,), f"{name}_unitless") for name in case.priors]
+        return named if case.is_classic else [*named, NamedPrior(("mean", "inflow_level"), "level_unitless")]
+
+    def describe(self, case: RiverCase | None = None) -> list[str]:
+        priors = case.priors if case else self.all_priors()
+        lines = list(self.equations(priors))
+        for name, prior in priors.items():
+            shown = f"{self.prior_shifts[name]} + {prior}" if name in self.prior_shifts else prior
+            if name.endswith("_tau") and not case and name not in self.priors:
+                shown = "LogNormal(mu=log √(gap × run / 8), sigma=1), for the median gap and the length of the run"
+            lines.append(f"{name} ~ {shown}")
+        unknown_scale = "1" if self.log else "the results' SD, which stretches these"
+        effects = "; effects are for one SD of a covariate" if "effect" in priors else ""
+        return [*lines, f"scale = {f'{case.scale:.4g}' if case else unknown_scale}{effects}"]
 
     def __repr__(self) -> str:
         return "\n  ".join([f"{self.title} from {self.inflow} to {self.outflow}", *self.describe()])
@@ -315,23 +305,13 @@ class ClassicRiver(River):
 
     kind = "river_classic"
     title = "Classic river clean-up"
-    has_sample_effects = False
     prior_shifts = MappingProxyType({})
 
-    def _faults(self) -> Iterator[str]:
+    def _faults(self) -> Iterator[str | Template]:
         yield from super()._faults()
-        if (
-            self.series
-            or self.removal
-            or self.season
-            or self.free_slope
-            or self.errors != "normal"
-            or not self.time
-        ):
+        extensions = self.series, self.removal, self.season, self.free_slope, self.errors != "normal"
+        if any(extensions) or not self.time:
             yield "The published model has one series in time, normal errors, a constant removal and no slope."
-
-    def clock(self, elapsed: np.ndarray, gap: float) -> np.ndarray:
-        return np.round(elapsed / gap)
 
     def default_priors(self, scale: float, gap: float, run: float) -> dict[str, Prior]:
         return {
@@ -340,10 +320,8 @@ class ClassicRiver(River):
             **dict.fromkeys(("step_sd", "sigma"), Prior("Pareto", alpha=1, m=FLOOR * scale)),
         }
 
-    def equations(self, names: Sequence[str]) -> list[str]:
-        into, out = (f"log({side})" if self.log else side for side in ("inflow", "outflow"))
-        return [
-            f"{into} ~ Normal(level[t], sigma); {out} ~ Normal(level[t] + alpha, sigma), with a sigma for each side",
-            "level[t] ~ Normal(phi × level[t − 1], step_sd), where a step is the median gap between samples",
-            "Pareto(1, m) is proportional to 1 / sigma² above the floor m",
-        ]
+    def equations(self, names: Collection[str]) -> Iterator[str]:
+        into, out = map(self._scaled, SIDES)
+        yield f"{into} ~ Normal(level[t], sigma); {out} ~ Normal(level[t] + alpha, sigma), with a sigma for each side"
+        yield "level[t] ~ Normal(phi × level[t − 1], step_sd), where a step is the median gap between samples"
+        yield "Pareto(1, m) is proportional to 1 / sigma² above the floor m"

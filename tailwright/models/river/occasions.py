@@ -5,21 +5,20 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pandas as pd
 
-from tailwright.data.lab.dates import DAY, Dates
-from tailwright.errors import DataError
+from tailwright.data.lab.dates import Dates, read_duration
+from tailwright.errors import DataError, Option
 
 if TYPE_CHECKING:
     from tailwright.models.river.model import River
 
 
 def travel_time(model: River, dates: Dates | None) -> float:
-    if not isinstance(model.travel_time, str):
-        return float(model.travel_time)
-    if not (dates and dates.unit):
+    travel, has_unit = read_duration(model.travel_time)
+    if has_unit and not (dates and dates.unit):
         raise DataError(
-            f"{model.time!r} holds plain numbers, so give travel_time= as a number in their unit."
+            t"{model.time!r} holds plain numbers, so give {Option('travel_time')} as a number in their unit."
         )
-    return pd.Timedelta(model.travel_time) / DAY
+    return travel
 
 
 def occasions(readings: pd.DataFrame, model: River, travel: float) -> np.ndarray:

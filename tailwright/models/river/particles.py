@@ -4,36 +4,33 @@ A particle filter carries the error weights and censored values, which the Kalma
 With normal errors and no censoring, one particle is exact.
 """
 
-from collections.abc import Mapping
 from math import exp, log, sqrt
+from typing import Any
 
 import numpy as np
 
-from tailwright.fitting.case import UntypedCase as Case
-from tailwright.models.parts.kalman import Array, Blocks, cdf, kernel, pdf, predict, truncate, update
-from tailwright.models.river import system
+from tailwright.fitting.case import Draws
+from tailwright.models.parts.kalman import Array, StateSpace, cdf, kernel, observe, predict, update
+from tailwright.models.river.case import RiverCase
+from tailwright.models.river.noise import SCORES, sample_nu, weight_grid
 from tailwright.models.river.occasions import nearest
-from tailwright.models.river.weights import SCORES, weight_grid
 
 TERM, BELOW, UP_TO, PREDICTION = range(4)
 FROM_POSTERIOR = 0.6  # the share of a reading's weights that are proposed from their posterior
 
 
-def guides(latent: Mapping[str, np.ndarray]) -> dict[str, np.ndarray]:
+def guides(latent: Draws) -> dict[str, np.ndarray]:
     """From (draw, item) scores, the share at each (item, node). Proposals from these reach an outlier's tiny weight."""
     shares = {}
     for name in latent.keys() - {"depths"}:
         draws, items = latent[name].shape
         nodes = nearest(latent[name], SCORES) + len(SCORES) * np.arange(items)
-        shares[name] = (
-            np.bincount(nodes.ravel(), minlength=len(SCORES) * items).reshape(items, len(SCORES)) / draws
-        )
+        counts = np.bincount(nodes.ravel(), minlength=len(SCORES) * items)
+        shares[name] = counts.reshape(items, len(SCORES)) / draws
     return shares
 
 
-def _mixture(
-    nu: np.ndarray | None, which: np.ndarray, guide: np.ndarray | None
-) -> tuple[Array, Array, Array]:
+def _mixture(nu: Any, which: np.ndarray, guide: np.ndarray | None) -> tuple[Array, Array, Array]:
     """For each (item, node): the weight, the proposal's running total, and the prior over the proposal."""
     weights, masses = (grid[which] for grid in weight_grid(nu, 2))
     proposal = masses if guide is None else (1 - FROM_POSTERIOR) * masses + FROM_POSTERIOR * guide
@@ -41,29 +38,21 @@ def _mixture(
 
 
 def one_step_ahead(
-    case: Case,
-    draw: Mapping[str, np.ndarray],
-    guide: Mapping[str, np.ndarray],
+    case: RiverCase,
+    draw: Draws,
+    guide: Draws,
     particles: int,
     rng: np.random.Generator,
     with_cdf: bool = False,
 ) -> np.ndarray:
     """Rows of log likelihood, P(Y < y), P(Y ≤ y) and prediction. `guide` comes from `guides`."""
-    data = case.inputs
-    state = system.make_system(draw, data, len(case.facts["series"]))
-    errors = _mixture(draw.get("nu"), data["channel"] % 2, guide.get("weights"))
-    samples = _mixture(system.sample_nu(draw), 0 * data["sample_channel"], guide.get("sample_weights"))
-    readings = (
-        data["value"] - state.mean,
-        state.sigma**2,
-        data["channel"],
-        data["censor"],
-        data["sample"],
-        data["same_time"],
-    )
-    moving = state.decay, state.loadings, state.correlation, state.block
-    result = _run(*readings, errors, samples, *moving, particles if case.latent else 1, rng, with_cdf)
-    result[PREDICTION] += state.mean
+    data = case.readings
+    system = case.system({name: value for name, value in draw.items() if name not in case.latent})
+    errors = _mixture(draw.get("nu"), data.channel % 2, guide.get("weights"))
+    samples = _mixture(sample_nu(draw), 0 * data.sample_channel, guide.get("sample_weights"))
+    count = particles if case.latent else 1
+    result = _run(system.state_space(), data.sample, data.same_time, errors, samples, count, rng, with_cdf)
+    result[PREDICTION] += system.mean
     return result
 
 
@@ -82,22 +71,16 @@ def _nodes(totals: Array, count: int, rng: np.random.Generator) -> Array:
 
 @kernel
 def _run(
-    value: Array,
-    variance: Array,
-    channel: Array,
-    censor: Array,
+    space: StateSpace,
     sample: Array,
     same_time: Array,
     errors: tuple[Array, Array, Array],
     samples: tuple[Array, Array, Array],
-    decay: Array,
-    loadings: Array,
-    correlation: Array,
-    block: Blocks,
     count: int,
     rng: np.random.Generator,
     with_cdf: bool,
 ) -> Array:
+    value, variance, decay, loadings, correlation, _, channel, censor, block = space
     size = len(block)
     own = np.empty((count, size))  # loadings, which differ by the weight of the sample in hand
     means, excesses, gain = np.zeros((count, size)), np.zeros((count, size, size)), np.zeros(size)
@@ -118,16 +101,12 @@ def _run(
             share = shares[p] * errors[2][i, node]
             prediction, spread = predict(means[p], excesses[p], gain, decay, i, own, p, correlation, block)
             spread += variance[i] / errors[0][i, node]
-            scale, error = sqrt(spread), value[i] - prediction
             before, centre = before + share, centre + share * prediction
             if with_cdf:
-                below += share * cdf(error / scale)
-            if censor[i]:
-                term, q, _, _, _ = truncate(-censor[i] * error / scale, rng.standard_normal())
-                shares[p], error = share * exp(term), -censor[i] * q * scale
-            else:
-                shares[p] = share * pdf(error / scale) / scale
-            shares[p] += 1e-300
+                below += share * cdf((value[i] - prediction) / sqrt(spread))
+            depth = rng.standard_normal() if censor[i] else 0.0
+            term, error = observe(value[i] - prediction, spread, censor[i], depth)[:2]
+            shares[p] = share * exp(term) + 1e-300
             after += shares[p]
             update(means[p], excesses[p], gain, error, spread, block)
         shares /= after

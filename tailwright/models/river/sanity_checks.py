@@ -7,9 +7,10 @@ import numpy as np
 import pandas as pd
 
 from tailwright.diagnostics.paired import certain_differences, paired_t, signed_rank
+from tailwright.errors import Option, worded
 from tailwright.fitting.case import Draws
-from tailwright.fitting.case import UntypedCase as Case
 from tailwright.models.river.answers import finding, named
+from tailwright.models.river.case import RiverCase
 from tailwright.models.river.model import River
 from tailwright.models.river.occasions import paired_means
 from tailwright.naming import join_words
@@ -23,9 +24,9 @@ COLUMNS = ["test", "pairs", "statistic", "p_value", "finding", "estimate", "lowe
 FINDS = {"reduction": "a reduction", "increase": "an increase", "unclear": "no clear change"}
 
 
-def _pairs(case: Case, k: int, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    own = case.observed["channel"] // 2 == k
-    return paired_means(case.observed["time"][own], case.observed["channel"][own] % 2, values[own])
+def _pairs(case: RiverCase, k: int, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    own = case.channel // 2 == k
+    return paired_means(case.time[own], case.channel[own] % 2, values[own])
 
 
 def _halved(model: River, results: np.ndarray, censor: np.ndarray) -> np.ndarray:
@@ -33,11 +34,11 @@ def _halved(model: River, results: np.ndarray, censor: np.ndarray) -> np.ndarray
     return model.to_scale(np.where(censor < 0, results / 2, results))
 
 
-def simple_tests(model: River, case: Case) -> pd.DataFrame:
-    result, censor = case.observed["result"], case.observed["censor"]
+def simple_tests(model: River, case: RiverCase) -> pd.DataFrame:
+    result, censor = case.result, case.censor
     lowest, highest = np.where(censor < 0, 0, result), np.where(censor > 0, 1e300, result)
     rows = []
-    for k, label in enumerate(case.facts["series"]):
+    for k, label in enumerate(case.series):
         into, out = _pairs(case, k, np.column_stack([_halved(model, result, censor), lowest, highest]))
         if len(into) < MIN_PAIRS:
             continue
@@ -52,17 +53,8 @@ def simple_tests(model: River, case: Case) -> pd.DataFrame:
         }
         for name, (statistic, p) in tests.items():
             word = "unclear" if p >= 0.05 else "reduction" if statistic < 0 else "increase"
-            rows.append(
-                (
-                    label,
-                    name,
-                    len(into),
-                    statistic,
-                    p,
-                    word,
-                    *(reduction if name == "paired t" else [np.nan] * 3),
-                )
-            )
+            estimates = reduction if name == "paired t" else [np.nan] * 3
+            rows.append((label, name, len(into), statistic, p, word, *estimates))
     table = pd.DataFrame(rows, columns=["series", *COLUMNS])
     return table if model.series else table[COLUMNS]
 
@@ -91,13 +83,13 @@ def ratio_doubts(fit: RiverFit, draws: Draws, rng: np.random.Generator) -> Itera
     from tailwright.models.river.simulation import simulate
 
     model, case = fit.model, fit.case
-    if model.free_slope or "phi" in draws or all(case.facts["beyond"]):
+    if model.free_slope or case.is_classic or not case.fitted.any():
         return
-    given = case.observed["result"], case.observed["censor"]
+    given = case.result, case.censor
     values = _halved(model, *map(np.column_stack, zip(given, simulate(model, case, draws, rng), strict=True)))
-    for k, label in enumerate(case.facts["series"]):
+    for k, label in enumerate(case.series):
         into, out = _pairs(case, k, values)
-        if len(into) < MIN_PAIRS_FOR_SLOPE or any(case.facts["beyond"][2 * k : 2 * k + 2]):
+        if len(into) < MIN_PAIRS_FOR_SLOPE or case.fully_censored[2 * k : 2 * k + 2].any():
             continue
         # Changes from pair to pair, since slow drifts can give the values themselves any slope by chance.
         into, out = (
@@ -106,10 +98,11 @@ def ratio_doubts(fit: RiverFit, draws: Draws, rng: np.random.Generator) -> Itera
         slopes = (into * out).sum(axis=0) / np.maximum((into**2).sum(axis=0), 1e-300)
         low, high = np.quantile(slopes[1:], [0.01, 0.99])
         if not low <= slopes[0] <= high:
-            whose, constant = f" of {label}" * bool(label), "ratio" if model.log else "difference"
+            whose, constant = f" of {label}" if label else "", "ratio" if model.log else "difference"
             found, least, most = (formatted(slope, ".2f") for slope in (slopes[0], low, high))
-            yield (
-                f"The outflow{whose} follows changes in the inflow with a slope of {found}, where a "
-                f"constant {constant} would give {least} to {most}. The reduction holds at the typical "
-                "inflow; free_slope=True lets it vary."
+            free = Option("free_slope", True, flag="--free-slope")
+            yield worded(
+                t"The outflow{whose} follows changes in the inflow with a slope of {found}, where a "
+                t"constant {constant} would give {least} to {most}. The reduction holds at the typical "
+                t"inflow; {free} lets it vary."
             )

@@ -1,16 +1,17 @@
 """New results on the same occasions, from draws of the parameters."""
 
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
 import numpy as np
 
 from tailwright.fitting.case import Draws
-from tailwright.fitting.case import UntypedCase as Case
 from tailwright.models.parts.kalman import kernel
-from tailwright.models.river import system
-from tailwright.models.river.cases import assemble, layout
+from tailwright.models.river.case import RiverCase
+from tailwright.models.river.noise import SAMPLE_NU, new_errors
 from tailwright.models.river.occasions import nearest
-from tailwright.models.river.signal import each
+from tailwright.models.river.prepare import with_inputs
+from tailwright.models.river.system import each
 
 if TYPE_CHECKING:
     from tailwright.models.river.model import River
@@ -24,45 +25,34 @@ def _wander(decay: np.ndarray, shocks: np.ndarray) -> np.ndarray:
     return shocks
 
 
-def errors(
-    draws: Draws, channel: np.ndarray, rng: np.random.Generator, of_samples: bool = False
-) -> np.ndarray:
-    """(row, draw) errors of results or, for new samples, their effects."""
-    scale = draws["sample_sd" if of_samples else "sigma"].T[channel]
-    if "nu" not in draws:
-        return scale * rng.normal(size=scale.shape)
-    return scale * rng.standard_t(system.SAMPLE_NU if of_samples else draws["nu"].T[channel % 2], scale.shape)
-
-
 def simulate(
-    model: River, case: Case, draws: Draws, rng: np.random.Generator
+    model: River, case: RiverCase, draws: Draws, rng: np.random.Generator
 ) -> tuple[np.ndarray, np.ndarray]:
     """(reading, draw) results and their censoring. A reading takes the limits of the nearest censored ones."""
-    time, channel = case.observed["time"], case.observed["channel"]
-    data, signals = layout(model, case.facts, time, channel, case.observed["design"]), []
+    time, channel = case.time, case.channel
+    data, signals = case.place(time, channel, case.design), []
     for draw in each({name: values for name, values in draws.items() if name not in case.latent}):
-        state = system.make_system(draw, data, len(case.facts["series"]))
+        state = case.system(draw, data)
         shocks = rng.normal(size=(len(time), len(state.block))) @ np.linalg.cholesky(state.correlation).T
         paths = _wander(state.decay[list(state.block)], shocks)
         if "sample_weights" in case.latent:
-            weights = rng.chisquare(system.SAMPLE_NU, len(data["sample_channel"])) / system.SAMPLE_NU
-            paths[:, -1] /= np.sqrt(weights)[data["sample"]]
+            weights = rng.chisquare(SAMPLE_NU, len(data.sample_channel)) / SAMPLE_NU
+            paths[:, -1] /= np.sqrt(weights)[data.sample]
         signals.append(state.mean + (paths * state.loadings[channel]).sum(axis=1))
-    values = np.transpose(signals) + errors(draws, channel, rng)
+    values = np.transpose(signals) + new_errors(draws, channel, rng)
     results = model.from_scale(np.clip(values, -300, 300) if model.log else values)
     lowest, highest = (_limits(case, way)[:, None] for way in (-1, 1))
     return np.clip(results, lowest, highest), (results >= highest).astype(np.int8) - (results <= lowest)
 
 
-def _limits(case: Case, way: int) -> np.ndarray:
-    time, channel, result = (case.observed[name] for name in ("time", "channel", "result"))
-    limits = np.full(len(time), way * np.inf)
-    for own in (channel == c for c in np.unique(channel)):
-        if (known := own & (case.observed["censor"] == way)).any():
-            limits[own] = result[known][nearest(time[own], time[known])]
+def _limits(case: RiverCase, way: int) -> np.ndarray:
+    limits = np.full(len(case.time), way * np.inf)
+    for own in (case.channel == c for c in np.unique(case.channel)):
+        if (known := own & (case.censor == way)).any():
+            limits[own] = case.result[known][nearest(case.time[own], case.time[known])]
     return limits
 
 
-def replicate(model: River, case: Case, draw: Draws, rng: np.random.Generator) -> Case:
+def replicate(model: River, case: RiverCase, draw: Draws, rng: np.random.Generator) -> RiverCase:
     results, censor = simulate(model, case, draw, rng)
-    return assemble(model, case.observed | {"result": results[:, 0], "censor": censor[:, 0]}, case.facts)
+    return with_inputs(model, replace(case, result=results[:, 0], censor=censor[:, 0]))

@@ -7,8 +7,10 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
+from tailwright.fitting.result import Fit
 from tailwright.fitting.view import View
 from tailwright.models.river.answers import finding, named
+from tailwright.models.river.fit import RiverFit
 from tailwright.naming import counted, join_words
 from tailwright.numerals import formatted
 from tailwright.reports.numbers import interval_parts, p_value, probability, rounded
@@ -33,16 +35,16 @@ FINDINGS = {
 }
 
 
-def numbers_of(fit: Any, quantity: str, label: str) -> np.ndarray:
-    return fit.estimates()[fit.posterior.quantities.index(named(quantity, label))]
+def numbers_of(fit: Fit, quantity: str, label: str, level: float = 0.95) -> np.ndarray:
+    return fit.estimates(level)[fit.posterior.quantities.index(named(quantity, label))]
 
 
-def concentration(fit: Any, k: int) -> str:
-    unit = fit.case.facts["units"][k]
-    return f"concentration{f' ({unit})' * bool(unit)}"
+def concentration(fit: RiverFit, k: int) -> str:
+    unit = fit.case.units[k]
+    return f"concentration ({unit})" if unit else "concentration"
 
 
-def change(fit: Any, label: str, quantity: str = "reduction", interval: str = "95% interval ") -> str:
+def change(fit: RiverFit, label: str, quantity: str = "reduction", interval: str = "95% interval ") -> str:
     """For example "falls by 70% (95% interval 62 to 77%)"."""
     name, (estimate, lower, upper) = named(quantity, label), numbers_of(fit, quantity, label)
     if end := fit.bounds.get(name):
@@ -64,34 +66,26 @@ def change(fit: Any, label: str, quantity: str = "reduction", interval: str = "9
     )
 
 
-def _chance_rows(fit: Any) -> dict[str, dict[str, str]]:
+def _chance_rows(fit: RiverFit) -> dict[str, dict[str, str]]:
     """Each series' probabilities as text, by heading."""
-    chances = zip(fit.case.facts["series"], fit.probabilities().to_dict("records"), strict=True)
-    return {label: _row(fit, label, own) for label, own in chances}
-
-
-def _row(fit: Any, label: str, chances: dict[str, float]) -> dict[str, str]:
-    end = fit.bounds.get(named("reduction", label))
     headings = {
         "p_reduction": "P(any reduction)",
         "p_target": f"P(reduction above {formatted(fit.model.target or 0)}%)",
         "p_next_exceeds": f"P(next outflow above {fit.model.discharge_limit or 0:g})",
     }
-    row = {}
-    for name, heading in headings.items():
-        if name in chances:
-            shown = "" if np.isnan(chances[name]) else probability(chances[name])
-            if end and shown and name != "p_next_exceeds":
-                sign = ">" if end == "lower" else "<"
-                shown = (
-                    shown
-                    if shown.startswith(sign)
-                    else "not known"
-                    if shown[0] in "<>"
-                    else f"{sign} {shown}"
-                )
-            row[heading] = shown
-    return row
+    chances, rows = fit.probabilities().filter(headings).to_dict("records"), {}
+    for label, own in zip(fit.case.series, chances, strict=True):
+        ends = dict.fromkeys(("p_reduction", "p_target"), fit.bounds.get(named("reduction", label)))
+        rows[label] = {headings[name]: _chance(chance, ends.get(name)) for name, chance in own.items()}
+    return rows
+
+
+def _chance(chance: float, end: str | None) -> str:
+    """With the known `end` of a reduction, the chance is only a bound."""
+    shown, sign = "" if np.isnan(chance) else probability(chance), ">" if end == "lower" else "<"
+    if not (end and shown) or shown.startswith(sign):
+        return shown
+    return "not known" if shown[0] in "<>" else f"{sign} {shown}"
 
 
 class RiverView(View):
@@ -100,13 +94,13 @@ class RiverView(View):
     remedy = "Try covariates of removal, a season or a free slope."
     simplification = "Leave out covariates, the season or the free slope, or fit each pollutant alone."
 
-    def response(self, fit: Any) -> str:
-        return concentration(fit, 0) if len(set(fit.case.facts["units"])) == 1 else "concentration"
+    def response(self, fit: RiverFit) -> str:
+        return concentration(fit, 0) if len(set(fit.case.units)) == 1 else "concentration"
 
-    def answer(self, fit: Any) -> str:
+    def answer(self, fit: RiverFit) -> str:
         typical = "typical (median) concentration"
         if fit.model.series:
-            parts = [f"{label} {change(fit, label, interval='')}" for label in fit.case.facts["series"]]
+            parts = [f"{label} {change(fit, label, interval='')}" for label in fit.case.series]
             return f"From inflow to outflow, in {typical} and with 95% intervals: {'; '.join(parts)}."
         if reason := fit.undetermined.get("reduction"):
             if "reduction" not in fit.bounds:
@@ -121,38 +115,35 @@ class RiverView(View):
             into, out = (
                 interval_parts(*numbers_of(fit, f"{side}_level", ""))[0] for side in ("inflow", "outflow")
             )
-            sentence += f", from {into} to {out} {fit.case.facts['units'][0]}".rstrip()
+            sentence += f", from {into} to {out} {fit.case.units[0]}".rstrip()
         return f"{sentence}." + (
             f" The load {change(fit, '', 'load_reduction', '')}." if fit.model.flow else ""
         )
 
-    def tables(self, fit: Any) -> list[tuple[str, pd.DataFrame]]:
-        labels, checks = fit.case.facts["series"], fit.sanity_checks()
-        chances = pd.DataFrame(_chance_rows(fit).values())
-        tests = checks.filter(["series", "test", "pairs"]).assign(
-            p=checks["p_value"].map(p_value),
-            finding=checks["finding"],
-            **{
-                "reduction, %": [
-                    "" if np.isnan(row[0]) else "{} ({})".format(*interval_parts(*row))
-                    for row in checks[["estimate", "lower", "upper"]].to_numpy()
-                ]
-            },
-        )
+    def tables(self, fit: RiverFit) -> list[tuple[str, pd.DataFrame]]:
+        if fit.labels["finding"] == "no answer":
+            return []
+        chances, checks = pd.DataFrame(_chance_rows(fit).values()), fit.sanity_checks()
         if fit.model.series:
-            chances.insert(0, "series", labels)
+            chances.insert(0, "series", fit.case.series)
+        tests = checks.filter(["series", "test", "pairs"])
+        tests["p"], tests["finding"] = checks["p_value"].map(p_value), checks["finding"]
+        tests["reduction, %"] = [
+            "" if np.isnan(row[0]) else "{} ({})".format(*interval_parts(*row))
+            for row in checks[["estimate", "lower", "upper"]].to_numpy()
+        ]
         title = "Sanity check on complete pairs; the first two tests put half the limit for a non-detect"
-        answered = fit.labels["finding"] != "no answer"
-        return [("", chances)] * answered + [(title, tests)] * (answered and len(tests) > 0)
+        return [("", chances), (title, tests)] if len(tests) else [("", chances)]
 
-    def estimates_title(self, fit: Any) -> str:
-        remarks = ["alpha, effects, SDs and sigmas are on the natural log scale"] * fit.model.log
-        remarks += ["exceedance is the long-run share above the limit"] * bool(fit.model.discharge_limit)
-        return "Estimates" + f" ({'; '.join(remarks)})" * bool(remarks)
+    def estimates_title(self, fit: RiverFit) -> str:
+        remarks = ["alpha, effects, SDs and sigmas are on the natural log scale"] if fit.model.log else []
+        if fit.model.discharge_limit:
+            remarks.append("exceedance is the long-run share above the limit")
+        return f"Estimates ({'; '.join(remarks)})" if remarks else "Estimates"
 
-    def figures(self, fit: Any) -> Iterator[tuple[str, Figure]]:
+    def figures(self, fit: RiverFit) -> Iterator[tuple[str, Figure]]:
         yield FOREST_CAPTION if fit.model.series else SERIES_CAPTION, fit.plot()
-        for number, label in enumerate(fit.case.facts["series"] if fit.model.series else ()):
+        for number, label in enumerate(fit.case.series if fit.model.series else ()):
             yield f"{label}, likewise." if number else f"{label}. {SERIES_CAPTION}", fit.plot(label)
 
     def batch_answer(self, batch: Batch) -> str:
@@ -187,10 +178,9 @@ class RiverView(View):
         answered = [
             fit for fit in batch.fits.values() if fit.labels.get("finding", "no answer") != "no answer"
         ]
-        more = f" Of {len(answered):,}, the first {MOST_SERIES_DRAWN} are drawn." * (
-            len(answered) > MOST_SERIES_DRAWN
-        )
-        for number, fit in enumerate(answered[:MOST_SERIES_DRAWN]):
-            opening = FOREST_CAPTION if batch.model.series else SERIES_CAPTION  # type: ignore[attr-defined]
+        drawn = answered[:MOST_SERIES_DRAWN]
+        more = f" Of {len(answered):,}, the first {len(drawn)} are drawn." if drawn != answered else ""
+        for number, fit in enumerate(drawn):
+            opening = FOREST_CAPTION if fit.model.series else SERIES_CAPTION
             name = ", ".join(map(str, fit.key))
             yield f"{name}, likewise." if number else f"{name}. {opening}{more}", fit.plot()

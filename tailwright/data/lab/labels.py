@@ -1,0 +1,37 @@
+"""Choose a sheet's rows by a label, such as a station's or a pollutant's, in any letter case."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+
+from tailwright.data.columns import find_column
+from tailwright.data.columns.numbers import distinct_texts
+from tailwright.errors import DataError
+from tailwright.naming import join_words, quote
+
+
+def holds(cells: pd.Series, label: str) -> np.ndarray:
+    texts, rows = distinct_texts(cells)
+    return (texts.str.casefold().str.removesuffix(".0") == str(label).strip().casefold()).to_numpy()[rows]
+
+
+def rows_labelled(frame: pd.DataFrame, column: str, label: str) -> np.ndarray:
+    """As `holds`, for a label that must occur."""
+    if not (rows := holds(frame[column], label)).any():
+        present = join_words(list(map(quote, frame[column].dropna().unique())), most=40)
+        raise DataError(f"Column {column!r} never holds {label!r}. Its labels are {present}.")
+    return rows
+
+
+def select_rows(frame: pd.DataFrame, wanted: Sequence[tuple[str, str]]) -> pd.DataFrame:
+    """From (column, label) pairs: the rows that hold one of the labels given for each column."""
+    wanted = [(find_column(frame, name), label) for name, label in wanted]
+    kept, notes = np.full(len(frame), True), list(frame.attrs.get("notes", ()))
+    for column in dict(wanted):
+        labels = [label for name, label in wanted if name == column]
+        kept &= np.any([rows_labelled(frame, column, label) for label in labels], axis=0)
+        notes.append(f"Only rows whose {column} is {' or '.join(labels)} were used.")
+    chosen = frame[kept]
+    chosen.attrs["notes"] = notes
+    return chosen
