@@ -13,7 +13,6 @@ from tailwright.data.columns.near_duplicates import refuse_twins
 from tailwright.data.lab.cells import read_number
 from tailwright.data.lab.labels import select_rows
 from tailwright.data.lab.sides import read_sides
-from tailwright.fitting import text
 from tailwright.fitting.api import fit, fit_each
 from tailwright.fitting.command import (
     Write,
@@ -25,8 +24,6 @@ from tailwright.fitting.command import (
     with_units,
     write_csv,
 )
-from tailwright.fitting.command_fits import examine_in_file
-from tailwright.fitting.html import write_fit_report
 from tailwright.models.river.model import PAIRED_OPTIONS, River
 
 OUTPUTS = ("report.html", "summary.csv")
@@ -43,16 +40,15 @@ def run(options: Namespace, write: Write) -> bool:
             result = fit_each(model, table, options.by, **settings)
         refuse_if_none_fitted(result)
         tables = {"summary.csv": with_units(result), "status.csv": result.status()}
-        report, shown = result.report, text.batch_text(result, with_residuals=True)
     else:
         result = fit(model, table, **fit_settings(options))
-        tables, residuals = {"summary.csv": with_units(result)}, examine_in_file(result, table)
-        report, shown = partial(write_fit_report, result, residuals), text.fit_text(result, residuals)
+        tables = {"summary.csv": with_units(result)}
     if options.by or result.reliable:
         tables |= {"probabilities.csv": result.probabilities(), "sanity_checks.csv": result.sanity_checks()}
-    writers = {name: partial(write_csv, table) for name, table in tables.items()} | {"report.html": report}
+    writers = {name: partial(write_csv, table) for name, table in tables.items()}
     saved = {"fits.nc" if options.by else "fit.nc": result.save} if options.save else {}
-    print(f"{shown}\n\n{write(writers | saved)}")
+    content = result.content(thorough=True)
+    print(f"{content.text()}\n\n{write(writers | {'report.html': content.write} | saved)}")
     return any(each.reliable for each in result.fits.values()) if options.by else result.reliable
 
 

@@ -8,14 +8,13 @@ from matplotlib import dates, ticker
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from tailwright.fitting import text
 from tailwright.fitting.batch import Batch
-from tailwright.fitting.forest import draw_intervals, forest_width
 from tailwright.fitting.result import Fit
 from tailwright.models.river.answers import named
 from tailwright.models.river.case import SIDES
 from tailwright.models.river.fit import RiverFit
 from tailwright.models.river.view import change, concentration, numbers_of
+from tailwright.reports.forest import draw_intervals, forest_width
 from tailwright.reports.style import BLUE, GREY, INK, ORANGE, new_figure, styled
 
 COLOURS, MARKERS, LINES = (ORANGE, BLUE), ("o", "s"), ("--", "-")
@@ -35,7 +34,7 @@ def series_figure(fit: RiverFit, k: int) -> Figure:
     if fit.reliable and fit.model.time:
         _draw_bands(series, fit, k)
     _draw_results(series, fit, k)
-    title = f"{text.heading(fit)}: {label}" if label else text.heading(fit)
+    title = f"{fit.title}: {label}" if label else fit.title
     series.set_title(textwrap.shorten(title, 80, placeholder="…"))
     _draw_reduction(posterior, fit, label)
     handles = series.get_legend_handles_labels()
@@ -96,7 +95,7 @@ def _draw_reduction(axes: Axes, fit: RiverFit, label: str) -> None:
         words = (
             f"The concentration {change(fit, label)}, as {fit.undetermined[name]}."
             if fit.reliable
-            else text.answer(fit)
+            else fit.answer
         )
         axes.text(0.5, 0.5, textwrap.fill(words, 26), ha="center", va="center", transform=axes.transAxes)
         axes.set_axis_off()
@@ -127,7 +126,7 @@ def _draw_reduction(axes: Axes, fit: RiverFit, label: str) -> None:
 
 
 def joint_forest(fit: RiverFit) -> Figure:
-    return _forest([(label, fit, label) for label in fit.case.series], text.heading(fit))
+    return _forest([(label, fit, label) for label in fit.case.series], fit.title)
 
 
 def batch_forest(batch: Batch) -> Figure:

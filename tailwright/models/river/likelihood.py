@@ -9,7 +9,7 @@ from tailwright.diagnostics.quadrature import log_sum
 from tailwright.errors import DataError
 from tailwright.fitting.case import Draws
 from tailwright.fitting.likelihood import NO_GROUPS, Likelihood
-from tailwright.fitting.posterior import evenly, merge_chains
+from tailwright.fitting.posterior import evenly
 from tailwright.models.river.fit import RiverFit
 from tailwright.models.river.system import each
 from tailwright.progress import task
@@ -41,7 +41,7 @@ class RiverLikelihood(Likelihood):
             raise DataError(NO_GROUPS)
         if not case.fitted.any():
             raise DataError("Every result is censored, so there is no likelihood to compare.")
-        centre = merge_chains(self.density.constrain(self.mean[None, None]))
+        centre = {name: chains[0] for name, chains in self.density.constrain(self.mean[None, None]).items()}
         if kind == "conditional":
             values, [at_mean] = held_out(case, evenly(fit.complete_draws, 1000)), held_out(case, centre)
             error, note = 0.0, "Each result is scored given all the others."
