@@ -90,8 +90,9 @@ class DataError(ValueError):
 
     @property
     def place(self) -> Place | None:
-        """The first rows that the message names."""
-        return next((part for part in self.problem.parts if isinstance(part, Place)), None)
+        """The first rows that the message names or, if it names none, the first file."""
+        places = [part for part in self.problem.parts if isinstance(part, Place)]
+        return max(places, key=lambda place: bool(place.rows), default=None)
 
     @property
     def option(self) -> Option | None:

@@ -3,14 +3,14 @@
 import difflib
 import re
 import unicodedata
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 
-from tailwright.errors import DataError, Place
+from tailwright.errors import DataError, Message, Option, Place
 from tailwright.origin import recall_lines
 
 MOST_LISTED = 6
@@ -27,16 +27,16 @@ def find_column(frame: pd.DataFrame, name: str) -> str:
         return matches[0]
     if matches:
         raise DataError(
-            f"{len(matches)} columns of {name_source(frame)} match {name!r}: "
-            f"{join_words([quote(match) for match in matches])}. Give the exact name, or rename one."
+            t"{len(matches)} columns of {name_source(frame)} match {name!r}: "
+            t"{quote_all(matches)}. Give the exact name, or rename one."
         )
     by_folded = {folded(column): column for column in columns}
     closest = difflib.get_close_matches(folded(name), list(by_folded), n=1) or [
         column for column in by_folded if folded(name) and folded(name) in column
     ]
     hint = f" Did you mean {quote(by_folded[closest[0]])}?" if closest else ""
-    present = join_words([quote(column) for column in columns], most=30) or "none"
-    raise DataError(f"There is no column {name!r} in {name_source(frame)}.{hint} Its columns are {present}.")
+    present = quote_all(columns, most=30) or "none"
+    raise DataError(t"There is no column {name!r} in {name_source(frame)}.{hint} Its columns are {present}.")
 
 
 def name_rows(frame: pd.DataFrame, positions: ArrayLike) -> Place:
@@ -46,44 +46,57 @@ def name_rows(frame: pd.DataFrame, positions: ArrayLike) -> Place:
         return Place("no rows")
     lines = recall_lines(frame, rows)
     if lines is not None:
-        word = "row" if "sheet" in frame.attrs else "line"
-        lines = np.unique(lines)
-        phrase = f"{name_numbered(word, lines)} of {name_source(frame)}"
-        return Place(phrase, frame.attrs.get("source"), lines[:MOST_LISTED].tolist())
+        source = name_file(frame.attrs.get("source", "the table"), frame.attrs.get("sheet"))
+        return name_lines(source, np.unique(lines), "row" if "sheet" in frame.attrs else "line")
     labels = frame.index[rows[:MOST_LISTED]].tolist()
     rest = f" and {len(rows) - MOST_LISTED:,} more" if len(rows) > MOST_LISTED else ""
     return Place(f"{'row' if len(rows) == 1 else 'rows'} {', '.join(map(str, labels))}{rest}", None, labels)
 
 
-def unreadable_message(frame: pd.DataFrame, column: str, positions: ArrayLike) -> str:
+def unreadable_message(frame: pd.DataFrame, column: str, positions: ArrayLike) -> Message:
     """What to tell the user about the cells that a parser marked unreadable."""
     column = find_column(frame, column)
     rows = _as_positions(positions)
     texts = list(dict.fromkeys(str(cell).strip() for cell in frame[column].iloc[rows]))
     where: str = name_rows(frame, rows)
     if "source" in frame.attrs and name_source(frame) not in where:
-        where += f" of the table from {name_source(frame)}"
-    remedy = f"Correct {'the cell' if len(rows) == 1 else 'these cells'}, or leave empty what is missing."
+        where = Message(t"{where} of the table from {name_source(frame)}")
+    kind, cells = ("a number", "the cell") if len(rows) == 1 else ("numbers", "these cells")
+    remedy = t"Correct {cells}, or leave empty what is missing."
     if any(re.fullmatch(r"[-+]?[\d.]*,\d+", text) for text in texts):
-        remedy += ' If the comma is a decimal mark, read the file with read_table(..., decimal=",").'
-    return (
-        f"Column {column!r} holds {join_words([quote(text) for text in texts])} at {where}, "
-        f"which cannot be read as {'a number' if len(rows) == 1 else 'numbers'}. {remedy}"
+        remedy += t" If the comma is a decimal mark, {reading_option(Option('decimal', ','))}."
+    return Message(
+        t"Column {column!r} holds {quote_all(texts)} at {where}, which cannot be read as {kind}. {remedy}"
     )
 
 
 def name_source(frame: pd.DataFrame) -> str:
-    """The file that a frame came from, if that is known."""
+    """The file that a frame came from, as a Place, if that is known."""
     if "source" not in frame.attrs:
         return "the table"
-    sheet = f" (sheet {frame.attrs['sheet']!r})" if "sheet" in frame.attrs else ""
-    return f"{frame.attrs['source']}{sheet}"
+    return name_file(frame.attrs["source"], frame.attrs.get("sheet"))
 
 
-def name_numbered(word: str, numbers: Sequence[int] | NDArray[np.integer]) -> str:
-    """For example "line 4" or "lines 4, 9 and 12"."""
-    listed = join_words([str(number) for number in numbers[:MOST_LISTED]], total=len(numbers))
-    return f"{word if len(numbers) == 1 else word + 's'} {listed}"
+def name_file(file: object, sheet: str | None = None) -> Place:
+    return Place(f"{file} (sheet {sheet!r})" if sheet else str(file), str(file))
+
+
+def name_lines(source: Place, lines: Sequence[int] | NDArray[np.integer], word: str = "line") -> Place:
+    """For example "line 4 of lab.csv" or "lines 4, 9 and 12 of lab.csv"."""
+    first = [int(line) for line in lines[:MOST_LISTED]]
+    listed = join_words([str(line) for line in first], total=len(lines))
+    return Place(f"{word if len(lines) == 1 else word + 's'} {listed} of {source}", source.file, first)
+
+
+def quoted_option(name: str, value: str | int) -> Option:
+    """An option whose value is the user's own text, which may itself hold quotation marks."""
+    return Option(name, python=f"{name}={value!r}", flag=f"--{name} {value!r}")
+
+
+def reading_option(option: Option) -> Option:
+    """Advice to give an option of `read_table`, for an error that arises after the file was read."""
+    python = f"read the file with read_table(..., {option})"
+    return Option(option.name, python=python, flag=f"give {option.flag}")
 
 
 def join_words(words: Sequence[str], *, most: int = MOST_LISTED, total: int | None = None) -> str:
@@ -108,6 +121,10 @@ def quote(cell: object) -> str:
     """A cell in quotation marks, short enough for a message."""
     text = str(cell)
     return repr(text if len(text) <= LONGEST_QUOTE else text[: LONGEST_QUOTE - 1] + "…")
+
+
+def quote_all(cells: Iterable[object], most: int = MOST_LISTED) -> str:
+    return join_words([quote(cell) for cell in cells], most=most)
 
 
 def folded(name: object) -> str:

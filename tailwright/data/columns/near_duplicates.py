@@ -7,7 +7,7 @@ import pandas as pd
 
 from tailwright.data.columns.numbers import distinct_texts
 from tailwright.errors import DataError
-from tailwright.naming import join_words, name_rows, quote
+from tailwright.naming import name_rows, quote_all
 
 
 def refuse_twins(
@@ -38,9 +38,9 @@ def refuse_twins(
             if places.assign(label=codes[rows]).drop_duplicates().duplicated(list(places)).any():
                 continue
         rarest = alike.index[np.bincount(codes)[alike.index].argmin()]
-        where = f" See {name_rows(frame, codes == rarest)}." if with_rows else ""
+        where = t" See {name_rows(frame, codes == rarest)}." if with_rows else ""
         raise DataError(
-            f"Column {column!r} has labels that differ only in letter case or typing: "
-            f"{join_words([quote(label) for label in labels[alike.index]])}.{where} "
-            f"Spell them alike or, if they do differ, {remedy}."
+            t"Column {column!r} has labels that differ only in letter case or typing: "
+            t"{quote_all(labels[alike.index])}.{where} "
+            t"Spell them alike or, if they do differ, {remedy}."
         )

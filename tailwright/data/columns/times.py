@@ -16,8 +16,8 @@ from tailwright.data.columns.numbers import (
     numbers_from_text,
     parse_numbers,
 )
-from tailwright.errors import DataError
-from tailwright.naming import find_column, name_rows, quote
+from tailwright.errors import DataError, Option
+from tailwright.naming import find_column, name_rows, quote, reading_option
 
 AMOUNT = r"([0-9]+(?:\.[0-9]+)?)"
 # Both patterns capture a sign, then days, hours, minutes and seconds.
@@ -106,8 +106,8 @@ def _parse_text_times(
         row = next((row for row in rows if texts[codes[row]].strip("0:")), rows[0])
         text = texts[codes[row]]
         raise DataError(
-            f"Column {column!r} holds {quote(text)} at {name_rows(frame, [row])}, which could be hours and "
-            f"minutes or minutes and seconds. Write times as h:mm:ss ({text}:00 or 0:{text}), or as numbers."
+            t"Column {column!r} holds {quote(text)} at {name_rows(frame, [row])}, which could be hours and "
+            t"minutes or minutes and seconds. Write times as h:mm:ss ({text}:00 or 0:{text}), or as numbers."
         )
     unreadable = np.isnan(values) & ~is_missing(texts)[codes]
     start = np.fmin.reduce(stamps) if values is kinds[2][0] else None
@@ -158,9 +158,9 @@ def _unambiguous_stamps(
     if len(only_day_first) and len(only_month_first):
         first, second = only_day_first[0], only_month_first[0]
         raise DataError(
-            f"Column {column!r} has the day first in {quote(texts[codes[first]])} and the month first in "
-            f"{quote(texts[codes[second]])} ({name_rows(frame, [first, second])}). "
-            "Write all dates year first, as in 2024-02-13."
+            t"Column {column!r} has the day first in {quote(texts[codes[first]])} and the month first in "
+            t"{quote(texts[codes[second]])} ({name_rows(frame, [first, second])}). "
+            t"Write all dates year first, as in 2024-02-13."
         )
     if len(only_month_first):
         return month_first
@@ -175,9 +175,9 @@ def _unambiguous_stamps(
         return day_first
     row = np.flatnonzero((day_first != month_first) & ~np.isnat(day_first))[0]
     raise DataError(
-        f"Column {column!r} holds {quote(texts[codes[row]])} at {name_rows(frame, [row])}, and no date in it "
-        "shows whether the day or the month comes first. Write dates year first, as in 2024-02-13, "
-        "or read the file with read_table(..., dayfirst=True) or dayfirst=False."
+        t"Column {column!r} holds {quote(texts[codes[row]])} at {name_rows(frame, [row])}, and no date in it "
+        t"shows whether the day or the month comes first. Write dates year first, as in 2024-02-13, "
+        t"or {reading_option(Option('dayfirst', True))} or {Option('dayfirst', False)}."
     )
 
 

@@ -147,7 +147,7 @@ def _check_widths(sheet: Sheet, rows: NDArray[np.intp], columns: NDArray[np.intp
     beyond = sheet.words.value[grid.codes[rows, grid.widths[rows[0]] :]].any(axis=1)
     if beyond.any():
         raise DataError(
-            f"There are more cells than the header's {grid.widths[rows[0]]} on {grid.name_rows(rows[beyond])}. "
-            "Name every column; if the file has commas both as decimal marks and between cells, "
-            "export it with tabs or semicolons."
+            t"There are more cells than the header's {grid.widths[rows[0]]} on {grid.name_rows(rows[beyond])}. "
+            t"Name every column; if the file has commas both as decimal marks and between cells, "
+            t"export it with tabs or semicolons."
         )

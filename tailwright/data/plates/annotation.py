@@ -9,7 +9,7 @@ from tailwright.data.plates.maps import Labels
 from tailwright.data.plates.notes import Notes
 from tailwright.data.plates.phrases import is_named
 from tailwright.data.plates.wells import well_position
-from tailwright.errors import DataError
+from tailwright.errors import DataError, Option
 from tailwright.naming import counted, join_words, quote
 
 RESERVED = ("plate", "well", "hours", "reading", "saturated", "signal")
@@ -75,10 +75,8 @@ def _rows_of(curves: pd.DataFrame, labels: Labels, notes: Notes) -> np.ndarray:
     keys = keys[is_new]
     if (twice := keys.duplicated()).any():
         what = " of ".join(f"{name} {keys[name][twice].iloc[0]}" for name in names)
-        raise DataError(
-            f"{labels.source} lists {what} twice, with different labels. Keep one"
-            + ("." if "plate" in names else ", or add a column 'plate' if they are on different plates.")
-        )
+        otherwise = "" if "plate" in names else ", or add a column 'plate' if they are on different plates"
+        raise DataError(t"{labels.source} lists {what} twice, with different labels. Keep one{otherwise}.")
     index = pd.MultiIndex.from_frame(keys)
     places = index.get_indexer(pd.MultiIndex.from_frame(curves[names]))
     if len(names) == 2:
@@ -86,8 +84,8 @@ def _rows_of(curves: pd.DataFrame, labels: Labels, notes: Notes) -> np.ndarray:
         places = np.where(places < 0, general, places)
     if "well" in names and not keys["well"].isin(curves["well"]).any():
         raise DataError(
-            f"No well of {labels.source} is among the readings. It has {listed(keys['well'].unique())}, "
-            f"and they have {listed(curves['well'].unique())}."
+            t"No well of {labels.source} is among the readings. It has {listed(keys['well'].unique())}, "
+            t"and they have {listed(curves['well'].unique())}."
         )
     for name in names:
         if len(unknown := keys[name][~keys[name].isin([*curves[name].unique(), ""])].unique()):
@@ -105,8 +103,9 @@ def _check_cover(curves: pd.DataFrame, sources: list[Labels]) -> None:
         absent = [plate for plate in curves["plate"].unique() if plate not in named]
         if alike and absent and "" not in named:
             raise DataError(
-                f"{alike[0].source} says nothing of plate {listed(absent)}; it names {listed(named)}. Add or "
-                "respell the plate there, leave it out with exclude=, or name the plates otherwise with pattern=."
+                t"{alike[0].source} says nothing of plate {listed(absent)}; it names {listed(named)}. Add or "
+                t"respell the plate there, leave it out with {Option('exclude')}, or name the plates otherwise "
+                t"with {Option('pattern')}."
             )
 
 
@@ -114,8 +113,8 @@ def _flags(texts: pd.Series, source: str) -> pd.Series:
     lowered = texts.str.lower()
     if (unclear := ~lowered.isin([*TRUE, *FALSE, "", "na", "-"])).any():
         raise DataError(
-            f"Column {texts.name!r} of {source} holds {listed(texts[unclear].unique())}. Write true for the "
-            "wells to subtract and false for the others, or rename the column."
+            t"Column {texts.name!r} of {source} holds {listed(texts[unclear].unique())}. Write true for the "
+            t"wells to subtract and false for the others, or rename the column."
         )
     return lowered.isin(TRUE)
 
@@ -131,9 +130,9 @@ def _merged(earlier: pd.Series, later: pd.Series, curves: pd.DataFrame, source: 
     if (disputed := (earlier != "") & (later != "") & (earlier != later)).any():
         at = disputed.idxmax()
         raise DataError(
-            f"Well {curves['well'][at]} of plate {curves['plate'][at]} has {quote(later[at])} for {later.name!r} in "
-            f"{source}, and {quote(earlier[at])} elsewhere. Give each map or column a name of its own, "
-            'or title each grid with its plate, as in "Plate 1".'
+            t"Well {curves['well'][at]} of plate {curves['plate'][at]} has {quote(later[at])} for {later.name!r} in "
+            t"{source}, and {quote(earlier[at])} elsewhere. Give each map or column a name of its own, "
+            t'or title each grid with its plate, as in "Plate 1".'
         )
     return earlier.mask(earlier == "", later)
 

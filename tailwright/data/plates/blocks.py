@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from tailwright.data.plates.lexicon import Codes
 from tailwright.data.plates.sheets import Sheet
 from tailwright.data.plates.wells import canonical_well, well_position
-from tailwright.errors import DataError
+from tailwright.errors import DataError, Place
 
 type Texts = NDArray[np.object_]
 
@@ -72,7 +72,7 @@ class Block:
     """Nothing but its shape suggests readings: it names no wells, or no usual measurement."""
 
     @property
-    def place(self) -> str:
+    def place(self) -> Place:
         return self.sheet.name_span(self.top, self.bottom)
 
     @property
@@ -97,8 +97,8 @@ class Block:
             return
         if plates is not None and (plates == "").any():
             raise DataError(
-                f"The plate is not named at {self.sheet.grid.name_rows(np.unique(self.rows[plates == '']))}. "
-                "Fill it in on every row."
+                t"The plate is not named at {self.sheet.grid.name_rows(np.unique(self.rows[plates == '']))}. "
+                t"Fill it in on every row."
             )
         keys = pd.DataFrame(
             {

@@ -19,7 +19,7 @@ from tailwright.data.plates.marks import decimal_mark
 from tailwright.data.plates.options import Options
 from tailwright.data.plates.phrases import CLOCK, LETTERED_TIME, TWELVE_HOUR, is_named, unit_hours, unit_in
 from tailwright.data.plates.sheets import Sheet
-from tailwright.errors import DataError
+from tailwright.errors import DataError, Option
 from tailwright.naming import quote
 
 type Hours = NDArray[np.float64]
@@ -65,8 +65,8 @@ def plain_hours(numbers: Hours, source: str) -> Hours:
     """Without a unit only zero is a time: 0, 2, 4 are as likely to be minutes or days as hours."""
     if np.nan_to_num(numbers).any():
         raise DataError(
-            f"The times in {source} run from {np.nanmin(numbers):g} to {np.nanmax(numbers):g} and have no unit. "
-            'Give time_unit="s", "min", "h" or "d".'
+            t"The times in {source} run from {np.nanmin(numbers):g} to {np.nanmax(numbers):g} and have no unit. "
+            t'Give {Option("time_unit", "s")}, "min", "h" or "d".'
         )
     return numbers
 
@@ -124,8 +124,8 @@ def _two_part_unit(
         return 1.0
     text = next(text for text, value in zip(texts, hours * two_part, strict=True) if value > 0)
     raise DataError(
-        f"{sheet.grid.source} has times such as {quote(text)}, which could be hours and minutes or minutes and "
-        'seconds. Give time_unit="h" for the first or time_unit="min" for the second.'
+        t"{sheet.grid.source} has times such as {quote(text)}, which could be hours and minutes or minutes and "
+        t"seconds. Give {Option('time_unit', 'h')} for the first or {Option('time_unit', 'min')} for the second."
     )
 
 
@@ -145,8 +145,8 @@ def _over_midnights(hours: Hours, is_clock: bool, started: str, sheet: Sheet, op
         if not is_clock and not (hours.min() > LATEST_START and options.time_unit is None):
             return hours  # Merely out of order.
         raise DataError(
-            f"The times of day in {sheet.grid.source} do not show how many days lie between the reads. "
-            "Add their dates, or write the hours since the start."
+            t"The times of day in {sheet.grid.source} do not show how many days lie between the reads. "
+            t"Add their dates, or write the hours since the start."
         )
     is_late = hours[0] > max(LATEST_START, 4 * np.median(np.diff(unwrapped)))
     if is_clock or (
@@ -155,8 +155,9 @@ def _over_midnights(hours: Hours, is_clock: bool, started: str, sheet: Sheet, op
         return unwrapped - unwrapped[0]
     if is_late and options.time_unit is None:
         raise DataError(
-            f"The times in {sheet.grid.source} start at {hours[0]:.3g} h, and could be times of day. "
-            'Give time_unit="clock" if they are, or time_unit="h" if they count from the start.'
+            t"The times in {sheet.grid.source} start at {hours[0]:.3g} h, and could be times of day. "
+            t"Give {Option('time_unit', 'clock')} if they are, "
+            t"or {Option('time_unit', 'h')} if they count from the start."
         )
     return unwrapped
 

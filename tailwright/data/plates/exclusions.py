@@ -64,8 +64,8 @@ def _excluded(frame: pd.DataFrame, sheet: Sheet, notes: Notes) -> np.ndarray:
     names = {role: name for role, pattern in ROLES.items() if (name := column_like(table, pattern))}
     if unknown := [name for name in table.columns if name not in names.values()]:
         raise DataError(
-            f"{name_source(table)} has the column {listed(unknown)}. "
-            f"A list of exclusions may have only {listed(list(ROLES))}."
+            t"{name_source(table)} has the column {listed(unknown)}. "
+            t"A list of exclusions may have only {listed(list(ROLES))}."
         )
     rules = pd.DataFrame({role: table[names[role]] if role in names else "" for role in ROLES})
     rules["plate"] = match_plates(rules["plate"], list(frame["plate"].cat.categories))
@@ -82,7 +82,7 @@ def _excluded(frame: pd.DataFrame, sheet: Sheet, notes: Notes) -> np.ndarray:
 def _chosen(frame: pd.DataFrame, rule: dict, where: str) -> np.ndarray:
     if all(rule[role].casefold() in EVERY for role in ROLES if role != "reason"):
         raise DataError(
-            f"The exclusion at {where} names no plate, well or time. Name one, or remove the row."
+            t"The exclusion at {where} names no plate, well or time. Name one, or remove the row."
         )
     chosen = np.ones(len(frame), dtype=bool)
     for role in ("plate", "well"):
@@ -91,7 +91,7 @@ def _chosen(frame: pd.DataFrame, rule: dict, where: str) -> np.ndarray:
             wanted = expand_wells(rule[role], set(known)) if role == "well" else [rule[role]]
             if unknown := [label for label in wanted if label not in known]:
                 raise DataError(
-                    f"The exclusion at {where} names {role} {listed(unknown)}, but the {role}s are {listed(known)}."
+                    t"The exclusion at {where} names {role} {listed(unknown)}, but the {role}s are {listed(known)}."
                 )
             chosen &= frame[role].isin(wanted).to_numpy()
     hours = frame["hours"].to_numpy()
@@ -103,7 +103,7 @@ def _chosen(frame: pd.DataFrame, rule: dict, where: str) -> np.ndarray:
         chosen[chosen] = _nearest_read(frame[chosen], _hours(rule["hours"], where))
     if not chosen.any():
         raise DataError(
-            f"The exclusion at {where} matches no read. Give its time as it is in the column 'hours'."
+            t"The exclusion at {where} matches no read. Give its time as it is in the column 'hours'."
         )
     return chosen
 
@@ -120,5 +120,5 @@ def _hours(text: str, where: str) -> float:
     plain = text.replace(",", ".")
     hours = float(plain) if re.fullmatch(NUMBER, plain) else duration_hours(plain)
     if np.isnan(hours):
-        raise DataError(f"The time {quote(text)} at {where} cannot be read. Write hours, as in 48 or 47.5.")
+        raise DataError(t"The time {quote(text)} at {where} cannot be read. Write hours, as in 48 or 47.5.")
     return hours

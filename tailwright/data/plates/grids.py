@@ -163,7 +163,7 @@ def _layers(
     rows = rows[: np.argmax(np.append(steps > 2 * depth, True)) + 1]
     unlettered = np.setdiff1d(np.arange(rows[0], rows[-1]), rows[:, None] + np.arange(depth))
     if len(unlettered := unlettered[words.value[codes[unlettered[:, None], columns]].any(axis=1)]):
-        raise DataError(f"There is no row letter on {sheet.grid.name_rows(unlettered)}. Fill it in.")
+        raise DataError(t"There is no row letter on {sheet.grid.name_rows(unlettered)}. Fill it in.")
     wells = WELLS[words.row[codes[rows, letters]][:, None], numbers]
     corner = words.text[codes[top, letters]] if top < rows[0] and columns[0] > letters else ""
     corner = corner if corner != "<>" and not words.number[codes[top, letters]] else ""
@@ -176,9 +176,9 @@ def _layers(
         beyond = words.value[ends] & (after[top] == 0 or top == rows[0])
         if beyond.any() and not is_like_channel(name):
             raise DataError(
-                f"There are more cells than the grid's {len(columns)} columns on "
-                f"{sheet.grid.name_rows(lines[beyond])}. Remove them; if the file has commas both as "
-                "decimal marks and between cells, export it with tabs or semicolons."
+                t"There are more cells than the grid's {len(columns)} columns on "
+                t"{sheet.grid.name_rows(lines[beyond])}. Remove them; if the file has commas both as "
+                t"decimal marks and between cells, export it with tabs or semicolons."
             )
         sheet.check_widths(lines, columns)
         label = name or (corner if depth == 1 else f"line {layer + 1}")

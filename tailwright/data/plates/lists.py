@@ -15,8 +15,8 @@ from tailwright.data.plates.sheets import File, Sheet, load_sheets
 from tailwright.data.plates.wells import canonical_well, well_name, well_position
 from tailwright.data.tables.grid import build_grid
 from tailwright.data.tables.layout import find_layout
-from tailwright.errors import DataError
-from tailwright.naming import folded, join_words, quote
+from tailwright.errors import DataError, Place
+from tailwright.naming import folded, name_file, quote_all
 from tailwright.origin import record_lines
 
 type Source = str | os.PathLike[str] | pd.DataFrame
@@ -28,12 +28,14 @@ def source_sheets(source: Source, role: str, notes: Notes) -> list[Sheet]:
         frame = source.reset_index(names=[name or "" for name in source.index.names]) if has_index else source
         rows = [list(frame.columns), *frame.astype(object).to_numpy().tolist()]
         numbered = enumerate([_as_text(cell) for cell in row] for row in rows)
-        grid = build_grid(f"the {role} table", ((line + 1, row) for line, row in numbered), None)
+        grid = build_grid(Place(f"the {role} table"), ((line + 1, row) for line, row in numbered), None)
         return [Sheet(File(Path("label"), Path("label"), named=True), "", grid, Lexicon(grid))]
     path = Path(source).expanduser()
     sheets = load_sheets([File(path, Path(path.name), named=True)], Options(), notes, spread=True)
     if not (sheets := [sheet for sheet in sheets if len(sheet.grid.lines)]):
-        raise DataError(f"{path.name} is empty. Check that it is the file you meant, and that it was saved.")
+        raise DataError(
+            t"{name_file(path.name)} is empty. Check that it is the file you meant, and that it was saved."
+        )
     return sheets
 
 
@@ -60,7 +62,7 @@ def read_list(sheet: Sheet, header: int | None, notes: Notes) -> pd.DataFrame:
     columns = {name: sheet.words.text[grid.codes[layout.rows, at]] for name, at in layout.columns.items()}
     frame = pd.DataFrame(columns, dtype="str")
     record_lines(frame, grid.lines[layout.rows])
-    frame.attrs["source"] = grid.source
+    frame.attrs["source"] = str(grid.source)
     for note in layout.notes:
         notes.add(note)
     return frame
@@ -108,4 +110,4 @@ def expand_wells(text: str, known: set[str]) -> list[str]:
 
 
 def listed(names: Sequence[str]) -> str:
-    return join_words([quote(name) for name in names], most=12)
+    return quote_all(names, most=12)

@@ -48,15 +48,15 @@ def read_map(source: Source, plates: Sequence[str], wells: set[str], notes: Note
             raise DataError(f"An EcoPlate has wells A1 to H12, but the readings have {listed(strangers)}.")
         return [Labels("the EcoPlate layout", table[["well"]], table.drop(columns="well"))]
     if isinstance(source, str) and not Path(source).expanduser().exists():
-        raise DataError(f'There is no file {source}. The layout is a plate map, or the word "ecoplate".')
+        raise DataError(t'There is no file {source}. The layout is a plate map, or the word "ecoplate".')
     sheets = source_sheets(source, "layout", notes)
     # An export that has its map on another sheet has a grid of the software's own beside the readings.
     quiet = [sheet for sheet in sheets if not _holds_times(sheet)] or sheets
     found = [labels for sheet in quiet for labels in _sheet_maps(sheet, len(quiet) > 1, plates, wells, notes)]
     if not found:
         raise DataError(
-            f"Found no plate map in {sheets[0].grid.source}. A map is a grid with rows A, B, ... under columns "
-            "1, 2, ..., or a list with a column called 'well'."
+            t"Found no plate map in {sheets[0].grid.source}. A map is a grid with rows A, B, ... under columns "
+            t"1, 2, ..., or a list with a column called 'well'."
         )
     return found
 
@@ -117,11 +117,11 @@ def _list_map(
         names = table[well]
     else:
         raise DataError(
-            f"{sheet.grid.source} has a column of rows but none called 'column' or 'well'. Add one."
+            t"{sheet.grid.source} has a column of rows but none called 'column' or 'well'. Add one."
         )
     if (names == "").any():
         raise DataError(
-            f"The well is not named at {name_rows(table, names == '')}. Fill it in, or remove the row."
+            t"The well is not named at {name_rows(table, names == '')}. Fill it in, or remove the row."
         )
     keys = pd.DataFrame({"well": names.map(lambda text: expand_wells(text, wells))})
     if plate is not None or own_plate:
@@ -157,11 +157,11 @@ def read_samples(source: Source, plates: Sequence[str], wells: set[str], notes: 
     )
     if not is_named(PLATE_NAME, key) and not matched[key].isin(plates).any():
         raise DataError(
-            f"No column of {sheet.grid.source} names the plates, which are {listed(plates)}. "
-            "Add a column called 'plate'."
+            t"No column of {sheet.grid.source} names the plates, which are {listed(plates)}. "
+            t"Add a column called 'plate'."
         )
     if (unnamed := table[key] == "").any():
         raise DataError(
-            f"The plate is not named at {name_rows(table, unnamed)}. Fill it in, or remove the row."
+            t"The plate is not named at {name_rows(table, unnamed)}. Fill it in, or remove the row."
         )
     return Labels(sheet.grid.source, pd.DataFrame({"plate": matched[key]}), table.drop(columns=key))

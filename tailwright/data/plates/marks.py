@@ -4,7 +4,7 @@ import numpy as np
 
 from tailwright.data.plates.lexicon import Codes
 from tailwright.data.plates.sheets import Sheet
-from tailwright.errors import DataError
+from tailwright.errors import DataError, Option
 from tailwright.naming import quote
 
 
@@ -22,7 +22,8 @@ def decimal_mark(sheet: Sheet, cells: Codes, given: str | None) -> str:
     for code in cells[words.number[cells] & (point.values[cells] != comma.values[cells])]:
         if "," in words.text[code] or sheet.grid.separator == ";":
             raise DataError(
-                f"{sheet.grid.source} holds {quote(words.text[code])}, which could be {point.values[code]:g} or "
-                f'{comma.values[code]:g}. Give decimal="." for the first or decimal="," for the second.'
+                t"{sheet.grid.source} holds {quote(words.text[code])}, which could be {point.values[code]:g} or "
+                t"{comma.values[code]:g}. "
+                t"Give {Option('decimal', '.')} for the first or {Option('decimal', ',')} for the second."
             )
     return "."

@@ -10,8 +10,8 @@ from tailwright.data.plates.notes import Notes
 from tailwright.data.plates.phrases import is_like_channel, is_named, split_counter, split_time, trimmed
 from tailwright.data.plates.selection import DEFAULT_SHEET, grouped
 from tailwright.data.plates.sheets import File
-from tailwright.errors import DataError
-from tailwright.naming import join_words, quote
+from tailwright.errors import DataError, Option
+from tailwright.naming import join_words, quote, quote_all
 
 DATE_IN_NAME = re.compile(
     r"(?<![0-9])((?:19|20)[0-9]{2})([-_.]?)(0[1-9]|1[0-2])\2(0[1-9]|[12][0-9]|3[01])"
@@ -119,7 +119,7 @@ def _matches(files: list[File], pattern: re.Pattern[str], notes: Notes) -> dict[
         matches[file] = (" ".join(filter(None, parts)), time)
     if unmatched := [file for file in files if file not in matches and (file.named or not matches)]:
         raise DataError(
-            f"The pattern {pattern.pattern!r} matches no part of {join_words([quote(file) for file in unmatched])}. "
+            f"The pattern {pattern.pattern!r} matches no part of {quote_all(unmatched)}. "
             "Its group in brackets should take the plate's name, as '_([A-Z][0-9])$' takes N1 from day3_N1.txt."
         )
     return matches
@@ -212,8 +212,8 @@ def _by_own_labels(placed: list[Placed], whole: list[File]) -> list[Placed]:
         return [replace(each, plate=each.block.heading.plate, guessed=True) for each in placed]
     if len(labels) < len(files) and not all(any(each.name.when) for each in singles):
         raise DataError(
-            f"Each of {join_words([quote(each.block.sheet.file) for each in singles], most=3)} holds one read, and "
-            "their names do not show which are of the same plate. Give pattern= with a group that takes the "
-            "plate's name: '^(.+)_' takes N1 from N1_3.txt, and '(.+)' makes each file a plate of its own."
+            t"Each of {join_words([quote(each.block.sheet.file) for each in singles], most=3)} holds one read, and "
+            t"their names do not show which are of the same plate. Give {Option('pattern')} with a group that "
+            t"takes the plate's name: '^(.+)_' takes N1 from N1_3.txt, and '(.+)' makes each file a plate of its own."
         )
     return placed

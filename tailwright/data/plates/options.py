@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from tailwright.data.columns.numbers import NUMBER
 from tailwright.data.columns.times import duration_hours
 from tailwright.data.plates.phrases import unit_hours
-from tailwright.errors import DataError
+from tailwright.errors import DataError, Option
 from tailwright.naming import quote
 
 LONGEST_PLAIN_INTERVAL = 48
@@ -57,7 +57,7 @@ def interval_hours(interval: str | float | dt.timedelta | None, unit: str | None
         hours = float(text) if float(text) <= LONGEST_PLAIN_INTERVAL else 0.0
     if not hours > 0:
         raise DataError(
-            f'Give the time between reads with its unit, as in interval="10min", not {quote(interval)}.'
+            t"Give the time between reads with its unit, as in {Option('interval', '10min')}, not {quote(interval)}."
         )
     return hours
 

@@ -15,8 +15,8 @@ from tailwright.data.plates.notes import Notes
 from tailwright.data.plates.options import Options
 from tailwright.data.plates.selection import grouped
 from tailwright.data.plates.timeline import Calendar, plate_hours
-from tailwright.errors import DataError
-from tailwright.naming import counted, join_words, quote
+from tailwright.errors import DataError, Option, Place
+from tailwright.naming import counted, join_words, quote_all
 
 KEY = ["plate", "well", "hours"]
 FEWEST_FOR_A_COPY = 12
@@ -31,7 +31,7 @@ class Cells:
     """The other columns of long tables, under the same index."""
     blocks: list[Block]
 
-    def name(self, chosen: pd.DataFrame) -> str:
+    def name(self, chosen: pd.DataFrame) -> Place:
         """The lines of the first block that these rows come from."""
         number = chosen["block"].iloc[0]
         return self.blocks[number].sheet.grid.name_rows(np.unique(chosen["row"][chosen["block"] == number]))
@@ -159,8 +159,8 @@ def read_cells(cells: Cells, frame: pd.DataFrame, options: Options, notes: Notes
     frame = _filled(frame, words.missing[frame["code"]], words.withheld[frame["code"]], notes)
     if (untimed := frame["hours"].isna()).any():
         raise DataError(
-            f"The time of the readings at {cells.name(frame[untimed])} is missing or cannot be read. "
-            "Write it as the other times are written, or remove those readings."
+            t"The time of the readings at {cells.name(frame[untimed])} is missing or cannot be read. "
+            t"Write it as the other times are written, or remove those readings."
         )
     frame = _without_duplicates(cells, frame, notes)
     codes = frame["code"].to_numpy()
@@ -217,11 +217,13 @@ def _without_duplicates(cells: Cells, frame: pd.DataFrame, notes: Notes) -> pd.D
     if (clashing := frame.duplicated(KEY, keep=False)).any():
         plate, well, hours = frame.loc[clashing, KEY].iloc[0]
         pair = frame[(frame["plate"] == plate) & (frame["well"] == well) & (frame["hours"] == hours)]
-        places = dict.fromkeys(cells.name(pair.iloc[[at]]) for at in (0, 1))
+        one, other = (cells.name(pair.iloc[[at]]) for at in (0, 1))
+        where = one if one == other else t"{one} and {other}"
         raise DataError(
-            f"Well {well} of plate {plate} has different readings at {hours:.4g} h, at {' and '.join(places)}. "
-            "If one is a repeat, remove it. If they are different plates or curves, tell them apart with "
-            "pattern= for files, or name the columns with time=, plate= and well=."
+            t"Well {well} of plate {plate} has different readings at {hours:.4g} h, at {where}. "
+            t"If one is a repeat, remove it. If they are different plates or curves, tell them apart with "
+            t"{Option('pattern')} for files, or name the columns with {Option('time')}, {Option('plate')} "
+            t"and {Option('well')}."
         )
     return frame
 
@@ -231,7 +233,7 @@ def _check_readable(cells: Cells, unreadable: pd.DataFrame) -> None:
         first = unreadable[unreadable["block"] == unreadable["block"].iloc[0]]
         texts = cells.blocks[0].sheet.words.text[first["code"].unique()]
         raise DataError(
-            f"{join_words([quote(text) for text in texts])} at {cells.name(first)} "
-            f"(well {join_words(list(first['well'].unique()))}) cannot be read as a reading. Correct the cell, "
-            "leave it empty or exclude the well; if the decimal mark is the trouble, give decimal=."
+            t"{quote_all(texts)} at {cells.name(first)} "
+            t"(well {join_words(list(first['well'].unique()))}) cannot be read as a reading. Correct the cell, "
+            t"leave it empty or exclude the well; if the decimal mark is the trouble, give {Option('decimal')}."
         )

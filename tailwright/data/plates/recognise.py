@@ -18,7 +18,7 @@ from tailwright.data.plates.options import Options
 from tailwright.data.plates.phrases import is_like_channel, is_named
 from tailwright.data.plates.series import Series
 from tailwright.data.plates.sheets import Sheet
-from tailwright.errors import DataError
+from tailwright.errors import DataError, Option
 
 LINES_OF_HEADING = 100
 MAP_TITLE = r".*\b(?:layout|map|design|concentrations?|dilutions?)\b.*"
@@ -49,13 +49,14 @@ class Search:
                 self._grids(bare_grids(sheet, self.free))
         if not self.blocks and len(self.free) == 1:
             raise NotReadingsError(
-                f"There are no readings in {sheet.grid.source}: its only row is {sheet.grid.show(0)}."
+                t"There are no readings in {sheet.grid.source}: its only row is {sheet.grid.show(0)}."
             )
         if not self.blocks:
             raise NotReadingsError(
-                f"Found no plate readings in {sheet.grid.source}. They must be a table with wells across or "
-                "down, or a grid for each read. For a table with a row for each reading, name its columns "
-                "with time=, response= and well=; if its cells were not told apart, give separator=."
+                t"Found no plate readings in {sheet.grid.source}. They must be a table with wells across or "
+                t"down, or a grid for each read. For a table with a row for each reading, name its columns "
+                t"with {Option('time')}, {Option('response')} and {Option('well')}; if its cells were not told "
+                t"apart, give {Option('separator')}."
             )
         self._account_for_the_rest()
         return _with_channels(self._without_maps(_with_headings(sheet, self.blocks, self.taken)))
@@ -82,8 +83,8 @@ class Search:
         damaged = unread[is_plain]
         if (np.diff(damaged) == 1).any() and all(block.layout == GRID for block in self.blocks):
             raise DataError(
-                f"The numbers on {grid.name_rows(damaged)} do not make a grid like the others. "
-                "Restore its row letters, column numbers or missing rows, or remove it."
+                t"The numbers on {grid.name_rows(damaged)} do not make a grid like the others. "
+                t"Restore its row letters, column numbers or missing rows, or remove it."
             )
         self.notes.add("Skipped numbers outside the readings", grid.name_rows(unread))
 

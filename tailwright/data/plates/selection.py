@@ -11,8 +11,8 @@ from tailwright.data.plates.options import Options
 from tailwright.data.plates.phrases import WAVELENGTH, is_like_channel, is_named, split_time
 from tailwright.data.plates.recognise import Search
 from tailwright.data.plates.sheets import NO_READINGS, File, Sheet
-from tailwright.errors import DataError
-from tailwright.naming import counted, join_words, quote
+from tailwright.errors import DataError, Message, Option, worded
+from tailwright.naming import counted, name_file, quote, quote_all, quoted_option
 
 DEFAULT_SHEET = r"(?:result ?)?(?:sheet|tabelle|feuil|hoja|foglio|blad) ?[0-9]*(?: \([0-9]+\))?"
 # A run with no more than this share of the longest one's reads was given up.
@@ -40,15 +40,18 @@ def select_blocks(
             continue
         if not found and file.named:
             raise DataError(
-                errors[0][1] if errors else f"{file} is empty. Check that it is the file you meant."
+                errors[0][1]
+                if errors
+                else t"{name_file(file)} is empty. Check that it is the file you meant."
             )
         for sheet, error in errors:
             notes.add(NO_READINGS, sheet.grid.source)
             failures.append(error)
         blocks += _without_aborted(_without_summaries(found, notes), notes)
     if not blocks:
-        reasons = failures[:1] or notes.sentences()[:1]
-        raise DataError(" ".join([f"Found no plate readings in {counted(len(files), 'file')}.", *reasons]))
+        problem = t"Found no plate readings in {counted(len(files), 'file')}."
+        reasons = failures or notes.sentences()
+        raise DataError(t"{problem} {reasons[0]}" if reasons else problem)
     if not all(block.doubtful for block in blocks):
         sure = {block.sheet.file for block in blocks if not block.doubtful}
         strays = [b for b in blocks if b.doubtful and (not b.sheet.file.named or b.sheet.file in sure)]
@@ -60,7 +63,7 @@ def select_blocks(
 
 def _search(
     sheets: list[Sheet], options: Options, notes: Notes
-) -> tuple[list[Block], list[tuple[Sheet, str]]]:
+) -> tuple[list[Block], list[tuple[Sheet, Message]]]:
     blocks, errors = [], []
     for sheet in sheets:
         if not len(sheet.grid.lines):
@@ -69,7 +72,7 @@ def _search(
         try:
             found = Search(sheet, options, own).run()
         except NotReadingsError as error:
-            errors.append((sheet, str(error)))
+            errors.append((sheet, error.problem))
             continue
         notes.extend(own)
         is_channel = len(sheets) > 1 and is_like_channel(sheet.name) and not is_named("raw data", sheet.name)
@@ -113,7 +116,7 @@ def _without_aborted(blocks: list[Block], notes: Notes) -> list[Block]:
             if count <= ABORTED_SHARE * max(reads.values()):
                 aborted.add(sheet)
                 notes.add(
-                    f"Skipped aborted runs in {sheet.file} (sheet= reads one)",
+                    worded(t"Skipped aborted runs in {sheet.file} ({Option('sheet')} reads one)"),
                     f"{quote(sheet.name)} with {counted(count, 'read')}",
                 )
     return [block for block in blocks if block.sheet not in aborted]
@@ -126,7 +129,7 @@ def _of_channel(blocks: list[Block], wanted: tuple[str, ...], notes: Notes) -> l
     if not wanted:
         for file, channels in offered.items():
             if len(set(channels) - {""}) > 1:
-                raise _which(str(file), channels)
+                raise _which(name_file(file), channels)
         if len({tuple(re.findall(WAVELENGTH, name)) or name.casefold() for name in everywhere}) > 1:
             raise _which("The files", everywhere)
         return blocks
@@ -136,15 +139,14 @@ def _of_channel(blocks: list[Block], wanted: tuple[str, ...], notes: Notes) -> l
             name for name in channels if name.casefold() in (each.strip().casefold() for each in wanted)
         ] or [name for name in channels if any(each.strip().casefold() in name.casefold() for each in wanted)]
         if len(chosen) > len(wanted):
-            raise _which(str(file), chosen)
+            raise _which(name_file(file), chosen)
         for name in channels:
             if name not in chosen and channels != [""]:
                 notes.add("Skipped other channels", quote(name or "untitled"))
         kept += [block for block in by_file[file] if block.channel in chosen or channels == [""]]
     if everywhere and not any(block.channel for block in kept):
         raise DataError(
-            f"There is no channel {join_words([quote(name) for name in wanted])}. "
-            f"The channels are {join_words([quote(name) for name in everywhere], most=30)}."
+            t"There is no channel {quote_all(wanted)}. The channels are {quote_all(everywhere, most=30)}."
         )
     return kept
 
@@ -152,8 +154,8 @@ def _of_channel(blocks: list[Block], wanted: tuple[str, ...], notes: Notes) -> l
 def _which(subject: str, channels: list[str]) -> DataError:
     names = [name for name in channels if name]
     hint = ' If these are plates, start each title with "Plate"; if they are times, add their unit.'
+    verb = "hold" if subject == "The files" else "holds"
     return DataError(
-        f"{subject} hold{'' if subject == 'The files' else 's'} {len(names)} channels: "
-        f"{join_words([quote(name) for name in names], most=30)}. Choose one, as in channel={names[0]!r}."
-        + ("" if any(map(is_like_channel, names)) else hint)
+        t"{subject} {verb} {len(names)} channels: {quote_all(names, most=30)}. "
+        t"Choose one, as in {quoted_option('channel', names[0])}.{'' if any(map(is_like_channel, names)) else hint}"
     )

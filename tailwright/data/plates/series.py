@@ -27,7 +27,7 @@ from tailwright.data.plates.phrases import (
 )
 from tailwright.data.plates.sheets import Sheet
 from tailwright.data.plates.time_columns import choose_times
-from tailwright.errors import DataError
+from tailwright.errors import DataError, Message
 from tailwright.naming import quote
 
 type Places = NDArray[np.intp]
@@ -149,8 +149,8 @@ class Series:
             or (follows_reads and timed[column:].any())
         ):
             raise DataError(
-                f"There are readings without a time that can be read at {self._place(column)}. "
-                "Fill in the time as its neighbours have it, or remove the readings."
+                t"There are readings without a time that can be read at {self._place(column)}. "
+                t"Fill in the time as its neighbours have it, or remove the readings."
             )
         notes.add("Skipped numbers that have no time", self._place(column))
 
@@ -235,7 +235,7 @@ class Series:
     def _place(self, column: int) -> str:
         if self.layout == ACROSS:
             return self.sheet.grid.name_rows([self.rows[0, column]])
-        return f"column {column + 1} of {self.sheet.name_span(self.top, self.bottom)}"
+        return Message(t"column {column + 1} of {self.sheet.name_span(self.top, self.bottom)}")
 
 
 def _uncounted(channel: str) -> str:

@@ -15,9 +15,9 @@ from tailwright.data.tables.api import explaining_failure, is_workbook
 from tailwright.data.tables.delimited import split_text
 from tailwright.data.tables.grid import MOST_CELLS, Gatherer, Grid, NumberedRows
 from tailwright.data.tables.workbook import split_sheets
-from tailwright.errors import DataError
+from tailwright.errors import DataError, Place
 from tailwright.files import OUTPUT_LOCK
-from tailwright.naming import natural_order
+from tailwright.naming import MOST_LISTED, name_file, natural_order, quoted_option
 
 MOST_FILES = 20_000
 NEVER_EXPORTS = (
@@ -60,15 +60,17 @@ class Sheet:
         # A program that leaves off empty cells at the end of a line does so on many lines.
         if 0 < 4 * len(short) <= len(rows) and not is_cut_off:
             raise DataError(
-                f"There are fewer cells on {self.grid.name_rows(short)} than on the lines around, so the "
-                "readings cannot be given to their wells. Keep the separators of empty cells."
+                t"There are fewer cells on {self.grid.name_rows(short)} than on the lines around, so the "
+                t"readings cannot be given to their wells. Keep the separators of empty cells."
             )
 
-    def name_span(self, first: int, last: int) -> str:
+    def name_span(self, first: int, last: int) -> Place:
+        grid = self.grid
         if first == last:
-            return self.grid.name_rows([first])
-        word = "rows" if self.grid.separator is None else "lines"
-        return f"{word} {self.grid.lines[first]} to {self.grid.lines[last]} of {self.grid.source}"
+            return grid.name_rows([first])
+        lines = grid.lines[first : last + 1]
+        phrase = f"{'lines' if grid.separator else 'rows'} {lines[0]} to {lines[-1]} of {grid.source}"
+        return Place(phrase, grid.source.file, lines[:MOST_LISTED].tolist())
 
 
 def find_files(paths: Sequence[str | os.PathLike[str]]) -> list[File]:
@@ -89,7 +91,7 @@ def find_files(paths: Sequence[str | os.PathLike[str]]) -> list[File]:
 
 def _walk(top: Path) -> Iterator[Path]:
     def refuse(error: OSError) -> None:
-        raise DataError(f"{error.filename} cannot be read: {error.strerror}.")
+        raise DataError(t"{name_file(error.filename)} cannot be read: {error.strerror}.")
 
     for folder, subfolders, names in top.walk(on_error=refuse):
         holds_results = OUTPUT_LOCK in names or {"report.html", "summary.csv"} <= set(names)
@@ -114,7 +116,7 @@ def load_sheets(files: list[File], options: Options, notes: Notes, *, spread: bo
         try:
             with explaining_failure(file.path):
                 for name, rows, separator in _split(file, options, remarks, spread):
-                    gatherer.add(f"{file} (sheet {name!r})" if name else str(file), rows, separator)
+                    gatherer.add(name_file(file, name), rows, separator)
                     origins.append((file, name))
         except DataError as error:
             if file.named:
@@ -124,7 +126,8 @@ def load_sheets(files: list[File], options: Options, notes: Notes, *, spread: bo
             raise DataError(f"The files hold more than {MOST_CELLS:,} cells. Read fewer of them at a time.")
     if options.sheet is not None and origins and not any(name for _, name in origins):
         raise DataError(
-            f"{origins[0][0]} is a text file and has no sheets. Leave out sheet={options.sheet!r}."
+            t"{name_file(origins[0][0])} is a text file and has no sheets. "
+            t"Leave out {quoted_option('sheet', options.sheet)}."
         )
     for remark in remarks:
         notes.add(remark)

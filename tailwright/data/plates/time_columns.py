@@ -7,7 +7,7 @@ from tailwright.data.plates.blocks import Times
 from tailwright.data.plates.phrases import CLOCK, is_named, unit_in
 from tailwright.data.plates.sheets import Sheet
 from tailwright.errors import DataError
-from tailwright.naming import join_words, quote
+from tailwright.naming import join_words, quote, quoted_option
 
 TIME_OF_DAY_NAME = r"(?:clock |read )?time(?: of day)?:?|clock|uhrzeit|zeit|heure|hora|"
 
@@ -34,8 +34,8 @@ def choose_times(sheet: Sheet, candidates: list[Times]) -> Times:
         pairs = finest.cells.astype(np.int64) * len(words.text) + other.cells
         if len(pd.unique(pairs)) > len(pd.unique(finest.cells)):
             raise DataError(
-                f"Which of {join_words([quote(times.label) for times in rivals])} in {sheet.grid.source} is "
-                f"the time since the start? Name it, as in time={finest.label!r}."
+                t"Which of {join_words([quote(times.label) for times in rivals])} in {sheet.grid.source} is "
+                t"the time since the start? Name it, as in {quoted_option('time', finest.label)}."
             )
     return finest
 

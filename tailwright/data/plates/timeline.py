@@ -15,7 +15,7 @@ from tailwright.data.plates.naming import Name, Placed
 from tailwright.data.plates.notes import Notes
 from tailwright.data.plates.options import Options
 from tailwright.data.plates.phrases import CLOCK, is_named, unit_hours
-from tailwright.errors import DataError
+from tailwright.errors import DataError, Option, Place
 from tailwright.naming import join_words, natural_order, quote
 
 # Reads closer than this, in hours, that nothing names as one plate are more likely of several.
@@ -39,8 +39,8 @@ class Calendar:
         ways = [(way - np.fmin.reduce(way)).round(9) for way in ways]
         if not np.array_equal(ways[0], ways[-1], equal_nan=True):
             raise DataError(
-                f"{source} has dates such as {quote(distinct[-1])}, and none shows whether the day or the month "
-                "comes first. Give dayfirst=True or dayfirst=False."
+                t"{source} has dates such as {quote(distinct[-1])}, and none shows whether the day or the month "
+                t"comes first. Give {Option('dayfirst', True)} or {Option('dayfirst', False)}."
             )
         return ways[0][places]
 
@@ -109,18 +109,18 @@ def _run_hours(block: Block, options: Options, notes: Notes) -> Hours:
 
 def _interval(blocks: list[Block], options: Options, notes: Notes) -> float:
     if options.interval is None:
-        places = [block.place for block in blocks]
+        otherwise = " If not, put each read's time in its file's name, as in N1_24h.txt."
         raise DataError(
-            f"Found no times for the reads at {join_words(places, most=3)}. If they are evenly spaced, give the "
-            'time between them, as in interval="10min".'
-            + (
-                ""
-                if blocks[0].is_series
-                else " If not, put each read's time in its file's name, as in N1_24h.txt."
-            )
+            t"Found no times for the reads at {_places(blocks)}. If they are evenly spaced, give the time between "
+            t"them, as in {Option('interval', '10min')}.{'' if blocks[0].is_series else otherwise}"
         )
     notes.add(f"Spaced reads without times {options.interval:.4g} h apart", blocks[0].sheet.grid.source)
     return options.interval
+
+
+def _places(blocks: list[Block]) -> Place:
+    first = blocks[0].place
+    return Place(join_words([block.place for block in blocks], most=3), first.file, first.rows)
 
 
 def _end_to_end(placed: list[Placed], runs: list[Hours], calendar: Calendar, notes: Notes) -> list[Hours]:
@@ -138,9 +138,9 @@ def _end_to_end(placed: list[Placed], runs: list[Hours], calendar: Calendar, not
     firsts = [each.block for each in placed if each.block.wells[0] == placed[0].block.wells[0]]
     if len(firsts) > 1:
         raise DataError(
-            f"Plate {placed[0].plate} has runs whose times overlap, at {firsts[0].place} and {firsts[1].place}. "
-            "If they are different plates, name them apart or give pattern=; if one continues the other, "
-            "give it the hours since the first began."
+            t"Plate {placed[0].plate} has runs whose times overlap, at {firsts[0].place} and {firsts[1].place}. "
+            t"If they are different plates, name them apart or give {Option('pattern')}; if one continues the other, "
+            t"give it the hours since the first began."
         )
     return runs
 
@@ -184,10 +184,10 @@ class SingleReads:
             return np.zeros(len(wells))
         fullest = max(sources, key=lambda texts: len(set(texts) - {""}))
         if len(set(fullest) - {""}) > 1 and self.options.interval is None:
-            untimed = [each.block.place for each, text in zip(self.placed, fullest, strict=True) if not text]
+            untimed = [each.block for each, text in zip(self.placed, fullest, strict=True) if not text]
             raise DataError(
-                f"Found no time for {join_words(untimed, most=3)}, though the other reads of plate "
-                f"{self.placed[0].plate} have one. Add it as they have it, or remove the read."
+                t"Found no time for {_places(untimed)}, though the other reads of plate "
+                t"{self.placed[0].plate} have one. Add it as they have it, or remove the read."
             )
         interval = _interval([each.block for each in self.placed], self.options, self.notes)
         counters = [each.name.counter for each in self.placed]
@@ -239,9 +239,10 @@ class SingleReads:
         """Stamps may say when the files were exported, all on one afternoon."""
         if abs(np.ptp(hours) - np.ptp(nominal)) > slack + np.ptp(nominal) / 2 > 0:
             raise DataError(
-                f"The reads of plate {self.placed[0].plate} span {np.ptp(hours):.4g} h by their time stamps but "
-                f"{np.ptp(nominal):.4g} h by their names, as in {self.sheet.grid.source}. To use the names, give "
-                "pattern= with a group for the time, such as '(?P<time>[0-9]+h)'; to use the stamps, rename them."
+                t"The reads of plate {self.placed[0].plate} span {np.ptp(hours):.4g} h by their time stamps but "
+                t"{np.ptp(nominal):.4g} h by their names, as in {self.sheet.grid.source}. To use the names, give "
+                t"{Option('pattern')} with a group for the time, such as '(?P<time>[0-9]+h)'; "
+                t"to use the stamps, rename them."
             )
 
     def _check_sessions(self, hours: NDArray[np.float64]) -> None:
@@ -251,7 +252,8 @@ class SingleReads:
             are_apart = pair[0].block.sheet is not pair[1].block.sheet and pair[0].guessed and pair[1].guessed
             if are_apart and hours[later] - hours[earlier] < SAME_SESSION:
                 raise DataError(
-                    f"{pair[0].block.sheet.grid.source} and {pair[1].block.sheet.grid.source} were read minutes "
-                    "apart, and nothing shows whether they are one plate. Name each sheet after its plate, "
-                    "choose one with sheet=, or take the plates' names from the files' with pattern=."
+                    t"{pair[0].block.sheet.grid.source} and {pair[1].block.sheet.grid.source} were read minutes "
+                    t"apart, and nothing shows whether they are one plate. Name each sheet after its plate, "
+                    t"choose one with {Option('sheet')}, or take the plates' names from the files' "
+                    t"with {Option('pattern')}."
                 )

@@ -14,6 +14,7 @@ from tailwright.data.tables.layout import find_layout
 from tailwright.data.tables.spelling import Speller
 from tailwright.data.tables.workbook import read_sheet
 from tailwright.errors import DataError
+from tailwright.naming import name_file, quoted_option
 from tailwright.origin import record_lines
 from tailwright.progress import task
 
@@ -55,7 +56,10 @@ def read_table(
         if is_workbook(file):
             grid, origin["sheet"], notes = read_sheet(file, sheet)
         elif sheet is not None:
-            raise DataError(f"{file.name} is a text file and has no sheets. Leave out sheet={sheet!r}.")
+            raise DataError(
+                t"{name_file(file.name)} is a text file and has no sheets. "
+                t"Leave out {quoted_option('sheet', sheet)}."
+            )
         else:
             grid, notes = read_delimited(file, separator)
 
@@ -84,9 +88,9 @@ def explaining_failure(file: Path) -> Iterator[None]:
     try:
         yield
     except FileNotFoundError as error:
-        raise DataError(f"There is no file {file}. Check its name and its folder.") from error
+        raise DataError(t"There is no file {name_file(file)}. Check its name and its folder.") from error
     except OSError as error:
-        raise DataError(f"{file} cannot be read: {error.strerror}.") from error
+        raise DataError(t"{name_file(file)} cannot be read: {error.strerror}.") from error
 
 
 def is_workbook(file: Path) -> bool:
@@ -94,13 +98,13 @@ def is_workbook(file: Path) -> bool:
     status = file.stat()
     if not stat.S_ISREG(status.st_mode):
         kind = "a folder" if stat.S_ISDIR(status.st_mode) else "not an ordinary file"
-        raise DataError(f"{file} is {kind}. Give the name of one CSV, TSV or xlsx file.")
+        raise DataError(t"{name_file(file)} is {kind}. Give the name of one CSV, TSV or xlsx file.")
     with file.open("rb") as stream:
         workbook = stream.read(4) in WORKBOOK_SIGNATURES
     limit = MOST_WORKBOOK_MEGABYTES if workbook else MOST_TEXT_MEGABYTES
     if status.st_size > limit * 1e6:
         raise DataError(
-            f"{file.name} is {status.st_size / 1e6:,.0f} MB, and the limit for "
-            f"{'a workbook' if workbook else 'a text file'} is {limit} MB. Split it into smaller files."
+            t"{name_file(file.name)} is {status.st_size / 1e6:,.0f} MB, and the limit for "
+            t"{'a workbook' if workbook else 'a text file'} is {limit} MB. Split it into smaller files."
         )
     return workbook

@@ -10,7 +10,8 @@ from pathlib import Path
 import charset_normalizer
 
 from tailwright.data.tables.grid import Grid, NumberedRows, build_grid
-from tailwright.errors import DataError
+from tailwright.errors import DataError, Place
+from tailwright.naming import name_file, name_lines
 
 # In order of preference: a comma is the likeliest of them to be part of a cell.
 SEPARATORS = "\t;|,"
@@ -23,7 +24,7 @@ SAMPLED_LINES = 500
 def read_delimited(path: Path, separator: str | None) -> tuple[Grid, list[str]]:
     """The cells of a text file, and notes on how it was split."""
     notes: list[str] = []
-    return build_grid(path.name, *split_text(path, separator, notes)), notes
+    return build_grid(name_file(path.name), *split_text(path, separator, notes)), notes
 
 
 def split_text(path: Path, separator: str | None, notes: list[str]) -> tuple[NumberedRows, str]:
@@ -33,18 +34,20 @@ def split_text(path: Path, separator: str | None, notes: list[str]) -> tuple[Num
     decoded = min(decodings, key=lambda decoding: decoding.encoding == "cp1252", default=None)
     text = "" if decoded is None else str(decoded)
     if decoded is None or "\0" in text:
-        raise DataError(f"{path.name} is not a table of text or a workbook. Save it as CSV UTF-8 or as xlsx.")
+        raise DataError(
+            t"{name_file(path.name)} is not a table of text or a workbook. Save it as CSV UTF-8 or as xlsx."
+        )
     # A Windows program that writes CSV in text mode ends each line with two carriage returns.
     text = text.replace("\r\r\n", "\n").replace("\r\n", "\n").replace("\r", "\n")
     if declared := SEPARATOR_LINE.match(text):
         separator = separator or declared[1]
         text = text[declared.end() - 1 :]
     separator = separator or _choose_separator(text[:1_000_000])
-    return _numbered_rows(path.name, text, separator, notes), separator
+    return _numbered_rows(name_file(path.name), text, separator, notes), separator
 
 
 def _numbered_rows(
-    source: str, text: str, separator: str, notes: list[str]
+    source: Place, text: str, separator: str, notes: list[str]
 ) -> Iterator[tuple[int, list[str]]]:
     # The added empty line comes out as an empty row, unless an open quotation mark has swallowed it.
     reader = csv.reader(chain(_lines(text, separator), ["\n"]), delimiter=separator, skipinitialspace=True)
@@ -64,12 +67,12 @@ def _numbered_rows(
             previous_start, start = start, reader.line_num + 1
     except csv.Error as error:
         raise DataError(
-            f"A cell that starts on line {start} of {source} is far too long. "
-            "Look there for a quotation mark that is never closed."
+            t"A cell that starts on {name_lines(source, [start])} is far too long. "
+            t"Look there for a quotation mark that is never closed."
         ) from error
     if row:
         raise DataError(
-            f"A quotation mark on line {previous_start} of {source} is never closed. Close or remove it."
+            t"A quotation mark on {name_lines(source, [previous_start])} is never closed. Close or remove it."
         )
 
 

@@ -8,8 +8,8 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from tailwright.errors import DataError
-from tailwright.naming import name_numbered, quote
+from tailwright.errors import DataError, Place
+from tailwright.naming import name_lines, quote
 
 type NumberedRows = Iterable[tuple[int, list[str]]]
 
@@ -24,7 +24,7 @@ STORED_NUMBER = "\x01"
 class Grid:
     """Each different text is kept once, so that patterns are matched once and not for every cell."""
 
-    source: str
+    source: Place
     texts: pd.Series
     stored_number: NDArray[np.bool_]
     """For each text, whether a spreadsheet held it as a number."""
@@ -42,9 +42,8 @@ class Grid:
     def show(self, row: int) -> str:
         return quote(", ".join(cell for cell in self.cells(row) if cell))
 
-    def name_rows(self, rows: Iterable[int]) -> str:
-        word = "row" if self.separator is None else "line"
-        return f"{name_numbered(word, self.lines[list(rows)])} of {self.source}"
+    def name_rows(self, rows: Iterable[int]) -> Place:
+        return name_lines(self.source, self.lines[list(rows)], "line" if self.separator else "row")
 
     def alone(self) -> Grid:
         """The same grid without the texts that only other grids use."""
@@ -63,10 +62,10 @@ class Gatherer:
     def __init__(self) -> None:
         self._vocabularies = [pd.Series([""], dtype="str")]
         self._known = 1
-        self._pending: list[tuple[str, str | None, list[NDArray]]] = []
+        self._pending: list[tuple[Place, str | None, list[NDArray]]] = []
         self.cells = 0
 
-    def add(self, source: str, rows: NumberedRows, separator: str | None) -> None:
+    def add(self, source: Place, rows: NumberedRows, separator: str | None) -> None:
         """Gather numbered rows, a batch at a time so that few Python strings are alive at once."""
         batches = []
         height, width = 0, 1
@@ -80,7 +79,7 @@ class Gatherer:
             batches.append(((codes + self._known).astype(np.int32), np.array(lines), widths))
             self._known += len(distinct)
         if not height:
-            raise DataError(f"{source} is empty. Check that it is the file you meant, and that it was saved.")
+            raise DataError(t"{source} is empty. Check that it is the file you meant, and that it was saved.")
         self.cells += height * width
         self._pending.append(
             (source, separator, [np.concatenate(part) for part in zip(*batches, strict=True)])
@@ -103,20 +102,20 @@ class Gatherer:
         return grids
 
 
-def build_grid(source: str, rows: NumberedRows, separator: str | None) -> Grid:
+def build_grid(source: Place, rows: NumberedRows, separator: str | None) -> Grid:
     gatherer = Gatherer()
     gatherer.add(source, rows, separator)
     (grid,) = gatherer.grids()
     if not len(grid.lines):
-        raise DataError(f"{source} has only empty cells. Check that it is the file you meant.")
+        raise DataError(t"{source} has only empty cells. Check that it is the file you meant.")
     return grid
 
 
-def check_size(source: str, height: int, width: int) -> None:
+def check_size(source: Place, height: int, width: int) -> None:
     if width > MOST_COLUMNS or height * width > MOST_CELLS:
         raise DataError(
-            f"{source} has at least {height:,} rows of up to {width:,} cells, and the limit is "
-            f"{MOST_CELLS:,} cells in {MOST_COLUMNS:,} columns. Split it, or remove stray far-off cells."
+            t"{source} has at least {height:,} rows of up to {width:,} cells, and the limit is "
+            t"{MOST_CELLS:,} cells in {MOST_COLUMNS:,} columns. Split it, or remove stray far-off cells."
         )
 
 

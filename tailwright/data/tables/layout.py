@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from tailwright.data.columns.numbers import is_missing, matches
 from tailwright.data.columns.readings import OVERFLOW
 from tailwright.data.tables.grid import EMPTY, Grid
-from tailwright.errors import DataError
+from tailwright.errors import DataError, Option
 from tailwright.naming import quote
 
 type Rows = NDArray[np.intp]
@@ -60,7 +60,7 @@ class Survey:
             self.comments &= ~has_values  # Most rows start this way, so it is how their labels are spelled.
         self.sample = np.flatnonzero(~self.comments)[:SAMPLED_ROWS]
         if not len(self.sample):
-            raise DataError(f"{grid.source} holds only comments. Check that it is the file you meant.")
+            raise DataError(t"{grid.source} holds only comments. Check that it is the file you meant.")
 
         # A long preamble must not outvote the table, so the wider rows decide.
         counts = self.counts[self.sample]
@@ -136,7 +136,7 @@ def find_layout(grid: Grid, header: int | bool | None) -> Layout:
     skip(rows[end:], "below the table")
     rows = rows[:end]
     if not len(rows):
-        raise DataError(f"{grid.source} has no rows of data below its header, {grid.show(top)}.")
+        raise DataError(t"{grid.source} has no rows of data below its header, {grid.show(top)}.")
     _refuse_second_table(survey, rows)
     notes += _check_widths(survey, top if top >= 0 else rows[0], rows)
     columns = _name_columns(survey, top, rows)
@@ -147,7 +147,9 @@ def find_layout(grid: Grid, header: int | bool | None) -> Layout:
 
 def _row_at(grid: Grid, line: int) -> int:
     if line not in grid.lines:
-        raise DataError(f"header={line} names no filled line of {grid.source}. Lines count from 1.")
+        raise DataError(
+            t"{Option('header', line)} names no filled line of {grid.source}. Lines count from 1."
+        )
     return int(np.searchsorted(grid.lines, line))
 
 
@@ -188,9 +190,9 @@ def _find_header(survey: Survey) -> int:
         and not any(":" in cell for cell in grid.cells(rival))
     ):
         raise DataError(
-            f"Either of {grid.name_rows([rival, best])} could be the header: {grid.show(rival)} or "
-            f"{grid.show(best)}. Delete the one that is not, or give header={grid.lines[rival]} or "
-            f"header={grid.lines[best]}."
+            t"Either of {grid.name_rows([rival, best])} could be the header: {grid.show(rival)} or "
+            t"{grid.show(best)}. Delete the one that is not, or give {Option('header', grid.lines[rival])} or "
+            t"{Option('header', grid.lines[best])}."
         )
     return best
 
@@ -218,9 +220,9 @@ def _unusual_header(survey: Survey, first: int) -> int:
     ):
         return first
     raise DataError(
-        f"Found no column names in {grid.source}: {grid.name_rows([first])}, {grid.show(first)}, looks like "
-        "data. Add a line of names, or give header=False to number the columns, "
-        "or header=N if line N has the names."
+        t"Found no column names in {grid.source}: {grid.name_rows([first])}, {grid.show(first)}, looks like "
+        t"data. Add a line of names, or give {Option('header', False)} to number the columns, "
+        t"or {Option('header', python='header=N', flag='--header N')} if line N has the names."
     )
 
 
@@ -265,9 +267,9 @@ def _refuse_second_table(survey: Survey, rows: Rows) -> None:
     for row in rows[1:][(steps > steps.min()) & all_names[rows[1:]]][:1]:
         if survey.counts[row] > 1 and not survey.shares_label_with_next(row):
             raise DataError(
-                f"Another table seems to start at {grid.name_rows([row])}: {grid.show(row)}. "
-                "Give each table its own file or sheet, "
-                f"or give header={grid.lines[row]} to skip all that is above it."
+                t"Another table seems to start at {grid.name_rows([row])}: {grid.show(row)}. "
+                t"Give each table its own file or sheet, "
+                t"or give {Option('header', grid.lines[row])} to skip all that is above it."
             )
 
 
@@ -288,8 +290,8 @@ def _check_widths(survey: Survey, top: int, rows: Rows) -> list[str]:
     ):
         if len(ragged):
             raise DataError(
-                f"There are {fault} cells than the header's {named} on {grid.name_rows(ragged)}: "
-                f"{grid.show(ragged[0])} has {grid.widths[ragged[0]]}. {remedy}"
+                t"There are {fault} cells than the header's {named} on {grid.name_rows(ragged)}: "
+                t"{grid.show(ragged[0])} has {grid.widths[ragged[0]]}. {remedy}"
             )
     return [f"Took the last cells, absent from {grid.name_rows(short)}, as empty."] if len(short) else []
 
@@ -305,7 +307,7 @@ def _name_columns(survey: Survey, top: int, rows: Rows) -> dict[str, int]:
     for name, count in Counter(name for name, _ in columns).items():
         if count > 1:
             raise DataError(
-                f"{count} columns are called {quote(name)} in the header, {grid.name_rows([top])}. "
-                "Give each column a name of its own."
+                t"{count} columns are called {quote(name)} in the header, {grid.name_rows([top])}. "
+                t"Give each column a name of its own."
             )
     return dict(columns)

@@ -12,7 +12,7 @@ from tailwright.data.columns.numbers import is_missing, matches, numbers_from_te
 from tailwright.data.columns.times import YEAR_LAST, stamps_from_text
 from tailwright.data.tables.grid import EMPTY, Grid
 from tailwright.data.tables.layout import Layout
-from tailwright.errors import DataError
+from tailwright.errors import DataError, Option
 from tailwright.naming import quote
 
 LIMIT = r"(?:[<>≤≥]=? ?)?"
@@ -118,9 +118,9 @@ class Speller:
         at = with_comma[0] if len(with_comma) else doubtful[0]
         point, comma = (convention.plain.iloc[codes[at]] for convention in self.conventions.values())
         raise DataError(
-            f"Column {name!r} holds {quote(self.grid.texts.iloc[codes[at]])} at "
-            f"{self.grid.name_rows([self.layout.rows[at]])}, which could be {point} or {comma}. "
-            f'Give decimal="." for the first or decimal="," for the second.'
+            t"Column {name!r} holds {quote(self.grid.texts.iloc[codes[at]])} at "
+            t"{self.grid.name_rows([self.layout.rows[at]])}, which could be {point} or {comma}. "
+            t"Give {Option('decimal', '.')} for the first or {Option('decimal', ',')} for the second."
         )
 
     def _holds_labels(self, name: str, codes: NDArray[np.int32], convention: Convention) -> bool:
@@ -167,9 +167,9 @@ class Speller:
         impossible = np.flatnonzero((dated & stamps.isna().to_numpy())[places])
         if len(impossible):
             raise DataError(
-                f"Column {name!r} holds {quote(texts[places[impossible[0]]])} at "
-                f"{self.grid.name_rows(self.layout.rows[impossible[:1]])}, which is no date with "
-                f"dayfirst={dayfirst}. Correct the cell or the option."
+                t"Column {name!r} holds {quote(texts[places[impossible[0]]])} at "
+                t"{self.grid.name_rows(self.layout.rows[impossible[:1]])}, which is no date with "
+                t"{Option('dayfirst', dayfirst)}. Correct the cell or the option."
             )
         return texts.where(~dated, stamps.astype("str"))
 

@@ -11,14 +11,14 @@ from python_calamine import CalamineError, CalamineWorkbook, SheetTypeEnum, Shee
 from tailwright.data.columns.times import spreadsheet_hours
 from tailwright.data.tables.grid import STORED_NUMBER, Grid, NumberedRows, build_grid, check_size
 from tailwright.errors import DataError
-from tailwright.naming import join_words, quote
+from tailwright.naming import name_file, quote_all, quoted_option
 
 
 def read_sheet(path: Path, sheet: str | int | None) -> tuple[Grid, str, list[str]]:
     """The cells of a sheet, its name, and notes on sheets that were passed over."""
     with _opened(path) as book:
         name, notes = _only_sheet(book, path.name) if sheet is None else (_find(book, path.name, sheet), [])
-        source = f"{path.name} (sheet {name!r})"
+        source = name_file(path.name, name)
         rows = _rows(book, path, name, spread=False)
     return build_grid(source, _numbered(rows), separator=None), name, notes
 
@@ -49,8 +49,8 @@ def _opened(path: Path) -> Iterator[CalamineWorkbook]:
             yield book
     except CalamineError as error:
         raise DataError(
-            f"{path.name} cannot be opened as a workbook ({error}). "
-            "Save it again as xlsx or CSV, without a password."
+            t"{name_file(path.name)} cannot be opened as a workbook ({error}). "
+            t"Save it again as xlsx or CSV, without a password."
         ) from error
 
 
@@ -71,7 +71,7 @@ def _find(book: CalamineWorkbook, file_name: str, sheet: str | int) -> str:
     for name in names:
         if name.strip().casefold() == str(sheet).strip().casefold():
             return name
-    raise DataError(f"{file_name} has no sheet {sheet!r}. Its sheets are {_list(names)}.")
+    raise DataError(t"{name_file(file_name)} has no sheet {sheet!r}. Its sheets are {_list(names)}.")
 
 
 def _only_sheet(book: CalamineWorkbook, file_name: str) -> tuple[str, list[str]]:
@@ -81,17 +81,19 @@ def _only_sheet(book: CalamineWorkbook, file_name: str) -> tuple[str, list[str]]
     hidden = [sheet.name for sheet in filled if sheet.visible != SheetVisibleEnum.Visible]
     names = [sheet.name for sheet in filled if sheet.name not in hidden] or hidden
     if not names:
-        raise DataError(f"{file_name} is empty. Check that it is the file you meant, and that it was saved.")
+        raise DataError(
+            t"{name_file(file_name)} is empty. Check that it is the file you meant, and that it was saved."
+        )
     if len(names) > 1:
         raise DataError(
-            f"{file_name} has data on {len(names)} sheets: {_list(names)}. "
-            f"Choose one, as in sheet={max(names, key=heights.__getitem__)!r}."
+            t"{name_file(file_name)} has data on {len(names)} sheets: {_list(names)}. "
+            t"Choose one, as in {quoted_option('sheet', max(names, key=heights.__getitem__))}."
         )
     return names[0], [_skipped_hidden(name, file_name) for name in hidden if name != names[0]]
 
 
 def _list(names: list[str]) -> str:
-    return join_words([quote(name) for name in names], most=30)
+    return quote_all(names, most=30)
 
 
 def _rows(book: CalamineWorkbook, path: Path, name: str, *, spread: bool) -> list[list]:
@@ -99,7 +101,7 @@ def _rows(book: CalamineWorkbook, path: Path, name: str, *, spread: bool) -> lis
     sheet = book.get_sheet_by_name(name, load_merged_cells=can_list_merges)
     if sheet.end is None:
         return []
-    check_size(f"{path.name} (sheet {name!r})", sheet.end[0] + 1, sheet.end[1] + 1)
+    check_size(name_file(path.name, name), sheet.end[0] + 1, sheet.end[1] + 1)
     rows = sheet.to_python(skip_empty_area=False)
     # A label merged down several rows belongs to each of them, but is stored only in the first.
     for (top, left), (bottom, right) in sheet.merged_cell_ranges or []:
