@@ -53,8 +53,8 @@ def name_rows(frame: pd.DataFrame, positions: ArrayLike) -> Place:
     return Place(f"{'row' if len(rows) == 1 else 'rows'} {', '.join(map(str, labels))}{rest}", None, labels)
 
 
-def unreadable_message(frame: pd.DataFrame, column: str, positions: ArrayLike) -> Message:
-    """What to tell the user about the cells that a parser marked unreadable."""
+def unreadable_message(frame: pd.DataFrame, column: str, positions: ArrayLike, wanted: str = "") -> Message:
+    """What to tell the user about the cells that a parser marked unreadable. `wanted` replaces "a number"."""
     column = find_column(frame, column)
     rows = _as_positions(positions)
     texts = list(dict.fromkeys(str(cell).strip() for cell in frame[column].iloc[rows]))
@@ -66,7 +66,7 @@ def unreadable_message(frame: pd.DataFrame, column: str, positions: ArrayLike) -
     if any(re.fullmatch(r"[-+]?[\d.]*,\d+", text) for text in texts):
         remedy += t" If the comma is a decimal mark, {reading_option(Option('decimal', ','))}."
     return Message(
-        t"Column {column!r} holds {quote_all(texts)} at {where}, which cannot be read as {kind}. {remedy}"
+        t"Column {column!r} holds {quote_all(texts)} at {where}, which cannot be read as {wanted or kind}. {remedy}"
     )
 
 

@@ -15,7 +15,8 @@ def record_lines(frame: pd.DataFrame, lines: NDArray[np.int64]) -> None:
     pandas deep-copies `attrs` at nearly every operation, so the record is one short string.
     """
     steps = np.diff(lines, prepend=0).astype("<i4")
-    # Measurements make the best witness: they vary, and unlike labels they are seldom respelled.
+    # Checksums of a few cells show later whether the index was reset. They are best taken from measurements,
+    # which vary and, unlike labels, are seldom respelled.
     measured = frame.head(200).select_dtypes("float").dropna(axis="columns", how="all")
     varied = (frame.head(200) if measured.empty else measured).nunique().idxmax()
     rows = np.unique(np.geomspace(1, len(frame), 24).round().astype(int) - 1)

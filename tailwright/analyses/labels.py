@@ -3,7 +3,7 @@
 import pandas as pd
 
 from tailwright.data.columns import find_column
-from tailwright.data.columns.numbers import distinct_texts
+from tailwright.data.columns.parsing import distinct_texts
 from tailwright.naming import folded
 
 

@@ -11,7 +11,7 @@ import tailwright as tw
 from tailwright.analyses.contrasts.design import read_design
 from tailwright.cli import main
 from tailwright.data.columns import parse_times
-from tailwright.data.columns.near_duplicates import refuse_twins
+from tailwright.data.columns.near_duplicates import refuse_near_duplicates
 
 APART = unicodedata.normalize("NFD", "Köln")
 
@@ -56,10 +56,10 @@ def test_curves_that_differ_in_case_and_share_their_times_are_two_curves(run, re
 
 
 @pytest.mark.parametrize("labels", [("no", "No"), ("north bank", "north  bank")])
-def test_short_answers_and_doubled_spaces_are_twins_and_genotypes_are_not(labels):
+def test_short_answers_and_doubled_spaces_are_near_duplicates_and_genotypes_are_not(labels):
     with pytest.raises(tw.DataError, match="See row 2"):
-        refuse_twins(pd.DataFrame({"label": [labels[0], labels[0], labels[1]]}), "label")
-    refuse_twins(pd.DataFrame({"label": ["Aa", "aa", "Köln", APART]}), "label")
+        refuse_near_duplicates(pd.DataFrame({"label": [labels[0], labels[0], labels[1]]}), "label")
+    refuse_near_duplicates(pd.DataFrame({"label": ["Aa", "aa", "Köln", APART]}), "label")
 
 
 def test_a_mistyped_answer_does_not_become_a_third_level(run):

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from tailwright.data.columns import find_column, name_rows, parse_numbers, parse_times
-from tailwright.data.columns.numbers import distinct_texts
+from tailwright.data.columns.parsing import distinct_texts
 from tailwright.data.columns.times import stamps_from_text
 from tailwright.errors import DataError
 from tailwright.models.parts.formulas.table import (

@@ -1,6 +1,6 @@
 """Find a column of a frame, read it as numbers, and name the rows that could not be read."""
 
-from tailwright.data.columns.numbers import Parsed, parse_numbers
+from tailwright.data.columns.parsing import Parsed, parse_numbers
 from tailwright.data.columns.readings import parse_readings
 from tailwright.data.columns.times import parse_times
 from tailwright.naming import as_frame, find_column, name_rows, unreadable_message

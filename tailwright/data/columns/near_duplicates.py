@@ -5,12 +5,12 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
-from tailwright.data.columns.numbers import distinct_texts
+from tailwright.data.columns.parsing import distinct_texts
 from tailwright.errors import DataError
 from tailwright.naming import name_rows, quote_all
 
 
-def refuse_twins(
+def refuse_near_duplicates(
     frame: pd.DataFrame,
     column: str,
     *,
@@ -18,10 +18,11 @@ def refuse_twins(
     remedy: str = "rename one",
     with_rows: bool = True,
 ) -> None:
-    """Twins differ only in letter case, spaces or a closing mark.
+    """Near duplicates differ only in letter case, spaces or a closing mark.
 
     Args:
-        within: Columns that, with this one, tell every row apart. Twins that share their values are distinct.
+        within: Columns that, with this one, tell every row apart. Labels that occur with the same values of these
+            are distinct.
         remedy: What to do if the labels do differ.
         with_rows: Whether the user knows the frame's rows.
     """

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from tailwright.data.columns.numbers import Parsed, distinct_texts, matches, numbers_from_text, parse_numbers
+from tailwright.data.columns.parsing import Parsed, distinct_texts, matches, numbers_from_text, parse_numbers
 from tailwright.errors import DataError
 from tailwright.naming import find_column
 

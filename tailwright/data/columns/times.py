@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from tailwright.data.columns.numbers import (
+from tailwright.data.columns.parsing import (
     Parsed,
     distinct_texts,
     holds_numbers,

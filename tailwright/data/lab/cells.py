@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from tailwright.data.columns.numbers import MISSING_SPELLINGS, distinct_texts, matches, numbers_from_text
+from tailwright.data.columns.parsing import MISSING_SPELLINGS, distinct_texts, matches, numbers_from_text
 from tailwright.data.lab.units import known_unit
 
 MEANINGS = ("measured", "nondetect", "above", "missing")

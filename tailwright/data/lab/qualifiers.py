@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 
 from tailwright.data.columns import find_column
-from tailwright.data.columns.numbers import distinct_texts, is_missing
+from tailwright.data.columns.parsing import distinct_texts, is_missing
 from tailwright.data.lab.cells import LIMIT_NAMES, WORDS, fold
 from tailwright.data.lab.units import known_unit, unit_in_name, without_unit
 from tailwright.errors import DataError

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from tailwright.data.columns import find_column
-from tailwright.data.columns.numbers import MISSING_SPELLINGS
+from tailwright.data.columns.parsing import MISSING_SPELLINGS
 from tailwright.data.lab.cells import LIMIT_NAMES, read_cells, read_qualifiers
 from tailwright.data.lab.qualifiers import Companions, bare
 from tailwright.errors import DataError

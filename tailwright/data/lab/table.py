@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from tailwright.data.columns import find_column, name_rows, unreadable_message
-from tailwright.data.columns.numbers import distinct_texts
+from tailwright.data.columns.parsing import distinct_texts
 from tailwright.data.lab.cells import fold, read_qualifiers
 from tailwright.data.lab.dates import Dates, read_dates
 from tailwright.data.lab.qualifiers import Companions

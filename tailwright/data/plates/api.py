@@ -12,12 +12,18 @@ import pandas as pd
 from tailwright.data.plates.annotation import label_curves
 from tailwright.data.plates.blocks import Block
 from tailwright.data.plates.exclusions import exclude_readings
+from tailwright.data.plates.joining import join_blocks, read_cells
 from tailwright.data.plates.lists import Source
 from tailwright.data.plates.maps import read_map, read_samples
-from tailwright.data.plates.naming import place_blocks
 from tailwright.data.plates.notes import Notes
-from tailwright.data.plates.options import Options, as_names, checked_unit, compiled_pattern, interval_hours
-from tailwright.data.plates.readings import join_blocks, read_cells
+from tailwright.data.plates.options import (
+    PlateOptions,
+    as_names,
+    checked_unit,
+    compiled_pattern,
+    interval_hours,
+)
+from tailwright.data.plates.plate_names import place_blocks
 from tailwright.data.plates.selection import select_blocks
 from tailwright.data.plates.sheets import find_files, load_sheets
 from tailwright.data.tables.api import check_marks
@@ -74,7 +80,7 @@ def read_plates(
         what was read and what was skipped.
     """
     check_marks(decimal, separator)
-    options = Options(
+    options = PlateOptions(
         channels=as_names(channel),
         sheet=sheet,
         interval=interval_hours(interval, checked_unit(time_unit)),

@@ -16,7 +16,7 @@ from tailwright.data.columns.times import (
 )
 from tailwright.data.plates.blocks import Block, Times
 from tailwright.data.plates.marks import decimal_mark
-from tailwright.data.plates.options import Options
+from tailwright.data.plates.options import PlateOptions
 from tailwright.data.plates.phrases import CLOCK, LETTERED_TIME, TWELVE_HOUR, is_named, unit_hours, unit_in
 from tailwright.data.plates.sheets import Sheet
 from tailwright.errors import DataError, Option
@@ -29,7 +29,7 @@ HOURS_OF_A_DATE = 200_000
 LATEST_START = 4
 
 
-def column_hours(block: Block, times: Times, options: Options) -> Hours:
+def column_hours(block: Block, times: Times, options: PlateOptions) -> Hours:
     """The elapsed hours of each cell, with NaN where its time cannot be read."""
     words = block.sheet.words
     if not words.mostly(words.moment, times.cells):
@@ -47,7 +47,7 @@ def column_hours(block: Block, times: Times, options: Options) -> Hours:
     return hours
 
 
-def _counted_hours(block: Block, times: Times, options: Options) -> Hours:
+def _counted_hours(block: Block, times: Times, options: PlateOptions) -> Hours:
     words = block.sheet.words
     numbers = words.conventions[decimal_mark(block.sheet, times.cells, options.decimal)].values[times.cells]
     unit = unit_in(times.label) or unit_hours(options.time_unit or "")
@@ -72,7 +72,7 @@ def plain_hours(numbers: Hours, source: str) -> Hours:
 
 
 def spelled_hours(
-    texts: Sequence[str], label: str, sheet: Sheet, options: Options, started: str = ""
+    texts: Sequence[str], label: str, sheet: Sheet, options: PlateOptions, started: str = ""
 ) -> Hours:
     """Durations or times of day, in the order of the reads. `started` is the time of day in the heading."""
     hours = np.array([0.0 if text == "0" else _hours(text) for text in texts])
@@ -108,7 +108,7 @@ def _two_part_unit(
     texts: Sequence[str],
     label: str,
     sheet: Sheet,
-    options: Options,
+    options: PlateOptions,
 ) -> float:
     """The hours in the first part of "12:30"."""
     if unit := unit_in(label) or unit_hours(options.time_unit or "") or (options.time_unit == "clock"):
@@ -136,7 +136,7 @@ def _settings_give_seconds(sheet: Sheet, length: float, step: float) -> bool:
     return bool(((settings[:, :-1] >= round(length)) & (settings[:, 1:] == round(step))).any())
 
 
-def _over_midnights(hours: Hours, is_clock: bool, started: str, sheet: Sheet, options: Options) -> Hours:
+def _over_midnights(hours: Hours, is_clock: bool, started: str, sheet: Sheet, options: PlateOptions) -> Hours:
     """Times of day, and durations that a spreadsheet shows without their days, start again at 0:00."""
     steps = np.diff(hours)
     wraps = steps < 0

@@ -8,7 +8,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from tailwright.data.columns import find_column, name_rows, parse_readings, parse_times
-from tailwright.data.columns.numbers import distinct_texts, is_missing
+from tailwright.data.columns.parsing import distinct_texts, is_missing
 from tailwright.data.plates.blanks import ControlCurve, background, find_odd
 from tailwright.data.plates.wells import canonical_well, well_position
 from tailwright.errors import DataError

@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 from tailwright.data.columns import find_column, parse_numbers, parse_readings, parse_times
-from tailwright.data.columns.near_duplicates import refuse_twins
+from tailwright.data.columns.near_duplicates import refuse_near_duplicates
 from tailwright.data.plates import read_plates
 from tailwright.data.plates.controls import marks_controls, split_controls
 from tailwright.data.plates.wells import canonical_well, well_position
@@ -105,7 +105,7 @@ def _refuse_split_curves(table: pd.DataFrame, columns: Columns, options: Namespa
         table = table.assign(**{columns.well: table[columns.well].map({w: canonical_well(w) for w in wells})})
     for column in columns.by:
         others = [name for name in (*columns.by, columns.time) if name != column]
-        refuse_twins(table, column, within=others, with_rows=with_rows)
+        refuse_near_duplicates(table, column, within=others, with_rows=with_rows)
 
 
 def _is_on_plate(label: object) -> bool:

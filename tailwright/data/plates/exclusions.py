@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from tailwright.data.columns import name_rows
-from tailwright.data.columns.numbers import NUMBER
+from tailwright.data.columns.parsing import NUMBER
 from tailwright.data.columns.times import duration_hours
 from tailwright.data.plates.lists import (
     Source,

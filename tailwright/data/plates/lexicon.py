@@ -5,7 +5,7 @@ import re
 import numpy as np
 from numpy.typing import NDArray
 
-from tailwright.data.columns.numbers import is_missing, matches
+from tailwright.data.columns.parsing import is_missing, matches
 from tailwright.data.columns.readings import OVERFLOW
 from tailwright.data.columns.times import MONTH_NAMED, YEAR_FIRST, YEAR_LAST
 from tailwright.data.plates.phrases import COUNTER_NAME, ROW_NAME, TIME_NAME, WELL_NAME, split_time

@@ -9,7 +9,7 @@ import pandas as pd
 
 from tailwright.data.plates.lexicon import Lexicon
 from tailwright.data.plates.notes import Notes
-from tailwright.data.plates.options import Options
+from tailwright.data.plates.options import PlateOptions
 from tailwright.data.plates.phrases import is_named
 from tailwright.data.plates.sheets import File, Sheet, load_sheets
 from tailwright.data.plates.wells import canonical_well, well_name, well_position
@@ -31,7 +31,7 @@ def source_sheets(source: Source, role: str, notes: Notes) -> list[Sheet]:
         grid = build_grid(Place(f"the {role} table"), ((line + 1, row) for line, row in numbered), None)
         return [Sheet(File(Path("label"), Path("label"), named=True), "", grid, Lexicon(grid))]
     path = Path(source).expanduser()
-    sheets = load_sheets([File(path, Path(path.name), named=True)], Options(), notes, spread=True)
+    sheets = load_sheets([File(path, Path(path.name), named=True)], PlateOptions(), notes, spread=True)
     if not (sheets := [sheet for sheet in sheets if len(sheet.grid.lines)]):
         raise DataError(
             t"{name_file(path.name)} is empty. Check that it is the file you meant, and that it was saved."

@@ -12,7 +12,7 @@ from tailwright.data.plates.blocks import Block, NotReadingsError, Texts, Times,
 from tailwright.data.plates.down import wells_from_parts
 from tailwright.data.plates.lexicon import Codes
 from tailwright.data.plates.notes import Notes
-from tailwright.data.plates.options import Options
+from tailwright.data.plates.options import PlateOptions
 from tailwright.data.plates.phrases import (
     CHANNEL_NAME,
     COLUMN_NAME,
@@ -35,7 +35,7 @@ from tailwright.naming import join_words, quote
 SEARCHED_ROWS = 200
 
 
-def find_long_header(sheet: Sheet, options: Options) -> int | None:
+def find_long_header(sheet: Sheet, options: PlateOptions) -> int | None:
     """The row that names a column of times and, rather than many curves, one of wells or of readings."""
     grid, words = sheet.grid, sheet.words
     if options.header is not None and (options.wells or options.response):
@@ -50,7 +50,7 @@ def find_long_header(sheet: Sheet, options: Options) -> int | None:
     )
 
 
-def _heads_long_table(sheet: Sheet, row: int, column: int, options: Options) -> bool:
+def _heads_long_table(sheet: Sheet, row: int, column: int, options: PlateOptions) -> bool:
     words, header, below = sheet.words, sheet.grid.codes[row], sheet.grid.codes[row + 1 :]
     is_timed = words.is_time(below[:, column])
     if is_timed[:3].sum() < 2 or words.moment[header].any():
@@ -76,7 +76,7 @@ def _heads_long_table(sheet: Sheet, row: int, column: int, options: Options) -> 
 
 
 class LongTable:
-    def __init__(self, sheet: Sheet, header: int, options: Options, notes: Notes) -> None:
+    def __init__(self, sheet: Sheet, header: int, options: PlateOptions, notes: Notes) -> None:
         self.sheet, self.header, self.options, self.notes = sheet, header, options, notes
         self.words, self.source = sheet.words, sheet.grid.source
         try:

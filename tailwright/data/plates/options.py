@@ -5,7 +5,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from tailwright.data.columns.numbers import NUMBER
+from tailwright.data.columns.parsing import NUMBER
 from tailwright.data.columns.times import duration_hours
 from tailwright.data.plates.phrases import unit_hours
 from tailwright.errors import DataError, Option
@@ -15,7 +15,7 @@ LONGEST_PLAIN_INTERVAL = 48
 
 
 @dataclass(frozen=True)
-class Options:
+class PlateOptions:
     channels: tuple[str, ...] = ()
     sheet: str | int | None = None
     interval: float | None = None

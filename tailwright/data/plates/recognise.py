@@ -14,7 +14,7 @@ from tailwright.data.plates.grids import GRID, Patch, bare_grids, labelled_grids
 from tailwright.data.plates.headings import read_heading
 from tailwright.data.plates.long import LongTable, find_long_header
 from tailwright.data.plates.notes import Notes
-from tailwright.data.plates.options import Options
+from tailwright.data.plates.options import PlateOptions
 from tailwright.data.plates.phrases import is_like_channel, is_named
 from tailwright.data.plates.series import Series
 from tailwright.data.plates.sheets import Sheet
@@ -24,10 +24,10 @@ LINES_OF_HEADING = 100
 MAP_TITLE = r".*\b(?:layout|map|design|concentrations?|dilutions?)\b.*"
 
 
-class Search:
+class BlockSearch:
     """Each layout in turn looks at the rows that no other has taken."""
 
-    def __init__(self, sheet: Sheet, options: Options, notes: Notes) -> None:
+    def __init__(self, sheet: Sheet, options: PlateOptions, notes: Notes) -> None:
         self.sheet, self.options, self.notes = sheet, options, notes
         self.free = sheet.grid.lines >= (options.header or 0)
         self.taken = np.zeros(len(self.free), dtype=bool)

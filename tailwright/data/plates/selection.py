@@ -7,9 +7,9 @@ from pathlib import Path
 
 from tailwright.data.plates.blocks import Block, NotReadingsError
 from tailwright.data.plates.notes import Notes
-from tailwright.data.plates.options import Options
+from tailwright.data.plates.options import PlateOptions
 from tailwright.data.plates.phrases import WAVELENGTH, is_like_channel, is_named, split_time
-from tailwright.data.plates.recognise import Search
+from tailwright.data.plates.recognise import BlockSearch
 from tailwright.data.plates.sheets import NO_READINGS, File, Sheet
 from tailwright.errors import DataError, Message, Option, worded
 from tailwright.naming import counted, name_file, quote, quote_all, quoted_option
@@ -27,7 +27,7 @@ def grouped[Item, Key: Hashable](items: Iterable[Item], key: Callable[[Item], Ke
 
 
 def select_blocks(
-    files: list[File], sheets: list[Sheet], maps: set[Path], options: Options, notes: Notes
+    files: list[File], sheets: list[Sheet], maps: set[Path], options: PlateOptions, notes: Notes
 ) -> list[Block]:
     """`maps` are files that the user has given for another purpose."""
     by_file = grouped(sheets, lambda sheet: sheet.file)
@@ -62,7 +62,7 @@ def select_blocks(
 
 
 def _search(
-    sheets: list[Sheet], options: Options, notes: Notes
+    sheets: list[Sheet], options: PlateOptions, notes: Notes
 ) -> tuple[list[Block], list[tuple[Sheet, Message]]]:
     blocks, errors = [], []
     for sheet in sheets:
@@ -70,7 +70,7 @@ def _search(
             continue
         own = Notes()
         try:
-            found = Search(sheet, options, own).run()
+            found = BlockSearch(sheet, options, own).run()
         except NotReadingsError as error:
             errors.append((sheet, error.problem))
             continue

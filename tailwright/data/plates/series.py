@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from tailwright.data.plates.blocks import Block, Texts, Times, as_wells
 from tailwright.data.plates.lexicon import Codes
 from tailwright.data.plates.notes import Notes
-from tailwright.data.plates.options import Options
+from tailwright.data.plates.options import PlateOptions
 from tailwright.data.plates.phrases import (
     BESIDE_NAME,
     CHANNEL_NAME,
@@ -68,7 +68,7 @@ class Series:
         named = np.flatnonzero(words.time_name[cells])
         return " ".join(words.text[cells[named[0] :] if len(named) else cells[: self.first]]).strip()
 
-    def blocks(self, options: Options, notes: Notes) -> Iterator[Block]:
+    def blocks(self, options: PlateOptions, notes: Notes) -> Iterator[Block]:
         words = self.sheet.words
         body = self.cells[self.curves]
         values = words.value[body].sum(axis=0)
@@ -81,7 +81,7 @@ class Series:
         else:
             yield from self._untimed(filled, options, notes)
 
-    def _time_lanes(self, filled: Places, options: Options) -> list[int]:
+    def _time_lanes(self, filled: Places, options: PlateOptions) -> list[int]:
         words = self.sheet.words
         if chosen := [
             lane for lane in self.lanes if self.label(lane).casefold() == (options.time or "?").casefold()
@@ -154,7 +154,7 @@ class Series:
             )
         notes.add("Skipped numbers that have no time", self._place(column))
 
-    def _untimed(self, filled: Places, options: Options, notes: Notes) -> Iterator[Block]:
+    def _untimed(self, filled: Places, options: PlateOptions, notes: Notes) -> Iterator[Block]:
         """Columns named as measurements are one read each; numbered or unnamed ones make a run."""
         has_header = self.layout != ACROSS and len(self.lanes) > 0
         header = self.sheet.words.text[self.cells[self.lanes[-1]]] if has_header else None

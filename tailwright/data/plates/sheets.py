@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from tailwright.data.plates.lexicon import Lexicon
 from tailwright.data.plates.notes import Notes
-from tailwright.data.plates.options import Options
+from tailwright.data.plates.options import PlateOptions
 from tailwright.data.tables.api import explaining_failure, is_workbook
 from tailwright.data.tables.delimited import split_text
 from tailwright.data.tables.grid import MOST_CELLS, Gatherer, Grid, NumberedRows
@@ -106,7 +106,9 @@ def _is_visible(name: str) -> bool:
     return not name.startswith((".", "~$", "__MACOSX"))
 
 
-def load_sheets(files: list[File], options: Options, notes: Notes, *, spread: bool = False) -> list[Sheet]:
+def load_sheets(
+    files: list[File], options: PlateOptions, notes: Notes, *, spread: bool = False
+) -> list[Sheet]:
     gatherer, origins = Gatherer(), []
     remarks: list[str] = []
     for file in files:
@@ -139,7 +141,7 @@ def load_sheets(files: list[File], options: Options, notes: Notes, *, spread: bo
 
 
 def _split(
-    file: File, options: Options, remarks: list[str], spread: bool
+    file: File, options: PlateOptions, remarks: list[str], spread: bool
 ) -> Iterator[tuple[str, NumberedRows, str | None]]:
     if is_workbook(file.path):
         for name, rows in split_sheets(file.path, options.sheet, remarks, spread=spread):

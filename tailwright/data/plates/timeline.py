@@ -8,13 +8,13 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from tailwright.data.columns.numbers import NUMBER
+from tailwright.data.columns.parsing import NUMBER
 from tailwright.data.plates.blocks import Block, Texts
 from tailwright.data.plates.clocks import Hours, column_hours, plain_hours, spelled_hours, stamp_hours
-from tailwright.data.plates.naming import Name, Placed
 from tailwright.data.plates.notes import Notes
-from tailwright.data.plates.options import Options
+from tailwright.data.plates.options import PlateOptions
 from tailwright.data.plates.phrases import CLOCK, is_named, unit_hours
+from tailwright.data.plates.plate_names import Name, Placed
 from tailwright.errors import DataError, Option, Place
 from tailwright.naming import join_words, natural_order, quote
 
@@ -65,7 +65,7 @@ class Calendar:
         self._readings = readings
 
 
-def plate_hours(placed: list[Placed], calendar: Calendar, options: Options, notes: Notes) -> list[Hours]:
+def plate_hours(placed: list[Placed], calendar: Calendar, options: PlateOptions, notes: Notes) -> list[Hours]:
     """For the blocks of one plate, the hours of each cell."""
     blocks = [each.block for each in placed]
     if all(map(_has_stamps, blocks)):
@@ -101,13 +101,13 @@ def _column_stamps(block: Block) -> Texts:
     return text[times.cells] if times.dates is None else text[times.dates] + " " + text[times.cells]
 
 
-def _run_hours(block: Block, options: Options, notes: Notes) -> Hours:
+def _run_hours(block: Block, options: PlateOptions, notes: Notes) -> Hours:
     if block.times is not None:
         return column_hours(block, block.times, options)
     return block.reads.astype(np.float64) * _interval([block], options, notes)
 
 
-def _interval(blocks: list[Block], options: Options, notes: Notes) -> float:
+def _interval(blocks: list[Block], options: PlateOptions, notes: Notes) -> float:
     if options.interval is None:
         otherwise = " If not, put each read's time in its file's name, as in N1_24h.txt."
         raise DataError(
@@ -148,7 +148,7 @@ def _end_to_end(placed: list[Placed], runs: list[Hours], calendar: Calendar, not
 class SingleReads:
     """The reads of one plate that are each a block of their own."""
 
-    def __init__(self, placed: list[Placed], calendar: Calendar, options: Options, notes: Notes) -> None:
+    def __init__(self, placed: list[Placed], calendar: Calendar, options: PlateOptions, notes: Notes) -> None:
         self.placed, self.calendar, self.options, self.notes = placed, calendar, options, notes
         self.sheet = placed[0].block.sheet
 

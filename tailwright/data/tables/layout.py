@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from tailwright.data.columns.numbers import is_missing, matches
+from tailwright.data.columns.parsing import is_missing, matches
 from tailwright.data.columns.readings import OVERFLOW
 from tailwright.data.tables.grid import EMPTY, Grid
 from tailwright.errors import DataError, Option
@@ -42,7 +42,7 @@ class Layout:
     """From a line of units under the header."""
 
 
-class Survey:
+class Overview:
     """What the first rows of a grid show about the table in it."""
 
     def __init__(self, grid: Grid) -> None:
@@ -108,7 +108,7 @@ class Survey:
 
 def find_layout(grid: Grid, header: int | bool | None) -> Layout:
     """`header` is the header's line, False if there is none, or None to look for it."""
-    survey = Survey(grid)
+    overview = Overview(grid)
     notes: list[str] = []
     units: list[str] = []
 
@@ -117,29 +117,29 @@ def find_layout(grid: Grid, header: int | bool | None) -> Layout:
             shown = "; ".join(list(dict.fromkeys(grid.show(row) for row in rows[:20]))[:3])
             notes.append(f"Skipped {grid.name_rows(rows)} ({what}): {shown}.")
 
-    top = -1 if header is False else _find_header(survey) if header is None else _row_at(grid, header)
+    top = -1 if header is False else _find_header(overview) if header is None else _row_at(grid, header)
     skip(np.arange(top), "above the header")
     rows = np.arange(top + 1, len(grid.codes))
-    skip(rows[survey.comments[rows]], "comment")
-    rows = rows[~survey.comments[rows]]
+    skip(rows[overview.comments[rows]], "comment")
+    rows = rows[~overview.comments[rows]]
     if top >= 0 and len(rows):
         heading = [top]
-        if survey.is_units(rows[0]):
+        if overview.is_units(rows[0]):
             skip(rows[:1], "units")
             units = list(grid.texts.to_numpy()[grid.codes[rows[0]]])
             heading, rows = [top, rows[0]], rows[1:]
         repeated = np.any([(grid.codes == grid.codes[row]).all(axis=1)[rows] for row in heading], axis=0)
-        if survey.numeric.any() or survey.counts[top] > 1:
+        if overview.numeric.any() or overview.counts[top] > 1:
             skip(rows[repeated], "repeated header")
             rows = rows[~repeated]
-    end = _footer_start(survey, rows)
+    end = _footer_start(overview, rows)
     skip(rows[end:], "below the table")
     rows = rows[:end]
     if not len(rows):
         raise DataError(t"{grid.source} has no rows of data below its header, {grid.show(top)}.")
-    _refuse_second_table(survey, rows)
-    notes += _check_widths(survey, top if top >= 0 else rows[0], rows)
-    columns = _name_columns(survey, top, rows)
+    _refuse_second_table(overview, rows)
+    notes += _check_widths(overview, top if top >= 0 else rows[0], rows)
+    columns = _name_columns(overview, top, rows)
     return Layout(
         columns, rows, notes, {name: units[place].strip("()[] ") for name, place in columns.items() if units}
     )
@@ -153,40 +153,42 @@ def _row_at(grid: Grid, line: int) -> int:
     return int(np.searchsorted(grid.lines, line))
 
 
-def _find_header(survey: Survey) -> int:
-    grid = survey.grid
-    wide = [int(row) for row in survey.sample if survey.is_wide(row)] or [int(survey.sample[0])]
-    if not survey.numeric.any():
-        return min(wide[:5], key=survey.gaps)
+def _find_header(overview: Overview) -> int:
+    grid = overview.grid
+    wide = [int(row) for row in overview.sample if overview.is_wide(row)] or [int(overview.sample[0])]
+    if not overview.numeric.any():
+        return min(wide[:5], key=overview.gaps)
 
     above: list[int] = []
     for row in wide:
-        if _starts_data(survey, row):
+        if _starts_data(overview, row):
             break
         above.append(row)
     names = [
         row
         for row in above
-        if survey.words(row)
-        and not survey.shares_label_with_next(row)
-        and not (survey.counts[row] == 2 and grid.texts.iloc[survey.first_code[row]].endswith(":"))
-        and not (row - 1 in above and survey.counts[row - 1] >= survey.counts[row] and survey.is_units(row))
+        if overview.words(row)
+        and not overview.shares_label_with_next(row)
+        and not (overview.counts[row] == 2 and grid.texts.iloc[overview.first_code[row]].endswith(":"))
+        and not (
+            row - 1 in above and overview.counts[row - 1] >= overview.counts[row] and overview.is_units(row)
+        )
     ]
     if not names:
-        return _unusual_header(survey, wide[0])
-    merit = {row: (survey.words(row), -survey.gaps(row)) for row in names}
+        return _unusual_header(overview, wide[0])
+    merit = {row: (overview.words(row), -overview.gaps(row)) for row in names}
     highest = max(merit.values())
     tied = [row for row in names if merit[row] == highest]
     # The first that has values below it: a later tie is a row with text among its numbers, or another table.
-    above_values = (row for row in tied if row + 1 < len(grid.codes) and not survey.words(row + 1))
+    above_values = (row for row in tied if row + 1 < len(grid.codes) and not overview.words(row + 1))
     best = next(above_values, next(row for row in tied if row + 1 not in tied))
     best = next(row for row in names if (grid.codes[row] == grid.codes[best]).all())
     rival = best - 1
     if (
         rival in above
-        and survey.counts[rival] == survey.counts[best]
-        and survey.words(rival) >= survey.words(best) - survey.values(best)
-        and not survey.follows_gap(best)
+        and overview.counts[rival] == overview.counts[best]
+        and overview.words(rival) >= overview.words(best) - overview.values(best)
+        and not overview.follows_gap(best)
         and not any(":" in cell for cell in grid.cells(rival))
     ):
         raise DataError(
@@ -197,26 +199,26 @@ def _find_header(survey: Survey) -> int:
     return best
 
 
-def _starts_data(survey: Survey, first: int) -> bool:
+def _starts_data(overview: Overview, first: int) -> bool:
     """One row of values could be a setting such as "Wavelength, 600", so it takes a few together."""
-    rows = range(first, min(first + 3, len(survey.counts)))
-    return all(survey.values(row) and not survey.words(row) and not survey.gaps(row) for row in rows)
+    rows = range(first, min(first + 3, len(overview.counts)))
+    return all(overview.values(row) and not overview.words(row) and not overview.gaps(row) for row in rows)
 
 
-def _unusual_header(survey: Survey, first: int) -> int:
+def _unusual_header(overview: Overview, first: int) -> int:
     """A header that is commented out, or whose names are mostly numbers such as times."""
-    grid = survey.grid
-    if first and survey.comments[first - 1] and survey.counts[first - 1] >= survey.counts[first]:
+    grid = overview.grid
+    if first and overview.comments[first - 1] and overview.counts[first - 1] >= overview.counts[first]:
         return first - 1
     cells = grid.codes[first]
-    labels = grid.texts.iloc[cells[survey.is_word[cells]]]
+    labels = grid.texts.iloc[cells[overview.is_word[cells]]]
     numbers = [float(text) for text in grid.cells(first) if re.fullmatch(r"\d+(?:\.\d+)?", text)]
     if (
         len(numbers) >= 3
         and (np.diff(numbers) > 0).all()
         and (len(labels) or cells[0] == EMPTY)
         and not labels.str.contains(r"\d").any()
-        and not survey.shares_label_with_next(first)
+        and not overview.shares_label_with_next(first)
     ):
         return first
     raise DataError(
@@ -226,46 +228,46 @@ def _unusual_header(survey: Survey, first: int) -> int:
     )
 
 
-def _footer_start(survey: Survey, rows: Rows) -> int:
+def _footer_start(overview: Overview, rows: Rows) -> int:
     end = len(rows)
-    while end > max(1, len(rows) - LONGEST_FOOTER) and _is_footer(survey, rows[end - 1], rows[: end - 1]):
+    while end > max(1, len(rows) - LONGEST_FOOTER) and _is_footer(overview, rows[end - 1], rows[: end - 1]):
         end -= 1
     return end
 
 
-def _is_footer(survey: Survey, row: int, earlier: Rows) -> bool:
-    grid = survey.grid
-    code, column = survey.first_code[row], survey.first_column[row]
+def _is_footer(overview: Overview, row: int, earlier: Rows) -> bool:
+    grid = overview.grid
+    code, column = overview.first_code[row], overview.first_column[row]
     labels = grid.codes[earlier, column]
-    if not survey.is_word[code] or (labels == code).any():
+    if not overview.is_word[code] or (labels == code).any():
         return False
     text = grid.texts.iloc[code]
     if SUMMARY.fullmatch(text):
-        return bool(survey.numeric[column] or survey.values(row) or survey.gaps(row))
-    if column > survey.usually_filled.argmax() or (survey.values(row) and survey.is_wide(row)):
+        return bool(overview.numeric[column] or overview.values(row) or overview.gaps(row))
+    if column > overview.usually_filled.argmax() or (overview.values(row) and overview.is_wide(row)):
         return text.endswith(":")
     # What is left may still be a last sample with a name and no readings.
     block = [row, *earlier[::-1][:LONGEST_FOOTER]]
-    lacking = next((at for at, other in enumerate(block) if not survey.gaps(other)), 1)
-    set_apart = any(survey.follows_gap(other) for other in block[: max(lacking, 1)])
-    if not survey.gaps(row):
-        return bool(survey.words(row)) and (set_apart or ":" in text or len(text.split()) > 3)
+    lacking = next((at for at, other in enumerate(block) if not overview.gaps(other)), 1)
+    set_apart = any(overview.follows_gap(other) for other in block[: max(lacking, 1)])
+    if not overview.gaps(row):
+        return bool(overview.words(row)) and (set_apart or ":" in text or len(text.split()) > 3)
     longest_label = max(
         len(label.split()) for label in grid.texts.iloc[labels[: max(1, len(labels) // 2)][:50]]
     )
     is_prose = len(text.split()) > longest_label or text.endswith(":") or not any(c.isalnum() for c in text)
-    is_short = survey.counts[row] == 1 and grid.widths[row] < grid.widths[earlier[0]]
-    return bool(set_apart or is_prose or is_short or survey.numeric[column] or survey.words(row))
+    is_short = overview.counts[row] == 1 and grid.widths[row] < grid.widths[earlier[0]]
+    return bool(set_apart or is_prose or is_short or overview.numeric[column] or overview.words(row))
 
 
-def _refuse_second_table(survey: Survey, rows: Rows) -> None:
-    grid = survey.grid
-    if len(rows) < 3 or not survey.numeric.any():
+def _refuse_second_table(overview: Overview, rows: Rows) -> None:
+    grid = overview.grid
+    if len(rows) < 3 or not overview.numeric.any():
         return
-    all_names = survey.is_word[grid.codes[:, survey.numeric]].all(axis=1)
+    all_names = overview.is_word[grid.codes[:, overview.numeric]].all(axis=1)
     steps = np.diff(grid.lines[rows])
     for row in rows[1:][(steps > steps.min()) & all_names[rows[1:]]][:1]:
-        if survey.counts[row] > 1 and not survey.shares_label_with_next(row):
+        if overview.counts[row] > 1 and not overview.shares_label_with_next(row):
             raise DataError(
                 t"Another table seems to start at {grid.name_rows([row])}: {grid.show(row)}. "
                 t"Give each table its own file or sheet, "
@@ -273,9 +275,9 @@ def _refuse_second_table(survey: Survey, rows: Rows) -> None:
             )
 
 
-def _check_widths(survey: Survey, top: int, rows: Rows) -> list[str]:
+def _check_widths(overview: Overview, top: int, rows: Rows) -> list[str]:
     """Refuse rows with a cell too many or too few, whose values may have slid into the wrong columns."""
-    grid = survey.grid
+    grid = overview.grid
     named = np.flatnonzero(grid.codes[top])[-1] + 1
     beyond_names = grid.codes[:, named:].any(axis=1)[rows]
     too_long = rows[beyond_names & (grid.widths[rows] > grid.widths[top])]
@@ -296,11 +298,11 @@ def _check_widths(survey: Survey, top: int, rows: Rows) -> list[str]:
     return [f"Took the last cells, absent from {grid.name_rows(short)}, as empty."] if len(short) else []
 
 
-def _name_columns(survey: Survey, top: int, rows: Rows) -> dict[str, int]:
-    grid = survey.grid
+def _name_columns(overview: Overview, top: int, rows: Rows) -> dict[str, int]:
+    grid = overview.grid
     names = [" ".join(cell.split()) for cell in grid.cells(top)] if top >= 0 else [""] * grid.codes.shape[1]
-    if top >= 0 and survey.comments[top]:
-        first = survey.first_column[top]
+    if top >= 0 and overview.comments[top]:
+        first = overview.first_column[top]
         names[first] = names[first].lstrip("#/ ") or names[first]
     has_data = grid.codes[rows].any(axis=0)
     columns = [(name or f"column {at + 1}", at) for at, name in enumerate(names) if name or has_data[at]]

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from tailwright.data.columns.numbers import is_missing, matches, numbers_from_text
+from tailwright.data.columns.parsing import is_missing, matches, numbers_from_text
 from tailwright.data.columns.times import YEAR_LAST, stamps_from_text
 from tailwright.data.tables.grid import EMPTY, Grid
 from tailwright.data.tables.layout import Layout

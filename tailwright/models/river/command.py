@@ -8,7 +8,7 @@ from typing import Any
 import pandas as pd
 
 from tailwright.data.columns import find_column
-from tailwright.data.columns.near_duplicates import refuse_twins
+from tailwright.data.columns.near_duplicates import refuse_near_duplicates
 from tailwright.data.lab.sides import read_sides
 from tailwright.data.lab.table import holds
 from tailwright.errors import DataError
@@ -48,7 +48,7 @@ def run(options: Namespace, write: Write) -> bool:
     table = _read_two(options) if options.outflow_file else read_input(options.file, options)
     table, model = _select(table, options.where or []), _model(options)
     for name in filter(None, [*(options.by or ()), options.series]):
-        refuse_twins(table, find_column(table, name))
+        refuse_near_duplicates(table, find_column(table, name))
     result: Any
     if options.by:
         with batch_settings(options) as settings:

@@ -6,8 +6,8 @@ import numpy as np
 import pandas as pd
 
 from tailwright.data.columns import find_column, parse_numbers, unreadable_message
-from tailwright.data.columns.near_duplicates import refuse_twins
-from tailwright.data.columns.numbers import distinct_texts, is_missing, numbers_from_text
+from tailwright.data.columns.near_duplicates import refuse_near_duplicates
+from tailwright.data.columns.parsing import distinct_texts, is_missing, numbers_from_text
 from tailwright.errors import DataError
 from tailwright.naming import natural_order, quote
 from tailwright.origin import recall_lines
@@ -84,4 +84,4 @@ def check_labels(frame: pd.DataFrame, name: str, may_be_numbers: bool) -> None:
             f"Column {name!r} is text, such as {quote(texts[present].iloc[0])}, so it would be a factor with "
             f"{present.sum():,} levels. Convert it to numbers or, if it is a factor, write factor({name})."
         )
-    refuse_twins(frame, find_column(frame, name), remedy="make the column a pandas Categorical")
+    refuse_near_duplicates(frame, find_column(frame, name), remedy="make the column a pandas Categorical")

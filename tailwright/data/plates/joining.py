@@ -10,9 +10,9 @@ from numpy.typing import NDArray
 from tailwright.data.columns import parse_readings
 from tailwright.data.plates.blocks import Block
 from tailwright.data.plates.marks import decimal_mark
-from tailwright.data.plates.naming import Name, Placed
 from tailwright.data.plates.notes import Notes
-from tailwright.data.plates.options import Options
+from tailwright.data.plates.options import PlateOptions
+from tailwright.data.plates.plate_names import Name, Placed
 from tailwright.data.plates.selection import grouped
 from tailwright.data.plates.timeline import Calendar, plate_hours
 from tailwright.errors import DataError, Option, Place
@@ -23,7 +23,7 @@ FEWEST_FOR_A_COPY = 12
 
 
 @dataclass(frozen=True)
-class Cells:
+class PlateCells:
     """`frame` has `plate`, `well` and `hours`, and for each cell its `block`, its `row` there and its `code`."""
 
     frame: pd.DataFrame
@@ -37,7 +37,7 @@ class Cells:
         return self.blocks[number].sheet.grid.name_rows(np.unique(chosen["row"][chosen["block"] == number]))
 
 
-def join_blocks(placed: list[Placed], options: Options, notes: Notes) -> Cells:
+def join_blocks(placed: list[Placed], options: PlateOptions, notes: Notes) -> PlateCells:
     placed = _without_repeats(placed, notes)
     calendar = Calendar(placed, options.dayfirst)
     plates = grouped(placed, lambda each: each.plate)
@@ -68,7 +68,7 @@ def join_blocks(placed: list[Placed], options: Options, notes: Notes) -> Cells:
         )
         for name in dict.fromkeys(name for block in blocks for name in block.labels)
     }
-    return Cells(frame, pd.DataFrame(others, index=frame.index, dtype="str"), blocks)
+    return PlateCells(frame, pd.DataFrame(others, index=frame.index, dtype="str"), blocks)
 
 
 def _is_timed(each: Placed) -> bool:
@@ -153,7 +153,7 @@ def _is_copy(stem: str, other: Placed) -> bool:
     return stem == original or (stem.startswith(f"{original} (") and stem.endswith(")"))
 
 
-def read_cells(cells: Cells, frame: pd.DataFrame, options: Options, notes: Notes) -> pd.DataFrame:
+def read_cells(cells: PlateCells, frame: pd.DataFrame, options: PlateOptions, notes: Notes) -> pd.DataFrame:
     """The rows of `frame` that hold a reading, with `reading` and `saturated`."""
     words = cells.blocks[0].sheet.words
     frame = _filled(frame, words.missing[frame["code"]], words.withheld[frame["code"]], notes)
@@ -208,7 +208,7 @@ def _filled(
     return frame[~missing]
 
 
-def _without_duplicates(cells: Cells, frame: pd.DataFrame, notes: Notes) -> pd.DataFrame:
+def _without_duplicates(cells: PlateCells, frame: pd.DataFrame, notes: Notes) -> pd.DataFrame:
     if not frame.duplicated(KEY).any():
         return frame
     if (repeated := frame.duplicated([*KEY, "code"])).any():
@@ -228,7 +228,7 @@ def _without_duplicates(cells: Cells, frame: pd.DataFrame, notes: Notes) -> pd.D
     return frame
 
 
-def _check_readable(cells: Cells, unreadable: pd.DataFrame) -> None:
+def _check_readable(cells: PlateCells, unreadable: pd.DataFrame) -> None:
     if len(unreadable):
         first = unreadable[unreadable["block"] == unreadable["block"].iloc[0]]
         texts = cells.blocks[0].sheet.words.text[first["code"].unique()]
