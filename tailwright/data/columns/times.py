@@ -81,6 +81,15 @@ def stamps_from_text(texts: pd.Series, *, dayfirst: bool) -> NDArray[np.datetime
     return stamps
 
 
+def possible_stamps(texts: pd.Series, dayfirst: bool | None = None) -> list[NDArray[np.datetime64]]:
+    """The stamps with the day first and with the month first, or only one way if the dates or `dayfirst` decide."""
+    if dayfirst is not None or not matches(texts, YEAR_LAST).any():
+        return [stamps_from_text(texts, dayfirst=dayfirst is not False)]
+    ways = [stamps_from_text(texts, dayfirst=first) for first in (True, False)]
+    complete = [way for way in ways if (np.isnat(way) == np.isnat(np.fmin(*ways))).all()]
+    return complete or ways
+
+
 def _to_stamps(texts: pd.Series, style: str) -> NDArray[np.datetime64]:
     stamps = pd.to_datetime(texts, format=style, errors="coerce", utc=True)
     return stamps.dt.tz_localize(None).to_numpy().astype("datetime64[us]")
@@ -148,30 +157,20 @@ def _unambiguous_stamps(
     groups: Sequence[NDArray[np.integer]] | None,
     dated: bool,
 ) -> NDArray[np.datetime64]:
-    day_first = stamps_from_text(texts, dayfirst=True)[codes]
-    year_last = matches(texts, YEAR_LAST)[codes]
-    if not year_last.any():
-        return day_first
-    month_first = stamps_from_text(texts, dayfirst=False)[codes]
-    only_day_first = np.flatnonzero(np.isnat(month_first) & ~np.isnat(day_first))
-    only_month_first = np.flatnonzero(np.isnat(day_first) & ~np.isnat(month_first))
-    if len(only_day_first) and len(only_month_first):
-        first, second = only_day_first[0], only_month_first[0]
+    ways = [stamps[codes] for stamps in possible_stamps(texts)]
+    if len(ways) == 1:
+        return ways[0]
+    day_first, month_first = ways
+    if (disputed := np.isnat(day_first) != np.isnat(month_first)).any():
+        first, second = (np.argmax(disputed & ~np.isnat(way)) for way in ways)
         raise DataError(
             t"Column {column!r} has the day first in {quote(texts[codes[first]])} and the month first in "
             t"{quote(texts[codes[second]])} ({name_rows(frame, [first, second])}). "
             t"Write all dates year first, as in 2024-02-13."
         )
-    if len(only_month_first):
-        return month_first
-    is_column_of_dates = 2 * np.count_nonzero(~np.isnat(day_first)) > np.count_nonzero(
-        ~is_missing(texts)[codes]
-    )
-    first_way, second_way = (
-        stamps if dated else _elapsed_hours(stamps, groups) for stamps in (day_first, month_first)
-    )
-    same_either_way = np.array_equal(first_way, second_way, equal_nan=True)
-    if len(only_day_first) or same_either_way or not is_column_of_dates:
+    is_column_of_dates = 2 * (~np.isnat(day_first)).sum() > (~is_missing(texts))[codes].sum()
+    first_way, second_way = (way if dated else _elapsed_hours(way, groups) for way in ways)
+    if not is_column_of_dates or np.array_equal(first_way, second_way, equal_nan=True):
         return day_first
     row = np.flatnonzero((day_first != month_first) & ~np.isnat(day_first))[0]
     raise DataError(

@@ -1,11 +1,12 @@
 """Find tables with a column for each curve and a row for each read."""
 
 from collections.abc import Iterator
+from itertools import pairwise
 
 import numpy as np
 from numpy.typing import NDArray
 
-from tailwright.data.plates.blocks import Texts
+from tailwright.data.plates.blocks import Texts, leading
 from tailwright.data.plates.phrases import BESIDE_NAME, CHANNEL_NAME, PLATE_NAME, is_named
 from tailwright.data.plates.series import ACROSS, Series
 from tailwright.data.plates.sheets import Sheet
@@ -13,25 +14,18 @@ from tailwright.errors import DataError
 
 MOST_HEADER_LINES = 5
 BLANK_NAME = r"(?:blank|blk|control|ctrl|water|medium).*"
+NO_CURVE_NAME = f"{BESIDE_NAME}|{PLATE_NAME}|{CHANNEL_NAME}"
 
 
 def wells_across(sheet: Sheet, free: NDArray[np.bool_]) -> Iterator[Series]:
     codes, words = sheet.grid.codes, sheet.words
-    wells = words.is_well[codes]
-    counts = wells.sum(axis=1)
-    headers = [
-        row
-        for row in np.flatnonzero(
-            free & (counts >= 2) & (2 * counts > words.value[codes].sum(axis=1))
-        ).tolist()
-        if not _heads_list_of_wells(sheet, row) and _is_mostly_wells(sheet, row)
-    ]
-    for header, limit in zip(headers, [*headers[1:], len(codes)], strict=False):
-        names = words.well[codes[header]].copy()
-        for column, text in enumerate(words.text[codes[header]]):
-            if not names[column] and is_named(BLANK_NAME, text):
-                names[column] = text
-        yield from _table(sheet, header, limit, free, names, doubtful=False)
+    counts = words.is_well[codes].sum(axis=1)
+    has_wells = free & (counts >= 2) & (2 * counts > words.value[codes].sum(axis=1))
+    headers = [row for row in np.flatnonzero(has_wells).tolist() if _heads_wells(sheet, row)]
+    for header, limit in pairwise([*headers, len(codes)]):
+        texts, names = words.text[codes[header]], words.well[codes[header]]
+        is_blank = (names == "") & [is_named(BLANK_NAME, text) for text in texts]
+        yield from _table(sheet, header, limit, free, np.where(is_blank, texts, names), doubtful=False)
 
 
 def curves_across(sheet: Sheet, free: NDArray[np.bool_], time: str | None) -> Iterator[Series]:
@@ -46,29 +40,23 @@ def curves_across(sheet: Sheet, free: NDArray[np.bool_], time: str | None) -> It
             and not words.moment[codes[row]].any()
         }
     )
-    for header, limit in zip(headers, [*headers[1:], len(codes)], strict=False):
-        names = np.array(
-            [
-                "" if is_time[code] or is_named(f"{BESIDE_NAME}|{PLATE_NAME}|{CHANNEL_NAME}", text) else text
-                for code, text in zip(codes[header], words.text[codes[header]], strict=True)
-            ],
-            dtype=object,
+    for header, limit in pairwise([*headers, len(codes)]):
+        texts = words.text[codes[header]]
+        names = np.where(
+            is_time[codes[header]] | [is_named(NO_CURVE_NAME, text) for text in texts], "", texts
         )
         is_numbered = words.number[codes[header]].sum() >= 6
         yield from _table(sheet, header, limit, free, names, doubtful=not is_numbered)
 
 
-def _heads_list_of_wells(sheet: Sheet, row: int) -> bool:
-    """Names such as T24 and D3 look like wells, but then the wells run down beneath."""
-    below = sheet.grid.codes[row + 1 : row + 3]
-    return len(below) == 2 and bool((sheet.words.is_well[below].all(axis=0) & (below[0] != below[1])).any())
-
-
-def _is_mostly_wells(sheet: Sheet, row: int) -> bool:
-    """Two strains called K12 and B4 do not make wells of a header."""
-    words, cells = sheet.words, sheet.grid.codes[row]
+def _heads_wells(sheet: Sheet, row: int) -> bool:
+    words, cells, below = sheet.words, sheet.grid.codes[row], sheet.grid.codes[row + 1 : row + 3]
+    # Times such as T24 and D3 look like wells, but then the wells run down beneath them.
+    if len(below) == 2 and (words.is_well[below].all(axis=0) & (below[0] != below[1])).any():
+        return False
+    # Two strains called K12 and B4 look like wells too, so few of the other names may be unusual.
     others = words.text[cells[~words.is_well[cells] & ~words.time_name[cells]]]
-    usual = f"|{BESIDE_NAME}|{BLANK_NAME}|{PLATE_NAME}|{CHANNEL_NAME}|well"
+    usual = f"|{NO_CURVE_NAME}|{BLANK_NAME}|well"
     return bool(4 * sum(not is_named(usual, text) for text in others) <= words.is_well[cells].sum())
 
 
@@ -76,7 +64,7 @@ def _table(
     sheet: Sheet, header: int, limit: int, free: NDArray[np.bool_], names: Texts, *, doubtful: bool
 ) -> Iterator[Series]:
     grid, words = sheet.grid, sheet.words
-    limit = header + int(np.argmin(np.append(free[header:limit], False)))
+    limit = header + leading(free[header:limit])
     body = grid.codes[header + 1 : limit]
     named = np.flatnonzero(names != "")
     holds_values = words.value[body[:, named]].any(axis=1)
@@ -101,19 +89,7 @@ def _table(
         and not words.moment[grid.codes[header - 1]].any()
     ):
         rows = np.append(header - 1, rows)
-    cells = grid.codes[rows].T
-    first = header - rows[0] + 1
-    yield Series(
-        sheet,
-        ACROSS,
-        int(rows[0]),
-        end - 1,
-        cells,
-        np.broadcast_to(rows, cells.shape),
-        names,
-        int(first),
-        doubtful,
-    )
+    yield Series(sheet, ACROSS, (int(rows[0]), end - 1), rows, names, int(header - rows[0] + 1), doubtful)
 
 
 def _length(sheet: Sheet, body: NDArray[np.int32], names: Texts, holds_values: NDArray[np.bool_]) -> int:
@@ -122,11 +98,10 @@ def _length(sheet: Sheet, body: NDArray[np.int32], names: Texts, holds_values: N
     beside = body[:, names == ""]
     timed = words.is_time(beside)
     start = int(np.argmax(holds_values))
-    keys = np.flatnonzero(
-        timed[start : start + MOST_HEADER_LINES][holds_values[start : start + MOST_HEADER_LINES]].any(axis=0)
-    )
+    first_reads = start + np.flatnonzero(holds_values[start : start + MOST_HEADER_LINES])
+    keys = np.flatnonzero(timed[first_reads].any(axis=0))
     if not len(keys):
-        return start + int(np.argmin(np.append(holds_values[start:], False)))
+        return start + leading(holds_values[start:])
     wordy = ~(timed | words.missing[beside])[:, : keys[0] + 1]
     usual = wordy[holds_values & timed[:, keys[0]]].mean(axis=0) > 0.5
     is_plain = ~wordy[:, ~usual].any(axis=1)
@@ -135,10 +110,9 @@ def _length(sheet: Sheet, body: NDArray[np.int32], names: Texts, holds_values: N
     is_filler = ~body[:, names != ""].any(axis=1) & words.moment[beside[:, keys[0]]]
     goes_on = (is_plain & (holds_values | is_filler))[last:]
     # A time that was mistyped starts with a digit, and the name of a summary does not.
-    goes_on |= holds_values[last:] & np.array(
-        [text[:1].isdigit() for text in words.text[beside[last:, keys[0]]]], bool
-    )
-    return last + int(np.argmin(np.append(goes_on, False)))
+    is_mistyped = np.array([text[:1].isdigit() for text in words.text[beside[last:, keys[0]]]], bool)
+    goes_on |= holds_values[last:] & is_mistyped
+    return last + leading(goes_on)
 
 
 def _check_widths(sheet: Sheet, rows: NDArray[np.intp], columns: NDArray[np.intp]) -> None:

@@ -35,10 +35,8 @@ def label_curves(
         found = labels.columns.reindex(rows).set_axis(curves.index).fillna("")
         place = pd.Series(np.where(rows < 0, np.inf, rows), curves.index)
         if "plate" in labels.keys:
-            plate_ranks.insert(
-                0 if "well" not in labels.keys else len(plate_ranks),
-                place.groupby(curves["plate"]).transform("min"),
-            )
+            rank = place.groupby(curves["plate"]).transform("min")
+            plate_ranks.insert(len(plate_ranks) if "well" in labels.keys else 0, rank)
         if "well" in labels.keys:
             well_ranks.append(place)
             mapped |= (found != "").any(axis="columns")
@@ -64,8 +62,8 @@ def label_curves(
     labelled = curves.assign(**{name: texts.mask(texts == "") for name, texts in columns.items()})
     if flags:
         labelled["control"] = np.any(flags, axis=0)
-    order = np.lexsort([*reversed([*plate_ranks, _plate_order(curves), *well_ranks, _well_order(curves)])])
-    return labelled.iloc[order]
+    ranks = [*plate_ranks, pd.factorize(curves["plate"])[0], *well_ranks, _well_order(curves)]
+    return labelled.iloc[np.lexsort(ranks[::-1])]
 
 
 def _rows_of(curves: pd.DataFrame, labels: Labels, notes: Notes) -> np.ndarray:
@@ -137,16 +135,10 @@ def _merged(earlier: pd.Series, later: pd.Series, curves: pd.DataFrame, source: 
     return earlier.mask(earlier == "", later)
 
 
-def _plate_order(curves: pd.DataFrame) -> np.ndarray:
-    return pd.factorize(curves["plate"])[0]
-
-
 def _well_order(curves: pd.DataFrame) -> np.ndarray:
     """Wells go along the plate's rows, and other curves as they came."""
     places, wells = pd.factorize(curves["well"])
-    if not all(map(well_position, wells)) or not any(well.startswith(("A", "B")) for well in wells):
+    positions = [position for well in wells if (position := well_position(well))]
+    if len(positions) < len(wells) or not any(well.startswith(("A", "B")) for well in wells):
         return places
-    ranks = {
-        well: rank for rank, well in enumerate(sorted(wells, key=lambda well: well_position(well) or ()))
-    }
-    return np.array([ranks[well] for well in wells])[places]
+    return np.argsort(sorted(range(len(wells)), key=positions.__getitem__))[places]

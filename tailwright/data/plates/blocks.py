@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from tailwright.data.plates.lexicon import Codes
 from tailwright.data.plates.sheets import Sheet
 from tailwright.data.plates.wells import canonical_well, well_position
+from tailwright.data.tables.grid import Positions
 from tailwright.errors import DataError, Place
 
 type Texts = NDArray[np.object_]
@@ -109,6 +110,16 @@ class Block:
         parts = keys.groupby(["plate", "channel"], sort=False).indices
         for (plate, channel), chosen in sorted(parts.items(), key=lambda part: part[1][0]):
             yield replace(self[chosen], plate=plate, channel=channel)
+
+
+def leading(flags: NDArray[np.bool_]) -> int:
+    """How many are true before the first that is false."""
+    return int(np.argmin(np.append(flags, False)))
+
+
+def consecutive(positions: Positions) -> list[Positions]:
+    """Rising positions, split wherever one is skipped."""
+    return np.split(positions, np.flatnonzero(np.diff(positions) > 1) + 1) if len(positions) else []
 
 
 def as_wells(labels: Texts) -> Texts:

@@ -8,14 +8,12 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from tailwright.data.columns.times import (
-    HOUR,
     TWO_PART_CLOCK,
     duration_hours,
     spreadsheet_hours,
     stamps_from_text,
 )
 from tailwright.data.plates.blocks import Block, Times
-from tailwright.data.plates.marks import decimal_mark
 from tailwright.data.plates.options import PlateOptions
 from tailwright.data.plates.phrases import CLOCK, LETTERED_TIME, TWELVE_HOUR, is_named, unit_hours, unit_in
 from tailwright.data.plates.sheets import Sheet
@@ -49,7 +47,7 @@ def column_hours(block: Block, times: Times, options: PlateOptions) -> Hours:
 
 def _counted_hours(block: Block, times: Times, options: PlateOptions) -> Hours:
     words = block.sheet.words
-    numbers = words.conventions[decimal_mark(block.sheet, times.cells, options.decimal)].values[times.cells]
+    numbers = words.decimals[options.decimal or block.sheet.decimal_mark(times.cells)].values[times.cells]
     unit = unit_in(times.label) or unit_hours(options.time_unit or "")
     for code in pd.unique(times.cells[np.isnan(numbers)]):
         if is_named(LETTERED_TIME, text := words.text[code]):
@@ -160,9 +158,3 @@ def _over_midnights(hours: Hours, is_clock: bool, started: str, sheet: Sheet, op
             t"or {Option('time_unit', 'h')} if they count from the start."
         )
     return unwrapped
-
-
-def stamp_hours(texts: Sequence[str], dayfirst: bool) -> Hours:
-    """Hours since 2000, with NaN for what is no time stamp."""
-    tidy = pd.Series(texts, dtype="str").str.replace(r"(?i)([ap])\.m\.", r"\1m", regex=True)
-    return (stamps_from_text(tidy, dayfirst=dayfirst) - np.datetime64("2000-01-01")) / HOUR

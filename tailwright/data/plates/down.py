@@ -6,14 +6,13 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from tailwright.data.plates.blocks import Texts
+from tailwright.data.plates.blocks import Texts, consecutive, leading
 from tailwright.data.plates.lexicon import Codes, Lexicon
 from tailwright.data.plates.phrases import BESIDE_NAME, COLUMN_NAME, is_named
 from tailwright.data.plates.series import Series
 from tailwright.data.plates.sheets import Sheet
-from tailwright.data.plates.wells import MOST_COLUMNS, well_name
-
-type Places = NDArray[np.intp]
+from tailwright.data.plates.wells import MOST_COLUMNS, WELLS
+from tailwright.data.tables.grid import Positions
 
 MOST_LANES = 6
 
@@ -22,18 +21,10 @@ def wells_down(sheet: Sheet, free: NDArray[np.bool_]) -> Iterator[Series]:
     codes, words = sheet.grid.codes, sheet.words
     names, column = _wells(sheet, free)
     # A row that counts 1, 2, 3 beside a well's name is a header for that well's own table.
-    names[
-        (
-            words.amount[codes[:, column + 1 : column + 5]] == np.arange(1, 5)[: codes.shape[1] - column - 1]
-        ).sum(axis=1)
-        == 4
-    ] = ""
-    rows = np.flatnonzero(names != "")
-    if not len(rows):
-        return
-    runs = np.split(rows, np.flatnonzero(np.diff(rows) > 1) + 1)
-    if not (runs := [run for run in runs if words.value[codes[run, column + 1 :]].any() or len(run) > 1]):
-        return
+    following = words.amount[codes[:, column + 1 : column + 5]]
+    names[(following == np.arange(1, following.shape[1] + 1)).sum(axis=1) == 4] = ""
+    runs = consecutive(np.flatnonzero(names != ""))
+    runs = [run for run in runs if words.value[codes[run, column + 1 :]].any() or len(run) > 1]
     is_lane = free & (names == "")
     times_follow = (
         len(runs) > 1
@@ -47,10 +38,7 @@ def wells_down(sheet: Sheet, free: NDArray[np.bool_]) -> Iterator[Series]:
             own = np.arange(run[-1] + 1, min(run[-1] + 2, len(codes)))
         if len(own) or len(run) > 1 or len(inherited):
             inherited = own if len(own) else inherited
-            span = np.append(own, run)
-            yield _series(
-                sheet, inherited, run, names[run], column, (int(span.min()), int(span.max())), doubtful=False
-            )
+            yield _series(sheet, inherited, run, names[run], column, np.append(own, run), doubtful=False)
 
 
 def curves_down(sheet: Sheet, free: NDArray[np.bool_]) -> Iterator[Series]:
@@ -65,23 +53,22 @@ def curves_down(sheet: Sheet, free: NDArray[np.bool_]) -> Iterator[Series]:
         is_curve = (
             free & ~is_header & codes[:, :start].any(axis=1) & words.value[codes[:, start:]].any(axis=1)
         )
-        rows = header + 1 + np.arange(np.argmin(np.append(is_curve[header + 1 :], False)))
+        rows = header + 1 + np.arange(leading(is_curve[header + 1 :]))
         names = np.array(["/".join(sheet.texts(row, slice(start))) for row in rows.tolist()], dtype=object)
         names[[is_named(BESIDE_NAME, name) for name in names]] = ""
         if any(names):
-            yield _series(
-                sheet, np.array([header]), rows, names, start - 1, (header, rows[-1]), doubtful=True
-            )
+            own = np.append(header, rows)
+            yield _series(sheet, own[:1], rows, names, start - 1, own, doubtful=True)
 
 
 def wells_from_parts(words: Lexicon, letters: Codes, numbers: Codes) -> Texts:
     """Wells from a column of rows (letters or numbers) and a column of columns; "" where there is none."""
     rows = np.where(words.row[letters] >= 0, words.row[letters], words.amount[letters] - 1)
     columns = words.amount[numbers] - 1
-    valid = np.isin(rows, np.arange(32)) & np.isin(columns, np.arange(MOST_COLUMNS))
-    places, distinct = pd.factorize(np.where(valid, rows * MOST_COLUMNS + columns, -1).astype(int))
-    names = [well_name(*divmod(number, MOST_COLUMNS)) if number >= 0 else "" for number in distinct]
-    return np.array(names, dtype=object)[places]
+    valid = np.isin(rows, np.arange(len(WELLS))) & np.isin(columns, np.arange(MOST_COLUMNS))
+    wells = np.full(len(valid), "", dtype=object)
+    wells[valid] = WELLS[rows[valid].astype(int), columns[valid].astype(int)]
+    return wells
 
 
 def _wells(sheet: Sheet, free: NDArray[np.bool_]) -> tuple[Texts, int]:
@@ -99,7 +86,7 @@ def _wells(sheet: Sheet, free: NDArray[np.bool_]) -> tuple[Texts, int]:
     return np.full(len(codes), "", dtype=object), 0
 
 
-def _lanes(sheet: Sheet, run: Places, column: int, is_lane: NDArray[np.bool_]) -> Places:
+def _lanes(sheet: Sheet, run: Positions, column: int, is_lane: NDArray[np.bool_]) -> Positions:
     """The rows just above the wells that have entries over their readings."""
     codes, words = sheet.grid.codes, sheet.words
     filled = column + 1 + np.flatnonzero(words.value[codes[run, column + 1 :]].any(axis=0))
@@ -125,27 +112,16 @@ def _lanes(sheet: Sheet, run: Places, column: int, is_lane: NDArray[np.bool_]) -
 
 def _series(
     sheet: Sheet,
-    lanes: Places,
-    curves: Places,
+    lanes: Positions,
+    curves: Positions,
     names: Texts,
     column: int,
-    span: tuple[int, int],
-    *,
+    own: Positions,
     doubtful: bool,
 ) -> Series:
-    rows = np.append(lanes, curves)
-    cells = sheet.grid.codes[rows]
-    filled = np.flatnonzero(sheet.words.value[cells[len(lanes) :]].mean(axis=0) > 0.5)
-    if len(filled):
+    """The names stand in `column`. `own` are the rows to take, since the lanes may be an earlier table's."""
+    if len(filled := np.flatnonzero(sheet.words.value[sheet.grid.codes[curves]].mean(axis=0) > 0.5)):
         sheet.check_widths(curves, filled)
-    return Series(
-        sheet,
-        "wells down",
-        int(span[0]),
-        int(span[1]),
-        cells,
-        np.broadcast_to(rows[:, None], cells.shape),
-        np.append(np.full(len(lanes), "", dtype=object), names),
-        column + 1,
-        doubtful,
-    )
+    names = np.append(np.full(len(lanes), "", dtype=object), names)
+    span = int(own.min()), int(own.max())
+    return Series(sheet, "wells down", span, np.append(lanes, curves), names, column + 1, doubtful)

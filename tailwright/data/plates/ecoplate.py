@@ -60,16 +60,8 @@ BLOCK = (
 
 
 def ecoplate_map() -> pd.DataFrame:
-    wells = [
-        (
-            well_name(row, column),
-            *BLOCK[row][column % 4],
-            str(column // 4 + 1),
-            str(BLOCK[row][column % 4][0] == WATER),
-        )
-        for row in range(8)
-        for column in range(12)
-    ]
-    return pd.DataFrame(
-        wells, columns=["well", "substrate", "substrate_class", "block", "control"], dtype="str"
+    wells = pd.DataFrame(
+        [(well_name(row, at), *BLOCK[row][at % 4], str(at // 4 + 1)) for row in range(8) for at in range(12)],
+        columns=["well", "substrate", "substrate_class", "block"],
     )
+    return wells.assign(control=(wells["substrate"] == WATER).astype("str"))

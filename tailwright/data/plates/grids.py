@@ -2,27 +2,22 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
-from itertools import pairwise
+from itertools import groupby, pairwise
 
 import numpy as np
 from numpy.typing import NDArray
 
-from tailwright.data.plates.blocks import Block, Texts
+from tailwright.data.plates.blocks import Block, Texts, consecutive, leading
 from tailwright.data.plates.lexicon import Codes
 from tailwright.data.plates.phrases import is_like_channel
 from tailwright.data.plates.sheets import Sheet
-from tailwright.data.plates.wells import MOST_COLUMNS, ROW_NAMES, well_name
+from tailwright.data.plates.wells import MOST_COLUMNS, WELLS
+from tailwright.data.tables.grid import Positions
 from tailwright.errors import DataError
-
-type Places = NDArray[np.intp]
 
 GRID = "one grid a read"
 MOST_COLUMNS_ASIDE = 4
 ROWS_OF_PLATE = {3: 2, 4: 3, 6: 4, 8: 6, 12: 8, 24: 16, 48: 32}
-WELLS = np.array(
-    [[well_name(row, column) for column in range(MOST_COLUMNS)] for row in range(len(ROW_NAMES))],
-    dtype=object,
-)
 
 
 @dataclass(frozen=True)
@@ -30,8 +25,8 @@ class Patch:
     """A rectangle of cells and their wells."""
 
     top: int
-    rows: Places
-    columns: Places
+    rows: Positions
+    columns: Positions
     wells: Texts
     label: str = ""
     """Written in its corner or at the end of its rows."""
@@ -62,10 +57,16 @@ def labelled_grids(sheet: Sheet) -> list[Patch]:
     """Grids with lettered rows, numbered columns or both."""
     patches = [*_lettered(sheet), *_turned(sheet)]
     taken = {patch.top for patch in patches}
-    for header, runs in _numbered_rows(sheet):
-        if header not in taken:
-            patches += [patch for columns in runs for patch in _unlettered(sheet, header, columns)]
-    return _side_by_side(sorted(patches, key=lambda patch: (patch.top, patch.columns[0])))
+    numbers = sheet.words.amount[sheet.grid.codes]
+    starts = (numbers[:, :-2] == 1) & (numbers[:, 1:-1] == 2) & (numbers[:, 2:] == 3)
+    for header in sorted(set(np.flatnonzero(starts.any(axis=1)).tolist()) - taken):
+        for columns in _runs(numbers[header]):
+            if numbers[header, columns[0]] == 1:
+                patches += _unlettered(sheet, header, columns)
+    patches.sort(key=lambda patch: (patch.top, patch.columns[0]))
+    return [
+        patch for _, row in groupby(patches, lambda patch: patch.top) for patch in _side_by_side(list(row))
+    ]
 
 
 def bare_grids(sheet: Sheet, free: NDArray[np.bool_]) -> Iterator[Patch]:
@@ -80,18 +81,10 @@ def bare_grids(sheet: Sheet, free: NDArray[np.bool_]) -> Iterator[Patch]:
             yield Patch(int(run[0]), run, columns, WELLS[: len(run), : len(columns)])
 
 
-def _runs(numbers: NDArray) -> list[Places]:
+def _runs(numbers: NDArray) -> list[Positions]:
     """The stretches of a row that count up by one, as a plate's columns do."""
     counting = np.flatnonzero((np.diff(numbers) == 1) & (numbers[:-1] >= 1) & (numbers[:-1] % 1 == 0))
-    stretches = np.split(counting, np.flatnonzero(np.diff(counting) > 1) + 1) if len(counting) else []
-    return [np.append(run, run[-1] + 1) for run in stretches if numbers[run[-1]] < MOST_COLUMNS]
-
-
-def _numbered_rows(sheet: Sheet) -> Iterator[tuple[int, list[Places]]]:
-    numbers = sheet.words.amount[sheet.grid.codes]
-    starts = (numbers[:, :-2] == 1) & (numbers[:, 1:-1] == 2) & (numbers[:, 2:] == 3)
-    for row in np.flatnonzero(starts.any(axis=1)):
-        yield int(row), [run for run in _runs(numbers[row]) if numbers[row, run[0]] == 1]
+    return [np.append(run, run[-1] + 1) for run in consecutive(counting) if numbers[run[-1]] < MOST_COLUMNS]
 
 
 def _lettered(sheet: Sheet) -> Iterator[Patch]:
@@ -115,7 +108,7 @@ def _lettered(sheet: Sheet) -> Iterator[Patch]:
                     yield replace(patch, aside=aside)
 
 
-def _aside(sheet: Sheet, header: int | None, rows: Places, letters: int) -> tuple[list[str], ...]:
+def _aside(sheet: Sheet, header: int | None, rows: Positions, letters: int) -> tuple[list[str], ...]:
     """Each column to the left of the letters that says one thing of the whole grid, with its name."""
     codes, text = sheet.grid.codes, sheet.words.text
     lines = []
@@ -126,7 +119,7 @@ def _aside(sheet: Sheet, header: int | None, rows: Places, letters: int) -> tupl
     return tuple(lines)
 
 
-def _column_numbers(sheet: Sheet, header: int, letters: int) -> tuple[Places, Places] | None:
+def _column_numbers(sheet: Sheet, header: int, letters: int) -> tuple[Positions, Positions] | None:
     """The sheet's and the plate's columns under the header of a grid whose letters are in this column."""
     cells = sheet.grid.codes[header]
     numbers = sheet.words.amount[cells]
@@ -143,7 +136,7 @@ def _column_numbers(sheet: Sheet, header: int, letters: int) -> tuple[Places, Pl
     return None
 
 
-def _plate_columns(sheet: Sheet, rows: Places, letters: int) -> tuple[Places, Places] | None:
+def _plate_columns(sheet: Sheet, rows: Positions, letters: int) -> tuple[Positions, Positions] | None:
     """Unnumbered columns, if they make up a whole plate."""
     width = np.flatnonzero(sheet.grid.codes[rows, letters:].any(axis=0))[-1]
     if ROWS_OF_PLATE.get(width) != len(rows) or width < 6:
@@ -152,7 +145,7 @@ def _plate_columns(sheet: Sheet, rows: Places, letters: int) -> tuple[Places, Pl
 
 
 def _layers(
-    sheet: Sheet, top: int, rows: Places, letters: int, columns: Places, numbers: Places
+    sheet: Sheet, top: int, rows: Positions, letters: int, columns: Positions, numbers: Positions
 ) -> Iterator[Patch]:
     """Some readers give each plate row a line for each channel, named at its end."""
     codes, words = sheet.grid.codes, sheet.words
@@ -160,7 +153,7 @@ def _layers(
     steps = np.diff(rows)
     depth = int(steps.min()) if len(steps) else 1
     # A stray letter further down is not part of the grid.
-    rows = rows[: np.argmax(np.append(steps > 2 * depth, True)) + 1]
+    rows = rows[: leading(steps <= 2 * depth) + 1]
     unlettered = np.setdiff1d(np.arange(rows[0], rows[-1]), rows[:, None] + np.arange(depth))
     if len(unlettered := unlettered[words.value[codes[unlettered[:, None], columns]].any(axis=1)]):
         raise DataError(t"There is no row letter on {sheet.grid.name_rows(unlettered)}. Fill it in.")
@@ -191,15 +184,15 @@ def _turned(sheet: Sheet) -> Iterator[Patch]:
     letters = words.row[codes]
     starts = (letters[:-1, 1:-2] == 0) & (letters[:-1, 2:-1] == 1) & (letters[:-1, 3:] == 2)
     for header, corner in np.argwhere(starts):
-        height = np.argmin(np.append(letters[header, corner + 1 :], -1) == np.arange(codes.shape[1] - corner))
-        numbers = np.append(words.amount[codes[header + 1 : header + 1 + MOST_COLUMNS, corner]], 0)
-        width = np.argmin(numbers == 1 + np.arange(len(numbers)))
-        if ROWS_OF_PLATE.get(int(width)) == height and not words.time_name[codes[header, corner]]:
+        height = leading(letters[header, corner + 1 :] == np.arange(codes.shape[1] - corner - 1))
+        numbers = words.amount[codes[header + 1 : header + 1 + MOST_COLUMNS, corner]]
+        width = leading(numbers == 1 + np.arange(len(numbers)))
+        if ROWS_OF_PLATE.get(width) == height and not words.time_name[codes[header, corner]]:
             rows, columns = header + 1 + np.arange(width), corner + 1 + np.arange(height)
             yield Patch(int(header), rows, columns, WELLS[:height, :width].T)
 
 
-def _unlettered(sheet: Sheet, header: int, columns: Places) -> Iterator[Patch]:
+def _unlettered(sheet: Sheet, header: int, columns: Positions) -> Iterator[Patch]:
     """Rows known by their place: below the header, or from each time written to their left."""
     grid, words = sheet.grid, sheet.words
     height = ROWS_OF_PLATE.get(len(columns))
@@ -228,12 +221,9 @@ def _starts_grid(sheet: Sheet, row: int) -> bool:
 
 
 def _side_by_side(patches: list[Patch]) -> list[Patch]:
-    ends: dict[int, set[int]] = {}
-    for patch in patches:
-        ends.setdefault(patch.top, set()).add(int(patch.columns[-1]) + 1)
-    placed = []
-    for patch in patches:
-        spans = [slice(*pair) for pair in pairwise([0, *sorted(ends[patch.top])])]
-        own = next(span for span in spans if span.stop > patch.columns[-1])
-        placed.append(replace(patch, span=own) if len(spans) > 1 else patch)
-    return placed
+    """Give grids that start on one row each its share of the sheet's columns."""
+    ends = [int(patch.columns[-1]) + 1 for patch in patches]
+    spans = {stop: slice(start, stop) for start, stop in pairwise([0, *sorted(set(ends))])}
+    if len(spans) == 1:
+        return patches
+    return [replace(patch, span=spans[end]) for patch, end in zip(patches, ends, strict=True)]

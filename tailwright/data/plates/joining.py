@@ -9,7 +9,6 @@ from numpy.typing import NDArray
 
 from tailwright.data.columns import parse_readings
 from tailwright.data.plates.blocks import Block
-from tailwright.data.plates.marks import decimal_mark
 from tailwright.data.plates.notes import Notes
 from tailwright.data.plates.options import PlateOptions
 from tailwright.data.plates.plate_names import Name, Placed
@@ -164,11 +163,9 @@ def read_cells(cells: PlateCells, frame: pd.DataFrame, options: PlateOptions, no
         )
     frame = _without_duplicates(cells, frame, notes)
     codes = frame["code"].to_numpy()
-    marks = np.array(
-        [decimal_mark(block.sheet, block.cells, options.decimal) == "," for block in cells.blocks]
-    )
-    has_comma = marks[frame["block"]]
-    point, comma = words.conventions.values()
+    marks = np.array([options.decimal or block.sheet.decimal_mark(block.cells) for block in cells.blocks])
+    has_comma = (marks == ",")[frame["block"]]
+    point, comma = words.decimals.point, words.decimals.comma
     values = np.where(has_comma, comma.values[codes], point.values[codes])
     saturated = np.zeros(len(values), dtype=bool)
     if (worded := np.isnan(values)).any() or options.saturation is not None:

@@ -5,15 +5,13 @@ import re
 import numpy as np
 from numpy.typing import NDArray
 
+from tailwright.data.columns.decimals import Codes, Decimals
 from tailwright.data.columns.parsing import is_missing, matches
 from tailwright.data.columns.readings import OVERFLOW
 from tailwright.data.columns.times import MONTH_NAMED, YEAR_FIRST, YEAR_LAST
 from tailwright.data.plates.phrases import COUNTER_NAME, ROW_NAME, TIME_NAME, WELL_NAME, split_time
 from tailwright.data.plates.wells import ROW_NAMES, well_position
 from tailwright.data.tables.grid import Grid
-from tailwright.data.tables.spelling import Convention
-
-type Codes = NDArray[np.int32]
 
 STAMP = f"{YEAR_FIRST}|{YEAR_LAST}|{MONTH_NAMED}"
 # A reader's own marks for a failed read, and for one that its operator masked.
@@ -27,8 +25,8 @@ class Lexicon:
 
     def __init__(self, grid: Grid) -> None:
         self.text = grid.texts.to_numpy(dtype=object)
-        self.conventions = {mark: Convention.of(grid, mark) for mark in ".,"}
-        point, comma = self.conventions.values()
+        self.decimals = Decimals(grid.texts, grid.stored_number)
+        point, comma = self.decimals.point, self.decimals.comma
         self.amount = np.where(np.isnan(point.values), comma.values, point.values)
         """The number, by whichever decimal mark fits: for recognising a layout, not for reading it."""
         self.number = ~np.isnan(self.amount)
@@ -38,7 +36,7 @@ class Lexicon:
         self.withheld = self._matching(WITHHELD)
         self.missing = self.withheld.copy()
         self.missing[self._words] |= is_missing(self._lowered)
-        self.value = point.valid | comma.valid | self._matching(OVERFLOW)
+        self.value = self.decimals.valid | self._matching(OVERFLOW)
         self.time_name = self._matching(TIME_NAME)
         self.well_name = self._matching(WELL_NAME)
         self.row_name = self._matching(ROW_NAME)

@@ -13,9 +13,9 @@ from tailwright.data.plates.options import PlateOptions
 from tailwright.data.plates.phrases import is_named
 from tailwright.data.plates.sheets import File, Sheet, load_sheets
 from tailwright.data.plates.wells import canonical_well, well_name, well_position
-from tailwright.data.tables.grid import build_grid
+from tailwright.data.tables.grid import build_grid, empty_file
 from tailwright.data.tables.layout import find_layout
-from tailwright.errors import DataError, Place
+from tailwright.errors import Place
 from tailwright.naming import folded, name_file, quote_all
 from tailwright.origin import record_lines
 
@@ -26,16 +26,13 @@ def source_sheets(source: Source, role: str, notes: Notes) -> list[Sheet]:
     if isinstance(source, pd.DataFrame):
         has_index = source.index.names != [None] or not pd.api.types.is_integer_dtype(source.index)
         frame = source.reset_index(names=[name or "" for name in source.index.names]) if has_index else source
-        rows = [list(frame.columns), *frame.astype(object).to_numpy().tolist()]
-        numbered = enumerate([_as_text(cell) for cell in row] for row in rows)
-        grid = build_grid(Place(f"the {role} table"), ((line + 1, row) for line, row in numbered), None)
+        rows = [list(map(_as_text, row)) for row in (frame.columns, *frame.astype(object).to_numpy())]
+        grid = build_grid(Place(f"the {role} table"), enumerate(rows, start=1), None)
         return [Sheet(File(Path("label"), Path("label"), named=True), "", grid, Lexicon(grid))]
     path = Path(source).expanduser()
     sheets = load_sheets([File(path, Path(path.name), named=True)], PlateOptions(), notes, spread=True)
     if not (sheets := [sheet for sheet in sheets if len(sheet.grid.lines)]):
-        raise DataError(
-            t"{name_file(path.name)} is empty. Check that it is the file you meant, and that it was saved."
-        )
+        raise empty_file(name_file(path.name))
     return sheets
 
 
@@ -62,7 +59,9 @@ def read_list(sheet: Sheet, header: int | None, notes: Notes) -> pd.DataFrame:
     columns = {name: sheet.words.text[grid.codes[layout.rows, at]] for name, at in layout.columns.items()}
     frame = pd.DataFrame(columns, dtype="str")
     record_lines(frame, grid.lines[layout.rows])
-    frame.attrs["source"] = str(grid.source)
+    frame.attrs["source"] = grid.source.file or str(grid.source)
+    if sheet.name:
+        frame.attrs["sheet"] = sheet.name
     for note in layout.notes:
         notes.add(note)
     return frame

@@ -30,7 +30,6 @@ class BlockSearch:
     def __init__(self, sheet: Sheet, options: PlateOptions, notes: Notes) -> None:
         self.sheet, self.options, self.notes = sheet, options, notes
         self.free = sheet.grid.lines >= (options.header or 0)
-        self.taken = np.zeros(len(self.free), dtype=bool)
         self.blocks: list[Block] = []
 
     def run(self) -> list[Block]:
@@ -59,7 +58,8 @@ class BlockSearch:
                 t"apart, give {Option('separator')}."
             )
         self._account_for_the_rest()
-        return _with_channels(self._without_maps(_with_headings(sheet, self.blocks, self.taken)))
+        taken = ~self.free & (sheet.grid.lines >= (options.header or 0))
+        return _with_channels(self._without_maps(_with_headings(sheet, self.blocks, taken)))
 
     def _without_maps(self, blocks: list[Block]) -> list[Block]:
         maps = [block for block in blocks if not block.is_series and is_named(MAP_TITLE, block.heading.title)]
@@ -94,11 +94,7 @@ class BlockSearch:
     def _take(self, blocks: Iterable[Block]) -> None:
         for block in list(blocks):
             self.blocks.append(block)
-            self._claim(block.top, block.bottom)
-
-    def _claim(self, top: int, bottom: int) -> None:
-        self.free[top : bottom + 1] = False
-        self.taken[top : bottom + 1] = True
+            self.free[block.top : block.bottom + 1] = False
 
     def _grids(self, patches: Iterable[Patch]) -> None:
         words = self.sheet.words
@@ -106,7 +102,7 @@ class BlockSearch:
             if words.mostly(words.value, block.cells):
                 self._take([block])
             else:
-                self._claim(block.top, block.bottom)
+                self.free[block.top : block.bottom + 1] = False
                 self.notes.add("Skipped grids that hold no readings", self.sheet.grid.source)
 
     def _series(self, tables: Iterable[Series]) -> None:
@@ -120,9 +116,8 @@ def _with_headings(sheet: Sheet, blocks: list[Block], taken: NDArray[np.bool_]) 
     lines: list[int] = []
     for block in sorted(blocks, key=lambda block: block.top):
         if block.top != top:
-            lines = [
-                row for row in range(max(start, block.top - LINES_OF_HEADING), block.top) if not taken[row]
-            ]
+            above = range(max(start, block.top - LINES_OF_HEADING), block.top)
+            lines = [row for row in above if not taken[row]]
         top, start = block.top, max(start, block.top)
         texts = [sheet.texts(row, block.columns) for row in lines]
         own = read_heading([*texts, *block.captions])

@@ -3,11 +3,12 @@
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 from numpy.typing import NDArray
 
-from tailwright.data.plates.blocks import Block, Texts, Times, as_wells
+from tailwright.data.plates.blocks import Block, Texts, Times, as_wells, leading
 from tailwright.data.plates.lexicon import Codes
 from tailwright.data.plates.notes import Notes
 from tailwright.data.plates.options import PlateOptions
@@ -27,44 +28,47 @@ from tailwright.data.plates.phrases import (
 )
 from tailwright.data.plates.sheets import Sheet
 from tailwright.data.plates.time_columns import choose_times
+from tailwright.data.tables.grid import Positions
 from tailwright.errors import DataError, Message
 from tailwright.naming import quote
-
-type Places = NDArray[np.intp]
 
 ACROSS = "wells across"
 
 
 @dataclass(frozen=True)
 class Series:
-    """Rows are curves or lanes, which describe the reads: their time, cycle, temperature or channel."""
+    """Each row of `cells` is a curve or a lane. A lane gives each read's time, cycle, temperature or channel."""
 
     sheet: Sheet
     layout: str
-    top: int
-    bottom: int
-    cells: Codes
-    rows: Places
-    """For each cell, its row of the sheet."""
+    span: tuple[int, int]
+    """The first and last rows that it takes from the sheet."""
+    rows: Positions
+    """The sheet's rows that hold its cells. They may include an earlier table's header."""
     names: Texts
-    """For each row, the curve's name, or "" for a lane."""
+    """For each row of `cells`, the curve's name, or "" for a lane."""
     first: int
     """The first column that may hold readings."""
     doubtful: bool = False
 
+    @cached_property
+    def cells(self) -> Codes:
+        cells = self.sheet.grid.codes[self.rows]
+        return cells.T if self.layout == ACROSS else cells
+
     @property
-    def curves(self) -> Places:
+    def curves(self) -> Positions:
         return np.flatnonzero(self.names != "")
 
     @property
-    def lanes(self) -> Places:
+    def lanes(self) -> Positions:
         return np.flatnonzero(self.names == "")
 
     def label(self, lane: int) -> str:
         """A lane's name stands before its entries, and may be spread over two cells: "Time", "[s]"."""
         words, cells = self.sheet.words, self.cells[lane, : self.first + 4]
         entries = words.is_time(cells) & (np.arange(len(cells)) >= self.first)
-        cells = cells[: np.argmax(np.append(entries, True))]
+        cells = cells[: leading(~entries)]
         named = np.flatnonzero(words.time_name[cells])
         return " ".join(words.text[cells[named[0] :] if len(named) else cells[: self.first]]).strip()
 
@@ -81,7 +85,7 @@ class Series:
         else:
             yield from self._untimed(filled, options, notes)
 
-    def _time_lanes(self, filled: Places, options: PlateOptions) -> list[int]:
+    def _time_lanes(self, filled: Positions, options: PlateOptions) -> list[int]:
         words = self.sheet.words
         if chosen := [
             lane for lane in self.lanes if self.label(lane).casefold() == (options.time or "?").casefold()
@@ -95,7 +99,7 @@ class Series:
                 lanes.append(int(lane))
         return lanes or [int(lane) for lane in self.lanes if self._counts_time(lane, filled)][:1]
 
-    def _counts_time(self, lane: int, filled: Places) -> bool:
+    def _counts_time(self, lane: int, filled: Positions) -> bool:
         """Rising numbers with no name, unless they count the reads or are wavelengths."""
         words, cells = self.sheet.words, self.cells[lane, filled]
         texts = words.text[cells]
@@ -111,7 +115,7 @@ class Series:
             and not all(is_named(WAVELENGTH, text) for text in texts)
         )
 
-    def _timed(self, lanes: list[int], filled: Places, notes: Notes) -> Iterator[Block]:
+    def _timed(self, lanes: list[int], filled: Positions, notes: Notes) -> Iterator[Block]:
         words, curves = self.sheet.words, self.curves
         timed = words.is_time(self.cells[lanes]).any(axis=0)
         timed[filled] |= [is_named(LETTERED_TIME, text) for text in words.text[self.cells[lanes[0], filled]]]
@@ -120,7 +124,7 @@ class Series:
             self._pass_over(column, lanes[0], timed, notes)
         holds_readings = (~words.missing[self.cells[curves]]).any(axis=0)
         if len(fillers := np.flatnonzero(timed & ~holds_readings)):
-            span = self.rows[0, fillers[[0, -1]]] if self.layout == ACROSS else (self.top, self.bottom)
+            span = self.rows[fillers[[0, -1]]] if self.layout == ACROSS else self.span
             notes.add("Skipped filler, with a time but no readings", self.sheet.name_span(*span))
         if not len(columns := np.flatnonzero(timed & holds_readings)):
             return
@@ -154,7 +158,7 @@ class Series:
             )
         notes.add("Skipped numbers that have no time", self._place(column))
 
-    def _untimed(self, filled: Places, options: PlateOptions, notes: Notes) -> Iterator[Block]:
+    def _untimed(self, filled: Positions, options: PlateOptions, notes: Notes) -> Iterator[Block]:
         """Columns named as measurements are one read each; numbered or unnamed ones make a run."""
         has_header = self.layout != ACROSS and len(self.lanes) > 0
         header = self.sheet.words.text[self.cells[self.lanes[-1]]] if has_header else None
@@ -177,26 +181,28 @@ class Series:
             columns = np.arange(min(names), max(names) + 1)
             yield from self._split(self._block(columns), columns, self._marks_of_reads(columns, [], notes))
 
-    def _is_counted(self, filled: Places) -> bool:
+    def _is_counted(self, filled: Positions) -> bool:
         amounts = self.sheet.words.amount[self.cells[self.lanes[:, None], filled]]
         return len(filled) > 1 and bool((np.diff(amounts) == 1).all(axis=1).any())
 
-    def _block(self, columns: Places, times: Times | None = None) -> Block:
-        chosen = (self.curves[:, None], columns)
+    def _block(self, columns: Positions, times: Times | None = None) -> Block:
+        curves, reads = np.indices((len(self.curves), len(columns))).reshape(2, -1)
+        wells = as_wells(self.names[self.curves])[curves]
+        at = self.curves[curves], columns[reads]
+        rows = self.rows[at[1] if self.layout == ACROSS else at[0]]
         return Block(
             self.sheet,
             self.layout,
-            self.top,
-            self.bottom,
-            as_wells(self.names[self.curves]).repeat(len(columns)),
-            self.cells[chosen].ravel(),
-            self.rows[chosen].ravel(),
-            np.tile(np.arange(len(columns)), len(self.curves)),
+            *self.span,
+            wells,
+            self.cells[at],
+            rows,
+            reads,
             times,
             doubtful=self.doubtful,
         )
 
-    def _marks_of_reads(self, columns: Places, timing: list[int], notes: Notes) -> dict[str, Texts]:
+    def _marks_of_reads(self, columns: Positions, timing: list[int], notes: Notes) -> dict[str, Texts]:
         """The plate and channel of each read, where a lane gives them."""
         words, marks = self.sheet.words, {}
         for lane in self.lanes:
@@ -219,7 +225,7 @@ class Series:
                 notes.add("Skipped columns that are not wells", f"{name} of {self.sheet.grid.source}")
         return marks
 
-    def _split(self, block: Block, columns: Places, of_reads: dict[str, Texts]) -> Iterator[Block]:
+    def _split(self, block: Block, columns: Positions, of_reads: dict[str, Texts]) -> Iterator[Block]:
         """By the plates and channels given for each read, or in a column for each curve."""
         text, curves = self.sheet.words.text, self.curves
         marks = {role: np.tile(texts, len(curves)) for role, texts in of_reads.items()}
@@ -234,8 +240,8 @@ class Series:
 
     def _place(self, column: int) -> str:
         if self.layout == ACROSS:
-            return self.sheet.grid.name_rows([self.rows[0, column]])
-        return Message(t"column {column + 1} of {self.sheet.name_span(self.top, self.bottom)}")
+            return self.sheet.grid.name_rows([self.rows[column]])
+        return Message(t"column {column + 1} of {self.sheet.name_span(*self.span)}")
 
 
 def _uncounted(channel: str) -> str:

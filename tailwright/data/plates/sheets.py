@@ -8,16 +8,14 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-from tailwright.data.plates.lexicon import Lexicon
+from tailwright.data.plates.lexicon import Codes, Lexicon
 from tailwright.data.plates.notes import Notes
 from tailwright.data.plates.options import PlateOptions
-from tailwright.data.tables.api import explaining_failure, is_workbook
-from tailwright.data.tables.delimited import split_text
-from tailwright.data.tables.grid import MOST_CELLS, Gatherer, Grid, NumberedRows
-from tailwright.data.tables.workbook import split_sheets
+from tailwright.data.tables.api import split_file, without_sheets
+from tailwright.data.tables.grid import MOST_CELLS, Gatherer, Grid
 from tailwright.errors import DataError, Place
 from tailwright.files import OUTPUT_LOCK
-from tailwright.naming import MOST_LISTED, name_file, natural_order, quoted_option
+from tailwright.naming import MOST_LISTED, name_file, natural_order, quote
 
 MOST_FILES = 20_000
 NEVER_EXPORTS = (
@@ -51,6 +49,16 @@ class Sheet:
         """The filled cells of a row."""
         cells = self.grid.codes[row, columns]
         return self.words.text[cells[cells > 0]].tolist()
+
+    def decimal_mark(self, cells: Codes) -> str:
+        """By most of these cells if they show it, else by the rest of the sheet."""
+        grid, decimals = self.grid, self.words.decimals
+        if shown := decimals.shown(cells):
+            return shown[0]
+        if mark := decimals.mark(cells, decimals.shown(grid.codes), grid.separator == ";"):
+            return mark
+        at, doubt = decimals.doubt(cells)
+        raise DataError(t"{grid.source} holds {quote(self.words.text[cells[at]])}, {doubt}")
 
     def check_widths(self, rows: NDArray[np.intp], columns: NDArray[np.intp]) -> None:
         """Refuse a line with a cell too few, whose readings may have slid into the wrong wells."""
@@ -116,10 +124,11 @@ def load_sheets(
             notes.add(NO_READINGS, str(file))
             continue
         try:
-            with explaining_failure(file.path):
-                for name, rows, separator in _split(file, options, remarks, spread):
-                    gatherer.add(name_file(file, name), rows, separator)
-                    origins.append((file, name))
+            for name, rows, separator in split_file(
+                file.path, options.sheet, options.separator, remarks, spread=spread
+            ):
+                gatherer.add(name_file(file, name), rows, separator)
+                origins.append((file, name))
         except DataError as error:
             if file.named:
                 raise
@@ -127,10 +136,7 @@ def load_sheets(
         if gatherer.cells > MOST_CELLS:
             raise DataError(f"The files hold more than {MOST_CELLS:,} cells. Read fewer of them at a time.")
     if options.sheet is not None and origins and not any(name for _, name in origins):
-        raise DataError(
-            t"{name_file(origins[0][0])} is a text file and has no sheets. "
-            t"Leave out {quoted_option('sheet', options.sheet)}."
-        )
+        raise without_sheets(origins[0][0], options.sheet)
     for remark in remarks:
         notes.add(remark)
     grids = gatherer.grids()
@@ -138,13 +144,3 @@ def load_sheets(
         return []
     words = Lexicon(grids[0])
     return [Sheet(*origin, grid, words) for origin, grid in zip(origins, grids, strict=True)]
-
-
-def _split(
-    file: File, options: PlateOptions, remarks: list[str], spread: bool
-) -> Iterator[tuple[str, NumberedRows, str | None]]:
-    if is_workbook(file.path):
-        for name, rows in split_sheets(file.path, options.sheet, remarks, spread=spread):
-            yield name, rows, None
-    else:
-        yield "", *split_text(file.path, options.separator, remarks)

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable
+from functools import cached_property
 from itertools import pairwise
 
 import numpy as np
@@ -9,8 +10,9 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from tailwright.data.columns.parsing import NUMBER
+from tailwright.data.columns.times import HOUR, possible_stamps
 from tailwright.data.plates.blocks import Block, Texts
-from tailwright.data.plates.clocks import Hours, column_hours, plain_hours, spelled_hours, stamp_hours
+from tailwright.data.plates.clocks import Hours, column_hours, plain_hours, spelled_hours
 from tailwright.data.plates.notes import Notes
 from tailwright.data.plates.options import PlateOptions
 from tailwright.data.plates.phrases import CLOCK, is_named, unit_hours
@@ -27,16 +29,13 @@ class Calendar:
 
     def __init__(self, placed: list[Placed], dayfirst: bool | None) -> None:
         self._placed, self._dayfirst = placed, dayfirst
-        self._readings: dict[bool, pd.Series] = {}
 
     def hours(self, texts: Texts | list[str], source: str) -> Hours:
         """Since the earliest of these."""
-        if not self._readings:
-            self._read()
         places, distinct = pd.factorize(np.asarray(texts, dtype=object))
-        ways = [reading.reindex(distinct).to_numpy() for reading in self._readings.values()]
-        ways = [way for way in ways if np.isnan(way).sum() == min(np.isnan(each).sum() for each in ways)]
-        ways = [(way - np.fmin.reduce(way)).round(9) for way in ways]
+        ways = [stamps.reindex(distinct).to_numpy() for stamps in self._stamps]
+        ways = [way for way in ways if np.isnat(way).sum() == min(np.isnat(each).sum() for each in ways)]
+        ways = [((way - np.fmin.reduce(way)) / HOUR).round(9) for way in ways]
         if not np.array_equal(ways[0], ways[-1], equal_nan=True):
             raise DataError(
                 t"{source} has dates such as {quote(distinct[-1])}, and none shows whether the day or the month "
@@ -44,25 +43,15 @@ class Calendar:
             )
         return ways[0][places]
 
-    def _read(self) -> None:
-        texts = [
-            text
-            for each in self._placed
-            for text in (
-                _stamp(each),
-                each.name.date,
-                Name.of(each.stated_time).date if each.stated_time else "",
-            )
-        ]
+    @cached_property
+    def _stamps(self) -> list[pd.Series]:
+        """Each text's time stamp, in each way that the dates can be read."""
+        texts = [text for each in self._placed for text in (_stamp(each), each.name.date)]
+        texts += [Name.of(each.stated_time).date for each in self._placed if each.stated_time]
         columns = [pd.unique(_column_stamps(each.block)) for each in self._placed if _has_stamps(each.block)]
         distinct = pd.unique(np.concatenate([np.array(texts, dtype=object), *columns]))
-        orders = (True, False) if self._dayfirst is None else (self._dayfirst,)
-        readings = {first: pd.Series(stamp_hours(list(distinct), first), index=distinct) for first in orders}
-        if len(readings) == 2:
-            only_day, only_month = (readings[first].notna() & readings[not first].isna() for first in orders)
-            if only_day.any() != only_month.any():
-                del readings[not only_day.any()]
-        self._readings = readings
+        tidy = pd.Series(distinct, dtype="str").str.replace(r"(?i)([ap])\.m\.", r"\1m", regex=True)
+        return [pd.Series(stamps, index=distinct) for stamps in possible_stamps(tidy, self._dayfirst)]
 
 
 def plate_hours(placed: list[Placed], calendar: Calendar, options: PlateOptions, notes: Notes) -> list[Hours]:
@@ -228,10 +217,8 @@ class SingleReads:
                 "Put each plate's first read at the time in its name, and counted on by the time stamps."
             )
             return hours + nominal[np.argmin(hours)]
-        if all(name.date for name in names) and len({name.date for name in names}) > 1:
-            self._check_names(
-                hours, self.calendar.hours([name.date for name in names], self.sheet.grid.source), 24
-            )
+        if all(dates := [name.date for name in names]) and len(set(dates)) > 1:
+            self._check_names(hours, self.calendar.hours(dates, self.sheet.grid.source), 24)
         self.notes.add("Counted the hours from each plate's first time stamp.")
         return hours
 

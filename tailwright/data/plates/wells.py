@@ -3,9 +3,12 @@
 import re
 from string import ascii_uppercase
 
+import numpy as np
+
 # A 1536-well plate has rows A to AF and 48 columns.
 ROW_NAMES = (*ascii_uppercase, "AA", "AB", "AC", "AD", "AE", "AF")
 MOST_COLUMNS = 48
+WELLS = np.array([[f"{row}{at + 1}" for at in range(MOST_COLUMNS)] for row in ROW_NAMES], dtype=object)
 WELL = re.compile(r"([A-Z]{1,2})[ _:-]?0{0,2}([1-9][0-9]?)")
 
 
@@ -19,7 +22,7 @@ def well_position(label: object) -> tuple[int, int] | None:
 
 def well_name(row: int, column: int) -> str:
     """The label of a zero-based position."""
-    return f"{ROW_NAMES[row]}{column + 1}"
+    return WELLS[row, column]
 
 
 def canonical_well(label: object) -> str:

@@ -3,16 +3,16 @@
 import os
 import stat
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
 from pathlib import Path
 
 import pandas as pd
 
 from tailwright.data.columns import find_column
-from tailwright.data.tables.delimited import read_delimited
+from tailwright.data.tables.delimited import split_text
+from tailwright.data.tables.grid import NumberedRows, build_grid
 from tailwright.data.tables.layout import find_layout
 from tailwright.data.tables.spelling import Speller
-from tailwright.data.tables.workbook import read_sheet
+from tailwright.data.tables.workbook import split_sheets
 from tailwright.errors import DataError
 from tailwright.naming import name_file, quoted_option
 from tailwright.origin import record_lines
@@ -51,18 +51,12 @@ def read_table(
     """
     check_marks(decimal, separator)
     file = Path(path).expanduser()
-    origin = {"source": file.name}
-    with explaining_failure(file):
-        if is_workbook(file):
-            grid, origin["sheet"], notes = read_sheet(file, sheet)
-        elif sheet is not None:
-            raise DataError(
-                t"{name_file(file.name)} is a text file and has no sheets. "
-                t"Leave out {quoted_option('sheet', sheet)}."
-            )
-        else:
-            grid, notes = read_delimited(file, separator)
-
+    notes: list[str] = []
+    [(title, rows, separator)] = split_file(file, sheet, separator, notes, single=True)
+    if sheet is not None and not title:
+        raise without_sheets(file.name, sheet)
+    grid = build_grid(name_file(file.name, title), rows, separator)
+    origin = {"source": file.name, "sheet": title} if title else {"source": file.name}
     layout = find_layout(grid, None if header is True else header)
     heading = pd.DataFrame(columns=list(layout.columns))
     heading.attrs.update(origin)
@@ -83,17 +77,37 @@ def check_marks(decimal: str | None, separator: str | None) -> None:
         raise DataError(f'separator must be one character, such as ";" or a tab, not {separator!r}.')
 
 
-@contextmanager
-def explaining_failure(file: Path) -> Iterator[None]:
+def without_sheets(file: object, sheet: str | int) -> DataError:
+    return DataError(
+        t"{name_file(file)} is a text file and has no sheets. Leave out {quoted_option('sheet', sheet)}."
+    )
+
+
+def split_file(
+    file: Path,
+    sheet: str | int | None,
+    separator: str | None,
+    notes: list[str],
+    *,
+    single: bool = False,
+    spread: bool = False,
+) -> Iterator[tuple[str, NumberedRows, str | None]]:
+    """The name, rows and separator of a text file, of the chosen sheet, or of each visible sheet with data.
+
+    With `single`, there must be exactly one. With `spread`, a cell merged across columns is given to each of them.
+    """
     try:
-        yield
+        if _is_workbook(file):
+            yield from split_sheets(file, sheet, notes, single=single, spread=spread)
+        else:
+            yield "", *split_text(file, separator, notes)
     except FileNotFoundError as error:
         raise DataError(t"There is no file {name_file(file)}. Check its name and its folder.") from error
     except OSError as error:
         raise DataError(t"{name_file(file)} cannot be read: {error.strerror}.") from error
 
 
-def is_workbook(file: Path) -> bool:
+def _is_workbook(file: Path) -> bool:
     """Also refuses what is not a file of a size that can be read."""
     status = file.stat()
     if not stat.S_ISREG(status.st_mode):

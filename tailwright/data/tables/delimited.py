@@ -9,7 +9,7 @@ from pathlib import Path
 
 import charset_normalizer
 
-from tailwright.data.tables.grid import Grid, NumberedRows, build_grid
+from tailwright.data.tables.grid import NumberedRows
 from tailwright.errors import DataError, Place
 from tailwright.naming import name_file, name_lines
 
@@ -19,12 +19,6 @@ NO_SEPARATOR = "\x1f"
 SEPARATOR_LINE = re.compile(r'"?sep=(.)"?[,;\t]*\n', re.IGNORECASE)
 NUMBER_EITHER_WAY = re.compile(r"[-+]?\d+(?:[.,]\d+)?(?:[eE][-+]?\d+)?")
 SAMPLED_LINES = 500
-
-
-def read_delimited(path: Path, separator: str | None) -> tuple[Grid, list[str]]:
-    """The cells of a text file, and notes on how it was split."""
-    notes: list[str] = []
-    return build_grid(name_file(path.name), *split_text(path, separator, notes)), notes
 
 
 def split_text(path: Path, separator: str | None, notes: list[str]) -> tuple[NumberedRows, str]:

@@ -8,10 +8,12 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from tailwright.data.columns.decimals import Codes
 from tailwright.errors import DataError, Place
 from tailwright.naming import name_lines, quote
 
 type NumberedRows = Iterable[tuple[int, list[str]]]
+type Positions = NDArray[np.intp]
 
 MOST_CELLS = 50_000_000
 MOST_COLUMNS = 20_000
@@ -28,7 +30,7 @@ class Grid:
     texts: pd.Series
     stored_number: NDArray[np.bool_]
     """For each text, whether a spreadsheet held it as a number."""
-    codes: NDArray[np.int32]
+    codes: Codes
     """For each cell of the non-empty rows, its place in `texts`."""
     lines: NDArray[np.int64]
     widths: NDArray[np.int64]
@@ -79,7 +81,7 @@ class Gatherer:
             batches.append(((codes + self._known).astype(np.int32), np.array(lines), widths))
             self._known += len(distinct)
         if not height:
-            raise DataError(t"{source} is empty. Check that it is the file you meant, and that it was saved.")
+            raise empty_file(source)
         self.cells += height * width
         self._pending.append(
             (source, separator, [np.concatenate(part) for part in zip(*batches, strict=True)])
@@ -109,6 +111,10 @@ def build_grid(source: Place, rows: NumberedRows, separator: str | None) -> Grid
     if not len(grid.lines):
         raise DataError(t"{source} has only empty cells. Check that it is the file you meant.")
     return grid
+
+
+def empty_file(source: Place) -> DataError:
+    return DataError(t"{source} is empty. Check that it is the file you meant, and that it was saved.")
 
 
 def check_size(source: Place, height: int, width: int) -> None:

@@ -5,15 +5,12 @@ from collections import Counter
 from dataclasses import dataclass
 
 import numpy as np
-from numpy.typing import NDArray
 
 from tailwright.data.columns.parsing import is_missing, matches
 from tailwright.data.columns.readings import OVERFLOW
-from tailwright.data.tables.grid import EMPTY, Grid
+from tailwright.data.tables.grid import EMPTY, Grid, Positions
 from tailwright.errors import DataError, Option
 from tailwright.naming import quote
-
-type Rows = NDArray[np.intp]
 
 # Numbers in any spelling, limits, times and dates: whatever is not a name.
 VALUE = r"[<>≤≥~]?=? ?[-+−–(]?[.,]?[0-9][-+0-9.,:/ '’%eETZ)]*"
@@ -36,7 +33,7 @@ LONGEST_FOOTER = 50
 class Layout:
     columns: dict[str, int]
     """Each column's name and its place in the grid."""
-    rows: Rows
+    rows: Positions
     notes: list[str]
     units: dict[str, str]
     """From a line of units under the header."""
@@ -112,7 +109,7 @@ def find_layout(grid: Grid, header: int | bool | None) -> Layout:
     notes: list[str] = []
     units: list[str] = []
 
-    def skip(rows: Rows, what: str) -> None:
+    def skip(rows: Positions, what: str) -> None:
         if len(rows):
             shown = "; ".join(list(dict.fromkeys(grid.show(row) for row in rows[:20]))[:3])
             notes.append(f"Skipped {grid.name_rows(rows)} ({what}): {shown}.")
@@ -228,14 +225,14 @@ def _unusual_header(overview: Overview, first: int) -> int:
     )
 
 
-def _footer_start(overview: Overview, rows: Rows) -> int:
+def _footer_start(overview: Overview, rows: Positions) -> int:
     end = len(rows)
     while end > max(1, len(rows) - LONGEST_FOOTER) and _is_footer(overview, rows[end - 1], rows[: end - 1]):
         end -= 1
     return end
 
 
-def _is_footer(overview: Overview, row: int, earlier: Rows) -> bool:
+def _is_footer(overview: Overview, row: int, earlier: Positions) -> bool:
     grid = overview.grid
     code, column = overview.first_code[row], overview.first_column[row]
     labels = grid.codes[earlier, column]
@@ -260,7 +257,7 @@ def _is_footer(overview: Overview, row: int, earlier: Rows) -> bool:
     return bool(set_apart or is_prose or is_short or overview.numeric[column] or overview.words(row))
 
 
-def _refuse_second_table(overview: Overview, rows: Rows) -> None:
+def _refuse_second_table(overview: Overview, rows: Positions) -> None:
     grid = overview.grid
     if len(rows) < 3 or not overview.numeric.any():
         return
@@ -275,7 +272,7 @@ def _refuse_second_table(overview: Overview, rows: Rows) -> None:
             )
 
 
-def _check_widths(overview: Overview, top: int, rows: Rows) -> list[str]:
+def _check_widths(overview: Overview, top: int, rows: Positions) -> list[str]:
     """Refuse rows with a cell too many or too few, whose values may have slid into the wrong columns."""
     grid = overview.grid
     named = np.flatnonzero(grid.codes[top])[-1] + 1
@@ -298,7 +295,7 @@ def _check_widths(overview: Overview, top: int, rows: Rows) -> list[str]:
     return [f"Took the last cells, absent from {grid.name_rows(short)}, as empty."] if len(short) else []
 
 
-def _name_columns(overview: Overview, top: int, rows: Rows) -> dict[str, int]:
+def _name_columns(overview: Overview, top: int, rows: Positions) -> dict[str, int]:
     grid = overview.grid
     names = [" ".join(cell.split()) for cell in grid.cells(top)] if top >= 0 else [""] * grid.codes.shape[1]
     if top >= 0 and overview.comments[top]:

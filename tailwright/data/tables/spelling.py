@@ -2,46 +2,25 @@
 
 import re
 from collections.abc import Collection
-from dataclasses import dataclass
+from string.templatelib import Template
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from tailwright.data.columns.parsing import is_missing, matches, numbers_from_text
+from tailwright.data.columns.decimals import Codes, Convention, Decimals
+from tailwright.data.columns.parsing import is_missing, matches
 from tailwright.data.columns.times import YEAR_LAST, stamps_from_text
 from tailwright.data.tables.grid import EMPTY, Grid
 from tailwright.data.tables.layout import Layout
 from tailwright.errors import DataError, Option
 from tailwright.naming import quote
 
-LIMIT = r"(?:[<>≤≥]=? ?)?"
 LABEL_NAME = re.compile(
     r"(?:.*[^a-z])?(?:plate|well|id|label|code|barcode|name|strain|isolate|clone|sample|subject|batch|lot"
     r"|site|station|plot|group|version)(?:[ _.]?(?:id|no|nr|number|name)\.?)?",
     re.IGNORECASE,
 )
-
-
-@dataclass(frozen=True)
-class Convention:
-    """A grid's texts as they read with one decimal mark."""
-
-    valid: NDArray[np.bool_]
-    """A number, or a limit such as <0.05."""
-    plain: pd.Series
-    """Valid texts with a decimal point and no thousands marks; the others as they were."""
-    values: NDArray[np.float64]
-
-    @classmethod
-    def of(cls, grid: Grid, decimal: str) -> Convention:
-        grouping = "[, '’]" if decimal == "." else "[. '’]"
-        whole = f"(?:[0-9]+|[1-9][0-9]{{0,2}}(?:{grouping}[0-9]{{3}})+)"
-        number = f"{LIMIT}[-+−–]?(?:{whole}(?:[{decimal}][0-9]*)?|[{decimal}][0-9]+)(?:[eE][-+−]?[0-9]+)?"
-        typed = matches(grid.texts, number) & ~grid.stored_number
-        respelled = grid.texts.str.replace(grouping, "", regex=True).str.replace(",", ".")
-        plain = grid.texts.where(~typed, respelled.str.replace("[−–]", "-", regex=True))
-        return cls(typed | grid.stored_number, plain, numbers_from_text(plain))
 
 
 class Speller:
@@ -51,28 +30,21 @@ class Speller:
         self.grid, self.layout, self.decimal, self.text = grid, layout, decimal, text
         self.notes: list[str] = []
         self.missing = is_missing(grid.texts)
-        self.conventions = {mark: Convention.of(grid, mark) for mark in ".,"}
-        point, comma = self.conventions.values()
-        self.numeric = point.valid | comma.valid
-        self.proves = {".": point.valid & ~comma.valid, ",": comma.valid & ~point.valid}
-        self.doubtful = point.valid & comma.valid & (point.plain != comma.plain).to_numpy()
+        self.decimals = Decimals(grid.texts, grid.stored_number)
         self.whole = matches(grid.texts, "[-+−–]?[0-9]+(?:[., '’][0-9]{3})*")
         self.zero_padded = matches(grid.texts, "0[0-9]+")
-        self.marks_proved = {
-            mark
-            for name in layout.columns
-            if not LABEL_NAME.fullmatch(name) and self._is_measured(name)
-            for mark in ".,"
-            if self.proves[mark][self._codes(name)].any()
-        }
+        measured = [
+            name for name in layout.columns if not LABEL_NAME.fullmatch(name) and self._is_measured(name)
+        ]
+        self.marks_shown = {mark for name in measured for mark in self.decimals.shown(self._codes(name))}
 
     def column(self, name: str, dayfirst: bool | None) -> pd.Series:
         codes = self._codes(name)
         if not self._is_measured(name):
             return self._words(name, codes, dayfirst)
-        if self.zero_padded[codes].any() and self.whole[codes[self.numeric[codes]]].all():
+        if self.zero_padded[codes].any() and self.whole[codes[self.decimals.valid[codes]]].all():
             return _take(self.grid.texts, codes, codes == EMPTY)
-        convention = self.conventions[self._decimal_mark(name, codes)]
+        convention = self.decimals[self.decimal or self._decimal_mark(name, codes)]
         values, missing = convention.values[codes], self.missing[codes]
         if self._holds_labels(name, codes, convention):
             return _take(self.grid.texts, codes, codes == EMPTY)
@@ -85,13 +57,13 @@ class Speller:
                 return pd.Series(values.astype(np.int64))
         return pd.Series(values)
 
-    def _codes(self, name: str) -> NDArray[np.int32]:
+    def _codes(self, name: str) -> Codes:
         return self.grid.codes[self.layout.rows, self.layout.columns[name]]
 
     def _is_measured(self, name: str) -> bool:
         """Numbers may be few among ND or OVRFLW, but a column of many different words holds labels."""
         codes = self._codes(name)
-        numbers = self.numeric[codes]
+        numbers = self.decimals.valid[codes]
         if name in self.text or not numbers.any():
             return False
         words = codes[~numbers & ~self.missing[codes]]
@@ -99,31 +71,19 @@ class Speller:
             return False
         return int(numbers.sum()) >= len(pd.unique(words))
 
-    def _decimal_mark(self, name: str, codes: NDArray[np.int32]) -> str:
-        if self.decimal is not None:
-            return self.decimal
-        points, commas = (np.count_nonzero(self.proves[mark][codes]) for mark in ".,")
-        doubtful = np.flatnonzero(self.doubtful[codes])
-        if not len(doubtful) or bool(points) != bool(commas):
-            return "," if commas > points else "."
-        if not points and len(self.marks_proved) == 1:
-            return next(iter(self.marks_proved))
-        with_comma = doubtful[self.grid.texts.iloc[codes[doubtful]].str.contains(",").to_numpy()]
-        # 1.234 is in doubt only where semicolons or other cells suggest a decimal comma.
-        suggests_comma = commas > points or (
-            not points and ("," in self.marks_proved or self.grid.separator == ";")
-        )
-        if LABEL_NAME.fullmatch(name) or not (len(with_comma) or suggests_comma):
-            return "."
-        at = with_comma[0] if len(with_comma) else doubtful[0]
-        point, comma = (convention.plain.iloc[codes[at]] for convention in self.conventions.values())
-        raise DataError(
-            t"Column {name!r} holds {quote(self.grid.texts.iloc[codes[at]])} at "
-            t"{self.grid.name_rows([self.layout.rows[at]])}, which could be {point} or {comma}. "
-            t"Give {Option('decimal', '.')} for the first or {Option('decimal', ',')} for the second."
-        )
+    def _decimal_mark(self, name: str, codes: Codes) -> str:
+        comma_is_likely = "," in self.marks_shown or self.grid.separator == ";"
+        mark = self.decimals.mark(codes, self.marks_shown, comma_is_likely)
+        if mark is None and not LABEL_NAME.fullmatch(name):
+            at, doubt = self.decimals.doubt(codes)
+            raise DataError(t"{self._cell(name, at)}, {doubt}")
+        return mark or "."
 
-    def _holds_labels(self, name: str, codes: NDArray[np.int32], convention: Convention) -> bool:
+    def _cell(self, name: str, at: int) -> Template:
+        text, where = self.grid.texts.iloc[self._codes(name)[at]], self.grid.name_rows([self.layout.rows[at]])
+        return t"Column {name!r} holds {quote(text)} at {where}"
+
+    def _holds_labels(self, name: str, codes: Codes, convention: Convention) -> bool:
         """Whether reading the column as numbers would merge or respell what seem to be names."""
         distinct, counts = np.unique(codes[codes != EMPTY], return_counts=True)
         named_as_label = LABEL_NAME.fullmatch(name) is not None
@@ -145,7 +105,7 @@ class Speller:
         only_na = matches(texts, "[0-9]+|NA").all()
         return bool(respelled or only_na or len(np.unique(values)) < len(values))
 
-    def _words(self, name: str, codes: NDArray[np.int32], dayfirst: bool | None) -> pd.Series:
+    def _words(self, name: str, codes: Codes, dayfirst: bool | None) -> pd.Series:
         places, distinct = pd.factorize(codes)
         texts = self.grid.texts.iloc[distinct].reset_index(drop=True)
         missing = self.missing[distinct]
@@ -167,9 +127,8 @@ class Speller:
         impossible = np.flatnonzero((dated & stamps.isna().to_numpy())[places])
         if len(impossible):
             raise DataError(
-                t"Column {name!r} holds {quote(texts[places[impossible[0]]])} at "
-                t"{self.grid.name_rows(self.layout.rows[impossible[:1]])}, which is no date with "
-                t"{Option('dayfirst', dayfirst)}. Correct the cell or the option."
+                t"{self._cell(name, impossible[0])}, which is no date with {Option('dayfirst', dayfirst)}. "
+                t"Correct the cell or the option."
             )
         return texts.where(~dated, stamps.astype("str"))
 

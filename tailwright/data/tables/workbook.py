@@ -2,98 +2,61 @@
 
 import datetime as dt
 from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 
 import numpy as np
 from python_calamine import CalamineError, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
 
 from tailwright.data.columns.times import spreadsheet_hours
-from tailwright.data.tables.grid import STORED_NUMBER, Grid, NumberedRows, build_grid, check_size
-from tailwright.errors import DataError
-from tailwright.naming import name_file, quote_all, quoted_option
-
-
-def read_sheet(path: Path, sheet: str | int | None) -> tuple[Grid, str, list[str]]:
-    """The cells of a sheet, its name, and notes on sheets that were passed over."""
-    with _opened(path) as book:
-        name, notes = _only_sheet(book, path.name) if sheet is None else (_find(book, path.name, sheet), [])
-        source = name_file(path.name, name)
-        rows = _rows(book, path, name, spread=False)
-    return build_grid(source, _numbered(rows), separator=None), name, notes
+from tailwright.data.tables.grid import STORED_NUMBER, NumberedRows, check_size, empty_file
+from tailwright.errors import DataError, Place
+from tailwright.naming import folded, name_file, quote_all, quoted_option
 
 
 def split_sheets(
-    path: Path, sheet: str | int | None, notes: list[str], *, spread: bool = False
-) -> Iterator[tuple[str, NumberedRows]]:
-    """The name and rows of the chosen sheet, or of each visible one that is not empty.
-
-    With `spread`, a cell merged across columns is given to each of them.
-    """
-    with _opened(path) as book:
-        if sheet is None:
-            sheets = [each for each in book.sheets_metadata if each.typ == SheetTypeEnum.WorkSheet]
-            names = [each.name for each in sheets if each.visible == SheetVisibleEnum.Visible]
-            notes += [_skipped_hidden(each.name, path.name) for each in sheets if each.name not in names]
-        else:
-            names = [_find(book, path.name, sheet)]
-        for name in names:
-            if rows := _rows(book, path, name, spread=spread):
-                yield name, _numbered(rows)
-
-
-@contextmanager
-def _opened(path: Path) -> Iterator[CalamineWorkbook]:
+    path: Path, sheet: str | int | None, notes: list[str], *, single: bool, spread: bool
+) -> Iterator[tuple[str, NumberedRows, None]]:
+    """What `split_file` yields for a workbook."""
+    file = name_file(path.name)
     try:
-        with path.open("rb") as file, CalamineWorkbook.from_filelike(file) as book:
-            yield book
+        with path.open("rb") as stream, CalamineWorkbook.from_filelike(stream) as book:
+            for name in _visible(book, file, single, notes) if sheet is None else [_find(book, file, sheet)]:
+                if (rows := _rows(book, path, name, spread=spread)) or single:
+                    texts = ([cell if type(cell) is str else _as_text(cell) for cell in row] for row in rows)
+                    yield name, enumerate(texts, start=1), None
     except CalamineError as error:
         raise DataError(
-            t"{name_file(path.name)} cannot be opened as a workbook ({error}). "
-            t"Save it again as xlsx or CSV, without a password."
+            t"{file} cannot be opened as a workbook ({error}). Save it again as xlsx or CSV, without a password."
         ) from error
 
 
-def _numbered(rows: list[list]) -> NumberedRows:
-    return enumerate(
-        ([cell if type(cell) is str else _as_text(cell) for cell in row] for row in rows), start=1
-    )
-
-
-def _skipped_hidden(name: str, file_name: str) -> str:
-    return f"Skipped the hidden sheet {name!r} of {file_name}."
-
-
-def _find(book: CalamineWorkbook, file_name: str, sheet: str | int) -> str:
+def _find(book: CalamineWorkbook, file: Place, sheet: str | int) -> str:
     names = book.sheet_names
     if isinstance(sheet, int) and 0 <= sheet < len(names):
         return names[sheet]
     for name in names:
-        if name.strip().casefold() == str(sheet).strip().casefold():
+        if folded(name) == folded(sheet):
             return name
-    raise DataError(t"{name_file(file_name)} has no sheet {sheet!r}. Its sheets are {_list(names)}.")
+    raise DataError(t"{file} has no sheet {sheet!r}. Its sheets are {quote_all(names, most=30)}.")
 
 
-def _only_sheet(book: CalamineWorkbook, file_name: str) -> tuple[str, list[str]]:
-    sheets = [sheet for sheet in book.sheets_metadata if sheet.typ == SheetTypeEnum.WorkSheet]
-    heights = {s.name: book.get_sheet_by_name(s.name, load_merged_cells=False).height for s in sheets}
-    filled = [sheet for sheet in sheets if heights[sheet.name]]
-    hidden = [sheet.name for sheet in filled if sheet.visible != SheetVisibleEnum.Visible]
-    names = [sheet.name for sheet in filled if sheet.name not in hidden] or hidden
-    if not names:
-        raise DataError(
-            t"{name_file(file_name)} is empty. Check that it is the file you meant, and that it was saved."
-        )
-    if len(names) > 1:
-        raise DataError(
-            t"{name_file(file_name)} has data on {len(names)} sheets: {_list(names)}. "
-            t"Choose one, as in {quoted_option('sheet', max(names, key=heights.__getitem__))}."
-        )
-    return names[0], [_skipped_hidden(name, file_name) for name in hidden if name != names[0]]
-
-
-def _list(names: list[str]) -> str:
-    return quote_all(names, most=30)
+def _visible(book: CalamineWorkbook, file: Place, single: bool, notes: list[str]) -> list[str]:
+    """With `single`, the one sheet that holds data, which may be hidden if no other does."""
+    sheets = [each for each in book.sheets_metadata if each.typ == SheetTypeEnum.WorkSheet]
+    names = [each.name for each in sheets if each.visible == SheetVisibleEnum.Visible]
+    if single:
+        heights = {s.name: book.get_sheet_by_name(s.name, load_merged_cells=False).height for s in sheets}
+        sheets = [each for each in sheets if heights[each.name]]
+        names = [name for name in names if heights[name]] or [each.name for each in sheets]
+        if not names:
+            raise empty_file(file)
+        if len(names) > 1:
+            raise DataError(
+                t"{file} has data on {len(names)} sheets: {quote_all(names, most=30)}. "
+                t"Choose one, as in {quoted_option('sheet', max(names, key=heights.__getitem__))}."
+            )
+    notes += [f"Skipped the hidden sheet {s.name!r} of {file}." for s in sheets if s.name not in names]
+    return names
 
 
 def _rows(book: CalamineWorkbook, path: Path, name: str, *, spread: bool) -> list[list]:
