@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from tailwright.data.columns import find_column
-from tailwright.data.columns.numbers import distinct_texts
+from tailwright.data.columns.parsing import distinct_texts
 from tailwright.errors import DataError
 from tailwright.naming import join_words, quote
 

@@ -7,7 +7,7 @@ from dataclasses import KW_ONLY, dataclass, field
 import numpy as np
 import pandas as pd
 
-from tailwright.data.columns.numbers import distinct_texts
+from tailwright.data.columns.parsing import distinct_texts
 from tailwright.data.lab.qualifiers import QualifierColumns, ResultColumn
 from tailwright.data.lab.results import name_results, read_results, refuse
 from tailwright.data.lab.units import conversion

@@ -14,23 +14,22 @@ from tailwright.data.plates.grids import GRID, Patch, bare_grids, labelled_grids
 from tailwright.data.plates.headings import read_heading
 from tailwright.data.plates.long import LongTable, find_long_header
 from tailwright.data.plates.notes import Notes
-from tailwright.data.plates.options import Options
+from tailwright.data.plates.options import PlateOptions
 from tailwright.data.plates.phrases import is_like_channel, is_named
 from tailwright.data.plates.series import Series
 from tailwright.data.plates.sheets import Sheet
-from tailwright.errors import DataError
+from tailwright.errors import DataError, Option
 
 LINES_OF_HEADING = 100
 MAP_TITLE = r".*\b(?:layout|map|design|concentrations?|dilutions?)\b.*"
 
 
-class Search:
+class BlockSearch:
     """Each layout in turn looks at the rows that no other has taken."""
 
-    def __init__(self, sheet: Sheet, options: Options, notes: Notes) -> None:
+    def __init__(self, sheet: Sheet, options: PlateOptions, notes: Notes) -> None:
         self.sheet, self.options, self.notes = sheet, options, notes
         self.free = sheet.grid.lines >= (options.header or 0)
-        self.taken = np.zeros(len(self.free), dtype=bool)
         self.blocks: list[Block] = []
 
     def run(self) -> list[Block]:
@@ -49,16 +48,18 @@ class Search:
                 self._grids(bare_grids(sheet, self.free))
         if not self.blocks and len(self.free) == 1:
             raise NotReadingsError(
-                f"There are no readings in {sheet.grid.source}: its only row is {sheet.grid.show(0)}."
+                t"There are no readings in {sheet.grid.source}: its only row is {sheet.grid.show(0)}."
             )
         if not self.blocks:
             raise NotReadingsError(
-                f"Found no plate readings in {sheet.grid.source}. They must be a table with wells across or "
-                "down, or a grid for each read. For a table with a row for each reading, name its columns "
-                "with time=, response= and well=; if its cells were not told apart, give separator=."
+                t"Found no plate readings in {sheet.grid.source}. They must be a table with wells across or "
+                t"down, or a grid for each read. For a table with a row for each reading, name its columns "
+                t"with {Option('time')}, {Option('response')} and {Option('well')}; if its cells were not told "
+                t"apart, give {Option('separator')}."
             )
         self._account_for_the_rest()
-        return _with_channels(self._without_maps(_with_headings(sheet, self.blocks, self.taken)))
+        taken = ~self.free & (sheet.grid.lines >= (options.header or 0))
+        return _with_channels(self._without_maps(_with_headings(sheet, self.blocks, taken)))
 
     def _without_maps(self, blocks: list[Block]) -> list[Block]:
         maps = [block for block in blocks if not block.is_series and is_named(MAP_TITLE, block.heading.title)]
@@ -82,8 +83,8 @@ class Search:
         damaged = unread[is_plain]
         if (np.diff(damaged) == 1).any() and all(block.layout == GRID for block in self.blocks):
             raise DataError(
-                f"The numbers on {grid.name_rows(damaged)} do not make a grid like the others. "
-                "Restore its row letters, column numbers or missing rows, or remove it."
+                t"The numbers on {grid.name_rows(damaged)} do not make a grid like the others. "
+                t"Restore its row letters, column numbers or missing rows, or remove it."
             )
         self.notes.add("Skipped numbers outside the readings", grid.name_rows(unread))
 
@@ -93,11 +94,7 @@ class Search:
     def _take(self, blocks: Iterable[Block]) -> None:
         for block in list(blocks):
             self.blocks.append(block)
-            self._claim(block.top, block.bottom)
-
-    def _claim(self, top: int, bottom: int) -> None:
-        self.free[top : bottom + 1] = False
-        self.taken[top : bottom + 1] = True
+            self.free[block.top : block.bottom + 1] = False
 
     def _grids(self, patches: Iterable[Patch]) -> None:
         words = self.sheet.words
@@ -105,7 +102,7 @@ class Search:
             if words.mostly(words.value, block.cells):
                 self._take([block])
             else:
-                self._claim(block.top, block.bottom)
+                self.free[block.top : block.bottom + 1] = False
                 self.notes.add("Skipped grids that hold no readings", self.sheet.grid.source)
 
     def _series(self, tables: Iterable[Series]) -> None:
@@ -119,9 +116,8 @@ def _with_headings(sheet: Sheet, blocks: list[Block], taken: NDArray[np.bool_]) 
     lines: list[int] = []
     for block in sorted(blocks, key=lambda block: block.top):
         if block.top != top:
-            lines = [
-                row for row in range(max(start, block.top - LINES_OF_HEADING), block.top) if not taken[row]
-            ]
+            above = range(max(start, block.top - LINES_OF_HEADING), block.top)
+            lines = [row for row in above if not taken[row]]
         top, start = block.top, max(start, block.top)
         texts = [sheet.texts(row, block.columns) for row in lines]
         own = read_heading([*texts, *block.captions])

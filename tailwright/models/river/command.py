@@ -9,7 +9,7 @@ from typing import Any
 import pandas as pd
 
 from tailwright.data.columns import find_column
-from tailwright.data.columns.near_duplicates import refuse_twins
+from tailwright.data.columns.near_duplicates import refuse_near_duplicates
 from tailwright.data.lab.cells import read_number
 from tailwright.data.lab.labels import select_rows
 from tailwright.data.lab.sides import read_sides
@@ -35,7 +35,7 @@ def run(options: Namespace, write: Write) -> bool:
     result: Any
     if options.by:
         for name in options.by:
-            refuse_twins(table, find_column(table, name))
+            refuse_near_duplicates(table, find_column(table, name))
         with batch_settings(options) as settings:
             result = fit_each(model, table, options.by, **settings)
         refuse_if_none_fitted(result)

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from tailwright.data.columns import find_column, name_rows
-from tailwright.data.columns.numbers import distinct_texts
+from tailwright.data.columns.parsing import distinct_texts
 from tailwright.data.lab.cells import fold
 from tailwright.data.lab.dates import read_dates
 from tailwright.data.lab.labels import holds, rows_labelled
