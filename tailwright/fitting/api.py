@@ -117,6 +117,7 @@ def fit_each[B: Batch](
     data = _table(model, data)
     kept, seed = _open(store, seed)
     columns = [find_column(data, name) for name in (np.atleast_1d(np.array(by, dtype=object)))]
+    model.check_keys(data, columns)
     groups = _group(data, columns, reserved=("method", "reliable", "note", *model.labels))
     prepared = with_fingerprints(model, model.prepare(data, list(groups.values())))
     cases = dict(zip(groups, prepared, strict=True))

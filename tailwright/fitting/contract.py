@@ -56,6 +56,9 @@ class Model[C: Case, F: Fit, B: Batch](ABC):
     @abstractmethod
     def classes(self) -> Classes[C, F, B]: ...
 
+    def check_keys(self, frame: pd.DataFrame, by: Sequence[str]) -> None:  # noqa: B027
+        """A chance to refuse the columns that tell a batch's groups apart, if their labels look mistyped."""
+
     @abstractmethod
     def prepare(self, frame: pd.DataFrame, groups: Sequence[np.ndarray]) -> Sequence[C | DataError]:
         """Check each group of row positions. A fault of the whole table is raised instead."""

@@ -7,7 +7,8 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from tailwright.data.columns.parsing import MISSING_SPELLINGS, distinct_texts, matches, numbers_from_text
+from tailwright.data.columns.decimals import Decimals
+from tailwright.data.columns.parsing import MISSING_SPELLINGS, distinct_texts, numbers_from_text
 from tailwright.data.lab.units import known_unit
 
 MEANINGS = ("measured", "nondetect", "above", "missing")
@@ -59,38 +60,37 @@ def read_cells(cells: pd.Series, codes: Mapping[str, str]) -> LabCells:
     texts = texts.str.casefold().str.replace("−", "-")
     own = {code.strip().casefold(): sense for code, sense in codes.items()}
     words = WORDS | {fold(code): sense for code, sense in codes.items()}
-    # `1,234` is ambiguous, so take the decimal mark from the column's other cells.
-    has_commas = matches(texts, r"\D*(?:0,\d+|\d+,(?:\d{1,2}|\d{4,}))\D*").any()
-    has_points = matches(texts, r"\d+\.\d+").any()
-    comma = (
-        "decimal" if has_commas and not has_points else "thousands" if has_points and not has_commas else ""
-    )
     coded = np.isin(number, numbers_from_text(pd.Series(list(own), dtype="str")))
-    for i in np.flatnonzero(np.isnan(number) | coded):
+    is_plain = ~np.isnan(number) & ~coded
+    inside = np.where(is_plain, texts, "")  # the part of each text that spells a number
+    for i in np.flatnonzero(~is_plain):
         text = texts[i].removesuffix(".0") if coded[i] else texts[i]
         if text in own or text in MISSING_SPELLINGS or not (parts := NUMBER_INSIDE.fullmatch(text)):
             sense = own.get(text) or ("missing" if text in MISSING_SPELLINGS else words.get(fold(text)))
             meaning[i] = "unknown" if sense in (None, "measured") else sense
-            number[i], word[i] = np.nan, fold(text)
+            word[i] = fold(text)
             continue
-        number[i], unit[i] = read_number(parts[2], comma), known_unit(parts[3].strip(" )"))
+        inside[i], unit[i] = parts[2], known_unit(parts[3].strip(" )"))
         marks = parts[1], "" if unit[i] else parts[3]
         senses = {words.get(fold(mark), "unknown") for mark in marks} - {"measured"}
         bracketed = parts[1].strip() in ("(", "[")  # which some laboratories write for a non-detect
-        is_unclear = np.isnan(number[i]) or len(senses) > 1 or bracketed
-        meaning[i] = "unknown" if is_unclear else next(iter(senses), "measured")
+        meaning[i] = "unknown" if len(senses) > 1 or bracketed else next(iter(senses), "measured")
+    number = read_digits(pd.Series(inside, dtype="str"))
+    meaning[np.isnan(number) & (inside != "")] = "unknown"
     return LabCells(number[rows], meaning[rows], unit[rows], word[rows])
 
 
-def read_number(text: str, comma: str) -> float:
-    if "," in text and "." in text:
-        text = text.replace("." if text.rfind(",") > text.rfind(".") else ",", "")
-    elif re.fullmatch(r"[-+]?[1-9]\d{0,2}(,\d{3})+", text) and comma != "decimal":
-        text = text.replace(",", "") if comma or text.count(",") > 1 else ""
-    try:
-        return value if np.isfinite(value := float(text.replace(",", "."))) else np.nan
-    except ValueError:
-        return np.nan
+def read_digits(texts: pd.Series) -> np.ndarray:
+    """The numbers that texts spell with either decimal mark, and NaN for the rest."""
+    numbers, has_comma = numbers_from_text(texts), texts.str.contains(",")
+    if not has_comma.any():
+        return numbers
+    decimals = Decimals(texts, stored=np.full(len(texts), False))
+    # `1,234` is ambiguous, so take the decimal mark from the column's other cells.
+    shown = decimals.shown(np.arange(len(texts), dtype=np.int32))
+    settled = decimals[shown[0]].values if len(shown) == 1 else np.nan
+    only = np.fmax(decimals.point.values, decimals.comma.values)
+    return np.where(has_comma, np.where(decimals.ambiguous, settled, only), numbers)
 
 
 def read_qualifiers(cells: pd.Series, codes: Mapping[str, str]) -> np.ndarray:

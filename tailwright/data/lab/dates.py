@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from tailwright.data.columns import find_column, parse_times, unreadable_message
-from tailwright.data.lab.results import refuse
+from tailwright.data.lab.rows import refuse
 from tailwright.errors import DataError
 
 EPOCH = pd.Timestamp("1970-01-01")

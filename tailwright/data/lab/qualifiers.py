@@ -16,7 +16,7 @@ from tailwright.data.columns.parsing import distinct_texts, is_missing
 from tailwright.data.lab.cells import LIMIT_NAMES, WORDS, fold, read_qualifiers
 from tailwright.data.lab.units import known_unit, unit_in_name, without_unit
 from tailwright.errors import DataError, Option
-from tailwright.naming import join_words, quote
+from tailwright.naming import quote_all
 
 QUALIFIER = (
     r"(lab|result|data|qa)?(qual(ifier)?s?|flags?|remarks?|prefix|sign|operator)(cd|code)?"
@@ -95,8 +95,9 @@ class QualifierColumns:
             return find_column(self.frame, column.qualifier) if column.qualifier else None
         found = [name for name in self._named(column.name, QUALIFIER) if not self._is_prose(name)]
         if len(found) > 1:
-            listed = join_words(list(map(quote, found)))
-            raise DataError(t"{listed} could each qualify {column.name!r}. Choose with {QUALIFIERS}.")
+            raise DataError(
+                t"{quote_all(found)} could each qualify {column.name!r}. Choose with {QUALIFIERS}."
+            )
         return found[0] if found else None
 
     def _refuse_unread_flags(self, read: Sequence[str | None]) -> None:
@@ -111,7 +112,7 @@ class QualifierColumns:
             )
             if name not in read and is_codes and self._censors(name) and not is_another:
                 raise DataError(
-                    t"Column {name!r} holds {join_words(list(map(quote, texts)))}, which may mark non-detects. "
+                    t"Column {name!r} holds {quote_all(texts)}, which may mark non-detects. "
                     t"Name the qualifiers with {QUALIFIERS}, or give {NO_QUALIFIERS} if there are none."
                 )
 

@@ -3,16 +3,22 @@
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field
+from numbers import Real
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from tailwright.data.columns.parsing import distinct_texts
-from tailwright.data.lab.qualifiers import QualifierColumns, ResultColumn
-from tailwright.data.lab.results import name_results, read_results, refuse
+from tailwright.data.columns import find_column
+from tailwright.data.columns.parsing import MISSING_SPELLINGS, distinct_texts
+from tailwright.data.lab.cells import LIMIT_NAMES, read_cells, read_qualifiers
+from tailwright.data.lab.qualifiers import QualifierColumns, ResultColumn, bare
+from tailwright.data.lab.rows import name_results, refuse
 from tailwright.data.lab.units import conversion
-from tailwright.errors import Option
-from tailwright.naming import join_words, quote
+from tailwright.errors import DataError, Option
+from tailwright.naming import quote_all
+
+CENSORED = ("nondetect", "above")
 
 
 @dataclass
@@ -35,16 +41,13 @@ class LabSheet:
     positive: bool = True  # whether results must be, as for logarithms
 
     def __post_init__(self) -> None:
-        beside = QualifierColumns(self.frame, self.columns, self.used)
-        qualifiers, self.notes = beside.qualifiers(self.codes)
-        self._read = [
-            read_results(beside, column, qualifier, self.codes, self.unit).assign(column=number)
-            for number, (column, qualifier) in enumerate(zip(self.columns, qualifiers, strict=True))
-        ]
+        self._beside = QualifierColumns(self.frame, self.columns, self.used)
+        qualifiers, self.notes = self._beside.qualifiers(self.codes)
+        self._read = list(map(self._read_column, self.columns, qualifiers, strict=True))
 
     def select(self, rows: np.ndarray) -> pd.DataFrame:
         """The unchecked results at these positions, each with its `row` and the number of its `column`."""
-        results = pd.concat([read.iloc[rows] for read in self._read])
+        results = pd.concat([read.iloc[rows].assign(column=n) for n, read in enumerate(self._read)])
         return results[results["belongs"]].reset_index(drop=True)
 
     def check(self, selected: pd.DataFrame, within: str | None = None) -> tuple[pd.DataFrame, list[str]]:
@@ -60,6 +63,50 @@ class LabSheet:
             notes += self._convert_units(results, own)
         return results, notes
 
+    def _read_column(self, results: ResultColumn, qualifier: str | None) -> pd.DataFrame:
+        """For each row: `value`, `meaning` and `unit`; any limit on record; and the column of any `unknown` text."""
+        column, given = results.name, self.frame[results.name]
+        meaningful = (code for code, sense in self.codes.items() if sense != "missing")
+        lost = [code for code in meaningful if code.strip().casefold() in MISSING_SPELLINGS]
+        if lost and "source" in self.frame.attrs and given.isna().any() and not given.isin(lost).any():
+            raise DataError(
+                f"{lost[0]!r} was read as an empty cell. Keep it with read_table(..., text={column!r})."
+            )
+        cells = read_cells(given, self.codes)
+        meaning, unknown = cells.meaning, np.full(len(given), None)
+        unknown[meaning == "unknown"] = column
+        if qualifier:
+            flag = read_qualifiers(self.frame[qualifier], self.codes)
+            conflicting = (flag != meaning) & np.isin(flag, CENSORED) & np.isin(meaning, CENSORED)
+            unknown[(flag == "unknown") | conflicting] = qualifier
+            meaning = np.where(flag == "measured", meaning, flag)
+        unit = np.where(cells.unit != "", cells.unit, self._beside.units(column))
+        limit, limit_unit, source = self._limits(column, results.detection_limit, cells.word)
+        limit_unit = np.where(limit_unit != "", limit_unit, unit)
+        # A flagged result may hold half the limit. One that is above the limit on record is a reporting limit.
+        flagged = (cells.meaning != "nondetect") & (meaning == "nondetect") & (source != "")
+        value = np.where(flagged & (limit > cells.number) & (limit_unit == unit), np.nan, cells.number)
+        read = pd.DataFrame({"value": value, "meaning": meaning, "unit": unit, "unknown": unknown})
+        read = read.assign(limit=limit, limit_unit=limit_unit, limit_column=source)
+        return read.assign(row=read.index, belongs=results.rows)
+
+    def _limits(self, column: str, given: Any, words: np.ndarray) -> tuple[np.ndarray, ...]:
+        """Each row's limit on record, with its unit and the column that it came from."""
+        limit, (unit, source) = np.full(len(words), np.nan), np.full((2, len(words)), "", dtype=object)
+        if isinstance(given, Real):
+            limit[:], unit[:] = given, self.unit or ""
+            return limit, unit, source
+        names = [find_column(self.frame, given)] if given else self._beside.limits(column)
+        naming = [word for word in set(words) if word[:1] == "<" and word[1:] in LIMIT_NAMES]
+        for name in names:
+            # `<LOQ` names its own limit. A plain ND takes the only one that there is.
+            rows = np.isin(words, [word for word in naming if given or word[1:] in bare(name)])
+            rows |= ~np.isin(words, naming) & (len(names) == 1)
+            cells = read_cells(self.frame[name], {})
+            limit[rows], source[rows] = cells.number[rows], name
+            unit[rows] = np.where(cells.unit != "", cells.unit, self._beside.units(name, is_limit=True))[rows]
+        return limit, unit, source
+
     def _refuse_unknown(self, results: pd.DataFrame) -> None:
         for column, own in results.groupby("unknown"):
             texts = list(distinct_texts(self.frame[column].iloc[own["row"]])[0])
@@ -71,7 +118,7 @@ class LabSheet:
             remedy += t"The meanings are measured, nondetect, above and missing."
             if re.fullmatch(r"\D*\d+,\d{3}", first):
                 remedy = t"Its comma may mark decimals or thousands. Write the number with a point, or with no comma."
-            fault = f"Column {column!r} holds {join_words(list(map(quote, texts)))}"
+            fault = f"Column {column!r} holds {quote_all(texts)}"
             refuse(self.frame, own["row"], fault, t"That is no known result. {remedy}")
 
     def _settle_zeros(self, results: pd.DataFrame) -> list[str]:
@@ -83,11 +130,10 @@ class LabSheet:
         if self.zeros is None or not zero.any():
             return []
         results.loc[zero, ["meaning", "value"]] = self.zeros, np.nan
-        taken, where = (
-            self.zeros.replace("nondetect", "non-detects"),
-            name_results(self.frame, results["row"][zero]),
-        )
-        return [f"Results of zero or less were taken as {taken}: {where}."]
+        where = name_results(self.frame, results["row"][zero])
+        return [
+            f"Results of zero or less were taken as {self.zeros.replace('nondetect', 'non-detects')}: {where}."
+        ]
 
     def _settle_limits(self, results: pd.DataFrame) -> list[str]:
         below, above = results["meaning"] == "nondetect", results["meaning"] == "above"

@@ -12,7 +12,7 @@ from tailwright.data.columns.times import stamps_from_text
 from tailwright.data.tables.api import read_table
 from tailwright.data.tables.stack import label_by_origin, stack_tables
 from tailwright.errors import DataError, Option
-from tailwright.naming import join_words, name_source, quote
+from tailwright.naming import name_source, quote_all
 
 PLAIN_YEAR = 2001
 MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)"
@@ -89,8 +89,8 @@ def _run_of_dates(table: pd.DataFrame, year: int) -> dict[str, pd.Timestamp]:
     months, days = np.reshape(list(dict.fromkeys(parts.values())), (-1, 2)).T
     if len(days) > 2 and np.diff(months).all() and np.array_equal(np.diff(days), np.diff(months) < 0):
         raise DataError(
-            f"In {name_source(table)}, headings such as {next(iter(parts))!r} may give a month and a year, or a month "
-            "and a day. Write them as in 2024-02-13."
+            t"In {name_source(table)}, headings such as {next(iter(parts))!r} may give a month and a year, or a month "
+            t"and a day. Write them as in 2024-02-13."
         )
     dates, latest = {}, 0
     for name, (month, day) in parts.items():
@@ -103,7 +103,7 @@ def _run_of_dates(table: pd.DataFrame, year: int) -> dict[str, pd.Timestamp]:
             ) from error
     if len(days) > 2 and (np.diff(31 * months + days) < 0).mean() > 0.5:
         raise DataError(
-            f"The dates across {name_source(table)} have no year, and do not run forward. Add their years."
+            t"The dates across {name_source(table)} have no year, and do not run forward. Add their years."
         )
     return dates
 
@@ -115,12 +115,12 @@ def _samples_down(table: pd.DataFrame, dates: dict[str, Any]) -> pd.DataFrame:
     others = [name for name in table.columns if name not in samples]
     if {"date", "result"} & set(others):
         raise DataError(
-            f"{name_source(table)} has samples across, and a column 'date' or 'result'. Rename it."
+            t"{name_source(table)} has samples across, and a column 'date' or 'result'. Rename it."
         )
     long = table[others].iloc[np.repeat(np.arange(len(table)), len(samples))]
     long["date"] = [dates[str(name)] for name in samples] * len(table)
     long["result"] = table[samples].astype("str").to_numpy().ravel()
-    kept = join_words([quote(name) for name in others if name != "side"], most=12)
+    kept = quote_all([name for name in others if name != "side"], most=12)
     note = f"{name_source(table)}: {len(samples)} columns headed by dates are samples, and {kept} are not."
     long.attrs["notes"] = [*table.attrs["notes"], note]
     return long

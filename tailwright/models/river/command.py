@@ -8,10 +8,8 @@ from typing import Any
 
 import pandas as pd
 
-from tailwright.data.columns import find_column
-from tailwright.data.columns.near_duplicates import refuse_near_duplicates
-from tailwright.data.lab.cells import read_number
-from tailwright.data.lab.labels import select_rows
+from tailwright.data.lab.cells import read_digits
+from tailwright.data.lab.rows import select_rows
 from tailwright.data.lab.sides import read_sides
 from tailwright.fitting.api import fit, fit_each
 from tailwright.fitting.command import (
@@ -34,8 +32,6 @@ def run(options: Namespace, write: Write) -> bool:
     table, model = select_rows(table, options.where or []), _model(options)
     result: Any
     if options.by:
-        for name in options.by:
-            refuse_near_duplicates(table, find_column(table, name))
         with batch_settings(options) as settings:
             result = fit_each(model, table, options.by, **settings)
         refuse_if_none_fitted(result)
@@ -71,8 +67,7 @@ def _model(options: Namespace) -> River:
     }
     given |= {"time": options.time, "log": not options.no_log, "codes": dict(options.codes or ())}
     if limits := options.detection_limit:
-        given["detection_limit"] = [
-            typed if isnan(n := read_number(typed, "decimal")) else n for typed in limits
-        ]
+        numbers = read_digits(pd.Series(limits)).tolist()
+        given["detection_limit"] = [name if isnan(n) else n for name, n in zip(limits, numbers, strict=True)]
     given |= {name: given[name][0] for name in PAIRED_OPTIONS if len(given.get(name, ())) == 1}
     return River.classic(**given) if options.classic else River(**given)

@@ -18,6 +18,7 @@ from tailwright.fitting.case import Draws
 from tailwright.fitting.contract import Classes, Model
 from tailwright.fitting.priors import NamedPrior, Prior
 from tailwright.models.parts.formulas.formula import parse_formula
+from tailwright.models.parts.formulas.table import check_labels
 from tailwright.models.parts.priors import Replaceable, check_priors
 from tailwright.models.river import answers
 from tailwright.models.river.case import FLOOR, SIDES, RiverCase
@@ -221,6 +222,10 @@ class River(Replaceable, Model[RiverCase, "RiverFit", "RiverBatch"]):
             likelihood=RiverLikelihood,
             residuals=RiverResiduals,
         )
+
+    def check_keys(self, frame: pd.DataFrame, by: Sequence[str]) -> None:
+        for column in by:
+            check_labels(frame, column, may_be_numbers=False)
 
     def prepare(self, frame: pd.DataFrame, groups: Sequence[np.ndarray]) -> list[RiverCase | DataError]:
         table = RiverTable(frame, self)

@@ -13,6 +13,7 @@ from tailwright.models.river.case import FLOOR, SIDES, RiverCase
 from tailwright.models.river.covariates import YEAR, fit_covariates
 from tailwright.models.river.occasions import occasions, paired_means, travel_time
 from tailwright.models.river.table import RiverTable
+from tailwright.naming import quoted_option
 
 if TYPE_CHECKING:
     from tailwright.models.river.model import River
@@ -70,7 +71,7 @@ def _number_series(readings: pd.DataFrame, column: str) -> tuple[list[str], pd.S
     """The labels of the series that have results, and each reading's number among them."""
     names = readings["series"][readings["value"].notna()].cat.remove_unused_categories().cat.categories
     if not 2 <= len(names) <= MAX_SERIES or len(readings) * (2 * len(names)) ** 2 > MAX_JOINT_WORK:
-        by = Option("by", python=f"by={column!r}", flag=f"--by {column!r}")
+        by = quoted_option("by", column)
         raise DataError(
             t"A joint fit takes 2 to {MAX_SERIES} series, and {MAX_JOINT_WORK // 4:,} for readings × series². "
             t"There are {len(names):,} series and {len(readings):,} readings. Fit each with {by}."

@@ -1,5 +1,6 @@
 """Residuals of a river fit: each result against its prediction from all the earlier ones."""
 
+from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
@@ -10,6 +11,7 @@ from tailwright.fitting.residual_source import ResidualSource
 from tailwright.models.river.case import SIDES, RiverCase
 from tailwright.models.river.fit import RiverFit
 from tailwright.models.river.model import River
+from tailwright.models.river.prepare import with_inputs
 from tailwright.models.river.system import each
 
 DRAWS, PARTICLES = 24, 150
@@ -62,6 +64,8 @@ class RiverResiduals(ResidualSource):
         return simulate(self.fit.model, self.fit.case, self.draws(count), rng)[0][self._chosen]
 
     def replicate(self, rng: np.random.Generator) -> tuple[River, RiverCase]:
-        from tailwright.models.river.simulation import replicate
+        from tailwright.models.river.simulation import simulate
 
-        return self.fit.model, replicate(self.fit.model, self.fit.case, self.draws(1, rng), rng)
+        model, case = self.fit.model, self.fit.case
+        results, censor = simulate(model, case, self.draws(1, rng), rng)
+        return model, with_inputs(model, replace(case, result=results[:, 0], censor=censor[:, 0]))

@@ -1,6 +1,5 @@
 """New results on the same occasions, from draws of the parameters."""
 
-from dataclasses import replace
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -10,7 +9,6 @@ from tailwright.models.parts.kalman import kernel
 from tailwright.models.river.case import RiverCase
 from tailwright.models.river.noise import SAMPLE_NU, new_errors
 from tailwright.models.river.occasions import nearest
-from tailwright.models.river.prepare import with_inputs
 from tailwright.models.river.system import each
 
 if TYPE_CHECKING:
@@ -51,8 +49,3 @@ def _limits(case: RiverCase, way: int) -> np.ndarray:
         if (known := own & (case.censor == way)).any():
             limits[own] = case.result[known][nearest(case.time[own], case.time[known])]
     return limits
-
-
-def replicate(model: River, case: RiverCase, draw: Draws, rng: np.random.Generator) -> RiverCase:
-    results, censor = simulate(model, case, draw, rng)
-    return with_inputs(model, replace(case, result=results[:, 0], censor=censor[:, 0]))

@@ -10,15 +10,14 @@ from tailwright.data.columns import find_column, name_rows
 from tailwright.data.columns.parsing import distinct_texts
 from tailwright.data.lab.cells import fold
 from tailwright.data.lab.dates import read_dates
-from tailwright.data.lab.labels import holds, rows_labelled
 from tailwright.data.lab.qualifiers import ResultColumn
-from tailwright.data.lab.results import refuse
+from tailwright.data.lab.rows import holds, refuse, rows_labelled
 from tailwright.data.lab.sheet import LabSheet
 from tailwright.data.lab.units import rate_in_heading
 from tailwright.errors import DataError, Option
 from tailwright.models.parts.formulas.table import as_labels, check_labels, read_columns, read_numbers
 from tailwright.models.river.case import SIDES
-from tailwright.naming import join_words, name_source, quote
+from tailwright.naming import name_source, quote_all, quoted_option
 
 if TYPE_CHECKING:
     from tailwright.models.river.model import River
@@ -75,7 +74,7 @@ class RiverTable:
                 f"There are {len(readings):,} readings, and the limit is {MAX_READINGS:,}. Fit them in parts."
             )
         if len(others := np.setdiff1d(rows, row)):
-            labels = join_words(list(map(quote, distinct_texts(frame[self.stations].iloc[others])[0])))
+            labels = quote_all(distinct_texts(frame[self.stations].iloc[others])[0])
             notes.append(f"Rows of other stations ({labels}) were left out: {name_rows(frame, others)}.")
         self._refuse_mixtures(readings)
         readings, on_results = self.sheet.check(readings, "series" if series else None)
@@ -102,11 +101,8 @@ class RiverTable:
             if re.fullmatch(SERIES_NAMES, fold(column)) and fold(column) not in map(fold, self.sheet.used):
                 labels = self.frame[column].iloc[readings["row"]].reset_index(drop=True)
                 if (labels.groupby(keys, observed=True).nunique() > 1).any():
-                    listed = join_words([quote(label) for label in labels.dropna().unique()], most=3)
-                    by, series = (
-                        Option(name, python=f"{name}={column!r}", flag=f"--{name} {column!r}")
-                        for name in ("by", "series")
-                    )
+                    listed = quote_all(labels.dropna().unique(), most=3)
+                    by, series = quoted_option("by", column), quoted_option("series", column)
                     raise DataError(
                         t"Column {column!r} holds {listed}, which would be mixed. Fit each with {by}, or all "
                         t"together with {series}. If they do belong in one series, rename the column."

@@ -94,13 +94,13 @@ class RiverView(View):
     remedy = "Try covariates of removal, a season or a free slope."
     simplification = "Leave out covariates, the season or the free slope, or fit each pollutant alone."
 
-    def discounts_tails(self, fit: RiverFit) -> bool:
+    def discounts_tails(self, fit: Any) -> bool:
         return fit.model.errors == "student_t"
 
-    def response(self, fit: RiverFit) -> str:
+    def response(self, fit: Any) -> str:
         return concentration(fit, 0) if len(set(fit.case.units)) == 1 else "concentration"
 
-    def answer(self, fit: RiverFit) -> str:
+    def answer(self, fit: Any) -> str:
         typical = "typical (median) concentration"
         if fit.model.series:
             parts = [f"{label} {change(fit, label, interval='')}" for label in fit.case.series]
@@ -123,7 +123,7 @@ class RiverView(View):
             f" The load {change(fit, '', 'load_reduction', '')}." if fit.model.flow else ""
         )
 
-    def tables(self, fit: RiverFit) -> list[tuple[str, pd.DataFrame]]:
+    def tables(self, fit: Any) -> list[tuple[str, pd.DataFrame]]:
         if fit.labels["finding"] == "no answer":
             return []
         chances, checks = pd.DataFrame(_chance_rows(fit).values()), fit.sanity_checks()
@@ -138,13 +138,13 @@ class RiverView(View):
         title = "Sanity check on complete pairs; the first two tests put half the limit for a non-detect"
         return [("", chances), (title, tests)] if len(tests) else [("", chances)]
 
-    def estimates_title(self, fit: RiverFit) -> str:
+    def estimates_title(self, fit: Any) -> str:
         remarks = ["alpha, effects, SDs and sigmas are on the natural log scale"] if fit.model.log else []
         if fit.model.discharge_limit:
             remarks.append("exceedance is the long-run share above the limit")
         return f"Estimates ({'; '.join(remarks)})" if remarks else "Estimates"
 
-    def figures(self, fit: RiverFit) -> Iterator[tuple[str, Figure]]:
+    def figures(self, fit: Any) -> Iterator[tuple[str, Figure]]:
         yield FOREST_CAPTION if fit.model.series else SERIES_CAPTION, fit.plot()
         for number, label in enumerate(fit.case.series if fit.model.series else ()):
             yield f"{label}, likewise." if number else f"{label}. {SERIES_CAPTION}", fit.plot(label)

@@ -1,14 +1,15 @@
-"""Choose a sheet's rows by a label, such as a station's or a pollutant's, in any letter case."""
+"""Choose a sheet's rows by a label, such as a station's, and name rows in messages."""
 
 from collections.abc import Sequence
+from string.templatelib import Template
 
 import numpy as np
 import pandas as pd
 
-from tailwright.data.columns import find_column
+from tailwright.data.columns import find_column, name_rows
 from tailwright.data.columns.parsing import distinct_texts
-from tailwright.errors import DataError
-from tailwright.naming import join_words, quote
+from tailwright.errors import DataError, Place
+from tailwright.naming import quote_all
 
 
 def holds(cells: pd.Series, label: str) -> np.ndarray:
@@ -19,7 +20,7 @@ def holds(cells: pd.Series, label: str) -> np.ndarray:
 def rows_labelled(frame: pd.DataFrame, column: str, label: str) -> np.ndarray:
     """As `holds`, for a label that must occur."""
     if not (rows := holds(frame[column], label)).any():
-        present = join_words(list(map(quote, frame[column].dropna().unique())), most=40)
+        present = quote_all(frame[column].dropna().unique(), most=40)
         raise DataError(f"Column {column!r} never holds {label!r}. Its labels are {present}.")
     return rows
 
@@ -35,3 +36,15 @@ def select_rows(frame: pd.DataFrame, wanted: Sequence[tuple[str, str]]) -> pd.Da
     chosen = frame[kept]
     chosen.attrs["notes"] = notes
     return chosen
+
+
+def name_results(frame: pd.DataFrame, rows: np.ndarray | pd.Series) -> Place:
+    """Each row once: with samples across a file, many results share a line."""
+    distinct = np.unique(rows)
+    return name_rows(frame, distinct[~frame.index[distinct].duplicated()])
+
+
+def refuse(frame: pd.DataFrame, rows: np.ndarray | pd.Series, fault: str, remedy: str | Template) -> None:
+    """Raise an error if there are any `rows`, which are positions."""
+    if len(rows):
+        raise DataError(t"{fault} at {name_results(frame, rows)}. {remedy}")
