@@ -86,7 +86,9 @@ def growth(file: Path, folder: Path) -> Steps:
 
 def river(file: Path, folder: Path) -> Steps:
     data = yield "read_table", lambda: tw.read_table(file)
-    yield "read_sides", lambda: tw.read_sides(file, file)
+    copy = file.with_name("outflow.csv")
+    copy.write_bytes(file.read_bytes())
+    yield "read_sides", lambda: tw.read_sides(file, copy)
     fit = yield from of_a_fit(tw.River(), data, folder)
     yield "chance_of_exceeding", lambda: fit.chance_of_exceeding(5)
 

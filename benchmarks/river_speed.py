@@ -46,10 +46,10 @@ def latent_states(case, centred: bool) -> dict[str, float]:
     import pytensor
     import pytensor.tensor as pt
 
-    day = np.round(case.observed["time"] - case.observed["time"][0]).astype(int)
+    day = np.round(case.time - case.time[0]).astype(int)
     out, priors = (
-        case.observed["channel"],
-        {name: dict(prior) for name, prior in case.facts["priors"].items()},
+        case.channel,
+        {name: prior.to_json() for name, prior in case.priors.items()},
     )
     with pm.Model() as model:
         p = {
@@ -93,7 +93,7 @@ def cmdstan(case) -> dict[str, float]:
         "N": len(case.inputs["value"]),
         "side": case.inputs["channel"] + 1,
         "centre": case.inputs["centre"][0],
-        "log_memory": case.facts["priors"]["level_tau"]["mu"],
+        "log_memory": case.priors["level_tau"].to_json()["mu"],
     }
     with tempfile.TemporaryDirectory() as folder:
         source = shutil.copy(Path(__file__).parent / "peers" / "river.stan", folder)

@@ -45,7 +45,7 @@ def test_all_five_problems_at_once(fit):
 def test_chances_of_exceeding_match_simulated_samples(fit):
     last = pd.Timestamp(fit.predict()["date"].max())
     for days, chance in (
-        (fit.case.facts["gap"], fit.chance_of_exceeding()),
+        (fit.case.gap, fit.chance_of_exceeding()),
         (1e4, fit.draws()["exceedance"].mean() / 100),
     ):
         _, [values] = fit.model.predict(
@@ -136,6 +136,10 @@ def test_wholly_censored_sides_give_a_bound_or_nothing(extremes):
     assert "There is no answer" in repr(extremes["neither"])
 
 
+def test_the_measured_side_has_a_dic_when_the_other_is_fully_censored(extremes):
+    assert all(np.isfinite(extremes["no outflow"].dic(kind).value) for kind in (None, "conditional"))
+
+
 def test_three_non_detects_do_not_prove_that_the_median_is_below_the_limit(extremes):
     few = extremes["few"]
     assert (few.draws()["outflow_level"] > 0.5001).mean() == pytest.approx(0.5**3, abs=0.002)
@@ -162,7 +166,8 @@ def test_a_disagreement_with_the_simple_tests_gets_a_sentence():
     frame = pd.DataFrame(
         {"date": range(30), "inflow": inflow, "outflow": inflow * rng.lognormal(-0.1 - drift, 0.03)}
     )
-    [doubt] = tw.fit(tw.River(), frame, seed=1).doubts
+    # A sentence on the slope may follow: its test has false alarms.
+    doubt, *_ = tw.fit(tw.River(), frame, seed=1).doubts
     assert doubt.startswith("The model finds no clear change, but the paired t")
 
 

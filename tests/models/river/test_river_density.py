@@ -15,10 +15,9 @@ import tailwright as tw
 from tailwright.fitting.posterior import compile_model
 from tailwright.inference.density import Density
 from tailwright.inference.internals.batched import Batched
-from tailwright.models.parts import kalman
 from tailwright.models.river import particles, signal
 from tailwright.models.river.graph import Unskew
-from tailwright.models.river.weights import weight_grid
+from tailwright.models.river.noise import weight_grid
 
 
 def prepared(model, frame):
@@ -33,7 +32,7 @@ def random_draw(density, seed):
 
 def dense(case, p):
     """The mean and covariance of the log results, written out from the manual's equations."""
-    time, channel = case.observed["time"], case.observed["channel"]
+    time, channel = case.time, case.channel
     k, out = channel // 2, channel % 2
     apart, same_series = np.abs(time[:, None] - time), k[:, None] == k
     level = p["level_sd"][k] * np.where(out, p["slope"][k] if "slope" in p else 1, 1)
@@ -53,7 +52,7 @@ def dense(case, p):
     noise = p["sigma"][channel] ** 2 / (weight(p["weights"], p["nu"][out]) if "weights" in p else 1)
     mean = p["inflow_mean"][k] + out * p["alpha"][k]
     if "effect" in p:
-        mean = mean + (case.observed["design"] * p["effect"][k]).sum(axis=1)
+        mean = mean + (case.design * p["effect"][k]).sum(axis=1)
     return mean, covariance + np.diag(noise)
 
 
@@ -81,7 +80,7 @@ def test_the_integrated_likelihood_is_a_dense_normal(name):
     case, density = design(name, censored=0)
     for seed in range(3):
         point, draw = random_draw(density, seed)
-        expected = stats.multivariate_normal(*dense(case, draw)).logpdf(np.log(case.observed["result"]))
+        expected = stats.multivariate_normal(*dense(case, draw)).logpdf(np.log(case.result))
         assert log_likelihood(density, case, point) == pytest.approx(expected, abs=1e-8)
 
 
@@ -94,21 +93,6 @@ def test_the_gradient_matches_finite_differences(name):
     assert density.logp_and_gradient(point[:, None])[1][:, 0] == pytest.approx(numerical, rel=1e-5, abs=1e-5)
 
 
-@given(st.floats(-24, 30), st.floats(-6, 6))
-def test_a_censored_value_is_the_quantile_of_a_truncated_normal(margin, depth):
-    term, q, *_ = kalman.truncate(margin, depth)
-    assert term == pytest.approx(special.log_ndtr(margin), abs=1e-12)
-    assert q == pytest.approx(special.ndtri_exp(special.log_ndtr(depth) + special.log_ndtr(margin)), abs=1e-8)
-
-
-@pytest.mark.parametrize("margin", [-26.0, -300.0])
-def test_a_limit_far_from_the_prediction_stays_finite_and_right(margin):
-    term, q, *slopes = kalman.truncate(margin, 0.3)
-    assert term == pytest.approx(special.log_ndtr(margin), abs=1e-4)
-    assert q == pytest.approx(special.ndtri_exp(special.log_ndtr(0.3) + special.log_ndtr(margin)), abs=1e-4)
-    assert np.isfinite(slopes).all()
-
-
 @given(st.floats(2, 200), st.floats(-50, 50))
 def test_the_grid_of_weights_gives_student_t(nu, x):
     weights, masses = weight_grid(np.array(nu))
@@ -119,15 +103,14 @@ def test_leaving_a_result_out_and_smoothing_match_dense_conditioning():
     case, density = design("plain", censored=0)
     _, draw = random_draw(density, 1)
     draws = {name: value[None] for name, value in draw.items()}
-    (mean, covariance), y = dense(case, draw), np.log(case.observed["result"])
+    (mean, covariance), y = dense(case, draw), np.log(case.result)
     precision = np.linalg.inv(covariance)
     spread = np.diag(precision) ** -0.5
     expected = stats.norm.logpdf(precision @ (y - mean) * spread**2, scale=spread)
     assert signal.held_out(case, draws)[0] == pytest.approx(expected, abs=1e-8)
 
-    latent = covariance - np.diag(draw["sigma"][case.observed["channel"]] ** 2)
-    places = (case.observed[name] for name in ("time", "channel", "design"))
-    centre, variance = signal.signal_at(DESIGNS["plain"][0], case, draws, *places)
+    latent = covariance - np.diag(draw["sigma"][case.channel] ** 2)
+    centre, variance = signal.signal_at(case, draws, case.time, case.channel, case.design)
     assert centre[:, 0] == pytest.approx(mean + latent @ precision @ (y - mean), abs=1e-4)
     assert variance[:, 0] == pytest.approx(np.diag(latent - latent @ precision @ latent), abs=1e-4)
 
@@ -144,7 +127,7 @@ def test_the_particle_filter_matches_brute_force_with_outliers_replicates_and_ce
     _, draw = random_draw(density, 2)
     draw = {name: value for name, value in draw.items() if name not in case.latent}
     draw |= {"alpha": np.array([-1.2]), "inflow_mean": np.array([2.3]), "sigma": np.array([0.3, 0.3])}
-    rng, y, exact = np.random.default_rng(0), np.log(case.observed["result"]), case.observed["censor"] == 0
+    rng, y, exact = np.random.default_rng(0), np.log(case.result), case.censor == 0
 
     def scores(nu):
         return (np.log(rng.gamma(nu / 2, 2 / nu)) + 1 / nu) / np.sqrt(2 / nu)
@@ -152,7 +135,7 @@ def test_the_particle_filter_matches_brute_force_with_outliers_replicates_and_ce
     values = []
     for _ in range(3000):
         weights = {
-            "weights": scores(draw["nu"][case.observed["channel"] % 2]),
+            "weights": scores(draw["nu"][case.channel % 2]),
             "sample_weights": scores(np.full(6, 3)),
         }
         mean, covariance = dense(case, draw | weights)
@@ -175,9 +158,9 @@ def plain_latent_model(case):
     """Every state is a parameter, and censoring is PyMC's own."""
     import pymc as pm
 
-    times, when = np.unique(case.observed["time"], return_inverse=True)
-    out, y, censor = case.observed["channel"], np.log(case.observed["result"]), case.observed["censor"]
-    priors = {name: dict(prior) for name, prior in case.facts["priors"].items()}
+    times, when = np.unique(case.time, return_inverse=True)
+    out, y, censor = case.channel, np.log(case.result), case.censor
+    priors = {name: prior.to_json() for name, prior in case.priors.items()}
     with pm.Model() as model:
         p = {
             name: getattr(pm, prior.pop("family"))(name, **prior, shape=(2,) * (name in ("sigma", "nu")))

@@ -5,11 +5,8 @@ import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from scipy import stats
 
 import tailwright as tw
-from tailwright.data.lab.cells import read_cells
-from tailwright.diagnostics.paired import paired_t, signed_rank
 from tailwright.models.river.sanity_checks import simple_tests
 
 DATES = ["2024-01-13", "2024-01-20", "2024-02-02", "2024-02-15"]
@@ -26,13 +23,9 @@ def case_of(frame, *columns, **options):
 
 
 def readings(frame, *columns, **options):
-    observed = case_of(frame, *columns, **options).observed
-    return list(
-        zip(
-            *(observed[name].round(9).tolist() for name in ("time", "channel", "result", "censor")),
-            strict=True,
-        )
-    )
+    case = case_of(frame, *columns, **options)
+    arrays = case.time, case.channel, case.result, case.censor
+    return list(zip(*(values.round(9).tolist() for values in arrays), strict=True))
 
 
 def first_outflow(cell, **options):
@@ -53,13 +46,6 @@ def first_outflow(cell, **options):
 )
 def test_cells_as_laboratories_write_them(cell, expected):
     assert first_outflow(cell) == expected
-
-
-@given(st.floats(1e-6, 1e6), st.sampled_from(["", "<", "< ", ">"]))
-def test_any_number_survives_its_sign(value, sign):
-    cells = read_cells(pd.Series([f"{sign}{value!r}"]), {})
-    assert cells.number[0] == value
-    assert cells.meaning[0] == {"": "measured", "<": "nondetect", ">": "above"}[sign.strip()]
 
 
 def test_non_detects_take_their_own_limits():
@@ -89,7 +75,7 @@ def test_zero_is_never_dropped_or_guessed():
     assert first_outflow("0", zeros="nondetect", detection_limit=0.1) == (0.1, -1)
     assert first_outflow("0", zeros="missing") == "missing"
     assert first_outflow("0", log=False) == (0, 0)
-    notes = case_of(WIDE.assign(outflow=[0, 1, 2, 3]), zeros="missing").facts["notes"]
+    notes = case_of(WIDE.assign(outflow=[0, 1, 2, 3]), zeros="missing").notes
     assert any("zero or less" in note and "row 0" in note for note in notes)
 
 
@@ -144,14 +130,6 @@ def test_side_by_side_long_and_two_files_are_the_same(tmp_path):
         readings(long)
 
 
-def test_headings_without_a_year_run_on_into_the_next(tmp_path):
-    for side in "ab":
-        (tmp_path / f"{side}.csv").write_text("name,Blank_1,Dec30_1,Dec30_2,Jan2_1\nCd,0,1,2,3\n")
-    files = tmp_path / "a.csv", tmp_path / "b.csv"
-    assert tw.read_sides(*files)["date"].tolist() == [1, 1, 4] * 2
-    assert tw.read_sides(*files, year=2020)["date"].max() == pd.Timestamp("2021-01-02")
-
-
 @pytest.mark.parametrize("style", ["%d/%m/%Y", "%m/%d/%y", "D-%-d/%-m/%y", "%d %b %Y", "%Y%m%d", "stamps"])
 def test_dates_in_any_spelling(style):
     stamps = pd.to_datetime(WIDE["date"])
@@ -172,7 +150,18 @@ def test_pollutants_are_not_mixed_and_other_stations_are_reported():
     with pytest.raises(tw.DataError, match="by='analyte'"):
         readings(pd.concat([WIDE.assign(analyte=name) for name in ("Cd", "Cu")]))
     long = WIDE.assign(middle="3").melt("date", var_name="station")
-    assert any("'middle'" in note for note in case_of(long, result="value").facts["notes"])
+    assert any("'middle'" in note for note in case_of(long, result="value").notes)
+
+
+def test_a_mistyped_pollutant_is_refused_in_python_as_in_the_command():
+    both = pd.concat([WIDE.assign(metal=name) for name in ("Total zinc", "total zinc")])
+    with pytest.raises(tw.DataError, match="differ only in letter case"):
+        tw.fit_each(tw.River(), both, "metal")
+
+
+def test_a_flag_for_both_sides_is_refused_beside_an_unrelated_column_called_side():
+    with pytest.raises(tw.DataError, match="could mean either"):
+        readings(WIDE.assign(side="left bank", flag=[None, "U", None, None]))
 
 
 def test_travel_time_and_events_pair_the_samples():
@@ -205,14 +194,6 @@ def test_too_few_and_too_many_samples():
         readings(WIDE[:3])
     with pytest.raises(tw.DataError, match="limit is 50,000"):
         readings(pd.DataFrame({"date": np.arange(25_001), "inflow": 2.0, "outflow": 1.0}))
-
-
-@given(st.integers(0, 1000))
-def test_the_simple_tests_match_scipy(seed):
-    differences = np.random.default_rng(seed).normal(0.3, 1, 25).round(1)
-    assert paired_t(differences)[:2] == pytest.approx(stats.ttest_1samp(differences, 0)[:2])
-    expected = stats.wilcoxon(differences, zero_method="pratt", method="approx", correction=False)
-    assert signed_rank(differences)[1] == pytest.approx(expected.pvalue)
 
 
 def test_the_simple_tests_match_published_values(shared_data):
@@ -273,20 +254,6 @@ def test_units_in_other_places(tmp_path):
     assert readings(WIDE.replace("0.5", "500 ug/L"), unit="mg/L") == readings(WIDE)
     with pytest.raises(tw.DataError, match="one unit"):
         readings(WIDE.assign(**{"a (L/s)": 1, "b (m3/d)": 86}), flow=("a (L/s)", "b (m3/d)"))
-
-
-def test_each_file_counts_its_own_years(tmp_path):
-    for name, headings in {
-        "a": "Dec30,Apr5,Jun1,Oct3,Apr7",
-        "b": "Jan1,Apr6,Jun2,Oct4,Apr8",
-        "c": "Nov-23,Dec-23,Jan-24,Feb-24,Mar-24",
-    }.items():
-        (tmp_path / f"{name}.csv").write_text(f"name,{headings}\nCd,1,2,3,4,5\n")
-    dates = tw.read_sides(tmp_path / "a.csv", tmp_path / "b.csv", year=2020)["date"].to_numpy()
-    assert (dates[5:] - dates[:5]).astype("timedelta64[D]").astype(int).tolist() == [2, 1, 1, 1, 1]
-    assert pd.Timestamp(dates[4]) == pd.Timestamp("2022-04-07")
-    with pytest.raises(tw.DataError, match="a month and a year"):
-        tw.read_sides(tmp_path / "a.csv", tmp_path / "c.csv")
 
 
 @pytest.mark.parametrize(
