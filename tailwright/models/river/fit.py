@@ -118,7 +118,7 @@ class RiverFit(Fit[River, RiverCase]):
         return figures.series_figure(self, names.index(str(series)))
 
 
-class RiverBatch(Batch):
+class RiverBatch(Batch[RiverFit]):
     most_examined = None
 
     def probabilities(self) -> pd.DataFrame:
