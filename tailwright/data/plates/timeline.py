@@ -2,20 +2,22 @@
 
 import re
 from collections.abc import Callable
+from functools import cached_property
 from itertools import pairwise
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from tailwright.data.columns.numbers import NUMBER
+from tailwright.data.columns.parsing import NUMBER
+from tailwright.data.columns.times import HOUR, possible_stamps
 from tailwright.data.plates.blocks import Block, Texts
-from tailwright.data.plates.clocks import Hours, column_hours, plain_hours, spelled_hours, stamp_hours
-from tailwright.data.plates.naming import Name, Placed
+from tailwright.data.plates.clocks import Hours, column_hours, plain_hours, spelled_hours
 from tailwright.data.plates.notes import Notes
-from tailwright.data.plates.options import Options
+from tailwright.data.plates.options import PlateOptions
 from tailwright.data.plates.phrases import CLOCK, is_named, unit_hours
-from tailwright.errors import DataError
+from tailwright.data.plates.plate_names import Name, Placed
+from tailwright.errors import DataError, Option, Place
 from tailwright.naming import join_words, natural_order, quote
 
 # Reads closer than this, in hours, that nothing names as one plate are more likely of several.
@@ -27,45 +29,32 @@ class Calendar:
 
     def __init__(self, placed: list[Placed], dayfirst: bool | None) -> None:
         self._placed, self._dayfirst = placed, dayfirst
-        self._readings: dict[bool, pd.Series] = {}
 
     def hours(self, texts: Texts | list[str], source: str) -> Hours:
         """Since the earliest of these."""
-        if not self._readings:
-            self._read()
         places, distinct = pd.factorize(np.asarray(texts, dtype=object))
-        ways = [reading.reindex(distinct).to_numpy() for reading in self._readings.values()]
-        ways = [way for way in ways if np.isnan(way).sum() == min(np.isnan(each).sum() for each in ways)]
-        ways = [(way - np.fmin.reduce(way)).round(9) for way in ways]
+        ways = [stamps.reindex(distinct).to_numpy() for stamps in self._stamps]
+        ways = [way for way in ways if np.isnat(way).sum() == min(np.isnat(each).sum() for each in ways)]
+        ways = [((way - np.fmin.reduce(way)) / HOUR).round(9) for way in ways]
         if not np.array_equal(ways[0], ways[-1], equal_nan=True):
             raise DataError(
-                f"{source} has dates such as {quote(distinct[-1])}, and none shows whether the day or the month "
-                "comes first. Give dayfirst=True or dayfirst=False."
+                t"{source} has dates such as {quote(distinct[-1])}, and none shows whether the day or the month "
+                t"comes first. Give {Option('dayfirst', True)} or {Option('dayfirst', False)}."
             )
         return ways[0][places]
 
-    def _read(self) -> None:
-        texts = [
-            text
-            for each in self._placed
-            for text in (
-                _stamp(each),
-                each.name.date,
-                Name.of(each.stated_time).date if each.stated_time else "",
-            )
-        ]
+    @cached_property
+    def _stamps(self) -> list[pd.Series]:
+        """Each text's time stamp, in each way that the dates can be read."""
+        texts = [text for each in self._placed for text in (_stamp(each), each.name.date)]
+        texts += [Name.of(each.stated_time).date for each in self._placed if each.stated_time]
         columns = [pd.unique(_column_stamps(each.block)) for each in self._placed if _has_stamps(each.block)]
         distinct = pd.unique(np.concatenate([np.array(texts, dtype=object), *columns]))
-        orders = (True, False) if self._dayfirst is None else (self._dayfirst,)
-        readings = {first: pd.Series(stamp_hours(list(distinct), first), index=distinct) for first in orders}
-        if len(readings) == 2:
-            only_day, only_month = (readings[first].notna() & readings[not first].isna() for first in orders)
-            if only_day.any() != only_month.any():
-                del readings[not only_day.any()]
-        self._readings = readings
+        tidy = pd.Series(distinct, dtype="str").str.replace(r"(?i)([ap])\.m\.", r"\1m", regex=True)
+        return [pd.Series(stamps, index=distinct) for stamps in possible_stamps(tidy, self._dayfirst)]
 
 
-def plate_hours(placed: list[Placed], calendar: Calendar, options: Options, notes: Notes) -> list[Hours]:
+def plate_hours(placed: list[Placed], calendar: Calendar, options: PlateOptions, notes: Notes) -> list[Hours]:
     """For the blocks of one plate, the hours of each cell."""
     blocks = [each.block for each in placed]
     if all(map(_has_stamps, blocks)):
@@ -101,26 +90,26 @@ def _column_stamps(block: Block) -> Texts:
     return text[times.cells] if times.dates is None else text[times.dates] + " " + text[times.cells]
 
 
-def _run_hours(block: Block, options: Options, notes: Notes) -> Hours:
+def _run_hours(block: Block, options: PlateOptions, notes: Notes) -> Hours:
     if block.times is not None:
         return column_hours(block, block.times, options)
     return block.reads.astype(np.float64) * _interval([block], options, notes)
 
 
-def _interval(blocks: list[Block], options: Options, notes: Notes) -> float:
+def _interval(blocks: list[Block], options: PlateOptions, notes: Notes) -> float:
     if options.interval is None:
-        places = [block.place for block in blocks]
+        otherwise = " If not, put each read's time in its file's name, as in N1_24h.txt."
         raise DataError(
-            f"Found no times for the reads at {join_words(places, most=3)}. If they are evenly spaced, give the "
-            'time between them, as in interval="10min".'
-            + (
-                ""
-                if blocks[0].is_series
-                else " If not, put each read's time in its file's name, as in N1_24h.txt."
-            )
+            t"Found no times for the reads at {_places(blocks)}. If they are evenly spaced, give the time between "
+            t"them, as in {Option('interval', '10min')}.{'' if blocks[0].is_series else otherwise}"
         )
     notes.add(f"Spaced reads without times {options.interval:.4g} h apart", blocks[0].sheet.grid.source)
     return options.interval
+
+
+def _places(blocks: list[Block]) -> Place:
+    first = blocks[0].place
+    return Place(join_words([block.place for block in blocks], most=3), first.file, first.rows)
 
 
 def _end_to_end(placed: list[Placed], runs: list[Hours], calendar: Calendar, notes: Notes) -> list[Hours]:
@@ -138,9 +127,9 @@ def _end_to_end(placed: list[Placed], runs: list[Hours], calendar: Calendar, not
     firsts = [each.block for each in placed if each.block.wells[0] == placed[0].block.wells[0]]
     if len(firsts) > 1:
         raise DataError(
-            f"Plate {placed[0].plate} has runs whose times overlap, at {firsts[0].place} and {firsts[1].place}. "
-            "If they are different plates, name them apart or give pattern=; if one continues the other, "
-            "give it the hours since the first began."
+            t"Plate {placed[0].plate} has runs whose times overlap, at {firsts[0].place} and {firsts[1].place}. "
+            t"If they are different plates, name them apart or give {Option('pattern')}; if one continues the other, "
+            t"give it the hours since the first began."
         )
     return runs
 
@@ -148,7 +137,7 @@ def _end_to_end(placed: list[Placed], runs: list[Hours], calendar: Calendar, not
 class SingleReads:
     """The reads of one plate that are each a block of their own."""
 
-    def __init__(self, placed: list[Placed], calendar: Calendar, options: Options, notes: Notes) -> None:
+    def __init__(self, placed: list[Placed], calendar: Calendar, options: PlateOptions, notes: Notes) -> None:
         self.placed, self.calendar, self.options, self.notes = placed, calendar, options, notes
         self.sheet = placed[0].block.sheet
 
@@ -184,10 +173,10 @@ class SingleReads:
             return np.zeros(len(wells))
         fullest = max(sources, key=lambda texts: len(set(texts) - {""}))
         if len(set(fullest) - {""}) > 1 and self.options.interval is None:
-            untimed = [each.block.place for each, text in zip(self.placed, fullest, strict=True) if not text]
+            untimed = [each.block for each, text in zip(self.placed, fullest, strict=True) if not text]
             raise DataError(
-                f"Found no time for {join_words(untimed, most=3)}, though the other reads of plate "
-                f"{self.placed[0].plate} have one. Add it as they have it, or remove the read."
+                t"Found no time for {_places(untimed)}, though the other reads of plate "
+                t"{self.placed[0].plate} have one. Add it as they have it, or remove the read."
             )
         interval = _interval([each.block for each in self.placed], self.options, self.notes)
         counters = [each.name.counter for each in self.placed]
@@ -228,10 +217,8 @@ class SingleReads:
                 "Put each plate's first read at the time in its name, and counted on by the time stamps."
             )
             return hours + nominal[np.argmin(hours)]
-        if all(name.date for name in names) and len({name.date for name in names}) > 1:
-            self._check_names(
-                hours, self.calendar.hours([name.date for name in names], self.sheet.grid.source), 24
-            )
+        if all(dates := [name.date for name in names]) and len(set(dates)) > 1:
+            self._check_names(hours, self.calendar.hours(dates, self.sheet.grid.source), 24)
         self.notes.add("Counted the hours from each plate's first time stamp.")
         return hours
 
@@ -239,9 +226,10 @@ class SingleReads:
         """Stamps may say when the files were exported, all on one afternoon."""
         if abs(np.ptp(hours) - np.ptp(nominal)) > slack + np.ptp(nominal) / 2 > 0:
             raise DataError(
-                f"The reads of plate {self.placed[0].plate} span {np.ptp(hours):.4g} h by their time stamps but "
-                f"{np.ptp(nominal):.4g} h by their names, as in {self.sheet.grid.source}. To use the names, give "
-                "pattern= with a group for the time, such as '(?P<time>[0-9]+h)'; to use the stamps, rename them."
+                t"The reads of plate {self.placed[0].plate} span {np.ptp(hours):.4g} h by their time stamps but "
+                t"{np.ptp(nominal):.4g} h by their names, as in {self.sheet.grid.source}. To use the names, give "
+                t"{Option('pattern')} with a group for the time, such as '(?P<time>[0-9]+h)'; "
+                t"to use the stamps, rename them."
             )
 
     def _check_sessions(self, hours: NDArray[np.float64]) -> None:
@@ -251,7 +239,8 @@ class SingleReads:
             are_apart = pair[0].block.sheet is not pair[1].block.sheet and pair[0].guessed and pair[1].guessed
             if are_apart and hours[later] - hours[earlier] < SAME_SESSION:
                 raise DataError(
-                    f"{pair[0].block.sheet.grid.source} and {pair[1].block.sheet.grid.source} were read minutes "
-                    "apart, and nothing shows whether they are one plate. Name each sheet after its plate, "
-                    "choose one with sheet=, or take the plates' names from the files' with pattern=."
+                    t"{pair[0].block.sheet.grid.source} and {pair[1].block.sheet.grid.source} were read minutes "
+                    t"apart, and nothing shows whether they are one plate. Name each sheet after its plate, "
+                    t"choose one with {Option('sheet')}, or take the plates' names from the files' "
+                    t"with {Option('pattern')}."
                 )

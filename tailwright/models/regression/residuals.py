@@ -49,11 +49,8 @@ class ProportionResiduals(ResidualSource):
         likelihood, table = RowLikelihood(predictions), predictions.table
         bounds, effective = np.empty((2, len(y))), np.empty(len(y))
         for rows, eta in predictions.blocks(table, table, int(rng.integers(2**31))):
-            below, up_to = likelihood.probabilities(rows, eta)
-            # Dividing a row's likelihood out of the posterior leaves that row out.
-            log_weights = -likelihood.of_block(rows, eta) if kind == "loo" else np.zeros(below.shape)
-            average = DrawAverage()
-            average.add(log_weights, below, up_to)
+            average, log_likelihood = DrawAverage(), likelihood.of_block(rows, eta) if kind == "loo" else None
+            average.add_leaving_out(log_likelihood, *likelihood.probabilities(rows, eta))
             bounds[:, rows], effective[rows] = average.means, average.effective_draws
         scores = from_probabilities(self.observed(), bounds[0], bounds[1], self._typical(draws), rng)
         if (y == 0).any():
