@@ -1,7 +1,7 @@
 """Check a model's priors, and put them in its graph."""
 
 from collections.abc import Collection, Mapping
-from dataclasses import fields, replace
+from dataclasses import fields
 from typing import Any, Self
 
 import numpy as np
@@ -16,10 +16,8 @@ class Replaceable:
     priors: Mapping[str, Prior]
 
     def with_priors_of(self, case: Any) -> Self:
-        if "priors" not in case.facts:
-            return self
-        priors = {name: Prior(**prior) for name, prior in case.facts["priors"].items()}
-        return replace(self, priors=priors)  # type: ignore[type-var]
+        """With any priors that were scaled to this case's responses held fixed. By default none were."""
+        return self
 
     def to_json(self) -> dict[str, Any]:
         options = {option.name: getattr(self, option.name) for option in fields(self)}  # type: ignore[arg-type]

@@ -1,7 +1,7 @@
 """What removal depends on: a formula of columns, and the time of year."""
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
@@ -26,17 +26,17 @@ class Covariates:
     names: list[str]  # of the effects
     centres: np.ndarray  # series, effect
     scales: np.ndarray
-    memory: dict[str, Any]  # the Encoder's
+    encoder: Encoder
     settings: dict[
         str, np.ndarray
     ]  # for each level of a factor, as in "period=after": each series' mean design
 
     def design(self, model: River, rows: pd.DataFrame, days: np.ndarray, series: np.ndarray) -> np.ndarray:
-        return (_raw_matrix(model, rows, days, self.memory)[0] - self.centres[series]) / self.scales
+        return (_raw_matrix(model, rows, days, self.encoder)[0] - self.centres[series]) / self.scales
 
 
 def _raw_matrix(
-    model: River, rows: pd.DataFrame, days: np.ndarray, memory: dict[str, Any]
+    model: River, rows: pd.DataFrame, days: np.ndarray, encoder: Encoder
 ) -> tuple[np.ndarray, list[str]]:
     matrix = np.empty((len(rows), 0))
     names: list[str] = []
@@ -47,7 +47,7 @@ def _raw_matrix(
                 t"{join_words(list(table.columns[gaps.any()]))} is missing at "
                 t"{name_rows(rows, np.flatnonzero(gaps.any(axis=1)))}. Every outflow needs its covariates."
             )
-        matrix, names = Encoder(memory).matrix(parse_formula(model.removal).terms, table)
+        matrix, names = encoder.matrix(parse_formula(model.removal).terms, table)
         matrix, names = matrix[:, 1:], names[1:]
     if model.season:
         angle = 2 * np.pi * days / YEAR
@@ -68,8 +68,8 @@ def fit_covariates(
 
     for name in model.covariates:
         check_labels(rows, name, may_be_numbers=f"({name})" not in str(model.removal))
-    memory: dict[str, Any] = {}
-    matrix, names = _raw_matrix(model, rows, days, memory)
+    encoder = Encoder()
+    matrix, names = _raw_matrix(model, rows, days, encoder)
     centres = means(matrix)
     matrix = matrix - centres[series]
     is_more_than_rounding = np.abs(matrix) > 1e-12 * np.abs(centres).max(axis=0)
@@ -80,11 +80,11 @@ def fit_covariates(
         )
     scales, settings = matrix.std(axis=0), {}
     for name in model.covariates:
-        for level in memory.get(f"levels of {name}") or memory.get(f"levels of factor({name})", ()):
+        for level in encoder.levels.get(name) or encoder.levels.get(f"factor({name})") or ():
             given = rows.assign(**{name: pd.Categorical([level] * len(rows))})
             settings[f"{name}={level}"] = (
-                means(_raw_matrix(model, given, days, memory)[0]) - centres
+                means(_raw_matrix(model, given, days, encoder)[0]) - centres
             ) / scales
     design = np.zeros((len(channel), len(names)))
     design[outflow] = matrix / scales
-    return Covariates(names, centres, scales, memory, settings), design
+    return Covariates(names, centres, scales, encoder, settings), design

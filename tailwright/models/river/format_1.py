@@ -4,6 +4,7 @@ import numpy as np
 
 from tailwright.fitting.format_1 import UPGRADES, Format1Case
 from tailwright.fitting.priors import Prior
+from tailwright.models.parts.formulas.format_1 import encoder_from
 from tailwright.models.river.case import RiverCase
 from tailwright.models.river.covariates import Covariates
 
@@ -19,7 +20,7 @@ def upgrade(old: Format1Case) -> RiverCase:
         inputs=old.inputs,
         rows=old.rows(old.facts["rows"]),
         graph_digest=old.facts.get("graph"),
-        covariates=Covariates(design["names"], centres, scales, design["memory"], settings),
+        covariates=Covariates(design["names"], centres, scales, encoder_from(design["memory"]), settings),
         priors={name: Prior(**prior) for name, prior in old.facts["priors"].items()},
         **{name: (old.facts | old.observed)[name] for name in ARRAYS + FACTS},
     )

@@ -8,12 +8,14 @@ import pandas as pd
 from tailwright.data.columns import find_column, parse_numbers, unreadable_message
 from tailwright.data.columns.near_duplicates import refuse_near_duplicates
 from tailwright.data.columns.parsing import distinct_texts, is_missing, numbers_from_text
-from tailwright.errors import DataError
+from tailwright.errors import DataError, Option
 from tailwright.naming import natural_order, quote
 from tailwright.origin import recall_lines
 
 # Not "none" or "-", which can be real treatments.
 MISSING_LABELS = ["", "NA", "N/A", "n/a", "#N/A", "NaN", "nan", "<NA>"]
+# How to keep labels that look alike. No command can be given a Categorical, so any command words it otherwise.
+KEEP_APART = Option("command", python="make the column a pandas Categorical", flag="rename one")
 
 
 def read_columns(frame: pd.DataFrame, names: Sequence[str], numeric: Collection[str]) -> pd.DataFrame:
@@ -84,4 +86,4 @@ def check_labels(frame: pd.DataFrame, name: str, may_be_numbers: bool) -> None:
             f"Column {name!r} is text, such as {quote(texts[present].iloc[0])}, so it would be a factor with "
             f"{present.sum():,} levels. Convert it to numbers or, if it is a factor, write factor({name})."
         )
-    refuse_near_duplicates(frame, find_column(frame, name), remedy="make the column a pandas Categorical")
+    refuse_near_duplicates(frame, find_column(frame, name), remedy=KEEP_APART)
