@@ -25,9 +25,9 @@ from .fitting.residuals import Residuals as Residuals
 from .fitting.residuals_of_arrays import residuals as residuals
 from .fitting.result import Fit as Fit
 from .models.custom.model import Custom as Custom
-from .models.growth.sigmoids import Gompertz as Gompertz
-from .models.growth.sigmoids import Logistic as Logistic
-from .models.growth.sigmoids import Richards as Richards
+from .models.growth.model import Gompertz as Gompertz
+from .models.growth.model import Logistic as Logistic
+from .models.growth.model import Richards as Richards
 from .models.parts import families as families
 from .models.regression.model import Proportion as Proportion
 from .models.river.model import River as River

@@ -13,7 +13,7 @@ from tailwright.fitting.result import Fit
 
 def built_in_models() -> dict[str, type[Model]]:
     """By the names that saved files give them."""
-    for name in ("model", "sigmoids", "classic", "format_1"):
+    for name in ("model", "format_1"):
         for path in Path(__file__).parent.glob(f"*/{name}.py"):
             import_module(f"{__package__}.{path.parent.name}.{name}")
     found: list[type[Model]] = Model.__subclasses__()

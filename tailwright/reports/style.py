@@ -13,6 +13,7 @@ INK, GREY, PALE = "#222222", "#707070", "#D9D9D9"
 WIDEST_IN_NOTEBOOK, WIDEST_SHRUNK = 800, 700
 PHONE_WIDTH = 5.1  # inches: the widest figure that a phone shows without scrolling
 PHONE_LETTERS = 48  # in a line of its title; matplotlib's own wrapping would read `$x$` as mathematics
+CHARACTER = 0.072  # inches, in small type
 
 # Users' labels are text: `$x$` must not become mathematics.
 styled = matplotlib.rc_context(
@@ -41,6 +42,10 @@ class NotebookFigure(Figure):
         """How to lay out the PNG: in a narrow window a wide figure scrolls, since shrunk it cannot be read."""
         width = min(page_width(self), WIDEST_IN_NOTEBOOK)
         return {}, {"image/png": {"width": width, "unconfined": width > WIDEST_SHRUNK}}
+
+
+def shorten(label: str, length: int) -> str:
+    return label if len(label) <= length else f"{label[: length // 2]}…{label[1 - length // 2 :]}"
 
 
 def page_width(figure: Figure) -> int:

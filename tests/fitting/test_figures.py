@@ -5,8 +5,8 @@ import pytest
 
 import tailwright as tw
 from tailwright.analyses.sources.figures import overlap_figure
-from tailwright.models.growth.sheet_figure import sheets_figure
-from tailwright.models.growth.sheet_layout import Sheet
+from tailwright.models.growth.figures import sheets_figure
+from tailwright.models.growth.sheet_layout import CurveSheet
 from tailwright.reports.style import PHONE_WIDTH
 
 
@@ -53,7 +53,7 @@ def test_the_sides_of_a_river_differ_in_every_mark():
 
 @pytest.mark.parametrize(("columns", "label"), [(12, "no growth"), (48, "ng")])
 def test_a_shape_is_written_in_its_cell_however_small(wells, columns, label):
-    sheet = Sheet("", "plate", 2, columns, {(0, 0): ("A1",), (0, 1): ("A2",)}, is_plate=True)
+    sheet = CurveSheet("", "plate", 2, columns, {(0, 0): ("A1",), (0, 1): ("A2",)}, is_plate=True)
     figure = sheets_figure(wells, [sheet])
     assert label in [text.get_text() for text in figure.axes[0].texts]
     assert ("no growth (ng)" in words_of(figure.legends[0])) == (label == "ng")

@@ -126,7 +126,7 @@ def test_memory_does_not_grow_as_draws_times_rows(mixed):
 def test_growth_residuals_are_one_step_ahead(growing):
     draws, (time, y) = (
         source_of(growing).draws(growth.DRAWS),
-        map(growing.case.observed.get, ("time", "reading")),
+        (growing.case.time, growing.case.reading),
     )
     curve = draws["baseline"] + draws["height"] * np.exp(
         -np.exp(-draws["rate"] * (time[:, None] - draws["inflection"]))

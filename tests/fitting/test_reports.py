@@ -11,7 +11,7 @@ from tailwright.analyses.priors.figures import rank_figure
 from tailwright.checks import Check
 from tailwright.cli import main
 from tailwright.fitting import verdicts
-from tailwright.models.growth.curve_marks import kinds_of_reading
+from tailwright.models.growth.figures import kinds_of_reading
 from tailwright.models.growth.sheet_layout import arrange
 from tailwright.numerals import formatted
 from tailwright.reports.numbers import interval_parts, rounded

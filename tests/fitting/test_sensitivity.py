@@ -28,10 +28,11 @@ def test_a_long_curve_scales_its_baseline_and_takes_sigma():
     tight = {"baseline": tw.Prior("Normal", mu=0.12, sigma=0.004)}
     model = tw.Gompertz(noise="independent", priors=tight)
     fit = tw.fit(model, pd.DataFrame({"hours": hours, "signal": signal}), seed=1)
-    draws, priors = fit.draws(), fit.case.facts["priors"]
+    draws, priors = fit.draws(), fit.case.priors
     assert_same_shape(log_prior(fit, ["baseline"]), stats.norm.logpdf(draws["baseline"], 0.12, 0.004))
-    above_floor = draws["sigma"] - fit.case.inputs["floor"]
-    assert_same_shape(log_prior(fit, ["sigma"]), stats.t.logpdf(above_floor, 3, 0, priors["sigma"]["sigma"]))
+    above_floor = draws["sigma"] - fit.case.floor
+    scale = dict(priors["sigma"].parameters)["sigma"]
+    assert_same_shape(log_prior(fit, ["sigma"]), stats.t.logpdf(above_floor, 3, 0, scale))
     assert_same_shape(log_prior(fit, None), sum(log_prior(fit, [name]) for name in priors))
     for names, verdict in ((None, "leans on the priors"), (["sigma"], "ok")):
         assert fit.prior_sensitivity(names).set_index("quantity").loc["baseline", "verdict"] == verdict

@@ -10,7 +10,7 @@ from matplotlib.figure import Figure
 
 from tailwright.analyses.sources import words
 from tailwright.fitting.forest import draw_intervals, forest_width
-from tailwright.models.growth.curve_marks import shorten
+from tailwright.reports.style import shorten
 from tailwright.reports.style import (
     BLUE,
     GREEN,

@@ -1,7 +1,5 @@
 """What fits of growth curves add to `Fit` and `Batch`."""
 
-from typing import cast
-
 import numpy as np
 import pandas as pd
 
@@ -11,23 +9,26 @@ from tailwright.fitting.compare import clearly_worse, compare
 from tailwright.fitting.posterior import DEFAULT_LEVEL, intervals
 from tailwright.fitting.result import INTERVAL_COLUMNS, Fit
 from tailwright.models.growth import answers
-from tailwright.models.growth.model import GrowthCurve
+from tailwright.models.growth.case import GrowthCase
+from tailwright.models.growth.curve import GrowthCurve
 from tailwright.reports.numbers import probability
 
 MAX_POINTS = 100_000
 CURVE_DRAWS = 1000
 
 
-class GrowthFit(Fit):
+class GrowthFit(Fit[GrowthCurve, GrowthCase]):
     """A fit of one growth curve."""
 
-    model: GrowthCurve
+    @property
+    def curve_draws(self) -> answers.CurveDraws:
+        return answers.CurveDraws(self.model, self.case, self.variables)
 
     @property
     def measured(self) -> np.ndarray:
         """The times and the readings, as they were before any logarithm."""
-        observed = self.case.observed
-        return observed["measured"] if self.model.log else np.array([observed["time"], observed["reading"]])
+        case = self.case
+        return np.array([case.time, case.reading]) if case.measured is None else case.measured
 
     @property
     def empirical_auc(self) -> float:
@@ -53,21 +54,9 @@ class GrowthFit(Fit):
     def _curve(self, points: int, level: float) -> dict[str, np.ndarray]:
         if not 2 <= points <= MAX_POINTS:
             raise ValueError(f"points must be from 2 to {MAX_POINTS:,}, not {points}.")
-        reads = self.case.observed["time"]
-        time = np.linspace(reads[0], reads[self.case.facts["fitted_reads"] - 1], points)
-        few = {name: values[:: len(values) // CURVE_DRAWS] for name, values in self.variables.items()}
-        blocks = np.array_split(time, -(-points // 500))
-        table = np.concatenate(
-            [intervals(answers.predict(self.model, self.case, few, block, None), level) for block in blocks]
-        )
-        columns = dict(zip(INTERVAL_COLUMNS, np.exp(table.T) if self.model.log else table.T, strict=True))
+        time, band = self.curve_draws.thinned(CURVE_DRAWS).band(points, level)
+        columns = dict(zip(INTERVAL_COLUMNS, np.exp(band) if self.model.log else band, strict=True))
         return {self.model.time: time, **columns, "unit": np.full(points, self.model.response, object)}
-
-    def crossings(self, threshold: float) -> np.ndarray:
-        """Draws of the time at which the curve reaches a level: -inf if by the first read, inf if never seen."""
-        if not np.isfinite(threshold) or (self.model.log and threshold <= 0):
-            raise DataError(f"The threshold must be a level that the readings could have, not {threshold}.")
-        return answers.time_to(self.model, self.case, self.variables, threshold)
 
     @property
     def why_no_curve(self) -> str:
@@ -81,7 +70,7 @@ class GrowthFit(Fit):
         return pd.DataFrame(self._time_to(threshold, level))
 
     def _time_to(self, threshold: float, level: float) -> dict[str, np.ndarray]:
-        times = self.crossings(threshold)
+        times = self.curve_draws.time_to(threshold)
         numbers, reached = intervals(times[None], level)[0], float((times < np.inf).mean())
         if reason := self.why_no_curve:
             reached = np.nan
@@ -91,23 +80,16 @@ class GrowthFit(Fit):
             reason = "may be there at the first read"
         elif not np.isfinite(numbers).all():
             reason = f"reached by the last read with probability {probability(reached)}"
-        row = {
-            "quantity": "time_to_threshold",
+        return _one_row(
+            quantity="time_to_threshold",
             **dict(zip(INTERVAL_COLUMNS, np.full(3, np.nan) if reason else numbers, strict=True)),
-            "p_reached": reached,
-            "note": reason and f"not determined: {reason}",
-        }
-        return {name: np.array([value]) for name, value in row.items()}
+            p_reached=reached,
+            note=reason and f"not determined: {reason}",
+        )
 
     def _area(self) -> dict[str, np.ndarray]:
-        time = self.measured[0]
-        row = {
-            "empirical_auc": self.empirical_auc,
-            "first_read": time[0],
-            "last_read": time[-1],
-            "unit": self.area_unit,
-        }
-        return {name: np.array([value]) for name, value in row.items()}
+        first, last = self.measured[0, [0, -1]]
+        return _one_row(empirical_auc=self.empirical_auc, first_read=first, last_read=last, unit=self.area_unit)
 
     def mode(self) -> pd.Series:
         """Each quantity at the posterior mode: with normal errors and flat priors, the least-squares fit."""
@@ -123,9 +105,8 @@ class GrowthFit(Fit):
             progressbar=False,
             options={"ftol": 1e-15, "gtol": 1e-9},
         )
-        quantities = self.model.quantities(
-            self.case, {n: v.values.ravel() for n, v in peak.posterior.items()}
-        )
+        draws = {name: values.to_numpy().ravel() for name, values in peak.posterior.items()}
+        quantities = self.model.quantities(self.case, draws)
         return pd.Series({n: np.nan if n in self.undetermined else v[0] for n, v in quantities.items()})
 
 
@@ -155,12 +136,17 @@ class GrowthBatch(Batch):
 
         def rank(fit: GrowthFit) -> dict[str, np.ndarray] | None:
             rivals = {name: batch.results[fit.key] for name, batch in batches.items()}
-            if not all(isinstance(rival, Fit) and rival.reliable for rival in rivals.values()):
+            sound = {name: rival for name, rival in rivals.items() if isinstance(rival, Fit) and rival.reliable}
+            if len(sound) < len(rivals):
                 return None
-            table = compare(cast(dict[str, Fit], rivals), criterion)
-            worse = clearly_worse(table, fit.case.facts["fitted_reads"])
+            table = compare(sound, criterion)
+            worse = clearly_worse(table, fit.case.fitted_reads)
             verdict = np.where(worse, "worse", "best" if worse[1:].all() else "tied")
             columns = {name: table[name].to_numpy() for name in table}
             return {"model": table.index.to_numpy(), **columns, "verdict": verdict}
 
         return self._stack(rank)
+
+
+def _one_row(**cells: object) -> dict[str, np.ndarray]:
+    return {name: np.array([value]) for name, value in cells.items()}

@@ -1,6 +1,7 @@
 """A curve's outline, read from its running median before any model is fitted."""
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 
 MIN_READS = 5
 DECLINE = 0.25  # of the rise: a smaller fall is left to the error model
@@ -21,12 +22,10 @@ def find_turn(
     if rise <= 2 * least:
         return "", len(time)
     # Noise grows with the signal, so judge a fall against the scatter after the peak too.
-    if smooth[peak] - smooth[-1] > max(
-        DECLINE * rise, least, CLEAR * noise_level(reading[max(peak - 2, 0) :])
-    ):
-        return "declining", max(
-            int(np.flatnonzero(smooth >= smooth[peak] - PLATEAU * rise)[-1]) + 1, MIN_READS
-        )
+    scatter = noise_level(reading[max(peak - 2, 0) :])
+    if smooth[peak] - smooth[-1] > max(DECLINE * rise, least, CLEAR * scatter):
+        plateau = np.flatnonzero(smooth >= smooth[peak] - PLATEAU * rise)
+        return "declining", max(int(plateau[-1]) + 1, MIN_READS)
     if PHASE * rise > least:
         stop = _end_of_pause(time[: peak + 1], (smooth[: peak + 1] - smooth[0]) / rise, time[-1] - time[0])
         if stop >= MIN_READS:
@@ -34,25 +33,19 @@ def find_turn(
     return "", len(time)
 
 
-def find_spikes(reading: np.ndarray, noise: float) -> np.ndarray:
-    """Readings that stand far from their nearest neighbours."""
-    departure = np.abs(reading - running_median(reading, most_reach=2))
-    return departure > max(6 * noise, np.sort(departure)[int(0.85 * len(reading)) - 1])
-
-
 def running_median(values: np.ndarray, most_reach: int = 25) -> np.ndarray:
-    """Medians over about a seventh of the reads, in windows that narrow toward the ends."""
+    """Along the first axis, medians over about a seventh of the reads, in windows that narrow toward the ends."""
     count = len(values)
     reach = min(max(count // 14, 1 if count < 15 else 2), most_reach)
-    smooth = np.empty(count)
-    smooth[reach:-reach] = np.sort(np.lib.stride_tricks.sliding_window_view(values, 2 * reach + 1))[:, reach]
+    smooth = np.empty(values.shape)
+    smooth[reach:-reach] = np.sort(sliding_window_view(values, 2 * reach + 1, axis=0))[..., reach]
     for source, result in ((values, smooth), (values[::-1], smooth[::-1])):
         if reach == 1:  # Tukey's rule: the end may follow a trend that its neighbours confirm
-            result[0] = sorted((source[0], result[1], 3 * result[1] - 2 * result[2]))[1]
+            result[0] = np.sort([source[0], result[1], 3 * result[1] - 2 * result[2]], axis=0)[1]
         else:
             for position in range(reach):
                 narrow = max(position, 2)
-                result[position] = np.sort(source[: 2 * narrow + 1])[narrow]
+                result[position] = np.sort(source[: 2 * narrow + 1], axis=0)[narrow]
     return smooth
 
 

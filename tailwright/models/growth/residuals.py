@@ -1,64 +1,60 @@
-"""Residuals of a growth curve: each reading against its prediction from the curve and the reading before."""
+"""A growth curve's likelihood and residuals: each reading against its prediction from the one before."""
 
 import numpy as np
 
 from tailwright.diagnostics.residuals.scores import Scores, from_probabilities
-from tailwright.fitting.case import UntypedCase as Case
-from tailwright.fitting.contract import Model
+from tailwright.fitting.likelihood import Likelihood
 from tailwright.fitting.posterior import compile_model
 from tailwright.fitting.residual_rows import Rows
 from tailwright.fitting.residual_source import ResidualSource
-from tailwright.models.growth import answers, simulation
-from tailwright.models.growth.model import GrowthCurve
+from tailwright.models.growth.answers import CurveDraws
+from tailwright.models.growth.case import GrowthCase
+from tailwright.models.growth.curve import GrowthCurve
+from tailwright.models.growth.fit import GrowthFit
 
 # Few enough to check a plate in a blink. They leave an error of about 0.01 in a residual.
 DRAWS = 48
 
 
+class GrowthLikelihood(Likelihood):
+    def observations(self) -> list[np.ndarray]:
+        case = self.fit.case
+        return [values[case.fitted] for values in (case.time, case.reading, case.saturated)]
+
+
 class GrowthResiduals(ResidualSource):
+    fit: GrowthFit
     kinds = ("one-step-ahead",)
     has_variables = False
 
     @property
-    def model(self) -> GrowthCurve:
-        return self.fit.model
-
-    @property
     def time(self) -> str:
-        return self.model.time
-
-    def _fitted(self, name: str) -> np.ndarray:
-        return self.fit.case.observed[name][: self.fit.case.facts["fitted_reads"]]
+        return self.fit.model.time
 
     def rows(self) -> Rows:
-        case, time = self.fit.case, self._fitted("time")
-        return Rows(
-            case.facts["rows"], self._fitted("position"), case.row_labels[: len(time)], {self.time: time}
-        )
+        rows, fitted = self.fit.case.rows, self.fit.case.fitted
+        times = {self.time: self.fit.case.time[fitted]}
+        return Rows(rows.total, rows.positions[fitted], rows.labels[fitted], times)
 
     def observed(self) -> np.ndarray:
-        return self._fitted("reading")
+        return self.fit.case.reading[self.fit.case.fitted]
 
     def scores(self, kind: str, rng: np.random.Generator) -> tuple[Scores, list[str]]:
-        case, draws, predictive = (
-            self.fit.case,
-            self.draws(DRAWS),
-            compile_model(self.model, self.fit.case).predictive,
-        )
-        time, saturated = self._fitted("time"), self._fitted("saturated")
-        below, up_to = np.empty((2, len(time)))
+        model, case, draws = self.fit.model, self.fit.case, self.draws(DRAWS)
+        predictive, saturated = compile_model(model, case).predictive, case.saturated[case.fitted]
+        below, up_to = np.empty((2, case.fitted_reads))
         for name, rows in (("readings", ~saturated), ("saturated_readings", saturated)):
             if rows.any() and (cdf := predictive[name].cdf(case.inputs)):
                 bounds = cdf(draws)
                 below[rows], up_to[rows] = bounds[0].mean(axis=1), bounds[-1].mean(axis=1)
-        curve = answers.predict(self.model, case, draws, time, None).mean(axis=1)
-        unfitted = len(case.observed["time"]) - len(time)
-        notes = [f"Reads after the curve turns were not fitted, and have no residual: {unfitted:,}."]
-        return from_probabilities(self.observed(), below, up_to, curve, rng), notes * bool(unfitted)
+        curve = CurveDraws(model, case, draws).predict(case.time[case.fitted]).mean(axis=1)
+        unfitted = len(case.time) - case.fitted_reads
+        note = f"Reads after the curve turns were not fitted, and have no residual: {unfitted:,}."
+        return from_probabilities(self.observed(), below, up_to, curve, rng), [note] if unfitted else []
 
     def simulate(self, count: int, new_groups: bool, rng: np.random.Generator) -> np.ndarray:
-        return simulation.simulate(self.model, self.fit.case, self.draws(count), rng)
+        return self.fit.model.simulate(self.fit.case, self.draws(count), rng)
 
-    def replicate(self, rng: np.random.Generator) -> tuple[Model, Case]:
-        readings = simulation.simulate(self.model, self.fit.case, self.draws(1, rng), rng)[:, 0]
-        return self.model, self.model.with_readings(self.fit.case, readings)
+    def replicate(self, rng: np.random.Generator) -> tuple[GrowthCurve, GrowthCase]:
+        model, case = self.fit.model, self.fit.case
+        return model, model.with_readings(case, model.simulate(case, self.draws(1, rng), rng)[:, 0])

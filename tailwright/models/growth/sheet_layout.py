@@ -3,20 +3,16 @@
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
-
-import numpy as np
 
 from tailwright.data.plates.wells import well_position
+from tailwright.fitting.batch import Key
 
 PLATE_SIZES = ((8, 12), (16, 24), (32, 48))
 PAGE = 96
 
-Key = tuple[Any, ...]
-
 
 @dataclass(frozen=True)
-class Sheet:
+class CurveSheet:
     label: str  # what selects it: "N1"
     name: str  # its title: "plate N1"
     rows: int
@@ -25,16 +21,7 @@ class Sheet:
     is_plate: bool
 
 
-@dataclass(frozen=True)
-class Control:
-    """A control well's change since its first readings."""
-
-    time: np.ndarray
-    change: np.ndarray
-    odd: bool
-
-
-def arrange(by: Sequence[str], keys: Sequence[Key], paged: bool = True) -> list[Sheet]:
+def arrange(by: Sequence[str], keys: Sequence[Key], paged: bool = True) -> list[CurveSheet]:
     """Wells take their places on plates. Other curves fill pages, grouped by all key columns but the last."""
     wells = [i for i in range(len(by)) if all(well_position(key[i]) for key in keys)]
     # Plates called N1 or T1 look like wells too, so take the column with the most labels.
@@ -49,12 +36,10 @@ def arrange(by: Sequence[str], keys: Sequence[Key], paged: bool = True) -> list[
     sheets = []
     for group, members in groups.items():
         label = ", ".join(map(str, group))
-        name = (
-            ", ".join(f"{column} {value}" for column, value in zip(outer, group, strict=True)) or "all curves"
-        )
+        name = ", ".join(map("{} {}".format, outer, group)) or "all curves"
         places = {place: key for key in members if (place := well_position(key[inner]))}
         if inner in wells and len(places) == len(members) and (size := _plate_size(list(places))):
-            sheets.append(Sheet(label, name, *size, places, is_plate=True))
+            sheets.append(CurveSheet(label, name, *size, places, is_plate=True))
         else:
             sheets += _pages(label, name, members, PAGE if paged else len(members))
     return sheets
@@ -68,12 +53,12 @@ def _plate_size(places: list[tuple[int, int]]) -> tuple[int, int] | None:
     return None
 
 
-def _pages(label: str, name: str, keys: list[Key], length: int) -> list[Sheet]:
+def _pages(label: str, name: str, keys: list[Key], length: int) -> list[CurveSheet]:
     columns = 4 if len(keys) <= 12 else 6 if len(keys) <= 36 else 12
     pages = []
     for number, start in enumerate(range(0, len(keys), length), 1):
         cells = {divmod(i, columns): key for i, key in enumerate(keys[start : start + length])}
-        page = f"page {number}" * (len(keys) > length)
-        titles = [", ".join(filter(None, (title, page))) for title in (label, name)]
-        pages.append(Sheet(titles[0], titles[1], -(-len(cells) // columns), columns, cells, is_plate=False))
+        page = f"page {number}" if len(keys) > length else ""
+        key, title = (", ".join(filter(None, (words, page))) for words in (label, name))
+        pages.append(CurveSheet(key, title, -(-len(cells) // columns), columns, cells, is_plate=False))
     return pages

@@ -10,7 +10,7 @@ import pandas as pd
 
 from tailwright.fitting.view import View
 from tailwright.models.growth.answers import SHAPES
-from tailwright.models.growth.sheet_layout import arrange
+from tailwright.models.growth.sheet_layout import CurveSheet, arrange
 from tailwright.naming import counted
 from tailwright.reports.numbers import interval_parts, rounded
 from tailwright.reports.section import Section
@@ -45,7 +45,7 @@ def in_words(quantity: str) -> str:
     return WORDS.get(quantity, quantity.replace("_", " "))
 
 
-def _after(quantity: str, time: str) -> str:
+def _unit_in_words(quantity: str, time: str) -> str:
     """The words for a quantity's unit of time. `time` is a unit, or else only the name of a column."""
     named = re.fullmatch("(second|minute|hour|day|week|month|year)s?", str(time).lower())
     one, many = (named[1], f"{named[1]}s") if named else (f"unit of {time}", f"units of {time}")
@@ -81,22 +81,20 @@ class GrowthView(View):
 
     def answer(self, fit: Fit) -> str:
         numbers = dict(zip(fit.posterior.quantities, fit.estimates(), strict=True))
-        names = ["rise"] * ("height" in fit.undetermined) + ["doubling_time", *fit.model.headline, "loss"]
+        names = ["doubling_time", *fit.model.headline, "loss"]
         parts: list[str] = []
-        for name in names:
+        for name in ["rise", *names] if "height" in fit.undetermined else names:
             if name in numbers and name not in fit.undetermined:
                 estimate, interval = interval_parts(*numbers[name])
-                level = "" if parts else "95% interval "
-                parts.append(
-                    f"{in_words(name)} {estimate}{_after(name, fit.units['lag'])} ({level}{interval})"
-                )
+                level, unit = "" if parts else "95% interval ", _unit_in_words(name, fit.units["lag"])
+                parts.append(f"{in_words(name)} {estimate}{unit} ({level}{interval})")
         if not parts:
             return f"No answer: {fit.undetermined['rise']}."
         return f"{OPENINGS[fit.labels['shape']]}, in {self.response(fit)}: {', '.join(parts)}."
 
     def batch_answer(self, batch: Batch) -> str:
-        shapes = Counter(fit.shape for fit in batch.fits.values() if fit.reliable)
-        growing = [f"{shapes[s]:,} {'in ' * (s == 'two phases')}{s}" for s in SHAPES[:-1] if shapes[s]]
+        shapes = Counter(fit.labels["shape"] for fit in batch.fits.values() if fit.reliable)
+        growing = [f"{shapes[s]:,} {'in ' if s == 'two phases' else ''}{s}" for s in SHAPES[:-1] if shapes[s]]
         grew = shapes.total() - shapes["no growth"]
         answered, unanswered = shapes.total(), len(batch) - shapes.total()
         if not answered:
@@ -116,7 +114,7 @@ class GrowthView(View):
         for sheet in arrange(batch.by, list(batch), paged=False):
             answered = [fits[key] for key in sheet.cells.values() if key in fits and fits[key].reliable]
             row = {"": sheet.name, "curves": str(len(sheet.cells))}
-            row["grew"] = str(sum(fit.shape != "no growth" for fit in answered))
+            row["grew"] = str(sum(fit.labels["shape"] != "no growth" for fit in answered))
             if unanswered := len(sheet.cells) - len(answered):
                 row["grew"] = f"{row['grew']} ({unanswered} not known)" if answered else "not known"
             for name in batch.model.headline:
@@ -130,35 +128,36 @@ class GrowthView(View):
         return pd.DataFrame(rows)
 
     def figure(self, fit: Fit) -> Figure:
-        from tailwright.models.growth.curve_figure import curve_figure
+        from tailwright.models.growth.figures import curve_figure
 
         return curve_figure(fit)
 
     def sheet_figure(self, batch: Batch, sheet: Any) -> Figure:
-        from tailwright.models.growth.sheet_figure import sheets_figure
-
         sheets = arrange(batch.by, list(batch))
         wanted = ", ".join(map(str, sheet)) if isinstance(sheet, tuple) else str(sheet)
         if not (chosen := [s for s in sheets if s.label == wanted]):
             raise KeyError(f"No sheet {sheet!r}. There are {', '.join(repr(s.label) for s in sheets[:20])}.")
-        return sheets_figure(batch, chosen)
+        return _draw(batch, chosen)
 
     def batch_figure(self, batch: Batch) -> Figure:
-        from tailwright.models.growth.sheet_figure import sheets_figure
-
         sheets = arrange(batch.by, list(batch))
         if len(sheets) > MAX_SHEETS_IN_FIGURE:
             raise ValueError(
                 f"{len(sheets)} sheets are too many for one figure. "
                 f"Name one, as in batch.plot({sheets[0].label!r}), or write a report."
             )
-        return sheets_figure(batch, sheets)
+        return _draw(batch, sheets)
 
     def batch_figures(self, batch: Batch, **extras: Any) -> Iterator[tuple[str, Figure]]:
-        from tailwright.models.growth.sheet_figure import sheets_figure
-
         sheets = arrange(batch.by, list(batch))
         for number, sheet in enumerate(sheets[:MAX_SHEETS_IN_REPORT], 1):
-            cut = f" (the other {len(sheets) - number:,} sheets are not drawn)"
-            title = sheet.name + cut * (number == MAX_SHEETS_IN_REPORT < len(sheets))
-            yield title, sheets_figure(batch, [sheet], **extras)
+            title = sheet.name
+            if number == MAX_SHEETS_IN_REPORT < len(sheets):
+                title += f" (the other {len(sheets) - number:,} sheets are not drawn)"
+            yield title, _draw(batch, [sheet], **extras)
+
+
+def _draw(batch: Batch, sheets: list[CurveSheet], **extras: Any) -> Figure:
+    from tailwright.models.growth.figures import sheets_figure
+
+    return sheets_figure(batch, sheets, **extras)

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from scipy import integrate, optimize
 
 import tailwright as tw
-from tailwright.models.growth.sigmoids import SIGMOIDS
+from tailwright.models.growth.model import SIGMOIDS
 
 HOURS = np.linspace(0, 96, 49)
 TEXTBOOK = {
