@@ -10,20 +10,20 @@ from numpy.typing import NDArray
 from tailwright.data.columns import parse_readings
 from tailwright.data.plates.blocks import Block
 from tailwright.data.plates.marks import decimal_mark
-from tailwright.data.plates.naming import Name, Placed
 from tailwright.data.plates.notes import Notes
-from tailwright.data.plates.options import Options
+from tailwright.data.plates.options import PlateOptions
+from tailwright.data.plates.plate_names import Name, Placed
 from tailwright.data.plates.selection import grouped
 from tailwright.data.plates.timeline import Calendar, plate_hours
-from tailwright.errors import DataError
-from tailwright.naming import counted, join_words, quote
+from tailwright.errors import DataError, Option, Place
+from tailwright.naming import counted, join_words, quote_all
 
 KEY = ["plate", "well", "hours"]
 FEWEST_FOR_A_COPY = 12
 
 
 @dataclass(frozen=True)
-class Cells:
+class PlateCells:
     """`frame` has `plate`, `well` and `hours`, and for each cell its `block`, its `row` there and its `code`."""
 
     frame: pd.DataFrame
@@ -31,13 +31,13 @@ class Cells:
     """The other columns of long tables, under the same index."""
     blocks: list[Block]
 
-    def name(self, chosen: pd.DataFrame) -> str:
+    def name(self, chosen: pd.DataFrame) -> Place:
         """The lines of the first block that these rows come from."""
         number = chosen["block"].iloc[0]
         return self.blocks[number].sheet.grid.name_rows(np.unique(chosen["row"][chosen["block"] == number]))
 
 
-def join_blocks(placed: list[Placed], options: Options, notes: Notes) -> Cells:
+def join_blocks(placed: list[Placed], options: PlateOptions, notes: Notes) -> PlateCells:
     placed = _without_repeats(placed, notes)
     calendar = Calendar(placed, options.dayfirst)
     plates = grouped(placed, lambda each: each.plate)
@@ -68,7 +68,7 @@ def join_blocks(placed: list[Placed], options: Options, notes: Notes) -> Cells:
         )
         for name in dict.fromkeys(name for block in blocks for name in block.labels)
     }
-    return Cells(frame, pd.DataFrame(others, index=frame.index, dtype="str"), blocks)
+    return PlateCells(frame, pd.DataFrame(others, index=frame.index, dtype="str"), blocks)
 
 
 def _is_timed(each: Placed) -> bool:
@@ -153,14 +153,14 @@ def _is_copy(stem: str, other: Placed) -> bool:
     return stem == original or (stem.startswith(f"{original} (") and stem.endswith(")"))
 
 
-def read_cells(cells: Cells, frame: pd.DataFrame, options: Options, notes: Notes) -> pd.DataFrame:
+def read_cells(cells: PlateCells, frame: pd.DataFrame, options: PlateOptions, notes: Notes) -> pd.DataFrame:
     """The rows of `frame` that hold a reading, with `reading` and `saturated`."""
     words = cells.blocks[0].sheet.words
     frame = _filled(frame, words.missing[frame["code"]], words.withheld[frame["code"]], notes)
     if (untimed := frame["hours"].isna()).any():
         raise DataError(
-            f"The time of the readings at {cells.name(frame[untimed])} is missing or cannot be read. "
-            "Write it as the other times are written, or remove those readings."
+            t"The time of the readings at {cells.name(frame[untimed])} is missing or cannot be read. "
+            t"Write it as the other times are written, or remove those readings."
         )
     frame = _without_duplicates(cells, frame, notes)
     codes = frame["code"].to_numpy()
@@ -208,7 +208,7 @@ def _filled(
     return frame[~missing]
 
 
-def _without_duplicates(cells: Cells, frame: pd.DataFrame, notes: Notes) -> pd.DataFrame:
+def _without_duplicates(cells: PlateCells, frame: pd.DataFrame, notes: Notes) -> pd.DataFrame:
     if not frame.duplicated(KEY).any():
         return frame
     if (repeated := frame.duplicated([*KEY, "code"])).any():
@@ -217,21 +217,23 @@ def _without_duplicates(cells: Cells, frame: pd.DataFrame, notes: Notes) -> pd.D
     if (clashing := frame.duplicated(KEY, keep=False)).any():
         plate, well, hours = frame.loc[clashing, KEY].iloc[0]
         pair = frame[(frame["plate"] == plate) & (frame["well"] == well) & (frame["hours"] == hours)]
-        places = dict.fromkeys(cells.name(pair.iloc[[at]]) for at in (0, 1))
+        one, other = (cells.name(pair.iloc[[at]]) for at in (0, 1))
+        where = one if one == other else t"{one} and {other}"
         raise DataError(
-            f"Well {well} of plate {plate} has different readings at {hours:.4g} h, at {' and '.join(places)}. "
-            "If one is a repeat, remove it. If they are different plates or curves, tell them apart with "
-            "pattern= for files, or name the columns with time=, plate= and well=."
+            t"Well {well} of plate {plate} has different readings at {hours:.4g} h, at {where}. "
+            t"If one is a repeat, remove it. If they are different plates or curves, tell them apart with "
+            t"{Option('pattern')} for files, or name the columns with {Option('time')}, {Option('plate')} "
+            t"and {Option('well')}."
         )
     return frame
 
 
-def _check_readable(cells: Cells, unreadable: pd.DataFrame) -> None:
+def _check_readable(cells: PlateCells, unreadable: pd.DataFrame) -> None:
     if len(unreadable):
         first = unreadable[unreadable["block"] == unreadable["block"].iloc[0]]
         texts = cells.blocks[0].sheet.words.text[first["code"].unique()]
         raise DataError(
-            f"{join_words([quote(text) for text in texts])} at {cells.name(first)} "
-            f"(well {join_words(list(first['well'].unique()))}) cannot be read as a reading. Correct the cell, "
-            "leave it empty or exclude the well; if the decimal mark is the trouble, give decimal=."
+            t"{quote_all(texts)} at {cells.name(first)} "
+            t"(well {join_words(list(first['well'].unique()))}) cannot be read as a reading. Correct the cell, "
+            t"leave it empty or exclude the well; if the decimal mark is the trouble, give {Option('decimal')}."
         )
