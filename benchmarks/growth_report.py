@@ -29,7 +29,7 @@ def one_run(arguments: list[str]) -> None:
 
         setattr(owner, name, clocked)
 
-    clock(command, "read_readings", "reading")
+    clock(command, "read_plates", "reading")
     clock(command, "fit_each", "fits")
     clock(command, "plate_indices", "indices and contrasts")
     clock(command, "contrast", "indices and contrasts")

@@ -11,7 +11,7 @@ import tailwright as tw
 from tailwright.analyses.contrasts import hierarchy
 from tailwright.analyses.contrasts.design import read_design
 from tailwright.analyses.contrasts.effects import estimate_effect
-from tailwright.analyses.contrasts.hierarchy import Cells
+from tailwright.analyses.contrasts.hierarchy import CellMeans
 from tailwright.analyses.contrasts.measures import Measure
 from tailwright.models.growth.fit import GrowthBatch
 
@@ -68,7 +68,7 @@ def test_no_effect_rarely_excludes_zero(monkeypatch, spread):
     rng, alarms = np.random.default_rng(0), 0
     for _ in range(300):
         groups = [
-            Cells(rng.normal(0, s, (3, 1)) + rng.normal(0, 0.5, (3, 31)), np.full((3, 31), 0.1))
+            CellMeans(rng.normal(0, s, (3, 1)) + rng.normal(0, 0.5, (3, 31)), np.full((3, 31), 0.1))
             for s in (1, spread)
         ]
         treated, reference = hierarchy.treatment_means(groups, 2, rng)
@@ -204,7 +204,7 @@ def test_two_variable_plates_against_six_raise_few_false_alarms(monkeypatch):
     monkeypatch.setattr(hierarchy, "DRAWS", 1000)
     rng, alarms = np.random.default_rng(0), []
     for _ in range(2000):
-        groups = [Cells(rng.normal(0, sd, (n, 1)), np.full((n, 1), 0.005)) for n, sd in ((2, 2), (6, 1))]
+        groups = [CellMeans(rng.normal(0, sd, (n, 1)), np.full((n, 1), 0.005)) for n, sd in ((2, 2), (6, 1))]
         higher = np.greater(*hierarchy.treatment_means(groups, 2, rng)).mean()
         alarms.append(not 0.025 < higher < 0.975)
     assert np.mean(alarms) < 0.07

@@ -6,6 +6,7 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 from pandas.testing import assert_frame_equal
 
+from tailwright.data.columns.curves import CurveColumns
 from tailwright.data.plates.controls import split_controls, subtract_controls
 from tailwright.data.plates.wells import canonical_well, well_position
 from tailwright.data.tables.api import read_table
@@ -40,7 +41,7 @@ def test_the_median_is_subtracted_plate_by_plate_and_negatives_stay():
     first = plate("P", A1=[1, 2], A2=[2, 9], A3=[6, 3], B1=[1, 10])
     second = plate("Q", A1=[0, 0], A2=[1, 1], A3=[1, 1], B1=[5, 6])
     frame = pd.concat([first, second]).assign(remark="x")
-    samples, controls = split_controls(frame, "A1, a02 A3")
+    samples, controls, _ = split_controls(frame, "A1, a02 A3", CurveColumns(), None)
     assert samples["signal"].tolist() == [-1, 7, 4, 5]
     assert_frame_equal(samples[frame.columns], frame[frame["well"] == "B1"])
     assert controls["signal"].tolist()[:6] == [-1, -1, 0, 6, 4, 0]
@@ -105,8 +106,9 @@ def test_odd_controls_are_flagged_in_any_unit(wells, odd, scale):
     frame = plate(**wells, B1=GROWING)
     frame["reading"] *= scale
     frame.attrs["notes"] = ["Earlier."]
-    samples, controls = split_controls(frame, list(wells))
-    assert controls.loc[controls["odd"], "well"].unique().tolist() == odd
+    samples, sound, curves = split_controls(frame, list(wells), CurveColumns(), None)
+    assert [control.well for control, is_odd in curves["P"] if is_odd] == odd
+    assert set(sound["well"]) == set(wells) - set(odd)
     assert [note.split()[2] for note in samples.attrs["notes"][1:]] == odd
     assert frame.attrs["notes"] == samples.attrs["notes"][:1] == ["Earlier."]
 

@@ -8,11 +8,11 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from tailwright.analyses.labels import as_text, column_like
 from tailwright.data.columns import find_column
+from tailwright.data.columns.labels import as_text, column_like
 from tailwright.data.plates.wells import canonical_well
 from tailwright.errors import DataError
-from tailwright.naming import folded, join_words, name_source, quote
+from tailwright.naming import folded, join_words, name_source, quote, quote_all, quoted_option
 
 UNTREATED = r"(?:un|non?[ -]?)treated|control|ctrl|none|mock|vehicle|placebo|reference|wild[ -]?type|wt"
 MAX_TREATMENTS, MAX_SUBSTRATES = 200, 2000
@@ -40,16 +40,16 @@ def read_design(
     plate: str | None = None,
 ) -> Design:
     """`keys` has a row for each well, and `data` says more about them, on any of the same columns."""
-    known = _Columns(keys, data)
+    known = _WellLabels(keys, data)
     if data is None and not known.find(compare):
         raise DataError(
-            f"The results know only {join_words([quote(name) for name in keys])}. To compare by {compare!r}, "
+            f"The results know only {quote_all(keys)}. To compare by {compare!r}, "
             "give data=, the table that was fitted or a sample sheet."
         )
     compare = known.name(compare)
     treatment = known.labels(compare)
     assigned = treatment != ""
-    notes = [f"Left out of the comparison for having no {compare}: {known.listed(~assigned)}."]
+    left_out = f"Left out of the comparison for having no {compare}: {known.listed(~assigned)}."
     treatments = _in_order(treatment[assigned], known.order(compare), compare, reference)
 
     plate = plate or known.find("plate") or known.find("tray")
@@ -63,8 +63,8 @@ def read_design(
             unit = sample
         elif not (unit := plate):
             raise DataError(
-                "What was replicated independently? There is no column 'plate' or 'sample', so name its column. "
-                f"If each curve is a culture of its own, give unit={keys.columns[-1]!r}."
+                t"What was replicated independently? There is no column 'plate' or 'sample', so name its column. "
+                t"If each curve is a culture of its own, give {quoted_option('unit', keys.columns[-1])}."
             )
     unit = known.name(unit)
     units = known.labels(unit)
@@ -76,15 +76,11 @@ def read_design(
         units = plates + ", " + units  # well A1 or block 1 of one plate is not that of another
 
     if across is None:
-        candidates = [
-            name for name in (known.usable("substrate"), keys.columns[-1]) if name not in (None, unit, plate)
-        ]
-        shared = (
-            n
-            for n in candidates
-            if (treatment[assigned].groupby(known.labels(n)).nunique() > 1).mean() >= 0.5
-        )
-        across = next(shared, None)
+        for name in filter(None, (known.usable("substrate"), keys.columns[-1])):
+            is_shared = treatment[assigned].groupby(known.labels(name)).nunique() > 1
+            if name not in (unit, plate) and is_shared.mean() >= 0.5:
+                across = name
+                break
     across = across and known.name(across)
     substrates = known.labels(across) if across else pd.Series("all", keys.index)
     if substrates.nunique() > MAX_SUBSTRATES:
@@ -92,10 +88,10 @@ def read_design(
             f"{across!r} has {substrates.nunique():,} values and the limit is {MAX_SUBSTRATES:,}."
         )
     table = pd.DataFrame({"treatment": treatment, "unit": units, "substrate": substrates, "plate": plates})
-    return Design(table, compare, unit, across, treatments, by_plate, notes * (not assigned.all()))
+    return Design(table, compare, unit, across, treatments, by_plate, [] if assigned.all() else [left_out])
 
 
-class _Columns:
+class _WellLabels:
     """The columns of the keys and of the user's table, as a label for each well."""
 
     def __init__(self, keys: pd.DataFrame, data: pd.DataFrame | None) -> None:
@@ -103,8 +99,8 @@ class _Columns:
         self.shared = {name: own for name in keys if (own := column_like(self.data, name))}
         if not self.shared:
             raise DataError(
-                f"{name_source(self.data)} has no column {' or '.join(map(quote, keys))}, so its rows cannot be "
-                "matched with the results."
+                t"{name_source(self.data)} has no column {' or '.join(map(quote, keys))}, so its rows cannot be "
+                t"matched with the results."
             )
         self.places = pd.DataFrame({name: self._spelt_as_keys(name) for name in self.shared})
 
@@ -141,12 +137,11 @@ class _Columns:
         pairs = pairs[pairs[label] != ""].drop_duplicates()
         found = self.keys[on].merge(pairs, how="left", on=on)
         if len(found) > len(self.keys):
-            clash = (
-                pairs.merge(self.keys[on].drop_duplicates()).loc[lambda rows: rows.duplicated(on), on].iloc[0]
-            )
+            rows = pairs.merge(self.keys[on].drop_duplicates())[on]
+            clash = rows[rows.duplicated()].iloc[0]
             raise DataError(
-                f"{name!r} has more than one value for {', '.join(f'{k} {v}' for k, v in clash.items())} in "
-                f"{name_source(self.data)}. Give each one value."
+                t"{name!r} has more than one value for {', '.join(f'{k} {v}' for k, v in clash.items())} in "
+                t"{name_source(self.data)}. Give each one value."
             )
         return pd.Series(found[label].fillna("").to_numpy(), self.keys.index, dtype=object)
 
@@ -166,13 +161,13 @@ def _in_order(labels: pd.Series, order: Sequence[str], compare: str, reference: 
     """The reference, then the rest in an order that does not depend on the rows'."""
     names = sorted(labels.unique())
     if not 2 <= len(names) <= MAX_TREATMENTS:
-        found = f" ({join_words([quote(name) for name in names])})" if names else ""
+        found = f" ({quote_all(names)})" if names else ""
         raise DataError(
             f"A comparison needs 2 to {MAX_TREATMENTS} values of {compare!r}, not {len(names):,}{found}."
         )
     spellings = pd.Series(names)
     if (alike := spellings.map(folded).duplicated(keep=False)).any():
-        listed = join_words([quote(name) for name in spellings[alike]])
+        listed = quote_all(spellings[alike])
         raise DataError(
             f"{compare!r} has {listed}, which differ only in case. Spell them alike, or rename one."
         )
@@ -187,9 +182,9 @@ def _in_order(labels: pd.Series, order: Sequence[str], compare: str, reference: 
         wanted = as_text(pd.Series([reference])).iloc[0]
         matches = [n for n in names if n == wanted] or [n for n in names if folded(n) == folded(wanted)]
         if len(matches) != 1:
-            listed = join_words([quote(name) for name in names], most=20)
+            listed = quote_all(names, most=20)
             raise DataError(
-                f"No {compare} is called {wanted!r}. Choose among {listed}, as in reference={names[0]!r}."
+                t"No {compare} is called {wanted!r}. Choose among {listed}, as in {quoted_option('reference', names[0])}."
             )
         names.sort(key=lambda name: name != matches[0])
     return names

@@ -7,7 +7,7 @@ import pandas as pd
 
 from tailwright.analyses.contrasts import hierarchy
 from tailwright.analyses.contrasts.design import Design
-from tailwright.analyses.contrasts.hierarchy import Cells
+from tailwright.analyses.contrasts.hierarchy import CellMeans
 from tailwright.analyses.contrasts.measures import Measure
 from tailwright.fitting.posterior import intervals
 from tailwright.naming import counted, join_words
@@ -18,14 +18,14 @@ QUANTILES = 1001
 
 
 @dataclass(frozen=True)
-class Posterior:
+class ContrastQuantiles:
     """Evenly spaced quantiles, a row for each thing compared."""
 
     difference: np.ndarray
     ratio: np.ndarray
 
     @classmethod
-    def of(cls, treated: np.ndarray, reference: np.ndarray) -> Posterior:
+    def of(cls, treated: np.ndarray, reference: np.ndarray) -> ContrastQuantiles:
         with np.errstate(divide="ignore", invalid="ignore"):
             # Where the reference may be zero the ratio is unbounded, and stays on the difference's side of 1.
             ratio = np.maximum(treated, 0) / np.maximum(reference, 0)
@@ -38,9 +38,8 @@ class Posterior:
         """Rows of estimate, lower, upper and the probabilities that the treatment is lower and higher."""
         table = intervals(getattr(self, measure), level)
         table[~np.isfinite(table).all(axis=1)] = np.nan
-        return np.column_stack(
-            [table, (self.difference < 0).mean(axis=1), (self.difference > 0).mean(axis=1)]
-        )
+        below, above = (self.difference < 0).mean(axis=1), (self.difference > 0).mean(axis=1)
+        return np.column_stack([table, below, above])
 
 
 @dataclass(frozen=True)
@@ -53,18 +52,16 @@ class Effect:
     lacking: tuple[int, int] = (0, 0)  # wells with no value
     means: tuple[float, float] = (np.nan, np.nan)
     paired: bool = False
-    overall: Posterior | None = None
+    overall: ContrastQuantiles | None = None
     substrates: list[str] = field(default_factory=list)
-    by_substrate: Posterior | None = None
+    by_substrate: ContrastQuantiles | None = None
     notes: list[str] = field(default_factory=list)
     doubt: str = ""  # why there is no interval, or why not to trust it
 
 
 def estimate_effect(design: Design, measure: Measure, quantity: str, treatment: str, seed: int) -> Effect:
     pair = [treatment, design.treatments[0]]
-    wells = design.table.join(measure.table).assign(
-        bounded=False if measure.bounded is None else measure.bounded
-    )
+    wells = design.table.join(measure.table).assign(censored=measure.censored)
     wells = wells[wells["treatment"] != ""].sort_values(
         ["treatment", "unit", "substrate", "value", "variance"]
     )
@@ -115,7 +112,7 @@ def estimate_effect(design: Design, measure: Measure, quantity: str, treatment: 
     draws = hierarchy.treatment_means(fitted, 1 if paired else 2, rng)
     draws = middle + np.array([[0.5], [-0.5]]) * draws if paired else draws
     draws = draws.clip(0, 1) if measure.binary else draws
-    effect = replace(effect, overall=Posterior.of(draws[:1], draws[1:]))
+    effect = replace(effect, overall=ContrastQuantiles.of(draws[:1], draws[1:]))
     if len(substrates) < 2 or measure.binary:
         return effect
     levels = (np.nanmean(groups[0].value, axis=0) + np.nanmean(groups[1].value, axis=0)) / 2
@@ -127,7 +124,7 @@ def estimate_effect(design: Design, measure: Measure, quantity: str, treatment: 
     differences = hierarchy.substrate_differences(cells, unit_means, marks, levels, draws[0] - draws[1], rng)
     error = np.sqrt(sum(np.nanvar(g.value, axis=0) / np.maximum(len(g.value) - 1, 1) for g in groups)) / 2
     centres = levels[:, None] + error[:, None] * rng.standard_normal(differences.shape) * (not paired)
-    by_substrate = Posterior.of(centres + differences / 2, centres - differences / 2)
+    by_substrate = ContrastQuantiles.of(centres + differences / 2, centres - differences / 2)
     return replace(effect, substrates=substrates, by_substrate=by_substrate)
 
 
@@ -141,24 +138,20 @@ def _comparable(wells: pd.DataFrame, pair: list[str], design: Design) -> tuple[l
     sides = [wells[wells["treatment"] == name] for name in pair]
 
     def tally(chosen: pd.Series) -> str:
-        parts = [
-            f"{chosen[s.index].sum():,} of {len(s):,} ({name})" for s, name in zip(sides, pair, strict=True)
-        ]
-        return " and ".join(parts)
+        counts = (f"{chosen[side.index].sum():,} of {len(side):,}" for side in sides)
+        return " and ".join(map("{} ({})".format, counts, pair))
 
     if (lacking := wells["value"].isna()).any():
-        reasons = "; ".join(
-            f"{why} ({count:,})" for why, count in wells.loc[lacking, "reason"].value_counts().items()
-        )
-        notes.append(f"No value for {tally(lacking)}: {reasons}.")
+        reasons = [f"{why} ({count:,})" for why, count in wells.loc[lacking, "reason"].value_counts().items()]
+        notes.append(f"No value for {tally(lacking)}: {'; '.join(reasons)}.")
         if abs(lacking[sides[0].index].mean() - lacking[sides[1].index].mean()) > UNEVEN:
             doubt = "one treatment has many more wells with no value, so the rest may give a biased picture"
     has_value = wells.groupby(["substrate", "treatment", "unit"])["value"].count() > 0
     share = has_value.groupby(["substrate", "treatment"]).mean().groupby("substrate").min()
     kept = share >= 0.5 if design.across else share > 0
-    if wells["bounded"].any():
-        notes.append(f"Not reached by {tally(wells['bounded'])}.")
-        kept &= ~(wells["bounded"] | lacking).groupby(wells["substrate"]).all()
+    if wells["censored"].any():
+        notes.append(f"Not reached by {tally(wells['censored'])}.")
+        kept &= ~(wells["censored"] | lacking).groupby(wells["substrate"]).all()
     substrates = list(kept.index[kept])
     if design.across and (dropped := sorted(set(every.index) - set(substrates))):
         notes.append(
@@ -179,11 +172,11 @@ def _cells(wells: pd.DataFrame, substrates: list[str]) -> dict[str, pd.DataFrame
     return {name: rows.droplevel(0) for name, rows in table.groupby("treatment")}
 
 
-def _as_cells(table: pd.DataFrame) -> Cells:
-    return Cells(table["value"].to_numpy(float), table["variance"].to_numpy(float))
+def _as_cells(table: pd.DataFrame) -> CellMeans:
+    return CellMeans(table["value"].to_numpy(float), table["variance"].to_numpy(float))
 
 
-def _why_no_interval(design: Design, groups: list[Cells], shared: int) -> str:
+def _why_no_interval(design: Design, groups: list[CellMeans], shared: int) -> str:
     table = design.table[design.table["treatment"] != ""]
     if design.by_plate and table["plate"].nunique() == len(design.treatments):
         return "with one plate a treatment, plate and treatment cannot be told apart"
@@ -194,6 +187,6 @@ def _why_no_interval(design: Design, groups: list[Cells], shared: int) -> str:
                 "If each well is a culture of its own, take the well as the unit"
             )
         return f"with one {design.unit} a treatment, {design.unit} and treatment cannot be told apart"
-    if all(np.ptp(means) == 0 and not errors.any() for means, errors in map(Cells.unit_means, groups)):
+    if all(np.ptp(means) == 0 and not errors.any() for means, errors in map(CellMeans.unit_means, groups)):
         return f"every {design.unit} of a treatment has exactly the same value"
     return ""

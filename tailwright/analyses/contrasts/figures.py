@@ -5,9 +5,8 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
 from tailwright.fitting.forest import draw_intervals
-from tailwright.models.growth.curve_marks import CHARACTER, shorten
 from tailwright.models.growth.view import in_words
-from tailwright.reports.style import GREY, INK, new_figure, styled
+from tailwright.reports.style import CHARACTER, GREY, INK, new_figure, shorten, styled
 
 NUMBERS = ["estimate", "lower", "upper"]
 COLUMNS, MOST_ROWS, ROW = 5, 48, 0.2
@@ -44,10 +43,10 @@ def contrast_forest(wide: pd.DataFrame, narrow: pd.DataFrame, across: str) -> Fi
     pitch, top = (WIDTH - left) / max(len(names) for names, _ in strips), height - 0.3
     figure = new_figure(WIDTH, height)
     shown = own.index.unique("substrate").size
-    detail = f"; below the line, {first} by {across}" + f" ({MOST_ROWS} extremes of {shown})" * (
-        shown > MOST_ROWS
-    )
-    heading = f"Difference from {wide['reference'].iloc[0]}{detail * bool(detailed)}"
+    heading = f"Difference from {wide['reference'].iloc[0]}"
+    if detailed:
+        heading += f"; below the line, {first} by {across}"
+        heading += f" ({MOST_ROWS} extremes of {shown})" if shown > MOST_ROWS else ""
     figure.text(0.01, 1 - 0.1 / height, heading, va="top", color=GREY)
     for names, rows in strips:
         tall = ROW * (len(rows) + 1)

@@ -18,14 +18,14 @@ SLOPE_SPREADS = (0.1, 0.3, 1.0)
 
 
 @dataclass(frozen=True)
-class Cells:
+class CellMeans:
     """Estimates and their variances for each (unit, substrate); NaN where there is none."""
 
     value: np.ndarray
     variance: np.ndarray
 
-    def __sub__(self, other: Cells) -> Cells:
-        return Cells(self.value - other.value, self.variance + other.variance)
+    def __sub__(self, other: CellMeans) -> CellMeans:
+        return CellMeans(self.value - other.value, self.variance + other.variance)
 
     def unit_means(self) -> tuple[np.ndarray, np.ndarray]:
         """Means over all the substrates, so that a unit does not look high for lacking a low one."""
@@ -39,7 +39,7 @@ class Cells:
         return filled.mean(axis=1), np.where(missing, doubt, self.variance).sum(axis=1) / substrates**2
 
 
-def treatment_means(groups: Sequence[Cells], wanted: int, rng: np.random.Generator) -> np.ndarray:
+def treatment_means(groups: Sequence[CellMeans], wanted: int, rng: np.random.Generator) -> np.ndarray:
     """Draws of the first `wanted` groups' means. The others only help to show how much units vary."""
     units = [group.unit_means() for group in groups]
     scatter = np.sqrt(sum(means.var() * len(means) for means, _ in units) / sum(len(m) - 1 for m, _ in units))
@@ -66,7 +66,7 @@ def treatment_means(groups: Sequence[Cells], wanted: int, rng: np.random.Generat
 
 
 def substrate_differences(
-    cells: Cells,
+    cells: CellMeans,
     unit_means: np.ndarray,
     treated: np.ndarray | None,
     levels: np.ndarray,
@@ -87,7 +87,7 @@ def substrate_differences(
     scale = np.sqrt(np.nanmean(centred**2 + cells.variance))
     noises, departures = np.geomspace(0.01, 8, 24), np.geomspace(0.01, 16, 14)
     sums, deviance = _regression_sums(
-        Cells(centred / scale, cells.variance / scale**2), unit_means / scale, treated, noises
+        CellMeans(centred / scale, cells.variance / scale**2), unit_means / scale, treated, noises
     )
     multiplies = levels.mean() > np.abs(levels).mean() / 2
     guesses = [np.ones(len(levels)), *([levels / levels.mean()] if multiplies else [])]
@@ -126,7 +126,7 @@ def substrate_differences(
 
 
 def _regression_sums(
-    cells: Cells, unit_means: np.ndarray, treated: np.ndarray | None, noises: np.ndarray
+    cells: CellMeans, unit_means: np.ndarray, treated: np.ndarray | None, noises: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
     """Weighted products of (unit mean, treatment, cell) as (3, 3, substrate, noise), and the deviance's rest."""
     present = ~np.isnan(cells.value)[..., None]

@@ -54,8 +54,9 @@ class Contrast(Analysis):
     def answer(self) -> str:
         """The first quantity, so that the answer is not the luckiest of many."""
         first = [effect for effect in self.effects if effect.quantity == self.effects[0].quantity]
-        rest = f" The table has {len(first) - MOST_IN_ANSWER:,} more." * (len(first) > MOST_IN_ANSWER)
-        return " ".join(map(self._sentence, first[:MOST_IN_ANSWER])) + rest
+        sentences = " ".join(map(self._sentence, first[:MOST_IN_ANSWER]))
+        more = len(first) - MOST_IN_ANSWER
+        return f"{sentences} The table has {more:,} more." if more > 0 else sentences
 
     def _sentence(self, effect: Effect) -> str:
         pair, name = f"{effect.treatment} and {effect.reference}", in_words(effect.quantity)
@@ -97,7 +98,9 @@ class Contrast(Analysis):
         return not all(effect.doubt for effect in self.effects)
 
     def _name(self, effect: Effect) -> str:
-        return effect.quantity + f" ({effect.treatment})" * (len(self.design.treatments) > 2)
+        return (
+            f"{effect.quantity} ({effect.treatment})" if len(self.design.treatments) > 2 else effect.quantity
+        )
 
     def summary(self, level: float = DEFAULT_LEVEL, *, unchecked: bool = False) -> pd.DataFrame:
         """A difference and a ratio for each treatment and quantity, in the mean over substrates.
@@ -113,7 +116,7 @@ class Contrast(Analysis):
         rows = [
             (
                 *(e.treatment, e.reference, measure, e.quantity, *numbers(e, measure)),
-                *(*e.means, *e.counts, e.unit * (measure == "difference"), not e.doubt, _note(e)),
+                *(*e.means, *e.counts, e.unit if measure == "difference" else "", not e.doubt, _note(e)),
             )
             for e in self.effects
             for measure in MEASURES
@@ -167,17 +170,8 @@ class Contrast(Analysis):
             (e.treatment, e.quantity, *map(rounded, e.means), *cells(e), e.unit, _lacking(e))
             for e in self.effects
         ]
-        columns = [
-            "treatment",
-            "quantity",
-            "mean",
-            "reference mean",
-            *MEASURES,
-            "P(higher)",
-            "unit",
-            "no value in",
-        ]
-        return pd.DataFrame(rows, columns=columns)
+        columns = ["treatment", "quantity", "mean", "reference mean", *MEASURES, "P(higher)", "unit"]
+        return pd.DataFrame(rows, columns=[*columns, "no value in"])
 
     def figures(self) -> dict[str, tuple[str, Figure]]:
         """Each figure by a short name, after its caption."""
@@ -199,12 +193,13 @@ class Contrast(Analysis):
         shrinking = (
             f" Each {across} was regressed on those means, with its own residual variance and its own departure "
             "from the common effect, both shrunk toward the others'."
-        ) * bool(across)
+        )
         return (
             f"The unit of replication was the {unit}. Each one's mean was taken as normal about its treatment's, "
             f"with its measurements' own variance plus a variance between {unit}s that may differ by treatment. "
-            f"Means had flat priors, and the total spread a log-uniform one.{shrinking} Variances were integrated "
-            f"out on grids. Intervals are not adjusted for the number of comparisons. The seed was {self.seed}."
+            f"Means had flat priors, and the total spread a log-uniform one.{shrinking if across else ''} "
+            "Variances were integrated out on grids. "
+            f"Intervals are not adjusted for the number of comparisons. The seed was {self.seed}."
         )
 
     def sections(self) -> list[Section]:

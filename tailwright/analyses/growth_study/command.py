@@ -1,11 +1,11 @@
 """`tailwright growth`."""
 
 from argparse import Namespace
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, cast
+from typing import TYPE_CHECKING
 
 import pandas as pd
 
@@ -13,19 +13,28 @@ from tailwright.analyses.contrasts import Contrast, contrast
 from tailwright.analyses.contrasts.design import read_design
 from tailwright.analyses.indices import PlateIndices, plate_indices
 from tailwright.analyses.indices.formulas import NAMES as INDEX_NAMES
-from tailwright.analyses.labels import column_like
-from tailwright.data.plates.curve_tables import Columns, read_readings, without_background
-from tailwright.errors import DataError
+from tailwright.data.columns.curves import CurveColumns
+from tailwright.data.columns.labels import column_like
+from tailwright.data.plates import read_plates
+from tailwright.data.plates.controls import Controls, marks_controls, split_controls
+from tailwright.errors import DataError, worded
 from tailwright.files import replacing
 from tailwright.fitting import text
 from tailwright.fitting.api import fit_each
-from tailwright.fitting.command import Write, batch_settings, refuse_if_none_fitted, with_units, write_csv
+from tailwright.fitting.command import (
+    Write,
+    batch_settings,
+    file_settings,
+    refuse_if_none_fitted,
+    with_units,
+    write_csv,
+)
 from tailwright.fitting.html import write_batch_report
 from tailwright.models.growth.fit import GrowthBatch
-from tailwright.models.growth.sheet_layout import Control
-from tailwright.models.growth.sigmoids import SIGMOIDS
+from tailwright.models.growth.model import SIGMOIDS
 from tailwright.models.growth.view import GrowthView, ranking_section
-from tailwright.naming import suggest
+from tailwright.naming import find_column, name_source, suggest
+from tailwright.origin import trust_lines
 from tailwright.reports.section import Section
 
 if TYPE_CHECKING:
@@ -33,13 +42,31 @@ if TYPE_CHECKING:
 
 MOST_NOTES = 30
 OUTPUTS = ("report.html", "summary.csv", "status.csv", "fitted_curves.csv", "empirical_areas.csv")
+COMPARISON_OPTIONS = ("reference", "unit", "across", "quantity", "at")
+READER_OPTIONS = (
+    *("layout", "samples", "exclude", "channel", "interval", "pattern", "time_unit"),
+    *("time", "response", "well", "plate", "saturation"),
+)
 
 
 def run(options: Namespace, write: Write) -> bool:
-    study = analyse(*read_readings(options), options)
+    if options.out.resolve() in [path.resolve() for path in options.paths]:
+        raise DataError(
+            f"{options.out} holds the readings. Give --out another folder, such as one inside it."
+        )
+    settings = file_settings(options) | {name: getattr(options, name) for name in READER_OPTIONS}
+    readings = read_plates(options.paths, as_written=True, **settings)
+    if options.compare and options.samples:  # so that a message names the sample sheet too
+        heading = readings[:0]
+        heading.attrs["source"] = f"{options.samples.name} or {name_source(readings)}"
+        find_column(heading, options.compare)
+    return publish(analyse(readings, options), options, write)
+
+
+def publish(study: Study, options: Namespace, write: Write) -> bool:
     written = write(study.writers(options))
     print(f"{study}\n\n{written}")
-    return study.has_answer
+    return any(fit.reliable for fit in study.batch.fits.values())
 
 
 @dataclass
@@ -47,15 +74,11 @@ class Study:
     """All that the command finds out."""
 
     batch: GrowthBatch
-    controls: Mapping[str, Mapping[str, Control]] | None
+    controls: Controls | None
     ranking: pd.DataFrame | None = None
     indices: PlateIndices | None = None
     contrast: Contrast | None = None
     treatment: str | None = None  # the column of treatments, if each plate has one
-
-    @property
-    def has_answer(self) -> bool:
-        return any(fit.reliable for fit in self.batch.fits.values())
 
     def __str__(self) -> str:
         parts = [text.batch_text(self.batch, with_residuals=True, most_notes=MOST_NOTES)]
@@ -76,17 +99,14 @@ class Study:
             "empirical_areas": batch.areas(),
             "curve_comparison": self.ranking,
         }
-        optional: dict[str, pd.DataFrame] = {}
         if indices:
-            optional |= {"indices": indices.summary(), "class_indices": indices.by_class()}
-        if self.contrast:
-            optional |= {
-                "contrasts": self.contrast.summary(),
-                "substrate_contrasts": self.contrast.substrates(),
-            }
-        tables |= {name: table for name, table in optional.items() if not table.empty}
+            tables |= {"indices": indices.summary(), "class_indices": indices.by_class()}
+        if found := self.contrast:
+            tables |= {"contrasts": found.summary(), "substrate_contrasts": found.substrates()}
         writers: dict[str, Callable[[Path], object]] = {
-            f"{name}.csv": partial(write_csv, table) for name, table in tables.items() if table is not None
+            f"{name}.csv": partial(write_csv, table)
+            for name, table in tables.items()
+            if table is not None and (len(table) or f"{name}.csv" in OUTPUTS)
         }
         for name, figure in self._figures().items() if options.figures else ():
             writers |= {f"figures/{name}.{kind}": partial(_save, figure, kind) for kind in options.figures}
@@ -108,31 +128,25 @@ class Study:
         return {name: figure for name, (_, figure) in captioned.items()}
 
 
-def analyse(readings: pd.DataFrame, columns: Columns, options: Namespace) -> Study:
+def analyse(readings: pd.DataFrame, options: Namespace) -> Study:
     kinds = list(dict.fromkeys(options.curve or ["gompertz"]))
     for kind in set(kinds) - set(SIGMOIDS):
         raise DataError(f"There is no curve called {kind!r}. {suggest(kind, SIGMOIDS)}")
-    table, controls = without_background(readings, columns, options.controls, options.saturation)
-    roles = {name: getattr(options, name) for name in ("reference", "unit", "across")} | {
-        "plate": columns.plate
-    }
+    columns = CurveColumns(**readings.attrs.get("columns", {}))
+    table, controls = _less_controls(readings, columns, options)
     if options.compare:  # a mistake in the design should not have to wait for the fits
-        read_design(table[columns.by].drop_duplicates(ignore_index=True), table, options.compare, **roles)
-    elif given := [
-        name
-        for name in ("reference", "unit", "across", "quantity", "at")
-        if getattr(options, name) is not None
-    ]:
+        roles = {name: getattr(options, name) for name in ("reference", "unit", "across")}
+        keys = table[columns.by].drop_duplicates(ignore_index=True)
+        read_design(keys, table, options.compare, plate=columns.plate, **roles)
+    elif given := [name for name in COMPARISON_OPTIONS if getattr(options, name) is not None]:
         raise DataError(f"--{given[0]} is for a comparison. Name the column of treatments with --compare.")
     indices = _indices(readings, table, columns, options)
 
     settings = {"noise": options.noise, "baseline": not options.no_baseline, "log": options.log}
-    saturation = options.saturation if controls is None else None
-    models = [
-        SIGMOIDS[kind](columns.time, columns.response, saturation=saturation, **settings) for kind in kinds
-    ]
+    settings["saturation"] = options.saturation if controls is None else None
+    models = [SIGMOIDS[kind](columns.time, columns.response, **settings) for kind in kinds]
     with batch_settings(options) as how:
-        batches = [cast(GrowthBatch, fit_each(model, table, columns.by, **how)) for model in models]
+        batches = [fit_each(model, table, columns.by, **how) for model in models]
     for batch in batches:
         refuse_if_none_fitted(batch)
     study = Study(batches[0], controls, indices=indices)
@@ -141,39 +155,41 @@ def analyse(readings: pd.DataFrame, columns: Columns, options: Namespace) -> Stu
         study.batch = batches[kinds.index(ranking.groupby("model")["difference"].sum().idxmin())]
     if options.compare:
         study.treatment = column_like(indices.plates, options.compare) if indices else None
-        study.contrast = _compare(study, table, roles, options)
+        study.contrast = _compare(study, table, columns.plate, options)
     return study
 
 
+def _less_controls(
+    readings: pd.DataFrame, columns: CurveColumns, options: Namespace
+) -> tuple[pd.DataFrame, Controls | None]:
+    table, controls = readings.copy(deep=False), None
+    note = "No control wells were named, so nothing was subtracted from the readings."
+    if options.controls is not None or marks_controls(readings):
+        table, _, controls = split_controls(readings, options.controls, columns, options.saturation)
+        table[columns.response] = table["signal"]
+        note = "The median of each plate's control wells was subtracted from its readings."
+    trust_lines(table)
+    table.attrs["notes"] = [*table.attrs.get("notes", ()), note]
+    return table, controls
+
+
 def _indices(
-    readings: pd.DataFrame, table: pd.DataFrame, columns: Columns, options: Namespace
+    readings: pd.DataFrame, table: pd.DataFrame, columns: CurveColumns, options: Namespace
 ) -> PlateIndices | None:
     """The indices of plates that name their substrates. What there is to say of them joins the table's notes."""
     if not column_like(readings, "substrate"):
         return None
-    names: dict[str, Any] = {
-        "time": columns.time,
-        "response": columns.response,
-        "well": columns.well,
-        "plate": columns.plate or "plate",
-    }
+    settings = {"threshold": options.richness_above, "saturation": options.saturation, "seed": options.seed}
     try:
-        indices = plate_indices(
-            readings,
-            options.controls,
-            threshold=options.richness_above,
-            saturation=options.saturation,
-            seed=options.seed,
-            **names,
-        )
+        indices = plate_indices(readings, options.controls, **settings, **vars(columns))
     except DataError as error:  # the curves may still be sound
-        table.attrs["notes"] = [*table.attrs["notes"], f"There are no plate indices. {error}"]
+        table.attrs["notes"] = [*table.attrs["notes"], worded(t"There are no plate indices. {error}")]
         return None
     table.attrs["notes"] = list(dict.fromkeys([*table.attrs["notes"], *indices.notes]))
     return indices
 
 
-def _compare(study: Study, table: pd.DataFrame, roles: dict[str, Any], options: Namespace) -> Contrast:
+def _compare(study: Study, table: pd.DataFrame, plate: str | None, options: Namespace) -> Contrast:
     named = options.quantity or []
     of_plates = [name for name in named if name in INDEX_NAMES]
     of_curves = [name for name in named if name not in INDEX_NAMES]
@@ -186,24 +202,13 @@ def _compare(study: Study, table: pd.DataFrame, roles: dict[str, Any], options: 
         )
     if options.at is not None and not of_plates and named:
         raise DataError("--at is for indices. Add one, as in --quantity awcd.")
+    compare = partial(contrast, compare=options.compare, reference=options.reference, unit=options.unit)
     parts = []
     if of_curves or not named:
-        parts.append(
-            contrast(
-                study.batch, options.compare, of_curves, data=table, threshold=options.threshold, **roles
-            )
-        )
+        settings = {"across": options.across, "plate": plate, "threshold": options.threshold}
+        parts.append(compare(study.batch, quantities=of_curves, data=table, **settings))
     if indices and (of_plates or not named):
-        parts.append(
-            contrast(
-                indices,
-                options.compare,
-                of_plates,
-                at=options.at,
-                reference=options.reference,
-                unit=options.unit,
-            )
-        )
+        parts.append(compare(indices, quantities=of_plates, at=options.at))
     if named and named[0] in INDEX_NAMES:
         parts.reverse()
     return parts[0] if len(parts) == 1 else parts[0].joined(parts[1])

@@ -5,8 +5,7 @@ from functools import partial
 
 from tailwright.analyses.growth_study.arguments import add_analysis_options
 from tailwright.analyses.growth_study.command import OUTPUTS as OUTPUTS
-from tailwright.analyses.growth_study.command import analyse
-from tailwright.data.plates.curve_tables import PLATE_COLUMNS
+from tailwright.analyses.growth_study.command import analyse, publish
 from tailwright.fitting.command import Write, write_csv
 from tailwright.models.growth.examples import ecoplates
 
@@ -21,7 +20,5 @@ def run(options: Namespace, write: Write) -> bool:
     add_analysis_options(growth)
     growth.parse_args(AS_GROWTH, options)
     plates = ecoplates(seed=options.seed)
-    study = analyse(plates, PLATE_COLUMNS, options)
-    written = write(study.writers(options) | {DATA_FILE: partial(write_csv, plates)})
-    print(f"{study}\n\n{written}")
-    return study.has_answer
+    data = {DATA_FILE: partial(write_csv, plates)}
+    return publish(analyse(plates, options), options, lambda results: write({**results, **data}))

@@ -8,9 +8,21 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.ticker import MaxNLocator
 
-from tailwright.models.growth.curve_marks import CHARACTER, shorten
 from tailwright.models.growth.view import in_words
-from tailwright.reports.style import BLUE, GREEN, GREY, INK, ORANGE, PURPLE, RED, SKY, new_figure, styled
+from tailwright.reports.style import (
+    BLUE,
+    CHARACTER,
+    GREEN,
+    GREY,
+    INK,
+    ORANGE,
+    PURPLE,
+    RED,
+    SKY,
+    new_figure,
+    shorten,
+    styled,
+)
 
 COLOURS = (BLUE, ORANGE, GREEN, PURPLE, RED, SKY, INK)
 MARKERS = "os^DvPX"  # lines this thin cannot be told apart by colour alone

@@ -1,10 +1,18 @@
-"""A plate's indices at each read, and their bootstrap distribution."""
+"""A plate's indices at each read, and their bootstrap intervals."""
+
+from dataclasses import dataclass
 
 import numpy as np
+import pandas as pd
+
+from tailwright.analyses.indices.wells import Plate
+from tailwright.progress import tracked
+from tailwright.seeds import generator_for
 
 NAMES = ("awcd", "richness", "shannon", "simpson", "evenness")
 DIVERSITIES = NAMES[2:]
 RESAMPLES = 1000
+BLOCK_ELEMENTS = 300_000  # resamples × reads × substrates worked on at once
 MEDIAN_COST = 1.25  # a median's standard error over a mean's
 
 
@@ -86,3 +94,47 @@ def control_error(controls: np.ndarray) -> np.ndarray:
     nearby = np.median(np.lib.stride_tricks.sliding_window_view(np.pad(spread, 1, mode="reflect"), 3), axis=1)
     spread = np.where(spread > 5 * nearby, nearby, spread)
     return MEDIAN_COST * np.maximum(spread, np.median(spread[known])) / np.sqrt(np.maximum(counts, 1))
+
+
+@dataclass(frozen=True)
+class PlateBootstrap:
+    plates: list[Plate]
+    threshold: float
+    replicated: bool
+    seed: int
+
+    def tables(self, level: float) -> tuple[pd.DataFrame, pd.DataFrame]:
+        """The indices, of whole plates and by class, and the substrates' colours."""
+        tables, colours = [], []
+        for plate in tracked(self.plates, "Resampling the plates"):
+            classes = ["", *sorted(set(plate.classes) - {""})]
+            groups = np.array([(plate.classes == name) | (name == "") for name in classes], float).T
+            colour = substrate_means(plate.signal, plate.members, np.ones((1, len(plate.members))))[0]
+            numbers = self._intervals(plate, colour, groups, level).transpose(2, 3, 1, 0).reshape(-1, 3)
+            rows = _rows(plate, substrate_class=classes, quantity=NAMES)
+            tables.append(rows.join(pd.DataFrame(numbers, columns=["estimate", "lower", "upper"])))
+            rows, kinds = _rows(plate, substrate=plate.substrates), np.tile(plate.classes, len(plate.times))
+            colours.append(rows.assign(substrate_class=kinds, colour=np.maximum(colour, 0).ravel()))
+        return pd.concat(tables, ignore_index=True), pd.concat(colours, ignore_index=True)
+
+    def _intervals(self, plate: Plate, colour: np.ndarray, groups: np.ndarray, level: float) -> np.ndarray:
+        """Estimates, lower limits and upper limits, each as (index, read, group)."""
+        rng = generator_for(self.seed, ("indices", str(plate.name)))
+        estimates, weights = indices(colour, self.threshold, groups), resampling_weights(plate.members, rng)
+        shifts, error = rng.standard_normal((RESAMPLES, 1, 1)), control_error(plate.controls)
+        drawn = rng.multinomial(len(groups), np.full(len(groups), 1 / len(groups)), RESAMPLES)
+        step, ends = max(BLOCK_ELEMENTS // (RESAMPLES * len(groups)), 1), []
+        for reads in (slice(start, start + step) for start in range(0, len(plate.times), step)):
+            if self.replicated:
+                resampled, counts = substrate_means(plate.signal[:, reads], plate.members, weights), groups
+            else:
+                resampled, counts = colour[None, reads], drawn[:, :, None] * groups
+            values = indices(resampled + shifts * error[reads, None], self.threshold, counts)
+            ends.append(limits(estimates[:, reads], values, level, groups.sum(axis=0)))
+        return np.array([estimates, *np.concatenate(ends, axis=2)])
+
+
+def _rows(plate: Plate, **inner: object) -> pd.DataFrame:
+    """A row for each read of the plate and each combination of the other columns' values."""
+    levels = {"plate": [plate.name], "hours": plate.times, **inner}
+    return pd.MultiIndex.from_product(list(levels.values()), names=list(levels)).to_frame(index=False)

@@ -10,9 +10,9 @@ import numpy as np
 import pandas as pd
 
 from tailwright.analyses.indices.formulas import DIVERSITIES, NAMES, RESAMPLES
-from tailwright.analyses.labels import as_text
 from tailwright.analyses.result import Analysis
 from tailwright.data.columns import find_column
+from tailwright.data.columns.labels import as_text
 from tailwright.errors import DataError
 from tailwright.fitting.posterior import check_level
 from tailwright.fitting.text import MAX_ROWS, cut_table
@@ -108,12 +108,8 @@ class PlateIndices(Analysis):
     def coloured_from(self) -> pd.Series:
         """When each plate first has enough colour for its diversity to be more than noise; inf if never."""
         rows = self.summary().query("quantity == 'richness'")
-        return (
-            rows["hours"]
-            .where(rows["estimate"] >= FEWEST_USED, np.inf)
-            .groupby(rows["plate"], sort=False)
-            .min()
-        )
+        hours = rows["hours"].where(rows["estimate"] >= FEWEST_USED, np.inf)
+        return hours.groupby(rows["plate"], sort=False).min()
 
     def moments(self, at: float | None = None, since: float = -np.inf) -> tuple[np.ndarray, np.ndarray]:
         """Times that every plate covers, and the weights that average over them."""
@@ -131,11 +127,8 @@ class PlateIndices(Analysis):
         return times, spans / spans.sum()
 
     def _groups(self, by: str | None) -> pd.Series | None:
-        return (
-            None
-            if by is None
-            else as_text(self.plates.set_index("plate", drop=False)[find_column(self.plates, by)])
-        )
+        plates = self.plates.set_index("plate", drop=False)
+        return None if by is None else as_text(plates[find_column(plates, by)])
 
     def plot(self, by: str | None = None) -> Figure:
         """Colour, richness and diversity over time, with plates coloured by a column such as the treatment."""

@@ -1,16 +1,18 @@
 """From a long table to each plate's signals, as an array of wells and reads."""
 
-from dataclasses import dataclass
+from dataclasses import astuple, dataclass, replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
+from pandas.api.types import is_bool_dtype
 
-from tailwright.analyses.labels import as_text, column_like
 from tailwright.data.columns import find_column, name_rows, parse_readings, parse_times
+from tailwright.data.columns.curves import CurveColumns
+from tailwright.data.columns.labels import as_text, column_like
 from tailwright.data.plates.controls import marks_controls, split_controls
 from tailwright.errors import DataError
-from tailwright.naming import join_words, name_source
+from tailwright.naming import join_words, name_source, quoted_option
 
 
 @dataclass(frozen=True)
@@ -27,64 +29,42 @@ class Plate:
 def arrange_plates(
     data: pd.DataFrame,
     controls: str | list[str] | None,
-    response: str | None,
+    columns: CurveColumns,
+    substrate: str,
     substrate_class: str | None,
     saturation: float | None,
-    *,
-    time: str,
-    well: str,
-    plate: str,
-    substrate: str,
 ) -> tuple[list[Plate], pd.DataFrame, list[str]]:
-    """The plates, a table of the columns that have one value on each, and notes."""
+    """The plates, a table of the columns that have one value on each, and notes. The response may be left empty."""
     if not column_like(data, substrate):
         raise DataError(
-            f"There is no column {substrate!r} in {name_source(data)} to say which wells are replicates. Read the "
-            f"plates with a layout, or name the column; if no wells are, give substrate={well!r}."
+            t"There is no column {substrate!r} in {name_source(data)} to say which wells are replicates. Read the "
+            t"plates with a layout, or name the column; if no wells are, give substrate={columns.well!r}."
         )
-    time, well, substrate = (find_column(data, name) for name in (time, well, substrate))
+    substrate = find_column(data, substrate)
     group = find_column(data, substrate_class) if substrate_class else column_like(data, "substrate_class")
-    subtracted = (
-        controls is None and response in (None, "signal") and {"signal", "saturated"} <= set(data.columns)
-    )
-    limit = None  # subtracting controls applies it
-    if subtracted:
-        samples, blanks, response = data, data[:0], "signal"
+    samples, blanks, response, remarks = data, data[:0], "signal", []
+    if controls is None and columns.response in ("", "signal") and {"signal", "saturated"} <= set(data):
+        saturation = None
         remarks = ["Controls were subtracted beforehand, so the indices' intervals leave out their noise."]
     elif controls is not None or marks_controls(data):
-        samples, blanks = split_controls(
-            data,
-            controls,
-            time=time,
-            response=response or "reading",
-            well=well,
-            plate=plate,
-            saturation=saturation,
-        )
-        blanks, response, remarks = blanks[~blanks["odd"]], "signal", []
+        raw = replace(columns, response=columns.response or "reading")
+        (samples, blanks, _), saturation = split_controls(data, controls, raw, saturation), None
     else:
-        samples, blanks, response = (
-            data,
-            data[:0],
-            find_column(data, response or column_like(data, "signal") or "reading"),
-        )
-        limit, remarks = (
-            saturation,
-            ["No control wells were named, so the indices are of the readings as they are."],
-        )
+        response = columns.response or column_like(data, "signal") or "reading"
+        remarks = ["No control wells were named, so the indices are of the readings as they are."]
     notes = [*samples.attrs.get("notes", ()), *remarks]
-    column = column_like(data, plate) if plate == "plate" else find_column(data, plate)
+    time, response, well, column = astuple(replace(columns, response=response).found_in(samples))
     every = pd.concat([samples, blanks]) if len(blanks) else samples
     if every.empty:
         raise DataError("The table has no rows.")
     names = every[column].to_numpy(object) if column else np.full(len(every), "plate", object)
     if pd.isna(names).any():
         raise DataError(
-            f"{column!r} is empty in {name_rows(every, pd.isna(names))}. Fill it in or remove them."
+            t"{column!r} is empty in {name_rows(every, pd.isna(names))}. Fill it in or remove them."
         )
     groups = pd.Series(names).groupby(names, sort=False).indices
     times = parse_times(every, time, list(groups.values())).checked(every, time)
-    signal = parse_readings(every, response, limit).checked(every, response)
+    signal = parse_readings(every, response, saturation).checked(every, response)
     table = pd.DataFrame(
         {
             "time": times.values,
@@ -99,33 +79,27 @@ def arrange_plates(
         notes.append(
             f"Left out of the indices for having no {substrate}: {join_words(list(table['well'][unnamed].unique()))}."
         )
-    marked = (
-        samples["saturated"].sum() if "saturated" in samples and samples["saturated"].dtype == bool else 0
-    )
+    marked = samples["saturated"].sum() if is_bool_dtype(samples.get("saturated")) else 0
     if count := max(int(marked), int(signal.saturated.sum())):
         notes.append(f"Saturated readings, which the indices take at their limit: {count:,}.")
     usable = (~unnamed & table["time"].notna() & table["signal"].notna()).to_numpy()
     plates = [_plate(name, table.iloc[rows[usable[rows]]], every) for name, rows in groups.items()]
-    if partial := [
-        str(each.name) for each in plates if _lacks_substrates(each, max(len(p.substrates) for p in plates))
-    ]:
-        notes.append(
-            f"On plate {join_words(partial)}, some reads lack a substrate, and their indices are of the rest."
-        )
+    most = max(len(each.substrates) for each in plates)
+    if partial := join_words([str(each.name) for each in plates if _lacks_substrates(each, most)]):
+        notes.append(f"On plate {partial}, some reads lack a substrate, and their indices are of the rest.")
     by_plate = samples.reset_index(drop=True).groupby(names[: len(samples)], sort=False)
     constant = [
-        name for name, most in by_plate.nunique().max().items() if most <= 1 and name not in (column, "plate")
+        name
+        for name, count in by_plate.nunique().max().items()
+        if count <= 1 and name not in (column, "plate")
     ]
-    facts = by_plate[constant].first().reindex(list(groups)).rename_axis("plate").reset_index()
-    facts.attrs = {}
-    return plates, facts, notes
+    labels = by_plate[constant].first().reindex(list(groups)).rename_axis("plate").reset_index()
+    labels.attrs = {}
+    return plates, labels, notes
 
 
 def _lacks_substrates(plate: Plate, expected: int) -> bool:
-    read = np.array(
-        [(~np.isnan(plate.signal[plate.members == m])).any(axis=0) for m in range(len(plate.substrates))]
-    )
-    return len(read) < expected or not read.all()
+    return any(np.isnan(plate.signal[plate.members == m]).all(axis=0).any() for m in range(expected))
 
 
 def _plate(name: Any, rows: pd.DataFrame, source: pd.DataFrame) -> Plate:
@@ -133,15 +107,14 @@ def _plate(name: Any, rows: pd.DataFrame, source: pd.DataFrame) -> Plate:
         raise DataError(f"Plate {name} has no reading of a substrate. Leave the plate out.")
     if (repeated := rows.duplicated(["well", "time"], keep=False)).any():
         raise DataError(
-            f"Plate {name} has more than one reading of a well at one time "
-            f"({name_rows(source, rows.index[repeated])}). Name the column of plates, as in plate='tray'."
+            t"Plate {name} has more than one reading of a well at one time "
+            t"({name_rows(source, rows.index[repeated])}). Name the column of plates, as in {quoted_option('plate', 'tray')}."
         )
     places, labels = pd.factorize(rows["well"], sort=True)
     time, reads = rows["time"].to_numpy(), np.bincount(places)
     times = np.unique(time)
-    if (
-        len(times) > 1.5 * reads.max()
-    ):  # wells read one after another: each joins the nearest read of one well
+    if len(times) > 1.5 * reads.max():
+        # The wells were read one after another, so each joins the nearest read of one well.
         times = np.sort(time[places == reads.argmax()])
     cell = places * len(times) + np.searchsorted((times[1:] + times[:-1]) / 2, time)
     sums, counts = (np.bincount(cell, w, len(labels) * len(times)) for w in (rows["signal"].to_numpy(), None))

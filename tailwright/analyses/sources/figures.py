@@ -10,7 +10,6 @@ from matplotlib.figure import Figure
 
 from tailwright.analyses.sources import words
 from tailwright.fitting.forest import draw_intervals, forest_width
-from tailwright.reports.style import shorten
 from tailwright.reports.style import (
     BLUE,
     GREEN,
@@ -22,6 +21,7 @@ from tailwright.reports.style import (
     PHONE_WIDTH,
     RED,
     new_figure,
+    shorten,
     styled,
 )
 

@@ -6,12 +6,40 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
+from tailwright.data.columns.labels import column_like
+from tailwright.data.columns.near_duplicates import refuse_near_duplicates
 from tailwright.data.columns.readings import parse_readings
 from tailwright.data.columns.times import parse_times
 from tailwright.errors import DataError, Option
 from tailwright.naming import find_column, name_rows, name_source, unreadable_message
 
 SERIAL_DAYS = (30_000, 60_000)  # a spreadsheet's numbers for the dates from 1982 to 2064
+
+
+@dataclass(frozen=True)
+class CurveColumns:
+    """The columns of a table with a row for each reading."""
+
+    time: str = "hours"
+    response: str = "reading"
+    well: str = "well"
+    plate: str | None = "plate"
+
+    @property
+    def by(self) -> list[str]:
+        return [self.plate, self.well] if self.plate else [self.well]
+
+    def found_in(self, frame: pd.DataFrame) -> CurveColumns:
+        """As the frame spells them. It may lack a column `plate`, and is then one plate."""
+        time, response, well = (find_column(frame, name) for name in (self.time, self.response, self.well))
+        plate = self.plate and (column_like if self.plate == "plate" else find_column)(frame, self.plate)
+        return CurveColumns(time, response, well, plate)
+
+    def refuse_split_curves(self, frame: pd.DataFrame, with_rows: bool = True) -> None:
+        """A mistyped name of a plate or a well would take readings away from their curve."""
+        for column in self.by:
+            others = [name for name in (*self.by, self.time) if name != column]
+            refuse_near_duplicates(frame, column, within=others, with_rows=with_rows)
 
 
 @dataclass(frozen=True)
@@ -41,9 +69,9 @@ def read_curves(
     # Lags count from time 0, which for these would be the year 1900.
     if SERIAL_DAYS[0] < first and last < min(SERIAL_DAYS[1], first + 366):
         raise DataError(
-            f"Column {time!r} of {name_source(frame)} runs from {first:.7g} to {last:.7g}, like dates "
-            "that a spreadsheet shows as numbers. Format the column as dates and times and save it again, "
-            "or give the time since the start."
+            t"Column {time!r} of {name_source(frame)} runs from {first:.7g} to {last:.7g}, like dates "
+            t"that a spreadsheet shows as numbers. Format the column as dates and times and save it again, "
+            t"or give the time since the start."
         )
     saturated = readings.saturated
     if "saturated" in frame.columns:

@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from tailwright.data.plates.controls import FALSE, TRUE
+from tailwright.data.plates.controls import FALSE, FLAG_NAME, TRUE
 from tailwright.data.plates.lists import listed
 from tailwright.data.plates.maps import Labels
 from tailwright.data.plates.notes import Notes
@@ -13,7 +13,6 @@ from tailwright.errors import DataError, Option
 from tailwright.naming import counted, join_words, quote
 
 RESERVED = ("plate", "well", "hours", "reading", "saturated", "signal")
-FLAG_NAME = "control|is[ _.-]control"
 # "Control" is left out: as a treatment, it is an untreated culture and must not be subtracted.
 BLANK = r"(?i:(?:(?:medium|media) )?(?:blank|blk)[ _-]?[0-9]*|sterile|uninoculated|(?:medium|media) only|no cells)"
 

@@ -4,12 +4,15 @@ import datetime as dt
 import os
 import re
 from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
+from tailwright.data.columns.curves import CurveColumns
 from tailwright.data.plates.annotation import label_curves
+from tailwright.data.plates.as_written import read_as_written
 from tailwright.data.plates.blocks import Block
 from tailwright.data.plates.exclusions import exclude_readings
 from tailwright.data.plates.joining import join_blocks, read_cells
@@ -26,7 +29,8 @@ from tailwright.data.plates.options import (
 from tailwright.data.plates.plate_names import place_blocks
 from tailwright.data.plates.selection import select_blocks
 from tailwright.data.plates.sheets import find_files, load_sheets
-from tailwright.data.tables.api import check_marks
+from tailwright.data.tables.api import check_marks, read_table
+from tailwright.errors import DataError, Option, worded
 from tailwright.naming import counted, join_words, quote
 from tailwright.progress import task
 
@@ -54,6 +58,7 @@ def read_plates(
     separator: str | None = None,
     dayfirst: bool | None = None,
     header: int | None = None,
+    as_written: bool = False,
 ) -> pd.DataFrame:
     """Read a plate reader's exports. Where they are ambiguous, DataError names the option to give.
 
@@ -73,6 +78,8 @@ def read_plates(
         saturation: The reader's highest reading, if it has one.
         decimal, separator, dayfirst: As for `read_table`.
         header: The line at which the readings start, with their column names, counting from 1.
+        as_written: Let long tables that can be fitted as they stand keep their own columns and unit of time.
+            `attrs["columns"]` then names their time, response, well and plate.
 
     Returns:
         A row for each reading, with `plate`, `well`, `hours`, `reading`, `saturated` (the reading is a
@@ -97,6 +104,17 @@ def read_plates(
         header=header or None,
     )
     given, maps, notes = _several(paths), _several(layout), Notes()
+    places = [Path(path).expanduser() for path in given]
+    if len({place.resolve() for place in places}) < len(places):
+        raise DataError("A file is named twice.")
+    plates_only = (layout, samples, exclude, channel, interval, pattern, time_unit, *options.wells[1:])
+    if as_written and all(option is None for option in plates_only) and not any(map(Path.is_dir, places)):
+        named = {"time": time, "response": response, "well": next(iter(options.wells), None), "plate": plate}
+        read = partial(
+            read_table, sheet=sheet, header=header, dayfirst=dayfirst, decimal=decimal, separator=separator
+        )
+        if places and (table := read_as_written(places, named, read)) is not None:
+            return table
     lists = {
         Path(each).expanduser().resolve()
         for each in (*maps, samples, exclude)
@@ -105,9 +123,8 @@ def read_plates(
     files = find_files(given)
     blocks = select_blocks(files, load_sheets(files, options, notes), lists, options, notes)
     if plate is not None and not any(block.plate for block in blocks):
-        notes.add(
-            "The option plate= was not used, since it names a column of a table with a row for each reading."
-        )
+        reason = "it names a column of a table with a row for each reading"
+        notes.add(worded(t"The option {Option('plate')} was not used, since {reason}."))
     cells = join_blocks(place_blocks(blocks, options.pattern, notes), options, notes)
     plates, wells = list(cells.frame["plate"].cat.categories), set(cells.frame["well"].cat.categories)
     frame = cells.frame if exclude is None else exclude_readings(cells.frame, exclude, notes)
@@ -121,11 +138,12 @@ def read_plates(
     curves = label_curves(
         frame.loc[starts, ["plate", "well"]].astype("str"), cells.labels.loc[starts], labels, notes
     )
-    places = curves.index.get_indexer(first)
-    order = np.lexsort((frame["hours"], places))
-    result = curves.iloc[places[order]].reset_index(drop=True)
+    ranks = curves.index.get_indexer(first)
+    order = np.lexsort((frame["hours"], ranks))
+    result = curves.iloc[ranks[order]].reset_index(drop=True)
     for at, name in enumerate(("hours", "reading", "saturated"), start=2):
         result.insert(at, name, frame[name].to_numpy()[order])
+    CurveColumns().refuse_split_curves(result, with_rows=False)
     result.attrs = {
         "source": join_words([Path(path).absolute().name for path in given], most=3),
         "notes": [_overview(result, cells.blocks), *notes.sentences()],
@@ -141,22 +159,14 @@ def _several(given: object) -> list:
 
 def _overview(result: pd.DataFrame, blocks: list[Block]) -> str:
     files = list(dict.fromkeys(str(block.sheet.file) for block in blocks))
-    sheets = {block.sheet for block in blocks}
-    source = (
-        blocks[0].sheet.grid.source
-        if len(sheets) == 1
-        else files[0]
-        if len(files) == 1
-        else counted(len(files), "file")
-    )
+    source = files[0] if len(files) == 1 else counted(len(files), "file")
+    if len({block.sheet for block in blocks}) == 1:
+        source = blocks[0].sheet.grid.source
     how = list(dict.fromkeys(block.layout for block in blocks))
     how += [f"channel {quote(name)}" for name in dict.fromkeys(block.channel for block in blocks) if name]
     plates, reads = result["plate"].unique(), result.groupby(["plate", "well"]).size()
-    count = (
-        counted(reads.max(), "read")
-        if reads.min() == reads.max()
-        else f"{reads.min()} to {reads.max()} reads"
-    )
+    fewest, most = reads.min(), reads.max()
+    count = counted(most, "read") if fewest == most else f"{fewest} to {most} reads"
     return (
         f"Read {counted(len(plates), 'plate')} ({join_words(list(plates))}) from {source} ({'; '.join(how)}): "
         f"{counted(len(reads), 'well')} with {count}, "

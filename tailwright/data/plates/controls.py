@@ -8,13 +8,15 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from tailwright.data.columns import find_column, name_rows, parse_readings, parse_times
+from tailwright.data.columns.curves import CurveColumns
 from tailwright.data.columns.parsing import distinct_texts, is_missing
 from tailwright.data.plates.blanks import ControlCurve, background, find_odd
+from tailwright.data.plates.phrases import is_named
 from tailwright.data.plates.wells import canonical_well, well_position
 from tailwright.errors import DataError
-from tailwright.naming import join_words, name_source, quote
+from tailwright.naming import join_words, name_source, quote_all
 
-FLAG_COLUMNS = ("control", "is_control")
+FLAG_NAME = "control|is[ _.-]control"
 TRUE = (
     *("true", "t", "yes", "y", "1", "1.0", "x", "✓", "control", "blank"),
     *("wahr", "ja", "vrai", "oui", "verdadero", "verdadeiro", "vero", "waar", "sí", "si", "sim"),
@@ -23,6 +25,8 @@ FALSE = (
     *("false", "f", "no", "n", "0", "0.0", "sample"),
     *("falsch", "nein", "faux", "non", "falso", "onwaar", "nee", "não"),
 )
+
+type Controls = dict[str, list[tuple[ControlCurve, bool]]]  # by plate, each with whether it looks wrong
 
 
 def subtract_controls(
@@ -48,33 +52,27 @@ def subtract_controls(
         The rows of the other wells, with `signal` (which may be negative) and `saturated` added.
         Controls that look wrong are described in `attrs["notes"]`.
     """
-    return split_controls(
-        frame, controls, time=time, response=response, well=well, plate=plate, saturation=saturation
-    )[0]
+    return split_controls(frame, controls, CurveColumns(time, response, well, plate), saturation)[0]
 
 
 def split_controls(
-    frame: pd.DataFrame,
-    controls: str | Sequence[str] | None = None,
-    *,
-    time: str = "hours",
-    response: str = "reading",
-    well: str = "well",
-    plate: str = "plate",
-    saturation: float | None = None,
-) -> tuple[pd.DataFrame, pd.DataFrame]:
-    """What `subtract_controls` returns, and the control rows, which also have a true/false column `odd`."""
-    time, response, well = (find_column(frame, name) for name in (time, response, well))
+    frame: pd.DataFrame, controls: str | Sequence[str] | None, columns: CurveColumns, saturation: float | None
+) -> tuple[pd.DataFrame, pd.DataFrame, Controls]:
+    """What `subtract_controls` returns, the same for the controls that look right, and every control's curve."""
+    columns = columns.found_in(frame)
+    time, response, well = columns.time, columns.response, columns.well
     if frame.empty:
-        raise DataError(f"There are no rows in {name_source(frame)}.")
-    plates = _plates(frame, plate)
-    wells = _wells(frame, well)
+        raise DataError(t"There are no rows in {name_source(frame)}.")
+    plates, wells = _plates(frame, columns.plate), _wells(frame, well)
+    if not pd.api.types.is_numeric_dtype(frame[well]):
+        frame = frame.assign(**{well: wells.astype("str")})
+    columns.refuse_split_curves(frame)
     curves = np.empty(len(frame), dtype=np.int64)
     for number, rows in enumerate(plates.values()):
         curves[rows] = number * len(wells.categories) + wells.codes[rows].astype(np.int64)
     is_control = _flagged(frame, curves) if controls is None else _named(frame, controls, wells)
     if is_control.all():
-        raise DataError(f"Every well of {name_source(frame)} is a control, so there is nothing to correct.")
+        raise DataError(t"Every well of {name_source(frame)} is a control, so there is nothing to correct.")
     times = parse_times(frame, time, list(plates.values())).checked(frame, time).values
     readings = parse_readings(frame, response, saturation).checked(frame, response)
     usable = is_control & ~np.isnan(times) & ~np.isnan(readings.values)
@@ -84,12 +82,15 @@ def split_controls(
     expected = set() if controls is None else set(wells[is_control])
     signal, odd = np.full(len(frame), np.nan), np.zeros(len(frame), dtype=bool)
     notes: list[str] = []
-    for name, rows in plates.items():
+    found: Controls = {}
+    for plate, rows in plates.items():
+        name = _name_plate(plate)
         blanks = _control_curves(rows[usable[rows]], wells, times, readings.values)
         timed = rows[~np.isnan(times[rows])]
         level, uncovered = background(blanks, times[timed])
         signal[timed] = readings.values[timed] - level
         faults = find_odd(blanks, growth)
+        found[plate] = [(blank, blank.well in faults) for blank in blanks]
         odd[rows] = wells[rows].isin(list(faults))
         notes += [f"Control well {label} of {name} {fault}." for label, fault in faults.items()]
         absent = (expected | set(wells[rows[is_control[rows]]])) - {blank.well for blank in blanks}
@@ -113,35 +114,36 @@ def split_controls(
         saturated = saturated | frame["saturated"].to_numpy(dtype=bool, na_value=False)
         frame = frame.drop(columns="saturated")
     result = _with_columns(frame, {"signal": signal, "saturated": saturated}, notes)
-    if not pd.api.types.is_numeric_dtype(frame[well]):
-        result[well] = wells.astype("str")
-    return result[~is_control], result[is_control].assign(odd=odd[is_control])
+    return result[~is_control], result[is_control & ~odd], found
 
 
 def marks_controls(frame: pd.DataFrame) -> bool:
     """Whether the table has a column that says which wells are controls."""
-    return bool(_columns_like(frame, *FLAG_COLUMNS))
+    return bool(_flag_columns(frame))
 
 
 def _labels(frame: pd.DataFrame, column: str) -> tuple[pd.Series, NDArray[np.intp]]:
     texts, codes = distinct_texts(frame[column])
-    unlabelled = np.flatnonzero((texts == "").to_numpy()[codes])
-    if len(unlabelled):
+    if (unlabelled := (texts == "").to_numpy()[codes]).any():
         raise DataError(
-            f"Column {column!r} is empty at {name_rows(frame, unlabelled)}. "
-            "Fill it in on every row, or remove those rows."
+            t"Column {column!r} is empty at {name_rows(frame, unlabelled)}. "
+            t"Fill it in on every row, or remove those rows."
         )
     return texts.str.removesuffix(".0") if frame[column].dtype.kind == "f" else texts, codes
 
 
-def _plates(frame: pd.DataFrame, column: str) -> dict[str, NDArray[np.intp]]:
-    """The row positions of each plate, under the words that name it in a message."""
-    if column == "plate" and not _columns_like(frame, column):
-        return {"the plate": np.arange(len(frame))}
-    texts, codes = _labels(frame, find_column(frame, column))
+def _name_plate(plate: str) -> str:
+    return f"plate {plate}" if plate else "the plate"
+
+
+def _plates(frame: pd.DataFrame, column: str | None) -> dict[str, NDArray[np.intp]]:
+    """The row positions of each plate."""
+    if column is None:
+        return {"": np.arange(len(frame))}
+    texts, codes = _labels(frame, column)
     places, names = pd.factorize(texts)
     groups = pd.Series(codes).groupby(places[codes]).indices
-    return {f"plate {names[place]}": rows for place, rows in groups.items()}
+    return {names[place]: rows for place, rows in groups.items()}
 
 
 def _wells(frame: pd.DataFrame, column: str) -> pd.Categorical:
@@ -149,8 +151,8 @@ def _wells(frame: pd.DataFrame, column: str) -> pd.Categorical:
     return pd.Categorical(texts.map(canonical_well)).take(codes)
 
 
-def _columns_like(frame: pd.DataFrame, *names: str) -> list[str]:
-    return [column for column in frame.columns if re.sub(r"[ .-]", "_", str(column).strip().lower()) in names]
+def _flag_columns(frame: pd.DataFrame) -> list[str]:
+    return [column for column in frame.columns if is_named(FLAG_NAME, str(column).strip())]
 
 
 def _named(frame: pd.DataFrame, controls: str | Sequence[str], wells: pd.Categorical) -> NDArray[np.bool_]:
@@ -163,34 +165,34 @@ def _named(frame: pd.DataFrame, controls: str | Sequence[str], wells: pd.Categor
         raise DataError('The list of controls is empty. Name the control wells, as in "A1,A5".')
     if unknown := [label for label in wanted if label not in wells.categories]:
         raise DataError(
-            f"No well of {name_source(frame)} is called {join_words([quote(label) for label in unknown])}, "
-            f"named as a control. Its wells are {join_words(list(wells.unique()), most=12)}."
+            t"No well of {name_source(frame)} is called {quote_all(unknown)}, "
+            t"named as a control. Its wells are {join_words(list(wells.unique()), most=12)}."
         )
     return wells.isin(wanted)
 
 
 def _flagged(frame: pd.DataFrame, curves: NDArray[np.int64]) -> NDArray[np.bool_]:
     """A well marked on one row is a control on all of them, unless another row says that it is not."""
-    columns = _columns_like(frame, *FLAG_COLUMNS)
+    columns = _flag_columns(frame)
     if len(columns) != 1:
-        found = f"both {join_words([quote(c) for c in columns])}" if columns else "no column that marks them"
+        found = f"both {quote_all(columns)}" if columns else "no column that marks them"
         raise DataError(
-            f"Which wells are controls? There is {found} in {name_source(frame)}. Name the control wells, "
-            "as in \"A1,A5\", or keep one true/false column called 'control'."
+            t"Which wells are controls? There is {found} in {name_source(frame)}. Name the control wells, "
+            t"as in \"A1,A5\", or keep one true/false column called 'control'."
         )
     column = find_column(frame, columns[0])
     texts, codes = distinct_texts(frame[column])
     true, false = (texts.str.lower().isin(words).to_numpy() for words in (TRUE, FALSE))
     if (unclear := ~(true | false | is_missing(texts))).any():
         raise DataError(
-            f"Column {column!r} holds {join_words([quote(text) for text in texts[unclear]])} at "
-            f"{name_rows(frame, unclear[codes])}. Write true or false there, or name the control wells."
+            t"Column {column!r} holds {quote_all(texts[unclear])} at "
+            t"{name_rows(frame, unclear[codes])}. Write true or false there, or name the control wells."
         )
     is_control = np.isin(curves, curves[true[codes]])
     if (disputed := is_control & false[codes]).any():
         raise DataError(
-            f"Column {column!r} is false at {name_rows(frame, disputed)} but true on other rows of the same "
-            "well. Make them agree, or name the column that tells the plates apart."
+            t"Column {column!r} is false at {name_rows(frame, disputed)} but true on other rows of the same "
+            t"well. Make them agree, or name the column that tells the plates apart."
         )
     return is_control
 
@@ -202,10 +204,10 @@ def _require_controls(
     usable: NDArray[np.bool_],
 ) -> None:
     for present, lack in ((is_control, "no control well"), (usable, "no control reading with a time")):
-        if lacking := [name for name, rows in plates.items() if not present[rows].any()]:
+        if lacking := [_name_plate(plate) for plate, rows in plates.items() if not present[rows].any()]:
             raise DataError(
-                f"There is {lack} on {join_words(lacking)} in {name_source(frame)}. "
-                "Each plate needs a control of its own: name or mark one, or leave the plate out."
+                t"There is {lack} on {join_words(lacking)} in {name_source(frame)}. "
+                t"Each plate needs a control of its own: name or mark one, or leave the plate out."
             )
 
 

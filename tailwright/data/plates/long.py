@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
+from string.templatelib import Template
 
 import numpy as np
 import pandas as pd
@@ -29,8 +30,8 @@ from tailwright.data.plates.sheets import Sheet
 from tailwright.data.plates.time_columns import choose_times
 from tailwright.data.plates.wells import well_name, well_position
 from tailwright.data.tables.layout import find_layout
-from tailwright.errors import DataError
-from tailwright.naming import join_words, quote
+from tailwright.errors import DataError, Option, worded
+from tailwright.naming import quote, quote_all, quoted_option
 
 SEARCHED_ROWS = 200
 
@@ -83,7 +84,7 @@ class LongTable:
             layout = find_layout(sheet.grid.alone(), int(sheet.grid.lines[header]))
         except DataError as error:
             has_wells = self.words.well_name[sheet.grid.codes[header]].any()
-            raise error if has_wells else NotReadingsError(str(error)) from None
+            raise error if has_wells else NotReadingsError(error.problem) from None
         self.layout, self.rows = layout, layout.rows
         self.left = {name: sheet.grid.codes[self.rows, at] for name, at in layout.columns.items()}
         """The columns that have no role yet."""
@@ -111,8 +112,8 @@ class LongTable:
         wells = self._unnamed_curves(moments) if wells is None else self._told_apart(wells, moments)
         if (wells == "").any():
             raise DataError(
-                f"The well is not named at {self.sheet.grid.name_rows(self.rows[wells == ''])}. "
-                "Fill it in on every row, or remove those rows."
+                t"The well is not named at {self.sheet.grid.name_rows(self.rows[wells == ''])}. "
+                t"Fill it in on every row, or remove those rows."
             )
         labels = self._labels(_group([wells] if plates is None else [wells, plates]))
         for note in self.layout.notes:
@@ -141,10 +142,14 @@ class LongTable:
         try:
             found = find_column(heading, name)
         except DataError as error:
-            raise NotReadingsError(str(error)) from None
+            raise NotReadingsError(error.problem) from None
         if found not in self.left:
-            raise DataError(f"Column {found!r} of {self.source} is named for two purposes. Name it once.")
+            raise DataError(t"Column {found!r} of {self.source} is named for two purposes. Name it once.")
         return found
+
+    def _which(self, question: Template, option: str) -> NotReadingsError:
+        columns = quote_all(self.layout.columns, most=30)
+        return NotReadingsError(t"{question} with {Option(option)}. Its columns are {columns}.")
 
     def _like(self, pattern: str) -> list[str]:
         return [name for name in self.left if is_named(pattern, name)]
@@ -153,10 +158,9 @@ class LongTable:
         found = [name for name in self._like(pattern) if name not in keys]
         plain = [name for name in found if name.casefold() == role]
         if len(found) > 1 and not plain:
-            raise DataError(
-                f"Which of {join_words([quote(name) for name in found])} in {self.source} is the {role}? "
-                + ("Rename the others." if role == "channel" else f"Name it, as in {role}={found[0]!r}.")
-            )
+            example = quoted_option(role, found[0])
+            remedy = "Rename the others." if role == "channel" else t"Name it, as in {example}."
+            raise DataError(t"Which of {quote_all(found)} in {self.source} is the {role}? {remedy}")
         return next(iter(plain or found), None)
 
     def _is_measured(self, name: str) -> bool:
@@ -182,16 +186,17 @@ class LongTable:
         if not names:
             counter = next(iter(self._like(COUNTER_NAME)), None)
             if counter is None:
-                raise NotReadingsError(f"Which column of {self.source} is the time? Name it with time=.")
+                raise NotReadingsError(
+                    t"Which column of {self.source} is the time? Name it with {Option('time')}."
+                )
             counts = np.nan_to_num(self.words.amount[self.left.pop(counter)]).astype(np.intp)
             return None, counts - counts.min()
         times = choose_times(
             self.sheet, [Times(self._with_unit(name), self.left.pop(name)) for name in names]
         )
         if len(names) > 1:
-            self.notes.add(
-                f"Took the times from {quote(times.label)}; time= names another column", self.source
-            )
+            note = t"Took the times from {quote(times.label)}; {Option('time')} names another column"
+            self.notes.add(worded(note), self.source)
         return times, _group([times.cells] if times.dates is None else [times.cells, times.dates])
 
     def _with_unit(self, name: str) -> str:
@@ -201,10 +206,7 @@ class LongTable:
     def _other_response(self) -> dict[str, Codes]:
         measured = [name for name in self.left if self._is_measured(name)]
         if len(measured) != 1:
-            raise NotReadingsError(
-                f"Which column of {self.source} holds the readings? Name it with response=. "
-                f"Its columns are {join_words([quote(name) for name in self.layout.columns], most=30)}."
-            )
+            raise self._which(t"Which column of {self.source} holds the readings? Name it", "response")
         return {measured[0]: self.left.pop(measured[0])}
 
     def _named_wells(self, keys: list[str]) -> Texts | None:
@@ -233,19 +235,14 @@ class LongTable:
             constant = [
                 name for name, cells in self.left.items() if not self._is_measured(name) and cells.all()
             ]
-            return (
-                self._joined(constant)
-                if constant
-                else np.full(len(moments), self.sheet.file.path.stem, dtype=object)
-            )
+            stem = self.sheet.file.path.stem
+            return self._joined(constant) if constant else np.full(len(moments), stem, dtype=object)
         keys = [name for name, cells in self.left.items() if 1 < len(pd.unique(cells)) <= len(cells) / 2]
         curves = self._joined(keys) if keys else None
         if curves is None or _repeats(_group([curves, moments])) or 2 * len(pd.unique(curves)) > len(curves):
-            raise NotReadingsError(
-                f"Which columns of {self.source} tell its curves apart? Name them with well=. "
-                f"Its columns are {join_words([quote(name) for name in self.layout.columns], most=30)}."
-            )
-        self.notes.add(f"Named the curves by {'/'.join(keys)}; well= names other columns", self.source)
+            raise self._which(t"Which columns of {self.source} tell its curves apart? Name them", "well")
+        note = t"Named the curves by {'/'.join(keys)}; {Option('well')} names other columns"
+        self.notes.add(worded(note), self.source)
         return curves
 
     def _told_apart(self, wells: Texts, moments: NDArray[np.intp]) -> Texts:
@@ -272,8 +269,9 @@ class LongTable:
                 return names[12 * positions[:, 0] + positions[:, 1] + 4 * blocks.astype(int)]
         if splitting and not self._is_measured(splitting[0]):
             raise DataError(
-                f"Wells of {self.source} have several readings at one time, which column {splitting[0]!r} tells "
-                f"apart. If it names the plates, give plate={splitting[0]!r}; if not, add it to well=."
+                t"Wells of {self.source} have several readings at one time, which column {splitting[0]!r} tells "
+                t"apart. If it names the plates, give {quoted_option('plate', splitting[0])}; "
+                t"if not, add it to {Option('well')}."
             )
         return wells
 

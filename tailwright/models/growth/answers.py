@@ -99,7 +99,9 @@ class CurveDraws:
         if case.is_cut_short:
             ceiling = np.maximum.accumulate(case.smooth[rest])
             later = np.interp(level - self._median_error(), ceiling, case.time[rest], right=np.inf)
-        return np.select([crossed <= case.time[0], crossed <= case.last_fitted_time], [-np.inf, crossed], later)
+        return np.select(
+            [crossed <= case.time[0], crossed <= case.last_fitted_time], [-np.inf, crossed], later
+        )
 
     def quantities(self) -> dict[str, np.ndarray]:
         model, case, draws = self.model, self.case, self.draws
@@ -152,7 +154,9 @@ def _why_no_growth(case: GrowthCase, quantities: Draws, curve: np.ndarray) -> st
 
 def _misfit(case: GrowthCase, curve: np.ndarray) -> tuple[bool, bool]:
     """Whether the curve misses a good part of the readings, and whether it misses enough to spoil the area."""
-    time, reading, smooth, saturated = (v[case.fitted] for v in (case.time, case.reading, case.smooth, case.saturated))
+    time, reading, smooth, saturated = (
+        v[case.fitted] for v in (case.time, case.reading, case.smooth, case.saturated)
+    )
     far = max(0.3 * (smooth.max() - smooth.min()), 6 * case.noise, 0.1 * case.signal)
     missed = (np.abs(smooth - curve) > far) & ~saturated
     ignored = (np.abs(reading - curve) > far) & ~saturated

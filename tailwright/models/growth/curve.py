@@ -154,7 +154,9 @@ class GrowthCurve(Sigmoid, Replaceable, Model[GrowthCase, "GrowthFit", "GrowthBa
         )
 
     def prepare(self, frame: pd.DataFrame, groups: Sequence[np.ndarray]) -> list[GrowthCase | DataError]:
-        read = read_curves(frame, groups, self.time, self.response, self.saturation, self.noise == "independent")
+        read = read_curves(
+            frame, groups, self.time, self.response, self.saturation, self.noise == "independent"
+        )
         curves = [checked(curve) if isinstance(curve, Curve) else curve for curve in read]
         signal, resolution = batch_scale(curves)
         if self.log:

@@ -102,7 +102,9 @@ def sheets_figure(batch: Batch, sheets: Sequence[CurveSheet], controls: Controls
         top -= HEADER + grid
         axes = figure.add_axes((MARGIN / WIDTH, top / height, 1 - 1.3 * MARGIN / WIDTH, grid / height))
         on_sheet = {cell: fits.get(key) for cell, key in sheet.cells.items()}
-        times = np.array([fit.case.time[[0, -1]] for fit in [*filter(None, on_sheet.values())] or fits.values()])
+        times = np.array(
+            [fit.case.time[[0, -1]] for fit in [*filter(None, on_sheet.values())] or fits.values()]
+        )
         ranges = CellRanges((times.min(), times.max()), (levels.min() - room, levels.max() + room))
         _draw_frame(axes, sheet, ranges, first.units)
         _draw_curves(axes, sheet, ranges, on_sheet)
@@ -112,8 +114,12 @@ def sheets_figure(batch: Batch, sheets: Sequence[CurveSheet], controls: Controls
                 axes.plot(*ranges.place(cell, control.times, change).T, color=colour, linewidth=0.8)
                 _label(axes, sheet, cell, "odd control" if is_odd else "control", colour)
     terse = any(sheet.columns > MOST_WORDED for sheet in sheets)
-    names = {shape: f"{shape} ({_initials(shape)})" if terse and shape != "sigmoid" else shape for shape in SHAPES}
-    handles = [Line2D([], [], color=SHAPE_COLOURS[shape], linewidth=3, label=names[shape]) for shape in SHAPES]
+    names = {
+        shape: f"{shape} ({_initials(shape)})" if terse and shape != "sigmoid" else shape for shape in SHAPES
+    }
+    handles = [
+        Line2D([], [], color=SHAPE_COLOURS[shape], linewidth=3, label=names[shape]) for shape in SHAPES
+    ]
     handles += [Line2D([], [], linestyle="", markersize=5, label=kind, **MARKERS[kind]) for kind in MARKERS]
     figure.legend(handles=handles, loc="lower center", ncols=len(handles), fontsize=9, handletextpad=0.4)
     return figure

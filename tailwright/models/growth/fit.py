@@ -89,7 +89,9 @@ class GrowthFit(Fit[GrowthCurve, GrowthCase]):
 
     def _area(self) -> dict[str, np.ndarray]:
         first, last = self.measured[0, [0, -1]]
-        return _one_row(empirical_auc=self.empirical_auc, first_read=first, last_read=last, unit=self.area_unit)
+        return _one_row(
+            empirical_auc=self.empirical_auc, first_read=first, last_read=last, unit=self.area_unit
+        )
 
     def mode(self) -> pd.Series:
         """Each quantity at the posterior mode: with normal errors and flat priors, the least-squares fit."""
@@ -136,7 +138,9 @@ class GrowthBatch(Batch):
 
         def rank(fit: GrowthFit) -> dict[str, np.ndarray] | None:
             rivals = {name: batch.results[fit.key] for name, batch in batches.items()}
-            sound = {name: rival for name, rival in rivals.items() if isinstance(rival, Fit) and rival.reliable}
+            sound = {
+                name: rival for name, rival in rivals.items() if isinstance(rival, Fit) and rival.reliable
+            }
             if len(sound) < len(rivals):
                 return None
             table = compare(sound, criterion)

@@ -2,9 +2,8 @@
 
 import pandas as pd
 
-from tailwright.data.columns import find_column
 from tailwright.data.columns.parsing import distinct_texts
-from tailwright.naming import folded
+from tailwright.naming import find_column, folded
 
 
 def as_text(cells: pd.Series) -> pd.Series:
