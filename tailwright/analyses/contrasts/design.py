@@ -182,9 +182,7 @@ def _in_order(labels: pd.Series, order: Sequence[str], compare: str, reference: 
         wanted = as_text(pd.Series([reference])).iloc[0]
         matches = [n for n in names if n == wanted] or [n for n in names if folded(n) == folded(wanted)]
         if len(matches) != 1:
-            listed = quote_all(names, most=20)
-            raise DataError(
-                t"No {compare} is called {wanted!r}. Choose among {listed}, as in {quoted_option('reference', names[0])}."
-            )
+            listed, example = quote_all(names, most=20), quoted_option("reference", names[0])
+            raise DataError(t"No {compare} is called {wanted!r}. Choose among {listed}, as in {example}.")
         names.sort(key=lambda name: name != matches[0])
     return names

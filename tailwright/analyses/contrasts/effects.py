@@ -139,7 +139,7 @@ def _comparable(wells: pd.DataFrame, pair: list[str], design: Design) -> tuple[l
 
     def tally(chosen: pd.Series) -> str:
         counts = (f"{chosen[side.index].sum():,} of {len(side):,}" for side in sides)
-        return " and ".join(map("{} ({})".format, counts, pair))
+        return " and ".join(map("{} ({})".format, counts, pair, strict=True))
 
     if (lacking := wells["value"].isna()).any():
         reasons = [f"{why} ({count:,})" for why, count in wells.loc[lacking, "reason"].value_counts().items()]

@@ -4,8 +4,8 @@ import pandas as pd
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from tailwright.fitting.forest import draw_intervals
 from tailwright.models.growth.view import in_words
+from tailwright.reports.forest import draw_intervals
 from tailwright.reports.style import CHARACTER, GREY, INK, new_figure, shorten, styled
 
 NUMBERS = ["estimate", "lower", "upper"]

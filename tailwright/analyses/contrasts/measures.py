@@ -75,7 +75,7 @@ def measure_curves(batch: GrowthBatch, quantity: str, plates: pd.Series, thresho
             return _summarised(fit.curve_draws.totals(start, end)[quantity])
         return _from_interval(*fit.posterior.estimates[fit.posterior.quantities.index(quantity)])
 
-    table = pd.DataFrame(map(one, fits, (spans - [start, end]) * [-1, 1]), columns=COLUMNS)
+    table = pd.DataFrame(map(one, fits, (spans - [start, end]) * [-1, 1], strict=True), columns=COLUMNS)
     units, notes = first.units | {"empirical_auc": first.area_unit}, []
     if spanned and (typical.max() - typical.min()).max() > SAME_SPAN * (end - start):
         notes.append(

@@ -106,9 +106,10 @@ def _plate(name: Any, rows: pd.DataFrame, source: pd.DataFrame) -> Plate:
     if rows["control"].all():
         raise DataError(f"Plate {name} has no reading of a substrate. Leave the plate out.")
     if (repeated := rows.duplicated(["well", "time"], keep=False)).any():
+        where = name_rows(source, rows.index[repeated])
         raise DataError(
-            t"Plate {name} has more than one reading of a well at one time "
-            t"({name_rows(source, rows.index[repeated])}). Name the column of plates, as in {quoted_option('plate', 'tray')}."
+            t"Plate {name} has more than one reading of a well at one time ({where}). "
+            t"Name the column of plates, as in {quoted_option('plate', 'tray')}."
         )
     places, labels = pd.factorize(rows["well"], sort=True)
     time, reads = rows["time"].to_numpy(), np.bincount(places)

@@ -14,7 +14,6 @@ from matplotlib.lines import Line2D
 
 from tailwright.data.plates.controls import Controls
 from tailwright.data.plates.wells import ROW_NAMES, well_position
-from tailwright.fitting import text
 from tailwright.fitting.batch import Batch
 from tailwright.fitting.result import Fit
 from tailwright.models.growth.answers import SHAPES, CurveDraws
@@ -69,7 +68,7 @@ def curve_figure(fit: Fit) -> Figure:
         if chosen.any():
             _mark(axes, kind, points[chosen], 4 if len(points) < 100 else 2.5, 6)
     axes.set(xlabel=fit.units["lag"], ylabel=fit.units["height"])
-    title = f"{text.heading(fit)}: {shape or 'the fit failed its checks'}"
+    title = f"{fit.title}: {shape or 'the fit failed its checks'}"
     axes.set_title(textwrap.fill(title, style.PHONE_LETTERS))
     figure.legend(loc="outside lower center", ncols=4, fontsize=9, columnspacing=1.2, handletextpad=0.4)
     return figure

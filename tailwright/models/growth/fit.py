@@ -25,6 +25,10 @@ class GrowthFit(Fit[GrowthCurve, GrowthCase]):
         return answers.CurveDraws(self.model, self.case, self.variables)
 
     @property
+    def shape(self) -> str | None:
+        return self.labels.get("shape")
+
+    @property
     def measured(self) -> np.ndarray:
         """The times and the readings, as they were before any logarithm."""
         case = self.case

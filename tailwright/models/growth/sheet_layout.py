@@ -36,7 +36,7 @@ def arrange(by: Sequence[str], keys: Sequence[Key], paged: bool = True) -> list[
     sheets = []
     for group, members in groups.items():
         label = ", ".join(map(str, group))
-        name = ", ".join(map("{} {}".format, outer, group)) or "all curves"
+        name = ", ".join(map("{} {}".format, outer, group, strict=True)) or "all curves"
         places = {place: key for key in members if (place := well_position(key[inner]))}
         if inner in wells and len(places) == len(members) and (size := _plate_size(list(places))):
             sheets.append(CurveSheet(label, name, *size, places, is_plate=True))
