@@ -106,9 +106,9 @@ def test_odd_controls_are_flagged_in_any_unit(wells, odd, scale):
     frame = plate(**wells, B1=GROWING)
     frame["reading"] *= scale
     frame.attrs["notes"] = ["Earlier."]
-    samples, sound, curves = split_controls(frame, list(wells), CurveColumns(), None)
+    samples, controls, curves = split_controls(frame, list(wells), CurveColumns(), None)
     assert [control.well for control, is_odd in curves["P"] if is_odd] == odd
-    assert set(sound["well"]) == set(wells) - set(odd)
+    assert controls.loc[controls["odd"], "well"].unique().tolist() == odd
     assert [note.split()[2] for note in samples.attrs["notes"][1:]] == odd
     assert frame.attrs["notes"] == samples.attrs["notes"][:1] == ["Earlier."]
 

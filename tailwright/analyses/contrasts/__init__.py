@@ -57,9 +57,8 @@ def contrast(
         raise ValueError("at is for indices, and threshold, across and plate for curves.")
     named = [quantities] if isinstance(quantities, str) else list(dict.fromkeys(quantities or ()))
     if isinstance(result, GrowthBatch):
-        design = read_design(
-            result._keys(), data, compare, unit=unit, across=across, reference=reference, plate=plate
-        )
+        keys = pd.DataFrame(list(result), columns=result.by).astype(result.key_types)
+        design = read_design(keys, data, compare, unit=unit, across=across, reference=reference, plate=plate)
         names = named or measures.curve_quantities(result, threshold)
         measured = {
             name: measures.measure_curves(result, name, design.table["plate"], threshold) for name in names

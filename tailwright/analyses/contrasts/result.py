@@ -18,7 +18,7 @@ from tailwright.models.growth.view import in_words
 from tailwright.naming import counted, join_words
 from tailwright.reports.numbers import interval_parts, probability, rounded
 from tailwright.reports.section import Section
-from tailwright.reports.tables import MAX_ROWS, cut_table
+from tailwright.reports.tables import cut_table
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -155,8 +155,7 @@ class Contrast(Analysis):
         return contrast_forest(wide, narrow, self.design.across or "")
 
     def tables(self) -> list[tuple[str, pd.DataFrame]]:
-        table = self._table()
-        return [(f"Against {self.design.treatments[0]}, with 95% intervals", cut_table(table, MAX_ROWS))]
+        return [(f"Against {self.design.treatments[0]}, with 95% intervals", cut_table(self._table()))]
 
     def _table(self) -> pd.DataFrame:
         def cells(effect: Effect) -> list[str]:

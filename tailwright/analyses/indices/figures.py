@@ -9,22 +9,10 @@ from matplotlib.lines import Line2D
 from matplotlib.ticker import MaxNLocator
 
 from tailwright.models.growth.view import in_words
-from tailwright.reports.style import (
-    BLUE,
-    CHARACTER,
-    GREEN,
-    GREY,
-    INK,
-    ORANGE,
-    PURPLE,
-    RED,
-    SKY,
-    new_figure,
-    shorten,
-    styled,
-)
+from tailwright.reports import style
+from tailwright.reports.style import CHARACTER, GREY, new_figure, shorten, styled
 
-COLOURS = (BLUE, ORANGE, GREEN, PURPLE, RED, SKY, INK)
+COLOURS = (style.BLUE, style.ORANGE, style.GREEN, style.PURPLE, style.RED, style.SKY, style.INK)
 MARKERS = "os^DvPX"  # lines this thin cannot be told apart by colour alone
 PANELS = ("awcd", "richness", "shannon")
 MOST_BANDS, MOST_IN_LEGEND, MOST_LABELS = 24, 14, 100
@@ -41,14 +29,14 @@ def development_figure(summary: pd.DataFrame, groups: pd.Series | None) -> Figur
     panels = figure.subplots(1, 3, gridspec_kw={"left": 0.05, "right": 0.99, "top": 0.92, "bottom": 0.25})
     for axes, quantity in zip(panels, PANELS, strict=True):
         for plate, rows in summary[summary["quantity"] == quantity].groupby("plate", sort=False):
-            style = styles[labels[plate]]
+            line = styles[labels[plate]]
             if len(plates) <= MOST_BANDS:
                 band = rows[["hours", "lower", "upper"]].to_numpy().T
-                axes.fill_between(*band, color=style["color"], alpha=0.15, linewidth=0)
+                axes.fill_between(*band, color=line["color"], alpha=0.15, linewidth=0)
             every = max(len(rows) // 5, 1)
             # Staggered, so that groups do not hide each other.
             marked = (names.index(labels[plate]) % every, every)
-            axes.plot(*rows[["hours", "estimate"]].to_numpy().T, markevery=marked, **style)
+            axes.plot(*rows[["hours", "estimate"]].to_numpy().T, markevery=marked, **line)
         axes.set_title(in_words(quantity), y=1)
         axes.set_xlabel("time")
         axes.xaxis.set_major_locator(MaxNLocator(5))
@@ -91,9 +79,9 @@ def heat_map(colours: pd.DataFrame, groups: pd.Series | None, label: str) -> Fig
     mesh = axes.pcolormesh(colours.to_numpy(), cmap="Purples", vmin=0)
     axes.set(xlim=(0, columns), ylim=(rows, 0))
     axes.set_axis_off()
-    for row, name in enumerate(substrates[: rows * (rows <= MOST_LABELS)]):
+    for row, name in enumerate(substrates if rows <= MOST_LABELS else []):
         axes.text(-0.05 * columns / across, row + 0.5, name, ha="right", va="center", fontsize=8.5)
-    for column, name in enumerate(plates[: columns * (columns <= MOST_LABELS / 2)]):
+    for column, name in enumerate(plates if columns <= MOST_LABELS / 2 else []):
         axes.text(column + 0.5, rows + 0.3, name, ha="center", va="top", fontsize=9, rotation=90 * upright)
     for name, start, end in _runs(classes):
         axes.axhline(start, color=GREY, linewidth=0.6)

@@ -18,7 +18,7 @@ from tailwright.fitting.posterior import check_level
 from tailwright.naming import counted
 from tailwright.reports.numbers import interval_parts, rounded
 from tailwright.reports.section import Section
-from tailwright.reports.tables import MAX_ROWS, cut_table
+from tailwright.reports.tables import cut_table
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -157,7 +157,7 @@ class PlateIndices(Analysis):
         table = pd.DataFrame(np.reshape(cells, (-1, len(NAMES))), columns=list(NAMES))
         table.insert(0, "plate", last["plate"].unique())
         title = f"At the last read that all plates share, with {self.level:.0%} intervals"
-        return [(title, cut_table(table, MAX_ROWS))]
+        return [(title, cut_table(table))]
 
     def figures(self, by: str | None = None) -> dict[str, tuple[str, Figure]]:
         """Each figure by a short name, after its caption."""

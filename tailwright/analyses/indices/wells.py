@@ -48,7 +48,8 @@ def arrange_plates(
         remarks = ["Controls were subtracted beforehand, so the indices' intervals leave out their noise."]
     elif controls is not None or marks_controls(data):
         raw = replace(columns, response=columns.response or "reading")
-        (samples, blanks, _), saturation = split_controls(data, controls, raw, saturation), None
+        samples, blanks, _ = split_controls(data, controls, raw, saturation)
+        blanks, saturation = blanks[~blanks["odd"]], None  # the limit was one of readings, and not of signals
     else:
         response = columns.response or column_like(data, "signal") or "reading"
         remarks = ["No control wells were named, so the indices are of the readings as they are."]

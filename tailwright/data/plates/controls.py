@@ -58,7 +58,7 @@ def subtract_controls(
 def split_controls(
     frame: pd.DataFrame, controls: str | Sequence[str] | None, columns: CurveColumns, saturation: float | None
 ) -> tuple[pd.DataFrame, pd.DataFrame, Controls]:
-    """What `subtract_controls` returns, the same for the controls that look right, and every control's curve."""
+    """What `subtract_controls` returns, the controls' rows, with a true/false column `odd`, and their curves."""
     columns = columns.found_in(frame)
     time, response, well = columns.time, columns.response, columns.well
     if frame.empty:
@@ -114,7 +114,7 @@ def split_controls(
         saturated = saturated | frame["saturated"].to_numpy(dtype=bool, na_value=False)
         frame = frame.drop(columns="saturated")
     result = _with_columns(frame, {"signal": signal, "saturated": saturated}, notes)
-    return result[~is_control], result[is_control & ~odd], found
+    return result[~is_control], result[is_control].assign(odd=odd[is_control]), found
 
 
 def marks_controls(frame: pd.DataFrame) -> bool:

@@ -6,16 +6,16 @@ from tailwright.models.growth.case import GrowthCase
 
 
 def upgrade(old: Format1Case) -> GrowthCase:
-    arrays = ("time", "reading", "saturated", "smooth")
+    arrays = ("time", "reading", "saturated", "smooth", "measured")
     facts = ("time_unit", "notes", "signal", "noise", "turn", "fitted_reads")
+    fields = {name: old.facts[name] for name in facts} | {name: old.observed.get(name) for name in arrays}
     return GrowthCase(
         inputs=old.inputs,
         rows=old.rows(old.facts["rows"]),
         graph_digest=old.facts.get("graph"),
-        measured=old.observed.get("measured"),
         priors={name: Prior(**prior) for name, prior in old.facts["priors"].items()},
         floor=float(old.inputs["floor"]),
-        **{name: old.observed[name] for name in arrays} | {name: old.facts[name] for name in facts},
+        **fields,
     )
 
 

@@ -1,0 +1,69 @@
+"""Python reads a long table as the command does, with the same guards."""
+
+import pandas as pd
+import pytest
+
+import tailwright as tw
+
+
+@pytest.fixture
+def reads(curve):
+    wells = {"a01": curve(8, height=0), "A2": curve(8)}
+    frames = [f.assign(tray=plate, well=well) for plate in ("Köln", "Bonn") for well, f in wells.items()]
+    return pd.concat(frames, ignore_index=True).rename(columns={"hours": "days", "signal": "OD600"})
+
+
+@pytest.fixture
+def saved(tmp_path):
+    def save(table, name="reads"):
+        table.to_csv(tmp_path / f"{name}.csv", index=False)
+        return tmp_path / f"{name}.csv"
+
+    return save
+
+
+def test_a_long_table_keeps_its_columns_and_its_unit_only_if_asked(reads, saved):
+    table = tw.read_plates(saved(reads), as_written=True)
+    assert table.attrs["columns"] == {"time": "days", "response": "OD600", "well": "well", "plate": "tray"}
+    pd.testing.assert_frame_equal(table, reads.replace({"a01": "A1"}))
+    for options in ({}, {"as_written": True, "time_unit": "d"}):
+        assert tw.read_plates(saved(reads), **options)["hours"].max() == 96 * 24
+
+
+@pytest.mark.parametrize("labels", [["2.50", "2.5"], ["k12", "wt"], ["s1", "S01"]])
+def test_names_that_are_no_wells_stay_as_typed(reads, saved, labels):
+    named = reads.replace({"well": dict(zip(["a01", "A2"], labels, strict=True))})
+    assert list(tw.read_plates(saved(named), as_written=True)["well"].unique()) == labels
+
+
+def test_files_are_plates_whose_wells_are_spelt_alike(reads, saved):
+    plate = reads[:16].drop(columns="tray")
+    paths = [saved(plate.replace({"a01": well}), name) for name, well in (("one", "p1"), ("two", "P01"))]
+    table = tw.read_plates(paths, as_written=True)
+    assert table.groupby("plate")["well"].agg(set).to_dict() == dict.fromkeys(("one", "two"), {"P1", "A2"})
+    with pytest.raises(tw.DataError, match="named twice"):
+        tw.read_plates([*paths, paths[0]])
+
+
+def test_a_doubtful_column_is_asked_for_in_pythons_words(reads, saved):
+    with pytest.raises(tw.DataError, match=r"is the response\? Name it with response=") as caught:
+        tw.read_plates(saved(reads.assign(value=1.0)), as_written=True)
+    assert caught.value.option.flag == "--response"
+    with pytest.raises(tw.DataError, match="must name different columns"):
+        tw.read_plates(saved(reads), as_written=True, response="days")
+
+
+def test_a_mistyped_plate_is_refused(reads, saved):
+    reads.loc[17, "tray"] = "BONN"
+    for as_written in (True, False):
+        with pytest.raises(tw.DataError, match="'Bonn' and 'BONN'"):
+            tw.read_plates(saved(reads), as_written=as_written)
+    with pytest.raises(tw.DataError, match="'Bonn' and 'BONN'") as caught:
+        tw.subtract_controls(tw.read_table(saved(reads)), "A1", time="days", response="OD600", plate="tray")
+    assert (caught.value.place.file, caught.value.place.rows) == ("reads.csv", (19,))
+
+
+def test_a_spreadsheets_day_numbers_are_not_fitted(curve):
+    frame = curve()
+    with pytest.raises(tw.DataError, match="from 45362 to 45366, like dates"):
+        tw.fit(tw.Gompertz(), frame.assign(hours=45362 + frame["hours"] / 24))
