@@ -18,8 +18,8 @@ from tailwright.fitting.priors import NamedPrior, Prior
 from tailwright.models.growth import answers, error_process
 from tailwright.models.growth.case import GrowthCase
 from tailwright.models.growth.geometry import Sigmoid
-from tailwright.models.growth.outline import find_turn, running_median
-from tailwright.models.growth.scales import Scales, batch_scale, checked, take_logs
+from tailwright.models.growth.outline import find_turn
+from tailwright.models.growth.scales import Scales, SmoothedCurve, batch_scale, checked, take_logs
 from tailwright.models.parts.priors import Replaceable, add_prior, check_priors, prior_inputs
 
 if TYPE_CHECKING:
@@ -164,7 +164,7 @@ class GrowthCurve(Sigmoid, Replaceable, Model[GrowthCase, "GrowthFit", "GrowthBa
             signal, resolution = batch_scale(curves)[0], 0
         labels = frame.index.to_numpy()
 
-        def prepared(curve: Curve, raw: Any, given: np.ndarray) -> GrowthCase:
+        def prepared(curve: SmoothedCurve, raw: Any, given: np.ndarray) -> GrowthCase:
             rows = TableRows.of(len(given), curve.positions, labels[given[curve.positions]])
             case = self._case(curve, rows, signal, resolution)
             return replace(case, measured=np.array([raw.time, raw.reading])) if self.log else case
@@ -174,13 +174,14 @@ class GrowthCurve(Sigmoid, Replaceable, Model[GrowthCase, "GrowthFit", "GrowthBa
             for curve, raw, given in zip(curves, read, groups, strict=True)
         ]
 
-    def _case(self, curve: Curve, rows: TableRows, batch_signal: float, resolution: float) -> GrowthCase:
-        smooth = running_median(curve.reading)
-        scales = Scales.of(curve, smooth, batch_signal, resolution)
+    def _case(
+        self, curve: SmoothedCurve, rows: TableRows, batch_signal: float, resolution: float
+    ) -> GrowthCase:
+        scales = Scales.of(curve, batch_signal, resolution)
         defaults = self._default_priors(scales)
         priors = {name: self.priors.get(name, defaults[name]) for name in self._parameters}
         noise = error_process.rough_noise(curve.reading, curve.saturated, scales.floor)
-        turn, stop = find_turn(curve.time, curve.reading, smooth, scales.signal, noise)
+        turn, stop = find_turn(curve.time, curve.reading, curve.smooth, scales.signal, noise)
         stop = stop if self.stops_at_turn else len(curve.time)
         time, reading, saturated = curve.time[:stop], curve.reading[:stop], curve.saturated[:stop]
         exact_time = time[~saturated]
@@ -201,7 +202,7 @@ class GrowthCurve(Sigmoid, Replaceable, Model[GrowthCase, "GrowthFit", "GrowthBa
             time=curve.time,
             reading=curve.reading,
             saturated=curve.saturated,
-            smooth=smooth,
+            smooth=curve.smooth,
             time_unit=curve.time_unit,
             notes=curve.notes,
             priors=priors,
@@ -232,7 +233,7 @@ class GrowthCurve(Sigmoid, Replaceable, Model[GrowthCase, "GrowthFit", "GrowthBa
         places, saturated = np.arange(len(readings)), readings >= self._limits(case)
         if (~saturated).sum() < 3:
             raise DataError("A curve needs 3 readings that are not saturated.")
-        curve = Curve(case.time[case.fitted], readings, saturated, places, case.time_unit, [])
+        curve = SmoothedCurve(case.time[case.fitted], readings, saturated, places, case.time_unit, [])
         return self._case(curve, TableRows(len(places), places, places), case.signal, case.floor)
 
     def structure(self, case: GrowthCase) -> Hashable:

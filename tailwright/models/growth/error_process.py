@@ -22,7 +22,7 @@ def one_step_ahead(error: Any, gap: Any, sigma: Any, tau: Any, library: ModuleTy
 
 
 def rough_noise(reading: np.ndarray, saturated: np.ndarray, floor: float) -> float:
-    return max(noise_level(reading[~saturated]), floor / 2)
+    return max(float(noise_level(reading[~saturated])), floor / 2)
 
 
 def find_spikes(reading: np.ndarray, noise: float | np.ndarray) -> np.ndarray:
@@ -55,15 +55,26 @@ def simulate(
     """
     readings = np.minimum(curve + draws["sigma"] * fresh, limit[:, None])
     spikes = np.ones(curve.shape, bool)
-    for _ in range(MOST_PASSES if "tau" in draws else 0):
-        noise = np.array([rough_noise(series, series >= limit, floor) for series in readings.T])
-        if np.array_equal(found := find_spikes(readings, noise), spikes):
+    unsettled = np.arange(curve.shape[1] if "tau" in draws else 0)
+    for _ in range(MOST_PASSES):
+        found = _spikes_of_each(readings[:, unsettled], limit, floor)
+        changed = (found != spikes[:, unsettled]).any(axis=0)
+        spikes[:, unsettled] = found
+        if not len(unsettled := unsettled[changed]):
             break
-        spikes, last_error, last_time = found, np.zeros(len(noise)), np.full(len(noise), -np.inf)
+        sigma, tau = draws["sigma"][unsettled], draws["tau"][unsettled]
+        last_error, last_time = np.zeros(len(tau)), np.full(len(tau), -np.inf)
         for read, now in enumerate(time):
-            shift, scale = one_step_ahead(last_error, now - last_time, draws["sigma"], draws["tau"])
-            error = shift + scale * fresh[read]
-            readings[read] = np.minimum(curve[read] + error, limit[read])
-            sound = ~spikes[read] & (readings[read] < limit[read])
+            shift, scale = one_step_ahead(last_error, now - last_time, sigma, tau)
+            error = shift + scale * fresh[read, unsettled]
+            readings[read, unsettled] = new = np.minimum(curve[read, unsettled] + error, limit[read])
+            sound = ~spikes[read, unsettled] & (new < limit[read])
             last_error, last_time = np.where(sound, error, last_error), np.where(sound, now, last_time)
     return readings
+
+
+def _spikes_of_each(readings: np.ndarray, limit: np.ndarray, floor: float) -> np.ndarray:
+    saturated, noise = readings >= limit[:, None], np.maximum(noise_level(readings), floor / 2)
+    for series in np.flatnonzero(saturated.any(axis=0)):
+        noise[series] = rough_noise(readings[:, series], saturated[:, series], floor)
+    return find_spikes(readings, noise)

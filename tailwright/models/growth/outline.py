@@ -1,5 +1,7 @@
 """A curve's outline, read from its running median before any model is fitted."""
 
+from typing import Any
+
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
@@ -49,14 +51,14 @@ def running_median(values: np.ndarray, most_reach: int = 25) -> np.ndarray:
     return smooth
 
 
-def noise_level(values: np.ndarray) -> float:
+def noise_level(values: np.ndarray) -> Any:
     """The noise SD from the smaller second differences, which a smooth trend and wild reads barely move."""
     if len(values) < 3:
         return 0.0
-    bends = np.sort(np.abs(values[2:] - 2 * values[1:-1] + values[:-2]))
+    bends = np.sort(np.abs(values[2:] - 2 * values[1:-1] + values[:-2]), axis=0)
     # With few reads most second differences span the rise, so only the smallest show the noise.
     rank = len(bends) // 2 if len(bends) > 10 else (len(bends) - 1) // 4
-    return float(bends[rank] / (0.6745 * np.sqrt(6)))
+    return bends[rank] / (0.6745 * np.sqrt(6))
 
 
 def _end_of_pause(time: np.ndarray, progress: np.ndarray, run: float) -> int:
