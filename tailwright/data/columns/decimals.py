@@ -44,6 +44,8 @@ class Decimals:
         self.texts = texts
         self.point, self.comma = (Convention.of(texts, stored, mark) for mark in ".,")
         self.valid = self.point.valid | self.comma.valid
+        self.values = np.where(np.isnan(self.point.values), self.comma.values, self.point.values)
+        """By whichever mark fits, and by the point where both do."""
         self._only = {".": self.valid & ~self.comma.valid, ",": self.valid & ~self.point.valid}
         differ = (self.point.plain != self.comma.plain).to_numpy()
         self.ambiguous = self.point.valid & self.comma.valid & differ

@@ -19,25 +19,30 @@ def parse_readings(frame: pd.DataFrame, column: str, saturation: float | None = 
     Saturated are overflow words, cells such as ">3.5", readings at or above `saturation` and, if that
     is not given, a pile of identical readings at the column's maximum such as a clipped reader leaves.
     """
-    if saturation is not None and not np.isfinite(saturation):
-        raise DataError(f"saturation must be the reader's highest reading, such as 4.0, not {saturation}.")
+    check_saturation(saturation)
     column = find_column(frame, column)
     numbers = parse_numbers(frame, column)
     values = numbers.values
     limit = _clipping_level(values[~np.isnan(values)]) if saturation is None else saturation
     saturated = values >= limit
     values[saturated] = limit
-    if numbers.unreadable.any():
-        texts, codes = distinct_texts(frame[column])
-        stated = numbers_from_text(texts.str.replace(ABOVE, "", regex=True))[codes]
-        bounded = numbers.unreadable & ~np.isnan(stated)
-        values[bounded] = stated[bounded]
-        saturated |= bounded
-        if saturation is not None or not np.isnan(values).all():
-            overflowed = matches(texts.str.lower(), OVERFLOW)[codes]
-            values[overflowed] = np.nanmax(values) if saturation is None else saturation
-            saturated |= overflowed
-    return Parsed(values, numbers.unreadable & ~saturated, saturated)
+    if (worded := numbers.unreadable).any():
+        texts, codes = distinct_texts(frame[column][worded])
+        values[worded] = lower_bounds(texts, np.fmax.reduce(values), saturation)[codes]
+        saturated |= worded & ~np.isnan(values)
+    return Parsed(values, worded & ~saturated, saturated)
+
+
+def check_saturation(saturation: float | None) -> None:
+    if saturation is not None and not np.isfinite(saturation):
+        raise DataError(f"saturation must be the reader's highest reading, such as 4.0, not {saturation}.")
+
+
+def lower_bounds(texts: pd.Series, largest: float, saturation: float | None) -> NDArray[np.float64]:
+    """The limit that each text such as ">3.5" or OVRFLW reached, or NaN. `largest` is that of the other readings."""
+    bounds = numbers_from_text(texts.str.replace(ABOVE, "", regex=True))
+    limit = np.fmax.reduce(bounds, initial=largest) if saturation is None else saturation
+    return np.where(matches(texts.str.lower(), OVERFLOW), limit, bounds)
 
 
 def _clipping_level(readings: NDArray[np.float64]) -> float:

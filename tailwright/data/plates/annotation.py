@@ -92,7 +92,7 @@ def _rows_of(curves: pd.DataFrame, labels: Labels, notes: Notes) -> np.ndarray:
 
 
 def _check_cover(curves: pd.DataFrame, sources: list[Labels]) -> None:
-    """A plate that the sample sheet or the maps leave out is more likely misspelt than meant to be bare."""
+    """Refuse a plate that the sample sheet or the maps leave out, since its name is probably misspelt."""
     for by_well in (False, True):
         alike = [
             labels for labels in sources if "plate" in labels.keys and ("well" in labels.keys) == by_well

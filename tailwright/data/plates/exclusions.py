@@ -21,7 +21,7 @@ from tailwright.data.plates.lists import (
 from tailwright.data.plates.notes import Notes
 from tailwright.data.plates.phrases import PLATE_NAME, WELL_NAME, is_named
 from tailwright.data.plates.sheets import Sheet
-from tailwright.errors import DataError
+from tailwright.errors import DataError, Place
 from tailwright.naming import counted, name_source, quote
 
 HOURS = r"(?:[ _]?\(?(?:h|hours?)\)?)?"
@@ -43,16 +43,12 @@ def exclude_readings(frame: pd.DataFrame, source: Source, notes: Notes) -> pd.Da
     first, *others = source_sheets(source, "exclude", notes)
     excluded = _excluded(frame, first, notes)
     for sheet in others:
-        if _lists_exclusions(sheet):
+        header = header_row(sheet, ANY_ROLE)
+        if header is not None and all(is_named(ANY_ROLE, name) for name in sheet.texts(header)):
             excluded |= _excluded(frame, sheet, notes)
         else:
             notes.add("Skipped sheets that list no exclusions", sheet.grid.source)
     return frame[~excluded]
-
-
-def _lists_exclusions(sheet: Sheet) -> bool:
-    header = header_row(sheet, ANY_ROLE)
-    return header is not None and all(is_named(ANY_ROLE, name) for name in sheet.texts(header))
 
 
 def _excluded(frame: pd.DataFrame, sheet: Sheet, notes: Notes) -> np.ndarray:
@@ -79,7 +75,7 @@ def _excluded(frame: pd.DataFrame, sheet: Sheet, notes: Notes) -> np.ndarray:
     return excluded
 
 
-def _chosen(frame: pd.DataFrame, rule: dict, where: str) -> np.ndarray:
+def _chosen(frame: pd.DataFrame, rule: dict, where: Place) -> np.ndarray:
     if all(rule[role].casefold() in EVERY for role in ROLES if role != "reason"):
         raise DataError(
             t"The exclusion at {where} names no plate, well or time. Name one, or remove the row."
@@ -116,7 +112,7 @@ def _nearest_read(frame: pd.DataFrame, hours: float) -> np.ndarray:
     return is_near.sort_index().to_numpy()
 
 
-def _hours(text: str, where: str) -> float:
+def _hours(text: str, where: Place) -> float:
     plain = text.replace(",", ".")
     hours = float(plain) if re.fullmatch(NUMBER, plain) else duration_hours(plain)
     if np.isnan(hours):

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from tailwright.data.columns import parse_readings
+from tailwright.data.columns.readings import check_saturation, lower_bounds
 from tailwright.data.plates.blocks import Block
 from tailwright.data.plates.notes import Notes
 from tailwright.data.plates.options import PlateOptions
@@ -72,18 +72,12 @@ def join_blocks(placed: list[Placed], options: PlateOptions, notes: Notes) -> Pl
 
 def _is_timed(each: Placed) -> bool:
     block = each.block
-    return bool(
-        block.times
-        or block.is_series
-        or block.heading.time
-        or block.heading.date
-        or any(each.name.when)
-        or each.stated_time
-    )
+    stated = (block.heading.time, block.heading.date, *each.name.when, each.stated_time)
+    return block.times is not None or block.is_series or any(stated)
 
 
 def _is_stray(own: list[Placed], everything: list[Placed]) -> bool:
-    """A map of concentrations looks like one read."""
+    """Whether a plate is one untimed grid in a folder of timed reads, and so probably a map of concentrations."""
     is_lone = len(own) == 1 and not _is_timed(own[0]) and not own[0].block.sheet.file.named
     return is_lone and any(map(_is_timed, everything))
 
@@ -125,11 +119,9 @@ def _without_repeats(placed: list[Placed], notes: Notes) -> list[Placed]:
             ]
             if originals:
                 repeats.add(each.block)
+                pair = each.block, originals[0].block
                 one, other = (
-                    e.block.place
-                    if each.block.sheet is originals[0].block.sheet
-                    else e.block.sheet.grid.source
-                    for e in (each, originals[0])
+                    b.place if pair[0].sheet is pair[1].sheet else b.sheet.grid.source for b in pair
                 )
                 notes.add("Skipped a misfiled or repeated read", f"{one}, which repeats {other}")
                 continue
@@ -167,18 +159,16 @@ def read_cells(cells: PlateCells, frame: pd.DataFrame, options: PlateOptions, no
     has_comma = (marks == ",")[frame["block"]]
     point, comma = words.decimals.point, words.decimals.comma
     values = np.where(has_comma, comma.values[codes], point.values[codes])
-    saturated = np.zeros(len(values), dtype=bool)
-    if (worded := np.isnan(values)).any() or options.saturation is not None:
-        texts = np.where(has_comma[worded], comma.plain.iloc[codes[worded]], point.plain.iloc[codes[worded]])
-        # The largest reading goes along, since it is the limit of an overflow that states none.
-        parsed = parse_readings(
-            pd.DataFrame({"reading": [np.fmax.reduce(values), *texts]}), "reading", options.saturation
+    check_saturation(options.saturation)
+    if (saturated := np.isnan(values)).any():
+        texts = np.where(has_comma[saturated], *(way.plain.iloc[codes[saturated]] for way in (comma, point)))
+        values[saturated] = lower_bounds(
+            pd.Series(texts, dtype="str"), np.fmax.reduce(values), options.saturation
         )
-        _check_readable(cells, frame[worded][parsed.unreadable[1:]])
-        values[worded], saturated[worded] = parsed.values[1:], True
-        if options.saturation is not None:
-            saturated |= values >= options.saturation
-            values = np.minimum(values, options.saturation)
+        _check_readable(cells, frame[np.isnan(values)])
+    if options.saturation is not None:
+        saturated |= values >= options.saturation
+        values = np.minimum(values, options.saturation)
     if saturated.any():
         notes.add(
             f"Took {counted(int(saturated.sum()), 'reading')} past the reader's range as at least "

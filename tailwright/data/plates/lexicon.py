@@ -26,8 +26,7 @@ class Lexicon:
     def __init__(self, grid: Grid) -> None:
         self.text = grid.texts.to_numpy(dtype=object)
         self.decimals = Decimals(grid.texts, grid.stored_number)
-        point, comma = self.decimals.point, self.decimals.comma
-        self.amount = np.where(np.isnan(point.values), comma.values, point.values)
+        self.amount = self.decimals.values
         """The number, by whichever decimal mark fits: for recognising a layout, not for reading it."""
         self.number = ~np.isnan(self.amount)
         self._words = np.flatnonzero(~self.number)
@@ -37,6 +36,7 @@ class Lexicon:
         self.missing = self.withheld.copy()
         self.missing[self._words] |= is_missing(self._lowered)
         self.value = self.decimals.valid | self._matching(OVERFLOW)
+        """A reading: a number, a limit or a word for overflow."""
         self.time_name = self._matching(TIME_NAME)
         self.well_name = self._matching(WELL_NAME)
         self.row_name = self._matching(ROW_NAME)
@@ -49,6 +49,7 @@ class Lexicon:
             time = split_time(self.text[code])[0]
             self.time[code] = self.text[code] if time and self.text[code] == f"-{time}" else time
         self.moment = self.stamp | (self.time != "")
+        """A time stamp, a duration or a time of day."""
 
         self.row = np.full(len(self.text), -1)
         for code in np.flatnonzero(self._matching("(?:row )?(?:[a-z]|a[a-f]):?")):

@@ -4,7 +4,6 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-import numpy as np
 import pandas as pd
 
 from tailwright.data.columns import name_rows
@@ -27,6 +26,7 @@ from tailwright.data.plates.phrases import COLUMN_NAME, PLATE_NAME, ROW_NAME, WE
 from tailwright.data.plates.selection import DEFAULT_SHEET
 from tailwright.data.plates.sheets import Sheet
 from tailwright.errors import DataError
+from tailwright.naming import name_file
 
 NO_TITLE = r"rows?|wells?|x|row ?[/\\] ?col(?:umn)?"
 NO_LABEL = ("NA", "N/A", "#N/A", "NaN", "nan")
@@ -48,7 +48,9 @@ def read_map(source: Source, plates: Sequence[str], wells: set[str], notes: Note
             raise DataError(f"An EcoPlate has wells A1 to H12, but the readings have {listed(strangers)}.")
         return [Labels("the EcoPlate layout", table[["well"]], table.drop(columns="well"))]
     if isinstance(source, str) and not Path(source).expanduser().exists():
-        raise DataError(t'There is no file {source}. The layout is a plate map, or the word "ecoplate".')
+        raise DataError(
+            t'There is no file {name_file(source)}. The layout is a plate map, or the word "ecoplate".'
+        )
     sheets = source_sheets(source, "layout", notes)
     # An export that has its map on another sheet has a grid of the software's own beside the readings.
     quiet = [sheet for sheet in sheets if not _holds_times(sheet)] or sheets
@@ -108,10 +110,9 @@ def _list_map(
         column_like(table, name) for name in (WELL_NAME, ROW_NAME, COLUMN_NAME, PLATE_NAME)
     )
     if well is None and row is not None and column is not None:
-        code = pd.Series(np.arange(len(sheet.words.text)), index=sheet.words.text)
-        code = code[~code.index.duplicated()]
+        codes = {text: code for code, text in enumerate(sheet.words.text)}
         names = pd.Series(
-            wells_from_parts(sheet.words, code[table[row]].to_numpy(), code[table[column]].to_numpy())
+            wells_from_parts(sheet.words, *(table[by].map(codes).to_numpy() for by in (row, column)))
         )
     elif well is not None:
         names = table[well]
@@ -119,10 +120,7 @@ def _list_map(
         raise DataError(
             t"{sheet.grid.source} has a column of rows but none called 'column' or 'well'. Add one."
         )
-    if (names == "").any():
-        raise DataError(
-            t"The well is not named at {name_rows(table, names == '')}. Fill it in, or remove the row."
-        )
+    _refuse_unnamed(table, names, "well")
     keys = pd.DataFrame({"well": names.map(lambda text: expand_wells(text, wells))})
     if plate is not None or own_plate:
         keys["plate"] = own_plate if plate is None else match_plates(table[plate], plates)
@@ -133,6 +131,13 @@ def _list_map(
     return Labels(
         sheet.grid.source, keys.reset_index(drop=True), labels.loc[keys.index].reset_index(drop=True)
     )
+
+
+def _refuse_unnamed(table: pd.DataFrame, names: pd.Series, role: str) -> None:
+    if (empty := names == "").any():
+        raise DataError(
+            t"The {role} is not named at {name_rows(table, empty)}. Fill it in, or remove the row."
+        )
 
 
 def read_samples(source: Source, plates: Sequence[str], wells: set[str], notes: Notes) -> Labels:
@@ -160,8 +165,5 @@ def read_samples(source: Source, plates: Sequence[str], wells: set[str], notes: 
             t"No column of {sheet.grid.source} names the plates, which are {listed(plates)}. "
             t"Add a column called 'plate'."
         )
-    if (unnamed := table[key] == "").any():
-        raise DataError(
-            t"The plate is not named at {name_rows(table, unnamed)}. Fill it in, or remove the row."
-        )
+    _refuse_unnamed(table, table[key], "plate")
     return Labels(sheet.grid.source, pd.DataFrame({"plate": matched[key]}), table.drop(columns=key))

@@ -185,9 +185,8 @@ def _files_to_tell_apart(
         if file in whole or any(names[file].when):
             for each in own:
                 if not each.block.plate:
-                    users.setdefault((each.plate, file in whole or names[file].when), set()).add(
-                        names[file].rest
-                    )
+                    key = each.plate, file in whole or names[file].when
+                    users.setdefault(key, set()).add(names[file].rest)
     clashes = {(label, when is True) for (label, when), rests in users.items() if len(rests) > 1}
     return {
         file for file, own in inside.items() if any((each.plate, file in whole) in clashes for each in own)
@@ -195,24 +194,22 @@ def _files_to_tell_apart(
 
 
 def _by_own_labels(placed: list[Placed], whole: list[File]) -> list[Placed]:
-    """Where no two file names make one plate, the plates named inside the files may."""
-    singles = [each for each in placed if each.block.sheet.file not in whole]
-    labels = {each.block.heading.plate for each in singles}
-    files = {each.block.sheet.file for each in singles}
-    if len(files) < 2 or len(singles) < len(placed):
+    """For files of one read whose names do not group them into plates, use the plate names in their headings."""
+    labels = {each.block.heading.plate for each in placed}
+    files, plates = {each.block.sheet.file for each in placed}, {each.plate for each in placed}
+    if len(files) < 2 or not files.isdisjoint(whole):
         return placed
-    if len({each.plate for each in singles}) < len(files):
+    if len(plates) < len(files):
         # One name and one time for differently labelled plates, as in run_20240301_0900 and _0905.
-        is_one_name = len({each.plate for each in singles}) == 1
-        if not (is_one_name and "" not in labels and 1 < len(labels) < len(files)):
+        if not (len(plates) == 1 and "" not in labels and 1 < len(labels) < len(files)):
             return placed
-    elif len(singles) > len(files) or any(each.block.plate for each in singles):
+    elif len(placed) > len(files) or any(each.block.plate for each in placed):
         return placed
     if "" not in labels and len(labels) < len(files):
         return [replace(each, plate=each.block.heading.plate, guessed=True) for each in placed]
-    if len(labels) < len(files) and not all(any(each.name.when) for each in singles):
+    if len(labels) < len(files) and not all(any(each.name.when) for each in placed):
         raise DataError(
-            t"Each of {join_words([quote(each.block.sheet.file) for each in singles], most=3)} holds one read, and "
+            t"Each of {join_words([quote(each.block.sheet.file) for each in placed], most=3)} holds one read, and "
             t"their names do not show which are of the same plate. Give {Option('pattern')} with a group that "
             t"takes the plate's name: '^(.+)_' takes N1 from N1_3.txt, and '(.+)' makes each file a plate of its own."
         )

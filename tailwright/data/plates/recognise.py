@@ -110,7 +110,7 @@ class BlockSearch:
 
 
 def _with_headings(sheet: Sheet, blocks: list[Block], taken: NDArray[np.bool_]) -> list[Block]:
-    """What a heading leaves unsaid is as it was for the block before."""
+    """Read each block's heading. What it does not give is carried over from the block before."""
     headed: list[Block] = []
     before, start, top = Heading(), 0, -1
     lines: list[int] = []

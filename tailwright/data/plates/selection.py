@@ -100,7 +100,7 @@ def _without_summaries(blocks: list[Block], notes: Notes) -> list[Block]:
 
 
 def _without_aborted(blocks: list[Block], notes: Notes) -> list[Block]:
-    """Some readers start a new sheet at every attempt."""
+    """Drop runs that were given up. Some readers keep each attempt on a new sheet with a default name."""
     attempts = [
         block
         for block in blocks

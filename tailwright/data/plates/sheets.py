@@ -89,7 +89,7 @@ def find_files(paths: Sequence[str | os.PathLike[str]]) -> list[File]:
             named[found] = named.get(found, False) or found == path
             if len(named) > MOST_FILES:
                 raise DataError(
-                    f"There are more than {MOST_FILES:,} files in {given}. Name a smaller folder."
+                    t"There are more than {MOST_FILES:,} files in {name_file(given)}. Name a smaller folder."
                 )
     if not named:
         raise DataError(f"There are no files in {', '.join(map(str, paths)) or 'the list of paths'}.")

@@ -223,7 +223,7 @@ class SingleReads:
         return hours
 
     def _check_names(self, hours: Hours, nominal: Hours, slack: float) -> None:
-        """Stamps may say when the files were exported, all on one afternoon."""
+        """Refuse time stamps that disagree with the names, as they do if they say when the files were exported."""
         if abs(np.ptp(hours) - np.ptp(nominal)) > slack + np.ptp(nominal) / 2 > 0:
             raise DataError(
                 t"The reads of plate {self.placed[0].plate} span {np.ptp(hours):.4g} h by their time stamps but "

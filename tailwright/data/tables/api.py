@@ -11,7 +11,7 @@ from tailwright.data.columns import find_column
 from tailwright.data.tables.delimited import split_text
 from tailwright.data.tables.grid import NumberedRows, build_grid
 from tailwright.data.tables.layout import find_layout
-from tailwright.data.tables.spelling import Speller
+from tailwright.data.tables.spelling import ColumnReader
 from tailwright.data.tables.workbook import split_sheets
 from tailwright.errors import DataError
 from tailwright.naming import name_file, quoted_option
@@ -61,10 +61,10 @@ def read_table(
     heading = pd.DataFrame(columns=list(layout.columns))
     heading.attrs.update(origin)
     kept_as_text = {find_column(heading, name) for name in ([text] if isinstance(text, str) else text)}
-    speller = Speller(grid, layout, decimal, kept_as_text)
-    frame = pd.DataFrame({name: speller.column(name, dayfirst) for name in layout.columns}, copy=False)
+    reader = ColumnReader(grid, layout, decimal, kept_as_text)
+    frame = pd.DataFrame({name: reader.column(name, dayfirst) for name in layout.columns}, copy=False)
     record_lines(frame, grid.lines[layout.rows])
-    frame.attrs.update(origin, notes=notes + layout.notes + speller.notes)
+    frame.attrs.update(origin, notes=notes + layout.notes + reader.notes)
     if layout.units:
         frame.attrs["units"] = layout.units
     return frame

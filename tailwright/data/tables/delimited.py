@@ -23,7 +23,7 @@ SAMPLED_LINES = 500
 
 def split_text(path: Path, separator: str | None, notes: list[str]) -> tuple[NumberedRows, str]:
     """The rows of a text file and its separator. `notes` grows as the rows are taken."""
-    # The library ranks by likeness to prose, which puts cp1252 above valid UTF-8 in tables rich in symbols.
+    # `best()` ranks by likeness to prose, which puts cp1252 above valid UTF-8 in tables rich in symbols.
     decodings = charset_normalizer.from_path(path, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=10)
     decoded = min(decodings, key=lambda decoding: decoding.encoding == "cp1252", default=None)
     text = "" if decoded is None else str(decoded)
@@ -93,7 +93,7 @@ def _choose_separator(text: str) -> str:
 
 
 def _is_one_column(lines: list[str]) -> bool:
-    """A name above numbers, in which any comma must be a decimal mark."""
+    """Whether the lines are one name above numbers, in which any comma must be a decimal mark."""
     return (
         len(lines) > 1
         and not any(separator in lines[0] for separator in SEPARATORS)
@@ -102,7 +102,7 @@ def _is_one_column(lines: list[str]) -> bool:
 
 
 def _score(lines: list[str], separator: str) -> tuple[int, int]:
-    """The longest run of lines that the separator splits, and how many numbers it lays bare in them."""
+    """The longest run of lines that the separator splits, and how many of their cells are then numbers."""
     rows = [
         next(csv.reader([line.strip(" ")], delimiter=separator, skipinitialspace=True), []) for line in lines
     ]

@@ -23,8 +23,8 @@ LABEL_NAME = re.compile(
 )
 
 
-class Speller:
-    """Reads each column of one table, letting the others settle what a column leaves in doubt."""
+class ColumnReader:
+    """Reads each column of one table. A column whose decimal mark is ambiguous takes that of the others."""
 
     def __init__(self, grid: Grid, layout: Layout, decimal: str | None, text: Collection[str]) -> None:
         self.grid, self.layout, self.decimal, self.text = grid, layout, decimal, text
