@@ -84,22 +84,18 @@ class ClassicGompertz(Gompertz):
     stops_at_turn = False
     prior_shifts = MappingProxyType({})
     equation = "a × exp(−b × exp(−c × time))"
+    curve_priors = MappingProxyType(dict.fromkeys("abc", Prior("Exponential", lam=1)))
+    nu_prior = Prior("BetaPrime", alpha=2, beta=1, scale=0.75)
 
     @property
     def prior_rules(self) -> dict[str, str]:
-        return {
-            "a": "Exponential(lam=1)",
-            "b": "Exponential(lam=1)",
-            "c": "Exponential(lam=1)",
-            "sigma": "Pareto(alpha=1, m=floor), which is proportional to 1 / sigma²",
-            "nu": "BetaPrime(alpha=2, beta=1, scale=0.75), which is 1.5 nu / (nu + 0.75)³",
+        return {name: str(prior) for name, prior in self.curve_priors.items()} | {
+            "sigma": "Pareto(1, floor), which is proportional to 1 / sigma²",
+            "nu": f"{self.nu_prior}, which is 1.5 nu / (nu + 0.75)³",
         }
 
     def _default_priors(self, scales: Scales) -> dict[str, Prior]:
-        return dict.fromkeys("abc", Prior("Exponential", lam=1)) | {
-            "sigma": Prior("Pareto", alpha=1, m=scales.floor),
-            "nu": Prior("BetaPrime", alpha=2, beta=1, scale=0.75),
-        }
+        return {**self.curve_priors, "sigma": Prior("Pareto", alpha=1, m=scales.floor), "nu": self.nu_prior}
 
     def _add_parameters(self, families: Mapping[str, str], data: Mapping[str, Any]) -> tuple[Any, ...]:
         import pymc as pm

@@ -29,7 +29,7 @@ class SmoothedCurve(Curve):
 
 def checked(curve: Curve, preface: str = "") -> SmoothedCurve | DataError:
     reading, saturated = curve.reading, curve.saturated.sum()
-    if (distinct := np.count_nonzero(np.diff(curve.time, prepend=-np.inf))) < MIN_READS:
+    if (distinct := len(set(curve.time.tolist()))) < MIN_READS:
         fault = f"Too few reads: {distinct} at different times, and a curve needs {MIN_READS}."
     elif len(reading) > MAX_READS:
         fault = f"The curve has {len(reading):,} reads and the limit is {MAX_READS:,}. Average or thin them."
