@@ -15,8 +15,8 @@ from matplotlib.lines import Line2D
 from tailwright.data.plates.controls import Controls
 from tailwright.data.plates.wells import ROW_NAMES, well_position
 from tailwright.fitting.batch import Batch
-from tailwright.fitting.result import Fit
-from tailwright.models.growth.answers import SHAPES, CurveDraws
+from tailwright.models.growth.answers import SHAPES
+from tailwright.models.growth.fit import GrowthFit
 from tailwright.models.growth.sheet_layout import CurveSheet
 from tailwright.reports import style
 from tailwright.reports.numbers import rounded
@@ -33,17 +33,13 @@ MARKERS: dict[str, dict[str, Any]] = {
 }
 
 
-def _curves(fit: Fit, draws: int) -> CurveDraws:
-    return CurveDraws(fit.model, fit.case, fit.variables).thinned(draws)
-
-
-def kinds_of_reading(fit: Fit) -> dict[str, np.ndarray]:
+def kinds_of_reading(fit: GrowthFit) -> dict[str, np.ndarray]:
     """A mask of the readings for each marker."""
     case, saturated = fit.case, fit.case.saturated
     fitted = np.arange(len(saturated)) < case.fitted_reads
     judged, outlier = fitted & ~saturated, np.zeros(len(saturated), bool)
     if fit.reliable:
-        errors = np.abs(case.reading[judged] - _curves(fit, 100).median()[judged[case.fitted]])
+        errors = np.abs(case.reading[judged] - fit.curve_draws.thinned(100).median()[judged[case.fitted]])
         # Noise grows with the signal, so the upper quartile keeps a noisy plateau from being all outliers.
         spread = max(np.median(fit.variables["sigma"]), np.quantile(errors, 0.75) / 1.15)
         outlier[judged] = errors > max(4 * spread, 0.05 * case.signal)
@@ -57,11 +53,11 @@ def _mark(axes: Axes, kind: str, points: np.ndarray, dot: float, other: float) -
 
 
 @styled
-def curve_figure(fit: Fit) -> Figure:
+def curve_figure(fit: GrowthFit) -> Figure:
     figure = new_figure(style.PHONE_WIDTH, 3.9, layout="constrained")
     axes, points = figure.add_subplot(), np.column_stack([fit.case.time, fit.case.reading])
-    if shape := fit.labels.get("shape"):
-        (time, (middle, *edges)), colour = _curves(fit, 4000).band(200), SHAPE_COLOURS[shape]
+    if shape := fit.shape:
+        (time, (middle, *edges)), colour = fit.curve_draws.thinned(4000).band(200), SHAPE_COLOURS[shape]
         axes.fill_between(time, *edges, color=colour, alpha=0.25, linewidth=0, label="95% band")
         axes.plot(time, middle, color=colour, label="fitted curve")
     for kind, chosen in kinds_of_reading(fit).items():
@@ -88,7 +84,9 @@ class CellRanges:
 
 
 @styled
-def sheets_figure(batch: Batch, sheets: Sequence[CurveSheet], controls: Controls | None = None) -> Figure:
+def sheets_figure(
+    batch: Batch[GrowthFit], sheets: Sequence[CurveSheet], controls: Controls | None = None
+) -> Figure:
     grids = [0.8 * (WIDTH - 2 * MARGIN) * sheet.rows / sheet.columns for sheet in sheets]
     height = sum(grids) + HEADER * len(sheets) + FOOTER
     figure = new_figure(WIDTH, height)
@@ -146,14 +144,14 @@ def _draw_frame(axes: Axes, sheet: CurveSheet, ranges: CellRanges, units: Mappin
 
 
 def _draw_curves(
-    axes: Axes, sheet: CurveSheet, ranges: CellRanges, fits: Mapping[tuple[int, int], Fit | None]
+    axes: Axes, sheet: CurveSheet, ranges: CellRanges, fits: Mapping[tuple[int, int], GrowthFit | None]
 ) -> None:
     bands, lines, colours = [], [], []
     points = defaultdict(list)
     for cell, fit in fits.items():
         name = "" if sheet.is_plate else shorten(str(sheet.cells[cell][-1]), 180 // sheet.columns)
-        if fit and (shape := fit.labels.get("shape")):
-            time, band = _curves(fit, 400).band(50)
+        if fit and (shape := fit.shape):
+            time, band = fit.curve_draws.thinned(400).band(50)
             middle, lower, upper = (ranges.place(cell, time, edge) for edge in band)
             bands.append(np.concatenate([lower, upper[::-1]]))
             lines.append(middle)
