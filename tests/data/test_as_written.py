@@ -40,7 +40,7 @@ def test_files_are_plates_whose_wells_are_spelt_alike(reads, saved):
     plate = reads[:16].drop(columns="tray")
     paths = [saved(plate.replace({"a01": well}), name) for name, well in (("one", "p1"), ("two", "P01"))]
     table = tw.read_plates(paths, as_written=True)
-    assert table.groupby("plate")["well"].agg(set).to_dict() == dict.fromkeys(("one", "two"), {"P1", "A2"})
+    assert table.groupby("plate")["well"].agg(set).to_dict() == {"one": {"P1", "A2"}, "two": {"P1", "A2"}}
     with pytest.raises(tw.DataError, match="named twice"):
         tw.read_plates([*paths, paths[0]])
 

@@ -34,9 +34,7 @@ def from_simulations(
     jitter = np.empty(len(observed))
     others = simulated[:, 1:17]
     tiebreak = (others * np.exp(np.arange(others.shape[1]) / 16)).sum(axis=1)
-    jitter[np.lexsort((tiebreak, simulated[:, 0], up_to, below, pooled, observed))] = rng.random(
-        len(observed)
-    )
+    jitter[np.lexsort((tiebreak, simulated[:, 0], up_to, below, pooled, observed))] = rng.random(len(observed))
     return Scores(
         np.clip((below + jitter * (up_to - below + 1)) / slots, EDGE, 1 - EDGE),
         observed,
