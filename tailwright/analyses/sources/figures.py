@@ -9,7 +9,6 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from tailwright.analyses.sources.result import SourceComparison, p_words
-from tailwright.models.growth.curve_marks import shorten
 from tailwright.reports.forest import draw_intervals, forest_width
 from tailwright.reports.style import (
     BLUE,
@@ -22,6 +21,7 @@ from tailwright.reports.style import (
     PHONE_WIDTH,
     RED,
     new_figure,
+    shorten,
     styled,
 )
 

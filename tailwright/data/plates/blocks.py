@@ -10,7 +10,8 @@ from numpy.typing import NDArray
 from tailwright.data.plates.lexicon import Codes
 from tailwright.data.plates.sheets import Sheet
 from tailwright.data.plates.wells import canonical_well, well_position
-from tailwright.errors import DataError
+from tailwright.data.tables.grid import Positions
+from tailwright.errors import DataError, Place
 
 type Texts = NDArray[np.object_]
 
@@ -72,7 +73,7 @@ class Block:
     """Nothing but its shape suggests readings: it names no wells, or no usual measurement."""
 
     @property
-    def place(self) -> str:
+    def place(self) -> Place:
         return self.sheet.name_span(self.top, self.bottom)
 
     @property
@@ -97,8 +98,8 @@ class Block:
             return
         if plates is not None and (plates == "").any():
             raise DataError(
-                f"The plate is not named at {self.sheet.grid.name_rows(np.unique(self.rows[plates == '']))}. "
-                "Fill it in on every row."
+                t"The plate is not named at {self.sheet.grid.name_rows(np.unique(self.rows[plates == '']))}. "
+                t"Fill it in on every row."
             )
         keys = pd.DataFrame(
             {
@@ -109,6 +110,16 @@ class Block:
         parts = keys.groupby(["plate", "channel"], sort=False).indices
         for (plate, channel), chosen in sorted(parts.items(), key=lambda part: part[1][0]):
             yield replace(self[chosen], plate=plate, channel=channel)
+
+
+def leading(flags: NDArray[np.bool_]) -> int:
+    """How many are true before the first that is false."""
+    return int(np.argmin(np.append(flags, False)))
+
+
+def consecutive(positions: Positions) -> list[Positions]:
+    """Rising positions, split wherever one is skipped."""
+    return np.split(positions, np.flatnonzero(np.diff(positions) > 1) + 1) if len(positions) else []
 
 
 def as_wells(labels: Texts) -> Texts:

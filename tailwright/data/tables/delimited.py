@@ -9,8 +9,9 @@ from pathlib import Path
 
 import charset_normalizer
 
-from tailwright.data.tables.grid import Grid, NumberedRows, build_grid
-from tailwright.errors import DataError
+from tailwright.data.tables.grid import NumberedRows
+from tailwright.errors import DataError, Place
+from tailwright.naming import name_file, name_lines
 
 # In order of preference: a comma is the likeliest of them to be part of a cell.
 SEPARATORS = "\t;|,"
@@ -20,31 +21,27 @@ NUMBER_EITHER_WAY = re.compile(r"[-+]?\d+(?:[.,]\d+)?(?:[eE][-+]?\d+)?")
 SAMPLED_LINES = 500
 
 
-def read_delimited(path: Path, separator: str | None) -> tuple[Grid, list[str]]:
-    """The cells of a text file, and notes on how it was split."""
-    notes: list[str] = []
-    return build_grid(path.name, *split_text(path, separator, notes)), notes
-
-
 def split_text(path: Path, separator: str | None, notes: list[str]) -> tuple[NumberedRows, str]:
     """The rows of a text file and its separator. `notes` grows as the rows are taken."""
-    # The library ranks by likeness to prose, which puts cp1252 above valid UTF-8 in tables rich in symbols.
+    # `best()` ranks by likeness to prose, which puts cp1252 above valid UTF-8 in tables rich in symbols.
     decodings = charset_normalizer.from_path(path, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=10)
     decoded = min(decodings, key=lambda decoding: decoding.encoding == "cp1252", default=None)
     text = "" if decoded is None else str(decoded)
     if decoded is None or "\0" in text:
-        raise DataError(f"{path.name} is not a table of text or a workbook. Save it as CSV UTF-8 or as xlsx.")
+        raise DataError(
+            t"{name_file(path.name)} is not a table of text or a workbook. Save it as CSV UTF-8 or as xlsx."
+        )
     # A Windows program that writes CSV in text mode ends each line with two carriage returns.
     text = text.replace("\r\r\n", "\n").replace("\r\n", "\n").replace("\r", "\n")
     if declared := SEPARATOR_LINE.match(text):
         separator = separator or declared[1]
         text = text[declared.end() - 1 :]
     separator = separator or _choose_separator(text[:1_000_000])
-    return _numbered_rows(path.name, text, separator, notes), separator
+    return _numbered_rows(name_file(path.name), text, separator, notes), separator
 
 
 def _numbered_rows(
-    source: str, text: str, separator: str, notes: list[str]
+    source: Place, text: str, separator: str, notes: list[str]
 ) -> Iterator[tuple[int, list[str]]]:
     # The added empty line comes out as an empty row, unless an open quotation mark has swallowed it.
     reader = csv.reader(chain(_lines(text, separator), ["\n"]), delimiter=separator, skipinitialspace=True)
@@ -64,12 +61,12 @@ def _numbered_rows(
             previous_start, start = start, reader.line_num + 1
     except csv.Error as error:
         raise DataError(
-            f"A cell that starts on line {start} of {source} is far too long. "
-            "Look there for a quotation mark that is never closed."
+            t"A cell that starts on {name_lines(source, [start])} is far too long. "
+            t"Look there for a quotation mark that is never closed."
         ) from error
     if row:
         raise DataError(
-            f"A quotation mark on line {previous_start} of {source} is never closed. Close or remove it."
+            t"A quotation mark on {name_lines(source, [previous_start])} is never closed. Close or remove it."
         )
 
 
@@ -96,7 +93,7 @@ def _choose_separator(text: str) -> str:
 
 
 def _is_one_column(lines: list[str]) -> bool:
-    """A name above numbers, in which any comma must be a decimal mark."""
+    """Whether the lines are one name above numbers, in which any comma must be a decimal mark."""
     return (
         len(lines) > 1
         and not any(separator in lines[0] for separator in SEPARATORS)
@@ -105,7 +102,7 @@ def _is_one_column(lines: list[str]) -> bool:
 
 
 def _score(lines: list[str], separator: str) -> tuple[int, int]:
-    """The longest run of lines that the separator splits, and how many numbers it lays bare in them."""
+    """The longest run of lines that the separator splits, and how many of their cells are then numbers."""
     rows = [
         next(csv.reader([line.strip(" ")], delimiter=separator, skipinitialspace=True), []) for line in lines
     ]

@@ -1,0 +1,121 @@
+"""A linear predictor as PyMC variables, in coordinates where its posterior is nearly standard normal.
+
+Centred group effects make a funnel when groups are small, and non-centred ones when they are large. Here each
+group's effects are measured from their Gaussian conditional posterior, given the coefficients and SDs. That
+adapts group by group and draw by draw. The priors are carried through the change exactly.
+"""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import pymc as pm
+import pytensor.tensor as pt
+
+from tailwright.models.parts.predictors.group_effects import add_to_rows, correlated, white_prior
+from tailwright.models.parts.predictors.records import GroupEffects, LinearPredictor
+from tailwright.models.parts.priors import add_lkj_shares, add_prior
+
+Matrix = list[list[Any]]  # small, with an expression for each entry; lower triangles have ragged rows
+
+
+def _add_coefficients(part: str, size: int, data: Mapping[str, Any]) -> Any:
+    """Coefficients with independent Student-t priors, sampled as `factor` × scores about the pilot's."""
+
+    def logp(scores: Any, centre: Any, factor: Any, prior: Any) -> Any:
+        student = pm.StudentT.dist(prior[0], mu=prior[1], sigma=prior[2])
+        return pt.sum(pm.logp(student, centre + factor @ scores) + pt.log(pt.diagonal(factor)))
+
+    def random(centre: Any, factor: Any, prior: Any, rng: np.random.Generator, size: Any) -> np.ndarray:
+        nu, mu, sigma = np.moveaxis(prior, -2, 0)
+        drawn = mu + sigma * rng.standard_t(nu, (*(size or ()), nu.shape[-1]))
+        return np.linalg.solve(factor, (drawn - centre)[..., None])[..., 0]
+
+    centre = pt.specify_shape(data["centre"], size)
+    factor = pt.specify_shape(data["cholesky_factor"], (size, size))
+    prior = pt.specify_shape(data["prior"], (3, size))
+    scores = pm.CustomDist(
+        f"{part}_scores", centre, factor, prior, logp=logp, random=random, signature="(p),(p,p),(k,p)->(p)"
+    )
+    return pm.Deterministic(f"{part}_coefficients", centre + factor @ scores)
+
+
+def _within(data: Mapping[str, Any], prefix: str) -> dict[str, Any]:
+    return {name.removeprefix(prefix): value for name, value in data.items() if name.startswith(prefix)}
+
+
+def add_predictor(predictor: LinearPredictor, all_data: Mapping[str, Any], group_nu: Any) -> Any:
+    """The predictor for each row, or one number if it is only an intercept. `group_nu` is None for normal effects."""
+    data = _within(all_data, f"{predictor.part}_")
+    coefficients = _add_coefficients(predictor.part, len(predictor.names), data)
+    varying: Any = 0
+    for number, grouping in enumerate(predictor.groupings):
+        own = _within(all_data, f"{grouping.stem}_")
+        # Each group's weighted sum of what the coefficients and the coarser groups leave unexplained.
+        pull = [own["pull"][j] - own["overlap"][j] @ coefficients for j in range(len(grouping.names))]
+        if number:
+            pull = [
+                p - pt.zeros_like(p)[own["index"]].inc(own["weighted"][j] * varying)
+                for j, p in enumerate(pull)
+            ]
+        effects = _add_effects(grouping, own, pull, group_nu)
+        varying = add_to_rows(varying, grouping.names, effects, own["index"], own["values"])
+    return predictor.fixed_effects(data["matrix"], coefficients) + varying
+
+
+def _add_effects(grouping: GroupEffects, data: Mapping[str, Any], pull: list[Any], nu: Any) -> list[Any]:
+    size, factor = len(pull), _add_covariance_factor(grouping, data)
+    # The effects are factor × white. Given the data, white has precision P = I + factor' information factor.
+    precision = [
+        [
+            float(i == j)
+            + sum(
+                factor[a][i] * factor[b][j] * data["information"][a, b]
+                for a in range(i, size)
+                for b in range(j, size)
+            )
+            for j in range(i + 1)
+        ]
+        for i in range(size)
+    ]
+    root = _cholesky(precision)
+    centre: list[Any] = []
+    for i in range(size):
+        drawn_in = sum(factor[a][i] * pull[a] for a in range(i, size))
+        centre.append((drawn_in - sum(root[i][j] * centre[j] for j in range(i))) / root[i][i])
+    # score = root' white − centre is standard normal under the pilot, and its prior follows from white's.
+    white: dict[int, Any] = {}
+    for i in reversed(range(size)):
+        mu = sum(root[a][i] * white[a] for a in white) - centre[i]
+        distribution, parameters = white_prior(list(white.values()), nu, mu, root[i][i])
+        score = distribution(f"{grouping.stem}_score{i}", **parameters, shape=data["pull"].shape[1])
+        white[i] = (score - mu) / root[i][i]
+    effects = correlated(factor, white)
+    pm.Deterministic(f"{grouping.stem}_effects", pt.stack(effects, axis=1))
+    return effects
+
+
+def _add_covariance_factor(grouping: GroupEffects, data: Mapping[str, Any]) -> Matrix:
+    """SDs times an LKJ correlation's Cholesky factor, which independent partial correlations build up."""
+    name, size, factor = grouping.stem, len(grouping.names), []
+    for i, prior in enumerate(grouping.sd_priors):
+        left = add_prior(f"sd{i}", prior.family, data, variable=f"{name}_sd{i}")
+        row = []
+        for j in range(i):
+            share = add_lkj_shares(f"{name}_partial{i}{j}", data["cor_prior_eta"], size, j)
+            row.append(left * (2 * share - 1))
+            left = left * 2 * pt.sqrt(share * (1 - share))
+        factor.append([*row, left])
+    padded = [pt.stack([*row, *np.zeros(size - len(row))]) for row in factor]
+    pm.Deterministic(f"{name}_factor", pt.stack(padded))
+    return factor
+
+
+def _cholesky(matrix: Matrix) -> Matrix:
+    root: Matrix = []
+    for i, row in enumerate(matrix):
+        root.append([])
+        for j, entry in enumerate(row):
+            rest = entry - sum(root[i][k] * root[j][k] for k in range(j))
+            root[i].append(pt.sqrt(rest) if i == j else rest / root[j][j])
+    return root
