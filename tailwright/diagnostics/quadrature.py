@@ -10,10 +10,11 @@ from dataclasses import dataclass
 from functools import cache, partial
 from itertools import product
 from math import inf
-from typing import Protocol
 
 import numpy as np
 
+from tailwright.diagnostics.group_sums import GroupSums, LogIntegrand
+from tailwright.finite_differences import local_quadratic
 from tailwright.progress import task, tracked
 from tailwright.threads import in_threads, stop_if_abandoned
 
@@ -28,21 +29,6 @@ MOST_TERMS = 4_000_000  # groups × nodes × draws held at once
 CORNERS = 6.5  # posterior SDs
 MOST_NEWTON_STEPS, LOCAL_STEP = 12, 0.003
 LABEL = "Integrating out the group effects"
-
-# From effects of (group, node, draw, effect) to log likelihood plus log prior, of (group, node, draw).
-LogIntegrand = Callable[[np.ndarray], np.ndarray]
-
-
-class Integrals(Protocol):
-    """Effects are on a scale where their prior has unit spread."""
-
-    start: np.ndarray  # (group, draw, effect): near the modes
-    scale: np.ndarray  # (group, effect, effect): roughly the Cholesky factor of each posterior covariance
-    rows: np.ndarray  # in each group
-    reach: float  # how far the prior's tails matter
-
-    def select(self, groups: np.ndarray) -> Callable[[np.ndarray], LogIntegrand]:
-        """The integrand for these groups, as a function of which draws."""
 
 
 @dataclass(frozen=True)
@@ -59,34 +45,32 @@ class Rule:
         return self.span is not None
 
 
-def _hermite(*counts: int) -> list[Rule]:
-    return [Rule(count) for count in counts]
+def _rules(*counts: int, span: float | None = None, drops_corners: bool = True) -> list[Rule]:
+    return [Rule(count, span, drops_corners) for count in counts]
 
 
-def _grids(*counts: int, span: float) -> list[Rule]:
-    return [Rule(count, span) for count in counts]
-
-
-def _wide_grids(*counts: int, span: float = inf) -> list[Rule]:
-    return [Rule(count, span, drops_corners=False) for count in counts]
-
+_wide_grids = partial(_rules, span=inf, drops_corners=False)
 
 # By the number of effects in a group: the rules to try, cheapest first, and the grids that they must agree with.
 RULES = {
-    1: (_hermite(3, 5, 9, 21, 41), _wide_grids(121, 181, 541, 1621)),
+    1: (_rules(3, 5, 9, 21, 41), _wide_grids(121, 181, 541, 1621)),
     2: (
-        _hermite(3, 5, 7, 9) + _grids(15, 19, 25, span=12) + _grids(33, 45, span=inf),
+        _rules(3, 5, 7, 9) + _rules(15, 19, 25, span=12) + _rules(33, 45, span=inf),
         _wide_grids(33, 45, 91),
     ),
-    3: (_hermite(3, 5, 7, 9) + _grids(15, 19, span=12) + _grids(19, span=inf), _wide_grids(15, 19, 27)),
-    4: (_hermite(3, 5, 7), _wide_grids(9, 11, span=5)),
+    3: (_rules(3, 5, 7, 9) + _rules(15, 19, span=12) + _rules(19, span=inf), _wide_grids(15, 19, 27)),
+    4: (_rules(3, 5, 7), _wide_grids(9, 11, span=5)),
 }
-RULES_BEYOND = (_hermite(3), _wide_grids(5, 6, span=5))
+RULES_BEYOND = (_rules(3), _wide_grids(5, 6, span=5))
 
 
-def integrate(integrals: Integrals) -> tuple[np.ndarray, float]:
+def integrate(integrals: GroupSums) -> tuple[np.ndarray, float]:
     """Log marginal likelihoods of (draw, group), and the error of their sum over groups, averaged over draws."""
-    _, draws, size = integrals.start.shape
+    groups, draws, size = integrals.start.shape
+    if not size:  # with no effects, the integral is the integrand
+        for_draws, width = integrals.select(np.arange(groups)), max(BLOCK // int(integrals.rows.sum()), 1)
+        blocks = np.split(np.arange(draws), range(width, draws, width))
+        return np.hstack([for_draws(own)(integrals.start[:, None, own])[:, 0] for own in blocks]).T, 0.0
     rules, grids = RULES.get(size, RULES_BEYOND)
     probe = np.unique(np.linspace(0, draws - 1, PROBE_DRAWS).astype(int))
     with task(LABEL):
@@ -101,7 +85,7 @@ def integrate(integrals: Integrals) -> tuple[np.ndarray, float]:
 
 
 def _cheapest_rules(
-    integrals: Integrals, rules: list[Rule], draws: np.ndarray, reference: np.ndarray, finest: np.ndarray
+    integrals: GroupSums, rules: list[Rule], draws: np.ndarray, reference: np.ndarray, finest: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
     """For each group, the first rule that agrees with the reference, or else its finest grid; and by how much."""
     chosen, disagreements, undecided = finest.copy(), np.zeros(reference.shape), np.arange(len(finest))
@@ -122,7 +106,7 @@ def _cheapest_rules(
 
 
 def _on_stable_grids(
-    integrals: Integrals, grids: list[Rule], draws: np.ndarray
+    integrals: GroupSums, grids: list[Rule], draws: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Refine each group's grid until two in a row agree: the values, their last change, and each group's grid."""
     unsure = np.arange(len(integrals.rows))
@@ -136,7 +120,7 @@ def _on_stable_grids(
     return values, changes, finest
 
 
-def _apply_chosen(integrals: Integrals, chosen: np.ndarray) -> np.ndarray:
+def _apply_chosen(integrals: GroupSums, chosen: np.ndarray) -> np.ndarray:
     """Integrate every draw, by the rule that was chosen for each group."""
     groups, draws, size = integrals.start.shape
     members = {rule: np.flatnonzero(chosen == rule) for rule in dict.fromkeys(chosen)}
@@ -153,7 +137,7 @@ def _apply_chosen(integrals: Integrals, chosen: np.ndarray) -> np.ndarray:
 
 
 def _apply(
-    integrals: Integrals,
+    integrals: GroupSums,
     rule: Rule,
     groups: np.ndarray,
     draws: np.ndarray,
@@ -249,37 +233,30 @@ def _locate(integrand: LogIntegrand, start: np.ndarray, scale: np.ndarray) -> tu
 
 def _differences(integrand: LogIntegrand, centre: np.ndarray, factor: np.ndarray) -> tuple[np.ndarray, ...]:
     """In steps of `factor`: the height, the slopes, and the curvatures with their principal axes."""
-    size = centre.shape[2]
-    unit, (rows, columns) = np.eye(size), np.triu_indices(size, 1)
-    directions = np.concatenate([unit, (unit[rows] + unit[columns]) / 2])
-    offsets = np.concatenate([directions, -directions, np.zeros((1, size))])
-    values = np.moveaxis(np.maximum(integrand(_place(centre, factor, offsets)), -1e100), 1, -1)
-    up, down, height = values[..., : len(directions)], values[..., len(directions) : -1], values[..., -1]
-    bends, slopes = 2 * height[..., None] - up - down, (up - down)[..., :size] / 2
-    if size == 1:
-        return height, slopes, bends, np.ones(factor.shape)
-    hessian = bends[..., :size, None] * unit
-    across = 2 * bends[..., size:] - (bends[..., rows] + bends[..., columns]) / 2
-    hessian[..., rows, columns] = hessian[..., columns, rows] = across
-    return height, slopes, *np.linalg.eigh(hessian)
+
+    def nearby(offsets: np.ndarray) -> np.ndarray:
+        return np.moveaxis(np.maximum(integrand(_place(centre, factor, offsets)), -1e100), 1, -1)
+
+    height, rises, hessian = local_quadratic(nearby, centre.shape[2])
+    if centre.shape[2] == 1:
+        return height, rises / 2, -hessian[..., 0], np.ones(factor.shape)
+    return height, rises / 2, *np.linalg.eigh(-hessian)
 
 
 def simulate(
-    integrals: Integrals, draw_effects: Callable[[np.ndarray, int], tuple[np.ndarray, np.ndarray]], count: int
+    likelihood: GroupSums, draw_effects: Callable[[np.ndarray], np.ndarray]
 ) -> tuple[np.ndarray, float]:
-    """The same by averaging over `count` new effects, which `draw_effects` gives with their log prior.
+    """The same as `integrate`, by averaging a likelihood over the new effects that `draw_effects` gives for a draw.
 
     The error is the estimator's bias in the sum over groups, from the variance of each average.
     """
-    groups, draws, _ = integrals.start.shape
-    for_draws, step = integrals.select(np.arange(groups)), max(BLOCK // int(integrals.rows.sum()), 1)
+    groups, draws, _ = likelihood.start.shape
+    for_draws, step = likelihood.select(np.arange(groups)), max(BLOCK // int(likelihood.rows.sum()), 1)
     result, bias = np.empty((draws, groups)), 0.0
     for draw in tracked(np.arange(draws)[:, None], LABEL):
-        integrand, (effects, log_prior) = for_draws(draw), draw_effects(draw, count)
-        terms = (
-            np.concatenate([integrand(effects[:, i : i + step]) for i in range(0, count, step)], axis=1)
-            - log_prior
-        )
+        integrand, effects = for_draws(draw), draw_effects(draw)
+        count = effects.shape[1]
+        terms = np.concatenate([integrand(effects[:, i : i + step]) for i in range(0, count, step)], axis=1)
         total = log_sum(terms, axis=1)
         result[draw] = total.T - np.log(count)
         bias += (np.exp(log_sum(2 * terms, axis=1) - 2 * total) - 1 / count).sum() / 2

@@ -11,7 +11,7 @@ from tailwright.analyses.priors.figures import rank_figure
 from tailwright.cli import main
 from tailwright.fitting import verdicts
 from tailwright.fitting.residual_words import Goodness, Grade
-from tailwright.models.growth.curve_marks import kinds_of_reading
+from tailwright.models.growth.figures import kinds_of_reading
 from tailwright.models.growth.sheet_layout import arrange
 from tailwright.reports.section import Tone
 

@@ -7,12 +7,11 @@ import pandas as pd
 
 from tailwright.analyses.linear.moments import split_rows
 from tailwright.analyses.linear.rows import read_rows, require_least_squares
-from tailwright.analyses.redress.factor import follows_outcome
 from tailwright.analyses.redress.intervals import find_posterior, group_count
 from tailwright.analyses.redress.learner import choose_learner
 from tailwright.analyses.redress.problem import Problem, Solution
 from tailwright.analyses.redress.result import Redress
-from tailwright.analyses.redress.settings import Settings
+from tailwright.analyses.redress.settings import RedressSettings
 from tailwright.analyses.redress.validation import FOLDS, cross_validate
 from tailwright.errors import DataError
 from tailwright.progress import task
@@ -51,10 +50,13 @@ def redress(
             By default this is done for scaled kernel ridge alone.
         seed: Fixes the folds and the intervals. Without one, a seed is drawn and kept as `seed`.
         progress: Whether to show progress. By default, in terminals and notebooks.
+
+    Returns:
+        The `factor` and its cost, with `summary()`, `predict()`, `plot()` and `report()`.
     """
     if out_of_fold is None:
         out_of_fold = model == "kernel_ridge" and not exact
-    settings = Settings(bound, model, correlation, alpha, gamma, exact, out_of_fold)
+    settings = RedressSettings(bound, model, correlation, alpha, gamma, exact, out_of_fold)
     seed = settle_seed(seed)
     rng = np.random.default_rng(seed)
     with task("Redressing", shown=progress):
@@ -65,9 +67,9 @@ def redress(
         learner = choose_learner(rows.x, rows.y, settings, rng)
         problem = Problem(rows.x, rows.y, learner, settings)
         whole = Solution(problem)
-        if not follows_outcome(whole.curve):
+        if not whole.curve.follows_outcome:
             raise DataError(
-                f"R² is zero{' out of fold' * out_of_fold}: the predictions do not follow {rows.outcome}, "
+                f"R² is zero{' out of fold' if out_of_fold else ''}: the predictions do not follow {rows.outcome}, "
                 "so no factor can redress them. Use other predictors."
             )
 
@@ -76,6 +78,7 @@ def redress(
             trade_off, held_out_r = cross_validate(whole, refits.over(folds))
             posterior = find_posterior(rows, whole, refits.over(groups), rng)
         factor, coefficients = whole.redressed(bound)
+    held_out = trade_off.set_index("bound")
     return Redress(
         rows=rows,
         settings=replace(settings, alpha=learner.alpha or None, gamma=learner.gamma or None),
@@ -84,8 +87,10 @@ def redress(
         correlation_before=whole.curve.at(1),
         correlation_after=whole.direction(bound)[1].at(factor),
         held_out_r=held_out_r,
+        rmse_before=float(held_out.loc[1.0, "rmse"]),
+        rmse_after=float(held_out.loc[float(bound), "rmse"]),
+        held_out_correlation=float(held_out.loc[float(bound), "held_out_correlation"]),
         folds=len(folds),
-        groups=len(groups),
         _learner=learner,
         _centre=whole.centre,
         _coefficients=np.column_stack([coefficients, whole.ordinary]),

@@ -8,18 +8,16 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from tailwright.data.columns.times import (
-    HOUR,
     TWO_PART_CLOCK,
     duration_hours,
     spreadsheet_hours,
     stamps_from_text,
 )
 from tailwright.data.plates.blocks import Block, Times
-from tailwright.data.plates.marks import decimal_mark
-from tailwright.data.plates.options import Options
+from tailwright.data.plates.options import PlateOptions
 from tailwright.data.plates.phrases import CLOCK, LETTERED_TIME, TWELVE_HOUR, is_named, unit_hours, unit_in
 from tailwright.data.plates.sheets import Sheet
-from tailwright.errors import DataError
+from tailwright.errors import DataError, Option
 from tailwright.naming import quote
 
 type Hours = NDArray[np.float64]
@@ -29,7 +27,7 @@ HOURS_OF_A_DATE = 200_000
 LATEST_START = 4
 
 
-def column_hours(block: Block, times: Times, options: Options) -> Hours:
+def column_hours(block: Block, times: Times, options: PlateOptions) -> Hours:
     """The elapsed hours of each cell, with NaN where its time cannot be read."""
     words = block.sheet.words
     if not words.mostly(words.moment, times.cells):
@@ -47,9 +45,9 @@ def column_hours(block: Block, times: Times, options: Options) -> Hours:
     return hours
 
 
-def _counted_hours(block: Block, times: Times, options: Options) -> Hours:
+def _counted_hours(block: Block, times: Times, options: PlateOptions) -> Hours:
     words = block.sheet.words
-    numbers = words.conventions[decimal_mark(block.sheet, times.cells, options.decimal)].values[times.cells]
+    numbers = words.decimals[options.decimal or block.sheet.decimal_mark(times.cells)].values[times.cells]
     unit = unit_in(times.label) or unit_hours(options.time_unit or "")
     for code in pd.unique(times.cells[np.isnan(numbers)]):
         if is_named(LETTERED_TIME, text := words.text[code]):
@@ -65,14 +63,14 @@ def plain_hours(numbers: Hours, source: str) -> Hours:
     """Without a unit only zero is a time: 0, 2, 4 are as likely to be minutes or days as hours."""
     if np.nan_to_num(numbers).any():
         raise DataError(
-            f"The times in {source} run from {np.nanmin(numbers):g} to {np.nanmax(numbers):g} and have no unit. "
-            'Give time_unit="s", "min", "h" or "d".'
+            t"The times in {source} run from {np.nanmin(numbers):g} to {np.nanmax(numbers):g} and have no unit. "
+            t'Give {Option("time_unit", "s")}, "min", "h" or "d".'
         )
     return numbers
 
 
 def spelled_hours(
-    texts: Sequence[str], label: str, sheet: Sheet, options: Options, started: str = ""
+    texts: Sequence[str], label: str, sheet: Sheet, options: PlateOptions, started: str = ""
 ) -> Hours:
     """Durations or times of day, in the order of the reads. `started` is the time of day in the heading."""
     hours = np.array([0.0 if text == "0" else _hours(text) for text in texts])
@@ -108,7 +106,7 @@ def _two_part_unit(
     texts: Sequence[str],
     label: str,
     sheet: Sheet,
-    options: Options,
+    options: PlateOptions,
 ) -> float:
     """The hours in the first part of "12:30"."""
     if unit := unit_in(label) or unit_hours(options.time_unit or "") or (options.time_unit == "clock"):
@@ -124,8 +122,8 @@ def _two_part_unit(
         return 1.0
     text = next(text for text, value in zip(texts, hours * two_part, strict=True) if value > 0)
     raise DataError(
-        f"{sheet.grid.source} has times such as {quote(text)}, which could be hours and minutes or minutes and "
-        'seconds. Give time_unit="h" for the first or time_unit="min" for the second.'
+        t"{sheet.grid.source} has times such as {quote(text)}, which could be hours and minutes or minutes and "
+        t"seconds. Give {Option('time_unit', 'h')} for the first or {Option('time_unit', 'min')} for the second."
     )
 
 
@@ -136,7 +134,7 @@ def _settings_give_seconds(sheet: Sheet, length: float, step: float) -> bool:
     return bool(((settings[:, :-1] >= round(length)) & (settings[:, 1:] == round(step))).any())
 
 
-def _over_midnights(hours: Hours, is_clock: bool, started: str, sheet: Sheet, options: Options) -> Hours:
+def _over_midnights(hours: Hours, is_clock: bool, started: str, sheet: Sheet, options: PlateOptions) -> Hours:
     """Times of day, and durations that a spreadsheet shows without their days, start again at 0:00."""
     steps = np.diff(hours)
     wraps = steps < 0
@@ -145,8 +143,8 @@ def _over_midnights(hours: Hours, is_clock: bool, started: str, sheet: Sheet, op
         if not is_clock and not (hours.min() > LATEST_START and options.time_unit is None):
             return hours  # Merely out of order.
         raise DataError(
-            f"The times of day in {sheet.grid.source} do not show how many days lie between the reads. "
-            "Add their dates, or write the hours since the start."
+            t"The times of day in {sheet.grid.source} do not show how many days lie between the reads. "
+            t"Add their dates, or write the hours since the start."
         )
     is_late = hours[0] > max(LATEST_START, 4 * np.median(np.diff(unwrapped)))
     if is_clock or (
@@ -155,13 +153,8 @@ def _over_midnights(hours: Hours, is_clock: bool, started: str, sheet: Sheet, op
         return unwrapped - unwrapped[0]
     if is_late and options.time_unit is None:
         raise DataError(
-            f"The times in {sheet.grid.source} start at {hours[0]:.3g} h, and could be times of day. "
-            'Give time_unit="clock" if they are, or time_unit="h" if they count from the start.'
+            t"The times in {sheet.grid.source} start at {hours[0]:.3g} h, and could be times of day. "
+            t"Give {Option('time_unit', 'clock')} if they are, "
+            t"or {Option('time_unit', 'h')} if they count from the start."
         )
     return unwrapped
-
-
-def stamp_hours(texts: Sequence[str], dayfirst: bool) -> Hours:
-    """Hours since 2000, with NaN for what is no time stamp."""
-    tidy = pd.Series(texts, dtype="str").str.replace(r"(?i)([ap])\.m\.", r"\1m", regex=True)
-    return (stamps_from_text(tidy, dayfirst=dayfirst) - np.datetime64("2000-01-01")) / HOUR

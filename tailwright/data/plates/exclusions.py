@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from tailwright.data.columns import name_rows
-from tailwright.data.columns.numbers import NUMBER
+from tailwright.data.columns.parsing import NUMBER
 from tailwright.data.columns.times import duration_hours
 from tailwright.data.plates.lists import (
     Source,
@@ -21,7 +21,7 @@ from tailwright.data.plates.lists import (
 from tailwright.data.plates.notes import Notes
 from tailwright.data.plates.phrases import PLATE_NAME, WELL_NAME, is_named
 from tailwright.data.plates.sheets import Sheet
-from tailwright.errors import DataError
+from tailwright.errors import DataError, Place
 from tailwright.naming import counted, name_source, quote
 
 HOURS = r"(?:[ _]?\(?(?:h|hours?)\)?)?"
@@ -43,16 +43,12 @@ def exclude_readings(frame: pd.DataFrame, source: Source, notes: Notes) -> pd.Da
     first, *others = source_sheets(source, "exclude", notes)
     excluded = _excluded(frame, first, notes)
     for sheet in others:
-        if _lists_exclusions(sheet):
+        header = header_row(sheet, ANY_ROLE)
+        if header is not None and all(is_named(ANY_ROLE, name) for name in sheet.texts(header)):
             excluded |= _excluded(frame, sheet, notes)
         else:
             notes.add("Skipped sheets that list no exclusions", sheet.grid.source)
     return frame[~excluded]
-
-
-def _lists_exclusions(sheet: Sheet) -> bool:
-    header = header_row(sheet, ANY_ROLE)
-    return header is not None and all(is_named(ANY_ROLE, name) for name in sheet.texts(header))
 
 
 def _excluded(frame: pd.DataFrame, sheet: Sheet, notes: Notes) -> np.ndarray:
@@ -64,8 +60,8 @@ def _excluded(frame: pd.DataFrame, sheet: Sheet, notes: Notes) -> np.ndarray:
     names = {role: name for role, pattern in ROLES.items() if (name := column_like(table, pattern))}
     if unknown := [name for name in table.columns if name not in names.values()]:
         raise DataError(
-            f"{name_source(table)} has the column {listed(unknown)}. "
-            f"A list of exclusions may have only {listed(list(ROLES))}."
+            t"{name_source(table)} has the column {listed(unknown)}. "
+            t"A list of exclusions may have only {listed(list(ROLES))}."
         )
     rules = pd.DataFrame({role: table[names[role]] if role in names else "" for role in ROLES})
     rules["plate"] = match_plates(rules["plate"], list(frame["plate"].cat.categories))
@@ -79,10 +75,10 @@ def _excluded(frame: pd.DataFrame, sheet: Sheet, notes: Notes) -> np.ndarray:
     return excluded
 
 
-def _chosen(frame: pd.DataFrame, rule: dict, where: str) -> np.ndarray:
+def _chosen(frame: pd.DataFrame, rule: dict, where: Place) -> np.ndarray:
     if all(rule[role].casefold() in EVERY for role in ROLES if role != "reason"):
         raise DataError(
-            f"The exclusion at {where} names no plate, well or time. Name one, or remove the row."
+            t"The exclusion at {where} names no plate, well or time. Name one, or remove the row."
         )
     chosen = np.ones(len(frame), dtype=bool)
     for role in ("plate", "well"):
@@ -91,7 +87,7 @@ def _chosen(frame: pd.DataFrame, rule: dict, where: str) -> np.ndarray:
             wanted = expand_wells(rule[role], set(known)) if role == "well" else [rule[role]]
             if unknown := [label for label in wanted if label not in known]:
                 raise DataError(
-                    f"The exclusion at {where} names {role} {listed(unknown)}, but the {role}s are {listed(known)}."
+                    t"The exclusion at {where} names {role} {listed(unknown)}, but the {role}s are {listed(known)}."
                 )
             chosen &= frame[role].isin(wanted).to_numpy()
     hours = frame["hours"].to_numpy()
@@ -103,7 +99,7 @@ def _chosen(frame: pd.DataFrame, rule: dict, where: str) -> np.ndarray:
         chosen[chosen] = _nearest_read(frame[chosen], _hours(rule["hours"], where))
     if not chosen.any():
         raise DataError(
-            f"The exclusion at {where} matches no read. Give its time as it is in the column 'hours'."
+            t"The exclusion at {where} matches no read. Give its time as it is in the column 'hours'."
         )
     return chosen
 
@@ -116,9 +112,9 @@ def _nearest_read(frame: pd.DataFrame, hours: float) -> np.ndarray:
     return is_near.sort_index().to_numpy()
 
 
-def _hours(text: str, where: str) -> float:
+def _hours(text: str, where: Place) -> float:
     plain = text.replace(",", ".")
     hours = float(plain) if re.fullmatch(NUMBER, plain) else duration_hours(plain)
     if np.isnan(hours):
-        raise DataError(f"The time {quote(text)} at {where} cannot be read. Write hours, as in 48 or 47.5.")
+        raise DataError(t"The time {quote(text)} at {where} cannot be read. Write hours, as in 48 or 47.5.")
     return hours

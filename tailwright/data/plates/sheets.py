@@ -8,16 +8,14 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-from tailwright.data.plates.lexicon import Lexicon
+from tailwright.data.plates.lexicon import Codes, Lexicon
 from tailwright.data.plates.notes import Notes
-from tailwright.data.plates.options import Options
-from tailwright.data.tables.api import explaining_failure, is_workbook
-from tailwright.data.tables.delimited import split_text
-from tailwright.data.tables.grid import MOST_CELLS, Gatherer, Grid, NumberedRows
-from tailwright.data.tables.workbook import split_sheets
-from tailwright.errors import DataError
+from tailwright.data.plates.options import PlateOptions
+from tailwright.data.tables.api import split_file, without_sheets
+from tailwright.data.tables.grid import MOST_CELLS, Gatherer, Grid
+from tailwright.errors import DataError, Place
 from tailwright.files import OUTPUT_LOCK
-from tailwright.naming import natural_order
+from tailwright.naming import MOST_LISTED, name_file, natural_order, quote
 
 MOST_FILES = 20_000
 NEVER_EXPORTS = (
@@ -52,6 +50,16 @@ class Sheet:
         cells = self.grid.codes[row, columns]
         return self.words.text[cells[cells > 0]].tolist()
 
+    def decimal_mark(self, cells: Codes) -> str:
+        """By most of these cells if they show it, else by the rest of the sheet."""
+        grid, decimals = self.grid, self.words.decimals
+        if shown := decimals.shown(cells):
+            return shown[0]
+        if mark := decimals.mark(cells, decimals.shown(grid.codes), grid.separator == ";"):
+            return mark
+        at, doubt = decimals.doubt(cells)
+        raise DataError(t"{grid.source} holds {quote(self.words.text[cells[at]])}, {doubt}")
+
     def check_widths(self, rows: NDArray[np.intp], columns: NDArray[np.intp]) -> None:
         """Refuse a line with a cell too few, whose readings may have slid into the wrong wells."""
         widths = self.grid.widths[rows]
@@ -60,15 +68,17 @@ class Sheet:
         # A program that leaves off empty cells at the end of a line does so on many lines.
         if 0 < 4 * len(short) <= len(rows) and not is_cut_off:
             raise DataError(
-                f"There are fewer cells on {self.grid.name_rows(short)} than on the lines around, so the "
-                "readings cannot be given to their wells. Keep the separators of empty cells."
+                t"There are fewer cells on {self.grid.name_rows(short)} than on the lines around, so the "
+                t"readings cannot be given to their wells. Keep the separators of empty cells."
             )
 
-    def name_span(self, first: int, last: int) -> str:
+    def name_span(self, first: int, last: int) -> Place:
+        grid = self.grid
         if first == last:
-            return self.grid.name_rows([first])
-        word = "rows" if self.grid.separator is None else "lines"
-        return f"{word} {self.grid.lines[first]} to {self.grid.lines[last]} of {self.grid.source}"
+            return grid.name_rows([first])
+        lines = grid.lines[first : last + 1]
+        phrase = f"{'lines' if grid.separator else 'rows'} {lines[0]} to {lines[-1]} of {grid.source}"
+        return Place(phrase, grid.source.file, lines[:MOST_LISTED].tolist())
 
 
 def find_files(paths: Sequence[str | os.PathLike[str]]) -> list[File]:
@@ -79,7 +89,7 @@ def find_files(paths: Sequence[str | os.PathLike[str]]) -> list[File]:
             named[found] = named.get(found, False) or found == path
             if len(named) > MOST_FILES:
                 raise DataError(
-                    f"There are more than {MOST_FILES:,} files in {given}. Name a smaller folder."
+                    t"There are more than {MOST_FILES:,} files in {name_file(given)}. Name a smaller folder."
                 )
     if not named:
         raise DataError(f"There are no files in {', '.join(map(str, paths)) or 'the list of paths'}.")
@@ -89,7 +99,7 @@ def find_files(paths: Sequence[str | os.PathLike[str]]) -> list[File]:
 
 def _walk(top: Path) -> Iterator[Path]:
     def refuse(error: OSError) -> None:
-        raise DataError(f"{error.filename} cannot be read: {error.strerror}.")
+        raise DataError(t"{name_file(error.filename)} cannot be read: {error.strerror}.")
 
     for folder, subfolders, names in top.walk(on_error=refuse):
         holds_results = OUTPUT_LOCK in names or {"report.html", "summary.csv"} <= set(names)
@@ -104,7 +114,9 @@ def _is_visible(name: str) -> bool:
     return not name.startswith((".", "~$", "__MACOSX"))
 
 
-def load_sheets(files: list[File], options: Options, notes: Notes, *, spread: bool = False) -> list[Sheet]:
+def load_sheets(
+    files: list[File], options: PlateOptions, notes: Notes, *, spread: bool = False
+) -> list[Sheet]:
     gatherer, origins = Gatherer(), []
     remarks: list[str] = []
     for file in files:
@@ -112,10 +124,11 @@ def load_sheets(files: list[File], options: Options, notes: Notes, *, spread: bo
             notes.add(NO_READINGS, str(file))
             continue
         try:
-            with explaining_failure(file.path):
-                for name, rows, separator in _split(file, options, remarks, spread):
-                    gatherer.add(f"{file} (sheet {name!r})" if name else str(file), rows, separator)
-                    origins.append((file, name))
+            for name, rows, separator in split_file(
+                file.path, options.sheet, options.separator, remarks, spread=spread
+            ):
+                gatherer.add(name_file(file, name), rows, separator)
+                origins.append((file, name))
         except DataError as error:
             if file.named:
                 raise
@@ -123,9 +136,7 @@ def load_sheets(files: list[File], options: Options, notes: Notes, *, spread: bo
         if gatherer.cells > MOST_CELLS:
             raise DataError(f"The files hold more than {MOST_CELLS:,} cells. Read fewer of them at a time.")
     if options.sheet is not None and origins and not any(name for _, name in origins):
-        raise DataError(
-            f"{origins[0][0]} is a text file and has no sheets. Leave out sheet={options.sheet!r}."
-        )
+        raise without_sheets(origins[0][0], options.sheet)
     for remark in remarks:
         notes.add(remark)
     grids = gatherer.grids()
@@ -133,13 +144,3 @@ def load_sheets(files: list[File], options: Options, notes: Notes, *, spread: bo
         return []
     words = Lexicon(grids[0])
     return [Sheet(*origin, grid, words) for origin, grid in zip(origins, grids, strict=True)]
-
-
-def _split(
-    file: File, options: Options, remarks: list[str], spread: bool
-) -> Iterator[tuple[str, NumberedRows, str | None]]:
-    if is_workbook(file.path):
-        for name, rows in split_sheets(file.path, options.sheet, remarks, spread=spread):
-            yield name, rows, None
-    else:
-        yield "", *split_text(file.path, options.separator, remarks)

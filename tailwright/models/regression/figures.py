@@ -9,9 +9,10 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from tailwright.errors import DataError
+from tailwright.fitting.result import INTERVAL_COLUMNS
+from tailwright.models.parts.predictors.records import qualified
 from tailwright.models.regression.effects import levels_of
 from tailwright.models.regression.prediction import Predictions
-from tailwright.models.regression.predictor import qualified
 from tailwright.models.regression.view import target
 from tailwright.reports.forest import draw_intervals, forest_width
 from tailwright.reports.numbers import rounded
@@ -21,7 +22,6 @@ if TYPE_CHECKING:
     from tailwright.models.regression.fit import ProportionFit
 
 MOST_PANELS, MOST_ROWS, MOST_POINTS, MOST_GROUP_LABELS = 12, 40, 3000, 60
-NUMBERS = ["estimate", "lower", "upper"]
 
 
 def _panels(count: int, height: float) -> tuple[Figure, list[Axes]]:
@@ -37,7 +37,7 @@ def _panels(count: int, height: float) -> tuple[Figure, list[Axes]]:
 @styled
 def effect_figure(fit: ProportionFit) -> Figure:
     light = replace(fit.predictions, most_rows=300)
-    columns, y = light.columns[0], fit.model.top * fit.case.observed["y"]
+    columns, y = light.columns[0], fit.model.top * fit.case.y
     figure, panels = _panels(max(len(columns), 1), 3.6)
     if not columns:
         panels[0].hist(y, bins=20, color=PALE)
@@ -62,7 +62,9 @@ def _draw_effect(axes: Axes, predictions: Predictions, column: str, y: np.ndarra
         errors = [middle - lower, upper - middle]
         axes.errorbar(range(len(levels)), middle, errors, fmt="o", color=BLUE, linewidth=2, zorder=3)
         crowded = sum(len(label) + 1 for label in levels) > 32
-        axes.set_xticks(range(len(levels)), list(levels), parse_math=False, rotation=90 * crowded, fontsize=9)
+        axes.set_xticks(
+            range(len(levels)), list(levels), parse_math=False, rotation=90 if crowded else 0, fontsize=9
+        )
     else:
         x = values.to_numpy()
         axes.fill_between(settings, lower, upper, color=BLUE, alpha=0.25, linewidth=0, zorder=3)
@@ -81,34 +83,20 @@ def forest_figure(fit: ProportionFit) -> Figure:
         fit.predictions.table[effect.term].std() if effect.contrast == "per unit" else 1.0
         for effect in effects[0].itertuples()
     ]
+    terms = fit.case.terms
+    used = {p: np.concatenate([term.rows for term in terms if p in term.parts]) for p in fit.case.predictors}
     spreads = {
         qualified(part, name): column.std(ddof=1) if len(np.unique(column)) > 2 else 1.0
-        for part, facts in fit.case.facts["parts"].items()
-        for name, column in zip(facts["names"], fit.case.inputs[f"{part}_matrix"].T, strict=True)
+        for part, own in fit.predictions.design(fit.predictions.table, None).items()
+        for name, column in zip(own.predictor.names, own.matrix[used[part]].T, strict=True)
     }
-    blocks = [
-        _per_sd(
-            [f"{e.term}: {e.contrast}".removesuffix(": per unit") for e in effects[0].itertuples()],
-            effects,
-            steps,
-            f"change in the {target(fit)}, percentage points",
-        ),
-        _per_sd(
-            list(coefficients[0]["quantity"]),
-            coefficients,
-            [spreads[name] for name in coefficients[0]["quantity"]],
-            "coefficient",
-        ),
-    ]
-    blocks = [
-        (
-            names[:MOST_ROWS],
-            tables,
-            label + f" (the first {MOST_ROWS} of {len(names)})" * (len(names) > MOST_ROWS),
+    effect_names = [f"{e.term}: {e.contrast}".removesuffix(": per unit") for e in effects[0].itertuples()]
+    quantities = list(coefficients[0]["quantity"])
+    blocks = [_per_sd(quantities, coefficients, [spreads[name] for name in quantities], "coefficient")]
+    if effect_names:
+        blocks.insert(
+            0, _per_sd(effect_names, effects, steps, f"change in the {target(fit)}, percentage points")
         )
-        for names, tables, label in blocks
-        if names
-    ]
     width = forest_width(
         [name for names, _, _ in blocks for name in names], *(label for _, _, label in blocks)
     )
@@ -116,7 +104,7 @@ def forest_figure(fit: ProportionFit) -> Figure:
     figure = new_figure(width, sum(heights), layout="constrained")
     panels = figure.subplots(len(blocks), squeeze=False, height_ratios=[h - 0.6 for h in heights])[:, 0]
     for axes, (names, tables, label) in zip(panels, blocks, strict=True):
-        draw_intervals(axes, names, *(table[:MOST_ROWS] for table in tables))
+        draw_intervals(axes, names, *tables)
         axes.axvline(0, color=GREY, linewidth=0.8)
         axes.set_xlabel(label)
     return figure
@@ -128,7 +116,10 @@ def _per_sd(
     named = [
         name if step == 1 else f"{name}, per {rounded(step)}" for name, step in zip(names, steps, strict=True)
     ]
-    return named, [table[NUMBERS].to_numpy() * np.array(steps)[:, None] for table in tables], label
+    if len(names) > MOST_ROWS:
+        label += f" (the first {MOST_ROWS} of {len(names)})"
+    scaled = [table[INTERVAL_COLUMNS].to_numpy() * np.array(steps)[:, None] for table in tables]
+    return named[:MOST_ROWS], [table[:MOST_ROWS] for table in scaled], label
 
 
 @styled
