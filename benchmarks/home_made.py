@@ -26,7 +26,7 @@ import pymc as pm
 import pytensor
 from pytensor.compile.sharedvalue import SharedVariable
 from pytensor.graph import graph_inputs, graph_replace
-from pytensor.scalar.math import BetaInc, GammaLn
+from pytensor.scalar.math import BetaInc
 from scipy import special
 from threadpoolctl import threadpool_limits
 
@@ -55,10 +55,6 @@ def nuts_on_400_proportions(rows: int = 400) -> Callable[[], Any]:
 
 def nuts_on_2000_proportions() -> Callable[[], Any]:
     return nuts_on_400_proportions(2000)
-
-
-def beta_regression() -> Callable[[], Any]:
-    return lambda: tw.fit(tw.Proportion("cover ~ grass", "beta"), tw.examples.plant_cover(20, 20), seed=1)
 
 
 def censored_marginal_dic() -> Callable[[], Any]:
@@ -203,7 +199,11 @@ PIECES = [
     ),
     Piece("PSIS", "ArviZ", one_curve, "tailwright.inference.weights.pareto_smooth", arviz_psis),
     Piece(
-        "t mixture", "scipy.stats", twelve_curves, "tailwright.inference.mixture.Mixture.logpdf", scipy_mixture
+        "t mixture",
+        "scipy.stats",
+        twelve_curves,
+        "tailwright.inference.mixture.Mixture.logpdf",
+        scipy_mixture,
     ),
     Piece(
         "interpreter",
@@ -220,7 +220,6 @@ PIECES = [
         lambda stack: stack.enter_context(patch("tailwright.inference.nuts._compiled_chains", nutpies_own)),
     ),
     Piece("SIMD functions in NUTS", "PyTensor's", nuts_on_2000_proportions, None, without_simd),
-    Piece("SIMD log-gamma, interpreted", "scipy.special", beta_regression, GammaLn, special.gammaln),
     Piece("incomplete beta", "scipy.special", censored_marginal_dic, BetaInc, special.betainc),
     Piece(
         "classical tests",

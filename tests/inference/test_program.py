@@ -16,7 +16,7 @@ from hypothesis.extra.numpy import arrays
 from pymc.distributions import dist_math
 from pytensor.tensor.elemwise import Elemwise
 
-from tailwright.inference.internals.numpy_ops import FUNCTIONS, MANY, translate
+from tailwright.inference.internals.numpy_ops import FUNCTIONS, translate
 from tailwright.inference.internals.program import Program
 
 UNOPTIMISED = pytensor.compile.Mode(linker="py", optimizer=None)
@@ -109,20 +109,6 @@ def test_each_scalar_op_on_any_values(name, data):
     dtypes = [data.draw(st.sampled_from(DTYPES)) for _ in range(op.nin if op.nin > 0 else 2)]
     if node := node_of(op, dtypes):
         assert_same_as_pytensor(node, [data.draw(arrays(dtype, 4)) for dtype in dtypes])
-
-
-@pytest.mark.parametrize("dtype", DTYPES)
-def test_log_gamma_of_large_arrays(dtype):
-    node, values = pt.gammaln(pt.vector(dtype=dtype)).owner, np.resize(edges_of(dtype), MANY)
-    values[np.abs(values) == 5e-324] = (
-        3  # where SciPy's log-gamma overflows, and PyTensor's compiled one does not
-    )
-    with np.errstate(all="ignore"):
-        actual, expected = translate(node)(values), perform(node, values)
-    assert actual.dtype == expected.dtype
-    np.testing.assert_allclose(
-        actual, expected, rtol=1e-12 if actual.dtype == "float64" else 1e-6, atol=1e-13
-    )
 
 
 @pytest.mark.parametrize(("variadic", "binary"), [(pt.add, operator.add), (pt.mul, operator.mul)])

@@ -22,19 +22,8 @@ from pytensor.tensor.random.type import RandomType
 from pytensor.tensor.type import TensorType
 
 from tailwright.inference.internals.incomplete_beta import betainc
-from tailwright.inference.internals.special import gammaln_each
 
 type Call = Callable[..., Any]
-
-MANY = 10_000  # elements, from which SIMD beats SciPy's scalar loops by more than it costs to set up
-
-
-def _gammaln(x: np.ndarray) -> np.ndarray:
-    if x.size < MANY or x.dtype != np.float64 or not (x.flags.f_contiguous or x.flags.c_contiguous):
-        return scipy.special.gammaln(x)
-    result = np.empty_like(x)
-    gammaln_each(x.ravel("K"), result.ravel("K"))
-    return result
 
 
 def _log1mexp(x: np.ndarray) -> np.ndarray:
@@ -50,7 +39,6 @@ def _clip(x: np.ndarray, lower: np.ndarray, upper: np.ndarray) -> np.ndarray:
 FUNCTIONS: dict[type, Call] = {
     ps.Cast: np.copy,
     ps.Clip: _clip,
-    ps.GammaLn: _gammaln,
     ps.Log1mexp: _log1mexp,
     ps.Softplus: ps.softplus.impl,
     ps.math.BetaInc: betainc,

@@ -11,8 +11,6 @@ import numpy as np
 from numba import types
 from numba.extending import intrinsic
 
-from tailwright.inference.internals.compiling import cached_njit
-
 LOG2_HIGH, LOG2_LOW = 0.6931471803691238, 1.9082149292705877e-10
 EXP_SERIES = tuple(1 / factorial(n) for n in range(13, -1, -1))
 EXPM1_SERIES = EXP_SERIES[:-1]
@@ -162,9 +160,3 @@ FUNCTIONS = {
 }
 # Nearly twice as quick when told that the argument cannot be negative.
 REFLECTING = ("GammaLn", "Psi")
-
-
-@cached_njit(nogil=True, error_model="numpy")
-def gammaln_each(values: np.ndarray, out: np.ndarray) -> None:
-    for i in range(len(values)):
-        out[i] = gammaln(values[i])
