@@ -1,4 +1,7 @@
-"""The ordinary tests of paired samples, as a sanity check beside a model. Each takes outflow minus inflow."""
+"""The ordinary tests of paired samples, as a sanity check beside a model.
+
+scipy.stats has them too, but importing it would add over a tenth to the time of a report.
+"""
 
 import numpy as np
 import pandas as pd

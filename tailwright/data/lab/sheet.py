@@ -1,6 +1,7 @@
 """A laboratory's sheet as checked results: each a value in one unit, measured or censored at that value."""
 
 import re
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field
 from numbers import Real
@@ -43,11 +44,11 @@ class LabSheet:
     def __post_init__(self) -> None:
         self._beside = QualifierColumns(self.frame, self.columns, self.used)
         qualifiers, self.notes = self._beside.qualifiers(self.codes)
-        self._read = list(map(self._read_column, self.columns, qualifiers, strict=True))
+        self._read = [self._read_column(number, qualifier) for number, qualifier in enumerate(qualifiers)]
 
     def select(self, rows: np.ndarray) -> pd.DataFrame:
         """The unchecked results at these positions, each with its `row` and the number of its `column`."""
-        results = pd.concat([read.iloc[rows].assign(column=n) for n, read in enumerate(self._read)])
+        results = pd.concat([read.iloc[rows] for read in self._read])
         return results[results["belongs"]].reset_index(drop=True)
 
     def check(self, selected: pd.DataFrame, within: str | None = None) -> tuple[pd.DataFrame, list[str]]:
@@ -63,9 +64,10 @@ class LabSheet:
             notes += self._convert_units(results, own)
         return results, notes
 
-    def _read_column(self, results: ResultColumn, qualifier: str | None) -> pd.DataFrame:
+    def _read_column(self, number: int, qualifier: str | None) -> pd.DataFrame:
         """For each row: `value`, `meaning` and `unit`; any limit on record; and the column of any `unknown` text."""
-        column, given = results.name, self.frame[results.name]
+        column, _, detection_limit, belongs = self.columns[number]
+        given = self.frame[column]
         meaningful = (code for code, sense in self.codes.items() if sense != "missing")
         lost = [code for code in meaningful if code.strip().casefold() in MISSING_SPELLINGS]
         if lost and "source" in self.frame.attrs and given.isna().any() and not given.isin(lost).any():
@@ -81,14 +83,14 @@ class LabSheet:
             unknown[(flag == "unknown") | conflicting] = qualifier
             meaning = np.where(flag == "measured", meaning, flag)
         unit = np.where(cells.unit != "", cells.unit, self._beside.units(column))
-        limit, limit_unit, source = self._limits(column, results.detection_limit, cells.word)
+        limit, limit_unit, source = self._limits(column, detection_limit, cells.word)
         limit_unit = np.where(limit_unit != "", limit_unit, unit)
         # A flagged result may hold half the limit. One that is above the limit on record is a reporting limit.
         flagged = (cells.meaning != "nondetect") & (meaning == "nondetect") & (source != "")
         value = np.where(flagged & (limit > cells.number) & (limit_unit == unit), np.nan, cells.number)
         read = pd.DataFrame({"value": value, "meaning": meaning, "unit": unit, "unknown": unknown})
         read = read.assign(limit=limit, limit_unit=limit_unit, limit_column=source)
-        return read.assign(row=read.index, belongs=results.rows)
+        return read.assign(row=read.index, column=number, belongs=belongs)
 
     def _limits(self, column: str, given: Any, words: np.ndarray) -> tuple[np.ndarray, ...]:
         """Each row's limit on record, with its unit and the column that it came from."""
@@ -136,23 +138,20 @@ class LabSheet:
         ]
 
     def _settle_limits(self, results: pd.DataFrame) -> list[str]:
-        below, above = results["meaning"] == "nondetect", results["meaning"] == "above"
-        from_record = below & ~(results["value"] > 0)
-        results.loc[from_record, "value"] = results["limit"]
-        results.loc[from_record, "unit"] = results["limit_unit"]
-        rows = results["row"][~(results["value"] > 0)]
+        below, above, missing = (results["meaning"].to_numpy() == sense for sense in (*CENSORED, "missing"))
+        from_record = below & ~(results["value"].to_numpy() > 0)
+        value = np.select([missing, from_record], [np.nan, results["limit"]], results["value"])
+        results["value"], results["censor"] = value, above.astype(np.int8) - below
+        results["unit"] = np.where(from_record, results["limit_unit"], results["unit"])
+        rows, lacks_limit = results["row"].to_numpy(), ~(value > 0)
         remedy = (
             t"Write it in the cell, as in <0.05, or give {Option('detection_limit')} a column or a number."
         )
-        refuse(self.frame, rows[below], "A non-detect has no limit", remedy)
+        refuse(self.frame, rows[below & lacks_limit], "A non-detect has no limit", remedy)
         fault = "A result above the range has no limit"
-        refuse(self.frame, rows[above], fault, "Write it in the cell, as in >2419.6.")
-        results.loc[results["meaning"] == "missing", "value"] = np.nan
-        results["censor"] = above.astype(np.int8) - below
-        sources = results["limit_column"][from_record].value_counts().drop("", errors="ignore")
-        return [
-            f"Column {name!r} gave the limit of {count:,} non-detects." for name, count in sources.items()
-        ]
+        refuse(self.frame, rows[above & lacks_limit], fault, "Write it in the cell, as in >2419.6.")
+        sources = Counter(filter(None, results["limit_column"][from_record])).most_common()
+        return [f"Column {name!r} gave the limit of {count:,} non-detects." for name, count in sources]
 
     def _convert_units(self, results: pd.DataFrame, own: pd.DataFrame) -> list[str]:
         stated, notes = own[own["unit"] != ""], []
