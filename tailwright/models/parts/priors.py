@@ -1,7 +1,7 @@
 """Check a model's priors, and put them in its graph."""
 
 from collections.abc import Collection, Mapping
-from dataclasses import fields, replace
+from dataclasses import fields
 from typing import Any, Self
 
 import numpy as np
@@ -16,10 +16,8 @@ class Replaceable:
     priors: Mapping[str, Prior]
 
     def with_priors_of(self, case: Any) -> Self:
-        if "priors" not in case.facts:
-            return self
-        priors = {name: Prior(**prior) for name, prior in case.facts["priors"].items()}
-        return replace(self, priors=priors)  # type: ignore[type-var]
+        """With any priors that were scaled to this case's responses held fixed. By default none were."""
+        return self
 
     def to_json(self) -> dict[str, Any]:
         options = {option.name: getattr(self, option.name) for option in fields(self)}  # type: ignore[arg-type]
@@ -64,6 +62,14 @@ def add_prior(name: str, family: str, data: Mapping[str, Any], variable: str | N
         share = pm.Beta(f"{variable}_share", parameters["alpha"], parameters["beta"])
         return pm.Deterministic(variable, parameters["scale"] * share / (1 - share))
     return getattr(pm, family)(variable, **parameters)
+
+
+def add_lkj_shares(name: str, eta: Any, size: int, columns: Any) -> Any:
+    """(1 + r) / 2, for partial correlations r in these columns of a matrix. Under LKJ they are independent."""
+    import pymc as pm
+
+    concentration = eta + (size - 2 - columns) / 2
+    return pm.Beta(name, concentration, concentration, shape=np.shape(columns))
 
 
 def add_unitless_prior(name: str, family: str, data: Mapping[str, Any], shape: tuple[Any, ...] = ()) -> Any:

@@ -9,7 +9,7 @@ import pytensor.tensor as pt
 from pymc.logprob.transforms import Transform
 
 from tailwright.models.parts.kalman_op import log_likelihood
-from tailwright.models.parts.priors import add_unitless_prior
+from tailwright.models.parts.priors import add_lkj_shares, add_unitless_prior
 from tailwright.models.river.case import RiverCase
 from tailwright.models.river.noise import SAMPLE_NU, log_density_of_scores
 from tailwright.models.river.system import Readings, make_system
@@ -98,8 +98,7 @@ def _parameters(case: RiverCase, data: Mapping[str, Any]) -> dict[str, Any]:
 def _correlation(size: int, eta: Any) -> Any:
     """An LKJ matrix, from the independent partial correlations below its diagonal."""
     rows, columns = np.tril_indices(size, -1)
-    shape = eta + (size - 2 - columns) / 2
-    share = pm.Beta("correlation_unitless", shape, shape, shape=len(rows))
+    share = add_lkj_shares("correlation_unitless", eta, size, columns)
     partial = pt.zeros((size, size))[rows, columns].set(2 * share - 1)
     left = pt.exp(0.5 * pt.log1p(-(partial**2)) @ np.triu(np.ones((size, size)), 1))
     factor = (partial + np.eye(size)) * left
