@@ -8,12 +8,9 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 
 from tailwright.data.columns import (
-    find_column,
-    name_rows,
     parse_numbers,
     parse_readings,
     parse_times,
-    unreadable_message,
 )
 from tailwright.errors import DataError
 
@@ -26,27 +23,6 @@ def column(cells, dtype=None):
 
 def gompertz(hours, height=1.0, rate=0.3, inflection=10.0):
     return height * np.exp(-np.exp(-rate * (hours - inflection)))
-
-
-def test_a_column_is_found_exactly_or_by_its_only_loose_match():
-    frame = pd.DataFrame(columns=["od", "OD", " Time "])
-    assert [find_column(frame, name) for name in ["OD", "time"]] == ["OD", " Time "]
-    with pytest.raises(DataError, match="2 columns of the table match 'Od'"):
-        find_column(frame, "Od")
-
-
-def test_a_missing_column_names_the_file_the_closest_and_the_rest():
-    frame = pd.DataFrame(columns=["well", "time_h"])
-    frame.attrs["source"] = "reads.csv"
-    with pytest.raises(DataError, match=r"'time' in reads.csv. Did you mean 'time_h'\?.*'well' and 'time_h'"):
-        find_column(frame, "time")
-
-
-def test_rows_are_named_by_label_and_long_lists_are_cut():
-    frame = pd.DataFrame({"x": range(50)}, index=range(100, 150))
-    assert name_rows(frame, [3]) == "row 103"
-    assert name_rows(frame, [3, 8]) == "rows 103, 108"
-    assert name_rows(frame, np.arange(50)).endswith("105 and 44 more")
 
 
 def test_numbers_missing_cells_and_text_are_told_apart():
@@ -75,11 +51,6 @@ def test_no_cell_is_both_read_and_unreadable(cells):
         parsed = parse(column(cells, "str"), "x")
         assert np.isnan(parsed.values[parsed.unreadable]).all()
         assert np.isfinite(parsed.values[parsed.saturated]).all()
-
-
-def test_the_message_for_bad_cells_names_column_rows_text_and_remedy():
-    message = unreadable_message(column(["1", "oops", "0,5"]), "x", [1, 2])
-    assert all(part in message for part in ["'x'", "rows 1, 2", "'oops' and '0,5'", 'decimal=","'])
 
 
 @pytest.mark.parametrize(

@@ -172,6 +172,16 @@ def test_what_cannot_be_known_is_refused_with_its_cause(read, content, message):
         read(content)
 
 
+def test_an_error_holds_its_file_lines_and_option(read, folder):
+    with pytest.raises(DataError) as caught:
+        read("t\tn\n1\t15\n2\t1,234\n")
+    place, option = caught.value.place, caught.value.option
+    assert (place.file, place.rows, option.flag) == ("reads.csv", (3,), '--decimal "."')
+    with pytest.raises(DataError) as caught:
+        read_table(workbook(folder, Data=[["Trial 3"], [], ["t", "t"], [1, 2]]))
+    assert (caught.value.place.file, caught.value.place.rows) == ("reads.xlsx", (3,))
+
+
 def test_options_settle_what_is_ambiguous(read):
     assert read("t;n\n1;1.234\n", decimal=",")["n"].tolist() == [1234]
     assert read("t;n\n1;1.234\n", decimal=".")["n"].tolist() == [1.234]

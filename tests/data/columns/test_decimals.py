@@ -1,0 +1,31 @@
+import numpy as np
+import pandas as pd
+import pytest
+
+from tailwright.data.columns.decimals import Decimals
+
+
+@pytest.mark.parametrize(
+    ("texts", "elsewhere", "comma_is_likely", "mark"),
+    [
+        (["1,234", "0,5"], ["."], False, ","),
+        (["1,234", "0.5"], [","], True, "."),
+        (["1,234", "<0,05"], [], False, ","),
+        (["1,234", "15"], [","], False, ","),
+        (["1,234", "15"], [], False, None),
+        (["1,234", "15"], [".", ","], False, None),
+        (["1,234", "0,5", "0.5"], [], False, None),
+        (["1.234", "15"], [], False, "."),
+        (["1.234", "15"], [], True, None),
+        (["0,5", "0,6", "0.7"], [], False, ","),
+    ],
+)
+def test_the_mark_comes_from_the_cells_and_then_from_the_file(texts, elsewhere, comma_is_likely, mark):
+    decimals = Decimals(pd.Series(texts, dtype="str"), np.zeros(len(texts), dtype=bool))
+    assert decimals.mark(np.arange(len(texts)), elsewhere, comma_is_likely) == mark
+
+
+def test_a_number_that_a_spreadsheet_stored_is_never_ambiguous():
+    decimals = Decimals(pd.Series(["1.234", "1.234"], dtype="str"), np.array([True, False]))
+    assert decimals.ambiguous.tolist() == [False, True]
+    assert decimals[","].values.tolist() == [1.234, 1234]
