@@ -106,11 +106,11 @@ def outflow_variance(case: RiverCase, draws: Draws, k: int) -> np.ndarray:
     return variance
 
 
-def _names(case: RiverCase, k: int, quantity: str, among: Draws | list[str]) -> list[str]:
-    """A series' quantity, with any variants for covariates."""
-    plain = named(quantity, case.series[k])
-    prefix = f"{plain[:-1]}, " if case.series[k] else f"{quantity}["
-    return [name for name in among if name == plain or name.startswith(prefix)]
+def _variants(quantities: Draws, label: str, *wanted: str) -> list[str]:
+    """The names of a series' quantities, with any variants for covariates."""
+    plain = [named(quantity, label) for quantity in wanted]
+    prefixes = tuple(f"{name[:-1]}, " if label else f"{name}[" for name in plain)
+    return [name for name in quantities if name in plain or name.startswith(prefixes)]
 
 
 def interpret(model: River, case: RiverCase, quantities: Draws) -> Findings:
@@ -123,7 +123,7 @@ def interpret(model: River, case: RiverCase, quantities: Draws) -> Findings:
             shared = *of_both, "removal_tau", f"nu_{name}"
             findings.undetermined.update({q: f"every {name} is censored" for q in shared if q in quantities})
     if not model.log and np.quantile(quantities.get("inflow_level", [1.0]), 0.005) <= 0:
-        for name in (name for quantity in REDUCTIONS for name in _names(case, 0, quantity, quantities)):
+        for name in _variants(quantities, "", *REDUCTIONS):
             findings.undetermined[name] = "the inflow may be zero, so use alpha, the difference"
             findings.bounds.pop(name, None)
         findings.labels["finding"] = "no answer"
@@ -153,7 +153,7 @@ def _interpret_series(case: RiverCase, quantities: Draws, k: int, findings: Find
         return word
 
     def withhold(names: tuple[str, ...], reason: str, end: str | None = None) -> None:
-        for name in (name for quantity in names for name in _names(case, k, quantity, quantities)):
+        for name in _variants(quantities, label, *names):
             findings.undetermined[name] = reason
             if end and name == named(name.partition("[")[0], label):
                 findings.bounds[name] = end

@@ -62,9 +62,8 @@ def _read_two(options: Namespace) -> pd.DataFrame:
 
 def _model(options: Namespace) -> River:
     """The flags have the names of the model's options."""
-    given = {
-        own.name: value for own in fields(River) if (value := getattr(options, own.name, None)) is not None
-    }
+    flags = {own.name: getattr(options, own.name, None) for own in fields(River)}
+    given: dict[str, Any] = {name: value for name, value in flags.items() if value is not None}
     given |= {"time": options.time, "log": not options.no_log, "codes": dict(options.codes or ())}
     if limits := options.detection_limit:
         numbers = read_digits(pd.Series(limits)).tolist()

@@ -27,9 +27,7 @@ class Covariates:
     centres: np.ndarray  # series, effect
     scales: np.ndarray
     encoder: Encoder
-    settings: dict[
-        str, np.ndarray
-    ]  # for each level of a factor, as in "period=after": each series' mean design
+    settings: dict[str, np.ndarray]  # each series' mean design at a factor's level, as in "period=after"
 
     def design(self, model: River, rows: pd.DataFrame, days: np.ndarray, series: np.ndarray) -> np.ndarray:
         return (_raw_matrix(model, rows, days, self.encoder)[0] - self.centres[series]) / self.scales
@@ -82,9 +80,8 @@ def fit_covariates(
     for name in model.covariates:
         for level in encoder.levels.get(name) or encoder.levels.get(f"factor({name})") or ():
             given = rows.assign(**{name: pd.Categorical([level] * len(rows))})
-            settings[f"{name}={level}"] = (
-                means(_raw_matrix(model, given, days, encoder)[0]) - centres
-            ) / scales
+            moved, _ = _raw_matrix(model, given, days, encoder)
+            settings[f"{name}={level}"] = (means(moved) - centres) / scales
     design = np.zeros((len(channel), len(names)))
     design[outflow] = matrix / scales
     return Covariates(names, centres, scales, encoder, settings), design

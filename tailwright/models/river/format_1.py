@@ -1,5 +1,7 @@
 """Read the river cases of files in format 1."""
 
+from typing import Any
+
 import numpy as np
 
 from tailwright.fitting.format_1 import UPGRADES, Format1Case
@@ -13,6 +15,7 @@ FACTS = ("series", "units", "flows", "time_unit", "dated", "travel", "notes", "s
 
 
 def upgrade(old: Format1Case) -> RiverCase:
+    saved: dict[str, Any] = old.facts | old.observed
     design = old.facts["design"]
     centres, scales = np.array(design["centres"]), np.array(design["scales"])
     settings = {name: np.array(values) for name, values in design["settings"].items()}
@@ -22,7 +25,7 @@ def upgrade(old: Format1Case) -> RiverCase:
         graph_digest=old.facts.get("graph"),
         covariates=Covariates(design["names"], centres, scales, encoder_from(design["memory"]), settings),
         priors={name: Prior(**prior) for name, prior in old.facts["priors"].items()},
-        **{name: (old.facts | old.observed)[name] for name in ARRAYS + FACTS},
+        **{name: saved[name] for name in ARRAYS + FACTS},
     )
 
 

@@ -98,10 +98,6 @@ class River(Replaceable, Model[RiverCase, "RiverFit", "RiverBatch"]):
     def __post_init__(self) -> None:
         for name in PAIRED_OPTIONS:
             if isinstance(value := getattr(self, name), list | tuple):
-                if len(value) != 2:
-                    raise DataError(
-                        f"{name} is one column, or a pair of them for the inflow and the outflow."
-                    )
                 object.__setattr__(self, name, tuple(value))
         object.__setattr__(self, "codes", {str(code): meaning for code, meaning in self.codes.items()})
         object.__setattr__(self, "priors", dict(self.priors))
@@ -116,6 +112,9 @@ class River(Replaceable, Model[RiverCase, "RiverFit", "RiverBatch"]):
         check_priors(self.priors, self.all_priors(), signed=("alpha", "slope", "effect", "phi"))
 
     def _faults(self) -> Iterator[str | Template]:
+        for name in PAIRED_OPTIONS:
+            if isinstance(value := getattr(self, name), tuple) and len(value) != 2:
+                yield f"{name} is one column, or a pair of them for the inflow and the outflow."
         if str(self.inflow).strip().casefold() == str(self.outflow).strip().casefold():
             yield "inflow and outflow must differ."
         if self.side and not self.result:
@@ -261,16 +260,11 @@ class River(Replaceable, Model[RiverCase, "RiverFit", "RiverBatch"]):
         return f"log({side})" if self.log else side
 
     def equations(self, names: Collection[str]) -> Iterator[str]:
-        optional = {
-            "effect": "effects · covariates",
-            "removal_sd": "removal(t)",
-            "sample_sd": "sample effect",
-        }
-        effects, removal, sample = (f" + {term}" if name in names else "" for name, term in optional.items())
-        level, timed = (
-            "slope × level(t)" if self.free_slope else "level(t)",
-            "with correlation exp(−Δt / {}_tau)",
-        )
+        effects = " + effects · covariates" if "effect" in names else ""
+        removal = " + removal(t)" if "removal_sd" in names else ""
+        sample = " + sample effect" if "sample_sd" in names else ""
+        level = "slope × level(t)" if self.free_slope else "level(t)"
+        timed = "with correlation exp(−Δt / {}_tau)"
         yield f"{self._scaled('inflow')} = mean + level(t){sample} + error"
         yield f"{self._scaled('outflow')} = mean + alpha + {level}{effects}{removal}{sample} + error"
         yield f"level ~ Normal(0, level_sd), {timed.format('level') if self.time else 'anew for each pair'}"

@@ -36,15 +36,12 @@ class RiverResiduals(ResidualSource):
 
     def rows(self) -> Rows:
         model, case, own = self.fit.model, self.fit.case, self._chosen
-        channel, positions, total = case.channel[own], case.rows.positions[own], case.rows.total
-        columns, series = (
-            model.columns(case, case.time[own], channel),
-            np.unique(channel, return_inverse=True)[1],
-        )
+        channel, total = case.channel[own], case.rows.total
+        columns = model.columns(case, case.time[own], channel)
         copies = 1 if model.result or self.variable else 2  # a side-by-side row holds both sides
-        return Rows(
-            total, positions + total * (channel % copies), case.rows.labels[own], columns, copies, series
-        )
+        positions = case.rows.positions[own] + total * (channel % copies)
+        series = np.unique(channel, return_inverse=True)[1]
+        return Rows(total, positions, case.rows.labels[own], columns, copies, series)
 
     def observed(self) -> np.ndarray:
         return self.fit.case.result[self._chosen]

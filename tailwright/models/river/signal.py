@@ -37,15 +37,10 @@ def signal_at(
         if "sample_sd" in draw:
             system.loadings[:, -1] = 0
         value[is_read], noise[is_read] = read.value, read.noise
-        loadings, row[is_read] = (
-            np.vstack([system.loadings, read.loadings]),
-            len(system.loadings) + read.channel,
-        )
-        mean, variance = kalman.given_the_others(
-            read._replace(
-                value=value, noise=noise, decay=system.decay, loadings=loadings, channel=row, censor=exact
-            )
-        )
+        row[is_read] = len(system.loadings) + read.channel
+        loadings = np.vstack([system.loadings, read.loadings])
+        space = read._replace(value=value, noise=noise, channel=row, censor=exact)
+        mean, variance = kalman.given_the_others(space._replace(decay=system.decay, loadings=loadings))
         results.append([(system.mean + mean)[asked_at], variance[asked_at]])
     means, variances = np.transpose(results, (1, 2, 0))
     return means, variances

@@ -57,10 +57,8 @@ class System(NamedTuple):
         if "weights" in p:
             noise = noise / xp.exp(log_weights(p["weights"], data.by_side(p["nu"]), xp))
         if "sample_weights" in p:  # then each sample has its own row of loadings
-            stretch, last = (
-                xp.exp(-log_weights(p["sample_weights"], SAMPLE_NU, xp) / 2),
-                np.eye(len(self.block))[-1],
-            )
+            stretch = xp.exp(-log_weights(p["sample_weights"], SAMPLE_NU, xp) / 2)
+            last = np.eye(len(self.block))[-1]
             loadings, row = loadings[data.sample_channel] * (1 - last + last * stretch[:, None]), data.sample
         value, depths = data.value - self.mean, p.get("depths", np.zeros(0))
         return StateSpace(

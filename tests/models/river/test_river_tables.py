@@ -7,6 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import tailwright as tw
+from tailwright.cli import main
 from tailwright.models.river.sanity_checks import simple_tests
 
 DATES = ["2024-01-13", "2024-01-20", "2024-02-02", "2024-02-15"]
@@ -162,6 +163,26 @@ def test_a_mistyped_pollutant_is_refused_in_python_as_in_the_command():
 def test_a_flag_for_both_sides_is_refused_beside_an_unrelated_column_called_side():
     with pytest.raises(tw.DataError, match="could mean either"):
         readings(WIDE.assign(side="left bank", flag=[None, "U", None, None]))
+
+
+@pytest.mark.parametrize(
+    "outflow, flags, expected",
+    [
+        ("ND", [], "give --detection-limit a column or a number"),
+        ("ND", ["--detection-limit", "0,1"], "'x' holds '<', which may mark non-detects"),
+        ("0", [], 'with --zeros "nondetect" or --zeros "missing"'),
+        ("1", ["--season"], "--season needs dates"),
+        ("1", ["--side", "x"], "concentrations with --result."),
+        ("ND", ["--detection-limit", "0,1", "--detection-limit", "LOQ"], "no column 'LOQ'"),
+    ],
+)
+def test_the_command_gives_its_flags_to_the_reader_and_names_them(outflow, flags, expected, tmp_path, capsys):
+    WIDE.assign(outflow=[outflow, "1", "2", "3"], x=["<", *[None] * 3]).to_csv(
+        tmp_path / "lab.csv", index=False
+    )
+    ignored = [] if "may mark" in expected else ["--qualifier", "none"]
+    assert main(["river", str(tmp_path / "lab.csv"), *flags, *ignored, "--out", str(tmp_path / "out")]) == 2
+    assert expected in capsys.readouterr().err
 
 
 def test_travel_time_and_events_pair_the_samples():
