@@ -132,8 +132,9 @@ class River(Replaceable, Model[RiverCase, "RiverFit", "RiverBatch"]):
         if travel and self.event:
             yield "event pairs the samples already, so travel_time has no part to play."
         if self.series and not (self.log and (self.time or self.event)):
+            logs = Option("no_log", python="log=True", flag="logarithms")
             pairing = t"{Option('time')} or {Option('event')}"
-            yield t"A joint fit pools ratios of samples taken together, so it needs log=True and {pairing}."
+            yield t"A joint fit pools ratios of samples taken together, so it needs {logs} and {pairing}."
         if self.target is not None and not (isinstance(self.target, Real) and -1e6 < self.target < 100):
             yield f"target is a per cent reduction below 100, not {self.target!r}."
         limit = self.discharge_limit
