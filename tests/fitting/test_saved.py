@@ -60,4 +60,4 @@ def test_format_1_gives_the_answers_that_it_gave_and_can_be_saved_again(name, tm
     for numbers, error in (("estimates", 1e-8), ("predictions", 1e-6), ("residuals", 0.01), ("dic", 0.02)):
         assert answers[numbers] == pytest.approx(expected[numbers], abs=error), numbers
     assert answers_of(tw.load(result.save(tmp_path / "again.nc"), model=model)) == answers
-    assert "Reliable" in result.report(tmp_path / "report.html").read_text(encoding="utf-8")
+    assert "passed its checks" in result.report(tmp_path / "report.html").read_text(encoding="utf-8")
