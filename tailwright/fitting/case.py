@@ -47,28 +47,6 @@ class Case:
         return {name: value for name, value in members.items() if isinstance(value, np.ndarray)}
 
 
-@dataclass(frozen=True, kw_only=True, eq=False, init=False)
-class UntypedCase(Case):
-    """Stands in for a model's own record."""
-
-    observed: dict[str, np.ndarray]
-    facts: dict[str, Any]
-
-    def __init__(self, inputs: Any, observed: Any, facts: Any, graph_digest: Any = None, **_: Any) -> None:
-        vars(self).update(inputs=inputs, observed=observed, facts=facts, rows=None)
-        vars(self).update(latent=facts.get("latent", []), graph_digest=graph_digest or facts.get("graph"))
-        vars(self).update(dims=facts.get("dims", {}), coords=facts.get("coords", {}))
-        if "row_labels" in facts and "position" in observed:
-            vars(self).update(rows=TableRows(0, observed["position"], self.row_labels))
-
-    @property
-    def row_labels(self) -> np.ndarray:
-        return np.array(self.facts["row_labels"]) if self.facts["row_labels"] else self.observed["row_label"]
-
-    def observed_data(self) -> dict[str, np.ndarray]:
-        return self.observed
-
-
 @dataclass(frozen=True)
 class Findings:
     """What a posterior says beyond its numbers."""

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from tailwright.fitting.case import Case, TableRows, UntypedCase
+from tailwright.fitting.case import Case, TableRows
 from tailwright.fitting.plain_graph import PyMCCase
 
 
@@ -31,5 +31,5 @@ def graph_fields(old: Format1Case) -> dict[str, Any]:
 
 
 # For each record, the function that makes it from format 1. A model's format_1.py adds its own.
-UPGRADES: dict[type[Case], Callable[[Format1Case], Case]] = {UntypedCase: lambda old: UntypedCase(*old)}
+UPGRADES: dict[type[Case], Callable[[Format1Case], Case]] = {}
 UPGRADES[PyMCCase] = lambda old: PyMCCase(**graph_fields(old), observed=old.observed)
