@@ -57,10 +57,10 @@ class Family:
     ) -> np.ndarray:
         return self.ppf(rng.random(size), eta, rho, *shapes, q=q)
 
-    def assuming(self, **facts: bool) -> Self:
+    def assuming(self, **conditions: bool) -> Self:
         """A copy with other values of the fields above, and any attributes that a subclass adds."""
         family = copy(self)
-        vars(family).update(facts)
+        vars(family).update(conditions)
         return family
 
     @property
