@@ -11,13 +11,16 @@ STUDIES := growth_coverage growth_agreement growth_contrasts "plate_reading fit"
 BENCHMARKS := features formula_speed growth_speed growth_report plate_reading river_speed proportion_speed "criteria_choice speed" \
 	marginal_speed residual_speed sources_speed sources_doubleml redress_speed batch_scale
 
-.PHONY: demo test zoo lab notebooks lint calibrate studies bench install-check
+.PHONY: demo test test-slow zoo lab notebooks lint calibrate studies bench install-check
 
 demo: $(READY)
 	$(BIN)/tailwright demo --out demo
 
 test: $(READY)
 	$(BIN)/pytest -q -n 2 --dist loadfile
+
+test-slow: $(READY)
+	$(BIN)/pytest -q -n 2 --dist loadfile -m "slow and not zoo"
 
 zoo: $(READY)
 	$(BIN)/pytest -q -n 2 --dist loadfile tests/zoo -m "" $(addprefix --model=,$(MODELS))

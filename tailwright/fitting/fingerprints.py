@@ -16,7 +16,7 @@ def with_fingerprints(model: Model, cases: Sequence[Case | DataError]) -> list[C
     A subclass inherits its parent's `structure`, so that alone would give it its parent's code and fits.
     """
     # A `build` of the user's may read anything in a case, so that no two cases need be alike.
-    has_our_build = type(model).build.__module__.startswith("tailwright.")
+    has_our_build = str(type(model).build.__module__).startswith("tailwright.")
     digests: dict[Hashable, str] = {}
     noted: list[Case | DataError] = []
     for position, case in enumerate(cases):

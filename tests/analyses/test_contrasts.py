@@ -109,6 +109,7 @@ def test_wells_with_no_value_neither_shift_the_mean_nor_go_unsaid():
     assert effect_of(treated * np.nan, reference).overall is None
 
 
+@pytest.mark.slow
 def test_recovers_the_simulated_effect(batch, plates):
     result = tw.contrast(
         batch, "preservative", ["lag", "height", "time_to_threshold", "loss"], data=plates, threshold=0.3
@@ -200,6 +201,7 @@ def test_mistakes_name_their_remedy(batch, plates, options, message):
         tw.contrast(batch, **{"compare": "preservative", "data": plates} | options)
 
 
+@pytest.mark.slow
 def test_two_variable_plates_against_six_raise_few_false_alarms(monkeypatch):
     monkeypatch.setattr(hierarchy, "DRAWS", 1000)
     rng, alarms = np.random.default_rng(0), []

@@ -61,6 +61,7 @@ def test_row_order_staggered_reads_and_earlier_subtraction_change_no_estimate(pl
         np.testing.assert_allclose(tw.plate_indices(other).summary()["estimate"], clean["estimate"])
 
 
+@pytest.mark.slow
 def test_intervals_hold_the_true_average_colour():
     rng, well = np.random.default_rng(0), np.arange(96)
     levels = np.r_[0, rng.uniform(0.2, 1.5, 31)]

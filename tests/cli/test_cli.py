@@ -9,6 +9,8 @@ from scipy import stats
 import tailwright as tw
 from tailwright.cli import main
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def trays():

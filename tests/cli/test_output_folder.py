@@ -74,6 +74,7 @@ def test_the_ledger_has_no_say_outside_its_folder(tmp_path):
     assert (tmp_path / "mine.csv").exists()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("how", ["SIGKILL", "SIGINT"])
 def test_a_signal_at_each_change_to_the_folder(tmp_path, how):
     # Each forked copy signals itself just before its nth change to the file system, until one gets through.

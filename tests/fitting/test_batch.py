@@ -65,6 +65,7 @@ def test_a_crash_in_one_fit_does_not_stop_the_batch(data, monkeypatch):
     assert "ZeroDivisionError" in status["note"][0]
 
 
+@pytest.mark.slow
 def test_row_order_and_workers_do_not_change_the_numbers(data, batch):
     def ordered(result):
         return result.summary().sort_values(["plate", "well", "quantity"], ignore_index=True)
@@ -144,6 +145,7 @@ def test_a_saved_batch_opens_whole(batch, tmp_path):
     loaded.save(tmp_path / "batch.nc")  # over the file that it came from
 
 
+@pytest.mark.slow
 def test_a_saved_advi_fit_predicts_as_before(curve, tmp_path):
     model = tw.Gompertz(noise="independent", priors={"height": tw.Prior("Gamma", alpha=2, beta=1)})
     fit = tw.fit(model, curve(100), method="advi", fallback="importance", seed=1)

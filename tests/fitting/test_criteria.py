@@ -25,6 +25,7 @@ def fits():
     return {name: tw.fit(model, frame, seed=1) for name, model in models.items()}
 
 
+@pytest.mark.slow
 def test_criteria_count_parameters_and_agree_with_one_another(fits, tmp_path):
     fit = fits["johnson_t"]
     dic, loo, conditional = fit.dic(), fit.loo(), fit.dic("conditional")
@@ -64,6 +65,7 @@ def test_an_atypical_posterior_mean_is_doubted():
     ).reliable
 
 
+@pytest.mark.slow
 def test_compare_ranks_models_and_says_whether_they_differ(fits):
     table = tw.compare(fits)
     assert table.index[0] == "johnson_t"
@@ -90,6 +92,7 @@ def test_compare_refuses_other_data_and_other_groups(fits, curve):
             tw.compare({"beta": fits["beta"], "other": other})
 
 
+@pytest.mark.slow
 def test_the_command_compares_several_families(tmp_path, capsys):
     tw.examples.plant_cover(outliers=0.08, seed=1).to_csv(tmp_path / "plots.csv", index=False)
     arguments = [

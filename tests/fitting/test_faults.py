@@ -81,6 +81,7 @@ def test_a_cache_that_cannot_be_saved_to_is_done_without(cache):
     assert kernel(2) == 6
 
 
+@pytest.mark.slow
 def test_pytensors_damaged_code_is_compiled_again(tmp_path):
     script = """
 import pandas as pd, pymc as pm, tailwright as tw
@@ -98,6 +99,7 @@ print(tw.fit(model, pd.DataFrame({"y": [1.0, 2.0]}), method="nuts", seed=1).esti
     assert (second.returncode, second.stdout, second.stderr) == (0, first.stdout, "")
 
 
+@pytest.mark.slow
 def test_a_read_only_home_and_package(tmp_path, readings):
     # Nothing can be made under a file, even by root.
     package = shutil.copytree(

@@ -85,6 +85,7 @@ def test_another_seed_changes_the_residuals_verdict_only_for_a_borderline_case()
     assert np.mean(right) > 1 - 7 / 40
 
 
+@pytest.mark.slow
 def test_an_advi_fit_reopens_and_predicts_for_a_new_group(tmp_path):
     def plots(data):
         effect = pm.Normal("effect", 0, 0.1, dims="plot")

@@ -41,6 +41,7 @@ def test_fourteen_plates_have_fourteen_kinds_of_line():
     assert drawn == [without_colour(line) for line in figure.legends[0].legend_handles]
 
 
+@pytest.mark.slow
 def test_the_sides_of_a_river_differ_in_every_mark():
     samples = tw.examples.river_samples(20, censored=0.5, seed=1)
     figure = tw.fit(tw.River(), samples, seed=1).plot()

@@ -17,6 +17,8 @@ from tailwright.models.growth import residuals as growth
 from tailwright.models.regression import residuals as proportion
 from tailwright.models.regression.term_graphs import likelihood_graph
 
+pytestmark = pytest.mark.slow
+
 MIXED = tw.Proportion("cover ~ grass + (1 | plot)")
 
 

@@ -25,6 +25,7 @@ def batch():
     return tw.fit_each(tw.Gompertz(response=r"$\od$ <i>"), data, "curve", seed=1)
 
 
+@pytest.mark.slow
 def test_labels_stay_text_and_reports_need_no_network(batch, tmp_path):
     fit = batch["<b>"]
     pages = [r.report(tmp_path / "report.html").read_text(encoding="utf-8") for r in (batch, fit)]

@@ -190,6 +190,7 @@ def test_each_change_alters_the_fingerprint(name):
     assert first == again != other
 
 
+@pytest.mark.slow
 @settings(max_examples=12)
 @given(st.lists(st.sampled_from(sorted(CHANGES)), min_size=1, max_size=3, unique=True), st.integers(0, 1))
 def test_one_change_among_several_parts_is_never_reused(names, k):
@@ -231,6 +232,7 @@ def test_python_that_holds_one_data_set_does_not_serve_another(hold):
     assert model.structure(prepare_one(model, FRAME)[1]) is None
 
 
+@pytest.mark.slow
 def test_an_equation_that_reads_a_global_is_fitted_afresh(monkeypatch):
     model = custom(decayed)
     for rate in (1.0, 2.0):
@@ -242,6 +244,7 @@ def test_ops_that_wrongly_compare_equal_keep_their_own_code():
     assert [term_at_one(custom(Times(factor))) for factor in (2, 3)] == pytest.approx([2, 3])
 
 
+@pytest.mark.slow
 def test_an_edited_op_does_not_run_the_code_that_pytensor_kept_under_its_name():
     def model(name):
         class Edited(pytensor.scalar.UnaryScalarOp):
@@ -256,6 +259,7 @@ def test_an_edited_op_does_not_run_the_code_that_pytensor_kept_under_its_name():
     assert [term_at_one(model(name)) for name in ("sin", "cos")] == pytest.approx([np.sin(1), np.cos(1)])
 
 
+@pytest.mark.slow
 def test_a_changed_starting_value_is_used(tmp_path, fitted):
     def model(start):
         return tw.Custom(lambda data: pm.Normal("y", pm.Normal("x", initval=start), observed=data["y"]))
@@ -302,6 +306,7 @@ def test_a_digest_survives_use_and_tells_precisions_apart():
     assert graph_digest([a - b], [a, b]) != graph_digest([b - a], [a, b])
 
 
+@pytest.mark.slow
 def test_scans_that_differ_in_their_taps_have_their_own_machine_code():
     script = """
 import sys, pandas as pd, pymc as pm, pytensor, pytensor.tensor as pt, tailwright as tw
@@ -329,6 +334,7 @@ def scaled_gompertz(scale):
     return Scaled()
 
 
+@pytest.mark.slow
 def test_a_subclass_has_its_own_code_and_fits(curve, tmp_path, fitted):
     models = [tw.Gompertz(), scaled_gompertz(0.5), scaled_gompertz(0.75), scaled_gompertz(0.5)]
     fits = [tw.fit(model, curve(), seed=1, store=tmp_path) for model in models]
@@ -337,6 +343,7 @@ def test_a_subclass_has_its_own_code_and_fits(curve, tmp_path, fitted):
     assert len(fitted) == 3
 
 
+@pytest.mark.slow
 def test_a_subclass_compiles_once_for_a_batch_and_answers_in_its_own_way(tmp_path, compilations, fitted):
     def model(factor):
         class Doubled(type(scaled_gompertz(0.9))):
@@ -365,6 +372,7 @@ def test_a_saved_subclass_opens_only_with_its_class(curve, tmp_path):
     assert tw.load(path, model=scaled_gompertz(0.5)).predict().equals(fit.predict())
 
 
+@pytest.mark.slow
 def test_a_subclass_of_a_family_is_not_taken_for_its_parent(tmp_path):
     class Shifted(Beta):
         def __init__(self, shift):

@@ -1,11 +1,13 @@
 """Files in every released format open whole."""
 
 import json
+from dataclasses import asdict
 from pathlib import Path
 from runpy import run_path
 
 import h5netcdf
 import numpy as np
+import pandas as pd
 import pytest
 
 import tailwright as tw
@@ -19,6 +21,7 @@ def test_every_model_has_a_file():
     assert {tw.load(FOLDER / name).model.kind for name in EXPECTED} == set(built_in_models())
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", EXPECTED)
 def test_a_saved_file_opens_whole(name, tmp_path):
     own, expected = run_path(FOLDER / "models.py"), EXPECTED[name]
@@ -49,6 +52,7 @@ def test_a_file_that_claims_more_than_it_holds_is_refused(tmp_path):
 RELEASED = json.loads((FOLDER / "format_1" / "expected.json").read_text(encoding="utf-8"))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", RELEASED)
 def test_format_1_gives_the_answers_that_it_gave_and_can_be_saved_again(name, tmp_path):
     model = tw.Custom(run_path(FOLDER / "models.py")["plots"], groups="plot") if "custom" in name else None
@@ -60,4 +64,14 @@ def test_format_1_gives_the_answers_that_it_gave_and_can_be_saved_again(name, tm
     for numbers, error in (("estimates", 1e-8), ("predictions", 1e-6), ("residuals", 0.01), ("dic", 0.02)):
         assert answers[numbers] == pytest.approx(expected[numbers], abs=error), numbers
     assert answers_of(tw.load(result.save(tmp_path / "again.nc"), model=model)) == answers
-    assert "passed its checks" in result.report(tmp_path / "report.html").read_text(encoding="utf-8")
+    page = result.report(tmp_path / "report.html").read_text(encoding="utf-8")
+    assert ("Reliable for 2 of 3 curves" if name == "growth_store" else "passed its checks") in page
+
+
+@pytest.mark.parametrize("path", sorted((FOLDER / "format_2").glob("*.nc")), ids=lambda path: path.name)
+def test_format_2_holds_the_same_fits(path):
+    new, old = tw.load(path), tw.load(FOLDER / path.name)
+    pd.testing.assert_frame_equal(new.summary(), old.summary())
+    fits = [next(iter(own.fits.values())) if isinstance(own, tw.Batch) else own for own in (new, old)]
+    np.testing.assert_equal(*(asdict(fit.case) for fit in fits))
+    np.testing.assert_equal(*(fit.variables for fit in fits))

@@ -49,6 +49,7 @@ BUILT_IN = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", BUILT_IN)
 def test_the_printed_priors_can_each_be_named_and_add_up_to_the_default(name):
     fit = drawn_from_priors(*BUILT_IN[name])

@@ -17,6 +17,8 @@ import tailwright as tw
 from tailwright.cli import main
 from tailwright.fitting import file_format, running, store
 
+pytestmark = pytest.mark.slow
+
 MODEL = tw.Gompertz()
 SCRIPT = """
 import resource, signal, sys, tailwright as tw

@@ -108,6 +108,7 @@ def test_a_mode_that_is_only_rounding_error_gets_no_weight():
     assert accurate.max() < exact.max() + 2
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("method", ["importance", "nuts"])
 def test_a_prior_that_reaches_such_a_mode_does_not_lead_there(method):
     y = np.random.default_rng(0).standard_t(2, size=200)
@@ -119,6 +120,7 @@ def test_a_prior_that_reaches_such_a_mode_does_not_lead_there(method):
     assert fit.draws().median().tolist() == pytest.approx([nu, sigma], rel=0.05)
 
 
+@pytest.mark.slow
 def test_a_posterior_that_runs_into_rounding_error_is_not_cut_off_in_silence():
     with pm.Model() as model:
         y = np.random.default_rng(0).normal(size=12)
@@ -138,6 +140,7 @@ def test_huge_counts_are_not_taken_for_rounding_error():
     assert fit.draws()["mean"].median() == pytest.approx(y.mean(), rel=0.02)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seed", range(1, 8))
 def test_a_censored_beta_whose_prior_is_nearly_all_impossible(shared_data, seed):
     table = tw.read_table(shared_data / "proportions" / "loss_aversion.csv")
@@ -149,6 +152,7 @@ def test_a_censored_beta_whose_prior_is_nearly_all_impossible(shared_data, seed)
     assert list(team[["estimate", "lower", "upper"]]) == pytest.approx([17.4, 12.5, 22.1], abs=0.9)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("well", "steep", "share"), [("E9", 0.045, 0.19), ("B7", 0.08, 0.1)])
 def test_wells_with_a_narrow_second_mode(shared_data, well, steep, share):
     """The shares are those of long NUTS runs."""
@@ -161,6 +165,7 @@ def test_wells_with_a_narrow_second_mode(shared_data, well, steep, share):
         assert (fit.draws()["c"] > steep).mean() == pytest.approx(share, abs=0.07)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("method", ["auto", "nuts"])
 def test_proportions_near_a_millionth_of_a_millionth(method):
     y = np.random.default_rng(0).gamma(8, 1e-12 / 8, 48)
@@ -169,6 +174,7 @@ def test_proportions_near_a_millionth_of_a_millionth(method):
     assert np.median(fit.draws()["Intercept"]) == pytest.approx(np.log(y.mean()), abs=0.02)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("formula", ["y ~ 1", "y ~ 1 + (1 | plot)"])
 def test_nuts_finds_the_rectangular_betas_far_mode(formula):
     """A tight cluster among values spread widely. The mode near the pilot's fit has next to no mass."""
@@ -190,12 +196,14 @@ def sign_switch(prior_mean=1.0, prior_sd=2.0):
     return model
 
 
+@pytest.mark.slow
 def test_a_discrete_unknown_that_cannot_move_gives_no_answer():
     fit = tw.fit(sign_switch(), seed=1, draws=1000)
     assert not fit.reliable
     assert "z" in fit.final_attempt.culprits
 
 
+@pytest.mark.slow
 def test_nor_does_it_when_every_chain_starts_alike(monkeypatch):
     monkeypatch.setattr("tailwright.inference.nuts.choose_starts", lambda *_: np.tile([0, 2.0], (4, 1)))
     fit = tw.fit(sign_switch(), seed=1)
@@ -204,6 +212,7 @@ def test_nor_does_it_when_every_chain_starts_alike(monkeypatch):
     assert "z" in fit.final_attempt.culprits and "pm.Mixture" in repr(fit)
 
 
+@pytest.mark.slow
 def test_a_discrete_unknown_that_the_data_settle_is_an_answer():
     fit = tw.fit(sign_switch(prior_mean=2, prior_sd=0.3), seed=1)
     assert fit.reliable
@@ -239,6 +248,7 @@ def test_a_model_with_no_gradient_goes_to_pymc():
     assert_normal(fit.draws()["x"], 1.2, np.sqrt(0.2))
 
 
+@pytest.mark.slow
 def test_compiled_code_that_is_not_the_models_own_is_not_used(monkeypatch):
     def normal_mean(observed):
         with pm.Model() as model:

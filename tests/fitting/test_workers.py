@@ -62,6 +62,7 @@ def test_the_refits_of_a_worker_that_dies_are_done_by_the_caller(tmp_path, monke
     assert sorted(workers.run_refits(refit, 9, 2)) == list(enumerate(range(9)))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("call", ["run_refits(work, 3000, 2)", "run_jobs(work, range(3000), 2)"])
 def test_workers_end_with_their_parent(call):
     script = f"""
@@ -77,6 +78,7 @@ list(workers.{call})
     assert run_script(script).returncode == -9
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("moment", ["number > 3", "os.getpid() != caller and number"])
 def test_ctrl_c_during_the_refits_of_sources(tmp_path, moment):
     # The whole group is signalled, as by a terminal: while the workers are starting, and once they are at work.

@@ -56,6 +56,7 @@ def density_of(build):
     return model, Density(CompiledModel(model), {})
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("build", [hierarchical, dependent_bounds, simplex, matrix, censored, recursive])
 def test_values_and_gradients_match_pymc(build):
     model, density = density_of(build)

@@ -50,6 +50,7 @@ def assert_matches(draws, truth):
     assert (np.abs(error) < 4 * np.sqrt(levels * (1 - levels) / 400)).all()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("options", "used"),
     [
@@ -135,6 +136,7 @@ def test_nuts_retries_a_funnel_and_then_says_that_it_failed():
     assert "No answer" in repr(fit)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("share", "reliable"), [(0.3, False), (1e-6, True)])
 def test_nuts_leaves_a_mode_only_if_its_mass_is_negligible(share, reliable, monkeypatch):
     monkeypatch.setattr(
@@ -148,6 +150,7 @@ def test_nuts_leaves_a_mode_only_if_its_mass_is_negligible(share, reliable, monk
         assert not reliable or (fit.reliable and (fit.draws()["x"] > 0).all())
 
 
+@pytest.mark.slow
 def test_ctrl_c_during_nuts_is_not_mistaken_for_a_result(monkeypatch):
     from tailwright.inference import nuts
 
@@ -167,6 +170,7 @@ def test_nuts_shows_its_progress(capsys):
     assert "/5600" in capsys.readouterr().err
 
 
+@pytest.mark.slow
 def test_awkward_priors_and_deterministics():
     with pm.Model() as model:
         step = pm.Gamma("step", 20, 20)
@@ -205,6 +209,7 @@ def test_chain_checks(spoil, failing):
     assert failed - {"tail effective sample size"} == failing
 
 
+@pytest.mark.slow
 def test_a_retry_cannot_lose_a_mode_that_an_earlier_run_found():
     with pm.Model() as model:
         pm.Normal("y", pm.Normal("a", 0, 100) ** 2, 0.1, observed=[25, 25.1])

@@ -24,6 +24,7 @@ def fitted(method):
     return fit
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("module", [f"{INTERNALS}.native", f"{INTERNALS}.lowering", "nutpie"])
 def test_nuts_runs_through_pymc(module, monkeypatch):
     if module == "nutpie":

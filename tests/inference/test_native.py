@@ -66,6 +66,7 @@ def test_vectorised_functions_match_scipy_on_any_double(name, points):
     assert_matches_scipy(name, np.array(points))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("family", tw.families.FAMILIES)
 def test_native_code_matches_the_graph_on_new_data(family):
     model = tw.Proportion("cover ~ grass", family)
@@ -87,6 +88,7 @@ def test_native_code_matches_the_graph_on_new_data(family):
         )
 
 
+@pytest.mark.slow
 def test_a_new_process_reuses_the_code_and_skips_arviz():
     script = """
 import sys, tailwright as tw

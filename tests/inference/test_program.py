@@ -84,6 +84,7 @@ def assert_same_as_pytensor(node, arguments):
     np.testing.assert_equal(arguments, before)
 
 
+@pytest.mark.slow
 @pytest.mark.filterwarnings("ignore")
 @pytest.mark.parametrize("name", SCALAR_OPS)
 def test_each_scalar_op_at_the_edges_of_each_dtype(name):
@@ -101,6 +102,7 @@ def test_each_scalar_op_at_the_edges_of_each_dtype(name):
     assert tried
 
 
+@pytest.mark.slow
 @pytest.mark.filterwarnings("ignore")
 @pytest.mark.parametrize("name", sorted(set(SCALAR_OPS) - SLOW_FAR_OUT))
 @given(st.data())

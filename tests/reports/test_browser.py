@@ -8,6 +8,8 @@ from browser import Browser
 import tailwright as tw
 from tailwright.cli import main
 
+pytestmark = pytest.mark.slow
+
 LABELS = BOLD, SUM, MATHS = "<b>", "=1+1", "$x$"
 WIDTHS = (1280, 420)
 

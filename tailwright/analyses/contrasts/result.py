@@ -121,8 +121,18 @@ class Contrast(Analysis):
             for e in self.effects
             for measure in MEASURES
         ]
-        details = ["treatment_mean", "reference_mean", "treatment_n", "reference_n", "unit", "reliable", "note"]
-        return pd.DataFrame(rows, columns=["treatment", "reference", "measure", "quantity", *NUMBERS, *details])
+        details = [
+            "treatment_mean",
+            "reference_mean",
+            "treatment_n",
+            "reference_n",
+            "unit",
+            "reliable",
+            "note",
+        ]
+        return pd.DataFrame(
+            rows, columns=["treatment", "reference", "measure", "quantity", *NUMBERS, *details]
+        )
 
     def substrates(self, level: float = DEFAULT_LEVEL, *, unchecked: bool = False) -> pd.DataFrame:
         """The same for each substrate, shrunk toward what the others show."""

@@ -105,6 +105,7 @@ def test_repeats_in_rows_allow_for_error_that_the_outcome_shares():
     np.testing.assert_allclose(estimates(FORMULA, rows, unit="person")[1:], [1, -0.5], atol=0.06)
 
 
+@pytest.mark.slow
 def test_intervals_cover_under_uneven_noise():
     hits = []
     for seed in range(40):

@@ -56,6 +56,7 @@ def test_sensitivity_matches_the_conjugate_shift():
     assert found["verdict"] != "ok"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["growth", "proportion"])
 def test_built_in_models_have_a_sensitivity_for_each_quantity(name):
     fit = tw.fit(*MODELS[name], seed=1)
@@ -64,6 +65,7 @@ def test_built_in_models_have_a_sensitivity_for_each_quantity(name):
     assert table.loc["height" if name == "growth" else "grass", "verdict"] == "ok"
 
 
+@pytest.mark.slow
 def test_a_right_sampler_is_calibrated_and_a_narrow_one_is_caught(monkeypatch, tmp_path):
     right = tw.calibrate(tw.Custom(level), FRAME, sets=150, seed=1, workers=1)
     [row] = right.summary().itertuples()
@@ -84,12 +86,14 @@ def test_a_right_sampler_is_calibrated_and_a_narrow_one_is_caught(monkeypatch, t
     )
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["growth", "river", "proportion"])
 def test_built_in_models_can_be_calibrated(name):
     result = tw.calibrate(*MODELS[name], sets=20, seed=1, workers=1)
     assert len(result.ranks) >= 14 and result.summary()["estimate"].mean() > 0.8
 
 
+@pytest.mark.slow
 def test_ordered_priors_initial_values_and_potentials():
     with pm.Model() as ordered:
         pair = pm.Normal("pair", shape=2, transform=pm.distributions.transforms.ordered, initval=[-1, 1])
@@ -107,6 +111,7 @@ def test_ordered_priors_initial_values_and_potentials():
         tw.prior_predictive(vague, seed=1)
 
 
+@pytest.mark.slow
 def test_simulated_sets_that_are_all_zeros_are_counted_and_left_out():
     data = tw.examples.plant_cover(4, 5, zeros=0.5)
     result = tw.calibrate(tw.Proportion("cover ~ 1"), data, sets=60, method="importance", seed=1, workers=1)

@@ -59,6 +59,7 @@ def leftover(result, frame, measure=pearsonr):
     return measure(frame["y"], frame["y"] - result.predict(frame, unchecked=True)["estimate"])[0]
 
 
+@pytest.mark.slow
 @cases("ols", "ridge")
 def test_weights_are_the_optimisers(diabetes, case):
     frame = diabetes
@@ -86,6 +87,7 @@ def test_scaled_ridge_keeps_its_ratios(diabetes, case):
     np.testing.assert_allclose(weights(result), result.factor * result.unredressed[1:], rtol=1e-8)
 
 
+@pytest.mark.slow
 @cases("kernel")
 def test_kernel_ridge_matches_the_oracle_whatever_the_outcomes_mean(diabetes, case):
     frame = diabetes[:120]
@@ -149,6 +151,7 @@ def test_exact_ridge_is_the_global_optimum_where_it_is_not_unique(slopes, tilt):
     assert loss(weights(result)) == pytest.approx(100 * min(s.fun for s in searches if s.success), rel=1e-6)
 
 
+@pytest.mark.slow
 @given(
     seed=st.integers(0, 10**6),
     bound=st.sampled_from([0, 1e-7, 0.999]) | st.floats(0, 0.99),
@@ -167,7 +170,9 @@ def test_exact_ridge_is_the_global_optimum_where_it_is_not_unique(slopes, tilt):
 def test_the_bound_is_met_and_no_more_than_met(seed, bound, rows, unit, options):
     frame = tw.examples.noisy_predictors(rows, uneven=0.5, seed=seed) * unit
     result = tw.redress(FORMULA, frame, bound, seed=seed, **options)
-    assert leftover(result, frame) == pytest.approx(min(bound, result.correlation_before), abs=1e-6)
+    # A kernel keeps eigenvalues down to 1e-12 of the largest, which magnifies rounding by as much.
+    error = 1e-4 if options.get("model") == "kernel_ridge" else 1e-6
+    assert leftover(result, frame) == pytest.approx(min(bound, result.correlation_before), abs=error)
     table = result.summary(unchecked=True)
     assert ((table["lower"] <= table["estimate"]) & (table["estimate"] <= table["upper"])).all()
 
@@ -214,6 +219,7 @@ def curved(rows, seed):
     return frame.assign(y=frame["y"] + np.sin(2 * frame["x2"]))
 
 
+@pytest.mark.slow
 def test_a_kernels_bound_carries_over_to_new_rows_by_default():
     frame, new, options = curved(300, 0), curved(5000, 1), {"model": "kernel_ridge", "alpha": 0.3, "gamma": 1}
     default, in_sample = (
@@ -224,6 +230,7 @@ def test_a_kernels_bound_carries_over_to_new_rows_by_default():
     assert (leftover(in_sample, new) > 0.4, in_sample.fault) == (True, "overfitted")
 
 
+@pytest.mark.slow
 def test_large_kernels_use_landmarks(monkeypatch):
     frame, options = curved(300, 0), {"model": "kernel_ridge", "gamma": 0.1}
     full = everything(frame, 0.3, **options)
@@ -250,6 +257,7 @@ def test_intervals_without_redress_are_close_to_hc3():
     )
 
 
+@pytest.mark.slow
 def test_intervals_cover_under_uneven_noise():
     covariance = np.array([[1, 0.3], [0.3, 1]])
     cross = covariance @ [1, -0.5]

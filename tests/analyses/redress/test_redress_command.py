@@ -21,6 +21,7 @@ def run(data, tmp_path):
     )
 
 
+@pytest.mark.slow
 def test_redress_and_a_remedy_agree_with_python_and_stale_files_go(run, data, tmp_path, capsys):
     out, repeats = tmp_path / "out", ["--repeats", "x1=x1_1,x1_2"]
     assert run("y ~ x1 + x2", "--bound", "0.3", *repeats) == 0
@@ -61,6 +62,7 @@ def test_a_failed_check_gives_status_1(run):
         run("x1_1 ~ x1_true", "--reliability", "0.3")
 
 
+@pytest.mark.slow
 def test_labels_stay_text_and_nothing_imports_pymc(data, tmp_path):
     name = r"<b>$\x$"
     data.rename(columns={"x1_1": name}).to_csv(tmp_path / "data.csv", index=False)

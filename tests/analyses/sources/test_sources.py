@@ -78,6 +78,7 @@ def test_no_row_is_predicted_by_a_model_that_saw_it(data):
     assert abs(np.corrcoef(expected, noise["fluency"])[0, 1]) < 0.15
 
 
+@pytest.mark.slow
 def test_null_statistics_are_standard_normal_when_an_abrupt_interaction_confounds():
     def statistics(seed):
         table, rng = survey(seed=seed), np.random.default_rng([seed, 1])
@@ -224,6 +225,7 @@ def test_every_learner_is_blind_to_the_outcomes_units(data, learner):
     assert moved.difference / 64 == pytest.approx(plain.difference, abs=0.002)
 
 
+@pytest.mark.slow
 def test_thousands_of_labels_are_not_expanded():
     table = survey(9000, villages=3000, shift=0.3).assign(
         interviewer=lambda t: (t.index % 900).astype(str) + "x"
@@ -503,6 +505,7 @@ def test_the_report_keeps_labels_as_text(data, tmp_path):
     assert [text.get_text() for text in found.plot().axes[0].get_legend().get_texts()] == ["<b>$a^$", "_z"]
 
 
+@pytest.mark.slow
 def test_the_command_matches_python_and_never_imports_pymc(data, tmp_path):
     data.to_csv(path := tmp_path / "survey.csv", index=False, sep=";", decimal=",")
     script = (
@@ -571,6 +574,7 @@ def daghestan(shared_data):
     return tw.read_table(shared_data / "sources" / "daghestan.csv")
 
 
+@pytest.mark.slow
 def test_the_authors_settings_give_the_reference_refit(daghestan):
     learners = {
         "direct": GradientBoostingRegressor(max_depth=5, n_estimators=50),
@@ -583,6 +587,7 @@ def test_the_authors_settings_give_the_reference_refit(daghestan):
     assert russian.two_models.bias == pytest.approx(-0.560, abs=0.02)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("outcome", "estimate", "error"), [("itm", -0.024, 0.0194), ("russian", -0.008, 0.0102)]
 )

@@ -160,6 +160,7 @@ def test_overflow_is_a_lower_bound_that_survives_the_controls(tmp_path):
     assert tw.read_plates(path, saturation=4)["reading"].max() == 4
 
 
+@pytest.mark.slow
 def test_a_run_with_overflow_and_gaps_recovers_its_curve(tmp_path, curve):
     truth = curve(49, height=2.0, noise=0.01)
     cells = [

@@ -115,6 +115,7 @@ def grouped(plots):
     return tw.fit(tw.Custom(mixed, groups="plot"), plots, seed=1)
 
 
+@pytest.mark.slow
 def test_the_marginal_likelihood_is_the_gaussian_closed_form(grouped, plots):
     found, draws, centred = grouped.log_likelihood(), grouped.draws(), plots["x"] - plots["x"].mean()
     assert found.kind == "marginal" and grouped.dic().reliable and "effect[10]" in draws
@@ -137,6 +138,7 @@ def test_prediction_for_known_and_new_groups(grouped, plots):
     assert wider["upper"][0] > known[2] and wider.equals(grouped.predict_observation(new, seed=2))
 
 
+@pytest.mark.slow
 def test_effects_that_tie_the_groups_together_are_not_integrated(plots):
     def tied(data):
         effect = pm.Normal("effect", 0, 2, dims="plot")
@@ -178,6 +180,7 @@ def test_a_plain_model_gets_its_checks_back_after_loading(tmp_path):
     assert tw.fit(make(30), seed=1, store=tmp_path / "store").estimates()[0, 0] > 8
 
 
+@pytest.mark.slow
 def test_discrete_unknowns_go_to_pymcs_samplers():
     y = np.array([0.1, -0.4, 0.9, 1.3, 0.6, 1.8])
     with pm.Model() as model:
@@ -289,6 +292,7 @@ def test_predictions_at_the_fitted_rows_keep_the_users_index(traps):
     assert not any("Data(" in line for line in fit.model.describe(fit.case))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kind", ["censored", "truncated", "inflated"])
 def test_observations_are_predicted_from_distributions_built_on_others(traps, kind):
     def nested(data):

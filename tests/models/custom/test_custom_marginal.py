@@ -80,6 +80,7 @@ def brute_force(rows, means, factor, nu, sigma):
     return special.logsumexp(total) + 2 * np.log(step)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("correlation", [0, -0.5])
 @pytest.mark.parametrize("centred", [True, False])
 def test_censored_student_t_lines_match_brute_force_with_little_work(centred, correlation, monkeypatch):
@@ -106,6 +107,7 @@ def test_censored_student_t_lines_match_brute_force_with_little_work(centred, co
     assert 0 < sum(cdfs) / (DRAWS * (frame["y"] == LIMIT).sum()) < 400
 
 
+@pytest.mark.slow
 def test_a_wholly_censored_group_matches_brute_force():
     frame, effects = simulate(lowest_intercept=-2)
     assert (frame["y"][:ROWS] == LIMIT).all()
@@ -140,6 +142,7 @@ def as_many_slopes_as_groups(data):
     pm.Normal("y", terms.sum(axis=1), 1, observed=data["y"])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("define", "steps_aside"),
     [(both_limits, 0), (own_scales_and_two_responses, 0), (crossed, 0), (as_many_slopes_as_groups, 1)],

@@ -40,6 +40,7 @@ def test_a_pymc_model_with_gaps_keeps_its_rows_in_place(tmp_path):
     assert "4 unknowns" in page and "row 25" in page
 
 
+@pytest.mark.slow
 def test_gaps_in_a_masked_matrix_of_a_distribution_that_pymc_cannot_split():
     y = np.ma.masked_array(np.random.default_rng(0).normal(size=(10, 2)), np.arange(20) == 7)
     fit = fit_with_gaps(
@@ -125,6 +126,7 @@ def pairs():
     return pd.DataFrame(columns, index=list("uvwxyz"))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("define", [through_the_variable, through_the_column])
 def test_a_missing_predictor_is_imputed_from_its_response(define, pairs, tmp_path):
     model = tw.Custom(define, missing="impute")
@@ -195,6 +197,7 @@ def test_a_function_may_fill_a_gap_itself(pairs):
     assert fit.predict()["estimate"].tolist() == pytest.approx(fit.estimates()[0, 0] * pairs["x"].fillna(0))
 
 
+@pytest.mark.slow
 def test_a_series_is_forecast_by_imputing_its_next_value():
     def series(data):
         pm.AR("y", [pm.Normal("rho", 0.5, 0.001)], sigma=1, init_dist=pm.Normal.dist(), observed=data["y"])

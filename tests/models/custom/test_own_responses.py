@@ -44,6 +44,7 @@ def test_a_column_of_trials(table, tmp_path):
         fit.predict_observation({"n": [2.5]})
 
 
+@pytest.mark.slow
 def test_an_ordinal_response_gives_each_category_a_probability(table):
     def ordinal(data):
         cuts = pm.Normal("cuts", [-1, 1], 2, transform=pm.distributions.transforms.ordered)
@@ -231,6 +232,7 @@ def in_single_precision(x, y):
     pm.Normal("y", pm.Normal("slope") * pm.Data("x", x), 1, observed=y)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("define", [with_dims, with_a_sparse_matrix, in_single_precision])
 def test_other_kinds_of_tensor_are_checked_saved_and_reported(define, table, tmp_path):
     x, y = table["x"].to_numpy(), table["y"].to_numpy()

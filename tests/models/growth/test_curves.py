@@ -64,6 +64,7 @@ def test_recovers_the_truth_and_reopens(model, asymmetry, tmp_path):
     assert covers(fit.time_to(1.0, 0.999), optimize.brentq(lambda t: mean(t) - 1, 0, 96))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("name", "kind", "certified"),
     [

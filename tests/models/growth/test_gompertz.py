@@ -86,6 +86,7 @@ def test_recovers_the_truth_past_wild_readings_and_an_offset(curve):
     assert np.ptp(table(fit, 0.95).loc["height"]) < 0.15
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("reads", "correlation"), [(7, 0.55), (30, 0.55), (130, 0.9)])
 def test_intervals_cover_with_correlation_and_wild_readings(reads, correlation):
     data = tw.examples.growth_curves(60, reads, correlation=correlation, outliers=0.05, seed=reads)
@@ -218,6 +219,7 @@ def test_time_stamps_become_hours(curve):
             fit.predict(new)
 
 
+@pytest.mark.slow
 def test_predictions(curve):
     fit = fitted(curve(100), noise="independent")
     new = pd.DataFrame({"hours": [80.0, 20 + 1 / 0.12]}, index=["late", "middle"])
@@ -273,6 +275,7 @@ def test_mistakes_in_the_data_name_their_cause(curve, spoil, message):
         tw.fit(tw.Gompertz(), spoil(curve()))
 
 
+@pytest.mark.slow
 def test_nuts_compiles_once_and_agrees_with_the_importance_sampler(monkeypatch):
     compilations = []
     monkeypatch.setattr(

@@ -5,6 +5,7 @@ from itertools import product
 
 import numpy as np
 import pandas as pd
+import pytest
 from formulaic import model_matrix
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -42,6 +43,7 @@ def by_name(matrix, names):
     return dict(zip(keys, np.asarray(matrix, dtype=float).T, strict=True))
 
 
+@pytest.mark.slow
 @settings(max_examples=150)
 @given(formulas("({} + {})", "({} * {})", "({} + {})^2"))
 def test_formulas_with_their_main_effects_give_the_same_columns_at_fitted_and_new_rows(text):

@@ -153,6 +153,7 @@ def test_a_beta_of_tiny_values_is_the_gamma_that_it_tends_to(name, mean):
     np.testing.assert_allclose(logp, stats.gamma.logpdf(y, 7, scale=mean / 7), atol=1e-8)
 
 
+@pytest.mark.slow
 def test_a_family_in_a_users_own_model():
     truth = {"mu": 0.3, "precision": 2.0, "nu": 4.0}
     y = pm.draw(tw.families.johnson_t.dist(**truth, shape=400), random_seed=1, mode="FAST_COMPILE")

@@ -10,6 +10,8 @@ from tailwright.cli import main
 from tailwright.fitting.posterior import compile_model
 from tailwright.inference.density import Density
 
+pytestmark = pytest.mark.slow
+
 FORMULA = "cover ~ grass + altitude + (1 | plot)"
 
 

@@ -78,6 +78,7 @@ def test_correlated_slopes_match_brute_force():
         np.testing.assert_allclose(values, expected, atol=4e-3)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("boundary", ["mass", "censored"])
 def test_rows_sum_to_the_likelihood_that_was_sampled(boundary):
     frame = tw.examples.plant_cover(3, 8, zeros=0.2, seed=2)
@@ -163,6 +164,7 @@ def oracle_of(shared_data, name):
     return oracle, tw.Proportion(formula, "beta", **options), change(frame) if change else frame
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ORACLES)
 def test_beta_agrees_with_maximum_likelihood(shared_data, name):
     oracle, model, frame = oracle_of(shared_data, name)

@@ -9,6 +9,8 @@ import tailwright as tw
 from tailwright.cli import main
 from tailwright.fitting import posterior
 
+pytestmark = pytest.mark.slow
+
 
 def row(fit, quantity):
     return fit.summary().set_index("quantity").loc[quantity]

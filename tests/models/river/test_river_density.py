@@ -75,6 +75,7 @@ def design(name, **options):
     return prepared(model, frame.assign(x=frame["date"].dt.day))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", DESIGNS)
 def test_the_integrated_likelihood_is_a_dense_normal(name):
     case, density = design(name, censored=0)
@@ -84,6 +85,7 @@ def test_the_integrated_likelihood_is_a_dense_normal(name):
         assert log_likelihood(density, case, point) == pytest.approx(expected, abs=1e-8)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", DESIGNS)
 def test_the_gradient_matches_finite_differences(name):
     _, density = design(name, censored=0.4)
@@ -179,6 +181,7 @@ def plain_latent_model(case):
     return model
 
 
+@pytest.mark.slow
 def test_the_censored_model_agrees_with_a_long_run_of_the_plain_latent_state_model():
     from arviz_stats.base import array_stats
 

@@ -192,6 +192,7 @@ def test_travel_time_and_events_pair_the_samples():
         assert readings(late, result="value", **options) == readings(WIDE)
 
 
+@pytest.mark.slow
 @given(st.integers(0, 1000), st.booleans())
 def test_row_order_changes_nothing(seed, timed):
     frame = tw.examples.river_samples(8, replicates=3, missing=0.1, seed=5)
