@@ -13,9 +13,10 @@ import tailwright as tw
 from benchmarks.common import show
 from tailwright.analyses.contrasts.design import read_design
 from tailwright.analyses.contrasts.effects import estimate_effect
-from tailwright.analyses.contrasts.measures import Measure
+from tailwright.analyses.contrasts.measures import Measure, Measurement
 from tailwright.analyses.indices import formulas
 from tailwright.models.growth.fit import GrowthBatch
+from tailwright.models.growth.terms import Term
 
 SCENARIOS: dict[str, dict] = {
     "3 against 3": {},
@@ -46,13 +47,14 @@ def one_experiment(rng, plates=(3, 3), spreads=(0.15, 0.15), paired=False, missi
         value = cells[plate, substrate] * rng.normal(1, 0.06, len(plate)) + rng.normal(0, error)
         keys = {"plate": plate + 100 * (name == "b" and not paired), "treatment": name, "block": block}
         parts.append(pd.DataFrame(keys | {"substrate": substrate, "value": value, "variance": error**2}))
-    wells = pd.concat(parts, ignore_index=True).assign(reason="missing")
+    wells = pd.concat(parts, ignore_index=True)
     wells.loc[rng.random(len(wells)) < missing, "value"] = np.nan
     design = read_design(wells[["plate", "treatment", "block", "substrate"]], None, "treatment")
-    effect = estimate_effect(design, Measure(wells[["value", "variance", "reason"]]), "value", "b", 1)
-    truth = (levels * (effects - 1))[list(map(int, effect.substrates))]
-    _, lower, upper = effect.overall.numbers("difference", 0.95)[0, :3]
-    _, lowers, uppers = effect.by_substrate.numbers("difference", 0.95)[:, :3].T
+    measured = map(Measurement, wells["value"], wells["variance"])
+    effect = estimate_effect(Measure(design, Term.of("value"), list(measured)), ("b",), 1)
+    truth = (levels * (effects - 1))[list(map(int, effect.by_substrate))]
+    _, lower, upper = effect.overall.difference.numbers(0.95)
+    _, lowers, uppers = np.array([gap.difference.numbers(0.95) for gap in effect.by_substrate.values()]).T
     missed = (truth < lowers) | (truth > uppers)
     return {
         "excludes zero": not lower <= 0 <= upper,

@@ -1,5 +1,6 @@
 # The public names. One line here registers a model or an analysis.
 from . import examples as examples
+from .analyses.conditions import conditions as conditions
 from .analyses.contrasts import contrast as contrast
 from .analyses.dilution.api import correct_dilution as correct_dilution
 from .analyses.indices import plate_indices as plate_indices

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from itertools import groupby
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -21,12 +22,21 @@ def forest_width(names: Sequence[str], *captions: str) -> float:
     return max(beside + max(along + 0.5, 3.7), PHONE_WIDTH)
 
 
+def draw_bounds(axes: Axes, places: np.ndarray, numbers: np.ndarray, colour: Any, upright: bool = False) -> None:
+    """For each row of (estimate, lower, upper) that is open at one end, an arrowhead that points that way."""
+    for known, unknown, marker in ((1, 2, "^" if upright else ">"), (2, 1, "v" if upright else "<")):
+        if (rows := np.isinf(numbers[:, unknown]) & np.isfinite(numbers[:, known])).any():
+            points = numbers[rows, known], places[rows]
+            axes.plot(*(points[::-1] if upright else points), marker, color=colour, markerfacecolor="white")
+
+
 def draw_intervals(axes: Axes, names: Sequence[str], wide: np.ndarray, narrow: np.ndarray) -> None:
     """`wide` and `narrow` have rows of (estimate, lower, upper)."""
     rows = np.arange(len(names))
     axes.hlines(rows, wide[:, 1], wide[:, 2], color=BLUE, linewidth=1.2)
     axes.hlines(rows, narrow[:, 1], narrow[:, 2], color=BLUE, linewidth=4)
     axes.plot(wide[:, 0], rows, "o", color="white", markeredgecolor=BLUE, markersize=5)
+    draw_bounds(axes, rows, wide, BLUE)
     axes.set_yticks(rows, names, parse_math=False)
     axes.set_ylim(len(names) - 0.5, -0.5)
     axes.grid(axis="x", color=PALE, linewidth=0.6)

@@ -4,6 +4,8 @@ from math import floor, isfinite, log10
 
 from tailwright.numerals import formatted
 
+LOPSIDED = 50  # how much longer than the other an interval's arm must be to be rounded on its own
+
 
 def rounded(value: float, precision: float | None = None) -> str:
     """Three significant digits, or as many as show the first two digits of `precision`."""
@@ -14,16 +16,33 @@ def rounded(value: float, precision: float | None = None) -> str:
         decimals = min(1 - floor(log10(precision)), 12 - floor(log10(size or precision)))
     else:
         decimals = 2 - floor(log10(size or 1))
-    if (size >= 1e7 and decimals < -2) or (decimals > 6 and size < 1e-3):
+    if size >= 1e15 or (size >= 1e7 and decimals < -2) or (decimals > 6 and size < 1e-3):
         digits = decimals + floor(log10(size or 1))
-        return formatted(value, f".{max(digits, 1)}e")
+        return formatted(value, f".{min(max(digits, 1), 6)}e")
     return formatted(round(value, decimals), f",.{max(decimals, 0)}f")
 
 
 def interval_parts(estimate: float, lower: float, upper: float) -> tuple[str, str]:
     """An estimate and its interval, to the digits that the interval's narrower arm supports."""
     precision = precision_of(estimate, lower, upper)
-    return rounded(estimate, precision), f"{rounded(lower, precision)} to {rounded(upper, precision)}"
+    # The far end of a very lopsided interval does not deserve the digits of the near one.
+    ends = (rounded(end, None if abs(end - estimate) > LOPSIDED * precision else precision) for end in (lower, upper))
+    return rounded(estimate, precision), " to ".join(ends)
+
+
+def with_interval(estimate: float, lower: float, upper: float, unit: str = "", level: str = "") -> str:
+    """As "1.2 hours (1.1 to 1.4)", or "more than 28 days" for a bound. `level` may say what the interval is."""
+    unit = unit and f" {unit}"
+    if isfinite(lower) and isfinite(upper) and isfinite(estimate):
+        if lower == upper:
+            return (rounded(estimate) if estimate else "0") + unit
+        middle, interval = interval_parts(estimate, lower, upper)
+        return f"{middle}{unit} ({level}{interval})"
+    if isfinite(lower) and isfinite(upper):
+        return f"between {rounded(lower)} and {rounded(upper)}{unit}"
+    if isfinite(lower) or isfinite(upper):
+        return f"more than {rounded(lower)}{unit}" if isfinite(lower) else f"less than {rounded(upper)}{unit}"
+    return rounded(estimate) + unit * isfinite(estimate)
 
 
 def precision_of(estimate: float, lower: float, upper: float) -> float:

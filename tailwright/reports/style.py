@@ -1,7 +1,9 @@
 """One look for every figure."""
 
 import io
+from collections.abc import Iterable
 from typing import Any
+from unicodedata import east_asian_width
 
 import matplotlib
 from matplotlib.figure import Figure
@@ -9,6 +11,7 @@ from matplotlib.figure import Figure
 # Okabe and Ito's colours, which stay distinct under colour blindness.
 BLUE, ORANGE, GREEN, PURPLE, RED, SKY = "#0072B2", "#E69F00", "#009E73", "#CC79A7", "#D55E00", "#56B4E9"
 INK, GREY, PALE = "#222222", "#707070", "#D9D9D9"
+COLOURS = (BLUE, ORANGE, GREEN, PURPLE, RED, SKY, INK)
 # In CSS pixels. With its file browser open, JupyterLab leaves outputs 833 of a window of 1280.
 WIDEST_IN_NOTEBOOK, WIDEST_SHRUNK = 800, 700
 PHONE_WIDTH = 5.1  # inches: the widest figure that a phone shows without scrolling
@@ -44,8 +47,26 @@ class NotebookFigure(Figure):
         return {}, {"image/png": {"width": width, "unconfined": width > WIDEST_SHRUNK}}
 
 
+def line_style(number: int) -> dict[str, Any]:
+    """For each of several series. Thin lines cannot be told apart by colour alone."""
+    lap, place = divmod(number, len(COLOURS))
+    return {
+        "color": COLOURS[place],
+        "linestyle": "--" if lap else "-",
+        "linewidth": 1.3,
+        "marker": "os^DvPX"[place],
+        "markersize": 5,
+        "markerfacecolor": "white" if lap else COLOURS[place],
+    }
+
+
 def shorten(label: str, length: int) -> str:
     return label if len(label) <= length else f"{label[: length // 2]}…{label[1 - length // 2 :]}"
+
+
+def label_width(labels: Iterable[str]) -> float:
+    """Of the longest, in inches and small type. Chinese, Japanese and Korean letters are twice as wide as others."""
+    return CHARACTER * max((sum(1 + (east_asian_width(c) in "WF") for c in label) for label in labels), default=0)
 
 
 def page_width(figure: Figure) -> int:

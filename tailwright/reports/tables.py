@@ -23,6 +23,11 @@ def cut_table(table: pd.DataFrame, most: int = MAX_ROWS) -> pd.DataFrame:
     return pd.DataFrame([*table[:most].to_numpy(object), rest], columns=table.columns)
 
 
+def keyed(keys: pd.DataFrame, table: pd.DataFrame) -> pd.DataFrame:
+    """The user's columns and then ours, row by row. One of theirs gives way if we have its name."""
+    return keys.rename(columns={name: f"{name} (given)" for name in table}).join(table)
+
+
 def filled(table: pd.DataFrame) -> pd.DataFrame:
     """Without the columns that have nothing in them."""
     return table.loc[:, (table != "").any().to_numpy()] if len(table) else table

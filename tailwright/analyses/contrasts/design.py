@@ -1,6 +1,7 @@
 """Which treatment, unit of replication and substrate each well belongs to."""
 
 import re
+from collections import defaultdict
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
@@ -15,70 +16,103 @@ from tailwright.errors import DataError
 from tailwright.naming import folded, join_words, name_source, quote, quote_all, quoted_option
 
 UNTREATED = r"(?:un|non?[ -]?)treated|control|ctrl|none|mock|vehicle|placebo|reference|wild[ -]?type|wt"
-MAX_TREATMENTS, MAX_SUBSTRATES = 200, 2000
+AMOUNT = r"(?P<number>[-+]?(?:\d+[.,]?\d*|[.,]\d+)(?:[eE][-+]?\d+)?) ?(?P<unit>(?:[^\W\d_]|[%°])\D*)?"
+MAX_TREATMENTS, MAX_CONDITIONS, MAX_SUBSTRATES = 400, 2000, 2000
+
+type Condition = tuple[str, ...]  # a level of each factor
 
 
 @dataclass(frozen=True)
 class Design:
-    table: pd.DataFrame  # a row a well, all text: treatment (empty if none), unit, substrate and plate
-    compare: str
+    """The first factor is the treatment, which is compared within each combination of the others."""
+
+    table: pd.DataFrame  # a row a well, all text: well, unit, substrate and plate
+    wells: dict[Condition, np.ndarray]  # the rows of each condition
+    levels: dict[str, list[str]]  # of each factor, in order; the reference is the first treatment
     unit: str
     across: str | None
-    treatments: list[str]  # the reference first
     by_plate: bool  # whether each plate has a single treatment
     notes: list[str]
+
+    @property
+    def factors(self) -> list[str]:
+        return list(self.levels)
+
+    @property
+    def compare(self) -> str:
+        return self.factors[0]
+
+    @property
+    def treatments(self) -> list[str]:
+        return self.levels[self.compare]
+
+    @property
+    def is_unreplicated(self) -> bool:
+        """Whether each condition has just one curve."""
+        return all(len(rows) == 1 for rows in self.wells.values())
+
+    def reference_of(self, condition: Condition) -> Condition:
+        return self.treatments[0], *condition[1:]
 
 
 def read_design(
     keys: pd.DataFrame,
     data: pd.DataFrame | None,
-    compare: str,
+    factors: str | Sequence[str],
     *,
     unit: str | None = None,
     across: str | None = None,
     reference: object = None,
     plate: str | None = None,
+    comparing: bool = True,
 ) -> Design:
-    """`keys` has a row for each well, and `data` says more about them, on any of the same columns."""
-    known = _WellLabels(keys, data)
-    if data is None and not known.find(compare):
-        raise DataError(
-            f"The results know only {quote_all(keys)}. To compare by {compare!r}, "
-            "give data=, the table that was fitted or a sample sheet."
-        )
-    compare = known.name(compare)
-    treatment = known.labels(compare)
-    assigned = treatment != ""
-    left_out = f"Left out of the comparison for having no {compare}: {known.listed(~assigned)}."
-    treatments = _in_order(treatment[assigned], known.order(compare), compare, reference)
+    """`keys` has a row for each well, and `data` says more about them, on any of the same columns.
+
+    A design that is not for `comparing` may have a single treatment, and takes the wells of a lone plate as replicates.
+    """
+    known, curve = _WellLabels(keys, data), keys.columns[-1]
+    labels = known.factors([factors] if isinstance(factors, str) else factors)
+    compare, assigned = labels.columns[0], (labels != "").all(axis=1)
+    treatment = labels[compare]
+    levels = {name: _in_order(labels[name][assigned], known.order(name), name) for name in labels}
+    _check_count(levels[compare], compare, fewest=2 if comparing else 1)
+    levels[compare] = _reference_first(levels[compare], compare, reference)
+    wells = _group_wells(labels, assigned, levels)
 
     plate = plate or known.find("plate") or known.find("tray")
     plates = known.labels(plate) if plate else pd.Series("", keys.index)
-    by_plate = _nested(plates[assigned], treatment[assigned])
+    by_plate = _nested(plates[assigned], treatment[assigned]) and len(levels[compare]) > 1
     if unit is None:
         sample = known.usable("sample")
-        complete = sample and sample != compare and (known.labels(sample)[assigned] != "").all()
+        complete = sample and sample not in levels and (known.labels(sample)[assigned] != "").all()
         # Plates of one sample are not replicates, and wells of one plate are so only if it is the only plate.
         if sample and complete and (plates.nunique() == 1 or _nested(plates, known.labels(sample))):
             unit = sample
+        elif plates.nunique() == 1 and (not comparing or len(wells) == assigned.sum()):
+            unit = curve if curve != plate and len(keys.columns) <= 1 + bool(plate) else "curve"
         elif not (unit := plate):
             raise DataError(
                 t"What was replicated independently? There is no column 'plate' or 'sample', so name its column. "
-                t"If each curve is a culture of its own, give {quoted_option('unit', keys.columns[-1])}."
+                t"If each curve is a culture of its own, give {quoted_option('unit', 'well')}."
             )
-    unit = known.name(unit)
-    units = known.labels(unit)
+    if folded(unit) in ("well", "curve") and not known.find(unit):
+        unit, units = folded(unit), known.names
+    else:
+        unit = known.name(unit)
+        units = known.labels(unit)
     if (lacking := assigned & (units == "")).any():
         raise DataError(
             f"{unit!r} is empty for {known.listed(lacking)}. Fill it in, or take another column as the unit."
         )
     if by_plate and not _nested(plates[assigned], units[assigned]):
         units = plates + ", " + units  # well A1 or block 1 of one plate is not that of another
+    if len(wells) == assigned.sum() and unit in levels:
+        unit, units = "curve", known.names
 
-    if across is None:
-        for name in filter(None, (known.usable("substrate"), keys.columns[-1])):
+    if across is None and not units.is_unique:
+        for name in filter(None, (known.usable("substrate"), curve)):
             is_shared = treatment[assigned].groupby(known.labels(name)).nunique() > 1
-            if name not in (unit, plate) and is_shared.mean() >= 0.5:
+            if name not in (unit, plate, *levels) and is_shared.mean() >= 0.5:
                 across = name
                 break
     across = across and known.name(across)
@@ -87,8 +121,41 @@ def read_design(
         raise DataError(
             f"{across!r} has {substrates.nunique():,} values and the limit is {MAX_SUBSTRATES:,}."
         )
-    table = pd.DataFrame({"treatment": treatment, "unit": units, "substrate": substrates, "plate": plates})
-    return Design(table, compare, unit, across, treatments, by_plate, [] if assigned.all() else [left_out])
+    table = pd.DataFrame({"well": known.names, "unit": units, "substrate": substrates, "plate": plates})
+    left_out = f"Left out of the comparison for having no {' or no '.join(levels)}: {known.listed(~assigned)}."
+    return Design(table, wells, levels, unit, across, by_plate, [] if assigned.all() else [left_out])
+
+
+def amounts(levels: Sequence[str]) -> tuple[np.ndarray, str] | None:
+    """The numbers in levels such as "2,5" or "10 mg/L", and the unit that they share. An untreated level is 0."""
+    found = [re.fullmatch(AMOUNT, "0" if _is_untreated(level) else level) for level in levels]
+    matches = [match for match in found if match]
+    numbers = np.array([float(match["number"].replace(",", ".")) for match in matches])
+    units = {match["unit"] or "" for match, number in zip(matches, numbers, strict=True) if number}
+    if len(set(numbers)) < len(levels) or len(units) > 1 or not np.isfinite(numbers).all():
+        return None
+    return numbers, min(units, default="")
+
+
+def _is_untreated(level: str) -> bool:
+    return bool(re.fullmatch(UNTREATED, level, re.IGNORECASE))
+
+
+def _group_wells(
+    labels: pd.DataFrame, assigned: pd.Series, levels: dict[str, list[str]]
+) -> dict[Condition, np.ndarray]:
+    """The treatment varies fastest, so that each follows its reference."""
+    rows = defaultdict(list)
+    for row, condition in zip(np.flatnonzero(assigned), labels[assigned].to_numpy(), strict=True):
+        rows[tuple(condition)].append(row)
+    if len(rows) > MAX_CONDITIONS:
+        raise DataError(f"There are {len(rows):,} conditions and the limit is {MAX_CONDITIONS:,}.")
+
+    def order(condition: Condition) -> list[int]:
+        first, *others = (own.index(level) for own, level in zip(levels.values(), condition, strict=True))
+        return [*others, first]
+
+    return {condition: np.array(rows[condition]) for condition in sorted(rows, key=order)}
 
 
 class _WellLabels:
@@ -103,6 +170,21 @@ class _WellLabels:
                 t"matched with the results."
             )
         self.places = pd.DataFrame({name: self._spelt_as_keys(name) for name in self.shared})
+        varying = self.keys.loc[:, self.keys.nunique() > 1] if len(keys) > 1 else self.keys
+        self.names = pd.Series([" ".join(key) for key in varying.to_numpy()], keys.index, dtype=object)
+        self.has_table = data is not None
+
+    def factors(self, names: Sequence[str]) -> pd.DataFrame:
+        """A column of labels for each."""
+        if not len(names):
+            raise ValueError("Name at least one column of treatments.")
+        for name in names:
+            if not self.has_table and not self.find(name):
+                raise DataError(
+                    f"The results know only {quote_all(self.keys)}. To compare by {name!r}, "
+                    "give data=, the table that was fitted or a sample sheet."
+                )
+        return pd.DataFrame({name: self.labels(name) for name in map(self.name, names)})
 
     def _spelt_as_keys(self, name: str) -> np.ndarray:
         given, known = as_text(self.data[self.shared[name]]), set(self.keys[name])
@@ -157,32 +239,34 @@ def _nested(inner: pd.Series, outer: pd.Series) -> bool:
     return bool((outer.groupby(inner).nunique() == 1).all())
 
 
-def _in_order(labels: pd.Series, order: Sequence[str], compare: str, reference: object) -> list[str]:
-    """The reference, then the rest in an order that does not depend on the rows'."""
+def _in_order(labels: pd.Series, order: Sequence[str], factor: str) -> list[str]:
+    """In an order that does not depend on the rows', with any control first."""
     names = sorted(labels.unique())
-    if not 2 <= len(names) <= MAX_TREATMENTS:
-        found = f" ({quote_all(names)})" if names else ""
-        raise DataError(
-            f"A comparison needs 2 to {MAX_TREATMENTS} values of {compare!r}, not {len(names):,}{found}."
-        )
-    spellings = pd.Series(names)
+    spellings = pd.Series(names, dtype=object)
     if (alike := spellings.map(folded).duplicated(keep=False)).any():
         listed = quote_all(spellings[alike])
-        raise DataError(
-            f"{compare!r} has {listed}, which differ only in case. Spell them alike, or rename one."
-        )
-    numbers = pd.to_numeric(spellings.str.replace(",", "."), errors="coerce")
+        raise DataError(f"{factor!r} has {listed}, which differ only in case. Spell them alike, or rename one.")
     if order:
-        names = [name for name in order if name in names]
-    elif numbers.notna().all():
-        names = [names[place] for place in np.argsort(numbers.to_numpy(), kind="stable")]
-    else:
-        names.sort(key=lambda name: not re.fullmatch(UNTREATED, name, re.IGNORECASE))
-    if reference is not None:
-        wanted = as_text(pd.Series([reference])).iloc[0]
-        matches = [n for n in names if n == wanted] or [n for n in names if folded(n) == folded(wanted)]
-        if len(matches) != 1:
-            listed, example = quote_all(names, most=20), quoted_option("reference", names[0])
-            raise DataError(t"No {compare} is called {wanted!r}. Choose among {listed}, as in {example}.")
-        names.sort(key=lambda name: name != matches[0])
-    return names
+        return [name for name in order if name in names]
+    if numeric := amounts(names):
+        return [names[place] for place in np.argsort(numeric[0])]
+    return sorted(names, key=lambda name: not _is_untreated(name))
+
+
+def _check_count(names: list[str], compare: str, fewest: int) -> None:
+    if not fewest <= len(names) <= MAX_TREATMENTS:
+        found = f" ({quote_all(names)})" if names else ""
+        raise DataError(
+            f"A comparison needs {fewest} to {MAX_TREATMENTS} values of {compare!r}, not {len(names):,}{found}."
+        )
+
+
+def _reference_first(names: list[str], compare: str, reference: object) -> list[str]:
+    if reference is None:
+        return names
+    wanted = as_text(pd.Series([reference])).iloc[0]
+    matches = [n for n in names if n == wanted] or [n for n in names if folded(n) == folded(wanted)]
+    if len(matches) != 1:
+        listed, example = quote_all(names, most=20), quoted_option("reference", names[0])
+        raise DataError(t"No {compare} is called {wanted!r}. Choose among {listed}, as in {example}.")
+    return sorted(names, key=lambda name: name != matches[0])

@@ -5,64 +5,57 @@ are independent: there is no chain that could fail to converge.
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 import numpy as np
+
+from tailwright.analyses.contrasts.cells import CellMeans
 
 DRAWS, SUBSTRATE_DRAWS, SETTINGS = 20_000, 4000, 200
 UNEQUAL_SPREADS = (0.25, 1.5)  # SDs of a treatment's log spread about the common one: much alike, or not
 # With equal numbers of units, wrongly taking the spreads as alike does little harm. With unequal numbers it
 # lends the larger group's spread to the smaller, whose own spread makes most of the uncertainty.
 UNBALANCED_SPREADS = (1.0,)
+MANY_SPREADS = (0.25, 0.6, 1.2, 2.5)  # among many conditions, the data can tell how alike the spreads are
 SLOPE_SPREADS = (0.1, 0.3, 1.0)
+EXCEPTIONS, EXCEPTION_SPREAD = 0.1, 2.5  # the share that is unlike the rest, and its SD on the log scale
 
 
-@dataclass(frozen=True)
-class CellMeans:
-    """Estimates and their variances for each (unit, substrate); NaN where there is none."""
-
-    value: np.ndarray
-    variance: np.ndarray
-
-    def __sub__(self, other: CellMeans) -> CellMeans:
-        return CellMeans(self.value - other.value, self.variance + other.variance)
-
-    def unit_means(self) -> tuple[np.ndarray, np.ndarray]:
-        """Means over all the substrates, so that a unit does not look high for lacking a low one."""
-        missing, substrates = np.isnan(self.value), self.value.shape[1]
-        shift = np.zeros((len(self.value), 1))
-        for _ in range(30 if missing.any() else 1):
-            typical = np.nanmean(self.value - shift, axis=0)
-            shift = np.nanmean(self.value - typical, axis=1, keepdims=True)
-        doubt = np.nanmean((self.value - typical - shift) ** 2 + self.variance)
-        filled = np.where(missing, typical + shift, self.value)
-        return filled.mean(axis=1), np.where(missing, doubt, self.variance).sum(axis=1) / substrates**2
-
-
-def treatment_means(groups: Sequence[CellMeans], wanted: int, rng: np.random.Generator) -> np.ndarray:
-    """Draws of the first `wanted` groups' means. The others only help to show how much units vary."""
-    units = [group.unit_means() for group in groups]
-    scatter = np.sqrt(sum(means.var() * len(means) for means, _ in units) / sum(len(m) - 1 for m, _ in units))
+def treatment_means(
+    groups: Sequence[CellMeans], wanted: int, rng: np.random.Generator, count: int | None = None
+) -> np.ndarray:
+    """`count` draws of the first `wanted` groups' means. The others only help to show how much units vary."""
+    units, count = [group.unit_means() for group in groups], count or DRAWS
+    scatters = np.array([means.std(ddof=1) for means, _ in units if len(means) > 1])
     # A unit's total spread is log-uniform, as in a t test, but no less than its wells' own error.
-    least = max(np.sqrt(np.concatenate([errors for _, errors in units]).mean()), scatter / 100)
-    spreads = np.geomspace(least, 300 * max(scatter, least), 200)
-    balanced = len({len(means) for means, _ in units[:wanted]}) == 1
-    around = _lognormal(spreads, spreads[::2], UNEQUAL_SPREADS if balanced else UNBALANCED_SPREADS)
+    floors = np.sqrt([errors.mean() for _, errors in units])
+    most = max(scatters.max(), floors.max())
+    least = max(floors.min(), np.median(scatters) / 100, 1e-6 * most)
+    spreads = np.geomspace(least, 300 * most, 200)
+    around = _spread_priors(spreads, [len(means) for means, _ in units[:wanted]])
     likelihoods, centres, precisions = [], [], []
-    for means, errors in units:
-        weights = 1 / (spreads[:, None] ** 2 - least**2 + errors + 1e-4 * least**2)
+    for (means, errors), floor in zip(units, floors, strict=True):
+        weights = 1 / (np.maximum(spreads[:, None] ** 2 - floor**2, 0) + errors + 1e-4 * least**2)
         total = weights.sum(axis=1)
         centre = weights @ means / total
         deviance = (weights * (means - centre[:, None]) ** 2 - np.log(weights)).sum(axis=1) + np.log(total)
         likelihoods.append(np.exp((deviance.min() - deviance) / 2) + 1e-300)
         centres.append(centre)
         precisions.append(total)
-    common = _choose(np.log(np.array(likelihoods) @ around.T).sum(axis=0), DRAWS, rng)
-    draws = np.empty((wanted, DRAWS))
+    common = _choose(np.log(np.array(likelihoods) @ around.T).sum(axis=0), count, rng)
+    used, common = np.unique(common, return_inverse=True)
+    draws = np.empty((wanted, count))
     for group in range(wanted):
-        own = _choose_in_rows(around * likelihoods[group], common, rng)
-        draws[group] = centres[group][own] + rng.standard_normal(DRAWS) / np.sqrt(precisions[group][own])
+        own = _choose_in_rows(around[used] * likelihoods[group], common, rng)
+        draws[group] = centres[group][own] + rng.standard_normal(count) / np.sqrt(precisions[group][own])
     return draws
+
+
+def _spread_priors(spreads: np.ndarray, sizes: list[int]) -> np.ndarray:
+    """A row of weights on a treatment's spread, for each common spread and each degree of likeness."""
+    centres = spreads[::2]
+    if len(sizes) > 2:
+        return _with_exceptions(spreads, centres, MANY_SPREADS)
+    return _lognormal(spreads, centres, UNEQUAL_SPREADS if len(set(sizes)) == 1 else UNBALANCED_SPREADS)
 
 
 def substrate_differences(
@@ -105,7 +98,7 @@ def substrate_differences(
 
     # Each substrate has its own noise and its own departure's size, so that an odd one is not shrunk away.
     noise_priors = _lognormal(noises, noises[::2], [0.3, 0.7, 1.5])
-    departure_priors = _lognormal(departures, departures, [0.7, 1.5])
+    departure_priors = _with_exceptions(departures, departures, [0.7, 1.5])
     half_cauchy = np.tile(np.log(departures / (1 + departures**2)), 2)
     evidence = np.log(noise_priors @ likelihood @ departure_priors.T).sum(axis=1) + half_cauchy
     settings = np.unravel_index(_choose(evidence.ravel(), SETTINGS, rng), evidence.shape)
@@ -147,6 +140,12 @@ def _lognormal(grid: np.ndarray, centres: np.ndarray, spreads: Sequence[float]) 
     gaps = np.log(grid / centres[:, None])
     weights = np.concatenate([np.exp(-((gaps / spread) ** 2) / 2) for spread in spreads])
     return weights / weights.sum(axis=1, keepdims=True)
+
+
+def _with_exceptions(grid: np.ndarray, centres: np.ndarray, spreads: Sequence[float]) -> np.ndarray:
+    """As `_lognormal`, but so that many that are alike cannot outvote the data of one that is not."""
+    unlike = _lognormal(grid, centres, [EXCEPTION_SPREAD])
+    return (1 - EXCEPTIONS) * _lognormal(grid, centres, spreads) + EXCEPTIONS * np.tile(unlike, (len(spreads), 1))
 
 
 def _choose(log_weights: np.ndarray, count: int, rng: np.random.Generator) -> np.ndarray:

@@ -8,24 +8,24 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pandas as pd
 
+from tailwright.analyses.contrasts import words
 from tailwright.analyses.contrasts.design import Design
 from tailwright.analyses.contrasts.effects import Effect
 from tailwright.analyses.result import Analysis
 from tailwright.errors import UnreliableFitError
 from tailwright.fitting.posterior import DEFAULT_LEVEL
 from tailwright.fitting.result import INTERVAL_COLUMNS
-from tailwright.models.growth.view import in_words
+from tailwright.fitting.words import MAX_PAGE_ROWS
 from tailwright.naming import counted, join_words
-from tailwright.reports.numbers import interval_parts, probability, rounded
+from tailwright.reports.numbers import probability, rounded, with_interval
 from tailwright.reports.section import Section
-from tailwright.reports.tables import cut_table
+from tailwright.reports.tables import cut_table, keyed
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 MEASURES = ("difference", "ratio")
 NUMBERS = [*INTERVAL_COLUMNS, "p_negative", "p_positive"]
-MOST_IN_ANSWER = 3
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -44,39 +44,29 @@ class Contrast(Analysis):
 
     @property
     def title(self) -> str:
-        return f"Comparison by {self.design.compare}"
+        return f"Comparison by {join_words(self.design.factors)}"
 
     @property
     def reliable(self) -> bool:
-        return not any(effect.doubt for effect in self.effects)
+        return self._has_answers and not any(effect.doubt and effect.applies for effect in self.effects)
 
     @property
     def answer(self) -> str:
         """The first quantity, so that the answer is not the luckiest of many."""
         first = [effect for effect in self.effects if effect.quantity == self.effects[0].quantity]
-        sentences = " ".join(map(self._sentence, first[:MOST_IN_ANSWER]))
-        more = len(first) - MOST_IN_ANSWER
-        return f"{sentences} The table has {more:,} more." if more > 0 else sentences
-
-    def _sentence(self, effect: Effect) -> str:
-        pair, name = f"{effect.treatment} and {effect.reference}", in_words(effect.quantity)
-        if effect.overall is None or effect.doubt:
-            return f"No answer on {name} for {pair}: {effect.doubt}."
-        estimate, lower, upper, below, above = effect.overall.numbers("difference", DEFAULT_LEVEL)[0]
-        ratio = effect.overall.numbers("ratio", DEFAULT_LEVEL)[0, :3]
-        difference, interval = interval_parts(estimate, lower, upper)
-        size = f"difference {f'{difference} {effect.unit}'.strip()} (95% interval {interval})"
-        size += ", ratio {} ({})".format(*interval_parts(*ratio)) if np.isfinite(ratio).all() else ""
-        direction = "higher" if above > below else "lower"
-        chance = probability(max(below, above))
-        if lower > 0 or upper < 0:
-            opening = f"{name[0].upper()}{name[1:]} is {direction} with {effect.treatment} than with {effect.reference}"
-            return f"{opening} (probability {chance}): {size}."
-        leaning = f"the probability that {effect.treatment} is {direction} is {chance}"
-        return f"No clear difference in {name} between {pair}: {size}; {leaning}."
+        return words.main_finding(first, self.design)
 
     @property
     def verdict(self) -> str:
+        doubts = defaultdict(list)
+        for each in self.effects:
+            if each.doubt and (each.applies or not self._has_answers):
+                doubts[each.doubt].append(self._name(each))
+        if not self._has_answers:
+            return f"No intervals: {'; '.join(doubts)}."
+        listed = "".join(f" No answer on {join_words(names)}: {doubt}." for doubt, names in doubts.items())
+        if self.design.is_unreplicated:
+            return words.ONE_BATCH + listed
         effect, unit = max(self.effects, key=lambda effect: sum(effect.counts)), self.design.unit
         treated, reference = effect.counts
         basis = (
@@ -84,13 +74,6 @@ class Contrast(Analysis):
             if effect.paired
             else f"{counted(treated, unit)} against {reference:,}"
         )
-        doubts = defaultdict(list)
-        for each in self.effects:
-            if each.doubt:
-                doubts[each.doubt].append(self._name(each))
-        if not self._has_answers:
-            return f"No intervals: {'; '.join(doubts)}."
-        listed = "".join(f" No answer on {join_words(names)}: {doubt}." for doubt, names in doubts.items())
         return f"The comparison rests on {basis}, and allows for variation between them.{listed}"
 
     @property
@@ -98,60 +81,42 @@ class Contrast(Analysis):
         return not all(effect.doubt for effect in self.effects)
 
     def _name(self, effect: Effect) -> str:
-        return (
-            f"{effect.quantity} ({effect.treatment})" if len(self.design.treatments) > 2 else effect.quantity
-        )
+        is_one_of_many = len(self.design.wells) > 2
+        return f"{effect.quantity} ({', '.join(effect.condition)})" if is_one_of_many else effect.quantity
+
+    def _keyed(self, rows: list[tuple[Effect, tuple]], columns: list[str]) -> pd.DataFrame:
+        """After the other factors, if there are any."""
+        others = pd.DataFrame([effect.condition[1:] for effect, _ in rows], columns=self.design.factors[1:])
+        return keyed(others, pd.DataFrame([row for _, row in rows], columns=columns))
 
     def summary(self, level: float = DEFAULT_LEVEL, *, unchecked: bool = False) -> pd.DataFrame:
         """A difference and a ratio for each treatment and quantity, in the mean over substrates.
 
-        A row that is not reliable has NaN, unless `unchecked`.
+        A row that is not reliable has NaN, unless `unchecked`. A bound has no estimate, and one infinite limit.
         """
 
-        def numbers(effect: Effect, measure: str) -> np.ndarray:
+        def row(effect: Effect, measure: str) -> tuple:
+            numbers = np.full(len(NUMBERS), np.nan)
             if effect.overall and (unchecked or not effect.doubt):
-                return effect.overall.numbers(measure, level)[0]
-            return np.full(len(NUMBERS), np.nan)
+                numbers = effect.overall.numbers(measure, level)
+            unit = effect.term.unit if measure == "difference" else ""
+            names = effect.treatment, effect.reference, measure, effect.quantity
+            return *names, *numbers, *effect.means, *effect.counts, unit, not effect.doubt, effect.note
 
-        rows = [
-            (
-                *(e.treatment, e.reference, measure, e.quantity, *numbers(e, measure)),
-                *(*e.means, *e.counts, e.unit if measure == "difference" else "", not e.doubt, _note(e)),
-            )
-            for e in self.effects
-            for measure in MEASURES
-        ]
-        details = [
-            "treatment_mean",
-            "reference_mean",
-            "treatment_n",
-            "reference_n",
-            "unit",
-            "reliable",
-            "note",
-        ]
-        return pd.DataFrame(
-            rows, columns=["treatment", "reference", "measure", "quantity", *NUMBERS, *details]
-        )
+        columns = ["treatment", "reference", "measure", "quantity", *NUMBERS]
+        columns += ["treatment_mean", "reference_mean", "treatment_n", "reference_n", "unit", "reliable", "note"]
+        return self._keyed([(e, row(e, measure)) for e in self.effects for measure in MEASURES], columns)
 
     def substrates(self, level: float = DEFAULT_LEVEL, *, unchecked: bool = False) -> pd.DataFrame:
         """The same for each substrate, shrunk toward what the others show."""
         rows = [
-            (e.treatment, e.reference, substrate, measure, e.quantity, *numbers)
+            (e, (e.treatment, e.reference, substrate, measure, e.quantity, *gap.numbers(measure, level)))
             for e in self.effects
-            if e.by_substrate and (unchecked or not e.doubt)
+            if unchecked or not e.doubt
             for measure in MEASURES
-            for substrate, numbers in zip(e.substrates, e.by_substrate.numbers(measure, level), strict=True)
+            for substrate, gap in e.by_substrate.items()
         ]
-        return pd.DataFrame(
-            rows, columns=["treatment", "reference", "substrate", "measure", "quantity", *NUMBERS]
-        )
-
-    def joined(self, other: Contrast) -> Contrast:
-        """With the effects of another contrast of the same treatments, such as that of the plates' indices."""
-        order = self.design.treatments
-        effects = sorted([*self.effects, *other.effects], key=lambda effect: order.index(effect.treatment))
-        return replace(self, effects=effects, remarks=list(dict.fromkeys([*self.remarks, *other.remarks])))
+        return self._keyed(rows, ["treatment", "reference", "substrate", "measure", "quantity", *NUMBERS])
 
     def plot(self) -> Figure:
         """Differences, overall and (for two treatments, or the first) by substrate."""
@@ -159,28 +124,26 @@ class Contrast(Analysis):
 
         if not self._has_answers:
             raise UnreliableFitError(self.verdict)
-        wide, narrow = (
-            pd.concat([self.summary(level), self.substrates(level)]) for level in (DEFAULT_LEVEL, 0.5)
-        )
-        return contrast_forest(wide, narrow, self.design.across or "")
+        return contrast_forest(self.effects, self.design.across or "")
 
     def tables(self) -> list[tuple[str, pd.DataFrame]]:
-        return [(f"Against {self.design.treatments[0]}, with 95% intervals", cut_table(self._table()))]
+        return [(self._table_title, cut_table(self._table().drop(columns="note")))]
+
+    @property
+    def _table_title(self) -> str:
+        return f"Against {words.name_level(self.design.compare, self.design.treatments[0])}, with 95% intervals"
 
     def _table(self) -> pd.DataFrame:
-        def cells(effect: Effect) -> list[str]:
-            if effect.overall is None or effect.doubt:
-                return ["–"] * 3
-            rows = [effect.overall.numbers(measure, DEFAULT_LEVEL)[0] for measure in MEASURES]
-            given = ["–" if np.isnan(row[0]) else "{} ({})".format(*interval_parts(*row[:3])) for row in rows]
-            return [*given, probability(rows[0][-1])]
+        def row(effect: Effect) -> tuple:
+            cells = ["–"] * 3
+            if effect.overall and not effect.doubt:
+                cells = [with_interval(*effect.overall.numbers(name, DEFAULT_LEVEL)[:3]) for name in MEASURES]
+                cells.append(probability(effect.overall.difference.signs[1]))
+            means = map(rounded, effect.means)
+            return effect.treatment, effect.quantity, *means, *cells, effect.term.spoken, effect.note
 
-        rows = [
-            (e.treatment, e.quantity, *map(rounded, e.means), *cells(e), e.unit, _lacking(e))
-            for e in self.effects
-        ]
-        columns = ["treatment", "quantity", "mean", "reference mean", *MEASURES, "P(higher)", "unit"]
-        return pd.DataFrame(rows, columns=[*columns, "no value in"])
+        columns = ["treatment", "quantity", "mean", "reference mean", *MEASURES, "P(higher)", "unit", "note"]
+        return self._keyed([(effect, row(effect)) for effect in self.effects], columns)
 
     def figures(self) -> dict[str, tuple[str, Figure]]:
         """Each figure by a short name, after its caption."""
@@ -189,26 +152,20 @@ class Contrast(Analysis):
 
     def section(self) -> Section:
         """The findings, as one part of a larger report."""
-        notes = pd.DataFrame(
-            [(self._name(e), _note(e)) for e in self.effects if _note(e)], columns=["quantity", "note"]
-        )
-        tables = [(self.tables()[0][0], self._table()), ("", notes)]
+        tables = [(self._table_title, cut_table(self._table(), MAX_PAGE_ROWS))]
         return Section(
-            self.title, [self.verdict, " ".join(self.remarks)], list(self.figures().values()), tables
+            self.title, [self.verdict, *self.remarks], list(self.figures().values()), tables
         )
 
     def methods(self) -> str:
-        unit, across = self.design.unit, self.design.across
+        across = self.design.across
         shrinking = (
             f" Each {across} was regressed on those means, with its own residual variance and its own departure "
             "from the common effect, both shrunk toward the others'."
         )
         return (
-            f"The unit of replication was the {unit}. Each one's mean was taken as normal about its treatment's, "
-            f"with its measurements' own variance plus a variance between {unit}s that may differ by treatment. "
-            f"Means had flat priors, and the total spread a log-uniform one.{shrinking if across else ''} "
-            "Variances were integrated out on grids. "
-            f"Intervals are not adjusted for the number of comparisons. The seed was {self.seed}."
+            f"{words.hierarchy_in_words(self.design)}{shrinking if across else ''} Each contrast used only its own two "
+            f"treatments. Intervals are not adjusted for the number of comparisons. The seed was {self.seed}."
         )
 
     def sections(self) -> list[Section]:
@@ -216,12 +173,3 @@ class Contrast(Analysis):
             replace(self.section(), title="Estimates", paragraphs=()),
             Section("Methods", [self.methods()]),
         ]
-
-
-def _note(effect: Effect) -> str:
-    doubt = [f"{effect.doubt[0].upper()}{effect.doubt[1:]}."] if effect.doubt else []
-    return " ".join([*doubt, *effect.notes])
-
-
-def _lacking(effect: Effect) -> str:
-    return "{:,} and {:,} wells".format(*effect.lacking) if any(effect.lacking) else ""

@@ -41,6 +41,12 @@ def plate_indices(
         substrate_class: The column that groups the substrates. By default `substrate_class`, if there is one.
         time, well, plate, saturation: As for `tw.subtract_controls`.
         seed: Fixes the intervals. By default one is drawn, and kept as `seed`.
+
+    Returns:
+        A `PlateIndices`, with `summary()`, `by_class()`, `areas()`, `ordination()` and their figures.
+
+    Example:
+        tw.plate_indices(tw.examples.ecoplates(), seed=1).at(48)
     """
     if not isinstance(data, pd.DataFrame):
         raise TypeError("The data must be a pandas DataFrame. To read plates, use tw.read_plates(path).")
@@ -48,9 +54,9 @@ def plate_indices(
         raise DataError(f"The colour that counts toward richness must be 0 or more, not {threshold}.")
     check_level(level)
     seed, columns = settle_seed(seed), CurveColumns(time, response or "", well, plate)
-    plates, labels, notes = arrange_plates(data, controls, columns, substrate, substrate_class, saturation)
-    replicated = all(len(each.members) > len(each.substrates) for each in plates)
+    found = arrange_plates(data, controls, columns, substrate, substrate_class, saturation, threshold)
+    replicated, notes = all(len(each.members) > len(each.substrates) for each in found.plates), [*found.notes]
     if not replicated:
         notes.append("Wells are not replicated, so the indices' intervals come from resampling substrates.")
-    tabulate = PlateBootstrap(plates, threshold, replicated, seed).tables
-    return PlateIndices(*tabulate(level), labels, threshold, level, replicated, notes, seed, tabulate)
+    tabulate = PlateBootstrap(found.plates, threshold, replicated, seed).tables
+    return PlateIndices(*tabulate(level), found, threshold, level, replicated, notes, seed, tabulate)

@@ -121,7 +121,9 @@ class PlateBootstrap:
         """Estimates, lower limits and upper limits, each as (index, read, group)."""
         rng = generator_for(self.seed, ("indices", str(plate.name)))
         estimates, weights = indices(colour, self.threshold, groups), resampling_weights(plate.members, rng)
-        shifts, error = rng.standard_normal((RESAMPLES, 1, 1)), control_error(plate.controls)
+        # The controls' spread is itself uncertain. Their reads are correlated, so many count as no more than two.
+        freedom = max(len(plate.controls) - 1, 1) * min(len(plate.times), 2)
+        shifts, error = rng.standard_t(freedom, (RESAMPLES, 1, 1)), control_error(plate.controls)
         drawn = rng.multinomial(len(groups), np.full(len(groups), 1 / len(groups)), RESAMPLES)
         step, ends = max(BLOCK_ELEMENTS // (RESAMPLES * len(groups)), 1), []
         for reads in (slice(start, start + step) for start in range(0, len(plate.times), step)):

@@ -1,6 +1,7 @@
 """The result of `tw.plate_indices`."""
 
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from numbers import Real
@@ -10,11 +11,13 @@ import numpy as np
 import pandas as pd
 
 from tailwright.analyses.indices.formulas import DIVERSITIES, NAMES, RESAMPLES
+from tailwright.analyses.indices.wells import PlateSet
 from tailwright.analyses.result import Analysis
 from tailwright.data.columns import find_column
 from tailwright.data.columns.labels import as_text
 from tailwright.errors import DataError
 from tailwright.fitting.posterior import check_level
+from tailwright.models.growth.terms import time_axis, unit_of_time
 from tailwright.naming import counted
 from tailwright.reports.numbers import interval_parts, rounded
 from tailwright.reports.section import Section
@@ -23,7 +26,8 @@ from tailwright.reports.tables import cut_table
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-FEWEST_USED = 3
+FEWEST_USED, FEWEST_ORDINATED = 3, 3
+TOO_SHORT = 0.1  # a well that misses more of the run has no area
 BEYOND = 0.1  # of the run: how far outside it a time may lie and still have a nearest read
 
 
@@ -33,13 +37,35 @@ class PlateIndices(Analysis):
 
     table: pd.DataFrame  # the whole plate's rows have an empty class
     colours: pd.DataFrame  # of each substrate: plate, hours, substrate, substrate_class, colour
-    plates: pd.DataFrame  # a row a plate, with the columns that have one value on each
+    readings: PlateSet
     threshold: float
     level: float
     replicated: bool
     notes: Sequence[str]
     seed: int
     _tabulate: Callable[[float], tuple[pd.DataFrame, pd.DataFrame]]  # `table` and `colours` at any level
+
+    @property
+    def plates(self) -> pd.DataFrame:
+        """A row a plate, with the columns that have one value on each."""
+        return self.readings.plate_labels
+
+    @property
+    def wells(self) -> pd.DataFrame:
+        """A row a well, with the columns that have one value in each."""
+        return self.readings.well_labels
+
+    @property
+    def time(self) -> str:
+        return self.readings.time
+
+    @property
+    def classes(self) -> list[str]:
+        return sorted(set(self.table["substrate_class"]) - {""})
+
+    def time_in_words(self, time: float) -> str:
+        unit = unit_of_time(self.time)
+        return f"time {time:.4g}" if unit == "time unit" else f"{time:.4g} {unit}s"
 
     @property
     def title(self) -> str:
@@ -58,7 +84,7 @@ class PlateIndices(Analysis):
             return low if low == high else f"{low} to {high}"
 
         return (
-            f"At time {rounded(last['hours'].median())}, average well colour is "
+            f"At {self.time_in_words(last['hours'].median())}, average well colour is "
             f"{span(rounded(colour.min()), rounded(colour.max()))} on {counted(len(self.plates), 'plate')}, with "
             f"{span(f'{richness.min():.0f}', f'{richness.max():.0f}')} of "
             f"{counted(self.colours['substrate'].nunique(), 'substrate')} above {self.threshold:g}."
@@ -126,6 +152,51 @@ class PlateIndices(Analysis):
         spans = np.diff(times, prepend=start) + np.diff(times, append=end)
         return times, spans / spans.sum()
 
+    def areas(self) -> pd.DataFrame:
+        """The area under each well's signals, by the trapezoid rule over the times that every plate covers.
+
+        It needs no fitted curve, so two reads are enough.
+        """
+        times = self.moments()[0]
+        if (run := times[-1] - times[0]) <= 0:
+            raise DataError("An area needs two or more reads, over times that every plate covers.")
+        areas = []
+        for plate in self.readings.plates:
+            within = np.unique(np.clip([times[0], *plate.times, times[-1]], times[0], times[-1]))
+            for signal in plate.signal:
+                read, values = plate.times[~np.isnan(signal)], signal[~np.isnan(signal)]
+                is_covered = len(read) and max(read[0] - times[0], times[-1] - read[-1]) <= TOO_SHORT * run
+                areas.append(np.trapezoid(np.interp(within, read, values), within) if is_covered else np.nan)
+        unit = f"{self.readings.response} × {self.time}"
+        keys = self.wells[["plate", "well"]]
+        return keys.assign(empirical_auc=areas, first_read=times[0], last_read=times[-1], unit=unit)
+
+    def _mean_colours(self, at: float | None) -> tuple[pd.DataFrame, str]:
+        """A row for each (class, substrate) and a column for each plate, and when that colour was seen."""
+        (times, shares), known = self.moments(at), self.colours.dropna()
+        rows = known.groupby(["substrate_class", "substrate", "plate"], sort=False).indices
+        hours, colour = known[["hours", "colour"]].to_numpy().T
+        means = pd.Series({key: shares @ np.interp(times, hours[own], colour[own]) for key, own in rows.items()})
+        label = f"colour at {self.time_in_words(times[0])}" if len(times) == 1 else "mean colour over the run"
+        return means.unstack().reindex(columns=self.plates["plate"]), label
+
+    def ordination(self, at: float | None = None) -> pd.DataFrame:
+        """Each plate's `score` on the first two principal components, and the `share` of variance in each.
+
+        Colours are divided by their plate's average, so plates differ by what they use and not by how much.
+        """
+        colours = self._mean_colours(at)[0].dropna()
+        colours = colours.loc[:, colours.mean() > 0]
+        if min(colours.shape) < FEWEST_ORDINATED:
+            raise DataError(f"An ordination needs {FEWEST_ORDINATED} plates with colour, and as many substrates.")
+        profiles = (colours / colours.mean()).to_numpy().T
+        scores, sizes, loadings = np.linalg.svd(profiles - profiles.mean(axis=0), full_matrices=False)
+        # A component's sign is arbitrary, so its largest loading is made positive.
+        signs = np.sign(loadings[np.arange(len(sizes)), np.abs(loadings).argmax(axis=1)])
+        table = pd.MultiIndex.from_product([colours.columns, [1, 2]], names=["plate", "component"])
+        shares = np.tile(sizes[:2] ** 2 / ((sizes**2).sum() or 1), len(profiles))
+        return table.to_frame(index=False).assign(score=(scores * sizes * signs)[:, :2].ravel(), share=shares)
+
     def _groups(self, by: str | None) -> pd.Series | None:
         plates = self.plates.set_index("plate", drop=False)
         return None if by is None else as_text(plates[find_column(plates, by)])
@@ -136,20 +207,29 @@ class PlateIndices(Analysis):
 
         rows = self.summary()
         noise = rows["quantity"].isin(DIVERSITIES) & (rows["hours"] < rows["plate"].map(self.coloured_from))
-        return development_figure(rows[~noise], self._groups(by))
+        return development_figure(rows[~noise], self._groups(by), time_axis(self.time))
 
     def heat_map(self, by: str | None = None, at: float | None = None) -> Figure:
         """Each substrate's colour on each plate: at a time, or by default its mean over the run."""
         from tailwright.analyses.indices.figures import heat_map
 
-        times, shares = self.moments(at)
-        rows = self.colours.dropna().groupby(["substrate_class", "substrate", "plate"], sort=False).indices
-        hours, colour = self.colours.dropna()[["hours", "colour"]].to_numpy().T
-        means = pd.Series(
-            {key: shares @ np.interp(times, hours[own], colour[own]) for key, own in rows.items()}
-        )
-        label = f"colour at time {rounded(times[0])}" if len(times) == 1 else "mean colour over the run"
-        return heat_map(means.unstack().reindex(columns=self.plates["plate"]), self._groups(by), label)
+        colours, label = self._mean_colours(at)
+        return heat_map(colours, self._groups(by), label)
+
+    def plot_classes(self, by: str | None = None, at: float | None = None) -> Figure:
+        """Each plate's average colour in each class of substrate."""
+        from tailwright.analyses.indices.figures import class_figure
+
+        colours, label = self._mean_colours(at)
+        if not self.classes:
+            raise DataError("The substrates have no classes. Name their column with substrate_class.")
+        return class_figure(colours.groupby(level=0).mean().loc[self.classes], self._groups(by), label)
+
+    def plot_ordination(self, by: str | None = None, at: float | None = None) -> Figure:
+        """The plates on the two components of `ordination`."""
+        from tailwright.analyses.indices.figures import ordination_figure
+
+        return ordination_figure(self.ordination(at), self._groups(by))
 
     def tables(self) -> list[tuple[str, pd.DataFrame]]:
         last = self.at(self.moments()[0][-1])
@@ -159,24 +239,26 @@ class PlateIndices(Analysis):
         title = f"At the last read that all plates share, with {self.level:.0%} intervals"
         return [(title, cut_table(table))]
 
-    def figures(self, by: str | None = None) -> dict[str, tuple[str, Figure]]:
+    def figures(self, by: str | None = None, at: float | None = None) -> dict[str, tuple[str, Figure]]:
         """Each figure by a short name, after its caption."""
-        return {
-            "colour": (
-                f"Each plate's indices over time, with {self.level:.0%} bootstrap bands. "
-                f"Diversity is drawn once {FEWEST_USED} substrates are used.",
-                self.plot(by),
-            ),
-            "substrates": (
-                "The colour of each substrate on each plate, above its controls.",
-                self.heat_map(by),
-            ),
-        }
+        caption = (
+            f"Each plate's indices over time, with {self.level:.0%} bootstrap bands. "
+            f"Diversity is drawn once {FEWEST_USED} substrates are used."
+        )
+        figures = {"colour": (caption, self.plot(by))}
+        if len(self.classes) > 1:
+            caption = "Each class of substrate: a point for each plate, and a bar at the mean of each group."
+            figures["classes"] = caption, self.plot_classes(by, at)
+        with suppress(DataError):  # too few plates
+            caption = "Principal components of the substrates' colours, each divided by its plate's average."
+            figures["ordination"] = caption, self.plot_ordination(by, at)
+        caption = "The colour of each substrate on each plate, above its controls."
+        return figures | {"substrates": (caption, self.heat_map(by, at))}
 
     def methods(self) -> str:
         resampled = "the wells of each substrate" if self.replicated else "the substrates"
         return (
-            "At each read the median control was subtracted, replicate wells were averaged and negatives set to "
+            "At each read the median control was subtracted, any wild readings were set aside, replicate wells were averaged and negatives set to "
             f"zero. Average well colour (awcd) is the mean over substrates, and richness the number above "
             f"{self.threshold:g}. With p each substrate's share of the colour, Shannon is −Σ p ln p, Simpson 1 − Σ p², "
             "and evenness the Shannon index of the substrates above that level, over the log of their number. "
@@ -184,9 +266,9 @@ class PlateIndices(Analysis):
             f"allow for bias. The seed was {self.seed}."
         )
 
-    def section(self, by: str | None = None) -> Section:
+    def section(self, by: str | None = None, at: float | None = None) -> Section:
         """The findings, as one part of a larger report."""
-        return Section("Colour development", (), list(self.figures(by).values()), self.tables())
+        return Section("Colour development", (), list(self.figures(by, at).values()), self.tables())
 
     def sections(self) -> list[Section]:
         return [self.section(), Section("Methods", [self.methods()])]

@@ -7,12 +7,15 @@ import numpy as np
 import pandas as pd
 from pandas.api.types import is_bool_dtype
 
+from tailwright.analyses.indices.wild import bridged, find_wild
+from tailwright.analyses.labels import constant_columns
 from tailwright.data.columns import find_column, name_rows, parse_readings, parse_times
 from tailwright.data.columns.curves import CurveColumns
 from tailwright.data.columns.labels import as_text, column_like
 from tailwright.data.plates.controls import marks_controls, split_controls
 from tailwright.errors import DataError
 from tailwright.naming import join_words, name_source, quoted_option
+from tailwright.numerals import formatted
 
 
 @dataclass(frozen=True)
@@ -20,10 +23,21 @@ class Plate:
     name: Any
     times: np.ndarray
     signal: np.ndarray  # well, read
+    wells: np.ndarray
     members: np.ndarray  # each well's place in `substrates`
     substrates: np.ndarray
     classes: np.ndarray  # of each substrate
     controls: np.ndarray  # well, read: the signals of those that do not look wrong
+
+
+@dataclass(frozen=True)
+class PlateSet:
+    plates: list[Plate]
+    plate_labels: pd.DataFrame  # a row a plate, with the columns that have one value on each
+    well_labels: pd.DataFrame  # the same for each well, in the order of the plates' signals
+    time: str  # the unit of time, or else the name of its column
+    response: str
+    notes: list[str]
 
 
 def arrange_plates(
@@ -33,8 +47,9 @@ def arrange_plates(
     substrate: str,
     substrate_class: str | None,
     saturation: float | None,
-) -> tuple[list[Plate], pd.DataFrame, list[str]]:
-    """The plates, a table of the columns that have one value on each, and notes. The response may be left empty."""
+    threshold: float,
+) -> PlateSet:
+    """The response may be left empty."""
     if not column_like(data, substrate):
         raise DataError(
             t"There is no column {substrate!r} in {name_source(data)} to say which wells are replicates. Read the "
@@ -85,18 +100,30 @@ def arrange_plates(
         notes.append(f"Saturated readings, which the indices take at their limit: {count:,}.")
     usable = (~unnamed & table["time"].notna() & table["signal"].notna()).to_numpy()
     plates = [_plate(name, table.iloc[rows[usable[rows]]], every) for name, rows in groups.items()]
+    plates, wild = _without_wild(plates, threshold)
+    notes += [f"Left out of the indices and areas as wild: {join_words(wild, most=12)}."] if wild else []
     most = max(len(each.substrates) for each in plates)
     if partial := join_words([str(each.name) for each in plates if _lacks_substrates(each, most)]):
         notes.append(f"On plate {partial}, some reads lack a substrate, and their indices are of the rest.")
-    by_plate = samples.reset_index(drop=True).groupby(names[: len(samples)], sort=False)
-    constant = [
-        name
-        for name, count in by_plate.nunique().max().items()
-        if count <= 1 and name not in (column, "plate")
-    ]
-    labels = by_plate[constant].first().reindex(list(groups)).rename_axis("plate").reset_index()
-    labels.attrs = {}
-    return plates, labels, notes
+    own, keys = samples.drop(columns=[column, "plate"], errors="ignore"), names[: len(samples)]
+    by_plate = constant_columns(own, [keys]).reindex(list(groups)).rename_axis("plate").reset_index()
+    wells = pd.MultiIndex.from_tuples([(p.name, w) for p in plates for w in p.wells], names=["plate", "well"])
+    own = own.drop(columns=[well, "well"], errors="ignore")
+    by_well = constant_columns(own, [keys, table["well"].to_numpy()[: len(samples)]]).reindex(wells).reset_index()
+    return PlateSet(plates, by_plate, by_well, times.unit or time, columns.response or response, notes)
+
+
+def _without_wild(plates: list[Plate], threshold: float) -> tuple[list[Plate], list[str]]:
+    """The plates, and the name of each reading that was taken out."""
+    cleaned, names = [], []
+    for plate in plates:
+        wild = find_wild(plate.signal, plate.members, threshold)
+        cleaned.append(replace(plate, signal=bridged(plate.signal, wild, plate.times)))
+        names += [
+            f"{plate.name} {plate.wells[well]} at time {plate.times[read]:.4g} ({formatted(plate.signal[well, read], '.4g')})"
+            for well, read in np.argwhere(wild)
+        ]
+    return cleaned, names
 
 
 def _lacks_substrates(plate: Plate, expected: int) -> bool:
@@ -125,4 +152,5 @@ def _plate(name: Any, rows: pd.DataFrame, source: pd.DataFrame) -> Plate:
     sample = ~wells["control"].to_numpy(bool)
     members, substrates = pd.factorize(wells["substrate"][sample], sort=True)
     classes = wells[sample].groupby(members)["group"].max().to_numpy(object)
-    return Plate(name, times, signal[sample], members, substrates.to_numpy(object), classes, signal[~sample])
+    named = labels.to_numpy(object)[sample]
+    return Plate(name, times, signal[sample], named, members, substrates.to_numpy(object), classes, signal[~sample])
