@@ -33,6 +33,7 @@ from .fitting.residuals_of_graph import GraphResiduals as GraphResiduals
 from .fitting.result import Fit as Fit
 from .fitting.view import View as View
 from .models.custom.model import Custom as Custom
+from .models.growth.model import Baranyi as Baranyi
 from .models.growth.model import Gompertz as Gompertz
 from .models.growth.model import Logistic as Logistic
 from .models.growth.model import Richards as Richards

@@ -116,7 +116,9 @@ class Fit[M: Model = Any, C: Case = Any](Presentable):
 
     def draws(self) -> pd.DataFrame:
         """Every quantity's draws, one row a draw, whether determined or not."""
-        return pd.DataFrame(self.model.quantities(self.case, self.variables))
+        return pd.DataFrame(
+            self.model.quantities(self.case, self.variables), columns=self.posterior.quantities
+        )
 
     def estimates(self, level: float = DEFAULT_LEVEL, unchecked: bool = False) -> np.ndarray:
         """The numbers in `summary`, as an array."""

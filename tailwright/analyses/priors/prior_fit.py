@@ -37,7 +37,7 @@ def prior_fit(model: Any, case: Case, draws: int, seed: int, rng: np.random.Gene
     variables = density.constrain(points[:, :draws].T[None], case.latent)
     # Priors that are scaled to the data would otherwise follow each simulated data set.
     if isinstance(model, Replaceable):
-        model = model.with_priors_of(case)
+        model, case = model.with_priors_of(case), model.unobserved(case)
     with np.errstate(all="ignore"):
         posterior = Posterior(variables, {}, [Attempt("prior", "")], **summarise(model, case, variables))
     return model.classes().fit(model, case, posterior, seed)

@@ -24,8 +24,23 @@ class GrowthCase(Case):
     signal: float  # the size of a strong rise in the batch
     noise: float  # a rough SD of the errors
     floor: float  # the least that sigma may be
-    turn: str  # "declining", "two phases" or ""
-    fitted_reads: int  # those up to any turn
+    nondetect: np.ndarray | None = None  # None if there are none
+    levels: np.ndarray | None = None  # what part of the noise is proportional to, with a mean square of 1
+    is_observed: bool = True  # if not, the readings give only the design, as for a prior's curve
+    # Fits of format 1 stopped where a running median turned: "declining" or "two phases".
+    turn: str = ""
+    fitted_reads: int
+
+    @property
+    def censor(self) -> np.ndarray:
+        """For each read, 1 if the truth is above it, −1 if below, and otherwise 0."""
+        return self.saturated.astype(np.int64) - (0 if self.nondetect is None else self.nondetect)
+
+    def levels_at(self, time: np.ndarray) -> np.ndarray:
+        """As a column."""
+        return np.interp(time, self.time, np.ones(len(self.time)) if self.levels is None else self.levels)[
+            :, None
+        ]
 
     @property
     def fitted(self) -> slice:

@@ -1,6 +1,6 @@
-"""How one read's error carries over to the next. The graph and the simulator both take it from here.
+"""How large errors are, and how they carry over about a strict curve. The graph and the simulator both take it from here.
 
-A read follows the last sound read before it: one that is neither saturated nor a spike. Following a wild
+A read follows the last sound read before it: one that is not censored, a replicate or a spike. Following a wild
 reading would teach the model that errors do not persist, and its intervals would be too narrow.
 """
 
@@ -10,7 +10,8 @@ from typing import Any
 import numpy as np
 
 from tailwright.fitting.case import Draws
-from tailwright.models.growth.outline import noise_level, running_median
+from tailwright.models.growth.case import GrowthCase
+from tailwright.models.growth.running_median import noise_level, running_median
 
 MOST_PASSES = 5
 
@@ -21,8 +22,8 @@ def one_step_ahead(error: Any, gap: Any, sigma: Any, tau: Any, library: ModuleTy
     return carried * error, sigma * library.sqrt(1 - carried**2)
 
 
-def rough_noise(reading: np.ndarray, saturated: np.ndarray, floor: float) -> float:
-    return max(float(noise_level(reading[~saturated])), floor / 2)
+def rough_noise(reading: np.ndarray, censored: np.ndarray, floor: float) -> float:
+    return max(float(noise_level(reading[~censored])), floor / 2)
 
 
 def find_spikes(reading: np.ndarray, noise: float | np.ndarray) -> np.ndarray:
@@ -40,41 +41,62 @@ def links(time: np.ndarray, exact_time: np.ndarray, sound: np.ndarray, run: floa
     return previous.astype(np.int32), gap
 
 
+def noise_by_read(level: Any, floor: Any, draws: Draws, library: ModuleType = np) -> Any:
+    """The errors' scale at each read. A share of their variance follows `level`, whose mean square is 1."""
+    if "level_share" not in draws:
+        return draws["sigma"]
+    share = draws["level_share"]
+    return floor + (draws["sigma"] - floor) * library.sqrt(1 + share * (level**2 - 1))
+
+
+def is_replicated(time: np.ndarray) -> np.ndarray:
+    """Reads that share their time are of different packs or tubes, so their errors follow none and lead none."""
+    tied = np.diff(time) == 0
+    return np.append(tied, False) | np.append(False, tied)
+
+
 def innovations(draws: Draws, size: tuple[int, ...], rng: np.random.Generator) -> np.ndarray:
     """Independent errors of scale 1."""
     return rng.standard_t(draws["nu"], size) if "nu" in draws else rng.standard_normal(size)
 
 
 def simulate(
-    time: np.ndarray, curve: np.ndarray, limit: np.ndarray, floor: float, draws: Draws, fresh: np.ndarray
+    case: GrowthCase, curve: np.ndarray, limits: np.ndarray, draws: Draws, fresh: np.ndarray
 ) -> np.ndarray:
-    """Readings about a curve of (read, draw), which saturate at `limit` and have the innovations `fresh`.
+    """Readings about a curve of (read, draw), which stop at their two `limits` and have the innovations `fresh`.
 
     Whether a reading is a spike depends on later ones too. So the series is first drawn with independent
     errors, and then again from the same innovations until its spikes are those that it was drawn with.
     """
-    readings = np.minimum(curve + draws["sigma"] * fresh, limit[:, None])
-    spikes = np.ones(curve.shape, bool)
+    time, (lowest, highest) = case.time[case.fitted], limits[..., None]
+    noise = np.broadcast_to(noise_by_read(case.levels_at(time), case.floor, draws), curve.shape)
+    readings = np.clip(curve + noise * fresh, lowest, highest)
+    spikes, replicated = np.ones(curve.shape, bool), is_replicated(time)
     unsettled = np.arange(curve.shape[1] if "tau" in draws else 0)
     for _ in range(MOST_PASSES):
-        found = _spikes_of_each(readings[:, unsettled], limit, floor)
+        own = readings[:, unsettled]
+        found = _spikes_of_each(own, (own <= lowest) | (own >= highest), case.floor)
         changed = (found != spikes[:, unsettled]).any(axis=0)
         spikes[:, unsettled] = found
         if not len(unsettled := unsettled[changed]):
             break
-        sigma, tau = draws["sigma"][unsettled], draws["tau"][unsettled]
+        tau, own = draws["tau"][unsettled], np.empty((len(time), len(unsettled)))
+        means, scales, errors, wild = (values[:, unsettled] for values in (curve, noise, fresh, spikes))
         last_error, last_time = np.zeros(len(tau)), np.full(len(tau), -np.inf)
         for read, now in enumerate(time):
-            shift, scale = one_step_ahead(last_error, now - last_time, sigma, tau)
-            error = shift + scale * fresh[read, unsettled]
-            readings[read, unsettled] = new = np.minimum(curve[read, unsettled] + error, limit[read])
-            sound = ~spikes[read, unsettled] & (new < limit[read])
+            error = errors[read]
+            if not replicated[read]:
+                shift, scale = one_step_ahead(last_error, now - last_time, 1.0, tau)
+                error = shift + scale * error
+            own[read] = new = means[read] + scales[read] * error
+            sound = ~(wild[read] | replicated[read]) & (lowest[read] < new) & (new < highest[read])
             last_error, last_time = np.where(sound, error, last_error), np.where(sound, now, last_time)
+        readings[:, unsettled] = np.clip(own, lowest, highest)
     return readings
 
 
-def _spikes_of_each(readings: np.ndarray, limit: np.ndarray, floor: float) -> np.ndarray:
-    saturated, noise = readings >= limit[:, None], np.maximum(noise_level(readings), floor / 2)
-    for series in np.flatnonzero(saturated.any(axis=0)):
-        noise[series] = rough_noise(readings[:, series], saturated[:, series], floor)
+def _spikes_of_each(readings: np.ndarray, censored: np.ndarray, floor: float) -> np.ndarray:
+    noise = np.maximum(noise_level(readings), floor / 2)
+    for series in np.flatnonzero(censored.any(axis=0)):
+        noise[series] = rough_noise(readings[:, series], censored[:, series], floor)
     return find_spikes(readings, noise)

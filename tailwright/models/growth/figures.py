@@ -15,8 +15,8 @@ from matplotlib.lines import Line2D
 from tailwright.data.plates.controls import Controls
 from tailwright.data.plates.wells import ROW_NAMES, well_position
 from tailwright.fitting.batch import Batch
-from tailwright.models.growth.answers import SHAPES
 from tailwright.models.growth.fit import GrowthFit
+from tailwright.models.growth.outline import SHAPES
 from tailwright.models.growth.sheet_layout import CurveSheet
 from tailwright.reports import style
 from tailwright.reports.numbers import rounded
@@ -24,7 +24,8 @@ from tailwright.reports.style import GREY, INK, PALE, RED, new_figure, shorten, 
 
 WIDTH, MARGIN, HEADER, FOOTER = 12.0, 0.3, 0.62, 0.4  # inches
 MOST_WORDED = 29  # columns; narrower cells have room only for initials
-SHAPE_COLOURS = dict(zip(SHAPES, (style.BLUE, style.GREEN, style.ORANGE, style.PURPLE, GREY), strict=True))
+COLOURS = (style.BLUE, style.GREEN, style.ORANGE, style.PURPLE, "#8c510a", "#01665e", "#762a83", GREY)
+SHAPE_COLOURS = dict(zip(SHAPES, COLOURS, strict=True))
 MARKERS: dict[str, dict[str, Any]] = {
     "reading": {"marker": "o", "color": INK, "markeredgewidth": 0},
     "outlier": {"marker": "x", "color": RED, "markeredgewidth": 1.1},

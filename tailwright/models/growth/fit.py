@@ -11,6 +11,8 @@ from tailwright.fitting.result import INTERVAL_COLUMNS, Fit
 from tailwright.models.growth import answers
 from tailwright.models.growth.case import GrowthCase
 from tailwright.models.growth.curve import GrowthCurve
+from tailwright.models.growth.outline import GROWING
+from tailwright.models.growth.strict_draws import CurveDraws
 from tailwright.reports.numbers import probability
 
 MAX_POINTS = 100_000
@@ -21,12 +23,17 @@ class GrowthFit(Fit[GrowthCurve, GrowthCase]):
     """A fit of one growth curve."""
 
     @property
-    def curve_draws(self) -> answers.CurveDraws:
-        return answers.CurveDraws(self.model, self.case, self.variables)
+    def curve_draws(self) -> CurveDraws:
+        return self.model.curve_draws(self.case, self.variables)
 
     @property
     def shape(self) -> str | None:
         return self.labels.get("shape")
+
+    @property
+    def grew(self) -> bool:
+        """Whether the fit is reliable and its shape is one of growth."""
+        return self.shape in GROWING
 
     @property
     def measured(self) -> np.ndarray:
@@ -48,7 +55,7 @@ class GrowthFit(Fit[GrowthCurve, GrowthCase]):
 
     @property
     def area_unit(self) -> str:
-        return answers.units(self.units["lag"], self.model.response)["auc"]
+        return answers.units(self.units["lag"], self.model.response, "")["auc"]
 
     def curve(self, points: int = 50, level: float = DEFAULT_LEVEL) -> pd.DataFrame:
         """The fitted line and its band on the measured scale, at evenly spaced times over the fitted reads."""

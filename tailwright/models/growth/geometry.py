@@ -24,6 +24,10 @@ class Sigmoid(ABC):
     def reaches(self, share: Any, draws: Draws) -> Any:
         """The inverse of `progress`."""
 
+    def sigmoid(self, time: Any, draws: Draws, library: ModuleType = np) -> Any:
+        z = draws["rate"] * (time - draws["inflection"])
+        return draws.get("baseline", 0.0) + draws["height"] * self.progress(z, draws, library)
+
     def slope(self, z: Any, draws: Draws) -> Any:
         return (self.progress(z + STEP, draws) - self.progress(z - STEP, draws)) / (2 * STEP)
 

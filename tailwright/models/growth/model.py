@@ -1,6 +1,7 @@
 """The growth curves. A new one is a class here, with its mean function and that function's inverse."""
 
 from collections.abc import Mapping
+from dataclasses import KW_ONLY, dataclass
 from types import MappingProxyType, ModuleType
 from typing import Any
 
@@ -10,6 +11,7 @@ from tailwright.fitting.case import Draws
 from tailwright.fitting.priors import Prior
 from tailwright.models.growth.curve import GrowthCurve
 from tailwright.models.growth.scales import Scales
+from tailwright.models.growth.strict_draws import CurveDraws
 from tailwright.models.parts.priors import add_prior
 
 
@@ -38,7 +40,13 @@ class Gompertz(GrowthCurve):
     ) -> Gompertz:
         """The published model: a·exp(−b·exp(−ct)), independent errors and fixed priors."""
         return ClassicGompertz(
-            time, response, noise="independent", baseline=False, saturation=saturation, priors=priors or {}
+            time,
+            response,
+            flexible=False,
+            noise="independent",
+            baseline=False,
+            saturation=saturation,
+            priors=priors or {},
         )
 
 
@@ -76,12 +84,61 @@ class Richards(GrowthCurve):
         return np.log(draws["asymmetry"]) - power - np.log(-np.expm1(-power))
 
 
+@dataclass(frozen=True, repr=False)
+class Baranyi(GrowthCurve):
+    """Baranyi and Roberts's curve for the logarithm of a count: a lag, exponential growth at `mu_max`, and a plateau."""
+
+    _: KW_ONLY
+    log: bool = True
+
+    kind = "baranyi"
+    title = "Baranyi growth curve"
+    equation = (
+        "ln((1 + exp(z + height / 2)) / (1 + exp(z − height / 2))), with z = rate × (time − inflection),"
+    )
+    usual_rate = 35
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if not self.on_log_scale:
+            raise ValueError(
+                'A Baranyi curve is on the log scale. For a column of logarithms, give logged="log10".'
+            )
+
+    def progress(self, z: Any, draws: Draws, library: ModuleType = np) -> Any:
+        half = self.log_unit * draws["height"] / 2
+        # The ratio in the equation, less 1. Past these bounds it no longer changes.
+        half, z = library.minimum(half, 150.0), library.clip(z, -300.0, 300.0)
+        return library.log1p(library.expm1(2 * half) / (1 + library.exp(half - z))) / (2 * half)
+
+    def reaches(self, share: Any, draws: Draws) -> Any:
+        fold = self.log_unit * draws["height"]
+        return (share - 0.5) * fold + np.log(np.expm1(-share * fold) / np.expm1((share - 1) * fold))
+
+    def own_quantities(self, curve: CurveDraws, general: Draws) -> dict[str, np.ndarray]:
+        """`mu_max` is the rate before any slowing, and so a little above the steepest slope. The lag goes with it."""
+        draws, origin = curve.draws, min(curve.case.time[0], 0)
+        if self.flexible:
+            steepest, fold = (self.log_unit * general[name] for name in ("max_slope", "height"))
+            mu_max = steepest / np.tanh(np.maximum(fold, self.log_unit * draws["height"]) / 4)
+            return {"lag": general["lag"] + fold / 2 * (1 / steepest - 1 / mu_max), "mu_max": mu_max}
+        rate, start = draws["rate"], self.sigmoid(origin, draws)
+        waited = rate * (draws["inflection"] - origin) - self.log_unit * draws["height"] / 2
+        height = draws["baseline"] + draws["height"] - start
+        return {
+            "lag": origin + np.logaddexp(0, waited) / rate,
+            "mu_max": rate,
+            "baseline": start,
+            "height": height,
+        }
+
+
 class ClassicGompertz(Gompertz):
     """The published model, but with a floor on sigma: tied readings make the posterior improper otherwise."""
 
     kind = "gompertz_classic"
     title = "Classic Gompertz growth curve"
-    stops_at_turn = False
+    removes_shared_jumps = False
     prior_shifts = MappingProxyType({})
     equation = "a × exp(−b × exp(−c × time))"
     curve_priors = MappingProxyType(dict.fromkeys("abc", Prior("Exponential", lam=1)))
@@ -97,13 +154,13 @@ class ClassicGompertz(Gompertz):
     def _default_priors(self, scales: Scales) -> dict[str, Prior]:
         return {**self.curve_priors, "sigma": Prior("Pareto", alpha=1, m=scales.floor), "nu": self.nu_prior}
 
-    def _add_parameters(self, families: Mapping[str, str], data: Mapping[str, Any]) -> tuple[Any, ...]:
+    def add_parameters(self, families: Mapping[str, str], data: Mapping[str, Any]) -> dict[str, Any]:
         import pymc as pm
 
         added = {name: add_prior(name, family, data) for name, family in families.items()}
         a, b, c = (added[name] for name in "abc")
         curve = {"height": a, "inflection": pm.math.log(b) / c, "rate": c}
-        return *(pm.Deterministic(name, value) for name, value in curve.items()), added["sigma"]
+        return added | {name: pm.Deterministic(name, value) for name, value in curve.items()}
 
 
 SIGMOIDS: dict[str, type[GrowthCurve]] = {curve.kind: curve for curve in GrowthCurve.__subclasses__()}

@@ -1,75 +1,84 @@
-"""A curve's outline, read from its running median before any model is fitted."""
+"""A curve's shape, read from its posterior median."""
 
-from typing import Any
+from dataclasses import dataclass
+from itertools import pairwise
 
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
 
-MIN_READS = 5
-DECLINE = 0.25  # of the rise: a smaller fall is left to the error model
-PLATEAU = 0.08  # of the rise: reads this near the peak still belong to the plateau
-PHASE = 0.2  # of the rise: the least that each of two phases must contribute
-PAUSE = 0.12  # of the run: the shortest pause between two phases
-CLEAR = 4.0  # noise SDs that a feature must exceed
+GROWING = (
+    "sigmoid",
+    "still rising",
+    "declining",
+    "two phases",
+    "growth, lysis and regrowth",
+    "kill then regrowth",
+)
+SHAPES = (*GROWING, "decline without growth", "no growth")
+TURN = 0.2  # of the curve's range: a smaller rise or fall is no part of its shape
+PHASE = 0.2  # of a rise: the least that each of two phases must contribute
+PAUSE = 0.1  # of the run: the shortest pause between two phases
+SLOWER = 3.0  # how many times slower the curve climbs in a pause than before and after it
 
-
-def find_turn(
-    time: np.ndarray, reading: np.ndarray, smooth: np.ndarray, signal: float, noise: float
-) -> tuple[str, int]:
-    """Return "declining", "two phases" or "", and the number of reads that one sigmoid describes."""
-    peak = int(smooth.argmax())
-    rise = smooth[peak] - smooth[0]
-    # Wells drift by a few per cent of a strong signal, however little they scatter from read to read.
-    least = max(CLEAR * noise, min(0.05 * signal, 25 * noise))
-    if rise <= 2 * least:
-        return "", len(time)
-    # Noise grows with the signal, so judge a fall against the scatter after the peak too.
-    scatter = noise_level(reading[max(peak - 2, 0) :])
-    if smooth[peak] - smooth[-1] > max(DECLINE * rise, least, CLEAR * scatter):
-        plateau = np.flatnonzero(smooth >= smooth[peak] - PLATEAU * rise)
-        return "declining", max(int(plateau[-1]) + 1, MIN_READS)
-    if PHASE * rise > least:
-        stop = _end_of_pause(time[: peak + 1], (smooth[: peak + 1] - smooth[0]) / rise, time[-1] - time[0])
-        if stop >= MIN_READS:
-            return "two phases", stop
-    return "", len(time)
+type Stretch = tuple[int, int]  # its first and last places among the times
 
 
-def running_median(values: np.ndarray, most_reach: int = 25) -> np.ndarray:
-    """Along the first axis, medians over about a seventh of the reads, in windows that narrow toward the ends."""
-    count = len(values)
-    reach = min(max(count // 14, 1 if count < 15 else 2), most_reach)
-    smooth = np.empty(values.shape)
-    smooth[reach:-reach] = np.sort(sliding_window_view(values, 2 * reach + 1, axis=0))[..., reach]
-    for source, result in ((values, smooth), (values[::-1], smooth[::-1])):
-        if reach == 1:  # Tukey's rule: the end may follow a trend that its neighbours confirm
-            result[0] = np.sort([source[0], result[1], 3 * result[1] - 2 * result[2]], axis=0)[1]
-        else:
-            for position in range(reach):
-                narrow = max(position, 2)
-                result[position] = np.sort(source[: 2 * narrow + 1], axis=0)[narrow]
-    return smooth
+@dataclass(frozen=True)
+class Outline:
+    """`phases` are the stretches of growth. A rise that pauses is two of them."""
+
+    shape: str  # "sigmoid" for any single rise, levelled off or not
+    phases: list[Stretch]
+    falls: list[Stretch]
 
 
-def noise_level(values: np.ndarray) -> Any:
-    """The noise SD from the smaller second differences, which a smooth trend and wild reads barely move."""
-    if len(values) < 3:
-        return 0.0
-    bends = np.sort(np.abs(values[2:] - 2 * values[1:-1] + values[:-2]), axis=0)
-    # With few reads most second differences span the rise, so only the smallest show the noise.
-    rank = len(bends) // 2 if len(bends) > 10 else (len(bends) - 1) // 4
-    return bends[rank] / (0.6745 * np.sqrt(6))
+def find_outline(time: np.ndarray, curve: np.ndarray, least: float) -> Outline:
+    """`least` is the smallest change that stands clear of the noise."""
+    stretches = list(pairwise(_turning_points(curve, max(least, TURN * np.ptp(curve)))))
+    rises = [(first, last) for first, last in stretches if curve[last] > curve[first]]
+    falls = [stretch for stretch in stretches if stretch not in rises]
+    if not rises:
+        return Outline("decline without growth" if falls else "no growth", [], falls)
+    phases = [phase for rise in rises for phase in _phases(time, curve, rise, least)]
+    if not falls:
+        shape = "sigmoid" if len(phases) == 1 else "two phases"
+    elif falls[0] < rises[0]:
+        shape = "kill then regrowth"
+    else:
+        shape = "declining" if len(rises) == 1 else "growth, lysis and regrowth"
+    return Outline(shape, phases, falls)
 
 
-def _end_of_pause(time: np.ndarray, progress: np.ndarray, run: float) -> int:
-    """The number of reads up to the end of a pause between two rises, or 0 if there is none."""
-    ceiling = np.maximum.accumulate(progress)
-    levels = np.arange(1, 20) / 20
-    crossed = np.interp(levels, ceiling + 1e-9 * np.arange(len(time)), time)
+def _turning_points(curve: np.ndarray, change: float) -> list[int]:
+    """The troughs and peaks between which the curve moves by more than `change`."""
+    levels, turns = curve.tolist(), []
+    trough = peak = direction = 0
+    for place, level in enumerate(levels):
+        peak = place if level > levels[peak] else peak
+        trough = place if level < levels[trough] else trough
+        if direction <= 0 and level - levels[trough] > change:
+            turns.append(trough)
+            direction, peak = 1, place
+        elif direction >= 0 and levels[peak] - level > change:
+            turns.append(peak)
+            direction, trough = -1, place
+    return [*turns, peak if direction > 0 else trough] if turns else []
+
+
+def _phases(time: np.ndarray, curve: np.ndarray, rise: Stretch, least: float) -> list[Stretch]:
+    """The rise itself or, if it pauses, its parts before and after the middle of the pause."""
+    first, last = rise
+    climbed = np.maximum.accumulate(curve[first : last + 1] - curve[first])
+    if PHASE * climbed[-1] <= least:
+        return [rise]
+    shares = np.arange(1, 20) / 20
+    crossed = np.interp(
+        shares, climbed / climbed[-1] + 1e-9 * np.arange(len(climbed)), time[first : last + 1]
+    )
     waits = crossed[2:] - crossed[:-2]  # the time taken to climb each tenth of the rise
-    candidates = np.flatnonzero((levels[1:-1] >= PHASE) & (levels[1:-1] <= 1 - PHASE))
+    candidates = np.flatnonzero((shares[1:-1] >= PHASE) & (shares[1:-1] <= 1 - PHASE))
     slowest = candidates[waits[candidates].argmax()]
     before, after = waits[: slowest - 1].min(), waits[slowest + 2 :].min()
-    start, end = np.searchsorted(time, crossed[[slowest, slowest + 2]])
-    is_pause = waits[slowest] > max(PAUSE * run, 4 * before, 4 * after, 3 * np.median(waits))
-    return int(end) if is_pause and end - start >= 3 else 0
+    if waits[slowest] <= max(PAUSE * (time[-1] - time[0]), SLOWER * before, SLOWER * after):
+        return [rise]
+    middle = int(np.searchsorted(time, crossed[[slowest, slowest + 2]].mean()))
+    return [(first, middle), (middle, last)]

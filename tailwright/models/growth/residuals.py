@@ -7,10 +7,11 @@ from tailwright.fitting.likelihood import Likelihood
 from tailwright.fitting.posterior import compile_model
 from tailwright.fitting.residual_rows import Rows
 from tailwright.fitting.residual_source import ResidualSource
-from tailwright.models.growth.answers import CurveDraws
 from tailwright.models.growth.case import GrowthCase
 from tailwright.models.growth.curve import GrowthCurve
 from tailwright.models.growth.fit import GrowthFit
+from tailwright.models.growth.graph import PREFIXES, fitted_censor
+from tailwright.models.growth.preparation import with_readings
 
 # Few enough to check a plate in a blink. They leave an error of about 0.01 in a residual.
 DRAWS = 48
@@ -41,13 +42,14 @@ class GrowthResiduals(ResidualSource):
 
     def scores(self, kind: str, rng: np.random.Generator) -> tuple[Scores, list[str]]:
         model, case, draws = self.fit.model, self.fit.case, self.draws(DRAWS)
-        predictive, saturated = compile_model(model, case).predictive, case.saturated[case.fitted]
+        predictive, censor = compile_model(model, case).predictive, fitted_censor(case)
         below, up_to = np.empty((2, case.fitted_reads))
-        for name, rows in (("readings", ~saturated), ("saturated_readings", saturated)):
-            if rows.any() and (cdf := predictive[name].cdf(case.inputs)):
+        for kind_of_reading, prefix in PREFIXES.items():
+            rows = censor == kind_of_reading
+            if rows.any() and (cdf := predictive[f"{prefix}readings"].cdf(case.inputs)):
                 bounds = cdf(draws)
                 below[rows], up_to[rows] = bounds[0].mean(axis=1), bounds[-1].mean(axis=1)
-        curve = CurveDraws(model, case, draws).predict(case.time[case.fitted]).mean(axis=1)
+        curve = model.curve_draws(case, draws).predict(case.time[case.fitted]).mean(axis=1)
         unfitted = len(case.time) - case.fitted_reads
         note = f"Reads after the curve turns were not fitted, and have no residual: {unfitted:,}."
         return from_probabilities(self.observed(), below, up_to, curve, rng), [note] if unfitted else []
@@ -57,4 +59,4 @@ class GrowthResiduals(ResidualSource):
 
     def replicate(self, rng: np.random.Generator) -> tuple[GrowthCurve, GrowthCase]:
         model, case = self.fit.model, self.fit.case
-        return model, model.with_readings(case, model.simulate(case, self.draws(1, rng), rng)[:, 0])
+        return model, with_readings(model, case, model.simulate(case, self.draws(1, rng), rng)[:, 0])

@@ -7,13 +7,15 @@ from math import log2
 
 import numpy as np
 
-from tailwright.data.columns.curves import Curve
+from tailwright.data.curves import Curve
 from tailwright.errors import DataError
-from tailwright.models.growth.outline import MIN_READS, running_median
+from tailwright.models.growth.running_median import running_median
 from tailwright.models.parts.rounding import recording_step
 
-MAX_READS = 100_000
-CLEAR_OF_ZERO = 5  # recording steps, or typical sizes of the negative readings
+MIN_READS, MAX_READS = 5, 100_000
+CLEAR_OF_ZERO = 2  # recording steps, or typical sizes of the negative readings
+# One curve, or up to a quarter of them, is out of scale if it is this many times larger than all the rest.
+OUTSIZED_ONE, OUTSIZED_FEW = 20, 300
 
 
 class SmoothedCurve(Curve):
@@ -24,10 +26,14 @@ class SmoothedCurve(Curve):
     @cached_property
     def extent(self) -> float:
         """The range of the readings, wild ones aside."""
-        return float(self.smooth.max() - self.smooth.min() or np.ptp(self.reading))
+        extent = float(self.smooth.max() - self.smooth.min() or np.ptp(self.reading))
+        return extent if extent > 1e-12 * np.abs(self.reading).max() else 0.0
+
+    def noting(self, note: str) -> SmoothedCurve:
+        return replace(self, notes=[*self.notes, note])
 
 
-def checked(curve: Curve, preface: str = "") -> SmoothedCurve | DataError:
+def checked(curve: Curve) -> SmoothedCurve | DataError:
     reading, saturated = curve.reading, curve.saturated.sum()
     if (distinct := len(set(curve.time.tolist()))) < MIN_READS:
         fault = f"Too few reads: {distinct} at different times, and a curve needs {MIN_READS}."
@@ -35,40 +41,52 @@ def checked(curve: Curve, preface: str = "") -> SmoothedCurve | DataError:
         fault = f"The curve has {len(reading):,} reads and the limit is {MAX_READS:,}. Average or thin them."
     elif len(reading) - saturated < 3:
         fault = f"{saturated} of {len(reading)} readings are saturated, and a curve needs 3 that are not."
-    elif np.ptp(reading) <= 1e-12 * np.abs(reading).max():
-        fault = f"The curve is constant: every reading is {reading[0]:g}."
     else:
         return SmoothedCurve(**vars(curve))
-    return DataError(preface + fault)
+    return DataError(fault)
 
 
-def batch_scale(read: Sequence[SmoothedCurve | DataError]) -> tuple[float, float]:
-    """The size of a strong signal, and the step to which readings were rounded."""
-    if not (curves := [curve for curve in read if isinstance(curve, Curve)]):
-        return 1, 0
-    signal = float(np.quantile([curve.extent for curve in curves], 0.95))
-    return signal, recording_step(np.concatenate([curve.reading for curve in curves]))
+def find_outsized(curves: Sequence[SmoothedCurve]) -> dict[int, str]:
+    """A note for each curve, by its place, whose readings dwarf those of the others."""
+    sizes = np.array([np.abs(curve.reading).max() for curve in curves])
+    order = np.argsort(-sizes)
+    for count in range(max(len(curves) // 4, len(curves) > 2), 0, -1):
+        rest = sizes[order[count]]
+        if sizes[order[count - 1]] > (OUTSIZED_ONE if count == 1 else OUTSIZED_FEW) * rest > 0:
+            return {
+                int(place): f"Its readings reach {sizes[place]:.4g}, and the other curves' only {rest:.4g}. "
+                "Check it for corrupt readings or another unit. It does not set the scale for the others."
+                for place in order[:count]
+            }
+    return {}
 
 
-def take_logs(curve: SmoothedCurve, resolution: float) -> SmoothedCurve | DataError:
-    """The natural logarithms of the readings that stand clear of zero. The others would allow any rate."""
+def strong_signal(curves: Sequence[SmoothedCurve]) -> float:
+    """The size of a strong rise. It is never above the second largest, so that no one curve sets it."""
+    extents = np.sort([curve.extent for curve in curves])
+    signal = float(np.quantile(extents, 0.95))
+    return min(signal, extents[-2]) if len(extents) > 1 else signal
+
+
+def resolution_of(curves: Sequence[SmoothedCurve]) -> float:
+    """The step to which readings were rounded."""
+    readings = np.concatenate([curve.reading for curve in curves])
+    return recording_step(readings) if np.ptp(readings) > 1e-12 * np.abs(readings).max() else 0.0
+
+
+def take_logs(curve: SmoothedCurve, resolution: float) -> SmoothedCurve:
+    """The natural logarithms. Readings that do not stand clear of zero are known only to be that small."""
+    reading = curve.reading
     # A negative reading is pure noise, and so shows how large noise is. Wild ones do not count.
-    negative = curve.reading[(curve.reading < 0) & (curve.reading > -0.05 * curve.extent)]
-    limit = CLEAR_OF_ZERO * max(resolution, -float(negative.mean()) if len(negative) else 0.0)
-    kept = curve.reading > limit
-    # A faint reading that noise lifted over the limit goes with its neighbours.
-    faint = np.flatnonzero(curve.smooth[: curve.smooth.argmax() + 1] <= limit)
-    kept[: faint.max(initial=-1) + 1] = False
-    note = f"Left out of the log-scale fit, as too near zero (about {limit:.3g} or less): {(~kept).sum():,} readings."
-    logs = replace(
-        curve,
-        time=curve.time[kept],
-        reading=np.log(curve.reading[kept]),
-        saturated=curve.saturated[kept],
-        positions=curve.positions[kept],
-        notes=curve.notes if kept.all() else [*curve.notes, note],
+    negative = -reading[(reading < 0) & (reading > -0.05 * curve.extent)]
+    limit = CLEAR_OF_ZERO * max(resolution, float(negative.mean()) if len(negative) else 0.0)
+    if limit == 0 and reading.min() <= 0:
+        limit = np.abs(reading[reading != 0]).min(initial=1.0)
+    faint = (reading < limit) & ~curve.nondetect & ~curve.saturated
+    logs = replace(curve, reading=np.log(np.maximum(reading, limit)), nondetect=curve.nondetect | faint)
+    return (
+        logs.noting(f"Readings under {limit:.3g} are too near zero for a logarithm.") if faint.any() else logs
     )
-    return checked(logs, f"{note} ")
 
 
 @dataclass(frozen=True)
@@ -88,13 +106,18 @@ class Scales:
         """`signal` and `resolution` are those of the batch."""
         size, run = curve.extent, float(curve.time[-1] - curve.time[0])
         # In steps from the curve's own size, so that adding a curve to a stored batch leaves most others as they are.
-        signal = size * 2 ** max(round(4 * log2(signal / size)) / 4, 0) if size else signal
+        signal = (
+            size * 2 ** max(round(4 * log2(signal / size)) / 4, 0)
+            if size < signal and size
+            else max(size, signal)
+        )
+        signal = signal or float(np.abs(curve.reading).max()) or 1.0
         return cls(
             start=float(curve.time[0]),
             run=run,
-            gap=run / (len(curve.time) - 1),
+            gap=run / (len(np.unique(curve.time)) - 1),
             signal=signal,
             first_reading=float(curve.smooth[0]),
             rise=float(curve.smooth.max() - curve.smooth[0]),
-            floor=min(max(resolution, 1e-4 * size), 0.02 * signal),
+            floor=min(max(resolution, 1e-4 * (size or signal)), 0.02 * signal),
         )

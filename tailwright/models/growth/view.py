@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from tailwright.fitting.view import View
-from tailwright.models.growth.answers import SHAPES
+from tailwright.models.growth.outline import GROWING
 from tailwright.models.growth.sheet_layout import CurveSheet, arrange
 from tailwright.naming import counted
 from tailwright.reports.numbers import interval_parts, rounded
@@ -26,6 +26,9 @@ OPENINGS = {
     "still rising": "Still rising at the last read",
     "declining": "Growth, then a decline",
     "two phases": "Growth in two phases",
+    "growth, lysis and regrowth": "Growth, lysis and regrowth",
+    "kill then regrowth": "A kill, then regrowth",
+    "decline without growth": "A decline without growth",
     "no growth": "No growth seen",
 }
 MAX_SHEETS_IN_FIGURE = 12
@@ -97,7 +100,7 @@ class GrowthView(View):
 
     def batch_answer(self, batch: Batch) -> str:
         shapes = Counter(fit.labels["shape"] for fit in batch.fits.values() if fit.reliable)
-        growing = [f"{shapes[s]:,} {'in ' if s == 'two phases' else ''}{s}" for s in SHAPES[:-1] if shapes[s]]
+        growing = [f"{shapes[s]:,} {'in ' if s == 'two phases' else ''}{s}" for s in GROWING if shapes[s]]
         grew = shapes.total() - shapes["no growth"]
         answered, unanswered = shapes.total(), len(batch) - shapes.total()
         if not answered:

@@ -19,6 +19,10 @@ class Replaceable:
         """With any priors that were scaled to this case's responses held fixed. By default none were."""
         return self
 
+    def unobserved(self, case: Any) -> Any:
+        """The case for draws from the priors. By default, quantities do not read its responses anyway."""
+        return case
+
     def to_json(self) -> dict[str, Any]:
         options = {option.name: getattr(self, option.name) for option in fields(self)}  # type: ignore[arg-type]
         return options | {"priors": {name: prior.to_json() for name, prior in self.priors.items()}}

@@ -1,0 +1,183 @@
+"""A growth curve's PyMC graph, and the data that it reads."""
+
+from collections.abc import Callable, Mapping
+from types import ModuleType
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from tailwright.fitting.case import Draws
+from tailwright.models.growth import error_process
+from tailwright.models.growth.case import GrowthCase
+from tailwright.models.parts.priors import add_prior, prior_inputs
+
+if TYPE_CHECKING:
+    import pymc as pm
+
+    from tailwright.models.growth.curve import GrowthCurve
+    from tailwright.models.growth.departure import Series
+
+MANY_READS = 60
+NEVER = 1e6  # runs: a gap over which no error persists
+NORMAL_NU = 1e12
+# The prefix of the data and of the observed variable for each kind of reading, by its `censor`.
+PREFIXES = {0: "", 1: "saturated_", -1: "nondetect_"}
+
+
+def fitted_censor(case: GrowthCase) -> np.ndarray:
+    """A curve that was never detected is fitted at its limit, since nothing else would place it."""
+    censor = case.censor[case.fitted]
+    return censor if (censor == 0).any() else np.zeros_like(censor)
+
+
+def inputs_of(model: GrowthCurve, case: GrowthCase, mean_gap: float) -> dict[str, np.ndarray]:
+    time, reading, censor = case.time, case.reading, fitted_censor(case)
+    exact, run = censor == 0, time[-1] - time[0]
+    replicated = error_process.is_replicated(time)
+    sound = np.flatnonzero(~(error_process.find_spikes(reading, case.noise) | replicated)[exact])
+    inputs = {"floor": np.array(case.floor)} | prior_inputs(case.priors)
+    if (
+        len(time) >= MANY_READS
+        and model.baseline
+        and case.priors["baseline"].family in ("Normal", "StudentT")
+    ):
+        inputs["landmarks"] = time[[len(time) // 6, len(time) // 2, 5 * len(time) // 6]]
+    if "tau" in case.priors:
+        inputs["mean_gap"] = np.array(mean_gap)
+    if model.flexible:
+        inputs |= {f"every_{name}": values for name, values in reads_of(case).items()}
+    for kind, prefix in PREFIXES.items():
+        if not (own := censor == kind).any():
+            continue
+        inputs[f"{prefix}limit" if kind else "reading"] = reading[own]
+        if model.flexible:
+            if not exact.all():
+                inputs[f"{prefix}places"] = np.flatnonzero(own)
+            continue
+        inputs[f"{prefix}time"] = time[own]
+        if case.levels is not None:
+            inputs[f"{prefix}level"] = case.levels[own]
+        if "tau" in case.priors:
+            previous, gap = error_process.links(time[own], time[exact], sound, run)
+            inputs[f"{prefix}previous"], inputs[f"{prefix}gap"] = (
+                previous,
+                np.where(replicated[own], NEVER * run, gap),
+            )
+    return inputs
+
+
+def reads_of(case: GrowthCase) -> dict[str, np.ndarray]:
+    """What the departure's filter needs of each read."""
+    time, run = case.time, case.time[-1] - case.time[0]
+    replicated = error_process.is_replicated(time)
+    gap = np.where(replicated | np.append(True, replicated[:-1]), NEVER * run, np.diff(time, prepend=0))
+    reads = {"time": time, "reading": case.reading, "censor": fitted_censor(case), "gap": gap}
+    return reads | {"level": case.levels_at(time)[:, 0]}
+
+
+def departure_series(
+    model: GrowthCurve, reads: Mapping[str, Any], floor: Any, draws: Draws, library: ModuleType = np
+) -> tuple[Any, Series]:
+    """The sigmoid at these reads, and the filter's arguments. `library` is NumPy or pytensor.tensor."""
+    from tailwright.models.growth.departure import Series
+
+    time = reads["time"]
+    progress = model.progress(draws["rate"] * (time - draws["inflection"]), draws, library)
+    sigmoid = draws.get("baseline", 0.0) + draws["height"] * progress
+    # Half clock and half progress, so that the departure can bend fastest where the sigmoid does.
+    warped = (time - time[0]) / (time[-1] - time[0]) + progress
+    earlier = library.maximum(library.arange(time.shape[0]) - 1, 0)
+    step = (warped - warped[earlier]) * (np.sqrt(5) / 2 / draws["length_scale"])
+    correlation = library.exp(reads["gap"] * (-1 / draws["tau"])) if "tau" in draws else 0 * reads["gap"]
+    noise = error_process.noise_by_read(reads["level"], floor, draws, library)
+    if "level_share" not in draws:
+        noise = noise * library.ones_like(time)
+    nu = draws.get("nu", NORMAL_NU + 0 * draws["sigma"])
+    residual = reads["reading"] - sigmoid
+    return sigmoid, Series(
+        residual, step, correlation, noise, draws["departure"], nu, reads["censor"], not model.baseline
+    )
+
+
+def build(model: GrowthCurve, case: GrowthCase) -> pm.Model:
+    import pymc as pm
+
+    # Transforms keep every parameter in range, so bounds checks would only cost time.
+    with pm.Model(check_bounds=False) as graph:
+        data = {name: pm.Data(name, value) for name, value in case.inputs.items()}
+        unknowns = _add_unknowns(model, case, data)
+        predict = (_flexible if model.flexible else _strict)(model, data, unknowns)
+        family, tails = (pm.StudentT, {"nu": unknowns["nu"]}) if "nu" in unknowns else (pm.Normal, {})
+        family("readings", **tails, **predict(""), observed=data["reading"])
+        for prefix, side in (("saturated_", "upper"), ("nondetect_", "lower")):
+            if (limit := data.get(f"{prefix}limit")) is not None:
+                limits = {"lower": None, "upper": None, side: limit}
+                pm.Censored(
+                    f"{prefix}readings", family.dist(**tails, **predict(prefix)), **limits, observed=limit
+                )
+    return graph
+
+
+def _add_unknowns(model: GrowthCurve, case: GrowthCase, data: Mapping[str, Any]) -> dict[str, Any]:
+    import pymc as pm
+    import pytensor.tensor as pt
+
+    families = {name: prior.family for name, prior in case.priors.items()}
+    unknowns = model.add_parameters(families, data)
+    unknowns |= {name: add_prior(name, families[name], data) for name in model.own_priors}
+    if "landmarks" in data:
+        # Many reads fix the mean level far better than the baseline, which then lies on a thin curved ridge.
+        z = unknowns["rate"] * (data["landmarks"] - unknowns["inflection"])
+        grown = unknowns["height"] * model.progress(z, unknowns, pt).mean()
+        moved = {**data, "baseline_prior_mu": data["baseline_prior_mu"] + grown}
+        level = add_prior("baseline", families["baseline"], moved, variable="mean_level")
+        unknowns["baseline"] = pm.Deterministic("baseline", level - grown)
+    for name in ("baseline", "tau", "level_share", "departure", "length_scale"):
+        if name in families and name not in unknowns:
+            unknowns[name] = add_prior(name, families[name], data)
+    if "tau" in unknowns:
+        # The data fix one step's fresh noise whatever tau is, so that is what the prior is on.
+        unknowns["sigma"] /= pt.sqrt(-pt.expm1(-2 * data["mean_gap"] / unknowns["tau"]))
+    if "sigma" not in pm.modelcontext(None).named_vars:
+        pm.Deterministic("sigma", unknowns["sigma"])
+    return unknowns
+
+
+def _strict(model: GrowthCurve, data: Mapping[str, Any], unknowns: Draws) -> Callable[[str], dict[str, Any]]:
+    """A function from the prefix of a kind of reading to their locations and scales, given the earlier readings."""
+    import pytensor.tensor as pt
+
+    def noise(prefix: str) -> Any:
+        return error_process.noise_by_read(data.get(f"{prefix}level"), data["floor"], unknowns, pt)
+
+    def predict(prefix: str) -> dict[str, Any]:
+        mean, scale = model.sigmoid(data[f"{prefix}time"], unknowns, pt), noise(prefix)
+        if "tau" not in unknowns:
+            return {"mu": mean, "sigma": scale}
+        previous = data[f"{prefix}previous"]
+        error = (data["reading"] - model.sigmoid(data["time"], unknowns, pt))[previous]
+        if "level" in data:
+            error *= scale / noise("")[previous]
+        shift, scale = error_process.one_step_ahead(error, data[f"{prefix}gap"], scale, unknowns["tau"], pt)
+        return {"mu": mean + shift, "sigma": scale}
+
+    return predict
+
+
+def _flexible(
+    model: GrowthCurve, data: Mapping[str, Any], unknowns: Draws
+) -> Callable[[str], dict[str, Any]]:
+    """The same, with the departure integrated out."""
+    import pytensor.tensor as pt
+
+    from tailwright.models.growth.departure_op import filtered
+
+    reads = {name.removeprefix("every_"): own for name, own in data.items() if name.startswith("every_")}
+    sigmoid, series = departure_series(model, reads, data["floor"], unknowns, pt)
+    shift, scale = filtered(series)
+
+    def predict(prefix: str) -> dict[str, Any]:
+        places = data.get(f"{prefix}places", slice(None))
+        return {"mu": (sigmoid + shift)[places], "sigma": scale[places]}
+
+    return predict

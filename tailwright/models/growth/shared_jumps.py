@@ -1,0 +1,2 @@
+def without_shared_jumps(c, r):
+    return c
