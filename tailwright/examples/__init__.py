@@ -1,5 +1,7 @@
 """Simulated data whose truth is known."""
 
+from tailwright.analyses.conditions.examples import challenge_test as challenge_test
+from tailwright.analyses.conditions.examples import dose_plate as dose_plate
 from tailwright.analyses.dilution.examples import noisy_predictors as noisy_predictors
 from tailwright.analyses.sources.examples import recall_survey as recall_survey
 from tailwright.models.custom.examples import dose_responses as dose_responses

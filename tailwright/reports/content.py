@@ -88,6 +88,7 @@ def _templates() -> jinja2.Environment:
 
 def _embedded(figure: Figure) -> tuple[str, int]:
     """The image, and its width on the page."""
-    from tailwright.reports.style import page_width, to_png
+    from tailwright.reports.style import page_width, to_image
 
-    return "data:image/png;base64," + base64.b64encode(to_png(figure)).decode(), page_width(figure)
+    kind, image = to_image(figure)
+    return f"data:{kind};base64,{base64.b64encode(image).decode()}", page_width(figure)

@@ -22,7 +22,9 @@ def forest_width(names: Sequence[str], *captions: str) -> float:
     return max(beside + max(along + 0.5, 3.7), PHONE_WIDTH)
 
 
-def draw_bounds(axes: Axes, places: np.ndarray, numbers: np.ndarray, colour: Any, upright: bool = False) -> None:
+def draw_bounds(
+    axes: Axes, places: np.ndarray, numbers: np.ndarray, colour: Any, upright: bool = False
+) -> None:
     """For each row of (estimate, lower, upper) that is open at one end, an arrowhead that points that way."""
     for known, unknown, marker in ((1, 2, "^" if upright else ">"), (2, 1, "v" if upright else "<")):
         if (rows := np.isinf(numbers[:, unknown]) & np.isfinite(numbers[:, known])).any():

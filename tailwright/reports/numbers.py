@@ -26,7 +26,10 @@ def interval_parts(estimate: float, lower: float, upper: float) -> tuple[str, st
     """An estimate and its interval, to the digits that the interval's narrower arm supports."""
     precision = precision_of(estimate, lower, upper)
     # The far end of a very lopsided interval does not deserve the digits of the near one.
-    ends = (rounded(end, None if abs(end - estimate) > LOPSIDED * precision else precision) for end in (lower, upper))
+    ends = (
+        rounded(end, None if abs(end - estimate) > LOPSIDED * precision else precision)
+        for end in (lower, upper)
+    )
     return rounded(estimate, precision), " to ".join(ends)
 
 

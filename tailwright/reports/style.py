@@ -1,12 +1,16 @@
 """One look for every figure."""
 
 import io
-from collections.abc import Iterable
+import warnings
+from collections.abc import Iterable, Sequence
 from typing import Any
 from unicodedata import east_asian_width
 
 import matplotlib
 from matplotlib.figure import Figure
+
+from tailwright.reports.close_up import CloseUp
+from tailwright.reports.fonts import font_families, lacks_letters
 
 # Okabe and Ito's colours, which stay distinct under colour blindness.
 BLUE, ORANGE, GREEN, PURPLE, RED, SKY = "#0072B2", "#E69F00", "#009E73", "#CC79A7", "#D55E00", "#56B4E9"
@@ -23,6 +27,7 @@ styled = matplotlib.rc_context(
     {
         "text.parse_math": False,
         "text.usetex": False,
+        "font.family": font_families(),
         "font.size": 10,
         "axes.spines.top": False,
         "axes.spines.right": False,
@@ -37,6 +42,8 @@ styled = matplotlib.rc_context(
 
 class NotebookFigure(Figure):
     """A figure that shows itself in Jupyter, without pyplot's global list of open figures."""
+
+    close_ups: Sequence[CloseUp] = ()  # the parts that open in a report
 
     def _repr_png_(self) -> bytes:
         return to_png(self)
@@ -66,7 +73,9 @@ def shorten(label: str, length: int) -> str:
 
 def label_width(labels: Iterable[str]) -> float:
     """Of the longest, in inches and small type. Chinese, Japanese and Korean letters are twice as wide as others."""
-    return CHARACTER * max((sum(1 + (east_asian_width(c) in "WF") for c in label) for label in labels), default=0)
+    return CHARACTER * max(
+        (sum(1 + (east_asian_width(c) in "WF") for c in label) for label in labels), default=0
+    )
 
 
 def page_width(figure: Figure) -> int:
@@ -74,8 +83,26 @@ def page_width(figure: Figure) -> int:
     return round(100 * figure.get_figwidth())
 
 
-def new_figure(width: float, height: float, **options: Any) -> Figure:
+def new_figure(width: float, height: float, **options: Any) -> NotebookFigure:
     return NotebookFigure(figsize=(width, height), dpi=130, **options)
+
+
+def save_figure(figure: Figure, file: Any, kind: str) -> None:
+    """If no font here has the letters of a label, an SVG keeps them as text, for its reader's fonts to draw."""
+    if kind != "svg" or not lacks_letters(figure):
+        figure.savefig(file, format=kind)
+        return
+    with matplotlib.rc_context({"svg.fonttype": "none"}), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph .* missing from font")
+        figure.savefig(file, format=kind)
+
+
+def to_image(figure: Figure) -> tuple[str, bytes]:
+    """For a page: its media type and its bytes."""
+    if not lacks_letters(figure):
+        return "image/png", to_png(figure)
+    save_figure(figure, buffer := io.BytesIO(), "svg")
+    return "image/svg+xml", buffer.getvalue()
 
 
 def to_png(figure: Figure) -> bytes:

@@ -68,5 +68,7 @@ def conditions_of(
     result: GrowthBatch | PlateIndices, measures: Sequence[Measure], dose: str | bool | None, seed: int
 ) -> Conditions:
     factor = find_doses(measures[0].design, dose)
-    means = {own.term.name: condition_means(own, seed) for own in tracked(measures, "Summing up the conditions")}
+    means = {
+        own.term.name: condition_means(own, seed) for own in tracked(measures, "Summing up the conditions")
+    }
     return Conditions(result, {own.term.name: own for own in measures}, means, factor, seed)

@@ -18,7 +18,9 @@ class MeanCurve:
     time: np.ndarray
     mean: np.ndarray
     error: np.ndarray  # the standard error
-    readings: np.ndarray  # rows of (time, value, side), where a side of 1 or -1 marks a lower or an upper bound
+    readings: (
+        np.ndarray
+    )  # rows of (time, value, side), where a side of 1 or -1 marks a lower or an upper bound
 
 
 def mean_curve(fits: Sequence[GrowthFit], units: Sequence[str], pooled: bool) -> MeanCurve | None:
@@ -28,21 +30,27 @@ def mean_curve(fits: Sequence[GrowthFit], units: Sequence[str], pooled: bool) ->
         return None
     bands = [fit.curve_draws.thinned(CURVE_DRAWS).band(POINTS) for fit, _ in sound]
     time = np.linspace(*np.median([own[[0, -1]] for own, _ in bands], axis=0), POINTS)
-    middle, lower, upper = np.array([[np.interp(time, own, edge) for edge in band] for own, band in bands]).transpose(1, 0, 2)
+    middle, lower, upper = np.array(
+        [[np.interp(time, own, edge) for edge in band] for own, band in bands]
+    ).transpose(1, 0, 2)
     labels = np.array([unit for _, unit in sound])
     members = [labels == unit for unit in np.unique(labels)]
     means = np.array([middle[own].mean(axis=0) for own in members])
-    variance = np.mean([(((upper - lower)[own] / (2 * ARM)) ** 2).mean(axis=0) / own.sum() for own in members], axis=0)
+    variance = np.mean(
+        [(((upper - lower)[own] / (2 * ARM)) ** 2).mean(axis=0) / own.sum() for own in members], axis=0
+    )
     if len(means) > 1:
         variance = np.maximum(variance, means.var(axis=0, ddof=1))
     readings = np.concatenate([_readings(fit) for fit, _ in sound])
     if pooled:
-        readings = np.concatenate([_mean_readings([fit for fit, unit in sound if unit == name]) for name in np.unique(labels)])
+        readings = np.concatenate(
+            [_mean_readings([fit for fit, unit in sound if unit == name]) for name in np.unique(labels)]
+        )
     return MeanCurve(time, means.mean(axis=0), np.sqrt(variance / len(means)), readings)
 
 
 def _readings(fit: GrowthFit) -> np.ndarray:
-    return np.column_stack([fit.case.time, fit.case.reading, fit.case.saturated])
+    return np.column_stack([fit.case.time, fit.case.reading, fit.case.censor])
 
 
 def _mean_readings(fits: Sequence[GrowthFit]) -> np.ndarray:

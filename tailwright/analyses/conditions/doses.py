@@ -15,9 +15,20 @@ from tailwright.fitting.posterior import intervals
 from tailwright.naming import folded, quote_all
 
 FEWEST_DOSES = 3
-HALVED = ("max_slope", "mu_max", "yield", "rise", "height", "auc", "empirical_auc", "awcd")  # these fall toward 0
+HALVED = (
+    "max_slope",
+    "mu_max",
+    "yield",
+    "rise",
+    "height",
+    "auc",
+    "empirical_auc",
+    "awcd",
+)  # these fall toward 0
 DOSE_NAME = r"dos(e|is|age)|[ck]on[cz]|\b[mµμun](g|m)\b|%"
-LABEL_NAME = r"(strain|isolate|clone|line|mutant|genotype|rep(l|licate)?|batch|block|lot|plate|sample|site|id)s?"
+LABEL_NAME = (
+    r"(strain|isolate|clone|line|mutant|genotype|rep(l|licate)?|batch|block|lot|plate|sample|site|id)s?"
+)
 
 
 @dataclass(frozen=True)

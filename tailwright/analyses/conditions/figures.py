@@ -69,7 +69,13 @@ def curves_figure(
     _set_scale(grid[0], [curve for _, own in shown for curve in own.values()], fit, threshold)
     if shares_legend:
         title = shorten(factor, LONGEST)
-        figure.legend(*legend_entries(levels, looks), title=title, loc="outside right upper", fontsize=9, alignment="left")
+        figure.legend(
+            *legend_entries(levels, looks),
+            title=title,
+            loc="outside right upper",
+            fontsize=9,
+            alignment="left",
+        )
     if len(panels) > len(shown):
         figure.suptitle(f"The first {len(shown)} of {len(panels):,} panels", color=GREY)
     return figure
@@ -82,7 +88,9 @@ def _look(rank: int, count: int, is_graded: bool) -> dict[str, Any]:
     return line_style(rank % len(COLOURS)) | {"color": colour, "markerfacecolor": colour}
 
 
-def legend_entries(levels: Sequence[str], looks: Mapping[str, dict[str, Any]]) -> tuple[list[Line2D], list[str]]:
+def legend_entries(
+    levels: Sequence[str], looks: Mapping[str, dict[str, Any]]
+) -> tuple[list[Line2D], list[str]]:
     return [Line2D([], [], **looks[level]) for level in levels], [shorten(level, LONGEST) for level in levels]
 
 
@@ -97,10 +105,14 @@ def _draw_curve(axes: Axes, curve: MeanCurve, look: dict[str, Any], fit: GrowthF
     axes.plot(curve.time, mean, color=colour, linewidth=1.4, zorder=3)
     size = float(np.clip(24 / np.sqrt(len(time)), 1.4, 4.5))
     points = np.array([time, _as_measured(value, fit)])
-    axes.plot(*points[:, side == 0], look["marker"], color=colour, markersize=size, alpha=0.55, markeredgewidth=0)
+    axes.plot(
+        *points[:, side == 0], look["marker"], color=colour, markersize=size, alpha=0.55, markeredgewidth=0
+    )
     for sign, marker in ((1, "^"), (-1, "v")):
         if (side == sign).any():
-            axes.plot(*points[:, side == sign], marker, color=colour, markersize=size + 2, markerfacecolor="white")
+            axes.plot(
+                *points[:, side == sign], marker, color=colour, markersize=size + 2, markerfacecolor="white"
+            )
 
 
 def _set_scale(axes: Axes, curves: list[MeanCurve], fit: GrowthFit, threshold: float | None) -> None:

@@ -47,7 +47,9 @@ def condition_means(measure: Measure, seed: int) -> dict[Condition, ConditionMea
         else:
             groups[condition] = cells
     is_replicated = any(len(own) > 1 for own in groups.values())
-    brackets = means.replicated_means(list(groups.values()), len(groups), rng, DRAWS) if is_replicated else None
+    brackets = (
+        means.replicated_means(list(groups.values()), len(groups), rng, DRAWS) if is_replicated else None
+    )
     for place, (condition, cells) in enumerate(groups.items()):
         own = found[condition]
         if brackets is None:
@@ -55,7 +57,9 @@ def condition_means(measure: Measure, seed: int) -> dict[Condition, ConditionMea
             found[condition] = replace(own, notes=[note, *own.notes], unreplicated=not cells.open_sides)
         else:
             alone = len(cells) == 1 and not cells.is_constant
-            notes = [f"A single {design.unit}, taken to vary as those of other conditions do."] if alone else []
+            notes = (
+                [f"A single {design.unit}, taken to vary as those of other conditions do."] if alone else []
+            )
             found[condition] = replace(own, bracket=brackets[place], notes=[*notes, *own.notes])
     return {condition: _within_range(own, measure) for condition, own in found.items()}
 

@@ -25,8 +25,14 @@ DILUTIONS = 4  # doses whose widest gap is this many times their narrowest get a
 
 @styled
 def quantities_figure(found: Conditions) -> Figure:
-    names = [name for name, means in found.means.items() if any(len(own.replicates) for own in means.values())]
-    if len(names) > 1 and "grew" in names and all(own.replicates.all() for own in found.means["grew"].values()):
+    names = [
+        name for name, means in found.means.items() if any(len(own.replicates) for own in means.values())
+    ]
+    if (
+        len(names) > 1
+        and "grew" in names
+        and all(own.replicates.all() for own in found.means["grew"].values())
+    ):
         names.remove("grew")
     names = names or [found.leading.name]
     if found.dose and len(found.dose.series) <= MOST_SERIES:
@@ -48,8 +54,12 @@ def _against_dose(found: Conditions, dose: DoseFactor, names: list[str]) -> Figu
         for rank, (series, look) in enumerate(zip(dose.series, looks.values(), strict=True)):
             means = [found.means[name].get(condition, ConditionMean()) for condition in series.conditions]
             _draw_means(axes, _dose_axis(series.doses, doses) + dodge[rank], means, look, upright=True)
-            if name in found.responses and np.isfinite(half := found.responses[name][rank].half_effect(DEFAULT_LEVEL)[0]):
-                axes.axvline(_dose_axis(np.array([half]), doses)[0], color=look["color"], linestyle=":", linewidth=1)
+            if name in found.responses and np.isfinite(
+                half := found.responses[name][rank].half_effect(DEFAULT_LEVEL)[0]
+            ):
+                axes.axvline(
+                    _dose_axis(np.array([half]), doses)[0], color=look["color"], linestyle=":", linewidth=1
+                )
         every = -(-len(doses) // MOST_TICKS)
         axes.set_xticks(ticks[::every], [f"{amount:g}" for amount in doses[::every]], fontsize=9)
         axes.set_xticks(ticks, minor=True)
@@ -76,7 +86,9 @@ def _by_row(found: Conditions, names: list[str]) -> Figure:
     across = len(names) if len(names) <= 4 else 3 if len(names) <= 6 else 4
     down, rows = -(-len(names) // across), np.arange(len(conditions))
     width = min(0.5 + label_width(labels) + 2.6 * across, 12)
-    figure = new_figure(width, down * (0.9 + len(rows) * (0.3 if len(rows) < 20 else 0.18)), layout="constrained")
+    figure = new_figure(
+        width, down * (0.9 + len(rows) * (0.3 if len(rows) < 20 else 0.18)), layout="constrained"
+    )
     for number, name in enumerate(names):
         axes = figure.add_subplot(down, across, number + 1)
         means = [found.means[name].get(condition, ConditionMean()) for condition in conditions]
@@ -91,11 +103,15 @@ def _by_row(found: Conditions, names: list[str]) -> Figure:
     return figure
 
 
-def _draw_means(axes: Axes, places: np.ndarray, means: list[ConditionMean], look: dict[str, Any], upright: bool) -> None:
+def _draw_means(
+    axes: Axes, places: np.ndarray, means: list[ConditionMean], look: dict[str, Any], upright: bool
+) -> None:
     numbers, colour = np.array([mean.numbers(DEFAULT_LEVEL) for mean in means]), look["color"]
     order = slice(None, None, 1 if upright else -1)
     closed = np.isfinite(numbers).all(axis=1)
-    (axes.vlines if upright else axes.hlines)(places[closed], *numbers[closed, 1:].T, color=colour, linewidth=1.1)
+    (axes.vlines if upright else axes.hlines)(
+        places[closed], *numbers[closed, 1:].T, color=colour, linewidth=1.1
+    )
     axes.plot(*(places, numbers[:, 0])[order], **look | {"linewidth": 0.8, "markersize": 4.5}, zorder=3)
     draw_bounds(axes, places, numbers, colour, upright)
     dots = [
@@ -104,4 +120,6 @@ def _draw_means(axes: Axes, places: np.ndarray, means: list[ConditionMean], look
         if len(mean.replicates) > 1 and not (mean.bracket and mean.bracket.is_bound)
         for value in mean.replicates
     ]
-    axes.plot(*np.reshape(dots, (-1, 2)).T[order], ".", color=colour, alpha=0.45, markersize=4, markeredgewidth=0)
+    axes.plot(
+        *np.reshape(dots, (-1, 2)).T[order], ".", color=colour, alpha=0.45, markersize=4, markeredgewidth=0
+    )

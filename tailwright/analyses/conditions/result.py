@@ -10,7 +10,13 @@ import pandas as pd
 
 from tailwright.analyses.conditions import words
 from tailwright.analyses.conditions.curves import mean_curve
-from tailwright.analyses.conditions.doses import HALVED, DoseFactor, DoseResponse, dose_response, lowest_without_growth
+from tailwright.analyses.conditions.doses import (
+    HALVED,
+    DoseFactor,
+    DoseResponse,
+    dose_response,
+    lowest_without_growth,
+)
 from tailwright.analyses.conditions.means import ConditionMean
 from tailwright.analyses.contrasts.design import Condition, Design
 from tailwright.analyses.contrasts.effects import Effect, estimate_effect
@@ -55,7 +61,9 @@ class Conditions(Analysis):
 
     @property
     def remarks(self) -> list[str]:
-        return list(dict.fromkeys(n for own in self.measures.values() for n in (*own.design.notes, *own.notes)))
+        return list(
+            dict.fromkeys(n for own in self.measures.values() for n in (*own.design.notes, *own.notes))
+        )
 
     @property
     def notes(self) -> list[str]:  # type: ignore[override]
@@ -88,14 +96,20 @@ class Conditions(Analysis):
 
     def gain(self, condition: Condition, level: float = DEFAULT_LEVEL) -> tuple[float, float, float]:
         effect = self.gains.get(condition)
-        return effect.overall.difference.numbers(level) if effect and effect.overall and not effect.doubt else UNKNOWN
+        return (
+            effect.overall.difference.numbers(level)
+            if effect and effect.overall and not effect.doubt
+            else UNKNOWN
+        )
 
     @cached_property
     def responses(self) -> dict[str, list[DoseResponse]]:
         """For each quantity, its response in each series of doses."""
         return {
             name: [
-                dose_response(own, means, name in HALVED, generator_for(self.seed, ("doses", name, *own.others)))
+                dose_response(
+                    own, means, name in HALVED, generator_for(self.seed, ("doses", name, *own.others))
+                )
                 for own in (self.dose.series if self.dose else ())
             ]
             for name, means in self.means.items()
@@ -113,12 +127,20 @@ class Conditions(Analysis):
                 conditions.append(condition)
                 rows.append(row)
         columns = ["quantity", *INTERVAL_COLUMNS, "unit", "replicates", "note"]
-        return keyed(pd.DataFrame(conditions, columns=self.design.factors), pd.DataFrame(rows, columns=columns))
+        return keyed(
+            pd.DataFrame(conditions, columns=self.design.factors), pd.DataFrame(rows, columns=columns)
+        )
 
     def _rows(self, condition: Condition, level: float) -> Iterator[tuple]:
         for name, means in self.means.items():
             mean, unit = means.get(condition, ConditionMean()), self.measures[name].term.unit
-            yield name, *mean.numbers(level), unit, len(mean.replicates), " ".join([*mean.cautions, *mean.notes])
+            yield (
+                name,
+                *mean.numbers(level),
+                unit,
+                len(mean.replicates),
+                " ".join([*mean.cautions, *mean.notes]),
+            )
             if name == SHELF_LIFE and (effect := self.gains.get(condition)):
                 yield GAIN, *self.gain(condition, level), unit, effect.counts[0], effect.note
 
@@ -136,11 +158,21 @@ class Conditions(Analysis):
                 rows.append((series.others, ("mic", "grew", *numbers, self.dose.unit, " ".join(notes))))
             for name, responses in self.responses.items():
                 own, unit = responses[place], self.measures[name].term.unit
-                note, trend = " ".join([*own.cautions, *own.notes]), own.trend.numbers(level) if own.trend else UNKNOWN
+                note, trend = (
+                    " ".join([*own.cautions, *own.notes]),
+                    own.trend.numbers(level) if own.trend else UNKNOWN,
+                )
                 if name in HALVED:
-                    rows.append((series.others, ("half_effect_dose", name, *own.half_effect(level), self.dose.unit, note)))
+                    rows.append(
+                        (
+                            series.others,
+                            ("half_effect_dose", name, *own.half_effect(level), self.dose.unit, note),
+                        )
+                    )
                 rows.append((series.others, ("trend", name, *trend, unit, note)))
-        table = pd.DataFrame([row for _, row in rows], columns=["measure", "quantity", *INTERVAL_COLUMNS, "unit", "note"])
+        table = pd.DataFrame(
+            [row for _, row in rows], columns=["measure", "quantity", *INTERVAL_COLUMNS, "unit", "note"]
+        )
         return keyed(pd.DataFrame([others for others, _ in rows], columns=self.dose.others), table)
 
     def plot(self) -> Figure:
@@ -152,7 +184,9 @@ class Conditions(Analysis):
         results, units, curves = list(self.source.results.values()), self.design.table["unit"].to_numpy(), {}
         for condition, rows in self.design.wells.items():
             fitted = [row for row in rows if not isinstance(results[row], str)]
-            curves[condition] = mean_curve([results[row] for row in fitted], units[fitted], bool(self.design.across))
+            curves[condition] = mean_curve(
+                [results[row] for row in fitted], units[fitted], bool(self.design.across)
+            )
         threshold = self.measures[SHELF_LIFE].threshold if SHELF_LIFE in self.measures else None
         return curves_figure(self, curves, next(iter(self.source.fits.values())), threshold)
 

@@ -11,7 +11,14 @@ from tailwright.analyses.conditions.doses import DoseFactor, DoseResponse, DoseS
 from tailwright.analyses.conditions.means import ConditionMean
 from tailwright.analyses.contrasts.design import Condition
 from tailwright.analyses.contrasts.of_curves import SHELF_LIFE
-from tailwright.analyses.contrasts.words import LEVEL, ONE_BATCH, hierarchy_in_words, name_condition, name_level, name_levels
+from tailwright.analyses.contrasts.words import (
+    LEVEL,
+    ONE_BATCH,
+    hierarchy_in_words,
+    name_condition,
+    name_level,
+    name_levels,
+)
 from tailwright.fitting.posterior import DEFAULT_LEVEL
 from tailwright.models.growth.terms import capitalised
 from tailwright.naming import counted, join_words
@@ -101,7 +108,9 @@ def _doses(found: Conditions, dose: DoseFactor) -> str:
     if "grew" in found.means:
         mics = [(series, lowest_without_growth(series, found.means["grew"])[0]) for series in dose.series]
         if any(np.isfinite(numbers[0]) for _, numbers in mics):
-            sentences.append(f"The lowest {dose.name} without growth (the MIC) is {_for_each(dose, mics, _mic)}.")
+            sentences.append(
+                f"The lowest {dose.name} without growth (the MIC) is {_for_each(dose, mics, _mic)}."
+            )
         elif all(np.isfinite(numbers[1]) for _, numbers in mics):
             sentences.append(f"No {dose.name} stopped growth, so the MIC is above those tested.")
     if flagged := [own for own in responses if own.cautions]:
@@ -141,13 +150,19 @@ def _trends(name: str, dose: DoseFactor, responses: list[DoseResponse]) -> str:
     if len(courses) == 1:
         parts = [f"{next(iter(courses))} for every {' and '.join(dose.others)}"]
     else:
-        parts = [f"{course} for {join_words(names, most=MOST_IN_ANSWER)}" for course, names in courses.items()]
+        parts = [
+            f"{course} for {join_words(names, most=MOST_IN_ANSWER)}" for course, names in courses.items()
+        ]
     return f"As {dose.name} increases, {name} {'; it '.join(parts)}."
 
 
-def _for_each(dose: DoseFactor, found: list[tuple[DoseSeries, tuple]], phrase: Callable[[DoseFactor, tuple], str]) -> str:
+def _for_each(
+    dose: DoseFactor, found: list[tuple[DoseSeries, tuple]], phrase: Callable[[DoseFactor, tuple], str]
+) -> str:
     """Every series if they are few, and otherwise the lowest and the highest."""
-    found = sorted((own for own in found if np.isfinite(own[1]).any()), key=lambda own: next(filter(np.isfinite, own[1])))
+    found = sorted(
+        (own for own in found if np.isfinite(own[1]).any()), key=lambda own: next(filter(np.isfinite, own[1]))
+    )
     parts = [
         phrase(dose, numbers) + (f" for {name_levels(dose.others, series.others)}" if series.others else "")
         for series, numbers in found
@@ -185,7 +200,11 @@ def verdict(found: Conditions) -> str:
     if design.is_unreplicated:
         alone = "Each condition is one curve, so its interval leaves out the variation between replicates."
         return ONE_BATCH if measure.destructive else alone
-    each = counted(max(counts), unit) if len(set(counts)) == 1 else f"{min(counts):,} to {counted(max(counts), unit)}"
+    each = (
+        counted(max(counts), unit)
+        if len(set(counts)) == 1
+        else f"{min(counts):,} to {counted(max(counts), unit)}"
+    )
     scope = ""
     if measure.plate_count == 1 and design.table["unit"].is_unique:
         scope = f" Each {unit} is taken as a culture of its own, so the answer is for this experiment."
@@ -194,7 +213,10 @@ def verdict(found: Conditions) -> str:
 
 def tables(found: Conditions) -> list[tuple[str, pd.DataFrame]]:
     first = [("Doses, with 95% intervals", _dose_table(found, found.dose))] if found.dose else []
-    return [*(own for own in first if own[1].shape[1] > len(found.design.factors)), ("Means, with 95% intervals", _mean_table(found))]
+    return [
+        *(own for own in first if own[1].shape[1] > len(found.design.factors)),
+        ("Means, with 95% intervals", _mean_table(found)),
+    ]
 
 
 def _mean_table(found: Conditions) -> pd.DataFrame:
@@ -208,7 +230,9 @@ def _mean_table(found: Conditions) -> pd.DataFrame:
             columns[term.heading] = [with_interval(*own) for own in numbers]
         if name == SHELF_LIFE and found.gains:
             reference = name_level(found.design.compare, found.design.treatments[0])
-            columns[f"Gain over {reference} ({term.spoken})"] = [with_interval(*found.gain(own)) for own in conditions]
+            columns[f"Gain over {reference} ({term.spoken})"] = [
+                with_interval(*found.gain(own)) for own in conditions
+            ]
     columns["note"] = [_notes(found, condition) for condition in conditions]
     return keyed(pd.DataFrame(conditions, columns=found.design.factors), pd.DataFrame(columns))
 
@@ -226,7 +250,9 @@ def _notes(found: Conditions, condition: Condition) -> str:
         for note in (*mean.cautions, *mean.notes):
             concerned[note].append(found.measures[name].term.words)
     return " ".join(
-        note if len(names) == len(found.means) else f"{capitalised(join_words(names))}: {note[0].lower()}{note[1:]}"
+        note
+        if len(names) == len(found.means)
+        else f"{capitalised(join_words(names))}: {note[0].lower()}{note[1:]}"
         for note, names in concerned.items()
         if note != "No growth."
     )
@@ -239,13 +265,17 @@ def _dose_table(found: Conditions, dose: DoseFactor) -> pd.DataFrame:
         if any(own.half is not None for own in responses):
             heading = f"{dose.name} that halves the {found.measures[name].term.words}"
             columns[heading] = [_half_effect(dose, own.half_effect(DEFAULT_LEVEL)) for own in responses]
-            notes = [[*so_far, *own.cautions, *own.notes] for so_far, own in zip(notes, responses, strict=True)]
+            notes = [
+                [*so_far, *own.cautions, *own.notes] for so_far, own in zip(notes, responses, strict=True)
+            ]
     if "grew" in found.means:
         mics = [lowest_without_growth(series, found.means["grew"]) for series in dose.series]
         columns["MIC"] = [_mic(dose, numbers) for numbers, _ in mics]
         notes = [[*own, *so_far] for so_far, (_, own) in zip(notes, mics, strict=True)]
     columns["note"] = [" ".join(dict.fromkeys(own)) for own in notes]
-    return keyed(pd.DataFrame([own.others for own in dose.series], columns=dose.others), pd.DataFrame(columns))
+    return keyed(
+        pd.DataFrame([own.others for own in dose.series], columns=dose.others), pd.DataFrame(columns)
+    )
 
 
 def curves_caption(found: Conditions) -> str:
@@ -269,7 +299,9 @@ def quantities_caption(found: Conditions) -> str:
 def methods(found: Conditions) -> str:
     sentences = [hierarchy_in_words(found.design)]
     if not found.design.is_unreplicated:
-        sentences.append("The conditions' spreads were shrunk toward one another, as far as the data showed them alike.")
+        sentences.append(
+            "The conditions' spreads were shrunk toward one another, as far as the data showed them alike."
+        )
     if "grew" in found.means:
         sentences.append("A well that did not grow has a rate of zero, and no lag or doubling time.")
     if found.dose:

@@ -122,7 +122,9 @@ def read_design(
             f"{across!r} has {substrates.nunique():,} values and the limit is {MAX_SUBSTRATES:,}."
         )
     table = pd.DataFrame({"well": known.names, "unit": units, "substrate": substrates, "plate": plates})
-    left_out = f"Left out of the comparison for having no {' or no '.join(levels)}: {known.listed(~assigned)}."
+    left_out = (
+        f"Left out of the comparison for having no {' or no '.join(levels)}: {known.listed(~assigned)}."
+    )
     return Design(table, wells, levels, unit, across, by_plate, [] if assigned.all() else [left_out])
 
 
@@ -245,7 +247,9 @@ def _in_order(labels: pd.Series, order: Sequence[str], factor: str) -> list[str]
     spellings = pd.Series(names, dtype=object)
     if (alike := spellings.map(folded).duplicated(keep=False)).any():
         listed = quote_all(spellings[alike])
-        raise DataError(f"{factor!r} has {listed}, which differ only in case. Spell them alike, or rename one.")
+        raise DataError(
+            f"{factor!r} has {listed}, which differ only in case. Spell them alike, or rename one."
+        )
     if order:
         return [name for name in order if name in names]
     if numeric := amounts(names):

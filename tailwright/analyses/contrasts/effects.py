@@ -33,7 +33,9 @@ class Gap:
         numbers = np.array(getattr(self, measure).numbers(level))
         if self.difference.is_bound:
             # A ratio whose limits are 0 and infinity says nothing.
-            is_known = np.isfinite(numbers[2]) or (np.isfinite(numbers[1]) and (measure != "ratio" or numbers[1]))
+            is_known = np.isfinite(numbers[2]) or (
+                np.isfinite(numbers[1]) and (measure != "ratio" or numbers[1])
+            )
         else:
             is_known = np.isfinite(numbers).all()
         return np.array([*(numbers if is_known else np.full(3, np.nan)), *self.difference.signs])
@@ -110,7 +112,9 @@ def _pair_up(effect: Effect, sides: list[Wells], unit: str) -> tuple[Effect, lis
         return effect, sides
     alone = sorted(first ^ second)
     notes = [f"Left out for lacking one of the two: {unit} {join_words(alone)}."] if alone else []
-    return replace(effect, paired=True, notes=notes), [wells[~np.isin(wells["unit"], alone)] for wells in sides]  # type: ignore[misc]
+    return replace(effect, paired=True, notes=notes), [
+        wells[~np.isin(wells["unit"], alone)] for wells in sides
+    ]  # type: ignore[misc]
 
 
 def _comparable(effect: Effect, sides: list[Wells], across: str | None) -> tuple[Effect, list[str]]:
@@ -205,7 +209,9 @@ def _substrate_gaps(
     if paired:
         cells, unit_means, marks = treated - reference, first - second, None
     else:
-        cells = CellMeans(np.vstack([own.value for own in groups]), np.vstack([own.variance for own in groups]))
+        cells = CellMeans(
+            np.vstack([own.value for own in groups]), np.vstack([own.variance for own in groups])
+        )
         unit_means, marks = np.concatenate([first, second]), np.repeat([1.0, 0.0], [len(first), len(second)])
     differences = hierarchy.substrate_differences(cells, unit_means, marks, levels, overall, rng)
     error = np.sqrt(sum(np.nanvar(own.value, axis=0) / max(len(own) - 1, 1) for own in groups)) / 2

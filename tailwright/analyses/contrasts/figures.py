@@ -30,8 +30,12 @@ def contrast_forest(effects: Sequence[Effect], across: str) -> Figure:
             own[name, ""] = effect.overall
             own |= {(name, substrate): gap for substrate, gap in effect.by_substrate.items() if name == first}
     detailed = [quantity for quantity, own in gaps.items() if any(substrate for _, substrate in own)]
-    order = sorted(gaps[detailed[0]].items(), key=lambda item: item[1].difference.estimate) if detailed else []
-    substrates = [row for row in dict(order) | {r: g for own in gaps.values() for r, g in own.items()} if row[1]]
+    order = (
+        sorted(gaps[detailed[0]].items(), key=lambda item: item[1].difference.estimate) if detailed else []
+    )
+    substrates = [
+        row for row in dict(order) | {r: g for own in gaps.values() for r, g in own.items()} if row[1]
+    ]
     heading = f"Difference from {effects[0].reference}"
     if len(every) > MOST_ROWS:
         heading += f" (the first {MOST_ROWS} of {len(every)} comparisons)"
@@ -42,7 +46,10 @@ def contrast_forest(effects: Sequence[Effect], across: str) -> Figure:
         substrates = [*substrates[: MOST_ROWS // 2], *substrates[-MOST_ROWS // 2 :]]
     strips = [
         (names[start : start + COLUMNS], rows)
-        for names, rows in ((detailed, overall + substrates), ([q for q in gaps if q not in detailed], overall))
+        for names, rows in (
+            (detailed, overall + substrates),
+            ([q for q in gaps if q not in detailed], overall),
+        )
         for start in range(0, len(names), COLUMNS)
     ]
     labels = {row: shorten(row[1] or row[0], LONGEST) for row in overall + substrates}
@@ -70,7 +77,9 @@ def contrast_forest(effects: Sequence[Effect], across: str) -> Figure:
             axes.spines["left"].set_visible(False)
         for place, row in enumerate(rows):
             spot = (left - 0.1) / WIDTH, (top + tall * (1 - (place + 0.5) / len(rows))) / height
-            figure.text(*spot, labels[row], ha="right", va="center", size=8.5, weight="normal" if row[1] else "bold")
+            figure.text(
+                *spot, labels[row], ha="right", va="center", size=8.5, weight="normal" if row[1] else "bold"
+            )
         top -= BELOW
     return figure
 

@@ -29,7 +29,8 @@ def treatment_means(
     # A unit's total spread is log-uniform, as in a t test, but no less than its wells' own error.
     floors = np.sqrt([errors.mean() for _, errors in units])
     most = max(scatters.max(), floors.max())
-    least = max(floors.min(), np.median(scatters) / 100, 1e-6 * most)
+    # Spreads below the floor stand for units that do not vary at all, which gives that case a weight of its own.
+    least = max(floors.min() / 2, np.median(scatters) / 100, 1e-6 * most)
     spreads = np.geomspace(least, 300 * most, 200)
     around = _spread_priors(spreads, [len(means) for means, _ in units[:wanted]])
     likelihoods, centres, precisions = [], [], []
@@ -145,7 +146,9 @@ def _lognormal(grid: np.ndarray, centres: np.ndarray, spreads: Sequence[float]) 
 def _with_exceptions(grid: np.ndarray, centres: np.ndarray, spreads: Sequence[float]) -> np.ndarray:
     """As `_lognormal`, but so that many that are alike cannot outvote the data of one that is not."""
     unlike = _lognormal(grid, centres, [EXCEPTION_SPREAD])
-    return (1 - EXCEPTIONS) * _lognormal(grid, centres, spreads) + EXCEPTIONS * np.tile(unlike, (len(spreads), 1))
+    return (1 - EXCEPTIONS) * _lognormal(grid, centres, spreads) + EXCEPTIONS * np.tile(
+        unlike, (len(spreads), 1)
+    )
 
 
 def _choose(log_weights: np.ndarray, count: int, rng: np.random.Generator) -> np.ndarray:

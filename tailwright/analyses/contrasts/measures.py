@@ -70,7 +70,9 @@ def cautions_on(wells: Wells) -> list[str]:
     used, cautions = valued(wells), []
     if flagged := sorted(used["well"][used["flagged"]]):
         named = join_words(flagged, most=3)
-        cautions.append(f"It rests on curves that are flagged as misfits: {len(flagged):,} of {len(used):,} ({named}).")
+        cautions.append(
+            f"It rests on curves that are flagged as misfits: {len(flagged):,} of {len(used):,} ({named})."
+        )
     if flat := np.count_nonzero(wells["reason"] == NO_GROWTH):
         cautions.append(f"It describes only the wells that grew: {len(wells) - flat:,} of {len(wells):,}.")
     return cautions

@@ -1,5 +1,6 @@
 """What each fitted curve brings to a comparison."""
 
+import re
 from collections.abc import Sequence
 from functools import cached_property
 
@@ -11,29 +12,48 @@ from tailwright.analyses.contrasts.measures import NO_GROWTH, Measure, Measureme
 from tailwright.errors import DataError, Option
 from tailwright.fitting.posterior import intervals
 from tailwright.fitting.residual_words import Grade
+from tailwright.models.growth.curve import GrowthCurve
 from tailwright.models.growth.fit import GrowthBatch, GrowthFit
 from tailwright.models.growth.terms import Term
-from tailwright.naming import suggest
+from tailwright.naming import folded, suggest
 from tailwright.numerals import formatted
 
 SAME_SPAN, TOO_SHORT = 0.002, 0.1  # as shares of the run
 SHELF_LIFE = "time_to_threshold"
+COUNT_NAME = r"cfu|ufc|kbe|mpn|pfu|count"
 RATES = ("max_slope", "mu_max")
 OF_COUNTS = ("growth_potential", "log_reduction")
-SPANNED = ("auc", "rise", "empirical_auc", SHELF_LIFE, *OF_COUNTS)  # these depend on how long the run was
+SPANNED = ("auc", "rise", "empirical_auc", *OF_COUNTS)  # these depend on how long the run was
 NEVER_NEGATIVE = (*RATES, *OF_COUNTS, "doubling_time", "lag", "yield", "height", "empirical_auc", SHELF_LIFE)
+
+
+def is_count(model: GrowthCurve) -> bool:
+    """Whether the readings are plate counts, as far as their scale and their column's name show."""
+    return model.logged == "log10" or (
+        model.on_log_scale and bool(re.search(COUNT_NAME, folded(model.response)))
+    )
 
 
 def curve_quantities(batch: GrowthBatch, threshold: float | None) -> list[str]:
     """What is compared unless the user chooses."""
-    main = ["doubling_time", "lag", "rise"] if batch.model.log else ["auc", "lag", "max_slope", "rise"]
+    main = (
+        ["doubling_time", "lag", "rise"] if batch.model.on_log_scale else ["auc", "lag", "max_slope", "rise"]
+    )
     return [*main, "grew"] if threshold is None else [SHELF_LIFE, *main, "grew"]
 
 
 def described_quantities(batch: GrowthBatch, threshold: float | None) -> list[str]:
     """What each condition is given unless the user chooses."""
-    main = ["max_slope", *(["doubling_time"] if batch.model.log else []), "lag", "rise", "auc", "grew"]
-    return main if threshold is None else [SHELF_LIFE, *main]
+    model, has_mu_max = batch.model, "mu_max" in next(iter(batch.fits.values())).posterior.quantities
+    # Counts that were logged have their rate in the same logarithms, as in "0.6 log a day".
+    rate = "mu_max" if has_mu_max and not model.logged else "max_slope"
+    if is_count(model):
+        main = [rate, "doubling_time", "lag", *OF_COUNTS]
+    elif model.on_log_scale:
+        main = [rate, "doubling_time", "lag", "yield", "empirical_auc"]
+    else:
+        main = [rate, "lag", "rise", "auc"]
+    return [*main, "grew"] if threshold is None else [SHELF_LIFE, *main, "grew"]
 
 
 class FittedCurves:
@@ -43,11 +63,15 @@ class FittedCurves:
         self.first = next(filter(None, self.fits))
         self.spans = np.array([fit.measured[0, [0, -1]] if fit else [np.nan] * 2 for fit in self.fits])
         self.typical = pd.DataFrame(self.spans).groupby(design.table["plate"].to_numpy()).median()
-        self.start, self.end = self.typical[0].max(), self.typical[1].min()  # of the times that every plate covers
+        self.start, self.end = (
+            self.typical[0].max(),
+            self.typical[1].min(),
+        )  # of the times that every plate covers
 
     @cached_property
     def destructive(self) -> bool:
-        return all(len(set(fit.measured[0])) < len(fit.measured[0]) for fit in filter(None, self.fits))
+        times = [fit.case.time for fit in filter(None, self.fits)]
+        return is_count(self.batch.model) or all(len(set(own)) < len(own) for own in times)
 
     def measures(self, quantities: Sequence[str]) -> list[Measure]:
         for quantity in quantities:
@@ -56,8 +80,9 @@ class FittedCurves:
 
     def _check(self, quantity: str) -> None:
         known = dict.fromkeys([*self.first.posterior.quantities, "loss", "grew", "empirical_auc", SHELF_LIFE])
+        known |= dict.fromkeys(OF_COUNTS if self.batch.model.on_log_scale else ())
         if quantity not in known:
-            hint = " It needs a log-scale fit." if quantity in ("doubling_time", "mu_max", *OF_COUNTS) else ""
+            hint = " It needs a log-scale fit." if quantity in ("doubling_time", "yield", *OF_COUNTS) else ""
             raise DataError(f"These curves have no quantity {quantity!r}.{hint} {suggest(quantity, known)}")
         if quantity == SHELF_LIFE and self.threshold is None:
             raise DataError(t"Give the level that ends the shelf life, as in {Option('threshold', 0.5)}.")
@@ -77,17 +102,16 @@ class FittedCurves:
         notes, unevenness = [], (self.typical.max() - self.typical.min()).max()
         if quantity in SPANNED and unevenness > SAME_SPAN * (self.end - self.start):
             notes.append(
-                "The runs differ in length, so areas, rises and times to a threshold are compared from time "
+                "The runs differ in length, so areas and rises are compared from time "
                 f"{self.start:.4g} to {self.end:.4g}, which all plates cover."
             )
         return Measure(self.design, self._term(quantity), wells, notes, self.destructive, self.threshold)
 
     def _term(self, quantity: str) -> Term:
-        units = self.first.units | {"empirical_auc": self.first.area_unit}
-        words = ""
+        units = self.first.units | {"empirical_auc": self.first.area_unit} | dict.fromkeys(OF_COUNTS, "log10")
         if quantity == SHELF_LIFE:
-            words = f"time to reach {formatted(self.threshold or 0, ',.7g')} {self.batch.model.response}"
-        return Term.of(quantity, units.get(quantity, ""), units["lag"], words)
+            return threshold_term(self.first, self.threshold or 0.0)
+        return Term.of(quantity, units.get(quantity, ""), units["lag"])
 
     def _one(self, fit: GrowthFit | None, quantity: str, overhangs: np.ndarray) -> Measurement:
         """`overhangs` are how far the well's reads go beyond each end of the times that every plate covers."""
@@ -102,19 +126,46 @@ class FittedCurves:
             return Measurement(fit.measured_area(start, end), 0.0)
         if reason := fit.why_no_curve:
             return Measurement(reason=reason)
-        grew = fit.shape != "no growth"
         if quantity == "grew":
             # Were every well to grow, the next one still might not.
-            return Measurement(float(grew), 1 / (len(self.batch) + 2))
-        if quantity == "loss":
-            return _summarised(fit.curve_draws.loss())
-        if not grew and quantity in RATES:
+            return Measurement(float(fit.grew), 1 / (len(self.batch) + 2))
+        if quantity in OF_COUNTS:
+            return _change_in_count(fit, quantity, start, end)
+        if not fit.grew and quantity in (*RATES, "yield"):
             return Measurement(0.0, 0.0, below=0.0, above=0.0)
-        if quantity in fit.undetermined:
-            return Measurement(reason=fit.undetermined[quantity] if grew else NO_GROWTH)
+        if quantity == "loss" and quantity not in fit.bounds:
+            return _summarised(fit.curve_draws.loss())
+        if quantity in fit.undetermined and quantity not in fit.bounds:
+            return Measurement(reason=fit.undetermined[quantity] if fit.grew else NO_GROWTH)
         if quantity in SPANNED and np.abs(overhangs).max() > SAME_SPAN * (end - start):
-            return _summarised(fit.curve_draws.totals(start, end)[quantity])
-        return Measurement.within(*fit.posterior.estimates[fit.posterior.quantities.index(quantity)])
+            estimate, lower, upper = intervals(fit.curve_draws.totals(start, end)[quantity][None], 0.95)[0]
+        else:
+            estimate, lower, upper = fit.posterior.estimates[fit.posterior.quantities.index(quantity)]
+        known = fit.bounds.get(quantity)
+        return Measurement.within(
+            estimate, -np.inf if known == "upper" else lower, np.inf if known == "lower" else upper
+        )
+
+
+def _change_in_count(fit: GrowthFit, quantity: str, start: float, end: float) -> Measurement:
+    """In log10: from the first count up to the highest (growth potential), or down to the lowest (log reduction)."""
+    case, is_rise = fit.case, quantity == "growth_potential"
+    if not (is_rise or fit.model.flexible):
+        return Measurement(reason="a strict curve cannot fall")
+    limit = -np.inf if case.nondetect is None else case.reading[case.nondetect].min()
+    curves = np.maximum(fit.curve_draws.predict(np.unique(np.clip(case.time, start, end))), limit)
+    typical = np.median(curves, axis=1)
+    top, bottom = (typical.argmax(), 0) if is_rise else (0, typical.argmin())
+    if typical[top] <= limit:
+        return Measurement(reason=f"it {'stays' if is_rise else 'starts'} below the detection limit")
+    change = np.maximum(curves[top] - curves[bottom], 0) * fit.model.log_unit / np.log(10)
+    estimate, lower, upper = intervals(change[None], 0.95)[0]
+    return Measurement.within(estimate, lower, np.inf if typical[bottom] <= limit else upper)
+
+
+def threshold_term(fit: GrowthFit, threshold: float) -> Term:
+    words = f"time to reach {formatted(threshold, ',.9g')} {fit.model.response}"
+    return Term.of(SHELF_LIFE, fit.units["lag"], fit.units["lag"], words)
 
 
 def _time_to(fit: GrowthFit, threshold: float) -> Measurement:

@@ -104,7 +104,15 @@ class Contrast(Analysis):
             return *names, *numbers, *effect.means, *effect.counts, unit, not effect.doubt, effect.note
 
         columns = ["treatment", "reference", "measure", "quantity", *NUMBERS]
-        columns += ["treatment_mean", "reference_mean", "treatment_n", "reference_n", "unit", "reliable", "note"]
+        columns += [
+            "treatment_mean",
+            "reference_mean",
+            "treatment_n",
+            "reference_n",
+            "unit",
+            "reliable",
+            "note",
+        ]
         return self._keyed([(e, row(e, measure)) for e in self.effects for measure in MEASURES], columns)
 
     def substrates(self, level: float = DEFAULT_LEVEL, *, unchecked: bool = False) -> pd.DataFrame:
@@ -131,7 +139,9 @@ class Contrast(Analysis):
 
     @property
     def _table_title(self) -> str:
-        return f"Against {words.name_level(self.design.compare, self.design.treatments[0])}, with 95% intervals"
+        return (
+            f"Against {words.name_level(self.design.compare, self.design.treatments[0])}, with 95% intervals"
+        )
 
     def _table(self) -> pd.DataFrame:
         def row(effect: Effect) -> tuple:
@@ -150,12 +160,11 @@ class Contrast(Analysis):
         caption = "Treatment minus reference: medians with 50% and 95% intervals."
         return {"contrasts": (caption, self.plot())} if self._has_answers else {}
 
-    def section(self) -> Section:
+    def section(self, title: str = "", with_figure: bool = True) -> Section:
         """The findings, as one part of a larger report."""
         tables = [(self._table_title, cut_table(self._table(), MAX_PAGE_ROWS))]
-        return Section(
-            self.title, [self.verdict, *self.remarks], list(self.figures().values()), tables
-        )
+        figures = list(self.figures().values()) if with_figure else []
+        return Section(title or self.title, [self.answer, self.verdict, *self.remarks], figures, tables)
 
     def methods(self) -> str:
         across = self.design.across

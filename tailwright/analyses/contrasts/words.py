@@ -29,7 +29,10 @@ def name_levels(factors: Sequence[str], levels: Sequence[str]) -> str:
 
 
 def name_condition(design: Design, condition: Condition) -> str:
-    treatment, others = name_level(design.compare, condition[0]), name_levels(design.factors[1:], condition[1:])
+    treatment, others = (
+        name_level(design.compare, condition[0]),
+        name_levels(design.factors[1:], condition[1:]),
+    )
     return f"{treatment} ({others})" if others else treatment
 
 
@@ -42,7 +45,10 @@ def direction(effect: Effect) -> int:
 
 
 def sentence(effect: Effect, design: Design) -> str:
-    treated, reference = name_condition(design, effect.condition), name_level(design.compare, effect.reference)
+    treated, reference = (
+        name_condition(design, effect.condition),
+        name_level(design.compare, effect.reference),
+    )
     name = effect.term.words
     if effect.overall is None or effect.doubt:
         return f"No answer on {name} for {treated} and {reference}: {effect.doubt}."
@@ -54,7 +60,11 @@ def sentence(effect: Effect, design: Design) -> str:
     if direction(effect):
         finding = f"{capitalised(name)} is {side} with {treated} than with {reference} (probability {chance}): {size}."
     else:
-        leaning = "" if effect.overall.difference.is_bound else f"; the probability that {treated} is {side} is {chance}"
+        leaning = (
+            ""
+            if effect.overall.difference.is_bound
+            else f"; the probability that {treated} is {side} is {chance}"
+        )
         finding = f"No clear difference in {name} between {treated} and {reference}: {size}{leaning}."
     return " ".join([finding, *effect.cautions])
 

@@ -76,9 +76,18 @@ def add_analysis_options(command: ArgumentParser) -> None:
         default="correlated",
         help="whether errors persist from read to read (correlated)",
     )
+    model.add_argument(
+        "--prior",
+        action="append",
+        metavar="NAME=PRIOR",
+        help="replaces a default prior, as in 'rate=LogNormal(mu=-2, sigma=0.5)'; may be repeated",
+    )
     scale = model.add_mutually_exclusive_group()
     scale.add_argument("--no-baseline", action="store_true", help="make every curve start from zero")
     scale.add_argument("--log", action="store_true", help="fit the logarithm of biomass, for doubling times")
+    scale.add_argument(
+        "--logged", choices=("log10", "log2", "ln"), help="the readings are logarithms already"
+    )
     model.add_argument(
         "--saturation", type=number, metavar="READING", help="the highest reading the reader can give"
     )
@@ -93,10 +102,20 @@ def add_analysis_options(command: ArgumentParser) -> None:
         help="the colour of a used substrate (0.25)",
     )
     comparison = command.add_argument_group("comparison")
-    comparison.add_argument("--compare", metavar="COL", help="the column of treatments")
+    comparison.add_argument(
+        "--compare",
+        action="append",
+        metavar="COL",
+        help="the column of treatments; if repeated, the first is compared within the others",
+    )
+    comparison.add_argument(
+        "--dose", metavar="COL", help="the compared column that holds doses, or none (one of numbers)"
+    )
     comparison.add_argument("--reference", metavar="NAME", help="the treatment to compare the others with")
     comparison.add_argument(
-        "--unit", metavar="COL", help="what was replicated (the sample, or else the plate)"
+        "--unit",
+        metavar="COL",
+        help="what was replicated (the sample, else the plate, or the wells of a lone plate)",
     )
     comparison.add_argument(
         "--across", metavar="COL", help="what effects vary over (the substrate, or else the well)"

@@ -1,52 +1,39 @@
 """`tailwright growth`."""
 
+import re
 from argparse import Namespace
-from collections.abc import Callable
-from dataclasses import dataclass, replace
 from functools import partial
-from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import Any
 
 import pandas as pd
 
-from tailwright.analyses.contrasts import Contrast, contrast
-from tailwright.analyses.contrasts.design import read_design
+from tailwright.analyses.conditions import conditions_of
+from tailwright.analyses.conditions.doses import find_doses
+from tailwright.analyses.contrasts import contrast_of, listed, measure
+from tailwright.analyses.contrasts.design import Design, read_design
+from tailwright.analyses.contrasts.measures import Measure
+from tailwright.analyses.contrasts.of_curves import curve_quantities, described_quantities
+from tailwright.analyses.contrasts.of_plates import INDICES, class_quantities
+from tailwright.analyses.growth_study.reading import read_readings
+from tailwright.analyses.growth_study.study import Study
 from tailwright.analyses.indices import PlateIndices, plate_indices
 from tailwright.analyses.indices.formulas import NAMES as INDEX_NAMES
 from tailwright.data.columns.curves import CurveColumns
 from tailwright.data.columns.labels import column_like
-from tailwright.data.plates import read_plates
 from tailwright.data.plates.controls import Controls, marks_controls, split_controls
-from tailwright.errors import DataError, worded
-from tailwright.files import replacing
+from tailwright.errors import DataError, Option, worded
 from tailwright.fitting.api import fit_each
-from tailwright.fitting.command import (
-    Write,
-    batch_settings,
-    file_settings,
-    refuse_if_none_fitted,
-    with_units,
-    write_csv,
-)
-from tailwright.fitting.words import batch_content
-from tailwright.models.growth.fit import GrowthBatch
+from tailwright.fitting.command import Write, batch_settings, refuse_if_none_fitted
+from tailwright.fitting.priors import FAMILIES, Prior
+from tailwright.models.growth.curve import GrowthCurve
 from tailwright.models.growth.model import SIGMOIDS
-from tailwright.models.growth.view import GrowthView, ranking_section
-from tailwright.naming import find_column, name_source, suggest
+from tailwright.models.growth.scales import MIN_READS
+from tailwright.naming import suggest
 from tailwright.origin import trust_lines
-from tailwright.reports.section import Section, Tone, Verdict
-from tailwright.reports.tables import lead_and_tables
 
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
-
-MOST_NOTES = 30
 OUTPUTS = ("report.html", "summary.csv", "status.csv", "fitted_curves.csv", "empirical_areas.csv")
-COMPARISON_OPTIONS = ("reference", "unit", "across", "quantity", "at")
-READER_OPTIONS = (
-    *("layout", "samples", "exclude", "channel", "interval", "pattern", "time_unit"),
-    *("time", "response", "well", "plate", "saturation"),
-)
+COMPARISON_OPTIONS = ("reference", "unit", "across", "quantity", "at", "dose")
+PRIOR_EXAMPLE = Option("prior", "rate=LogNormal(mu=-2, sigma=0.5)")
 
 
 def run(options: Namespace, write: Write) -> bool:
@@ -54,114 +41,103 @@ def run(options: Namespace, write: Write) -> bool:
         raise DataError(
             f"{options.out} holds the readings. Give --out another folder, such as one inside it."
         )
-    settings = file_settings(options) | {name: getattr(options, name) for name in READER_OPTIONS}
-    readings = read_plates(options.paths, as_written=True, **settings)
-    if options.compare and options.samples:  # so that a message names the sample sheet too
-        heading = readings[:0]
-        heading.attrs["source"] = f"{options.samples.name} or {name_source(readings)}"
-        find_column(heading, options.compare)
-    return publish(analyse(readings, options), options, write)
+    return publish(analyse(read_readings(options), options), options, write)
 
 
-def publish(study: Study, options: Namespace, write: Write) -> bool:
-    written = write(study.writers(options))
-    print(f"{study}\n\n{written}")
-    return any(fit.reliable for fit in study.batch.fits.values())
-
-
-@dataclass
-class Study:
-    """All that the command finds out."""
-
-    batch: GrowthBatch
-    controls: Controls | None
-    ranking: pd.DataFrame | None = None
-    indices: PlateIndices | None = None
-    contrast: Contrast | None = None
-    treatment: str | None = None  # the column of treatments, if each plate has one
-
-    def __str__(self) -> str:
-        parts = [self.batch.content(thorough=True).text(MOST_NOTES)]
-        if self.ranking is not None:
-            parts.append(ranking_section(self.ranking, self.batch.model.kind).paragraphs[0])
-        if self.indices:
-            parts.append(self.indices.answer)
-        if found := self.contrast:
-            parts += [lead_and_tables([found.verdict, *found.remarks], found.tables()), found.answer]
-        return "\n\n".join(parts)
-
-    def writers(self, options: Namespace) -> dict[str, Callable[[Path], object]]:
-        batch, indices = self.batch, self.indices
-        tables = {
-            "summary": _summary(batch, options.threshold),
-            "status": batch.status(),
-            "fitted_curves": batch.curves(),
-            "empirical_areas": batch.areas(),
-            "curve_comparison": self.ranking,
-        }
-        if indices:
-            tables |= {"indices": indices.summary(), "class_indices": indices.by_class()}
-        if found := self.contrast:
-            tables |= {"contrasts": found.summary(), "substrate_contrasts": found.substrates()}
-        writers: dict[str, Callable[[Path], object]] = {
-            f"{name}.csv": partial(write_csv, table)
-            for name, table in tables.items()
-            if table is not None and (len(table) or f"{name}.csv" in OUTPUTS)
-        }
-        for name, figure in self._figures().items() if options.figures else ():
-            writers |= {f"figures/{name}.{kind}": partial(_save, figure, kind) for kind in options.figures}
-        return writers | {"report.html": self.report} | ({"fits.nc": batch.save} if options.save else {})
-
-    def report(self, path: Path) -> Path:
-        sections = [self.contrast.section()] if self.contrast else []
-        sections += [self.indices.section(self.treatment)] if self.indices else []
-        sections += [] if self.ranking is None else [ranking_section(self.ranking, self.batch.model.kind)]
-        if methods := [analysis.methods() for analysis in (self.contrast, self.indices) if analysis]:
-            sections.append(Section("How the plates were analysed", methods))
-        content = batch_content(self.batch, True, sections, controls=self.controls)
-        if first := self.contrast:
-            content = replace(content, answer=f"{first.answer} {content.answer}")
-            if not first.reliable:
-                content = replace(content, verdict=Verdict(first.verdict, Tone.DOUBTFUL) + content.verdict)
-        return content.write(path)
-
-    def _figures(self) -> dict[str, Figure]:
-        captioned = self.contrast.figures() if self.contrast else {}
-        captioned |= self.indices.figures(self.treatment) if self.indices else {}
-        sheets = GrowthView().batch_figures(self.batch, controls=self.controls)
-        captioned |= {f"curves-{number}": sheet for number, sheet in enumerate(sheets, 1)}
-        return {name: figure for name, (_, figure) in captioned.items()}
+def publish(study: Study, options: Namespace, write: Write, last: bool = False) -> bool:
+    """The main finding is printed first or else, if `last`, after everything that leads up to it."""
+    written = write(study.writers(options.figures or (), options.save))
+    parts = [*study.details(), study.finding] if last else [study.finding, *study.details()]
+    print("\n\n".join(filter(None, [*parts, written])))
+    return study.batch is None or any(fit.reliable for fit in study.batch.fits.values())
 
 
 def analyse(readings: pd.DataFrame, options: Namespace) -> Study:
-    kinds = list(dict.fromkeys(options.curve or ["gompertz"]))
-    for kind in set(kinds) - set(SIGMOIDS):
-        raise DataError(f"There is no curve called {kind!r}. {suggest(kind, SIGMOIDS)}")
     columns = CurveColumns(**readings.attrs.get("columns", {}))
     table, controls = _less_controls(readings, columns, options)
-    if options.compare:  # a mistake in the design should not have to wait for the fits
-        roles = {name: getattr(options, name) for name in ("reference", "unit", "across")}
-        keys = table[columns.by].drop_duplicates(ignore_index=True)
-        read_design(keys, table, options.compare, plate=columns.plate, **roles)
-    elif given := [name for name in COMPARISON_OPTIONS if getattr(options, name) is not None]:
-        raise DataError(f"--{given[0]} is for a comparison. Name the column of treatments with --compare.")
+    models = _models(columns, options, subtracted=controls is not None)
+    design = _design(table, columns, options)  # a mistake in it should not have to wait for the fits
     indices = _indices(readings, table, columns, options)
-
-    settings = {"noise": options.noise, "baseline": not options.no_baseline, "log": options.log}
-    settings["saturation"] = options.saturation if controls is None else None
-    models = [SIGMOIDS[kind](columns.time, columns.response, **settings) for kind in kinds]
-    with batch_settings(options) as how:
-        batches = [fit_each(model, table, columns.by, **how) for model in models]
-    for batch in batches:
-        refuse_if_none_fitted(batch)
-    study = Study(batches[0], controls, indices=indices)
-    if len(batches) > 1 and not (ranking := batches[0].compare(*batches[1:])).empty:
-        study.ranking = ranking
-        study.batch = batches[kinds.index(ranking.groupby("model")["difference"].sum().idxmin())]
-    if options.compare:
-        study.treatment = column_like(indices.plates, options.compare) if indices else None
-        study.contrast = _compare(study, table, columns.plate, options)
+    study = Study(table, columns, controls, options.threshold, options.at, indices)
+    is_too_short = table.groupby(columns.by, observed=True)[columns.time].nunique().max() < MIN_READS
+    if is_too_short and (indices or design):
+        _without_curves(study, readings, options)
+    else:
+        _fit(study, models, options)
+    if design:
+        _compare(study, design, options)
     return study
+
+
+def _models(columns: CurveColumns, options: Namespace, subtracted: bool) -> list[GrowthCurve]:
+    kinds = list(dict.fromkeys(options.curve or ["baranyi" if options.log or options.logged else "gompertz"]))
+    for kind in set(kinds) - set(SIGMOIDS):
+        raise DataError(f"There is no curve called {kind!r}. {suggest(kind, SIGMOIDS)}")
+    settings = {"noise": options.noise, "baseline": not options.no_baseline, "log": options.log}
+    settings["logged"] = options.logged
+    settings["saturation"] = None if subtracted else options.saturation
+    try:
+        settings["priors"] = dict(map(_prior, options.prior or ()))
+        return [SIGMOIDS[kind](columns.time, columns.response, **settings) for kind in kinds]
+    except DataError:
+        raise
+    except ValueError as error:  # here it is the user's input that is at fault, and not a program
+        raise DataError(str(error)) from error
+
+
+def _prior(text: str) -> tuple[str, Prior]:
+    """From "rate=LogNormal(mu=-2, sigma=0.5)", where the parameters' names may be left out."""
+    try:
+        found: Any = re.fullmatch(r"(\w+)=(\w+)\((.*)\)", "".join(text.split()).replace("−", "-"))
+        name, family, arguments = found.groups()
+        given = [argument.rpartition("=") for argument in arguments.split(",")]
+        usual = dict(enumerate(FAMILIES.get(family, ((),))[0]))
+        parameters = {own or usual.get(at, str(at)): float(value) for at, (own, _, value) in enumerate(given)}
+    except AttributeError, ValueError:
+        raise DataError(t"{text!r} is not a prior. Write one as in {PRIOR_EXAMPLE}.") from None
+    return name, Prior(family, **parameters)
+
+
+def _design(table: pd.DataFrame, columns: CurveColumns, options: Namespace) -> Design | None:
+    if not options.compare:
+        for name in (name for name in COMPARISON_OPTIONS if getattr(options, name) is not None):
+            raise DataError(f"--{name} is for a comparison. Name the column of treatments with --compare.")
+        return None
+    keys = table[columns.by].drop_duplicates(ignore_index=True)
+    roles = {name: getattr(options, name) for name in ("reference", "unit", "across")} | {
+        "plate": columns.plate
+    }
+    design = read_design(keys, table, options.compare, comparing=False, **roles)
+    find_doses(design, _dose(options))
+    # Contrasts take the same unit as the conditions do.
+    return read_design(keys, table, options.compare, **roles | {"unit": design.unit})
+
+
+def _dose(options: Namespace) -> str | bool | None:
+    return False if options.dose in ("none", "None") else options.dose
+
+
+def _fit(study: Study, models: list[GrowthCurve], options: Namespace) -> None:
+    with batch_settings(options) as how:
+        batches = {model.kind: fit_each(model, study.table, study.columns.by, **how) for model in models}
+    for batch in batches.values():
+        refuse_if_none_fitted(batch)
+    study.batch, *others = batches.values()
+    if others and not (ranking := study.batch.compare(*others)).empty:
+        study.ranking, study.batch = ranking, batches[ranking.groupby("model")["difference"].sum().idxmin()]
+
+
+def _without_curves(study: Study, readings: pd.DataFrame, options: Namespace) -> None:
+    """Too few reads for a curve are still enough for indices and areas."""
+    if options.log or options.threshold is not None:
+        raise DataError(
+            t"{Option('log')} and {Option('threshold')} need fitted curves, and a curve needs {MIN_READS} reads. "
+            t"Leave them out to get areas and indices."
+        )
+    study.unfitted = study.indices or _plate_indices(readings, study.columns, options, study.columns.well)
+    wild = [] if study.indices else study.unfitted.readings.wild_notes
+    note = f"No curves were fitted, since a curve needs {MIN_READS} reads."
+    study.table.attrs["notes"] = [note, *study.table.attrs["notes"], *wild]
 
 
 def _less_controls(
@@ -184,9 +160,8 @@ def _indices(
     """The indices of plates that name their substrates. What there is to say of them joins the table's notes."""
     if not column_like(readings, "substrate"):
         return None
-    settings = {"threshold": options.richness_above, "saturation": options.saturation, "seed": options.seed}
     try:
-        indices = plate_indices(readings, options.controls, **settings, **vars(columns))
+        indices = _plate_indices(readings, columns, options, "substrate")
     except DataError as error:  # the curves may still be sound
         table.attrs["notes"] = [*table.attrs["notes"], worded(t"There are no plate indices. {error}")]
         return None
@@ -194,12 +169,19 @@ def _indices(
     return indices
 
 
-def _compare(study: Study, table: pd.DataFrame, plate: str | None, options: Namespace) -> Contrast:
-    named = options.quantity or []
-    of_plates = [name for name in named if name in INDEX_NAMES]
-    of_curves = [name for name in named if name not in INDEX_NAMES]
-    indices = study.indices if study.treatment else None
-    if indices and options.unit and not column_like(indices.plates, options.unit):
+def _plate_indices(
+    readings: pd.DataFrame, columns: CurveColumns, options: Namespace, substrate: str
+) -> PlateIndices:
+    settings = {"threshold": options.richness_above, "saturation": options.saturation, "seed": options.seed}
+    return plate_indices(readings, options.controls, substrate=substrate, **settings, **vars(columns))
+
+
+def _compare(study: Study, design: Design, options: Namespace) -> None:
+    named, factors = listed(options.quantity), design.factors
+    of_plates = [name for name in named if name.partition("[")[0] in INDEX_NAMES]
+    of_wells = [name for name in named if name not in of_plates]
+    indices = study.indices
+    if indices and not all(column_like(indices.plates, name) for name in (*factors, options.unit or "plate")):
         indices = None
     if not indices and (of_plates or options.at is not None):
         raise DataError(
@@ -207,27 +189,48 @@ def _compare(study: Study, table: pd.DataFrame, plate: str | None, options: Name
         )
     if options.at is not None and not of_plates and named:
         raise DataError("--at is for indices. Add one, as in --quantity awcd.")
-    compare = partial(contrast, compare=options.compare, reference=options.reference, unit=options.unit)
-    parts = []
-    if of_curves or not named:
-        settings = {"across": options.across, "plate": plate, "threshold": options.threshold}
-        parts.append(compare(study.batch, quantities=of_curves, data=table, **settings))
-    if indices and (of_plates or not named):
-        parts.append(compare(indices, quantities=of_plates, at=options.at))
-    if named and named[0] in INDEX_NAMES:
-        parts.reverse()
-    return parts[0] if len(parts) == 1 else parts[0].joined(parts[1])
+    roles = {"reference": options.reference, "unit": design.unit}
+    wells, described, compared = _measure_wells(study, factors, of_wells, roles, options)
+    contrasted = [] if named and not of_wells else [wells[name] for name in compared]
+    plates: list[Measure] = []
+    if indices:
+        by_plate = roles | {"unit": options.unit}
+        measured = partial(measure, indices, factors, data=None, roles=by_plate, at=options.at)
+        study.treatment = column_like(indices.plates, factors[0])
+        if of_plates or not named:
+            plates = measured(quantities=of_plates or INDICES)
+        if len(indices.classes) > 1:
+            study.classes = contrast_of(
+                measured(quantities=list(class_quantities(indices))), (), options.seed
+            )
+    # Colour development leads on plates of substrates, unless something else was asked for.
+    plates_lead = named[0] in of_plates if named else options.threshold is None and not options.log
+    study.contrast = contrast_of(
+        [*plates, *contrasted] if plates_lead else [*contrasted, *plates], (), options.seed
+    )
+    source, own = study.batch or study.unfitted, [wells[name] for name in described]
+    assert source is not None
+    if plates and (plates_lead or not own):
+        own = [*plates, *own]
+    study.conditions = conditions_of(source, own, _dose(options), options.seed)
 
 
-def _summary(batch: GrowthBatch, threshold: float | None) -> pd.DataFrame:
-    summary = with_units(batch)
-    if threshold is None:
-        return summary
-    times = batch.time_to(threshold).assign(unit=next(iter(batch.fits.values())).units["lag"])
-    summary = pd.concat([summary, times.reindex(columns=summary.columns)], ignore_index=True)
-    return summary.iloc[summary.groupby(batch.by, sort=False).ngroup().argsort(kind="stable")]
-
-
-def _save(figure: Figure, kind: str, path: Path) -> None:
-    with replacing(path) as temporary:
-        figure.savefig(temporary, format=kind)
+def _measure_wells(
+    study: Study, factors: list[str], named: list[str], roles: dict[str, Any], options: Namespace
+) -> tuple[dict[str, Measure], list[str], list[str]]:
+    """Each well's quantities by name, the names that describe a condition, and those that are contrasted."""
+    if batch := study.batch:
+        described = listed([*named, *described_quantities(batch, options.threshold)])
+        compared = named or curve_quantities(batch, options.threshold)
+        roles = roles | {"across": options.across, "plate": study.columns.plate}
+        measures = measure(
+            batch, factors, listed([*described, *compared]), study.table, roles, options.threshold
+        )
+        return {own.term.name: own for own in measures}, described, compared
+    if unknown := [name for name in named if name != "empirical_auc"]:
+        raise DataError(f"{unknown[0]!r} needs fitted curves, and a curve needs {MIN_READS} reads.")
+    assert study.unfitted is not None
+    if not (named or study.unfitted.has_areas) and study.indices:
+        return {}, [], []
+    [areas] = measure(study.unfitted, factors, ["empirical_auc"], None, roles)
+    return {"empirical_auc": areas}, ["empirical_auc"], ["empirical_auc"]

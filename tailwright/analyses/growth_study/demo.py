@@ -21,4 +21,4 @@ def run(options: Namespace, write: Write) -> bool:
     growth.parse_args(AS_GROWTH, options)
     plates = ecoplates(seed=options.seed)
     data = {DATA_FILE: partial(write_csv, plates)}
-    return publish(analyse(plates, options), options, lambda results: write({**results, **data}))
+    return publish(analyse(plates, options), options, lambda results: write({**results, **data}), last=True)

@@ -7,7 +7,16 @@ from matplotlib.lines import Line2D
 from matplotlib.ticker import MaxNLocator
 
 from tailwright.models.growth.terms import capitalised, in_words
-from tailwright.reports.style import CHARACTER, GREY, PHONE_WIDTH, label_width, line_style, new_figure, shorten, styled
+from tailwright.reports.style import (
+    CHARACTER,
+    GREY,
+    PHONE_WIDTH,
+    label_width,
+    line_style,
+    new_figure,
+    shorten,
+    styled,
+)
 
 PANELS = ("awcd", "richness", "shannon")
 MOST_BANDS, MOST_IN_LEGEND, MOST_LABELS = 24, 14, 100

@@ -1,7 +1,6 @@
 """The result of `tw.plate_indices`."""
 
 from collections.abc import Callable, Sequence
-from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from numbers import Real
@@ -152,15 +151,19 @@ class PlateIndices(Analysis):
         spans = np.diff(times, prepend=start) + np.diff(times, append=end)
         return times, spans / spans.sum()
 
+    @property
+    def has_areas(self) -> bool:
+        return len(self.moments()[0]) > 1
+
     def areas(self) -> pd.DataFrame:
         """The area under each well's signals, by the trapezoid rule over the times that every plate covers.
 
         It needs no fitted curve, so two reads are enough.
         """
-        times = self.moments()[0]
-        if (run := times[-1] - times[0]) <= 0:
+        if not self.has_areas:
             raise DataError("An area needs two or more reads, over times that every plate covers.")
-        areas = []
+        times, areas = self.moments()[0], []
+        run = times[-1] - times[0]
         for plate in self.readings.plates:
             within = np.unique(np.clip([times[0], *plate.times, times[-1]], times[0], times[-1]))
             for signal in plate.signal:
@@ -176,20 +179,28 @@ class PlateIndices(Analysis):
         (times, shares), known = self.moments(at), self.colours.dropna()
         rows = known.groupby(["substrate_class", "substrate", "plate"], sort=False).indices
         hours, colour = known[["hours", "colour"]].to_numpy().T
-        means = pd.Series({key: shares @ np.interp(times, hours[own], colour[own]) for key, own in rows.items()})
+        means = pd.Series(
+            {key: shares @ np.interp(times, hours[own], colour[own]) for key, own in rows.items()}
+        )
         label = f"colour at {self.time_in_words(times[0])}" if len(times) == 1 else "mean colour over the run"
         return means.unstack().reindex(columns=self.plates["plate"]), label
 
-    def ordination(self, at: float | None = None) -> pd.DataFrame:
-        """Each plate's `score` on the first two principal components, and the `share` of variance in each.
-
-        Colours are divided by their plate's average, so plates differ by what they use and not by how much.
-        """
+    def _profiles(self, at: float | None) -> pd.DataFrame:
+        """Colours over their plate's average, so that plates differ by what they use and not by how much."""
         colours = self._mean_colours(at)[0].dropna()
-        colours = colours.loc[:, colours.mean() > 0]
-        if min(colours.shape) < FEWEST_ORDINATED:
-            raise DataError(f"An ordination needs {FEWEST_ORDINATED} plates with colour, and as many substrates.")
-        profiles = (colours / colours.mean()).to_numpy().T
+        return (colours / colours.mean()).loc[:, colours.mean() > 0]
+
+    def can_ordinate(self, at: float | None = None) -> bool:
+        return min(self._profiles(at).shape) >= FEWEST_ORDINATED
+
+    def ordination(self, at: float | None = None) -> pd.DataFrame:
+        """Each plate's `score` on two principal components of its relative colours, and their `share` of variance."""
+        if not self.can_ordinate(at):
+            raise DataError(
+                f"An ordination needs {FEWEST_ORDINATED} plates with colour, and as many substrates."
+            )
+        colours = self._profiles(at)
+        profiles = colours.to_numpy().T
         scores, sizes, loadings = np.linalg.svd(profiles - profiles.mean(axis=0), full_matrices=False)
         # A component's sign is arbitrary, so its largest loading is made positive.
         signs = np.sign(loadings[np.arange(len(sizes)), np.abs(loadings).argmax(axis=1)])
@@ -249,7 +260,7 @@ class PlateIndices(Analysis):
         if len(self.classes) > 1:
             caption = "Each class of substrate: a point for each plate, and a bar at the mean of each group."
             figures["classes"] = caption, self.plot_classes(by, at)
-        with suppress(DataError):  # too few plates
+        if self.can_ordinate(at):
             caption = "Principal components of the substrates' colours, each divided by its plate's average."
             figures["ordination"] = caption, self.plot_ordination(by, at)
         caption = "The colour of each substrate on each plate, above its controls."

@@ -38,6 +38,7 @@ class PlateSet:
     time: str  # the unit of time, or else the name of its column
     response: str
     notes: list[str]
+    wild_notes: list[str]  # those of them that name wild readings
 
 
 def arrange_plates(
@@ -101,7 +102,8 @@ def arrange_plates(
     usable = (~unnamed & table["time"].notna() & table["signal"].notna()).to_numpy()
     plates = [_plate(name, table.iloc[rows[usable[rows]]], every) for name, rows in groups.items()]
     plates, wild = _without_wild(plates, threshold)
-    notes += [f"Left out of the indices and areas as wild: {join_words(wild, most=12)}."] if wild else []
+    wild_notes = [f"Left out of the indices as wild: {join_words(wild, most=12)}."] if wild else []
+    notes += wild_notes
     most = max(len(each.substrates) for each in plates)
     if partial := join_words([str(each.name) for each in plates if _lacks_substrates(each, most)]):
         notes.append(f"On plate {partial}, some reads lack a substrate, and their indices are of the rest.")
@@ -109,8 +111,12 @@ def arrange_plates(
     by_plate = constant_columns(own, [keys]).reindex(list(groups)).rename_axis("plate").reset_index()
     wells = pd.MultiIndex.from_tuples([(p.name, w) for p in plates for w in p.wells], names=["plate", "well"])
     own = own.drop(columns=[well, "well"], errors="ignore")
-    by_well = constant_columns(own, [keys, table["well"].to_numpy()[: len(samples)]]).reindex(wells).reset_index()
-    return PlateSet(plates, by_plate, by_well, times.unit or time, columns.response or response, notes)
+    by_well = (
+        constant_columns(own, [keys, table["well"].to_numpy()[: len(samples)]]).reindex(wells).reset_index()
+    )
+    return PlateSet(
+        plates, by_plate, by_well, times.unit or time, columns.response or response, notes, wild_notes
+    )
 
 
 def _without_wild(plates: list[Plate], threshold: float) -> tuple[list[Plate], list[str]]:
@@ -153,4 +159,6 @@ def _plate(name: Any, rows: pd.DataFrame, source: pd.DataFrame) -> Plate:
     members, substrates = pd.factorize(wells["substrate"][sample], sort=True)
     classes = wells[sample].groupby(members)["group"].max().to_numpy(object)
     named = labels.to_numpy(object)[sample]
-    return Plate(name, times, signal[sample], named, members, substrates.to_numpy(object), classes, signal[~sample])
+    return Plate(
+        name, times, signal[sample], named, members, substrates.to_numpy(object), classes, signal[~sample]
+    )

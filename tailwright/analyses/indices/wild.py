@@ -2,7 +2,7 @@
 
 import numpy as np
 
-GROSS, SPIKE = 4.0, 0.5  # multiples of a strong colour
+GROSS, SPIKE = 4.0, 1.0  # multiples of a strong colour
 
 
 def find_wild(signal: np.ndarray, members: np.ndarray, threshold: float) -> np.ndarray:

@@ -1,0 +1,100 @@
+"""Read the growth command's files."""
+
+import re
+from argparse import Namespace
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from tailwright.data.columns.labels import as_text, column_like
+from tailwright.data.plates import read_plates
+from tailwright.data.plates.as_written import USUAL_NAMES, read_as_written
+from tailwright.data.plates.phrases import is_named, unit_in
+from tailwright.data.tables.api import read_table
+from tailwright.errors import DataError, Option, worded
+from tailwright.fitting.command import file_settings
+from tailwright.naming import find_column, folded, join_words, name_source
+
+PLATE_OPTIONS = ("layout", "samples", "exclude", "channel", "interval", "pattern", "time_unit")
+COLUMN_OPTIONS = ("time", "response", "well", "plate")
+# Pack 1 of one day is not pack 1 of the next, so such a column names no curve.
+PACK_NAME = (
+    r"(pack|packet|package|bag|pouch|portion|piece|dish|duplicate|triplicate)s?([ _.-]?(id|no|nr|number))?"
+)
+
+
+def read_readings(options: Namespace) -> pd.DataFrame:
+    if (table := _read_without_wells(options)) is not None:
+        return table
+    settings = {name: getattr(options, name) for name in (*PLATE_OPTIONS, *COLUMN_OPTIONS, "saturation")}
+    readings = read_plates(options.paths, as_written=True, **file_settings(options), **settings)
+    if options.samples:  # so that a message names the sample sheet too
+        heading = readings[:0]
+        heading.attrs["source"] = f"{options.samples.name} or {name_source(readings)}"
+        for name in options.compare or ():
+            find_column(heading, name)
+    return readings
+
+
+def _read_without_wells(options: Namespace) -> pd.DataFrame | None:
+    """A table such as a challenge test's, whose curves are named by its treatments and not by one column of wells.
+
+    Read as plates, it would lose its unit of time or its replicates. Any other table gives None.
+    """
+    path, wells = options.paths[0], options.well or []
+    if len(options.paths) > 1 or not path.is_file() or any(getattr(options, name) for name in PLATE_OPTIONS):
+        return None
+    if len(wells) == 1 or not (wells or options.compare):
+        return None
+    try:
+        table = read_table(path, **file_settings(options))
+    except DataError:  # perhaps a plate reader's export
+        return None
+    found = {role: _columns(table, role, options) for role in ("time", "response", "plate")}
+    if len(found["time"]) != 1 or (not wells and _columns(table, "well", options)):
+        return None
+    [time], keys = found["time"], [find_column(table, name) for name in wells or options.compare]
+    moment = [time, *found["plate"]]
+    if not wells:
+        keys = _curve_columns(table, moment, keys, unsuited=found["response"])
+    if not (options.logged or unit_in(time) not in (None, 1) or table.duplicated([*keys, *moment]).any()):
+        return None
+    others = [name for name in table if name not in (*keys, *moment, *(options.compare or ()))]
+    well = keys[0] if len(keys) == 1 else "/".join(keys)
+
+    def read(path: Path, **more: Any) -> pd.DataFrame:
+        own = read_table(path, **file_settings(options), **more)
+        if len(keys) > 1:
+            own[well] = own[keys].apply(as_text).agg("/".join, axis=1)
+        return own
+
+    response = options.response or (others[0] if len(others) == 1 else None)
+    named = {"time": time, "response": response, "well": well, "plate": options.plate}
+    if (readings := read_as_written([path], named, read)) is not None and not wells:
+        note = worded(t"Each {join_words(keys)} is one curve; {Option('well')} names other columns.")
+        readings.attrs["notes"] = [*readings.attrs.get("notes", ()), note]
+    return readings
+
+
+def _columns(table: pd.DataFrame, role: str, options: Namespace) -> list[str]:
+    """The one that the user named for this role, or else those with its usual names."""
+    if named := getattr(options, role):
+        return list(filter(None, [column_like(table, named)]))
+    return [name for name in table if is_named(USUAL_NAMES[role], str(name).strip())]
+
+
+def _curve_columns(
+    table: pd.DataFrame, moment: list[str], factors: list[str], unsuited: list[str]
+) -> list[str]:
+    """The factors and any labels, such as `sample`, that split their readings into series which span the run."""
+    keys, time = list(factors), moment[0]
+    reads = table.groupby(keys)[time].nunique().median()
+    for name in table:
+        if name in (*keys, *moment, *unsuited) or re.fullmatch(PACK_NAME, folded(name)):
+            continue
+        repeats = [table.duplicated([*own, *moment]).sum() for own in (keys, [*keys, name])]
+        if repeats[1] < repeats[0] and table.groupby([*keys, name])[time].nunique().median() > reads / 2:
+            keys.append(name)
+    curves = len(table[keys].drop_duplicates())
+    return next(([name] for name in reversed(keys) if table[name].nunique() == curves), keys)
