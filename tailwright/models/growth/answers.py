@@ -14,7 +14,7 @@ AT_LEAST, AT_MOST, UNKNOWN = "lower", "upper", ""
 FASTER = {"max_slope": AT_LEAST, "mu_max": AT_LEAST, "doubling_time": AT_MOST}
 HIGHER = {"height": AT_LEAST, "yield": AT_LEAST, "a": UNKNOWN}
 OF_GROWTH = (*HIGHER, *FASTER, "lag", "inflection", "b", "c")
-OF_ERRORS = ("sigma", "nu", "tau", "level_share", "departure", "length_scale")
+OF_ERRORS = ("sigma", "nu", "tau", "level_share", "departure")
 
 
 class Quantities(dict[str, np.ndarray]):

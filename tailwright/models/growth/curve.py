@@ -21,6 +21,7 @@ from tailwright.models.growth.flexible_draws import FlexibleDraws
 from tailwright.models.growth.geometry import Sigmoid
 from tailwright.models.growth.scales import Scales
 from tailwright.models.growth.strict_draws import CurveDraws
+from tailwright.models.growth.warp import Leg
 from tailwright.models.parts.priors import Replaceable, add_prior, check_priors
 
 if TYPE_CHECKING:
@@ -131,7 +132,6 @@ class GrowthCurve(Sigmoid, Replaceable, Model[GrowthCase, "GrowthFit", "GrowthBa
             "tau": "Uniform(lower=0, upper=max(run / 8, 1.5 × gap))",
             "level_share": "Uniform(lower=0, upper=1)",
             "departure": "LogNormal(mu=log(0.03 × signal), sigma=1.2)",
-            "length_scale": "LogNormal(mu=log(0.4), sigma=0.5)",
         }
 
     @property
@@ -151,13 +151,25 @@ class GrowthCurve(Sigmoid, Replaceable, Model[GrowthCase, "GrowthFit", "GrowthBa
             "nu": self.errors == "normal",
             "level_share": not (self.log or (self.flexible and not self.logged)),
             "departure": not self.flexible,
-            "length_scale": not self.flexible,
         }
         return [name for name in self.prior_rules if not absent.get(name)]
 
-    def priors_for(self, scales: Scales) -> dict[str, Prior]:
+    def priors_for(self, scales: Scales, legs: Sequence[Leg]) -> dict[str, Prior]:
         defaults = self._default_priors(scales)
+        if rises := [leg for leg in legs if leg.change > 0]:
+            defaults |= self._priors_near(max(rises, key=lambda leg: leg.change), scales.gap)
         return {name: self.priors.get(name, defaults[name]) for name in self._parameters}
+
+    def _priors_near(self, rise: Leg, gap: float) -> dict[str, Prior]:
+        """These keep a flexible curve's sigmoid on the main rise. It would otherwise go to any small, sharp step."""
+        typical: Any = dict.fromkeys(self.own_priors, 1.0) | {"height": rise.change}
+        duration = max(rise.crossed[8] - rise.crossed[2], gap)
+        rate = (self.reaches(0.8, typical) - self.reaches(0.2, typical)) / duration
+        return {
+            "height": Prior("TruncatedNormal", mu=rise.change, sigma=rise.change / 2, lower=0.7 * rise.change),
+            "inflection": Prior("Normal", mu=rise.crossed[5], sigma=duration / 2 + gap / 2),
+            "rate": Prior("LogNormal", mu=np.log(rate), sigma=0.5),
+        }
 
     def _default_priors(self, scales: Scales) -> dict[str, Prior]:
         # Part of the first reading may be growth already, though hardly more than what follows it.
@@ -181,7 +193,6 @@ class GrowthCurve(Sigmoid, Replaceable, Model[GrowthCase, "GrowthFit", "GrowthBa
             "tau": Prior("Uniform", lower=0, upper=max(scales.run / 8, 1.5 * scales.gap)),
             "level_share": Prior("Uniform", lower=0, upper=1),
             "departure": Prior("LogNormal", mu=np.log(0.03 * scales.signal), sigma=1.2),
-            "length_scale": Prior("LogNormal", mu=np.log(0.4), sigma=0.5),
         }
 
     def with_priors_of(self, case: GrowthCase) -> Self:
@@ -276,7 +287,7 @@ class GrowthCurve(Sigmoid, Replaceable, Model[GrowthCase, "GrowthFit", "GrowthBa
         lines = [f"{self.fitted_response} = {mean}{' + smooth' if self.flexible else ''} + error", errors]
         if self.flexible:
             lines.append(
-                "smooth ~ Matérn-5/2 process(departure, length_scale), in time warped by the sigmoid"
+                "smooth ~ Matérn-5/2 process with SD departure, in time that runs faster where the readings move"
             )
         names = list(case.priors) if case else self._parameters
         if "level_share" in names:

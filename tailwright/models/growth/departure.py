@@ -3,7 +3,7 @@
 The departure is a Matérn-5/2 process, written as three states of which each feeds the one before. The fourth state is
 the noise, which is AR(1). Both have variance 1, and a reading sees `size` times the first plus `noise` times the last.
 
-Vectors are tuples, and matrices are tuples of rows, so that they stay in registers and many points are filtered at once.
+Vectors are tuples, and matrices are tuples of rows, so that they stay in registers.
 """
 
 import math
@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from tailwright.inference.internals.compiling import cached_njit
-from tailwright.inference.internals.special import exp, inlined
+from tailwright.inference.internals.special import inlined
 
 type Vector = tuple[float, float, float, float]
 type Matrix = tuple[Vector, Vector, Vector, Vector]
@@ -32,15 +32,15 @@ kernel = partial(cached_njit, fastmath={"contract"}, error_model="numpy")
 
 
 class Series(NamedTuple):
-    """The filter's arguments. The first four are (read, point), and the next two have an entry for each point."""
+    """The filter's arguments. The first three are (read, point); two have an entry for each point, and two for each read."""
 
     residual: Any  # of each reading, or its limit, from the sigmoid
-    step: Any  # since the read before, in warped time and in units of the length scale over √5
     correlation: Any  # of the noise with that of the read before
     noise: Any
     size: Any
     nu: Any
-    censor: Any  # for each read
+    step: Any  # since the read before, in warped time and in units of the length scale over √5
+    censor: Any
     from_zero: Any  # whether the departure is zero at the first read
 
 
@@ -180,17 +180,21 @@ def one_step_ahead(series: Series) -> tuple[np.ndarray, np.ndarray]:
             work[place * LANES : (place + 1) * LANES] = value
         size, nu, count = series.size[first:], series.nu[first:], min(LANES, points - first)
         for read in range(reads):
-            residual, step = series.residual[read, first:], series.step[read, first:]
+            residual, step, fade = (
+                series.residual[read, first:],
+                series.step[read],
+                math.exp(-series.step[read]),
+            )
             correlation, noise = series.correlation[read, first:], series.noise[read, first:]
             shift, scale, censor = shifts[read, first:], scales[read, first:], series.censor[read]
             # The usual case has a loop of its own, which has no branch and so uses SIMD.
             for lane in range(count if censor == EXACT else 0):
-                move = step[lane], exp(-step[lane]), correlation[lane]
+                move = step, fade, correlation[lane]
                 shift[lane], scale[lane] = _filter_lane(
                     work, lane, residual[lane], move, size[lane], noise[lane], nu[lane], EXACT
                 )
             for lane in range(0 if censor == EXACT else count):
-                move = step[lane], exp(-step[lane]), correlation[lane]
+                move = step, fade, correlation[lane]
                 shift[lane], scale[lane] = _filter_lane(
                     work, lane, residual[lane], move, size[lane], noise[lane], nu[lane], censor
                 )

@@ -32,21 +32,23 @@ TINY = (
 
 
 @inlined
-def _innovation(known: Matrix, normal: np.ndarray) -> Vector:
-    """A draw of the states whose covariance is STATIONARY less `known`, from four standard normal values."""
+def _factor(known: Matrix) -> tuple[float, ...]:
+    """The entries of a triangular square root of STATIONARY less `known`, for the departure's states."""
     a, b, c = plus(STATIONARY[0], known[0], -1.0), plus(STATIONARY[1], known[1], -1.0), STATIONARY[2]
     cc = math.sqrt(max(c[2] - known[2][2], 0.0) + TINY)
     bc, ac = b[2] / cc, a[2] / cc
     bb = math.sqrt(max(b[1] - bc * bc, 0.0) + TINY)
     ab = (a[1] - ac * bc) / bb
     aa = math.sqrt(max(a[0] - ac * ac - ab * ab, 0.0))
-    dd = math.sqrt(max(1 - known[3][3], 0.0))
-    return (
-        aa * normal[0] + ab * normal[1] + ac * normal[2],
-        bb * normal[1] + bc * normal[2],
-        cc * normal[2],
-        dd * normal[3],
-    )
+    return aa, ab, ac, bb, bc, cc
+
+
+@inlined
+def _innovation(factor: tuple[float, ...], correlation: float, normal: np.ndarray) -> Vector:
+    """What is new in the states, from four standard normal values."""
+    aa, ab, ac, bb, bc, cc = factor
+    first = aa * normal[0] + ab * normal[1] + ac * normal[2]
+    return first, bb * normal[1] + bc * normal[2], cc * normal[2], math.sqrt(1 - correlation**2) * normal[3]
 
 
 @kernel()
@@ -56,20 +58,26 @@ def smoothed(series: Series, normals: np.ndarray) -> np.ndarray:
     `normals` is (point, read + 1, 5). The filter runs on the readings less a series drawn from the model.
     """
     reads, points = series.residual.shape
-    departures, tape = np.empty((reads, points)), np.empty((reads, 11))
+    departures, tape = np.empty((reads, points)), np.empty((reads, 10))
+    fades = np.exp(-series.step)
+    factors = [
+        _factor(advance_covariance(STATIONARY, (step, fade, 0.0))) for step, fade in zip(series.step, fades)
+    ]  # noqa: B905
     for point in range(points):
         size, nu, normal = series.size[point], series.nu[point], normals[point]
         # A Student-t reading holds this much less information than a normal one of the same scale.
         spread = math.sqrt((nu + 3) / (nu + 1))
         mean, known = ZERO, at_start(series.from_zero)
         missed = plus(
-            ZERO, _innovation(known, normal[reads]), spread
+            ZERO, _innovation(_factor(known), 0.0, normal[reads]), spread
         )  # the drawn states, less their filtered mean
         for read in range(reads):
-            step, noise = series.step[read, point], series.noise[read, point]
-            move = step, math.exp(-step), series.correlation[read, point]
+            move, noise = (
+                (series.step[read], fades[read], series.correlation[read, point]),
+                series.noise[read, point],
+            )
             mean, known = advance(mean, move), advance_covariance(known, move)
-            fresh = _innovation(advance_covariance(STATIONARY, move), normal[read])
+            fresh = _innovation(factors[read], move[2], normal[read])
             missed = plus(advance(missed, move), fresh, spread)
             shift, variance, cross = predict(mean, known, size, noise)
             pull, gain = weigh(series.residual[read, point] - shift, variance, nu, series.censor[read])
@@ -78,7 +86,7 @@ def smoothed(series: Series, normals: np.ndarray) -> np.ndarray:
             departures[read, point], kept = mean[0] + missed[0], tape[read]
             kept[0], kept[1], kept[2], kept[3] = cross
             kept[4], kept[5], kept[6], kept[7] = plus(STATIONARY[0], known[0], -1.0)
-            kept[8], kept[9], kept[10] = pull - drawn_pull, gain, move[1]
+            kept[8], kept[9] = pull - drawn_pull, gain
             mean, missed = plus(mean, cross, pull), plus(missed, cross, -drawn_pull)
             known = plus_outer(known, cross, cross, gain)
         later = ZERO  # what the later readings say of the states
@@ -88,7 +96,7 @@ def smoothed(series: Series, normals: np.ndarray) -> np.ndarray:
             later = plus(later, (size, 0.0, 0.0, series.noise[read, point]), pull)
             departures[read, point] += dot((kept[4], kept[5], kept[6], kept[7]), later)
             departures[read, point] *= size
-            later = retreat(later, (series.step[read, point], kept[10], series.correlation[read, point]))
+            later = retreat(later, (series.step[read], fades[read], series.correlation[read, point]))
     return departures
 
 
@@ -99,7 +107,7 @@ def simulated(series: Series, lowest: np.ndarray, highest: np.ndarray) -> np.nda
     for point in range(residuals.shape[1]):
         mean, known = ZERO, at_start(series.from_zero)
         for read in range(len(residuals)):
-            step = series.step[read, point]
+            step = series.step[read]
             move = step, math.exp(-step), series.correlation[read, point]
             mean, known = advance(mean, move), advance_covariance(known, move)
             shift, variance, cross = predict(mean, known, series.size[point], series.noise[read, point])

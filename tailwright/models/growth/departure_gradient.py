@@ -33,12 +33,6 @@ def _times(matrix: Matrix, vector: Vector) -> Vector:
 
 
 @inlined
-def _drift(state: Vector) -> Vector:
-    """How the states change with the step."""
-    return state[1] - state[0], state[2] - state[1], -state[2], 0.0
-
-
-@inlined
 def _retreat_matrix(matrix: Matrix, move: Move) -> Matrix:
     a, b, c = retreat(matrix[0], move), retreat(matrix[1], move), retreat(matrix[2], move)
     d = retreat(matrix[3], move)
@@ -60,14 +54,14 @@ def _change(at: Vector, along: Vector, censor: int, by_pull: float, by_gain: flo
 
 @kernel()
 def pullback(series: Series, by_shift: np.ndarray, by_scale: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """From the slopes in `one_step_ahead`'s results to those in a Series's first four arrays, and in the next two."""
+    """From the slopes in `one_step_ahead`'s results to those in a Series's first three arrays, and in the next two."""
     reads, points = series.residual.shape
-    by_read, by_point = np.empty((4, reads, points)), np.zeros((2, points))
+    by_read, by_point = np.empty((3, reads, points)), np.zeros((2, points))
     for point in range(points):
         size, nu = series.size[point], series.nu[point]
         tape = [(ZERO, at_start(series.from_zero))]
         for read in range(reads - 1):
-            step = series.step[read, point]
+            step = series.step[read]
             move = step, math.exp(-step), series.correlation[read, point]
             mean, known = advance(tape[read][0], move), advance_covariance(tape[read][1], move)
             shift, variance, cross = predict(mean, known, size, series.noise[read, point])
@@ -76,7 +70,7 @@ def pullback(series: Series, by_shift: np.ndarray, by_scale: np.ndarray) -> tupl
 
         by_mean, by_known = ZERO, (ZERO, ZERO, ZERO, ZERO)
         for read in range(reads - 1, -1, -1):
-            step, noise, censor = series.step[read, point], series.noise[read, point], series.censor[read]
+            step, noise, censor = series.step[read], series.noise[read, point], series.censor[read]
             move = step, math.exp(-step), series.correlation[read, point]
             earlier_mean, earlier_known = tape[read]
             mean, known = advance(earlier_mean, move), advance_covariance(earlier_known, move)
@@ -105,15 +99,12 @@ def pullback(series: Series, by_shift: np.ndarray, by_scale: np.ndarray) -> tupl
             by_known = plus_outer(plus_outer(by_known, by_cross, loading, -0.5), loading, by_cross, -0.5)
 
             # The transition.
-            by_step = dot(by_mean, _drift(mean))
-            for row in range(4):
-                by_step += 2 * dot(by_known[row], _drift(known[row]))
             by_correlation = by_mean[3] * earlier_mean[3] + 2 * dot(
                 by_known[3], advance(earlier_known[3], move)
             )
             by_mean, by_known = retreat(by_mean, move), _retreat_matrix(by_known, move)
 
-            by_read[0, read, point], by_read[1, read, point] = by_error, by_step
-            by_read[2, read, point], by_read[3, read, point] = by_correlation, by_loading[3]
+            by_read[0, read, point], by_read[1, read, point] = by_error, by_correlation
+            by_read[2, read, point] = by_loading[3]
             by_point[0, point] += by_loading[0]
     return by_read, by_point

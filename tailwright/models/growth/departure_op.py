@@ -19,7 +19,7 @@ from tailwright.models.growth.departure_gradient import pullback
 # Compiled code is cached under the op's name, so the name changes with the source.
 SOURCES = sorted(Path(__file__).parent.glob("departure*.py"))
 VERSION = hashlib.sha256(b"".join(path.read_bytes() for path in SOURCES)).hexdigest()[:16]
-SHAPES = "(n),(n),(n),(n),(),(),(n)"  # of a Series's arrays, for one point
+SHAPES = "(n),(n),(n),(),(),(n),(n)"  # of a Series's arrays, for one point
 
 
 def filtered(series: Series) -> tuple[Any, Any]:
@@ -41,9 +41,14 @@ class _DepartureOp(Op):
         self.cache_key = hashlib.sha256(str(self).encode()).hexdigest()
 
     def series(self, arrays: Sequence[np.ndarray], points: int) -> Series:
-        *floats, censor = arrays
+        *floats, step, censor = arrays
         return Series._make(
-            [*(by_read(own, points) for own in floats), censor[0].astype(np.int64), self.from_zero]
+            [
+                *(by_read(own, points) for own in floats),
+                step[0].copy(),
+                censor[0].astype(np.int64),
+                self.from_zero,
+            ]
         )
 
     def perform(self, node: Apply, inputs: Sequence[np.ndarray], storage: list[list[Any]]) -> None:
@@ -67,24 +72,30 @@ class DepartureFilter(_DepartureOp):
         return [shapes[0], shapes[0]]
 
     def connection_pattern(self, node: Apply) -> list[list[bool]]:
-        return [[number < 6] * 2 for number in range(len(node.inputs))]
+        return [[number < 5] * 2 for number in range(len(node.inputs))]
 
     def pullback(self, inputs: Sequence[Any], outputs: Sequence[Any], cotangents: Sequence[Any]) -> list[Any]:
         given = [
             pt.zeros_like(inputs[0]) if isinstance(own.type, DisconnectedType) else own for own in cotangents
         ]
         slopes, (by_size, by_nu) = DepartureGradient(self.from_zero)(*given, *inputs)
-        return [*(slopes[number] for number in range(4)), by_size, by_nu, disconnected_type()]
+        return [
+            *(slopes[number] for number in range(3)),
+            by_size,
+            by_nu,
+            disconnected_type(),
+            disconnected_type(),
+        ]
 
 
 class DepartureGradient(_DepartureOp):
-    gufunc_signature = f"(n),(n),{SHAPES}->(4,n),(2)"
+    gufunc_signature = f"(n),(n),{SHAPES}->(3,n),(2)"
 
     def make_node(self, *inputs: Any) -> Apply:
         return Apply(
             self,
             list(inputs),
-            [pt.tensor(shape=(4, None), dtype="float64"), pt.tensor(shape=(2,), dtype="float64")],
+            [pt.tensor(shape=(3, None), dtype="float64"), pt.tensor(shape=(2,), dtype="float64")],
         )
 
     def perform_many(self, *inputs: np.ndarray) -> list[np.ndarray]:
@@ -103,9 +114,9 @@ def _column(values: np.ndarray) -> np.ndarray:
 @register_jitable
 def _one_point(arrays: Any, from_zero: bool) -> Series:
     """`_DepartureOp.series` for compiled code."""
-    residual, step, correlation, noise, size, nu, censor = arrays
-    columns = _column(residual), _column(step), _column(correlation), _column(noise)
-    return Series(*columns, _column(size)[0], _column(nu)[0], censor.astype(np.int64), from_zero)
+    residual, correlation, noise, size, nu, step, censor = arrays
+    columns = _column(residual), _column(correlation), _column(noise)
+    return Series(*columns, _column(size)[0], _column(nu)[0], step.copy(), censor.astype(np.int64), from_zero)
 
 
 @compiles(DepartureFilter)
@@ -125,6 +136,6 @@ def _compile_gradient(op: DepartureGradient, node: Apply) -> tuple[Any, str]:
 
     def run(by_shift: Any, by_scale: Any, *arrays: Any) -> Any:
         slopes, others = pullback(_one_point(arrays, bool(from_zero)), _column(by_shift), _column(by_scale))
-        return slopes.reshape(4, -1), others.ravel()
+        return slopes.reshape(3, -1), others.ravel()
 
     return run, op.cache_key

@@ -12,6 +12,7 @@ from tailwright.fitting.case import Draws
 from tailwright.models.growth import error_process, graph
 from tailwright.models.growth.outline import Outline, Stretch, find_outline
 from tailwright.models.growth.strict_draws import CurveDraws
+from tailwright.models.growth.warp import warped
 
 if TYPE_CHECKING:
     from tailwright.models.growth.departure import Series
@@ -40,14 +41,14 @@ class FlexibleDraws(CurveDraws):
 
     @cached_property
     def times(self) -> np.ndarray:
-        """Those of the reads, and more that lie closest where the sigmoid is steepest."""
+        """Those of the reads, and more that lie closest where the curve moves fastest."""
         read = np.unique(self.case.time)
         read = read[np.linspace(0, len(read) - 1, min(len(read), MOST_TIMES)).astype(int)]
         fine = np.linspace(read[0], read[-1], 500)
-        typical = {name: np.median(values) for name, values in self.draws.items()}
-        z = typical["rate"] * (fine - typical["inflection"])
-        warped = np.linspace(0, 1, len(fine)) + self.model.progress(z, typical)
-        return np.union1d(read, np.interp(np.linspace(*warped[[0, -1]], EXTRA_TIMES), warped, fine)[1:-1])
+        assert self.case.warp is not None
+        return np.union1d(
+            read, np.interp(np.linspace(0, 1, EXTRA_TIMES)[1:-1], warped(self.case.warp, fine), fine)
+        )
 
     @cached_property
     def departures(self) -> np.ndarray:
@@ -55,10 +56,7 @@ class FlexibleDraws(CurveDraws):
         from tailwright.models.growth.departure import UNREAD
         from tailwright.models.growth.departure_draws import smoothed
 
-        reads, extra = graph.reads_of(self.case), np.setdiff1d(self.times, self.case.time)
-        places = np.searchsorted(reads["time"], extra)
-        filling = {"time": extra, "reading": 0, "censor": UNREAD, "gap": 0, "level": 1}
-        reads = {name: np.insert(own, places, filling[name]) for name, own in reads.items()}
+        reads = graph.reads_of(self.case, np.setdiff1d(self.times, self.case.time))
         if not self.case.is_observed:
             reads["censor"][:] = UNREAD
         # The same draws always give the same curves, and those of two fits are independent.
@@ -77,7 +75,7 @@ class FlexibleDraws(CurveDraws):
         return np.hstack(blocks)
 
     def _series(self, reads: Mapping[str, np.ndarray], draws: Draws) -> tuple[np.ndarray, Series]:
-        columns = {name: own if name == "censor" else own[:, None] for name, own in reads.items()}
+        columns = {**reads, **{name: reads[name][:, None] for name in ("time", "reading", "level", "gaps")}}
         sigmoid, series = graph.departure_series(self.model, columns, self.case.floor, draws)
         correlation = series.correlation + np.zeros(sigmoid.shape)
         size, nu = np.array([series.size, series.nu], float)
@@ -103,7 +101,7 @@ class FlexibleDraws(CurveDraws):
         if (beyond := np.abs(np.ravel(time) - within)[:, None] / np.ptp(times)).any():
             # Outside the run, the departure wanders from its last value by up to its own size.
             wander = np.random.default_rng(0).standard_normal(departure.shape[1]) * self.draws["departure"]
-            departure += wander * np.sqrt(2) * np.tanh(beyond / 2 / self.draws["length_scale"])
+            departure += wander * np.sqrt(2) * np.tanh(beyond / 2 / graph.LENGTH_SCALE)
         return super()._level(time) + (departure if np.ndim(time) else departure[0])
 
     def median(self) -> np.ndarray:

@@ -1,6 +1,6 @@
 """A growth curve's PyMC graph, and the data that it reads."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from types import ModuleType
 from typing import TYPE_CHECKING, Any
 
@@ -9,6 +9,7 @@ import numpy as np
 from tailwright.fitting.case import Draws
 from tailwright.models.growth import error_process
 from tailwright.models.growth.case import GrowthCase
+from tailwright.models.growth.warp import warped
 from tailwright.models.parts.priors import add_prior, prior_inputs
 
 if TYPE_CHECKING:
@@ -19,6 +20,7 @@ if TYPE_CHECKING:
 
 MANY_READS = 60
 NEVER = 1e6  # runs: a gap over which no error persists
+LENGTH_SCALE = 0.2  # of the departure, in warped time. The readings cannot tell it apart from the size
 NORMAL_NU = 1e12
 # The prefix of the data and of the observed variable for each kind of reading, by its `censor`.
 PREFIXES = {0: "", 1: "saturated_", -1: "nondetect_"}
@@ -30,7 +32,7 @@ def fitted_censor(case: GrowthCase) -> np.ndarray:
     return censor if (censor == 0).any() else np.zeros_like(censor)
 
 
-def inputs_of(model: GrowthCurve, case: GrowthCase, mean_gap: float) -> dict[str, np.ndarray]:
+def inputs_of(model: GrowthCurve, case: GrowthCase) -> dict[str, np.ndarray]:
     time, reading, censor = case.time, case.reading, fitted_censor(case)
     exact, run = censor == 0, time[-1] - time[0]
     replicated = error_process.is_replicated(time)
@@ -43,7 +45,7 @@ def inputs_of(model: GrowthCurve, case: GrowthCase, mean_gap: float) -> dict[str
     ):
         inputs["landmarks"] = time[[len(time) // 6, len(time) // 2, 5 * len(time) // 6]]
     if "tau" in case.priors:
-        inputs["mean_gap"] = np.array(mean_gap)
+        inputs["mean_gap"] = np.array(run / (len(np.unique(time)) - 1))
     if model.flexible:
         inputs |= {f"every_{name}": values for name, values in reads_of(case).items()}
     for kind, prefix in PREFIXES.items():
@@ -66,13 +68,26 @@ def inputs_of(model: GrowthCurve, case: GrowthCase, mean_gap: float) -> dict[str
     return inputs
 
 
-def reads_of(case: GrowthCase) -> dict[str, np.ndarray]:
-    """What the departure's filter needs of each read."""
-    time, run = case.time, case.time[-1] - case.time[0]
-    replicated = error_process.is_replicated(time)
-    gap = np.where(replicated | np.append(True, replicated[:-1]), NEVER * run, np.diff(time, prepend=0))
-    reads = {"time": time, "reading": case.reading, "censor": fitted_censor(case), "gap": gap}
-    return reads | {"level": case.levels_at(time)[:, 0]}
+def reads_of(case: GrowthCase, extra: Sequence[float] | np.ndarray = ()) -> dict[str, np.ndarray]:
+    """What the departure's filter needs of each read, and of any `extra` times at which nothing was read."""
+    from tailwright.models.growth.departure import UNREAD
+
+    assert case.warp is not None
+    replicated, places = error_process.is_replicated(case.time), np.searchsorted(case.time, extra)
+    is_fresh = replicated | np.append(True, replicated[:-1])
+    gap = np.where(is_fresh, NEVER * np.ptp(case.time), np.diff(case.time, prepend=0))
+    time = np.insert(case.time, places, extra)
+    # Reads are mostly evenly spaced, so the noise's correlation is worked out once for each length of gap.
+    gaps, gap_index = np.unique(np.insert(gap, places, 0).astype(np.float32), return_inverse=True)
+    return {
+        "time": time,
+        "reading": np.insert(case.reading, places, 0),
+        "censor": np.insert(fitted_censor(case), places, UNREAD),
+        "level": case.levels_at(time)[:, 0],
+        "step": np.diff(warped(case.warp, time), prepend=0) * np.sqrt(5) / LENGTH_SCALE,
+        "gaps": gaps.astype(float),
+        "gap_index": gap_index,
+    }
 
 
 def departure_series(
@@ -82,20 +97,15 @@ def departure_series(
     from tailwright.models.growth.departure import Series
 
     time = reads["time"]
-    progress = model.progress(draws["rate"] * (time - draws["inflection"]), draws, library)
-    sigmoid = draws.get("baseline", 0.0) + draws["height"] * progress
-    # Half clock and half progress, so that the departure can bend fastest where the sigmoid does.
-    warped = (time - time[0]) / (time[-1] - time[0]) + progress
-    earlier = library.maximum(library.arange(time.shape[0]) - 1, 0)
-    step = (warped - warped[earlier]) * (np.sqrt(5) / 2 / draws["length_scale"])
-    correlation = library.exp(reads["gap"] * (-1 / draws["tau"])) if "tau" in draws else 0 * reads["gap"]
+    sigmoid = model.sigmoid(time, draws, library)
+    correlations = library.exp(reads["gaps"] * (-1 / draws["tau"])) if "tau" in draws else 0 * reads["gaps"]
     noise = error_process.noise_by_read(reads["level"], floor, draws, library)
     if "level_share" not in draws:
         noise = noise * library.ones_like(time)
     nu = draws.get("nu", NORMAL_NU + 0 * draws["sigma"])
-    residual = reads["reading"] - sigmoid
+    by_read = reads["reading"] - sigmoid, correlations[reads["gap_index"]], noise
     return sigmoid, Series(
-        residual, step, correlation, noise, draws["departure"], nu, reads["censor"], not model.baseline
+        *by_read, draws["departure"], nu, reads["step"], reads["censor"], not model.baseline
     )
 
 
@@ -132,7 +142,7 @@ def _add_unknowns(model: GrowthCurve, case: GrowthCase, data: Mapping[str, Any])
         moved = {**data, "baseline_prior_mu": data["baseline_prior_mu"] + grown}
         level = add_prior("baseline", families["baseline"], moved, variable="mean_level")
         unknowns["baseline"] = pm.Deterministic("baseline", level - grown)
-    for name in ("baseline", "tau", "level_share", "departure", "length_scale"):
+    for name in ("baseline", "tau", "level_share", "departure"):
         if name in families and name not in unknowns:
             unknowns[name] = add_prior(name, families[name], data)
     if "tau" in unknowns:

@@ -33,7 +33,7 @@ class Outline:
 
 def find_outline(time: np.ndarray, curve: np.ndarray, least: float) -> Outline:
     """`least` is the smallest change that stands clear of the noise."""
-    stretches = list(pairwise(_turning_points(curve, max(least, TURN * np.ptp(curve)))))
+    stretches = list(pairwise(turning_points(curve, max(least, TURN * np.ptp(curve)))))
     rises = [(first, last) for first, last in stretches if curve[last] > curve[first]]
     falls = [stretch for stretch in stretches if stretch not in rises]
     if not rises:
@@ -48,7 +48,7 @@ def find_outline(time: np.ndarray, curve: np.ndarray, least: float) -> Outline:
     return Outline(shape, phases, falls)
 
 
-def _turning_points(curve: np.ndarray, change: float) -> list[int]:
+def turning_points(curve: np.ndarray, change: float) -> list[int]:
     """The troughs and peaks between which the curve moves by more than `change`."""
     levels, turns = curve.tolist(), []
     trough = peak = direction = 0

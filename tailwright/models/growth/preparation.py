@@ -15,6 +15,7 @@ from tailwright.models.growth.case import GrowthCase
 from tailwright.models.growth.error_process import is_replicated, rough_noise
 from tailwright.models.growth.scales import Scales, SmoothedCurve
 from tailwright.models.growth.shared_jumps import without_shared_jumps
+from tailwright.models.growth.warp import find_legs, find_warp
 
 if TYPE_CHECKING:
     from tailwright.models.growth.curve import GrowthCurve
@@ -43,6 +44,7 @@ def prepare(
             rows = TableRows.of(len(given), curve.positions, labels[given[curve.positions]])
             noted = curve.noting(outsized[number]) if number in outsized else curve
             case = _case(model, noted, rows, Scales.of(curve, signal, resolution), _levels(model, curve))
+            case = replace(case, inputs=graph.inputs_of(model, case))
             is_changed = curve.reading is not raw.reading
             results[place] = replace(case, measured=np.array([raw.time, raw.reading])) if is_changed else case
     return [results[place] for place in range(len(groups))]
@@ -66,7 +68,9 @@ def _case(
             f"Readings that share a time, taken as replicates of one curve: {replicates:,}. "
             "If they are different curves, name the columns that tell them apart."
         )
-    case = GrowthCase(
+    noise = rough_noise(curve.reading, curve.saturated | curve.nondetect, sizes.floor)
+    legs = find_legs(curve.time, curve.smooth, noise) if model.flexible else []
+    return GrowthCase(
         inputs={},
         rows=rows,
         time=curve.time,
@@ -77,13 +81,13 @@ def _case(
         levels=levels,
         time_unit=curve.time_unit,
         notes=notes,
-        priors=model.priors_for(sizes),
+        priors=model.priors_for(sizes, legs),
         signal=sizes.signal,
-        noise=rough_noise(curve.reading, curve.saturated | curve.nondetect, sizes.floor),
+        noise=noise,
+        warp=find_warp(curve.time, legs) if model.flexible else None,
         floor=sizes.floor,
         fitted_reads=len(curve.time),
     )
-    return replace(case, inputs=graph.inputs_of(model, case, sizes.gap))
 
 
 def limits(model: GrowthCurve, case: GrowthCase) -> np.ndarray:
@@ -100,7 +104,7 @@ def limits(model: GrowthCurve, case: GrowthCase) -> np.ndarray:
 
 
 def with_readings(model: GrowthCurve, case: GrowthCase, readings: np.ndarray) -> GrowthCase:
-    """A case with other readings at the same fitted times, and priors on the same batch's scale."""
+    """A case with other readings on the same design, and priors on the same batch's scale."""
     places, (lowest, highest) = np.arange(len(readings)), limits(model, case)
     if (readings < highest).sum() < 3:
         raise DataError("A curve needs 3 readings that are not saturated.")
@@ -108,4 +112,5 @@ def with_readings(model: GrowthCurve, case: GrowthCase, readings: np.ndarray) ->
     curve = SmoothedCurve(case.time[case.fitted], readings, *censored, places, case.time_unit, [])
     sizes = Scales.of(curve, case.signal, case.floor)
     levels = _levels(model, curve) if case.levels is None else case.levels
-    return _case(model, curve, TableRows(len(places), places, places), sizes, levels)
+    new = replace(_case(model, curve, TableRows(len(places), places, places), sizes, levels), warp=case.warp)
+    return replace(new, inputs=graph.inputs_of(model, new))
