@@ -97,8 +97,12 @@ def score(model: tw.Gompertz, data: pd.DataFrame, names: list[str]) -> pd.DataFr
     given = rows[["lower", "upper"]].notna().any(axis=1)
     missed = (rows["truth"] < rows["lower"]) | (rows["truth"] > rows["upper"])
     rows = rows.assign(given=given, covers=(~missed).where(given).astype(float))
-    rows = rows.assign(bias=rows["estimate"] / rows["truth"] - 1, width=(rows["upper"] - rows["lower"]) / rows["truth"])
-    return rows.groupby("quantity").agg({"given": "mean", "covers": "mean", "bias": "median", "width": "median"})
+    rows = rows.assign(
+        bias=rows["estimate"] / rows["truth"] - 1, width=(rows["upper"] - rows["lower"]) / rows["truth"]
+    )
+    return rows.groupby("quantity").agg(
+        {"given": "mean", "covers": "mean", "bias": "median", "width": "median"}
+    )
 
 
 def shapes(curves: int = 100) -> None:
@@ -123,7 +127,9 @@ def doubling(curves: int = 40) -> None:
         level, noise = 0.01 * np.exp(shape(time)), rng.normal(size=(2, curves, 96))
         readings = level * (1 + 0.01 * noise[0]) + 0.001 * noise[1]
         data = pd.DataFrame({"curve": np.repeat(range(curves), 96), "hours": np.tile(time, curves)})
-        data = data.assign(signal=readings.ravel(), doubling_time=np.log(2) / true_values(shape(FINE))["max_slope"])
+        data = data.assign(
+            signal=readings.ravel(), doubling_time=np.log(2) / true_values(shape(FINE))["max_slope"]
+        )
         for curve in (tw.Gompertz, tw.Baranyi):
             scores = score(curve(log=True), data, ["doubling_time"]).iloc[0]
             rows.append({"truth": name, "fitted": curve.__name__, **scores})
@@ -137,7 +143,9 @@ def noise(curves: int = 100) -> None:
         # A flat well is fitted alone, with no stronger one to show how small its wandering is.
         grew = [tw.fit(tw.Gompertz(), own, seed=1).grew for _, own in flat.groupby("curve")]
         found = tw.fit_each(tw.Gompertz(), rising, "curve", seed=1).status()["shape"]
-        rows.append({"reads": reads, "flat, but grew": np.mean(grew), "sigmoid, but not": (found != "sigmoid").mean()})
+        rows.append(
+            {"reads": reads, "flat, but grew": np.mean(grew), "sigmoid, but not": (found != "sigmoid").mean()}
+        )
     show(f"Shapes that noise made, {curves} curves a cell", rows)
 
 

@@ -48,11 +48,12 @@ class Goodness:
     grade: Grade
     detail: str = ""  # the tests that fail, or the reason that none was made
     residuals: Residuals | None = None
+    sentence: str = ""  # in place of the residuals' own
 
     @property
     def verdict(self) -> Verdict:
         text = answer(self.residuals) if self.residuals else f"The residuals were not checked. {self.detail}"
-        return Verdict(text, self.grade.tone)
+        return Verdict(self.sentence or text, self.grade.tone)
 
     def __str__(self) -> str:
         return f"{self.grade}: {self.detail}" if self.detail else str(self.grade)
@@ -72,8 +73,17 @@ def examine(fit: Fit) -> Goodness:
             "Some tests fail, but the model's values are correlated, which can raise false alarms. "
             "Use residuals().bootstrap() to judge them.",
         )
-    grade = grade_of(residuals)
-    return Goodness(grade, "" if grade in TAILS_ALONE else ", ".join(own.name for own in failed), residuals)
+    grade, tests = grade_of(residuals), ", ".join(own.name for own in failed)
+    if risks := fit.view.answers_at_risk(fit):
+        return Goodness(
+            Grade.MISFIT, "; ".join(risks), residuals, f"The model does not fit: {'; '.join(risks)}."
+        )
+    if risks is not None and grade is Grade.MISFIT:
+        sentence = (
+            "The errors are not quite as the model expects, but not in a way that would change an answer."
+        )
+        return Goodness(Grade.SLIGHT, tests, residuals, sentence)
+    return Goodness(grade, "" if grade in TAILS_ALONE else tests, residuals)
 
 
 def heading(residuals: Residuals) -> str:

@@ -31,6 +31,10 @@ class View:
         """Whether the errors are Student-t, so that residuals that fail only in their tails show no misfit."""
         return False
 
+    def answers_at_risk(self, fit: Fit) -> list[str] | None:
+        """Each way in which the data depart from the fit by enough to change an answer. None leaves it to the tests."""
+        return None
+
     def response(self, fit: Fit) -> str:
         """What the observed values are, for an axis."""
         from tailwright.inference.observed import observed_variables

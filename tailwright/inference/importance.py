@@ -47,6 +47,7 @@ class SearchEffort:
 
 EFFORTS = (
     SearchEffort("quick", searches=2, components=6, points=400),
+    SearchEffort("repeated", searches=2, components=6, points=600),
     SearchEffort("thorough", searches=2, components=6, points=2000),
     SearchEffort("exhaustive", searches=4, components=10, points=8000),
 )

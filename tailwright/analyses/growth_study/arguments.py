@@ -68,7 +68,7 @@ def add_analysis_options(command: ArgumentParser) -> None:
         action="append",
         type=str.lower,
         metavar="NAME",
-        help="gompertz (the default), logistic or richards; give several to rank them",
+        help="gompertz (the default), logistic, richards or baranyi (the default on a log scale); several are ranked",
     )
     model.add_argument(
         "--noise",
@@ -76,9 +76,16 @@ def add_analysis_options(command: ArgumentParser) -> None:
         default="correlated",
         help="whether errors persist from read to read (correlated)",
     )
+    model.add_argument("--strict", action="store_true", help="hold each curve to its equation")
     scale = model.add_mutually_exclusive_group()
     scale.add_argument("--no-baseline", action="store_true", help="make every curve start from zero")
     scale.add_argument("--log", action="store_true", help="fit the logarithm of biomass, for doubling times")
+    model.add_argument(
+        "--logged", choices=("log10", "log2", "ln"), help="the readings are logarithms already"
+    )
+    model.add_argument(
+        "--detection-limit", type=number, metavar="READING", help="the limit of a cell such as ND"
+    )
     model.add_argument(
         "--saturation", type=number, metavar="READING", help="the highest reading the reader can give"
     )

@@ -134,9 +134,15 @@ class Study:
 
 
 def analyse(readings: pd.DataFrame, options: Namespace) -> Study:
-    kinds = list(dict.fromkeys(options.curve or ["gompertz"]))
+    kinds = list(dict.fromkeys(options.curve or ["baranyi" if options.log or options.logged else "gompertz"]))
     for kind in set(kinds) - set(SIGMOIDS):
         raise DataError(f"There is no curve called {kind!r}. {suggest(kind, SIGMOIDS)}")
+    if "baranyi" in kinds and not (options.log or options.logged):
+        raise DataError(
+            "A Baranyi curve is on the log scale. Add --log, or --logged for a column of logarithms."
+        )
+    if options.logged and options.no_baseline:
+        raise DataError("A log-scale curve needs its baseline. Leave out --no-baseline.")
     columns = CurveColumns(**readings.attrs.get("columns", {}))
     table, controls = _less_controls(readings, columns, options)
     if options.compare:  # a mistake in the design should not have to wait for the fits
@@ -148,6 +154,11 @@ def analyse(readings: pd.DataFrame, options: Namespace) -> Study:
     indices = _indices(readings, table, columns, options)
 
     settings = {"noise": options.noise, "baseline": not options.no_baseline, "log": options.log}
+    settings |= {
+        "flexible": not options.strict,
+        "logged": options.logged,
+        "detection_limit": options.detection_limit,
+    }
     settings["saturation"] = options.saturation if controls is None else None
     models = [SIGMOIDS[kind](columns.time, columns.response, **settings) for kind in kinds]
     with batch_settings(options) as how:

@@ -129,10 +129,15 @@ class GrowthCurve(Sigmoid, Replaceable, Model[GrowthCase, "GrowthFit", "GrowthBa
             "baseline": f"StudentT(nu=4), {start}",
             "sigma": "HalfStudentT(nu=3, sigma=0.05 × signal)",
             "nu": "LogNormal(mu=log(3), sigma=1)",
-            "tau": "Uniform(lower=0, upper=max(run / 8, 1.5 × gap))",
+            "tau": f"Uniform(lower=0, upper=max(run / {self._persistences}, 1.5 × gap))",
             "level_share": "Uniform(lower=0, upper=1)",
-            "departure": "LogNormal(mu=log(0.03 × signal), sigma=1.2)",
+            "departure": "LogNormal(mu=log(0.05 × signal), sigma=0.9)",
         }
+
+    @property
+    def _persistences(self) -> int:
+        """How many times the errors' longest memory fits in the run. What lasts longer is the departure's."""
+        return 14 if self.flexible else 8
 
     @property
     def fitted_response(self) -> str:
@@ -166,7 +171,9 @@ class GrowthCurve(Sigmoid, Replaceable, Model[GrowthCase, "GrowthFit", "GrowthBa
         duration = max(rise.crossed[8] - rise.crossed[2], gap)
         rate = (self.reaches(0.8, typical) - self.reaches(0.2, typical)) / duration
         return {
-            "height": Prior("TruncatedNormal", mu=rise.change, sigma=rise.change / 2, lower=0.7 * rise.change),
+            "height": Prior(
+                "TruncatedNormal", mu=rise.change, sigma=rise.change / 2, lower=0.7 * rise.change
+            ),
             "inflection": Prior("Normal", mu=rise.crossed[5], sigma=duration / 2 + gap / 2),
             "rate": Prior("LogNormal", mu=np.log(rate), sigma=0.5),
         }
@@ -190,9 +197,9 @@ class GrowthCurve(Sigmoid, Replaceable, Model[GrowthCase, "GrowthFit", "GrowthBa
             "sigma": Prior("HalfStudentT", nu=3, sigma=0.05 * scales.signal),
             "nu": Prior("LogNormal", mu=np.log(3), sigma=1),
             # Errors that could persist for longer would swallow the growth itself.
-            "tau": Prior("Uniform", lower=0, upper=max(scales.run / 8, 1.5 * scales.gap)),
+            "tau": Prior("Uniform", lower=0, upper=max(scales.run / self._persistences, 1.5 * scales.gap)),
             "level_share": Prior("Uniform", lower=0, upper=1),
-            "departure": Prior("LogNormal", mu=np.log(0.03 * scales.signal), sigma=1.2),
+            "departure": Prior("LogNormal", mu=np.log(0.05 * scales.signal), sigma=0.9),
         }
 
     def with_priors_of(self, case: GrowthCase) -> Self:

@@ -13,7 +13,7 @@ from tailwright.models.growth.case import GrowthCase
 from tailwright.models.growth.curve import GrowthCurve
 from tailwright.models.growth.outline import GROWING
 from tailwright.models.growth.strict_draws import CurveDraws
-from tailwright.reports.numbers import probability
+from tailwright.reports.numbers import probability, rounded
 
 MAX_POINTS = 100_000
 CURVE_DRAWS = 1000
@@ -77,25 +77,31 @@ class GrowthFit(Fit[GrowthCurve, GrowthCase]):
         return self.undetermined.get("sigma", "")  # withheld only when everything is
 
     def time_to(self, threshold: float, level: float = DEFAULT_LEVEL) -> pd.DataFrame:
-        """When the curve, baseline included, first reaches `threshold`: a shelf life. NaN outside the run."""
+        """When the curve, baseline included, first reaches `threshold`: a shelf life.
+
+        What lies outside the run is NaN, so that a bound has only its `lower` or its `upper`, and a `note`.
+        """
         return pd.DataFrame(self._time_to(threshold, level))
 
     def _time_to(self, threshold: float, level: float) -> dict[str, np.ndarray]:
         times = self.curve_draws.time_to(threshold)
         numbers, reached = intervals(times[None], level)[0], float((times < np.inf).mean())
+        first, last = self.case.time[[0, -1]]
         if reason := self.why_no_curve:
-            reached = np.nan
-        elif (times == -np.inf).mean() > 0.5:
-            reason = "already there at the first read"
-        elif not np.isfinite(numbers[1]) and reached > 0.5:
-            reason = "may be there at the first read"
-        elif not np.isfinite(numbers).all():
-            reason = f"reached by the last read with probability {probability(reached)}"
+            numbers[:], reached, note = np.nan, np.nan, f"not determined: {reason}"
+        elif numbers[2] == np.inf and numbers[1] > -np.inf:
+            numbers[1] = min(numbers[1], last)
+            note = f"more than {rounded(numbers[1])}: reached by the last read with probability {probability(reached)}"
+        elif numbers[1] == -np.inf and numbers[2] < np.inf:
+            numbers[2] = max(numbers[2], first)
+            note = f"at most {rounded(numbers[2])}: {'already' if numbers[0] == -np.inf else 'may be'} there at the first read"
+        else:
+            note = "" if np.isfinite(numbers).all() else "not determined: the curve stays close to this level"
         return _one_row(
             quantity="time_to_threshold",
-            **dict(zip(INTERVAL_COLUMNS, np.full(3, np.nan) if reason else numbers, strict=True)),
+            **dict(zip(INTERVAL_COLUMNS, np.where(np.isfinite(numbers), numbers, np.nan), strict=True)),
             p_reached=reached,
-            note=reason and f"not determined: {reason}",
+            note=note,
         )
 
     def _area(self) -> dict[str, np.ndarray]:
@@ -118,9 +124,12 @@ class GrowthFit(Fit[GrowthCurve, GrowthCase]):
             progressbar=False,
             options={"ftol": 1e-15, "gtol": 1e-9},
         )
-        draws = {name: values.to_numpy().ravel() for name, values in peak.posterior.items()}
+        # A flexible curve is still uncertain when its parameters are fixed.
+        draws = {name: values.to_numpy().repeat(CURVE_DRAWS) for name, values in peak.posterior.items()}
         quantities = self.model.quantities(self.case, draws)
-        return pd.Series({n: np.nan if n in self.undetermined else v[0] for n, v in quantities.items()})
+        return pd.Series(
+            {n: np.nan if n in self.undetermined else np.median(v) for n, v in quantities.items()}
+        )
 
 
 class GrowthBatch(Batch[GrowthFit]):

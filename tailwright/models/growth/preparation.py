@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pandas as pd
 
+from tailwright.data.columns.labels import column_like
 from tailwright.data.curves import Curve, read_curves
 from tailwright.errors import DataError
 from tailwright.fitting.case import TableRows
@@ -34,7 +35,11 @@ def prepare(
         curves, labels = list(measured.values()), frame.index.to_numpy()
         resolution = scales.resolution_of(curves)
         if model.removes_shared_jumps:
-            curves = without_shared_jumps(curves, resolution)
+            column = column_like(frame, "plate")
+            plates = frame[column].to_numpy(str) if column else np.zeros(len(frame))
+            curves = without_shared_jumps(
+                curves, [plates[groups[place][0]] for place in measured], resolution
+            )
         if model.log:
             curves, resolution = [scales.take_logs(curve, resolution) for curve in curves], 0.0
         outsized = {} if model.on_log_scale else scales.find_outsized(curves)

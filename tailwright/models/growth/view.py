@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from tailwright.fitting.view import View
+from tailwright.models.growth.misfit import answers_at_risk
 from tailwright.models.growth.outline import GROWING
 from tailwright.models.growth.sheet_layout import CurveSheet, arrange
 from tailwright.naming import counted
@@ -73,14 +74,16 @@ class GrowthView(View):
     item = "curve"
     caption = "The readings, and the fitted curve with its 95% band."
     batch_caption = (
-        "Each cell shows one curve's readings and its fitted curve with a 95% band, on shared axes. "
-        "A curve that declines or grows again is fitted up to that turn."
+        "Each cell shows one curve's readings and its fitted curve with a 95% band, on shared axes."
     )
-    remedy = "Look at the fitted curves, and try another shape."
+    remedy = "Look at the fitted curves. If they were held to an equation, let them be flexible."
     simplification = "Look for stray readings in the curve, or try another shape."
 
     def discounts_tails(self, fit: Fit) -> bool:
         return fit.model.errors == "student_t"
+
+    def answers_at_risk(self, fit: Any) -> list[str]:
+        return answers_at_risk(fit)
 
     def response(self, fit: Fit) -> str:
         return fit.units["height"]
@@ -89,11 +92,20 @@ class GrowthView(View):
         numbers = dict(zip(fit.posterior.quantities, fit.estimates(), strict=True))
         names = ["doubling_time", *fit.model.headline, "loss"]
         parts: list[str] = []
+        bounds: list[str] = []
         for name in ["rise", *names] if "height" in fit.undetermined else names:
             if name in numbers and name not in fit.undetermined:
                 estimate, interval = interval_parts(*numbers[name])
                 level, unit = "" if parts else "95% interval ", _unit_in_words(name, fit.units["lag"])
                 parts.append(f"{in_words(name)} {estimate}{unit} ({level}{interval})")
+            elif end := fit.bounds.get(name):
+                side, limit = (
+                    ("more than", numbers[name][1]) if end == "lower" else ("under", numbers[name][2])
+                )
+                bounds.append(
+                    f"{in_words(name)} {side} {rounded(limit)}{_unit_in_words(name, fit.units['lag'])}"
+                )
+        parts += bounds
         if not parts:
             return f"No answer: {fit.undetermined['rise']}."
         return f"{OPENINGS[fit.labels['shape']]}, in {self.response(fit)}: {', '.join(parts)}."
@@ -101,15 +113,15 @@ class GrowthView(View):
     def batch_answer(self, batch: Batch) -> str:
         shapes = Counter(fit.labels["shape"] for fit in batch.fits.values() if fit.reliable)
         growing = [f"{shapes[s]:,} {'in ' if s == 'two phases' else ''}{s}" for s in GROWING if shapes[s]]
-        grew = shapes.total() - shapes["no growth"]
+        grew = sum(shapes[shape] for shape in GROWING)
         answered, unanswered = shapes.total(), len(batch) - shapes.total()
         if not answered:
             return "No curve has an answer, so it is not known whether any grew."
         answer = f"{grew:,} of {counted(answered, 'curve')} grew"
         if grew:
             answer += f" ({', '.join(growing)})"
-        if shapes["no growth"]:
-            answer += f"; {shapes['no growth']:,} did not"
+        if grew < answered:
+            answer += f"; {answered - grew:,} did not"
         if unanswered:
             answer += f". It is not known whether the {counted(unanswered, 'curve')} with no answer grew"
         return f"{answer}."
@@ -120,7 +132,7 @@ class GrowthView(View):
         for sheet in arrange(batch.by, list(batch), paged=False):
             answered = [fits[key] for key in sheet.cells.values() if key in fits and fits[key].reliable]
             row = {"": sheet.name, "curves": str(len(sheet.cells))}
-            row["grew"] = str(sum(fit.labels["shape"] != "no growth" for fit in answered))
+            row["grew"] = str(sum(fit.labels["shape"] in GROWING for fit in answered))
             if unanswered := len(sheet.cells) - len(answered):
                 row["grew"] = f"{row['grew']} ({unanswered} not known)" if answered else "not known"
             for name in batch.model.headline:
