@@ -27,6 +27,7 @@ class GrowthCase(Case):
     nondetect: np.ndarray | None = None  # None if there are none
     levels: np.ndarray | None = None  # what part of the noise is proportional to, with a mean square of 1
     warp: np.ndarray | None = None  # of a flexible curve's time
+    blank_error: float = 0.0  # the SD of the zero of the readings whose logarithms are fitted
     is_observed: bool = True  # if not, the readings give only the design, as for a prior's curve
     # Fits of format 1 stopped where a running median turned: "declining" or "two phases".
     turn: str = ""

@@ -21,7 +21,7 @@ EXTRA_TIMES, MOST_TIMES = 40, 500  # beside those of the reads; of the reads, at
 BLOCK_CELLS = 200_000
 LEVELS = 40  # the steps into which a rise is cut
 STRETCH = 0.2  # of the whole rise, over which a slope is taken
-STILL_RISING = 0.25  # the last slope, as a share of the steepest
+STILL_RISING = 0.35  # the last slope, as a share of the steepest
 CLEAR = 3.0  # noise SDs that a rise or fall must exceed
 
 
@@ -72,7 +72,13 @@ class FlexibleDraws(CurveDraws):
             )
             normals = rng.standard_normal((len(series.size), len(series.censor) + 1, 5), np.float32)
             blocks.append(smoothed(series, normals)[kept])
-        return np.hstack(blocks)
+        departures = np.hstack(blocks)
+        if self.case.blank_error:
+            # No reading can show that this well's blank is off, which matters to the logarithms of faint ones.
+            measured = np.exp(self.model.sigmoid(self.times[:, None], self.draws) + departures)
+            error = self.case.blank_error * rng.standard_normal(departures.shape[1])
+            departures += np.arcsinh(error / np.maximum(measured, 2 * self.case.blank_error))
+        return departures
 
     def _series(self, reads: Mapping[str, np.ndarray], draws: Draws) -> tuple[np.ndarray, Series]:
         columns = {**reads, **{name: reads[name][:, None] for name in ("time", "reading", "level", "gaps")}}
@@ -152,12 +158,14 @@ class FlexibleDraws(CurveDraws):
         from tailwright.models.growth.departure_draws import first_crossings
 
         times, curves = self.times[first : last + 1], self.curves[first : last + 1]
-        shares, rise = np.linspace(0, 1, LEVELS + 1), np.maximum(curves[-1] - curves[0], 0)
+        shares, rise = np.linspace(0, 1, LEVELS + 1), np.maximum(curves[-1] - curves[0], 1e-3 * self.case.floor)
         crossed = np.minimum(first_crossings(times, curves, curves[0] + shares[:, None] * rise), times[-1])
         whole, own = np.ptp(self.typical), self.typical[last] - self.typical[first]
         steps = round(LEVELS * (STRETCH * whole / own if own > 2 * STRETCH * whole else 0.5))
         taken = np.maximum(crossed[steps:] - crossed[:-steps], 1e-9 * np.ptp(self.times))
-        steepest = int(np.log(taken).mean(axis=1).argmin())
+        # A stretch must be steep with some certainty, or one that is poorly known would often win by chance.
+        logs = np.log(taken[:, :500])
+        steepest = int((logs.mean(axis=1) + logs.std(axis=1) / 2).argmin())
         middles = (crossed[steps:] + crossed[:-steps]) / 2
         return Tangent(
             slope=shares[steps] * rise / taken[steepest],

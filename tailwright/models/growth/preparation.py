@@ -40,8 +40,9 @@ def prepare(
             curves = without_shared_jumps(
                 curves, [plates[groups[place][0]] for place in measured], resolution
             )
+        blank_errors = [scales.error_near_zero(curve, resolution) if model.log else 0.0 for curve in curves]
         if model.log:
-            curves, resolution = [scales.take_logs(curve, resolution) for curve in curves], 0.0
+            curves, resolution = list(map(scales.take_logs, curves, blank_errors, strict=True)), 0.0
         outsized = {} if model.on_log_scale else scales.find_outsized(curves)
         signal = scales.strong_signal([curve for place, curve in enumerate(curves) if place not in outsized])
         for number, (place, raw) in enumerate(measured.items()):
@@ -49,7 +50,7 @@ def prepare(
             rows = TableRows.of(len(given), curve.positions, labels[given[curve.positions]])
             noted = curve.noting(outsized[number]) if number in outsized else curve
             case = _case(model, noted, rows, Scales.of(curve, signal, resolution), _levels(model, curve))
-            case = replace(case, inputs=graph.inputs_of(model, case))
+            case = replace(case, inputs=graph.inputs_of(model, case), blank_error=blank_errors[number])
             is_changed = curve.reading is not raw.reading
             results[place] = replace(case, measured=np.array([raw.time, raw.reading])) if is_changed else case
     return [results[place] for place in range(len(groups))]

@@ -74,12 +74,15 @@ def resolution_of(curves: Sequence[SmoothedCurve]) -> float:
     return recording_step(readings) if np.ptp(readings) > 1e-12 * np.abs(readings).max() else 0.0
 
 
-def take_logs(curve: SmoothedCurve, resolution: float) -> SmoothedCurve:
+def error_near_zero(curve: SmoothedCurve, resolution: float) -> float:
+    """A negative reading is pure noise, and so shows how large noise is. Wild ones do not count."""
+    negative = -curve.reading[(curve.reading < 0) & (curve.reading > -0.05 * curve.extent)]
+    return max(resolution, float(negative.mean()) if len(negative) else 0.0)
+
+
+def take_logs(curve: SmoothedCurve, error: float) -> SmoothedCurve:
     """The natural logarithms. Readings that do not stand clear of zero are known only to be that small."""
-    reading = curve.reading
-    # A negative reading is pure noise, and so shows how large noise is. Wild ones do not count.
-    negative = -reading[(reading < 0) & (reading > -0.05 * curve.extent)]
-    limit = CLEAR_OF_ZERO * max(resolution, float(negative.mean()) if len(negative) else 0.0)
+    reading, limit = curve.reading, CLEAR_OF_ZERO * error
     if limit == 0 and reading.min() <= 0:
         limit = np.abs(reading[reading != 0]).min(initial=1.0)
     faint = (reading < limit) & ~curve.nondetect & ~curve.saturated
