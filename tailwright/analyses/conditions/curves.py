@@ -46,7 +46,11 @@ def mean_curve(fits: Sequence[GrowthFit], units: Sequence[str], pooled: bool) ->
         readings = np.concatenate(
             [_mean_readings([fit for fit, unit in sound if unit == name]) for name in np.unique(labels)]
         )
-    return MeanCurve(time, means.mean(axis=0), np.sqrt(variance / len(means)), readings)
+    mean = means.mean(axis=0)
+    # Below a detection limit, the curve's course is only its prior.
+    if len(limits := readings[readings[:, 2] < 0, 1]):
+        mean[mean < limits.min()] = np.nan
+    return MeanCurve(time, mean, np.sqrt(variance / len(means)), readings)
 
 
 def _readings(fit: GrowthFit) -> np.ndarray:

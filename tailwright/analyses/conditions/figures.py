@@ -119,9 +119,9 @@ def _set_scale(axes: Axes, curves: list[MeanCurve], fit: GrowthFit, threshold: f
     """The curves set the range, so that one wild reading does not flatten them."""
     if fit.model.log:
         axes.set_yscale("log")
-    if not curves:
+    means = np.array([value for curve in curves for value in curve.mean if np.isfinite(value)])
+    if not len(means):
         return
-    means = np.concatenate([curve.mean for curve in curves])
     values = np.concatenate([means, *(curve.readings[:, 1] for curve in curves)])
     reach = 0.3 * (np.ptp(means) or 1)
     low, high = np.clip([values.min(), values.max()], means.min() - reach, means.max() + reach)

@@ -13,6 +13,7 @@ from tailwright.analyses.conditions.figures import LONGEST, legend_entries
 from tailwright.analyses.conditions.means import ConditionMean
 from tailwright.analyses.contrasts.words import name_levels
 from tailwright.fitting.posterior import DEFAULT_LEVEL
+from tailwright.models.growth.terms import Term, capitalised
 from tailwright.reports.forest import draw_bounds
 from tailwright.reports.style import COLOURS, GREY, PALE, label_width, line_style, new_figure, shorten, styled
 
@@ -25,19 +26,23 @@ DILUTIONS = 4  # doses whose widest gap is this many times their narrowest get a
 
 @styled
 def quantities_figure(found: Conditions) -> Figure:
+    # A panel of nothing but zeros, or of wells that all grew, would show nothing.
     names = [
-        name for name, means in found.means.items() if any(len(own.replicates) for own in means.values())
+        name
+        for name, means in found.means.items()
+        if len({value for own in means.values() for value in own.replicates}) > 1
+        or name == found.leading.name
     ]
-    if (
-        len(names) > 1
-        and "grew" in names
-        and all(own.replicates.all() for own in found.means["grew"].values())
-    ):
-        names.remove("grew")
-    names = names or [found.leading.name]
     if found.dose and len(found.dose.series) <= MOST_SERIES:
         return _against_dose(found, found.dose, names)
     return _by_row(found, names)
+
+
+def _axis_label(term: Term) -> str:
+    if len(term.heading) <= LONGEST:
+        return term.heading
+    lines = textwrap.wrap(capitalised(term.words), LONGEST, max_lines=2)
+    return "\n".join([*lines, f"({shorten(term.spoken, LONGEST)})"] if term.spoken else lines)
 
 
 def _against_dose(found: Conditions, dose: DoseFactor, names: list[str]) -> Figure:
@@ -65,7 +70,7 @@ def _against_dose(found: Conditions, dose: DoseFactor, names: list[str]) -> Figu
         axes.set_xticks(ticks, minor=True)
         axes.set_xlim(ticks[0] - np.ptp(ticks) / 16, ticks[-1] + np.ptp(ticks) / 16)
         axes.set_xlabel(shorten(dose.name, LONGEST) + (f" ({dose.unit})" if dose.unit else ""))
-        axes.set_ylabel(textwrap.fill(found.measures[name].term.heading, 30))
+        axes.set_ylabel(_axis_label(found.measures[name].term))
     if len(looks) > 1:
         figure.legend(*legend_entries(list(looks), looks), loc="outside right upper", fontsize=9)
     return figure
@@ -95,7 +100,7 @@ def _by_row(found: Conditions, names: list[str]) -> Figure:
         _draw_means(axes, rows, means, line_style(0) | {"linestyle": ""}, upright=False)
         axes.set_yticks(*((rows, labels) if number % across == 0 else ([], [])), fontsize=9)
         axes.set_ylim(len(rows) - 0.5, -0.5)
-        axes.set_xlabel(textwrap.fill(found.measures[name].term.heading, 28))
+        axes.set_xlabel(_axis_label(found.measures[name].term))
         axes.xaxis.set_major_locator(MaxNLocator(4))
         axes.grid(axis="x", color=PALE, linewidth=0.6)
     if len(conditions) < len(found.design.wells):

@@ -204,11 +204,11 @@ class Conditions(Analysis):
         return figures | {"quantities": (words.quantities_caption(self), self.plot_quantities())}
 
     def tables(self) -> list[tuple[str, pd.DataFrame]]:
-        return [(title, cut_table(table.drop(columns="note"))) for title, table in words.tables(self)]
+        return [(title, cut_table(table)) for title, table in words.tables(self) if title]
 
     def section(self) -> Section:
         """The findings, as one part of a larger report."""
-        return Section(self.title, self.remarks, list(self.figures().values()), words.tables(self))
+        return Section("Conditions", self.remarks, list(self.figures().values()), words.tables(self))
 
     def methods(self) -> str:
         return words.methods(self)

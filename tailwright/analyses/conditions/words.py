@@ -212,11 +212,16 @@ def verdict(found: Conditions) -> str:
 
 
 def tables(found: Conditions) -> list[tuple[str, pd.DataFrame]]:
-    first = [("Doses, with 95% intervals", _dose_table(found, found.dose))] if found.dose else []
-    return [
-        *(own for own in first if own[1].shape[1] > len(found.design.factors)),
-        ("Means, with 95% intervals", _mean_table(found)),
-    ]
+    """Each is followed by an untitled one of its notes, so that it can be copied as it stands."""
+    noted = [("Means, with 95% intervals", len(found.design.factors), _mean_table(found))]
+    if found.dose:
+        noted.insert(0, ("Doses, with 95% intervals", len(found.dose.others), _dose_table(found, found.dose)))
+    parts = []
+    for title, keys, table in noted:
+        if table.shape[1] > keys + 1:
+            notes = table.iloc[:, [*range(keys), -1]]
+            parts += [(title, table.drop(columns="note")), ("", notes[notes["note"] != ""])]
+    return parts
 
 
 def _mean_table(found: Conditions) -> pd.DataFrame:

@@ -91,6 +91,8 @@ def estimate_effect(measure: Measure, condition: Condition, seed: int) -> Effect
     effect = replace(effect, counts=(len(treated), len(reference)), means=(plain[0], plain[1]))
     if treated.open_sides & reference.open_sides or 2 in (len(treated.open_sides), len(reference.open_sides)):
         return replace(effect, doubt="the data give only bounds, which leave it open", applies=False)
+    if measure.binary and design.is_unreplicated:
+        return replace(effect, doubt="one curve is not a share", applies=False)
 
     rng = generator_for(seed, ("contrast", *condition, effect.reference, effect.quantity))
     found = _two_means(measure, effect, sides, groups, substrates, rng)
@@ -163,9 +165,9 @@ def _two_means(
     design, count = measure.design, hierarchy.DRAWS
     if design.by_plate and measure.plate_count == len(design.treatments):
         return "with one plate a treatment, plate and treatment cannot be told apart"
-    if design.is_unreplicated and measure.destructive and not measure.binary:
+    if design.is_unreplicated and measure.destructive:
         return [means.single_curve(wells, rng, count) for wells in sides]
-    if measure.binary and not design.is_unreplicated and all(map(means.is_one_well_a_unit, sides)):
+    if measure.binary and all(map(means.is_one_well_a_unit, sides)):
         return [means.exact_share(valued(wells), rng, count) for wells in sides]
     if effect.paired:
         fitted, wanted = [groups[0] - groups[1]], 1

@@ -111,7 +111,8 @@ class FittedCurves:
         units = self.first.units | {"empirical_auc": self.first.area_unit} | dict.fromkeys(OF_COUNTS, "log10")
         if quantity == SHELF_LIFE:
             return threshold_term(self.first, self.threshold or 0.0)
-        return Term.of(quantity, units.get(quantity, ""), units["lag"])
+        words = "growth rate" if quantity == "max_slope" and self.batch.model.on_log_scale else ""
+        return Term.of(quantity, units.get(quantity, ""), units["lag"], words)
 
     def _one(self, fit: GrowthFit | None, quantity: str, overhangs: np.ndarray) -> Measurement:
         """`overhangs` are how far the well's reads go beyond each end of the times that every plate covers."""

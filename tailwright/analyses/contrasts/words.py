@@ -25,7 +25,7 @@ def name_level(factor: str, level: str) -> str:
 
 
 def name_levels(factors: Sequence[str], levels: Sequence[str]) -> str:
-    return ", ".join(map(name_level, factors, levels))
+    return ", ".join(map(name_level, factors, levels, strict=True))
 
 
 def name_condition(design: Design, condition: Condition) -> str:

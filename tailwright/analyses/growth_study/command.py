@@ -2,6 +2,7 @@
 
 import re
 from argparse import Namespace
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -54,6 +55,13 @@ def publish(study: Study, options: Namespace, write: Write, last: bool = False) 
 
 def analyse(readings: pd.DataFrame, options: Namespace) -> Study:
     columns = CurveColumns(**readings.attrs.get("columns", {}))
+    if options.label and options.label != columns.response:
+        if column_like(readings.drop(columns=columns.response), options.label):
+            raise DataError(f"There is a column {options.label!r} already. Give --label other words.")
+        readings, columns = (
+            readings.rename(columns={columns.response: options.label}),
+            replace(columns, response=options.label),
+        )
     table, controls = _less_controls(readings, columns, options)
     models = _models(columns, options, subtracted=controls is not None)
     design = _design(table, columns, options)  # a mistake in it should not have to wait for the fits
@@ -73,8 +81,18 @@ def _models(columns: CurveColumns, options: Namespace, subtracted: bool) -> list
     kinds = list(dict.fromkeys(options.curve or ["baranyi" if options.log or options.logged else "gompertz"]))
     for kind in set(kinds) - set(SIGMOIDS):
         raise DataError(f"There is no curve called {kind!r}. {suggest(kind, SIGMOIDS)}")
+    if "baranyi" in kinds and not (options.log or options.logged):
+        raise DataError(
+            "A Baranyi curve is on the log scale. Add --log, or --logged for a column of logarithms."
+        )
+    if options.logged and options.no_baseline:
+        raise DataError("A log-scale curve needs its baseline. Leave out --no-baseline.")
     settings = {"noise": options.noise, "baseline": not options.no_baseline, "log": options.log}
-    settings["logged"] = options.logged
+    settings |= {
+        "logged": options.logged,
+        "flexible": not options.strict,
+        "detection_limit": options.detection_limit,
+    }
     settings["saturation"] = None if subtracted else options.saturation
     try:
         settings["priors"] = dict(map(_prior, options.prior or ()))

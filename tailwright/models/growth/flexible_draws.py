@@ -12,6 +12,7 @@ from tailwright.fitting.case import Draws
 from tailwright.models.growth import error_process, graph
 from tailwright.models.growth.outline import Outline, Stretch, find_outline
 from tailwright.models.growth.strict_draws import CurveDraws
+from tailwright.models.growth.warp import warped
 
 if TYPE_CHECKING:
     from tailwright.models.growth.departure import Series
@@ -20,7 +21,7 @@ EXTRA_TIMES, MOST_TIMES = 40, 500  # beside those of the reads; of the reads, at
 BLOCK_CELLS = 200_000
 LEVELS = 40  # the steps into which a rise is cut
 STRETCH = 0.2  # of the whole rise, over which a slope is taken
-STILL_RISING = 0.25  # the last slope, as a share of the steepest
+STILL_RISING = 0.35  # the last slope, as a share of the steepest
 CLEAR = 3.0  # noise SDs that a rise or fall must exceed
 
 
@@ -40,14 +41,14 @@ class FlexibleDraws(CurveDraws):
 
     @cached_property
     def times(self) -> np.ndarray:
-        """Those of the reads, and more that lie closest where the sigmoid is steepest."""
+        """Those of the reads, and more that lie closest where the curve moves fastest."""
         read = np.unique(self.case.time)
         read = read[np.linspace(0, len(read) - 1, min(len(read), MOST_TIMES)).astype(int)]
         fine = np.linspace(read[0], read[-1], 500)
-        typical = {name: np.median(values) for name, values in self.draws.items()}
-        z = typical["rate"] * (fine - typical["inflection"])
-        warped = np.linspace(0, 1, len(fine)) + self.model.progress(z, typical)
-        return np.union1d(read, np.interp(np.linspace(*warped[[0, -1]], EXTRA_TIMES), warped, fine)[1:-1])
+        assert self.case.warp is not None
+        return np.union1d(
+            read, np.interp(np.linspace(0, 1, EXTRA_TIMES)[1:-1], warped(self.case.warp, fine), fine)
+        )
 
     @cached_property
     def departures(self) -> np.ndarray:
@@ -55,10 +56,7 @@ class FlexibleDraws(CurveDraws):
         from tailwright.models.growth.departure import UNREAD
         from tailwright.models.growth.departure_draws import smoothed
 
-        reads, extra = graph.reads_of(self.case), np.setdiff1d(self.times, self.case.time)
-        places = np.searchsorted(reads["time"], extra)
-        filling = {"time": extra, "reading": 0, "censor": UNREAD, "gap": 0, "level": 1}
-        reads = {name: np.insert(own, places, filling[name]) for name, own in reads.items()}
+        reads = graph.reads_of(self.case, np.setdiff1d(self.times, self.case.time))
         if not self.case.is_observed:
             reads["censor"][:] = UNREAD
         # The same draws always give the same curves, and those of two fits are independent.
@@ -74,10 +72,16 @@ class FlexibleDraws(CurveDraws):
             )
             normals = rng.standard_normal((len(series.size), len(series.censor) + 1, 5), np.float32)
             blocks.append(smoothed(series, normals)[kept])
-        return np.hstack(blocks)
+        departures = np.hstack(blocks)
+        if self.case.blank_error:
+            # No reading can show that this well's blank is off, which matters to the logarithms of faint ones.
+            measured = np.exp(self.model.sigmoid(self.times[:, None], self.draws) + departures)
+            error = self.case.blank_error * rng.standard_normal(departures.shape[1])
+            departures += np.arcsinh(error / np.maximum(measured, 2 * self.case.blank_error))
+        return departures
 
     def _series(self, reads: Mapping[str, np.ndarray], draws: Draws) -> tuple[np.ndarray, Series]:
-        columns = {name: own if name == "censor" else own[:, None] for name, own in reads.items()}
+        columns = {**reads, **{name: reads[name][:, None] for name in ("time", "reading", "level", "gaps")}}
         sigmoid, series = graph.departure_series(self.model, columns, self.case.floor, draws)
         correlation = series.correlation + np.zeros(sigmoid.shape)
         size, nu = np.array([series.size, series.nu], float)
@@ -103,7 +107,7 @@ class FlexibleDraws(CurveDraws):
         if (beyond := np.abs(np.ravel(time) - within)[:, None] / np.ptp(times)).any():
             # Outside the run, the departure wanders from its last value by up to its own size.
             wander = np.random.default_rng(0).standard_normal(departure.shape[1]) * self.draws["departure"]
-            departure += wander * np.sqrt(2) * np.tanh(beyond / 2 / self.draws["length_scale"])
+            departure += wander * np.sqrt(2) * np.tanh(beyond / 2 / graph.LENGTH_SCALE)
         return super()._level(time) + (departure if np.ndim(time) else departure[0])
 
     def median(self) -> np.ndarray:
@@ -154,12 +158,14 @@ class FlexibleDraws(CurveDraws):
         from tailwright.models.growth.departure_draws import first_crossings
 
         times, curves = self.times[first : last + 1], self.curves[first : last + 1]
-        shares, rise = np.linspace(0, 1, LEVELS + 1), np.maximum(curves[-1] - curves[0], 0)
+        shares, rise = np.linspace(0, 1, LEVELS + 1), np.maximum(curves[-1] - curves[0], 1e-3 * self.case.floor)
         crossed = np.minimum(first_crossings(times, curves, curves[0] + shares[:, None] * rise), times[-1])
         whole, own = np.ptp(self.typical), self.typical[last] - self.typical[first]
         steps = round(LEVELS * (STRETCH * whole / own if own > 2 * STRETCH * whole else 0.5))
         taken = np.maximum(crossed[steps:] - crossed[:-steps], 1e-9 * np.ptp(self.times))
-        steepest = int(np.log(taken).mean(axis=1).argmin())
+        # A stretch must be steep with some certainty, or one that is poorly known would often win by chance.
+        logs = np.log(taken[:, :500])
+        steepest = int((logs.mean(axis=1) + logs.std(axis=1) / 2).argmin())
         middles = (crossed[steps:] + crossed[:-steps]) / 2
         return Tangent(
             slope=shares[steps] * rise / taken[steepest],
