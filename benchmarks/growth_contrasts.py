@@ -50,7 +50,7 @@ def one_experiment(rng, plates=(3, 3), spreads=(0.15, 0.15), paired=False, missi
     wells = pd.concat(parts, ignore_index=True)
     wells.loc[rng.random(len(wells)) < missing, "value"] = np.nan
     design = read_design(wells[["plate", "treatment", "block", "substrate"]], None, "treatment")
-    measured = map(Measurement, wells["value"], wells["variance"])
+    measured = map(Measurement, wells["value"], wells["variance"], strict=True)
     effect = estimate_effect(Measure(design, Term.of("value"), list(measured)), ("b",), 1)
     truth = (levels * (effects - 1))[list(map(int, effect.by_substrate))]
     _, lower, upper = effect.overall.difference.numbers(0.95)

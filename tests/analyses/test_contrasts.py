@@ -9,11 +9,12 @@ from scipy import stats
 
 import tailwright as tw
 from tailwright.analyses.contrasts import hierarchy
+from tailwright.analyses.contrasts.cells import CellMeans
 from tailwright.analyses.contrasts.design import read_design
 from tailwright.analyses.contrasts.effects import estimate_effect
-from tailwright.analyses.contrasts.hierarchy import CellMeans
-from tailwright.analyses.contrasts.measures import Measure
+from tailwright.analyses.contrasts.measures import Measure, Measurement
 from tailwright.models.growth.fit import GrowthBatch
+from tailwright.models.growth.terms import Term
 
 
 @pytest.fixture(scope="module")
@@ -46,8 +47,8 @@ def effect_of(treated, reference, variance=1e-8, paired=False):
         "plate": plate % len(treated) if paired else plate,
     }
     design = read_design(pd.DataFrame(keys | {"substrate": substrate}), None, "arm")
-    table = pd.DataFrame({"value": values.ravel(), "variance": variance, "reason": "flat"})
-    return estimate_effect(design, Measure(table), "value", "b", 1)
+    wells = [Measurement(value, variance, "still rising") for value in values.ravel()]
+    return estimate_effect(Measure(design, Term.of("value"), wells), ("b",), 1)
 
 
 def test_with_exact_wells_and_one_spread_it_is_the_t_test(monkeypatch):
@@ -88,8 +89,8 @@ def test_substrates_shrink_together_but_an_odd_one_stands_out():
     levels, ratios = rng.uniform(0.5, 2, 31), np.r_[0.2, np.full(30, 0.8)]
     treated, reference = (truth + rng.normal(0, 0.1, (3, 31)) for truth in (levels * ratios, levels))
     effect = effect_of(treated, reference)
-    order, truth = list(map(int, effect.substrates)), levels * (ratios - 1)
-    shrunk = effect.by_substrate.numbers("difference", 0.95)[:, 0] - truth[order]
+    order, truth = list(map(int, effect.by_substrate)), levels * (ratios - 1)
+    shrunk = [gap.difference.estimate for gap in effect.by_substrate.values()] - truth[order]
     assert shrunk.std() < 0.8 * ((treated - reference).mean(axis=0) - truth).std()
     assert abs(shrunk[0]) < 0.3 < abs(truth[0] - truth.mean())
 
@@ -100,7 +101,7 @@ def test_wells_with_no_value_neither_shift_the_mean_nor_go_unsaid():
     treated[0, -1] = np.nan
     few = effect_of(treated, reference)
     assert few.means[0] - few.means[1] == pytest.approx(5)
-    assert (few.lacking, few.doubt) == ((1, 0), "")
+    assert (few.note, few.doubt) == ("No value for 1 of 30 (b) and 0 of 30 (a): still rising (1).", "")
     treated[:, -3:] = np.nan
     many = effect_of(treated, reference)
     assert many.means[0] - many.means[1] == pytest.approx(5)

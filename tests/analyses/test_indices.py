@@ -80,7 +80,7 @@ def test_what_is_missing_is_said(plates, tmp_path):
     single = tw.plate_indices(plates[plates["block"] == "1"].dropna())
     assert "resampling substrates" in " ".join(single.notes)
     assert "lack a substrate" in " ".join(single.notes)
-    assert single.report(tmp_path / "indices.html").read_text(encoding="utf-8").count("data:image/png") == 2
+    assert single.report(tmp_path / "indices.html").read_text(encoding="utf-8").count("data:image/png") == 3
 
 
 @pytest.mark.parametrize(
@@ -110,3 +110,57 @@ def test_level_and_seed_work_as_for_a_fit(plates):
 def test_a_time_outside_the_run_has_no_nearest_read(plates, time):
     with pytest.raises(tw.DataError, match="Give a time from 0 to 120"):
         tw.plate_indices(plates).at(time)
+
+
+@pytest.mark.parametrize("hours", [[0], [60], [120], [40, 60, 80, 100]])
+def test_wild_readings_are_named_and_change_no_index(hours):
+    clean = tw.examples.ecoplates(1, 7, outliers=0).fillna({"reading": 0.1})
+    chosen = (clean["plate"] == "R1") & (clean["well"] == "B2") & clean["hours"].isin(hours)
+    before, after = (
+        tw.plate_indices(own, seed=1)
+        for own in (clean, clean.assign(reading=clean["reading"].mask(chosen, 99.9)))
+    )
+    colours = [own.summary().query("quantity == 'awcd'")["estimate"] for own in (before, after)]
+    np.testing.assert_allclose(*colours, atol=0.02)  # in full, it would add 1.07
+    assert [note for note in after.notes if f"wild: R1 B2 at time {hours[0]} (99." in note]
+
+
+def test_the_only_well_that_grows_is_not_wild_whatever_the_unit():
+    well, hours = np.indices((30, 12)).reshape(2, -1)
+    reading = 10 + (well == 3) * 300 / (1 + np.exp(6 - hours))
+    indices = tw.plate_indices(
+        pd.DataFrame({"well": well, "hours": hours, "reading": reading}), substrate="well"
+    )
+    assert not indices.readings.wild_notes
+
+
+def test_areas_are_trapezoids_of_the_signals():
+    plates = tw.examples.ecoplates(1, 4, outliers=0).fillna({"reading": 0.1})
+    curves = tw.subtract_controls(plates).groupby(["plate", "well"])
+    expected = curves.apply(lambda own: np.trapezoid(own["signal"], own["hours"]))
+    areas = tw.plate_indices(plates, threshold=10).areas().set_index(["plate", "well"])
+    np.testing.assert_allclose(areas["empirical_auc"][expected.index], expected)
+    with pytest.raises(tw.DataError, match="two or more reads"):
+        tw.plate_indices(plates.query("hours == 120")).areas()
+
+
+def test_the_ordination_is_that_of_scikit_learn(plates):
+    from sklearn.decomposition import PCA
+
+    indices = tw.plate_indices(tw.examples.ecoplates(3, 4), seed=1)
+    colours = indices.colours.query("hours == 120").pivot(index="plate", columns="substrate", values="colour")
+    expected = PCA(2).fit(profiles := colours.div(colours.mean(axis=1), axis=0))
+    found = indices.ordination(at=120)
+    np.testing.assert_allclose(found["score"], expected.transform(profiles).ravel(), atol=1e-9)
+    np.testing.assert_allclose(found["share"][:2], expected.explained_variance_ratio_)
+    with pytest.raises(tw.DataError, match="needs 3 plates"):
+        tw.plate_indices(plates).ordination()
+
+
+def test_a_class_is_compared_by_its_own_colour():
+    indices = tw.plate_indices(tw.examples.ecoplates(3, 4), seed=1)
+    rows = indices.by_class().query("hours == 80 and substrate_class == 'polymer' and quantity == 'awcd'")
+    row = tw.contrast(indices, "preservative", "awcd[polymer]", at=80).summary().iloc[0]
+    assert [row["reference_mean"], row["treatment_mean"]] == pytest.approx(
+        rows["estimate"].to_numpy().reshape(2, 3).mean(axis=1)
+    )

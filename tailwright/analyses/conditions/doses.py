@@ -8,13 +8,16 @@ from dataclasses import dataclass
 import numpy as np
 
 from tailwright.analyses.conditions.means import ConditionMean
+from tailwright.analyses.contrasts.cells import valued
 from tailwright.analyses.contrasts.design import Condition, Design, amounts
 from tailwright.analyses.contrasts.means import Bracket
+from tailwright.analyses.contrasts.measures import Measure
 from tailwright.errors import DataError, Option
 from tailwright.fitting.posterior import intervals
-from tailwright.naming import folded, quote_all
+from tailwright.naming import folded, join_words, quote_all
 
 FEWEST_DOSES = 3
+VISIBLE = 0.05  # of the series' full growth: an MIC is read by eye, and a reader can detect far less
 HALVED = (
     "max_slope",
     "mu_max",
@@ -46,6 +49,10 @@ class DoseFactor:
     unit: str  # if its levels give one, as "2 mg/L" does
     others: list[str]
     series: list[DoseSeries]
+
+    @property
+    def noun(self) -> str:
+        return "dose" if re.search(DOSE_NAME, folded(self.name)) else self.name
 
 
 def find_doses(design: Design, dose: str | bool | None) -> DoseFactor | None:
@@ -102,13 +109,13 @@ def dose_response(
     series: DoseSeries, means: Mapping[Condition, ConditionMean], halves: bool, rng: np.random.Generator
 ) -> DoseResponse:
     own = [means[condition] for condition in series.conditions]
-    valued = [(dose, mean.bracket) for dose, mean in zip(series.doses, own, strict=True) if mean.bracket]
-    known = [(dose, bracket) for dose, bracket in valued if not bracket.is_bound]
+    brackets = zip(series.doses, (mean.bracket for mean in own), strict=True)
+    known = [(dose, bracket) for dose, bracket in brackets if bracket and not bracket.is_bound]
     notes = []
     if skipped := [f"{dose:g}" for dose in series.doses if dose not in dict(known)]:
         notes.append(f"Without the doses that have no estimate: {', '.join(skipped)}.")
     if flagged := [f"{dose:g}" for dose, mean in zip(series.doses, own, strict=True) if mean.is_flagged]:
-        cautions = [f"It rests on curves that are flagged as misfits, at {', '.join(flagged)}."]
+        cautions = [f"Curves at {join_words(flagged)} are flagged as misfits."]
     else:
         cautions = []
     if len(known) < 2:
@@ -144,14 +151,13 @@ def half_effect_draws(doses: np.ndarray, means: np.ndarray, rng: np.random.Gener
 
 
 def lowest_without_growth(
-    series: DoseSeries, shares: Mapping[Condition, ConditionMean]
+    series: DoseSeries, growth: Measure
 ) -> tuple[tuple[float, float, float], list[str]]:
-    """The MIC, the tested doses between which it lies, and notes. No well grew at it or at any higher dose."""
-    grew = {
-        dose: shares[condition].replicates.mean()
-        for dose, condition in zip(series.doses, series.conditions, strict=True)
-        if len(shares[condition].replicates)
-    }
+    """The MIC, the tested doses between which it lies, and notes. No well grew visibly at it or at any higher dose."""
+    every = zip(series.doses, (valued(growth.wells[own]) for own in series.conditions), strict=True)
+    wells = {dose: own for dose, own in every if len(own)}
+    visible = VISIBLE * max((np.median(own["rise"]) for own in wells.values()), default=0)
+    grew = {dose: (own["value"] * (own["rise"] > visible)).mean() for dose, own in wells.items()}
     growing = [dose for dose, share in grew.items() if share > 0]
     if not growing:
         return (np.nan, np.nan, np.nan), ["Nothing grew at any dose."]
@@ -160,5 +166,7 @@ def lowest_without_growth(
         notes.append(f"At {highest:g}, {grew[highest]:.0%} of the wells grew.")
     if skipped := [f"{dose:g}" for dose, share in grew.items() if not share and dose < highest]:
         notes.append(f"Nothing grew at {', '.join(skipped)}, although some wells did at a higher dose.")
+    if faint := [f"{dose:g}" for dose, own in wells.items() if dose > highest and own["value"].any()]:
+        notes.append(f"At {join_words(faint)}, some wells rose, but by under {VISIBLE:.0%} of full growth.")
     clear = next((dose for dose in grew if dose > highest), np.inf)
     return (clear if clear < np.inf else np.nan, highest, clear), notes

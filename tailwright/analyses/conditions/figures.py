@@ -101,7 +101,7 @@ def _as_measured(values: np.ndarray, fit: GrowthFit) -> np.ndarray:
 def _draw_curve(axes: Axes, curve: MeanCurve, look: dict[str, Any], fit: GrowthFit) -> None:
     colour, (time, value, side) = look["color"], curve.readings.T
     lower, mean, upper = _as_measured(curve.mean + 2 * np.array([[-1], [0], [1]]) * curve.error, fit)
-    axes.fill_between(curve.time, lower, upper, color=colour, alpha=0.2, linewidth=0)
+    axes.fill_between(curve.time, lower, upper, color=colour, alpha=0.15, linewidth=0)
     axes.plot(curve.time, mean, color=colour, linewidth=1.4, zorder=3)
     size = float(np.clip(24 / np.sqrt(len(time)), 1.4, 4.5))
     points = np.array([time, _as_measured(value, fit)])

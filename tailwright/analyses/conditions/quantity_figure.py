@@ -119,12 +119,13 @@ def _draw_means(
     )
     axes.plot(*(places, numbers[:, 0])[order], **look | {"linewidth": 0.8, "markersize": 4.5}, zorder=3)
     draw_bounds(axes, places, numbers, colour, upright)
+    beside = 0.2 * np.diff(places).min() if len(places) > 1 else 0.2
     dots = [
-        (place, value)
+        (place + beside, value)
         for place, mean in zip(places, means, strict=True)
         if len(mean.replicates) > 1 and not (mean.bracket and mean.bracket.is_bound)
         for value in mean.replicates
     ]
     axes.plot(
-        *np.reshape(dots, (-1, 2)).T[order], ".", color=colour, alpha=0.45, markersize=4, markeredgewidth=0
+        *np.reshape(dots, (-1, 2)).T[order], ".", color=colour, alpha=0.45, markersize=5, markeredgewidth=0
     )

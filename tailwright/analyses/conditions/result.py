@@ -154,7 +154,7 @@ class Conditions(Analysis):
         rows = []
         for place, series in enumerate(self.dose.series):
             if "grew" in self.means:
-                numbers, notes = lowest_without_growth(series, self.means["grew"])
+                numbers, notes = lowest_without_growth(series, self.measures["grew"])
                 rows.append((series.others, ("mic", "grew", *numbers, self.dose.unit, " ".join(notes))))
             for name, responses in self.responses.items():
                 own, unit = responses[place], self.measures[name].term.unit

@@ -7,7 +7,14 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pandas as pd
 
-from tailwright.analyses.conditions.doses import DoseFactor, DoseResponse, DoseSeries, lowest_without_growth
+from tailwright.analyses.conditions.doses import (
+    HALVED,
+    VISIBLE,
+    DoseFactor,
+    DoseResponse,
+    DoseSeries,
+    lowest_without_growth,
+)
 from tailwright.analyses.conditions.means import ConditionMean
 from tailwright.analyses.contrasts.design import Condition
 from tailwright.analyses.contrasts.of_curves import SHELF_LIFE
@@ -103,16 +110,19 @@ def _doses(found: Conditions, dose: DoseFactor) -> str:
         sentences = [_trend(found, dose, own)]
     else:
         sentences = [_trends(name, dose, responses)]
-    if halves := [(own.series, own.half_effect(DEFAULT_LEVEL)) for own in responses if own.half is not None]:
-        sentences.append(f"The {dose.name} that halves it is {_for_each(dose, halves, _half_effect)}.")
+    # Where more of something helps, as of a nutrient, there is no inhibition to speak of.
+    inhibits = found.leading.name not in HALVED or any(_course(own) == "falls" for own in responses)
+    halves = [(own.series, own.half_effect(DEFAULT_LEVEL)) for own in responses if own.half is not None]
+    if halves := [own for own in halves if inhibits and np.isfinite(own[1]).any()]:
+        sentences.append(f"The {dose.noun} that halves it is {_for_each(dose, halves, _half_effect)}.")
     if "grew" in found.means:
-        mics = [(series, lowest_without_growth(series, found.means["grew"])[0]) for series in dose.series]
+        mics = [(series, lowest_without_growth(series, found.measures["grew"])[0]) for series in dose.series]
         if any(np.isfinite(numbers[0]) for _, numbers in mics):
             sentences.append(
-                f"The lowest {dose.name} without growth (the MIC) is {_for_each(dose, mics, _mic)}."
+                f"The lowest {dose.noun} without growth (the MIC) is {_for_each(dose, mics, _mic)}."
             )
-        elif all(np.isfinite(numbers[1]) for _, numbers in mics):
-            sentences.append(f"No {dose.name} stopped growth, so the MIC is above those tested.")
+        elif inhibits and all(np.isfinite(numbers[1]) for _, numbers in mics):
+            sentences.append(f"No {dose.noun} stopped growth, so the MIC is above those tested.")
     if flagged := [own for own in responses if own.cautions]:
         several = f"This rests on curves that are flagged as misfits, in {len(flagged):,} of {len(responses):,} series."
         sentences.append(flagged[0].cautions[0] if len(responses) == 1 else several)
@@ -191,7 +201,7 @@ def verdict(found: Conditions) -> str:
     design, measure = found.design, found.measures[found.leading.name]
     unit, counts = design.unit, [len(set(wells["unit"])) for wells in measure.wells.values()]
     if not found.reliable:
-        if max(counts) > 1 or design.is_unreplicated:
+        if not any(mean.unreplicated for mean in found.means[found.leading.name].values()):
             return f"No intervals: too few replicates have a value of {found.leading.words}."
         return (
             f"No intervals: each condition has a single {unit}, so nothing shows how {unit}s vary. "
@@ -268,13 +278,13 @@ def _dose_table(found: Conditions, dose: DoseFactor) -> pd.DataFrame:
     notes: list[list[str]] = [[] for _ in dose.series]
     for name, responses in found.responses.items():
         if any(own.half is not None for own in responses):
-            heading = f"{dose.name} that halves the {found.measures[name].term.words}"
+            heading = f"{capitalised(dose.noun)} that halves the {found.measures[name].term.words}"
             columns[heading] = [_half_effect(dose, own.half_effect(DEFAULT_LEVEL)) for own in responses]
             notes = [
                 [*so_far, *own.cautions, *own.notes] for so_far, own in zip(notes, responses, strict=True)
             ]
     if "grew" in found.means:
-        mics = [lowest_without_growth(series, found.means["grew"]) for series in dose.series]
+        mics = [lowest_without_growth(series, found.measures["grew"]) for series in dose.series]
         columns["MIC"] = [_mic(dose, numbers) for numbers, _ in mics]
         notes = [[*own, *so_far] for so_far, (_, own) in zip(notes, mics, strict=True)]
     columns["note"] = [" ".join(dict.fromkeys(own)) for own in notes]
@@ -313,6 +323,6 @@ def methods(found: Conditions) -> str:
         sentences.append(
             f"The half-effect dose is where a quantity falls to half its value at the lowest {found.dose.name}. It was "
             "interpolated between the two neighbouring doses in each draw of the means, allowing for the unknown shape "
-            "between them. The MIC is the lowest tested dose at and above which no well grew."
+            f"between them. The MIC is the lowest tested dose at and above which no well grew by {VISIBLE:.0%} of full growth."
         )
     return " ".join(sentences)

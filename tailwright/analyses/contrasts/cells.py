@@ -120,4 +120,5 @@ def expected_beyond_bounds(
         hazard = np.sqrt(2 / np.pi) / erfcx(z / np.sqrt(2))
         filled[censored] = mean + sign * spread * hazard
         doubt[censored] = spread**2 * np.maximum(1 + z * hazard - hazard**2, 0)
-    return filled, np.where(censored, doubt, variance)
+    # The doubt is shared out: weighting the bounds down would pull the mean back toward the other values.
+    return filled, np.where(censored, variance[~censored].mean(), variance) + doubt.mean()

@@ -2,9 +2,10 @@
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 
 import numpy as np
-from scipy.special import ndtri
+from scipy.special import betaincinv, ndtri
 
 from tailwright.analyses.contrasts import hierarchy
 from tailwright.analyses.contrasts.cells import CellMeans, Wells
@@ -89,7 +90,7 @@ def single_curve(wells: Wells, rng: np.random.Generator, count: int) -> Bracket:
     [well] = wells
     if well["side"]:
         return Bracket.of(np.full(count, well["value"]), [well["side"]])
-    z = rng.permutation(ndtri((np.arange(count) + 0.5) / count)) / ndtri(0.975)
+    z = rng.permutation(ndtri(_evenly(count))) / ndtri(0.975)
     return Bracket.of(well["value"] + z * np.where(z < 0, well["below"], well["above"]))
 
 
@@ -100,6 +101,16 @@ def is_one_well_a_unit(wells: Wells) -> bool:
 def exact_share(wells: Wells, rng: np.random.Generator, count: int) -> Bracket:
     """Clopper and Pearson's limits for the share of ones. The difference of two gives Fisher's exact test."""
     ones, zeros = np.count_nonzero(wells["value"]), np.count_nonzero(wells["value"] == 0)
-    low = rng.beta(ones, zeros + 1, count) if ones else np.zeros(count)
-    high = rng.beta(ones + 1, zeros, count) if zeros else np.ones(count)
-    return Bracket(ones / len(wells), low, high)
+    low = _beta_quantiles(ones, zeros + 1, count) if ones else np.zeros(count)
+    high = _beta_quantiles(ones + 1, zeros, count) if zeros else np.ones(count)
+    return Bracket(ones / len(wells), rng.permutation(low), rng.permutation(high))
+
+
+@lru_cache(maxsize=64)
+def _beta_quantiles(a: int, b: int, count: int) -> np.ndarray:
+    """In place of random draws, so that equal counts get equal limits."""
+    return betaincinv(a, b, _evenly(count))
+
+
+def _evenly(count: int) -> np.ndarray:
+    return (np.arange(count) + 0.5) / count

@@ -25,6 +25,7 @@ class Measurement(NamedTuple):
     below: float = np.nan  # the arms of a fitted curve's 95% interval
     above: float = np.nan
     flagged: bool = False  # whether the curve is a misfit
+    rise: float = np.nan  # with "grew": by how much, as an eye would judge it
 
     @classmethod
     def within(cls, estimate: float, lower: float, upper: float) -> Measurement:

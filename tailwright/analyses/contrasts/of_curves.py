@@ -11,9 +11,9 @@ from tailwright.analyses.contrasts.design import Design
 from tailwright.analyses.contrasts.measures import NO_GROWTH, Measure, Measurement
 from tailwright.errors import DataError, Option
 from tailwright.fitting.posterior import intervals
-from tailwright.fitting.residual_words import Grade
 from tailwright.models.growth.curve import GrowthCurve
 from tailwright.models.growth.fit import GrowthBatch, GrowthFit
+from tailwright.models.growth.misfit import answers_at_risk
 from tailwright.models.growth.terms import Term
 from tailwright.naming import folded, suggest
 from tailwright.numerals import formatted
@@ -73,6 +73,10 @@ class FittedCurves:
         times = [fit.case.time for fit in filter(None, self.fits)]
         return is_count(self.batch.model) or all(len(set(own)) < len(own) for own in times)
 
+    @cached_property
+    def misfits(self) -> list[bool]:
+        return [bool(fit and fit.reliable and answers_at_risk(fit)) for fit in self.fits]
+
     def measures(self, quantities: Sequence[str]) -> list[Measure]:
         for quantity in quantities:
             self._check(quantity)
@@ -94,10 +98,8 @@ class FittedCurves:
     def _measure(self, quantity: str) -> Measure:
         overhangs = (self.spans - [self.start, self.end]) * [-1, 1]
         wells = [
-            self._one(fit, quantity, own)._replace(
-                flagged=quantity != "empirical_auc" and bool(goodness and goodness.grade is Grade.MISFIT)
-            )
-            for fit, own, goodness in zip(self.fits, overhangs, self.batch.goodness, strict=True)
+            self._one(fit, quantity, own)._replace(flagged=is_misfit and quantity != "empirical_auc")
+            for fit, own, is_misfit in zip(self.fits, overhangs, self.misfits, strict=True)
         ]
         notes, unevenness = [], (self.typical.max() - self.typical.min()).max()
         if quantity in SPANNED and unevenness > SAME_SPAN * (self.end - self.start):
@@ -128,8 +130,10 @@ class FittedCurves:
         if reason := fit.why_no_curve:
             return Measurement(reason=reason)
         if quantity == "grew":
+            levels = np.exp(fit.case.smooth) if fit.model.log and not is_count(fit.model) else fit.case.smooth
+            rise = (levels - np.minimum.accumulate(levels)).max()
             # Were every well to grow, the next one still might not.
-            return Measurement(float(fit.grew), 1 / (len(self.batch) + 2))
+            return Measurement(float(fit.grew), 1 / (len(self.batch) + 2), rise=rise)
         if quantity in OF_COUNTS:
             return _change_in_count(fit, quantity, start, end)
         if not fit.grew and quantity in (*RATES, "yield"):

@@ -269,8 +269,9 @@ class PlateIndices(Analysis):
     def methods(self) -> str:
         resampled = "the wells of each substrate" if self.replicated else "the substrates"
         return (
-            "At each read the median control was subtracted, any wild readings were set aside, replicate wells were averaged and negatives set to "
-            f"zero. Average well colour (awcd) is the mean over substrates, and richness the number above "
+            "At each read the median control was subtracted, any wild readings were set aside, replicate wells were "
+            "averaged and negatives set to zero. Average well colour (awcd) is the mean over substrates, and richness "
+            "the number above "
             f"{self.threshold:g}. With p each substrate's share of the colour, Shannon is −Σ p ln p, Simpson 1 − Σ p², "
             "and evenness the Shannon index of the substrates above that level, over the log of their number. "
             f"Intervals come from {RESAMPLES:,} resamples of {resampled}, with the noise of any controls added, and "

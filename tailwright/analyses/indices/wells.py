@@ -126,7 +126,8 @@ def _without_wild(plates: list[Plate], threshold: float) -> tuple[list[Plate], l
         wild = find_wild(plate.signal, plate.members, threshold)
         cleaned.append(replace(plate, signal=bridged(plate.signal, wild, plate.times)))
         names += [
-            f"{plate.name} {plate.wells[well]} at time {plate.times[read]:.4g} ({formatted(plate.signal[well, read], '.4g')})"
+            f"{plate.name} {plate.wells[well]} at time {plate.times[read]:.4g} "
+            f"({formatted(plate.signal[well, read], '.4g')})"
             for well, read in np.argwhere(wild)
         ]
     return cleaned, names
