@@ -59,8 +59,8 @@ class FlexibleDraws(CurveDraws):
         reads = graph.reads_of(self.case, np.setdiff1d(self.times, self.case.time))
         if not self.case.is_observed:
             reads["censor"][:] = UNREAD
-        # The same draws always give the same curves, and those of two fits are independent.
-        rng = np.random.default_rng(zlib.crc32(self.draws["height"].tobytes()))
+        # The same draws always give the same curves in any units, and those of two fits are independent.
+        rng = np.random.default_rng(zlib.crc32(self.draws["height"][:50].argsort(kind="stable").tobytes()))
         kept, width, blocks = (
             np.searchsorted(reads["time"], self.times),
             -(-BLOCK_CELLS // len(reads["time"])),
@@ -158,7 +158,10 @@ class FlexibleDraws(CurveDraws):
         from tailwright.models.growth.departure_draws import first_crossings
 
         times, curves = self.times[first : last + 1], self.curves[first : last + 1]
-        shares, rise = np.linspace(0, 1, LEVELS + 1), np.maximum(curves[-1] - curves[0], 1e-3 * self.case.floor)
+        shares, rise = (
+            np.linspace(0, 1, LEVELS + 1),
+            np.maximum(curves[-1] - curves[0], 1e-3 * self.case.floor),
+        )
         crossed = np.minimum(first_crossings(times, curves, curves[0] + shares[:, None] * rise), times[-1])
         whole, own = np.ptp(self.typical), self.typical[last] - self.typical[first]
         steps = round(LEVELS * (STRETCH * whole / own if own > 2 * STRETCH * whole else 0.5))

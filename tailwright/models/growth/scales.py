@@ -76,17 +76,19 @@ def resolution_of(curves: Sequence[SmoothedCurve]) -> float:
 
 def error_near_zero(curve: SmoothedCurve, resolution: float) -> float:
     """A negative reading is pure noise, and so shows how large noise is. Wild ones do not count."""
+    if (curve.reading >= 0).all() and (curve.reading == curve.reading.round()).all():
+        return 0.0  # counts have no blank
     negative = -curve.reading[(curve.reading < 0) & (curve.reading > -0.05 * curve.extent)]
     return max(resolution, float(negative.mean()) if len(negative) else 0.0)
 
 
 def take_logs(curve: SmoothedCurve, error: float) -> SmoothedCurve:
-    """The natural logarithms. Readings that do not stand clear of zero are known only to be that small."""
-    reading, limit = curve.reading, CLEAR_OF_ZERO * error
-    if limit == 0 and reading.min() <= 0:
-        limit = np.abs(reading[reading != 0]).min(initial=1.0)
-    faint = (reading < limit) & ~curve.nondetect & ~curve.saturated
-    logs = replace(curve, reading=np.log(np.maximum(reading, limit)), nondetect=curve.nondetect | faint)
+    """The natural logarithms. If some readings are not above zero, those near it are known only to be small."""
+    reading, limit = curve.reading, 0.0
+    if reading.min() <= 0:
+        limit = CLEAR_OF_ZERO * error or min(np.abs(reading[reading != 0]), default=1.0)
+    faint = (reading < limit) & ~curve.nondetect & ~curve.saturated | (reading <= 0)
+    logs = replace(curve, reading=np.log(np.where(faint, limit, reading)), nondetect=curve.nondetect | faint)
     return (
         logs.noting(f"Readings under {limit:.3g} are too near zero for a logarithm.") if faint.any() else logs
     )

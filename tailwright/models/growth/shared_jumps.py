@@ -14,7 +14,9 @@ from tailwright.naming import join_words
 FEWEST_READS = 15  # with fewer, growth itself comes in jumps
 FEWEST_WELLS, SHARE = 6, 0.3  # of a plate's wells, which must jump the same way
 SMALLEST, LARGEST = 0.02, 0.5  # of a well's range
-LASTING = 0.1  # of a well's range: a smaller step can be neither a phase nor a slope, and is left to the noise
+LASTING = (
+    0.1  # of a well's range: a smaller step can be neither a phase nor a slope, and is left to the noise
+)
 REACH = 3  # the reads on each side that show the trend
 
 
@@ -63,7 +65,9 @@ def _jumps(curve: SmoothedCurve, resolution: float) -> dict[tuple[float, bool], 
     stands_out = np.abs(excess) > np.maximum(least, np.abs(nearest_rival))
     # Far steeper than the trend, too, since a fast rise in few reads also has one step that is the largest.
     is_jump = (
-        stands_out & (np.abs(excess) > 2 * np.abs(trend) * own_gaps) & (np.abs(excess) < LARGEST * curve.extent)
+        stands_out
+        & (np.abs(excess) > 2 * np.abs(trend) * own_gaps)
+        & (np.abs(excess) < LARGEST * curve.extent)
     )
     found = {}
     for jump in np.flatnonzero(is_jump):

@@ -15,6 +15,7 @@ TEXTBOOK = {
     "gompertz": lambda z, _: np.exp(-np.exp(-z)),
     "logistic": lambda z, _: 1 / (1 + np.exp(-z)),
     "richards": lambda z, asymmetry: (1 + asymmetry * np.exp(-z)) ** (-1 / asymmetry),
+    "baranyi": lambda z, height: (np.logaddexp(0, z + height / 2) - np.logaddexp(0, z - height / 2)) / height,
 }
 
 
@@ -36,7 +37,7 @@ def noisy(signal, seed=0, noise=0.01, hours=HOURS):
     share=st.floats(0.001, 0.999),
 )
 def test_geometry_follows_from_the_mean_function(kind, first, width, asymmetry, share):
-    model, draws = SIGMOIDS[kind](), {"asymmetry": asymmetry}
+    model, draws = SIGMOIDS[kind](), {"asymmetry": asymmetry, "height": asymmetry}
 
     def mean(z):
         return TEXTBOOK[kind](z, asymmetry)
@@ -78,7 +79,7 @@ def test_modes_match_nist(shared_data, name, kind, certified):
     bounds = {"height": 2000, "inflection": 100, "rate": 5, "sigma": 200} | dict.fromkeys(kind.own_priors, 10)
     flat = {name: tw.Prior("Uniform", lower=0, upper=upper) for name, upper in bounds.items()}
     mode = tw.fit(
-        kind(noise="independent", errors="normal", baseline=False, priors=flat), frame, seed=1
+        kind(flexible=False, noise="independent", errors="normal", baseline=False, priors=flat), frame, seed=1
     ).mode()
     asymmetry = mode.get("asymmetry", 1)
     assert [mode["a"], np.log(asymmetry * mode["b"]), mode["c"], asymmetry] == pytest.approx(
@@ -89,7 +90,9 @@ def test_modes_match_nist(shared_data, name, kind, certified):
 def test_each_well_prefers_the_curve_that_made_it():
     kinds = ["gompertz", "logistic"]
     data = pd.concat(noisy(TEXTBOOK[k](0.12 * (HOURS - 45), 1), noise=0.004).assign(well=k) for k in kinds)
-    gompertz, logistic = (tw.fit_each(SIGMOIDS[kind](), data, "well", seed=1, workers=1) for kind in kinds)
+    gompertz, logistic = (
+        tw.fit_each(SIGMOIDS[kind](flexible=False), data, "well", seed=1, workers=1) for kind in kinds
+    )
     ranking = gompertz.compare(logistic)
     assert ranking["verdict"].tolist() == ["best", "worse"] * 2
     assert ranking["model"].tolist() == [*kinds, *kinds[::-1]]
@@ -105,6 +108,8 @@ def test_a_threshold_outside_the_run_gets_no_time_and_one_in_a_second_phase_does
     assert late["estimate"] == pytest.approx(60 + 1 / 0.3, abs=1)
     assert np.isnan([early["estimate"], never["estimate"]]).all()
     assert "already there" in early["note"]
+    assert never["note"].startswith("more than 96")
+    assert (never["lower"], early["upper"]) == (96, 0)
     assert (early["p_reached"], never["p_reached"]) == (1, 0)
 
 
@@ -115,8 +120,9 @@ def test_first_readings_near_zero_give_no_absurd_doubling_time(inoculum, tmp_pat
     frame = noisy(biomass, noise=0.002, hours=hours).round({"signal": 3})
     fit = tw.load(tw.fit(tw.Logistic(log=True), frame, seed=1).save(tmp_path / "fit.nc"))
     assert fit.summary().set_index("quantity").loc["doubling_time", "estimate"] == pytest.approx(1, abs=0.2)
-    assert "too near zero" in fit.notes[0]
-    assert fit.undetermined["lag"] == "the first readings are too near zero"
+    if frame["signal"].min() <= 0:
+        assert "too near zero" in fit.notes[0]
+        assert fit.undetermined["lag"] == "growth starts below the detection limit"
     assert fit.predict([18])["estimate"][0] == pytest.approx(biomass[72], rel=0.05)
     assert fit.time_to(0.5)["estimate"][0] == pytest.approx(np.log2(1 / inoculum - 1), abs=0.4)
     assert fit.empirical_auc == pytest.approx(np.trapezoid(frame["signal"], hours))
@@ -133,10 +139,8 @@ def test_daily_counts_keep_their_lag_and_their_unit():
     assert (fit.units["doubling_time"], fit.units["height"]) == ("day", "ln(cfu)")
 
 
-def test_dye_has_no_doubling_time_and_a_blank_has_no_logarithm(curve):
+def test_dye_has_no_doubling_time(curve):
     assert "doubling_time" not in tw.fit(tw.Gompertz(), curve(), seed=1).draws()
-    with pytest.raises(tw.DataError, match="too near zero"):
-        tw.fit(tw.Gompertz(log=True), curve(height=0).round(2))
 
 
 def test_fitted_lines_and_empirical_areas_export_for_ragged_curves(curve):

@@ -7,6 +7,7 @@ from scipy import stats
 import tailwright as tw
 from tailwright.fitting.posterior import compile_model
 from tailwright.models.growth import error_process
+from tailwright.models.growth.preparation import with_readings
 
 SERIES, NU, SIGMA = 200, 2.5, 0.02
 
@@ -14,7 +15,7 @@ SERIES, NU, SIGMA = 200, 2.5, 0.02
 @pytest.mark.parametrize(("tau", "saturation"), [(2.0, None), (10.0, None), (5.0, 1.45), (None, 1.45)])
 def test_the_graph_finds_the_innovations_that_the_simulator_used(curve, monkeypatch, tau, saturation):
     frame = curve(44).drop([3, 4, 17, 30])
-    model = tw.Gompertz(noise="correlated" if tau else "independent", saturation=saturation)
+    model = tw.Gompertz(flexible=False, noise="correlated" if tau else "independent", saturation=saturation)
     [case] = model.prepare(frame, [np.arange(len(frame))])
     truth = {"height": 1.5, "inflection": 28.0, "rate": 0.12, "baseline": 0.0, "sigma": SIGMA, "nu": NU}
     truth |= {"tau": tau} if tau else {}
@@ -25,7 +26,7 @@ def test_the_graph_finds_the_innovations_that_the_simulator_used(curve, monkeypa
     per_step = SIGMA * np.sqrt(-np.expm1(-2 * case.inputs["mean_gap"] / tau)) if tau else SIGMA
     agreements, spiked = [], 0
     for readings, used in zip(simulated.T, fresh.T, strict=True):
-        new = model.with_readings(case, readings)
+        new = with_readings(model, case, readings)
         unknowns = truth | {"noise_above_floor": per_step - new.floor, "nu_above_2": NU - 2}
         cdf = compile_model(model, new).predictive["readings"].cdf(new.inputs)
         found = cdf({name: np.array([value]) for name, value in unknowns.items()})[0][:, 0]

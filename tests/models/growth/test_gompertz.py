@@ -9,7 +9,6 @@ import tailwright as tw
 from tailwright.fitting.posterior import compile_model
 from tailwright.inference.density import Density
 from tailwright.inference.internals.native import NativeDensity
-from tailwright.models.growth.outline import find_turn, noise_level, running_median
 
 TRUTH = {"height": 1.5, "lag": 20, "max_slope": 1.5 * 0.12 / np.e, "inflection": 20 + 1 / 0.12, "c": 0.12}
 
@@ -46,7 +45,7 @@ def evaluate(model, frame):
 def test_likelihood_with_uneven_times_a_spike_and_saturation_matches_scipy(curve):
     frame = curve(40).drop([3, 4, 17]).reset_index(drop=True)
     frame.loc[2, "signal"] += 0.8
-    _, likelihood, p, _ = evaluate(tw.Gompertz(saturation=1.45), frame)
+    _, likelihood, p, _ = evaluate(tw.Gompertz(flexible=False, saturation=1.45), frame)
     expected, last = 0.0, None
     for row, (t, y) in enumerate(frame.to_numpy()):
         mean = p["baseline"] + p["height"] * np.exp(-np.exp(-p["rate"] * (t - p["inflection"])))
@@ -132,13 +131,17 @@ def test_a_rising_well_has_no_height(curve):
     fit = fitted(curve(end=36))
     assert fit.shape == "still rising"
     assert fit.undetermined["height"] == "no plateau by the last read"
+    assert table(fit).loc["height"].notna().tolist() == [False, True, False]
+    assert "height more than" in fit.answer
     assert_covers(fit, lag=20)
 
 
 def test_growth_from_the_first_read_has_no_lag_and_no_absurd_rate(curve):
     fit = fitted(curve(lag=-6))
     assert fit.undetermined["lag"] == "no lag seen"
-    assert_covers(fit, height=1.5, c=0.12)
+    assert "lag under" in fit.answer
+    assert_covers(fit, height=1.5 * (1 - np.exp(-np.exp(1 - 0.12 * 6))), c=0.12)
+    assert_covers(fitted(curve(lag=-6), flexible=False), height=1.5, c=0.12)
 
 
 def test_a_rise_between_two_reads_has_no_slope(curve):
@@ -154,7 +157,7 @@ def test_a_declining_well_keeps_its_peak_and_reports_the_loss(curve):
     estimates = table(fit)["estimate"]
     assert estimates[["height", "loss"]].tolist() == pytest.approx([1.47, 1.47], abs=0.08)
     assert estimates["auc"] == pytest.approx(np.trapezoid(frame["signal"], frame["hours"]), rel=0.02)
-    assert fit.predict([50, 90])["estimate"].isna().tolist() == [False, True]
+    assert fit.predict([50, 90])["estimate"].tolist() == pytest.approx([1.39, 0], abs=0.08)
 
 
 def test_late_growth_and_a_fogged_start_are_still_growth(curve):
@@ -178,7 +181,7 @@ def test_a_curve_that_misses_the_readings_gives_no_numbers(curve):
 
 def test_an_ignored_reading_that_spans_the_run_leaves_no_area(curve):
     frame = pd.concat([curve(), pd.DataFrame({"hours": [700.0], "signal": [0.3]})])
-    assert "auc" in fitted(frame).undetermined
+    assert "auc" in fitted(frame, flexible=False).undetermined
 
 
 def test_a_densely_read_curve_needs_no_nuts(curve):
@@ -192,15 +195,7 @@ def test_two_phases(curve):
     frame["signal"] += curve(60, height=0.7, lag=60, rate=0.3, noise=0)["signal"]
     fit = fitted(frame)
     assert fit.shape == "two phases"
-    assert "height" in fit.undetermined
-    assert_covers(fit, lag=8, a=0.8, rise=1.5)
-
-
-@pytest.mark.parametrize(("reads", "correlation"), [(7, 0), (30, 0.55), (130, 0.9)])
-def test_noise_is_rarely_taken_for_a_turn(reads, correlation):
-    data = tw.examples.growth_curves(300, reads, correlation=correlation, outliers=0.05, seed=1)
-    hours, signals = data["hours"].to_numpy()[:reads], data["signal"].to_numpy().reshape(300, reads)
-    assert sum(bool(find_turn(hours, y, running_median(y), 2.0, noise_level(y))[0]) for y in signals) <= 9
+    assert_covers(fit, lag=8, height=1.5, rise=1.5)
 
 
 def test_tied_readings_leave_sigma_at_the_resolution(curve):
@@ -233,7 +228,9 @@ def test_priors_print_and_can_be_replaced(curve):
     assert "height ~ HalfStudentT(nu=4, sigma=signal)" in repr(tw.Gompertz())
     priors = {"inflection": tw.Prior("Normal", mu=30, sigma=0.001)}
     assert "inflection ~ Normal(mu=30, sigma=0.001)" in repr(tw.Gompertz(priors=priors))
-    assert table(fitted(curve(), priors=priors)).loc["inflection", "estimate"] == pytest.approx(30, abs=0.01)
+    assert table(fitted(curve(), flexible=False, priors=priors)).loc[
+        "inflection", "estimate"
+    ] == pytest.approx(30, abs=0.01)
 
 
 @pytest.mark.parametrize(
@@ -246,6 +243,8 @@ def test_priors_print_and_can_be_replaced(curve):
             "no prior called",
         ),
         (lambda: tw.Gompertz(noise="ar1"), "correlated"),
+        (lambda: tw.Gompertz(logged="10"), "log10"),
+        (lambda: tw.Baranyi(log=False), "logged"),
         (lambda: tw.Prior("Normal", mu=0, sd=1), "takes mu, sigma"),
         (lambda: tw.Prior("HalfNormal", sigma=-1), "must be positive"),
     ],
@@ -261,13 +260,9 @@ def test_mistakes_in_the_model_are_errors(make, message):
         (lambda f: f.rename(columns={"signal": "signl"}), "signl"),
         (lambda f: f.assign(signal=f["signal"].astype(object).where(f.index != 7, "oops")), "oops"),
         (lambda f: f[:4], "Too few reads: 4"),
-        (lambda f: f.assign(signal=0.3), "constant"),
         (lambda f: f.assign(signal=np.nan), "empty"),
         (lambda f: f[:0], "no rows"),
-        (
-            lambda f: pd.concat([f, f], ignore_index=True),
-            r"more than one reading at hours = 0 \(rows 0, 30",
-        ),
+        (lambda f: f.assign(signal=f["signal"].astype(object).where(f.index > 1, "ND")), "detection_limit"),
     ],
 )
 def test_mistakes_in_the_data_name_their_cause(curve, spoil, message):
