@@ -71,8 +71,8 @@ def read_curves(
                 return DataError(f"The curve is empty: no row has both {time!r} and {response!r}.")
             notes = [f"Left out for an empty time or reading: {name_rows(frame, given[~complete[given]])}."]
         rows = rows[np.lexsort((nondetect[rows], saturated[rows], readings.values[rows], times.values[rows]))]
-        columns = (own[rows] for own in (times.values, readings.values, saturated, nondetect))
-        return Curve(*columns, positions=np.searchsorted(given, rows), time_unit=times.unit, notes=notes)
+        time_of, value_of, positions = times.values[rows], readings.values[rows], np.searchsorted(given, rows)
+        return Curve(time_of, value_of, saturated[rows], nondetect[rows], positions, times.unit, notes)
 
     return [read(rows) for rows in groups]
 

@@ -32,7 +32,7 @@ kernel = partial(cached_njit, fastmath={"contract"}, error_model="numpy")
 
 
 class Series(NamedTuple):
-    """The filter's arguments. The first three are (read, point); two have an entry for each point, and two for each read."""
+    """The filter's arguments: three of (read, point), two for each point, and two for each read."""
 
     residual: Any  # of each reading, or its limit, from the sigmoid
     correlation: Any  # of the noise with that of the read before

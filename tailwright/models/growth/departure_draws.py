@@ -60,9 +60,7 @@ def smoothed(series: Series, normals: np.ndarray) -> np.ndarray:
     reads, points = series.residual.shape
     departures, tape = np.empty((reads, points)), np.empty((reads, 10))
     fades = np.exp(-series.step)
-    factors = [
-        _factor(advance_covariance(STATIONARY, (step, fade, 0.0))) for step, fade in zip(series.step, fades)
-    ]  # noqa: B905
+    factors = [_factor(advance_covariance(STATIONARY, (step, math.exp(-step), 0.0))) for step in series.step]
     for point in range(points):
         size, nu, normal = series.size[point], series.nu[point], normals[point]
         # A Student-t reading holds this much less information than a normal one of the same scale.

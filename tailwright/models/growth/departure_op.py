@@ -30,7 +30,9 @@ def filtered(series: Series) -> tuple[Any, Any]:
 
 def by_read(array: np.ndarray, points: int) -> np.ndarray:
     """With the axis of points last, and in the one layout that the kernels are compiled for."""
-    return np.require(array.T if len(array) == points else np.repeat(array.T, points, axis=-1), float, "CW")
+    return np.require(
+        array.T if len(array) == points else np.repeat(array.T, points, axis=-1), float, ["C", "W"]
+    )
 
 
 class _DepartureOp(Op):

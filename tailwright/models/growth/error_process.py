@@ -1,4 +1,4 @@
-"""How large errors are, and how they carry over about a strict curve. The graph and the simulator both take it from here.
+"""How large errors are, and how they carry over about a strict curve. The graph and the simulator share this.
 
 A read follows the last sound read before it: one that is not censored, a replicate or a spike. Following a wild
 reading would teach the model that errors do not persist, and its intervals would be too narrow.

@@ -94,7 +94,8 @@ class GrowthFit(Fit[GrowthCurve, GrowthCase]):
             note = f"more than {rounded(numbers[1])}: reached by the last read with probability {probability(reached)}"
         elif numbers[1] == -np.inf and numbers[2] < np.inf:
             numbers[2] = max(numbers[2], first)
-            note = f"at most {rounded(numbers[2])}: {'already' if numbers[0] == -np.inf else 'may be'} there at the first read"
+            state = "already" if numbers[0] == -np.inf else "may be"
+            note = f"at most {rounded(numbers[2])}: {state} there at the first read"
         else:
             note = "" if np.isfinite(numbers).all() else "not determined: the curve stays close to this level"
         return _one_row(

@@ -1,6 +1,6 @@
 """Whether a curve misses its readings by enough to change an answer.
 
-Each quantity is measured roughly on the fitted curve, and again on that curve moved by the running median of its errors.
+Each quantity is measured roughly on the fitted curve, and on that curve moved by the running median of its errors.
 """
 
 from typing import TYPE_CHECKING

@@ -86,7 +86,7 @@ class Richards(GrowthCurve):
 
 @dataclass(frozen=True, repr=False)
 class Baranyi(GrowthCurve):
-    """Baranyi and Roberts's curve for the logarithm of a count: a lag, exponential growth at `mu_max`, and a plateau."""
+    """Baranyi and Roberts's curve for a log count: a lag, exponential growth at `mu_max`, and a plateau."""
 
     _: KW_ONLY
     log: bool = True

@@ -87,7 +87,8 @@ def take_logs(curve: SmoothedCurve, error: float) -> SmoothedCurve:
     reading, limit = curve.reading, 0.0
     if reading.min() <= 0:
         limit = CLEAR_OF_ZERO * error or min(np.abs(reading[reading != 0]), default=1.0)
-    faint = (reading < limit) & ~curve.nondetect & ~curve.saturated | (reading <= 0)
+    is_measured = ~(curve.nondetect | curve.saturated)
+    faint = (reading <= 0) | (is_measured & (reading < limit))
     logs = replace(curve, reading=np.log(np.where(faint, limit, reading)), nondetect=curve.nondetect | faint)
     return (
         logs.noting(f"Readings under {limit:.3g} are too near zero for a logarithm.") if faint.any() else logs

@@ -46,4 +46,4 @@ def warped(warp: np.ndarray, time: np.ndarray) -> np.ndarray:
     """From 0 at the first of these times to 1 at the last."""
     centre, width, share = warp.T
     travelled = np.tanh((time[:, None] - centre) / (2 * width)) @ share
-    return sum((own - own[0]) / (own[-1] - own[0]) for own in (time, travelled)) / 2
+    return np.mean([(own - own[0]) / (own[-1] - own[0]) for own in (time, travelled)], axis=0)
