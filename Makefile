@@ -5,7 +5,7 @@ CONDA ?= $(shell command -v micromamba || command -v mamba || command -v conda)
 BIN := .venv/bin
 READY := .venv/ready
 
-STUDIES := growth_coverage growth_agreement growth_contrasts "plate_reading fit" river_coverage \
+STUDIES := growth_real growth_shapes growth_coverage growth_agreement growth_contrasts "plate_reading fit" river_coverage \
 	proportion_files proportion_agreement proportion_coverage criteria_choice residual_calibration sources_calibration \
 	sources_daghestan redress_coverage
 BENCHMARKS := features home_made analysis_libraries formula_speed \

@@ -34,12 +34,13 @@ def population(data) -> None:
 
 STUDIES = [
     *(
-        ("Gompertz", tw.Gompertz(), CURVE, method, sets)
+        ("Gompertz", tw.Gompertz(flexible=False), CURVE, method, sets)
         for method, sets in (("importance", 1000), ("nuts", 200), ("advi", 200))
     ),
-    ("Gompertz, independent errors", tw.Gompertz(noise="independent"), CURVE, "auto", 500),
-    ("Logistic", tw.Logistic(), CURVE, "auto", 500),
-    ("Richards", tw.Richards(), CURVE, "auto", 500),
+    ("Gompertz, independent errors", tw.Gompertz(flexible=False, noise="independent"), CURVE, "auto", 500),
+    ("Logistic", tw.Logistic(flexible=False), CURVE, "auto", 500),
+    ("Richards", tw.Richards(flexible=False), CURVE, "auto", 500),
+    ("Gompertz, flexible", tw.Gompertz(), CURVE, "auto", 200),
     ("Gompertz, classic", tw.Gompertz.classic(), CURVE.assign(hours=CURVE["hours"] / 16), "auto", 300),
     *(
         (f"Proportion, {name}", tw.Proportion("cover ~ grass + (1 | plot)", name), COVER, "nuts", 200)

@@ -23,7 +23,7 @@ def longer_nuts(fit: tw.Fit) -> tw.Fit:
 def main() -> None:
     curves = the_558_curves()
     for noise in ("correlated", "independent"):
-        model = tw.Gompertz("time_h", noise=noise)
+        model = tw.Gompertz("time_h", flexible=False, noise=noise)
         nuts = tw.fit_each(model, curves, BY, method="nuts", draws=12_000, seed=4)
         totals, exceptions, longer = [], [], {}
         for method, seed in RUNS:

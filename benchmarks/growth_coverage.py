@@ -1,4 +1,4 @@
-"""How often 95% intervals hold the simulated truth, and how wide they are."""
+"""How often the strict curve's 95% intervals hold the simulated truth, and how wide they are."""
 
 import sys
 from itertools import product
@@ -13,7 +13,7 @@ CORRELATIONS = {7: 0.55, 30: 0.55, 130: 0.9}
 
 def score(data: pd.DataFrame, noise: str) -> pd.DataFrame:
     """For each headline quantity: the share given a number, and those intervals' coverage and width."""
-    summary = tw.fit_each(tw.Gompertz(noise=noise), data, "curve", seed=1).summary()
+    summary = tw.fit_each(tw.Gompertz(flexible=False, noise=noise), data, "curve", seed=1).summary()
     truth = data.drop_duplicates("curve").melt("curve", ["true_height", "true_lag", "true_max_slope"])
     rows = summary.merge(truth.assign(quantity=truth["variable"].str.removeprefix("true_")))
     given = rows.dropna().assign(

@@ -78,12 +78,13 @@ def command(folder: Path) -> tuple[float, int]:
 
 def main() -> None:
     curves = the_186_curves()
-    independent = tw.Gompertz("time_h", noise="independent")
+    independent = tw.Gompertz("time_h", flexible=False, noise="independent")
     cases = independent.prepare(curves, list(curves.groupby(BY).indices.values()))
     with tempfile.TemporaryDirectory() as folder:
         results = {
             "fit_each, independent errors": ours(independent, curves),
-            "fit_each, default errors": ours(tw.Gompertz("time_h"), curves),
+            "fit_each, correlated errors": ours(tw.Gompertz("time_h", flexible=False), curves),
+            "fit_each, the default flexible curve": ours(tw.Gompertz("time_h"), curves),
             "whole command, default errors": command(Path(folder)),
             "nutpie loop": nutpie_loop(independent, cases),
             "CmdStan loop": cmdstan_loop(cases, Path(folder)),

@@ -60,7 +60,7 @@ def johnson_t_data(number: int) -> list[dict]:
 def growth_data(reads: int, number: int) -> list[dict]:
     data, rows = tw.examples.growth_curves(reads=reads, correlation=0.7, seed=number), []
     for study, noise in (("Gompertz", "correlated"), ("Gompertz that ignores correlation", "independent")):
-        fit = tw.fit(tw.Gompertz(noise=noise), data, seed=number, progress=False)
+        fit = tw.fit(tw.Gompertz(flexible=False, noise=noise), data, seed=number, progress=False)
         rows += [record(f"{study}, {reads} reads", fit.residuals())] if fit.reliable else []
     return rows
 
