@@ -1,7 +1,7 @@
 """A part of a figure that opens at full size when it is clicked. The page draws it, with no script."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 import numpy as np
 from matplotlib.ticker import MaxNLocator
@@ -9,11 +9,12 @@ from matplotlib.ticker import MaxNLocator
 from tailwright.numerals import formatted
 
 LEFT, RIGHT, TOP, BOTTOM = 70, 630, 12, 350  # the axes, in the drawing's own pixels
+MARKS = {"dots": "h0", "crosses": "m-4-4l8 8m0-8l-8 8", "ups": "m-4 3l4-7l4 7z", "downs": "m-4-3l4 7l4-7z"}
 
 
 @dataclass(frozen=True)
 class Trace:
-    kind: str  # "band", "line", "dots" or "crosses"
+    kind: str  # "band", "line" or one of `MARKS`
     colour: str
     points: np.ndarray  # rows of (x, y)
 
@@ -24,7 +25,7 @@ class CloseUp:
     title: str
     axis_labels: tuple[str, str]
     traces: Sequence[Trace]
-    paragraphs: Sequence[str] = field(default_factory=list)
+    paragraphs: Sequence[str]
 
     def drawing(self) -> dict[str, list]:
         """Each axis's ticks as (place, label), and each trace as (kind, colour, SVG path)."""
@@ -37,7 +38,7 @@ class CloseUp:
         for trace in self.traces:
             x, y = np.interp(trace.points[:, 0], across, x_ends), np.interp(trace.points[:, 1], up, y_ends)
             places = [f"{a:.0f} {b:.0f}" for a, b in zip(x.tolist(), y.tolist(), strict=True)]
-            if mark := {"dots": "h0", "crosses": "m-4-4l8 8m0-8l-8 8"}.get(trace.kind):
+            if mark := MARKS.get(trace.kind):
                 path = "".join(f"M{place}{mark}" for place in dict.fromkeys(places))
             else:
                 path = "M" + " ".join(places)

@@ -158,7 +158,7 @@ def test_a_contrast_on_flagged_curves_says_so_in_its_own_row_and_sentence():
 def test_many_treatments_lead_with_the_largest_and_not_the_first():
     wells = {
         name: list(level + np.array([-0.1, 0, 0.1]))
-        for name, level in dict(wt=5, aaa=5, bbb=5, ccc=6, zzz=1).items()
+        for name, level in {"wt": 5, "aaa": 5, "bbb": 5, "ccc": 6, "zzz": 1}.items()
     }
     answer = compared(wells, factors=["strain"]).answer
     assert answer.startswith(

@@ -12,7 +12,7 @@ from tailwright.analyses.growth_study.command import _prior
 from tailwright.analyses.growth_study.reading import read_readings
 from tailwright.cli import _parser, main
 
-CASES = Path(__file__).parents[1] / "cases" / "growth"
+CASES = Path(__file__).parents[1] / "models" / "growth" / "cases"
 slow = pytest.mark.slow
 
 
@@ -36,7 +36,11 @@ def growth(tmp_path, capsys):
 def written(tmp_path):
     def read(name, *index):
         path = tmp_path / "out" / name
-        return pd.read_csv(path, index_col=list(index) or None).sort_index() if name.endswith("csv") else path.read_text(encoding="utf-8")
+        return (
+            pd.read_csv(path, index_col=list(index) or None).sort_index()
+            if name.endswith("csv")
+            else path.read_text(encoding="utf-8")
+        )
 
     return read
 
@@ -47,8 +51,12 @@ def holds(rows, truth):
 
 @slow
 def test_a_challenge_test_gives_each_shelf_life_and_its_gain(growth, written):
-    printed = growth(CASES / "challenge.csv", "--response logcfu --logged log10 --compare preservative --threshold 7")
-    assert re.match(r"The time to reach 7 logcfu is 2\d\.\d days .* with nisin and .* The gain in shelf life", printed)
+    printed = growth(
+        CASES / "challenge.csv", "--response logcfu --logged log10 --compare preservative --threshold 7"
+    )
+    assert re.match(
+        r"The time to reach 7 logcfu is 2\d\.\d days .* with nisin and .* The gain in shelf life", printed
+    )
     table = written("conditions.csv", "quantity", "preservative")
     assert holds(table.loc["time_to_threshold"], [10.5, 20.9, 22.9])
     assert holds(table.loc["time_gained"], [10.4, 12.4])
@@ -82,7 +90,9 @@ def test_a_treatment_that_never_spoils_lasts_more_than_a_bound(growth, written):
 @slow
 def test_doses_give_doubling_times_and_the_mic(growth, written, tmp_path):
     printed = growth(CASES / "mic.csv", "--log --compare dose --unit well --figures svg")
-    assert "falls as dose increases" in printed.splitlines()[0] and "(the MIC) is 16" in printed.splitlines()[0]
+    assert (
+        "falls as dose increases" in printed.splitlines()[0] and "(the MIC) is 16" in printed.splitlines()[0]
+    )
     table = written("conditions.csv", "quantity", "dose")
     assert list(table.loc["doubling_time", "estimate"][:3]) == pytest.approx([0.77, 0.99, 1.73], rel=0.05)
     assert holds(table.loc["lag"][:3], 2)
@@ -90,7 +100,9 @@ def test_doses_give_doubling_times_and_the_mic(growth, written, tmp_path):
     doubling = written("contrasts.csv").query("quantity == 'doubling_time' and measure == 'difference'")
     assert list(doubling["lower"] > 0) == [True, True, True, False]
     assert "doubling_time" in written("report.html")
-    assert {"conditions.svg", "quantities.svg"} < {path.name for path in (tmp_path / "out" / "figures").iterdir()}
+    assert {"conditions.svg", "quantities.svg"} < {
+        path.name for path in (tmp_path / "out" / "figures").iterdir()
+    }
 
 
 @slow
@@ -137,7 +149,10 @@ def test_four_reads_give_indices_areas_and_their_contrasts(growth, written):
     assert contrasts["lower"].notna().all()
     assert contrasts.loc["empirical_auc", "treatment_mean"] == pytest.approx(areas["T1":].mean())
     assert len(written("class_contrasts.csv")) == 2 * 6 and len(written("ordination.csv")) == 2 * 6
-    assert re.findall("<h2>(.*)</h2>", written("report.html"))[:2] == ["Colour development", "Classes of substrate"]
+    assert re.findall("<h2>(.*)</h2>", written("report.html"))[:2] == [
+        "Colour development",
+        "Classes of substrate",
+    ]
 
 
 def test_a_plain_plate_with_few_reads_is_compared_by_its_areas(growth):
@@ -153,7 +168,12 @@ def test_a_plain_plate_with_few_reads_is_compared_by_its_areas(growth):
         (lambda f: f, "", "preservative", 3),
         (lambda f: f.drop(columns="pack").assign(code=range(len(f))), "", "preservative", 3),
         (lambda f: f.rename(columns={"pack": "batch"}), "", "preservative/batch", 9),
-        (lambda f: pd.concat([f.assign(celsius=4), f.assign(celsius=8)]), "--compare celsius", "preservative/celsius", 6),
+        (
+            lambda f: pd.concat([f.assign(celsius=4), f.assign(celsius=8)]),
+            "--compare celsius",
+            "preservative/celsius",
+            6,
+        ),
         (lambda f: f, "--well preservative --well pack", "preservative/pack", 9),
     ],
 )
@@ -180,7 +200,7 @@ def test_a_prior_reaches_the_fit(growth, written, curve):
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        ("--prior rate", "--prior \"rate=LogNormal"),
+        ("--prior rate", '--prior "rate=LogNormal'),
         ("--prior rate=LogNormal(__import__,1)", "is not a prior"),
         ("--prior rat=HalfNormal(1)", "Did you mean 'rate'"),
         ("--prior rate=Lognormal(0,1)", "Did you mean 'LogNormal'"),

@@ -50,7 +50,8 @@ def test_displays_lead_with_the_answer_and_the_verdict(batch):
 def test_planted_outliers_are_the_ones_marked(curve):
     frame = curve(40)
     frame.loc[[3, 30], "signal"] += 0.5
-    assert kinds_of_reading(tw.fit(tw.Gompertz(), frame, seed=1))["outlier"].nonzero()[0].tolist() == [3, 30]
+    fit = tw.fit(tw.Gompertz(), frame, seed=1)
+    assert kinds_of_reading(fit, fit.curve_draws.median())["outlier"].nonzero()[0].tolist() == [3, 30]
 
 
 @pytest.mark.parametrize("order", [1, -1])

@@ -28,7 +28,7 @@ from tailwright.errors import DataError
 from tailwright.fitting.posterior import DEFAULT_LEVEL
 from tailwright.fitting.result import INTERVAL_COLUMNS
 from tailwright.models.growth.fit import GrowthBatch
-from tailwright.models.growth.terms import Term
+from tailwright.models.growth.terms import Term, lag_in_words
 from tailwright.naming import join_words
 from tailwright.reports.section import Section
 from tailwright.reports.tables import cut_table, keyed
@@ -206,13 +206,24 @@ class Conditions(Analysis):
     def tables(self) -> list[tuple[str, pd.DataFrame]]:
         return [(title, cut_table(table)) for title, table in words.tables(self) if title]
 
+    @property
+    def _definitions(self) -> list[str]:
+        if isinstance(self.source, GrowthBatch) and "lag" in self.means:
+            return [lag_in_words(self.source.model.on_log_scale)]
+        return []
+
     def section(self) -> Section:
         """The findings, as one part of a larger report."""
-        return Section("Conditions", self.remarks, list(self.figures().values()), words.tables(self))
+        return Section(
+            "Conditions",
+            [*self._definitions, *self.remarks],
+            list(self.figures().values()),
+            words.tables(self),
+        )
 
     def methods(self) -> str:
         return words.methods(self)
 
     def sections(self) -> list[Section]:
-        estimates = Section("Estimates", (), list(self.figures().values()), words.tables(self))
+        estimates = Section("Estimates", self._definitions, list(self.figures().values()), words.tables(self))
         return [estimates, Section("Methods", [self.methods()])]

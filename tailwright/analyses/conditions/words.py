@@ -323,6 +323,7 @@ def methods(found: Conditions) -> str:
         sentences.append(
             f"The half-effect dose is where a quantity falls to half its value at the lowest {found.dose.name}. It was "
             "interpolated between the two neighbouring doses in each draw of the means, allowing for the unknown shape "
-            f"between them. The MIC is the lowest tested dose at and above which no well grew by {VISIBLE:.0%} of full growth."
+            f"between them. The MIC is the lowest tested dose at and above which no well "
+            f"grew by {VISIBLE:.0%} of full growth."
         )
     return " ".join(sentences)

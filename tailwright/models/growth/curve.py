@@ -73,7 +73,6 @@ class GrowthCurve(Sigmoid, Replaceable, Model[GrowthCase, "GrowthFit", "GrowthBa
     equation: ClassVar[str]
     usual_rate: ClassVar[float]  # times the run; it gives every curve about the same prior slope
     own_priors: ClassVar[Mapping[str, Prior]] = MappingProxyType({})  # for the mean function's parameters
-    headline = ("height", "lag", "max_slope")
     labels = ("shape",)
     standardised = False
     wraps_user_code = False
@@ -106,6 +105,10 @@ class GrowthCurve(Sigmoid, Replaceable, Model[GrowthCase, "GrowthFit", "GrowthBa
     def from_json(cls, options: Mapping[str, Any]) -> Self:
         # A file that does not say so holds a strict curve.
         return super().from_json({"flexible": False, **options})
+
+    @property
+    def headline(self) -> tuple[str, ...]:  # type: ignore[override]
+        return *(["doubling_time"] if self.on_log_scale else []), "height", "lag", "max_slope"
 
     @property
     def on_log_scale(self) -> bool:

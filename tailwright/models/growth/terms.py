@@ -27,6 +27,15 @@ def capitalised(words: str) -> str:
     return words[:1].upper() + words[1:]
 
 
+def lag_in_words(on_log_scale: bool) -> str:
+    if on_log_scale:
+        return "The lag is the microbiologist's: where exponential growth, traced back, meets the starting level."
+    return (
+        "The lag is where the steepest tangent to the readings themselves meets the baseline. It is longer than the "
+        "microbiologist's lag, which needs the log scale."
+    )
+
+
 def unit_of_time(time: str) -> str:
     """The unit that a column's name states, as "hour" for `time_h`, or else "time unit"."""
     longer = next((unit for unit in ("month", "year") if unit in str(time).lower()), "time unit")

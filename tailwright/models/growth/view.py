@@ -1,6 +1,5 @@
 """Growth curves in words."""
 
-import re
 from collections import Counter
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
@@ -12,6 +11,7 @@ from tailwright.fitting.view import View
 from tailwright.models.growth.misfit import answers_at_risk
 from tailwright.models.growth.outline import GROWING
 from tailwright.models.growth.sheet_layout import CurveSheet, arrange
+from tailwright.models.growth.terms import in_words, lag_in_words, spoken_unit, unit_of_time
 from tailwright.naming import counted
 from tailwright.reports.numbers import interval_parts, rounded
 from tailwright.reports.section import Section
@@ -35,25 +35,11 @@ OPENINGS = {
 MAX_SHEETS_IN_FIGURE = 12
 MAX_SHEETS_IN_REPORT = 50
 
-WORDS = {
-    "auc": "area under the curve",
-    "awcd": "average well colour",
-    "grew": "share of wells that grew",
-    "max_slope": "maximum slope",
-    "shannon": "Shannon diversity",
-    "simpson": "Simpson diversity",
-}
-
-
-def in_words(quantity: str) -> str:
-    return WORDS.get(quantity, quantity.replace("_", " "))
-
 
 def _unit_in_words(quantity: str, time: str) -> str:
-    """The words for a quantity's unit of time. `time` is a unit, or else only the name of a column."""
-    named = re.fullmatch("(second|minute|hour|day|week|month|year)s?", str(time).lower())
-    one, many = (named[1], f"{named[1]}s") if named else (f"unit of {time}", f"units of {time}")
-    return {"max_slope": f" per {one}", "lag": f" {many}", "doubling_time": f" {many}"}.get(quantity, "")
+    """Only the part that is time, since the sentence has named the readings already."""
+    unit = unit_of_time(time)
+    return {"max_slope": f" per {unit}", "lag": f" {unit}s", "doubling_time": f" {unit}s"}.get(quantity, "")
 
 
 def ranking_section(ranking: pd.DataFrame, reported: str) -> Section:
@@ -74,7 +60,8 @@ class GrowthView(View):
     item = "curve"
     caption = "The readings, and the fitted curve with its 95% band."
     batch_caption = (
-        "Each cell shows one curve's readings and its fitted curve with a 95% band, on shared axes."
+        "Each cell shows one curve's readings and its fitted curve with a 95% band, on shared axes. "
+        "Click one to open it at full size."
     )
     remedy = "Look at the fitted curves. If they were held to an equation, let them be flexible."
     simplification = "Look for stray readings in the curve, or try another shape."
@@ -90,7 +77,7 @@ class GrowthView(View):
 
     def answer(self, fit: Fit) -> str:
         numbers = dict(zip(fit.posterior.quantities, fit.estimates(), strict=True))
-        names = ["doubling_time", *fit.model.headline, "loss"]
+        names = [*fit.model.headline, "loss"]
         parts: list[str] = []
         bounds: list[str] = []
         for name in ["rise", *names] if "height" in fit.undetermined else names:
@@ -109,6 +96,12 @@ class GrowthView(View):
         if not parts:
             return f"No answer: {fit.undetermined['rise']}."
         return f"{OPENINGS[fit.labels['shape']]}, in {self.response(fit)}: {', '.join(parts)}."
+
+    def estimates_title(self, fit: Fit) -> str:
+        return lag_in_words(fit.model.on_log_scale)
+
+    def batch_model(self, batch: Any) -> list[str]:
+        return [*super().batch_model(batch), lag_in_words(batch.model.on_log_scale)]
 
     def batch_answer(self, batch: Batch) -> str:
         shapes = Counter(fit.labels["shape"] for fit in batch.fits.values() if fit.reliable)
@@ -129,6 +122,7 @@ class GrowthView(View):
     def overview(self, batch: Batch) -> pd.DataFrame:
         """For each sheet, how many curves grew, and the median of the estimates that are determined."""
         fits, rows = batch.fits, []
+        units = next((fit.units for fit in fits.values()), {})
         for sheet in arrange(batch.by, list(batch), paged=False):
             answered = [fits[key] for key in sheet.cells.values() if key in fits and fits[key].reliable]
             row = {"": sheet.name, "curves": str(len(sheet.cells))}
@@ -141,7 +135,8 @@ class GrowthView(View):
                     for fit in answered
                     if name not in fit.undetermined
                 ]
-                row[f"median {name}"] = rounded(float(np.median(values))) if values else "–"
+                unit = f" ({spoken_unit(units[name], units['lag'])})" if name in units else ""
+                row[f"median {name}{unit}"] = rounded(float(np.median(values))) if values else "–"
             rows.append(row)
         return pd.DataFrame(rows)
 
