@@ -8,13 +8,15 @@ import tempfile
 from collections import Counter
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 
+import tailwright as tw
 from benchmarks.common import in_new_process, shared_file, show, timed
 
 
 def one_run(arguments: list[str]) -> None:
-    from tailwright.analyses.growth_study import command
+    from tailwright.analyses.growth_study import command, study
     from tailwright.cli import main
 
     spent: Counter = Counter()
@@ -29,12 +31,12 @@ def one_run(arguments: list[str]) -> None:
 
         setattr(owner, name, clocked)
 
-    clock(command, "read_plates", "reading")
+    clock(command, "read_readings", "reading")
     clock(command, "fit_each", "fits")
     clock(command, "plate_indices", "indices and contrasts")
-    clock(command, "contrast", "indices and contrasts")
+    clock(command, "_compare", "indices and contrasts")
     clock(command.Study, "writers", "residuals and tables")
-    clock(command, "write_csv", "residuals and tables")
+    clock(study, "write_csv", "residuals and tables")
     clock(command.Study, "report", "report")
     with contextlib.redirect_stdout(io.StringIO()):
         assert main(arguments) == 0
@@ -48,6 +50,9 @@ def main() -> None:
         sheet.write_text(
             "plate,treatment\n" + "".join(f"{arm}{n},{arm}\n" for arm in "NT" for n in (1, 2, 3))
         )
+        doses = (0, *2.0 ** np.arange(-8, 3))
+        plate = tw.examples.dose_plate(8, doses=doses).query("not control")
+        plate.drop(columns="control").to_csv(large := Path(folder) / "large.csv", index=False)
         jobs = {
             "one EcoPlate": ["growth", *sorted(miki.glob("*/*N1*")), "--layout", "ecoplate"],
             "six, compared": [
@@ -61,6 +66,7 @@ def main() -> None:
                 "treatment",
             ],
             "demo": ["demo"],
+            "384 wells, 96 conditions": ["growth", large, "--compare", "strain", "--compare", "dose"],
         }
         for name, arguments in jobs.items():
             command = [sys.executable, "-m", "benchmarks.growth_report", *arguments, "--out"]

@@ -1,5 +1,6 @@
 """Numbers for people to read."""
 
+import re
 from math import floor, isfinite, log10
 
 from tailwright.numerals import formatted
@@ -44,7 +45,9 @@ def with_interval(estimate: float, lower: float, upper: float, unit: str = "", l
     if isfinite(lower) and isfinite(upper):
         return f"between {rounded(lower)} and {rounded(upper)}{unit}"
     if isfinite(lower) or isfinite(upper):
-        return f"more than {rounded(lower)}{unit}" if isfinite(lower) else f"less than {rounded(upper)}{unit}"
+        side, bound = ("more", lower) if isfinite(lower) else ("less", upper)
+        # A bound is often a round number of the design, such as the last day.
+        return f"{side} than {re.sub(r'(\.\d*[1-9])0+$|\.0+$', r'\1', rounded(bound))}{unit}"
     return rounded(estimate) + unit * isfinite(estimate)
 
 

@@ -210,7 +210,7 @@ def test_each_strain_has_its_half_effect_dose_or_a_bound():
         table.loc[["resistant", "weak"]], [[np.nan, 8, np.inf], [np.nan, -np.inf, 0.5]]
     )
     assert found.answer.startswith("As dose increases, maximum slope falls for every strain.")
-    assert "less than 0.500 for weak" in found.answer and "more than 8.00 for resistant" in found.answer
+    assert "less than 0.5 for weak" in found.answer and "more than 8 for resistant" in found.answer
     assert len(found.plot_quantities().legends[0].get_texts()) == 3
 
 

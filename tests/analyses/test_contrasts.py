@@ -57,7 +57,7 @@ def test_with_exact_wells_and_one_spread_it_is_the_t_test(monkeypatch):
     for paired, test in ((False, stats.ttest_ind), (True, stats.ttest_rel)):
         _, lower, upper, below, _ = effect_of(treated, reference, paired=paired).overall.numbers(
             "difference", 0.9
-        )[0]
+        )
         expected = test(treated, reference)
         assert [lower, upper] == pytest.approx(expected.confidence_interval(0.9), abs=0.04 * (upper - lower))
         assert below == pytest.approx(expected.pvalue / 2, abs=0.003)
@@ -80,7 +80,7 @@ def test_no_effect_rarely_excludes_zero(monkeypatch, spread):
 def test_uncertain_wells_widen_the_interval_of_plates_that_agree_by_luck():
     lower, upper = effect_of([1.0, 1.001, 1.002], [2.0, 2.001, 2.002], 1.0).overall.numbers(
         "difference", 0.95
-    )[0, 1:3]
+    )[1:3]
     assert upper - lower > 2 * 1.96 * np.sqrt(2 / 3)
 
 

@@ -80,7 +80,7 @@ def test_a_kill_is_a_log_reduction():
 @slow
 def test_a_treatment_that_never_spoils_lasts_more_than_a_bound(growth, written):
     printed = growth(CASES / "never_spoils.csv", "--logged log10 --compare preservative --threshold 7")
-    assert printed.startswith("The time to reach 7 logcfu is more than 28.0 days with nisin")
+    assert printed.startswith("The time to reach 7 logcfu is more than 28 days with nisin")
     gain = written("contrasts.csv").iloc[0]
     assert np.isnan(gain["estimate"]) and gain["upper"] == np.inf
     assert 12 < gain["lower"] < 28 - 13
@@ -134,7 +134,7 @@ def test_two_factors_are_panels_and_a_threshold_alone_is_reported(growth, writte
     assert list(halves["estimate"]) == pytest.approx([0.7, 0.91], rel=0.35)
     printed = growth(plate, "--threshold 0.5")
     assert re.match(r"The time to reach 0.5 reading is \S+ to \S+ hours in 8 of 12 curves", printed)
-    assert "more than 24.0" in written("report.html")
+    assert ">more than 24<" in written("report.html")
 
 
 def test_four_reads_give_indices_areas_and_their_contrasts(growth, written):

@@ -89,6 +89,24 @@ def test_labels_appear_as_typed(browser, write, tmp_path):
     )
 
 
+def test_a_well_opens_when_it_is_clicked(browser, tmp_path):
+    curves = tw.examples.growth_curves(2, seed=1).assign(
+        well=lambda own: own["curve"].map({1: "A1", 2: "H12"})
+    )
+    batch = tw.fit_each(tw.Gompertz(), curves, "well", seed=1, workers=1)
+    assert batch["H12"].answer not in browser.open(batch.report(tmp_path / "report.html"), 1280).text
+    click = """
+        const sheet = document.images[0];
+        sheet.scrollIntoView();
+        const box = sheet.getBoundingClientRect();
+        document.elementFromPoint(box.left + 0.95 * box.width, box.top + 0.87 * box.height).click();
+        document.body.innerText
+    """
+    text = browser.call("Runtime.evaluate", expression=click)["result"]["value"]
+    assert batch["H12"].answer in text and "Time (hours)" in text
+    assert batch["A1"].answer not in text
+
+
 def test_the_browser_notices_a_faulty_page(browser, tmp_path):
     path = tmp_path / "faulty.html"
     path.write_text('<img src="absent.png"><script>absent()</script><p style="width:900px">wide</p>')

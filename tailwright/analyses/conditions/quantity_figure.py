@@ -59,11 +59,14 @@ def _against_dose(found: Conditions, dose: DoseFactor, names: list[str]) -> Figu
         for rank, (series, look) in enumerate(zip(dose.series, looks.values(), strict=True)):
             means = [found.means[name].get(condition, ConditionMean()) for condition in series.conditions]
             _draw_means(axes, _dose_axis(series.doses, doses) + dodge[rank], means, look, upright=True)
-            if name in found.responses and np.isfinite(
-                half := found.responses[name][rank].half_effect(DEFAULT_LEVEL)[0]
-            ):
+            half = (
+                found.responses[name][rank].half_effect(DEFAULT_LEVEL)
+                if name in found.responses
+                else [np.nan]
+            )
+            if np.isfinite(half).all():
                 axes.axvline(
-                    _dose_axis(np.array([half]), doses)[0], color=look["color"], linestyle=":", linewidth=1
+                    _dose_axis(np.array(half), doses)[0], color=look["color"], linestyle=":", linewidth=1
                 )
         every = -(-len(doses) // MOST_TICKS)
         axes.set_xticks(ticks[::every], [f"{amount:g}" for amount in doses[::every]], fontsize=9)
@@ -86,7 +89,7 @@ def _dose_axis(values: np.ndarray, doses: np.ndarray) -> np.ndarray:
 
 
 def _by_row(found: Conditions, names: list[str]) -> Figure:
-    conditions = list(found.design.wells)[:MOST_ROWS]
+    conditions = found.order[:MOST_ROWS]
     labels = [", ".join(shorten(level, LONGEST) for level in condition) for condition in conditions]
     across = len(names) if len(names) <= 4 else 3 if len(names) <= 6 else 4
     down, rows = -(-len(names) // across), np.arange(len(conditions))

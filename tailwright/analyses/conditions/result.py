@@ -56,6 +56,20 @@ class Conditions(Analysis):
         return next(iter(self.measures.values())).design
 
     @property
+    def design_of_wells(self) -> Design:
+        """Indices, whose design is one of plates, may lead the quantities of curves but never follow them."""
+        return next(reversed(self.measures.values())).design
+
+    @property
+    def order(self) -> list[Condition]:
+        """Each series of doses together, or else each treatment after its reference."""
+        return (
+            [own for series in self.dose.series for own in series.conditions]
+            if self.dose
+            else [*self.design.wells]
+        )
+
+    @property
     def leading(self) -> Term:
         return next(iter(self.measures.values())).term
 
@@ -122,7 +136,7 @@ class Conditions(Analysis):
         A bound has no estimate, and one infinite limit. With a threshold, "time_gained" is over the reference.
         """
         conditions, rows = [], []
-        for condition in self.design.wells:
+        for condition in self.order:
             for row in self._rows(condition, level):
                 conditions.append(condition)
                 rows.append(row)
@@ -181,12 +195,11 @@ class Conditions(Analysis):
 
         if isinstance(self.source, PlateIndices):  # these have no curves
             return self.plot_quantities()
-        results, units, curves = list(self.source.results.values()), self.design.table["unit"].to_numpy(), {}
-        for condition, rows in self.design.wells.items():
+        design, results, curves = self.design_of_wells, list(self.source.results.values()), {}
+        for condition, rows in design.wells.items():
             fitted = [row for row in rows if not isinstance(results[row], str)]
-            curves[condition] = mean_curve(
-                [results[row] for row in fitted], units[fitted], bool(self.design.across)
-            )
+            units = design.table["unit"].to_numpy()[fitted]
+            curves[condition] = mean_curve([results[row] for row in fitted], units, bool(design.across))
         threshold = self.measures[SHELF_LIFE].threshold if SHELF_LIFE in self.measures else None
         return curves_figure(self, curves, next(iter(self.source.fits.values())), threshold)
 

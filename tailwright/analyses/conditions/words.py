@@ -173,6 +173,8 @@ def _for_each(
     found = sorted(
         (own for own in found if np.isfinite(own[1]).any()), key=lambda own: next(filter(np.isfinite, own[1]))
     )
+    if len(found) <= MOST_IN_ANSWER:  # a "less than" must not seem to govern the rest of the list
+        found.sort(key=lambda own: not np.isfinite(own[1]).all())
     parts = [
         phrase(dose, numbers) + (f" for {name_levels(dose.others, series.others)}" if series.others else "")
         for series, numbers in found
@@ -235,7 +237,7 @@ def tables(found: Conditions) -> list[tuple[str, pd.DataFrame]]:
 
 
 def _mean_table(found: Conditions) -> pd.DataFrame:
-    conditions, columns = list(found.design.wells), {}
+    conditions, columns = found.order, {}
     for name, means in found.means.items():
         term = found.measures[name].term
         if name == "grew":
@@ -294,7 +296,7 @@ def _dose_table(found: Conditions, dose: DoseFactor) -> pd.DataFrame:
 
 
 def curves_caption(found: Conditions) -> str:
-    design = found.design
+    design = found.design_of_wells
     if design.is_unreplicated:
         lines = "Each condition's fitted curve, with a band of two standard errors, over its readings."
     else:

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
@@ -34,6 +35,12 @@ def is_count(model: GrowthCurve) -> bool:
     )
 
 
+def rate_of(batch: GrowthBatch) -> str:
+    """Counts that were logged have their rate in the same logarithms, as in "0.6 log a day"."""
+    has_mu_max = "mu_max" in next(iter(batch.fits.values())).posterior.quantities
+    return "mu_max" if has_mu_max and not batch.model.logged else "max_slope"
+
+
 def curve_quantities(batch: GrowthBatch, threshold: float | None) -> list[str]:
     """What is compared unless the user chooses."""
     main = (
@@ -44,9 +51,7 @@ def curve_quantities(batch: GrowthBatch, threshold: float | None) -> list[str]:
 
 def described_quantities(batch: GrowthBatch, threshold: float | None) -> list[str]:
     """What each condition is given unless the user chooses."""
-    model, has_mu_max = batch.model, "mu_max" in next(iter(batch.fits.values())).posterior.quantities
-    # Counts that were logged have their rate in the same logarithms, as in "0.6 log a day".
-    rate = "mu_max" if has_mu_max and not model.logged else "max_slope"
+    model, rate = batch.model, rate_of(batch)
     if is_count(model):
         main = [rate, "doubling_time", "lag", *OF_COUNTS]
     elif model.on_log_scale:
@@ -96,6 +101,18 @@ class FittedCurves:
             )
 
     def _measure(self, quantity: str) -> Measure:
+        if quantity == "doubling_time" and rate_of(self.batch) == "mu_max":
+            # A table's doubling time must be that of the rate beside it.
+            rates, note = (
+                self._measure("mu_max"),
+                "Doubling times are ln 2 over mu_max, and so shorter than at the steepest slope.",
+            )
+            return replace(
+                rates,
+                term=self._term(quantity),
+                measurements=[*map(_doubling, rates.measurements)],
+                notes=[note],
+            )
         overhangs = (self.spans - [self.start, self.end]) * [-1, 1]
         wells = [
             self._one(fit, quantity, own)._replace(flagged=is_misfit and quantity != "empirical_auc")
@@ -150,6 +167,15 @@ class FittedCurves:
         return Measurement.within(
             estimate, -np.inf if known == "upper" else lower, np.inf if known == "lower" else upper
         )
+
+
+def _doubling(rate: Measurement) -> Measurement:
+    if not rate.value > 0:
+        return Measurement(reason=rate.reason or NO_GROWTH)
+    if rate.side:
+        return rate._replace(value=np.log(2) / rate.value, side=-rate.side)
+    rates = rate.value + np.array([0, rate.above, -rate.below])
+    return Measurement.within(*np.log(2) / np.maximum(rates, 1e-300))._replace(flagged=rate.flagged)
 
 
 def _change_in_count(fit: GrowthFit, quantity: str, start: float, end: float) -> Measurement:

@@ -69,8 +69,9 @@ class Study:
         """What is printed beside the finding."""
         if found := self.conditions:
             yield lead_and_tables([found.verdict], found.tables())
-        if (compared := self.contrast) and self._leader is compared:
-            yield lead_and_tables([compared.verdict, *compared.remarks], compared.tables())
+        if compared := self.contrast:
+            tables = compared.tables() if self._leader is compared else []
+            yield lead_and_tables([compared.verdict, *compared.remarks], tables)
         if self.batch:
             content = self.batch.content(thorough=True)
             yield (replace(content, tables=[]) if self.conditions else content).text(MOST_NOTES)

@@ -31,8 +31,8 @@ def lag_in_words(on_log_scale: bool) -> str:
     if on_log_scale:
         return "The lag is the microbiologist's: where exponential growth, traced back, meets the starting level."
     return (
-        "The lag is where the steepest tangent to the readings themselves meets the baseline. It is longer than the "
-        "microbiologist's lag, which needs the log scale."
+        "The lag is where the steepest tangent to the readings themselves meets the baseline. It is usually longer "
+        "than the microbiologist's lag, which needs the log scale."
     )
 
 
