@@ -46,7 +46,7 @@ class CloseUp:
         return {"across": _ticks(x_ends, across), "up": _ticks(y_ends, up), "paths": paths}
 
 
-def _ticks(places: np.ndarray, values: np.ndarray) -> list[tuple[int, str]]:
+def _ticks(places: np.ndarray, values: Sequence[float]) -> list[tuple[int, str]]:
     decimals = 1 - int(np.floor(np.log10(values[1] - values[0])))
-    labels = (formatted(round(value, decimals), ".6g") for value in values.tolist())
+    labels = (formatted(round(value, decimals), ".6g") for value in map(float, values))
     return list(zip(places.round().astype(int).tolist(), labels, strict=True))

@@ -54,7 +54,7 @@ class NotebookFigure(Figure):
         return {}, {"image/png": {"width": width, "unconfined": width > WIDEST_SHRUNK}}
 
 
-def line_style(number: int) -> dict[str, Any]:
+def line_style(number: int, **changes: Any) -> dict[str, Any]:
     """For each of several series. Thin lines cannot be told apart by colour alone."""
     lap, place = divmod(number, len(COLOURS))
     return {
@@ -64,7 +64,7 @@ def line_style(number: int) -> dict[str, Any]:
         "marker": "os^DvPX"[place],
         "markersize": 5,
         "markerfacecolor": "white" if lap else COLOURS[place],
-    }
+    } | changes
 
 
 def shorten(label: str, length: int) -> str:

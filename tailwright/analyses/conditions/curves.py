@@ -29,7 +29,8 @@ def mean_curve(fits: Sequence[GrowthFit], units: Sequence[str], pooled: bool) ->
     if not sound:
         return None
     bands = [fit.curve_draws.thinned(CURVE_DRAWS).band(POINTS) for fit, _ in sound]
-    time = np.linspace(*np.median([own[[0, -1]] for own, _ in bands], axis=0), POINTS)
+    first, last = np.median([own[[0, -1]] for own, _ in bands], axis=0)
+    time = np.linspace(first, last, POINTS)
     middle, lower, upper = np.array(
         [[np.interp(time, own, edge) for edge in band] for own, band in bands]
     ).transpose(1, 0, 2)

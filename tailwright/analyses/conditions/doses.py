@@ -121,8 +121,8 @@ def dose_response(
     if len(known) < 2:
         return DoseResponse(series, None, None, (np.nan, np.nan), notes, cautions)
     doses, draws = np.array([dose for dose, _ in known]), np.array([bracket.low for _, bracket in known])
-    steps = np.searchsorted(series.doses, doses)
-    steps = steps - steps.mean()
+    ranks = np.searchsorted(series.doses, doses)
+    steps = ranks - ranks.mean()
     half = None
     if halves and doses[0] == series.doses[0] and known[0][1].signs[1] > 0.975:
         half = half_effect_draws(doses, draws, rng)

@@ -20,7 +20,8 @@ from tailwright.reports.style import COLOURS, GREY, PALE, label_width, line_styl
 if TYPE_CHECKING:
     from tailwright.analyses.conditions.result import Conditions
 
-MOST_ROWS, MOST_SERIES, MOST_TICKS = 100, 2 * len(COLOURS), 7
+MOST_ROWS, MOST_SERIES = 100, 2 * len(COLOURS)
+AXIS_WIDTH = 2.7  # inches
 DILUTIONS = 4  # doses whose widest gap is this many times their narrowest get a logarithmic axis
 
 
@@ -48,11 +49,15 @@ def _axis_label(term: Term) -> str:
 def _against_dose(found: Conditions, dose: DoseFactor, names: list[str]) -> Figure:
     across = 2 if len(names) == 4 else min(len(names), 3)
     down = -(-len(names) // across)
-    looks = {name_levels(dose.others, own.others): line_style(rank) for rank, own in enumerate(dose.series)}
+    looks = {
+        name_levels(dose.others, own.others): line_style(rank, linewidth=0.8)
+        for rank, own in enumerate(dose.series)
+    }
     beside = 0.7 + label_width(shorten(label, LONGEST) for label in looks) if len(looks) > 1 else 0
     figure = new_figure(min(0.3 + 3.5 * across + beside, 12), 0.2 + 2.9 * down, layout="constrained")
     doses = np.unique(np.concatenate([own.doses for own in dose.series]))
-    ticks = _dose_axis(doses, doses)
+    ticks, labels = _dose_axis(doses, doses), [f"{amount:.4g}" for amount in doses]
+    every = int(np.ceil(len(doses) * (label_width(labels) + 0.08) / AXIS_WIDTH))
     dodge = np.diff(ticks).min() * 0.4 * (np.arange(len(looks)) - (len(looks) - 1) / 2) / len(looks)
     for number, name in enumerate(names, 1):
         axes = figure.add_subplot(down, across, number)
@@ -68,8 +73,7 @@ def _against_dose(found: Conditions, dose: DoseFactor, names: list[str]) -> Figu
                 axes.axvline(
                     _dose_axis(np.array(half), doses)[0], color=look["color"], linestyle=":", linewidth=1
                 )
-        every = -(-len(doses) // MOST_TICKS)
-        axes.set_xticks(ticks[::every], [f"{amount:g}" for amount in doses[::every]], fontsize=9)
+        axes.set_xticks(ticks[::every], labels[::every], fontsize=9)
         axes.set_xticks(ticks, minor=True)
         axes.set_xlim(ticks[0] - np.ptp(ticks) / 16, ticks[-1] + np.ptp(ticks) / 16)
         axes.set_xlabel(shorten(dose.name, LONGEST) + (f" ({dose.unit})" if dose.unit else ""))
@@ -100,8 +104,9 @@ def _by_row(found: Conditions, names: list[str]) -> Figure:
     for number, name in enumerate(names):
         axes = figure.add_subplot(down, across, number + 1)
         means = [found.means[name].get(condition, ConditionMean()) for condition in conditions]
-        _draw_means(axes, rows, means, line_style(0) | {"linestyle": ""}, upright=False)
-        axes.set_yticks(*((rows, labels) if number % across == 0 else ([], [])), fontsize=9)
+        _draw_means(axes, rows, means, line_style(0, linestyle=""), upright=False)
+        axes.set_yticks(rows, labels, fontsize=9)
+        axes.tick_params(labelleft=number % across == 0)
         axes.set_ylim(len(rows) - 0.5, -0.5)
         axes.set_xlabel(_axis_label(found.measures[name].term))
         axes.xaxis.set_major_locator(MaxNLocator(4))
@@ -120,7 +125,7 @@ def _draw_means(
     (axes.vlines if upright else axes.hlines)(
         places[closed], *numbers[closed, 1:].T, color=colour, linewidth=1.1
     )
-    axes.plot(*(places, numbers[:, 0])[order], **look | {"linewidth": 0.8, "markersize": 4.5}, zorder=3)
+    axes.plot(*(places, numbers[:, 0])[order], **look, zorder=3)
     draw_bounds(axes, places, numbers, colour, upright)
     beside = 0.2 * np.diff(places).min() if len(places) > 1 else 0.2
     dots = [

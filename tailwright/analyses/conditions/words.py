@@ -179,14 +179,18 @@ def _for_each(
         phrase(dose, numbers) + (f" for {name_levels(dose.others, series.others)}" if series.others else "")
         for series, numbers in found
     ]
-    return join_words(parts) if len(parts) <= MOST_IN_ANSWER else f"from {parts[0]} to {parts[-1]}"
+    return (
+        join_words(parts)
+        if len(parts) <= MOST_IN_ANSWER
+        else f"lowest at {parts[0]}, and highest at {parts[-1]}"
+    )
 
 
 def _amount(dose: DoseFactor, amount: float) -> str:
     return f"{amount:g} {dose.unit}".rstrip()
 
 
-def _half_effect(dose: DoseFactor, numbers: tuple) -> str:
+def _half_effect(dose: DoseFactor, numbers: tuple[float, float, float]) -> str:
     if np.isinf(numbers[1:]).all():
         return "not determined"
     return with_interval(*numbers, unit=dose.unit)

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import erfcx
 
-type Wells = np.recarray  # a row a well, with the columns of `Design.table` and the fields of `Measurement`
+type Wells = np.ndarray  # a record a well, with the columns of `Design.table` and the fields of `Measurement`
 
 
 @dataclass(frozen=True)
@@ -54,7 +54,7 @@ class CellMeans:
 
 
 def valued(wells: Wells) -> Wells:
-    return wells[~np.isnan(wells["value"])]  # type: ignore[return-value]
+    return wells[~np.isnan(wells["value"])]
 
 
 def is_bounded(wells: Wells) -> bool:
@@ -63,7 +63,7 @@ def is_bounded(wells: Wells) -> bool:
 
 
 def by_substrate(wells: Wells) -> dict[str, Wells]:
-    return {name: wells[wells["substrate"] == name] for name in np.unique(wells["substrate"])}  # type: ignore[misc]
+    return {name: wells[wells["substrate"] == name] for name in np.unique(wells["substrate"])}
 
 
 def usable_substrates(groups: Sequence[Wells], least_share: float) -> list[str]:
@@ -82,7 +82,7 @@ def usable_substrates(groups: Sequence[Wells], least_share: float) -> list[str]:
     return exact if 2 * len(exact) > len(telling) else telling or list(bounded)
 
 
-def cell_means(wells: Wells, units: Sequence[str], substrates: Sequence[str]) -> CellMeans:
+def cell_means(wells: Wells, units: np.ndarray, substrates: Sequence[str]) -> CellMeans:
     """For these units, in sort order, and substrates."""
     values, variances = np.full((2, len(units), len(substrates)), np.nan)
     parts, open_sides = by_substrate(valued(wells)), set()

@@ -116,7 +116,7 @@ def _pair_up(effect: Effect, sides: list[Wells], unit: str) -> tuple[Effect, lis
     notes = [f"Left out for lacking one of the two: {unit} {join_words(alone)}."] if alone else []
     return replace(effect, paired=True, notes=notes), [
         wells[~np.isin(wells["unit"], alone)] for wells in sides
-    ]  # type: ignore[misc]
+    ]
 
 
 def _comparable(effect: Effect, sides: list[Wells], across: str | None) -> tuple[Effect, list[str]]:
@@ -125,7 +125,7 @@ def _comparable(effect: Effect, sides: list[Wells], across: str | None) -> tuple
     common = list(set(sides[0]["substrate"]) & set(sides[1]["substrate"]))
     if not common:
         return replace(effect, notes=[*effect.notes, f"The two have no {across} in common."]), []
-    sides = [wells[np.isin(wells["substrate"], common)] for wells in sides]  # type: ignore[misc]
+    sides = [wells[np.isin(wells["substrate"], common)] for wells in sides]
     notes, doubt = list(effect.notes), ""
 
     def tally(chosen: list[np.ndarray]) -> str:
@@ -150,7 +150,7 @@ def _comparable(effect: Effect, sides: list[Wells], across: str | None) -> tuple
             f"without {join_words(dropped, most=4)}."
         )
     used = np.concatenate([wells[np.isin(wells["substrate"], substrates)] for wells in sides])
-    return replace(effect, notes=notes, cautions=cautions_on(used), doubt=doubt), substrates  # type: ignore[arg-type]
+    return replace(effect, notes=notes, cautions=cautions_on(used), doubt=doubt), substrates
 
 
 def _two_means(

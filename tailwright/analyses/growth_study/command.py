@@ -122,13 +122,12 @@ def _design(table: pd.DataFrame, columns: CurveColumns, options: Namespace) -> D
             raise DataError(f"--{name} is for a comparison. Name the column of treatments with --compare.")
         return None
     keys = table[columns.by].drop_duplicates(ignore_index=True)
-    roles = {name: getattr(options, name) for name in ("reference", "unit", "across")} | {
-        "plate": columns.plate
-    }
+    roles: dict[str, Any] = {name: getattr(options, name) for name in ("reference", "unit", "across")}
+    roles["plate"] = columns.plate
     design = read_design(keys, table, options.compare, comparing=False, **roles)
     find_doses(design, _dose(options))
-    # Contrasts take the same unit as the conditions do.
-    return read_design(keys, table, options.compare, **roles | {"unit": design.unit})
+    roles["unit"] = design.unit  # contrasts take the same unit as the conditions do
+    return read_design(keys, table, options.compare, **roles)
 
 
 def _dose(options: Namespace) -> str | bool | None:

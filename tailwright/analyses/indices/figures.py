@@ -59,7 +59,7 @@ def _plates_by_group(plates: pd.Index, groups: pd.Series | None) -> dict[str, pd
 
 def _add_legend(figure: Figure, names: list[str]) -> None:
     if 1 < len(names) <= MOST_IN_LEGEND:
-        handles = [Line2D([], [], **line_style(number) | {"linestyle": ""}) for number in range(len(names))]
+        handles = [Line2D([], [], **line_style(number, linestyle="")) for number in range(len(names))]
         figure.legend(handles, [shorten(name, 24) for name in names], loc="outside right upper")
 
 
@@ -71,8 +71,8 @@ def class_figure(colours: pd.DataFrame, groups: pd.Series | None, label: str) ->
     figure = new_figure(7.5, height, layout="constrained")
     axes = figure.add_subplot()
     for number, plates in enumerate(members.values()):
-        places, look = rows + 0.7 * ((number + 0.5) / len(members) - 0.5), line_style(number)
-        axes.plot(colours[plates].to_numpy().ravel(), places.repeat(len(plates)), **look | {"linestyle": ""})
+        places, look = rows + 0.7 * ((number + 0.5) / len(members) - 0.5), line_style(number, linestyle="")
+        axes.plot(colours[plates].to_numpy().ravel(), places.repeat(len(plates)), **look)
         axes.plot(colours[plates].mean(axis=1), places, "|", color=look["color"], markersize=12, mew=2)
     axes.set_yticks(rows, [shorten(str(name), 34) for name in colours.index])
     axes.set(xlabel=capitalised(label), ylim=(len(rows) - 0.5, -0.5))
@@ -88,7 +88,7 @@ def ordination_figure(ordination: pd.DataFrame, groups: pd.Series | None) -> Fig
     figure = new_figure(PHONE_WIDTH + 1.4, 4.2, layout="constrained")
     axes = figure.add_subplot()
     for number, plates in enumerate(members.values()):
-        axes.plot(*scores.loc[plates].to_numpy().T, **line_style(number) | {"linestyle": "", "markersize": 7})
+        axes.plot(*scores.loc[plates].to_numpy().T, **line_style(number, linestyle="", markersize=7))
     for plate, point in scores.iterrows() if len(scores) <= MOST_BANDS else ():
         name = shorten(str(plate), 16)
         axes.annotate(name, tuple(point), xytext=(5, 4), textcoords="offset points", size=8.5, color=GREY)

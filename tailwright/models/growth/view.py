@@ -122,7 +122,7 @@ class GrowthView(View):
     def overview(self, batch: Batch) -> pd.DataFrame:
         """For each sheet, how many curves grew, and the median of the estimates that are determined."""
         fits, rows = batch.fits, []
-        units = next((fit.units for fit in fits.values()), {})
+        units: dict[str, str] = next((fit.units for fit in fits.values()), {})
         for sheet in arrange(batch.by, list(batch), paged=False):
             answered = [fits[key] for key in sheet.cells.values() if key in fits and fits[key].reliable]
             row = {"": sheet.name, "curves": str(len(sheet.cells))}
