@@ -38,9 +38,12 @@ def test_the_command_keeps_numeric_names_and_gives_no_number_that_the_readings_l
     for table in (summary, lines, areas):
         assert list(table["dose"].unique()) == list(curves)
     summary = summary.set_index(["dose", "quantity"])
-    for key, note in ((("10", "lag"), "no lag seen"), (("2.50", "height"), "no plateau by the last read")):
+    for key, note, missing in (
+        (("10", "lag"), "no lag seen", [True, True, False]),
+        (("2.50", "height"), "no plateau by the last read", [True, False, True]),
+    ):
         assert summary.loc[key, "note"].endswith(note)
-        assert summary.loc[key, ["estimate", "lower", "upper"]].isna().all()
+        assert summary.loc[key, ["estimate", "lower", "upper"]].isna().tolist() == missing
     assert lines["estimate"].iloc[-1] == pytest.approx(1.5, abs=0.05)
     assert areas["empirical_auc"].tolist() == pytest.approx(
         [np.trapezoid(frame["signal"], frame["hours"]) for frame in curves.values()]

@@ -19,7 +19,7 @@ from tailwright.fitting import file_format, running, store
 
 pytestmark = pytest.mark.slow
 
-MODEL = tw.Gompertz()
+MODEL = tw.Gompertz(flexible=False)
 SCRIPT = """
 import resource, signal, sys, tailwright as tw
 from tailwright.fitting import store
@@ -27,7 +27,7 @@ signal.signal(signal.SIGINT, signal.default_int_handler)
 store.CHUNK_SECONDS = {seconds}
 data = tw.examples.growth_curves({curves}, 15, seed=3)
 {before}
-tw.fit_each(tw.Gompertz(), data, "curve", seed=1, store=sys.argv[1], **{options})
+tw.fit_each(tw.Gompertz(flexible=False), data, "curve", seed=1, store=sys.argv[1], **{options})
 """
 
 
@@ -98,7 +98,7 @@ def test_a_rerun_fits_only_what_is_missing_or_changed(data, undisturbed, tmp_pat
     for options in ({"seed": 2}, {"draws": 1000}):
         rerun(few[:30], tmp_path, **options)
     tw.fit_each(
-        tw.Gompertz(priors={"nu": tw.Prior("LogNormal", mu=2, sigma=1)}),
+        tw.Gompertz(flexible=False, priors={"nu": tw.Prior("LogNormal", mu=2, sigma=1)}),
         few[:30],
         "curve",
         seed=1,

@@ -239,7 +239,7 @@ class GrowthCurve(Sigmoid, Replaceable, Model[GrowthCase, "GrowthFit", "GrowthBa
 
     def structure(self, case: GrowthCase) -> Hashable:
         families = tuple((name, prior.family) for name, prior in case.priors.items())
-        return self.kind, families, frozenset(case.inputs), self.log_unit
+        return self.kind, families, tuple(sorted(case.inputs)), self.log_unit
 
     def build(self, case: GrowthCase) -> pm.Model:
         return graph.build(self, case)
