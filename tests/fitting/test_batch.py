@@ -21,7 +21,7 @@ def data():
     frame = tw.examples.growth_curves(24, 15, seed=3).astype({"signal": object})
     frame["plate"] = np.where(frame["curve"] <= 12, "007", "=1+1")
     frame["well"] = "B" + ((frame["curve"] - 1) % 12 + 1).astype(str)
-    frame.loc[frame["curve"] == 2, "signal"] = 0.1
+    frame.loc[frame["curve"] == 2, "signal"] = ">3"
     frame.loc[(frame["curve"] == 3) & (frame["hours"] == 0), "signal"] = "jam"
     frame.loc[(frame["curve"] == 4) & (frame["hours"] == 96), "signal"] = np.nan
     return frame
@@ -44,7 +44,7 @@ def test_tables_have_the_documented_columns_in_the_users_order(batch):
 def test_bad_curves_get_status_rows_and_the_rest_are_fitted(batch):
     status = batch.status().set_index(["plate", "well"])
     assert status["reliable"].sum() == 22
-    assert "constant" in status.loc[("007", "B2"), "note"]
+    assert "saturated" in status.loc[("007", "B2"), "note"]
     assert "jam" in status.loc[("007", "B3"), "note"]
     assert "row 59" in status.loc[("007", "B4"), "note"]
     assert not batch.reliable

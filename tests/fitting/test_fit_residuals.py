@@ -36,7 +36,7 @@ def mixed(cover):
 
 @pytest.fixture(scope="module")
 def growing():
-    return tw.fit(tw.Gompertz(), tw.examples.growth_curves(reads=60, correlation=0.7), seed=1)
+    return tw.fit(tw.Gompertz(flexible=False), tw.examples.growth_curves(reads=60, correlation=0.7), seed=1)
 
 
 def smallest_p(residuals):
@@ -145,7 +145,7 @@ def test_growth_residuals_are_one_step_ahead(growing):
 def test_correlation_is_flagged_only_if_the_model_lacks_it():
     data = tw.examples.growth_curves(reads=200, correlation=0.7)
     right, wrong = (
-        tw.fit(tw.Gompertz(noise=n), data, seed=1).residuals() for n in ("correlated", "independent")
+        tw.fit(tw.Gompertz(flexible=False, noise=n), data, seed=1).residuals() for n in ("correlated", "independent")
     )
     assert right.tests().set_index("test").loc["temporal", "p_value"] > 1e-3
     assert wrong.departures[0].test == "temporal"
@@ -185,7 +185,7 @@ def test_a_batch_judges_each_curve(curve, tmp_path):
     batch = tw.fit_each(tw.Gompertz(), data, "well", seed=1)
     first, second, third = batch.status()["goodness_of_fit"]
     assert (first, third) == (batch["good"].residuals().verdict, "")
-    assert second.startswith("misfit")
+    assert second.startswith("slight departure")  # a zigzag changes no answer
     assert "temporal" in second
     assert len(batch["<zigzag>"].residuals().values) == 80
     page = batch.report(tmp_path / "batch.html").read_text()

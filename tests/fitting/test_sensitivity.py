@@ -26,7 +26,7 @@ def test_a_long_curve_scales_its_baseline_and_takes_sigma():
     hours = np.linspace(0, 48, 80)
     signal = 0.1 + np.exp(-np.exp(-0.25 * (hours - 18))) + np.random.default_rng(0).normal(0, 0.02, 80)
     tight = {"baseline": tw.Prior("Normal", mu=0.12, sigma=0.004)}
-    model = tw.Gompertz(noise="independent", priors=tight)
+    model = tw.Gompertz(flexible=False, noise="independent", priors=tight)
     fit = tw.fit(model, pd.DataFrame({"hours": hours, "signal": signal}), seed=1)
     draws, priors = fit.draws(), fit.case.priors
     assert_same_shape(log_prior(fit, ["baseline"]), stats.norm.logpdf(draws["baseline"], 0.12, 0.004))

@@ -160,7 +160,7 @@ def test_wells_with_a_narrow_second_mode(shared_data, well, steep, share):
     curves = tw.subtract_controls(table[table["plate"] == "N1"], "A1,A5,A9", time="time_h", response="od")
     curves = curves[curves["well"].isin([well, "B3"])]
     for seed in range(6):
-        fit = tw.fit_each(tw.Gompertz("time_h"), curves, "well", seed=seed)[well]
+        fit = tw.fit_each(tw.Gompertz("time_h", flexible=False), curves, "well", seed=seed)[well]
         assert fit.reliable
         assert (fit.draws()["c"] > steep).mean() == pytest.approx(share, abs=0.07)
 
