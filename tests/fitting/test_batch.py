@@ -49,7 +49,7 @@ def test_bad_curves_get_status_rows_and_the_rest_are_fitted(batch):
     assert "row 59" in status.loc[("007", "B4"), "note"]
     assert not batch.reliable
     assert "22 of 24" in repr(batch)
-    with pytest.raises(tw.DataError, match="constant"):
+    with pytest.raises(tw.DataError, match="saturated"):
         batch["007", "B2"]
     with pytest.raises(KeyError, match="plate and well"):
         batch["B2"]
