@@ -66,7 +66,7 @@ LOG_SHAPES: dict[str, Curve] = {
 def true_values(curve: np.ndarray) -> dict[str, float]:
     slopes = np.gradient(curve, FINE)
     steepest = slopes.argmax()
-    lag = FINE[steepest] - (curve[steepest] - curve[0]) / slopes[steepest]
+    lag = FINE[steepest] - (curve[steepest] - curve[0]) / (slopes[steepest] or np.inf)
     return {"max_slope": slopes[steepest], "lag": lag, "height": curve.max() - curve[0]}
 
 

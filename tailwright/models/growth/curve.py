@@ -161,6 +161,11 @@ class GrowthCurve(Sigmoid, Replaceable, Model[GrowthCase, "GrowthFit", "GrowthBa
 
     def priors_for(self, scales: Scales, legs: Sequence[Leg]) -> dict[str, Prior]:
         defaults = self._default_priors(scales)
+        if self.flexible:
+            # A flat well's signal is only the range of its noise, which a tight prior would leave to the curve.
+            defaults["sigma"] = Prior(
+                "HalfStudentT", nu=3, sigma=max(0.05 * scales.signal, 2 * scales.scatter)
+            )
         if rises := [leg for leg in legs if leg.change > 0]:
             defaults |= self._priors_near(max(rises, key=lambda leg: leg.change), scales.gap)
         return {name: self.priors.get(name, defaults[name]) for name in self._parameters}

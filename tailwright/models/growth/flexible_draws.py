@@ -22,7 +22,7 @@ BLOCK_CELLS = 200_000
 LEVELS = 40  # the steps into which a rise is cut
 STRETCH = 0.2  # of the whole rise, over which a slope is taken
 STILL_RISING = 0.35  # the last slope, as a share of the steepest
-CLEAR = 3.0  # noise SDs that a rise or fall must exceed
+CLEAR = 4.0  # noise SDs that a rise or fall must exceed
 
 
 class Tangent(NamedTuple):
@@ -135,7 +135,7 @@ class FlexibleDraws(CurveDraws):
 
     @cached_property
     def outline(self) -> Outline:
-        noise = float(np.median(self.draws["sigma"]))
+        noise = float(np.quantile(self.draws["sigma"], 0.75))
         # Readers drift by a few per cent of a real signal; only a very clean curve counts below that.
         return find_outline(
             self.times, self.typical, max(CLEAR * noise, min(0.05 * self.case.signal, 30 * noise))

@@ -75,7 +75,7 @@ def _case(
             "If they are different curves, name the columns that tell them apart."
         )
     noise = rough_noise(curve.reading, curve.saturated | curve.nondetect, sizes.floor)
-    legs = find_legs(curve.time, curve.smooth, noise) if model.flexible else []
+    legs = find_legs(curve.time, curve.smooth, max(noise, sizes.scatter)) if model.flexible else []
     return GrowthCase(
         inputs={},
         rows=rows,

@@ -106,6 +106,7 @@ class Scales:
     first_reading: float
     rise: float
     floor: float
+    scatter: float  # the noise SD, if the median second difference were all noise
 
     @classmethod
     def of(cls, curve: SmoothedCurve, signal: float, resolution: float) -> Scales:
@@ -126,4 +127,5 @@ class Scales:
             first_reading=float(curve.smooth[0]),
             rise=float(curve.smooth.max() - curve.smooth[0]),
             floor=min(max(resolution, 1e-4 * (size or signal)), 0.02 * signal),
+            scatter=float(np.median(np.abs(np.diff(curve.reading, 2)))) / (0.6745 * np.sqrt(6)),
         )

@@ -22,7 +22,7 @@ class Leg(NamedTuple):
 
 
 def find_legs(time: np.ndarray, smooth: np.ndarray, noise: float) -> list[Leg]:
-    turns, legs = turning_points(smooth, max(TURN * np.ptp(smooth), 4 * noise)), []
+    turns, legs = turning_points(smooth, max(TURN * np.ptp(smooth), 6 * noise)), []
     for first, last in pairwise(turns if len(turns) <= MOST_LEGS + 1 else []):
         change = smooth[last] - smooth[first]
         done = np.maximum.accumulate((smooth[first : last + 1] - smooth[first]) / change)
