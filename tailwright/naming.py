@@ -94,9 +94,8 @@ def quoted_option(name: str, value: str | int) -> Option:
 
 
 def reading_option(option: Option) -> Option:
-    """Advice to give an option of `read_table`, for an error that arises after the file was read."""
-    python = f"read the file with read_table(..., {option})"
-    return Option(option.name, python=python, flag=f"give {option.flag}")
+    """Advice to give an option of the reader, for an error that may arise after the file was read."""
+    return Option(option.name, python=f"read the file with {option}", flag=f"give {option.flag}")
 
 
 def join_words(words: Sequence[str], *, most: int = MOST_LISTED, total: int | None = None) -> str:

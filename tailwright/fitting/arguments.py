@@ -47,8 +47,13 @@ def add_file_options(command: argparse.ArgumentParser) -> None:
     files.add_argument(
         "--header", type=_header, metavar="LINE", help="the line of column names, or False for none"
     )
+    files.add_argument("--encoding", help="that of text which is not UTF-8, such as cp1251 (Windows-1252)")
     files.add_argument(
         "--dayfirst", type=str.title, choices=("True", "False"), help="whether 01/02 is 1 February"
+    )
+    files.add_argument("--yearfirst", action="store_true", help="24/02/01 is in 2024")
+    files.add_argument(
+        "--year", type=at_least(1000), help="the year of the first date, if the dates have none"
     )
 
 

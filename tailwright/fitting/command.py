@@ -3,11 +3,13 @@
 from argparse import Namespace
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
+from dataclasses import fields
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
+from tailwright.data.options import FileOptions
 from tailwright.data.tables.api import read_table
 from tailwright.errors import ClusterError, DataError
 from tailwright.files import replacing
@@ -23,7 +25,7 @@ type Write = Callable[[Mapping[str, Callable[[Path], object]]], str]
 
 
 def file_settings(options: Namespace) -> dict[str, Any]:
-    settings = {name: getattr(options, name) for name in ("sheet", "separator", "decimal", "header")}
+    settings = {field.name: getattr(options, field.name) for field in fields(FileOptions)}
     return settings | {"dayfirst": None if options.dayfirst is None else options.dayfirst == "True"}
 
 

@@ -4,7 +4,7 @@ from argparse import ArgumentParser, ArgumentTypeError
 from math import isfinite
 from pathlib import Path
 
-from tailwright.fitting.arguments import Commands, add_command, add_file_options
+from tailwright.fitting.arguments import Commands, add_command, add_file_options, at_least
 
 FIGURE_FORMATS = ("svg", "pdf")
 
@@ -48,12 +48,15 @@ def add(commands: Commands) -> None:
         "--time-unit", metavar="UNIT", help="s, min, h, d or clock, if the times do not show it"
     )
     plates.add_argument("--pattern", metavar="REGEX", help="its group takes the plate's name from a file's")
-    columns = growth.add_argument_group("columns of a long table, where their names are not the usual ones")
+    columns = growth.add_argument_group(
+        "columns of a long table, or ranges of cells such as B2:M9 in any layout"
+    )
     for name, meaning in (("time", "times"), ("response", "readings"), ("plate", "plates")):
         columns.add_argument(f"--{name}", metavar="COL", help=f"the column of {meaning}")
     columns.add_argument(
         "--well", action="append", metavar="COL", help="the column of wells or curves; may be repeated"
     )
+    columns.add_argument("--every", type=at_least(1), metavar="LINES", help="how far down the ranges repeat")
     add_analysis_options(growth)
     add_file_options(growth)
 

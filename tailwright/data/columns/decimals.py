@@ -59,16 +59,18 @@ class Decimals:
         counts = {mark: np.count_nonzero(only[cells]) for mark, only in self._only.items()}
         return sorted((mark for mark in counts if counts[mark]), key=lambda mark: -counts[mark])
 
-    def mark(self, cells: Codes, elsewhere: Collection[str], comma_is_likely: bool) -> str | None:
+    def mark(self, cells: Codes, elsewhere: Collection[str]) -> str | None:
         """The mark that these cells show, else the one shown `elsewhere` in the file. None if it is in doubt."""
         shown, ambiguous = self.shown(cells), cells[self.ambiguous[cells]]
         if len(shown) == 1 or not len(ambiguous):
             return shown[0] if shown else "."
-        if not shown and len(elsewhere) == 1:
-            return next(iter(elsewhere))
-        # 1,234 stays in doubt, but 1.234 has a decimal point unless something suggests decimal commas.
-        suggests_comma = shown[0] == "," if shown else comma_is_likely
-        return None if suggests_comma or self.texts.iloc[ambiguous].str.contains(",").any() else "."
+        if shown or len(elsewhere) != 1:
+            return None
+        [mark] = elsewhere
+        # 1.498 beside 995 is likelier to be in the thousands, however the other columns are written.
+        sizes = self[mark].values[cells]
+        is_beside_hundreds = (sizes[~self.ambiguous[cells]] >= 100).any() and (sizes % 1 > 0).any()
+        return None if is_beside_hundreds else mark
 
     def doubt(self, cells: Codes) -> tuple[int, Template]:
         """Where `mark` gave None, the position of a cell to blame and the clause that ends the message."""

@@ -2,11 +2,13 @@
 
 import re
 from collections.abc import Sequence
+from string.templatelib import Template
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from tailwright.data.columns.dates import doubtful_order, lacks_year, possible_stamps, without_year
 from tailwright.data.columns.parsing import (
     Parsed,
     distinct_texts,
@@ -16,8 +18,8 @@ from tailwright.data.columns.parsing import (
     numbers_from_text,
     parse_numbers,
 )
-from tailwright.errors import DataError, Option
-from tailwright.naming import find_column, name_rows, quote, reading_option
+from tailwright.errors import DataError
+from tailwright.naming import find_column, name_rows, quote
 
 AMOUNT = r"([0-9]+(?:\.[0-9]+)?)"
 # Both patterns capture a sign, then days, hours, minutes and seconds.
@@ -27,17 +29,6 @@ WORDED_DURATION = (
     rf"(?:{AMOUNT} ?m(?:ins?|inutes?)?,? ?)?(?:{AMOUNT} ?s(?:ecs?|econds?)?)?"
 )
 TWO_PART_CLOCK = r"[0-9]+:[0-5][0-9]"
-
-TIME_OF_DAY = (
-    r"(?:(?:T|,? +)[0-9]{1,2}:[0-9]{2}(?::[0-9]{2}(?:\.[0-9]+)?)?"
-    r"(?: ?[AaPp][Mm])?(?: ?(?:Z|UTC|[-+][0-9]{2}:?(?:[0-9]{2})?))?)?"
-)
-YEAR_FIRST = r"[0-9]{4}[-/.][0-9]{1,2}[-/.][0-9]{1,2}" + TIME_OF_DAY
-YEAR_LAST = r"[0-9]{1,2}(?:[-/.][0-9]{1,2}[-/.](?:[0-9]{4}|[0-9]{2})|\. [0-9]{1,2}\. [0-9]{4})" + TIME_OF_DAY
-MONTH_NAMED = (
-    r"(?:[0-9]{1,2}(?:[-/ ]|\. )[A-Za-z]{3,9}\.?[-/ ](?:[0-9]{4}|[0-9]{2})|[0-9]{1,2}[A-Za-z]{3}[0-9]{4}"
-    r"|[A-Za-z]{3,9}\.? [0-9]{1,2},? [0-9]{4}|[0-9]{4}-[A-Za-z]{3}-[0-9]{1,2})" + TIME_OF_DAY
-)
 HOUR = np.timedelta64(1, "h")
 
 
@@ -54,6 +45,8 @@ def parse_times(
     column = find_column(frame, column)
     cells = frame[column]
     if holds_numbers(cells):
+        if cells.between(1, 32).any() and not (cells >= 32).any():  # pandas reads the date 03.01 as 3.01
+            _refuse_yearless(frame, column, pd.Series(cells.dropna().unique()[:1000], dtype="str"))
         return parse_numbers(frame, column)
     nothing = np.zeros(len(cells), dtype=bool)
     if cells.dtype.kind == "m":
@@ -70,50 +63,27 @@ def holds_times(cells: pd.Series) -> bool:
         return cells.dtype.kind in "mM"
     texts = distinct_texts(cells)[0][:100]
     texts = texts[texts.str.contains(r"\d.*\d.*\d")]
-    return len(texts) > 0 and any(
-        (~np.isnat(stamps_from_text(texts, dayfirst=order))).mean() > 0.5 for order in (True, False)
-    )
+    return len(texts) > 0 and any((~np.isnat(way)).mean() > 0.5 for way in possible_stamps(texts).values())
 
 
-def stamps_from_text(texts: pd.Series, *, dayfirst: bool) -> NDArray[np.datetime64]:
-    """The time stamps that texts spell, in UTC where they state a zone, with NaT for the rest."""
-    spelled = texts.where(matches(texts, f"{YEAR_FIRST}|{MONTH_NAMED}"))
-    year_last = matches(texts, YEAR_LAST)
-    if year_last.any():
-        # Reordered here because pandas takes `dayfirst` as a hint, and swaps cell by cell where it fails.
-        parts = texts[year_last].str.extract(r"([0-9]+). ?([0-9]+). ?([0-9]+)(.*)")
-        day, month = (parts[0], parts[1]) if dayfirst else (parts[1], parts[0])
-        century = parts[2].map(lambda year: "" if len(year) == 4 else "20" if year < "69" else "19")
-        spelled[year_last] = century + parts[2] + "-" + month.str.zfill(2) + "-" + day.str.zfill(2) + parts[3]
-    stamps = _to_stamps(spelled, "ISO8601")
-    plausible_month = ~matches(spelled, r"[0-9]{4}.(?:1[3-9]|[2-9][0-9]).*")
-    other_style = np.isnat(stamps) & spelled.notna().to_numpy() & plausible_month
-    stamps[other_style] = _to_stamps(spelled[other_style], "mixed")
-    return stamps
+def _refuse_yearless(frame: pd.DataFrame, column: str, texts: pd.Series) -> None:
+    if lacks_year(str(column), texts):
+        raise without_year(_holds(frame, column, int(frame[column].notna().argmax())))
 
 
-def possible_stamps(texts: pd.Series, dayfirst: bool | None = None) -> list[NDArray[np.datetime64]]:
-    """The stamps with the day first and with the month first, or only one way if the dates or `dayfirst` decide."""
-    if dayfirst is not None or not matches(texts, YEAR_LAST).any():
-        return [stamps_from_text(texts, dayfirst=dayfirst is not False)]
-    ways = [stamps_from_text(texts, dayfirst=first) for first in (True, False)]
-    complete = [way for way in ways if (np.isnat(way) == np.isnat(np.fmin(*ways))).all()]
-    return complete or ways
-
-
-def _to_stamps(texts: pd.Series, style: str) -> NDArray[np.datetime64]:
-    stamps = pd.to_datetime(texts, format=style, errors="coerce", utc=True)
-    return stamps.dt.tz_localize(None).to_numpy().astype("datetime64[us]")
+def _holds(frame: pd.DataFrame, column: str, row: int) -> Template:
+    return t"Column {column!r} holds {quote(frame[column].iloc[row])} at {name_rows(frame, [row])}"
 
 
 def _parse_text_times(
     frame: pd.DataFrame, column: str, groups: Sequence[NDArray[np.integer]] | None, dated: bool
 ) -> Parsed:
     texts, codes = distinct_texts(frame[column])
+    _refuse_yearless(frame, column, texts[~is_missing(texts)])
     numbers = numbers_from_text(texts)[codes]
     durations = _duration_hours(texts)[codes]
     stamps = _unambiguous_stamps(frame, column, texts, codes, groups, dated)
-    if not np.isnan(durations).all():
+    if not np.isnan(durations).all() or not (dated or np.isnan(spreadsheet_hours(stamps)).any()):
         durations = np.where(np.isnan(durations), spreadsheet_hours(stamps), durations)
         durations[numbers == 0] = 0.0
     two_part = matches(texts, TWO_PART_CLOCK)[codes]
@@ -126,8 +96,8 @@ def _parse_text_times(
         row = next((row for row in rows if texts[codes[row]].strip("0:")), rows[0])
         text = texts[codes[row]]
         raise DataError(
-            t"Column {column!r} holds {quote(text)} at {name_rows(frame, [row])}, which could be hours and "
-            t"minutes or minutes and seconds. Write times as h:mm:ss ({text}:00 or 0:{text}), or as numbers."
+            t"{_holds(frame, column, row)}, which could be hours and minutes or minutes and seconds. "
+            t"Write times as h:mm:ss ({text}:00 or 0:{text}), or as numbers."
         )
     unreadable = np.isnan(values) & ~is_missing(texts)[codes]
     start = np.fmin.reduce(stamps) if values is kinds[2][0] else None
@@ -152,12 +122,11 @@ def _duration_hours(texts: pd.Series) -> NDArray[np.float64]:
 
 
 def spreadsheet_hours(stamps: NDArray[np.datetime64]) -> NDArray[np.float64]:
-    """Hours for the stamps that are a spreadsheet's durations past 24:00, which show as dates in 1900."""
+    """Hours for the stamps that are a spreadsheet's durations past 24:00, which show as dates in 1900 or 1904."""
     # Spreadsheets count a 29 February 1900 that never was.
-    before_leap = stamps < np.datetime64("1900-03-01")
-    zero = np.where(before_leap, np.datetime64("1899-12-31"), np.datetime64("1899-12-30"))
-    in_range = (stamps >= zero) & (stamps < np.datetime64("1901-01-01"))
-    return np.where(in_range, (stamps - zero) / HOUR, np.nan)
+    starts = np.array(["1899-12-31", "1900-03-01", "1901-01-01", "1904-01-01", "1905-01-01"], "M8[us]")
+    zeros = np.array(["NaT", "1899-12-31", "1899-12-30", "NaT", "1904-01-01", "NaT"], "M8[us]")
+    return (stamps - zeros[np.searchsorted(starts, stamps, side="right")]) / HOUR
 
 
 def _unambiguous_stamps(
@@ -168,27 +137,13 @@ def _unambiguous_stamps(
     groups: Sequence[NDArray[np.integer]] | None,
     dated: bool,
 ) -> NDArray[np.datetime64]:
-    ways = [stamps[codes] for stamps in possible_stamps(texts)]
-    if len(ways) == 1:
-        return ways[0]
-    day_first, month_first = ways
-    if (disputed := np.isnat(day_first) != np.isnat(month_first)).any():
-        first, second = (np.argmax(disputed & ~np.isnat(way)) for way in ways)
-        raise DataError(
-            t"Column {column!r} has the day first in {quote(texts[codes[first]])} and the month first in "
-            t"{quote(texts[codes[second]])} ({name_rows(frame, [first, second])}). "
-            t"Write all dates year first, as in 2024-02-13."
-        )
-    is_column_of_dates = 2 * (~np.isnat(day_first)).sum() > (~is_missing(texts))[codes].sum()
-    first_way, second_way = (way if dated else _elapsed_hours(way, groups) for way in ways)
-    if not is_column_of_dates or np.array_equal(first_way, second_way, equal_nan=True):
-        return day_first
-    row = np.flatnonzero((day_first != month_first) & ~np.isnat(day_first))[0]
-    raise DataError(
-        t"Column {column!r} holds {quote(texts[codes[row]])} at {name_rows(frame, [row])}, and no date in it "
-        t"shows whether the day or the month comes first. Write dates year first, as in 2024-02-13, "
-        t"or {reading_option(Option('dayfirst', True))} or {Option('dayfirst', False)}."
-    )
+    ways = possible_stamps(texts)
+    first, *others = (way[codes] if dated else _elapsed_hours(way[codes], groups) for way in ways.values())
+    is_date = ~np.isnat(np.fmin.reduce(list(ways.values())))
+    is_column_of_dates = 2 * is_date[codes].sum() > (~is_missing(texts))[codes].sum()
+    if is_column_of_dates and not all(np.array_equal(first, other, equal_nan=True) for other in others):
+        raise doubtful_order(ways, texts, lambda at: _holds(frame, column, int(np.argmax(codes == at))))
+    return next(iter(ways.values()))[codes]
 
 
 def _elapsed_hours(

@@ -50,9 +50,6 @@ def read_dates(frame: pd.DataFrame, name: str) -> Dates:
                 f"Column {column!r} seems to hold dates such as {digits[cells.notna()].iloc[0]}. "
                 "Write them as in 2024-02-13."
             )
-    elif cells.dtype.kind == "O":
-        # Plant logs put a letter before the date, as in D-1/3/90.
-        cells = cells.astype("str").str.replace(r"^\s*[A-Za-z]-(?=\d+[/.]\d+[/.]\d)", "", regex=True)
     own = frame.copy(deep=False)
     own[column] = cells
     times = parse_times(own, column, dated=True)

@@ -8,21 +8,24 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from tailwright.data.columns.times import stamps_from_text
+from tailwright.data.columns.dates import (
+    MONTH,
+    STAMP,
+    in_year,
+    over_new_years,
+    stamps_from_text,
+    stated_order,
+)
+from tailwright.data.options import FileOptions
 from tailwright.data.tables.api import read_table
 from tailwright.data.tables.stack import label_by_origin, stack_tables
 from tailwright.errors import DataError, Option
 from tailwright.naming import name_source, quote_all
 
 PLAIN_YEAR = 2001
-MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)"
 REPLICATE = r"(?:[_ .#(]+(?:rep)?(?:\d{1,2}|[a-z])\)?)?"
-YEARLESS = re.compile(
-    rf"(?:({MONTH})[a-z]*[ _-]?(\d\d?)|(\d\d?)[ _-]?({MONTH})[a-z]*){REPLICATE}", re.IGNORECASE
-)
-DATED = re.compile(
-    rf"(\d{{1,4}}[-/.](?:\d\d?|{MONTH})[-/.]\d{{1,4}}(?: 00:00:00)?){REPLICATE}", re.IGNORECASE
-)
+YEARLESS = re.compile(rf"({MONTH}[ _-]?\d\d?|\d\d?[ _-]?{MONTH}){REPLICATE}", re.IGNORECASE)
+DATED = re.compile(rf"((?:{STAMP})(?: 00:00:00)?){REPLICATE}", re.IGNORECASE)
 
 
 def read_sides(
@@ -42,10 +45,13 @@ def read_sides(
     """
     if Path(inflow).expanduser().resolve() == Path(outflow).expanduser().resolve():
         raise DataError("The same file is named for both sides.")
-    tables = [read_table(path, **options) for path in (inflow, outflow)]
+    tables = [read_table(path, year=year, **options) for path in (inflow, outflow)]
     if any("side" in table for table in tables):
         raise DataError("The column 'side' is needed to tell the two files apart. Rename yours.")
-    dates = [_dated(table, options.get("dayfirst")) for table in tables]
+    order = stated_order(
+        FileOptions(dayfirst=options.get("dayfirst"), yearfirst=options.get("yearfirst", False))
+    )
+    dates = [_dated(table, order) for table in tables]
     if not any(dates):
         dates = _yearless(tables, year)
     sided = [
@@ -61,11 +67,11 @@ def _with_units(table: pd.DataFrame) -> pd.DataFrame:
     )
 
 
-def _dated(table: pd.DataFrame, dayfirst: bool | None) -> dict[str, Any]:
+def _dated(table: pd.DataFrame, order: str | None) -> dict[str, Any]:
     dated = {name: found[1] for name in map(str, table.columns) if (found := DATED.fullmatch(name.strip()))}
-    if dayfirst is None or not dated:
+    if order is None or not dated:
         return dated
-    return dict(zip(dated, stamps_from_text(pd.Series(dated), dayfirst=dayfirst), strict=True))
+    return dict(zip(dated, stamps_from_text(pd.Series(dated), order), strict=True))
 
 
 def _yearless(tables: list[pd.DataFrame], year: int | None) -> list[dict[str, Any]]:
@@ -80,32 +86,28 @@ def _yearless(tables: list[pd.DataFrame], year: int | None) -> list[dict[str, An
 
 
 def _run_of_dates(table: pd.DataFrame, year: int) -> dict[str, pd.Timestamp]:
-    """Headings run from left to right, so a step back of over a month is a new year."""
-    parts = {
-        name: (1 + MONTH.index((found[1] or found[4]).lower()) // 4, int(found[2] or found[3]))
-        for name in map(str, table.columns)
-        if (found := YEARLESS.fullmatch(name.strip()))
+    """Headings run from left to right."""
+    named = {
+        name: found[1] for name in map(str, table.columns) if (found := YEARLESS.fullmatch(name.strip()))
     }
-    months, days = np.reshape(list(dict.fromkeys(parts.values())), (-1, 2)).T
-    if len(days) > 2 and np.diff(months).all() and np.array_equal(np.diff(days), np.diff(months) < 0):
+    if not named:
+        return {}
+    stamps = stamps_from_text(in_year(pd.Series(named, dtype="str").str.replace("_", " "), year), "dmy")
+    if np.isnat(stamps).any():
+        name = list(named)[np.isnat(stamps).argmax()]
+        raise DataError(t"The heading {name!r} is no date in {year}. Give the right {Option('year')}.")
+    distinct = pd.DatetimeIndex(stamps).unique()
+    months, days = np.diff(distinct.month), np.diff(distinct.day)
+    if len(days) > 1 and months.all() and np.array_equal(days, months < 0):
         raise DataError(
-            t"In {name_source(table)}, headings such as {next(iter(parts))!r} may give a month and a year, or a month "
+            t"In {name_source(table)}, headings such as {next(iter(named))!r} may give a month and a year, or a month "
             t"and a day. Write them as in 2024-02-13."
         )
-    dates, latest = {}, 0
-    for name, (month, day) in parts.items():
-        year, latest = year + (31 * month + day < latest - 31), 31 * month + day
-        try:
-            dates[name] = pd.Timestamp(year, month, day)
-        except ValueError as error:
-            raise DataError(
-                t"The heading {name!r} is no date in {year}. Give the right {Option('year')}."
-            ) from error
-    if len(days) > 2 and (np.diff(31 * months + days) < 0).mean() > 0.5:
+    if len(days) > 1 and (31 * months + days < 0).mean() > 0.5:
         raise DataError(
             t"The dates across {name_source(table)} have no year, and do not run forward. Add their years."
         )
-    return dates
+    return dict(zip(named, pd.DatetimeIndex(over_new_years(stamps)), strict=True))
 
 
 def _samples_down(table: pd.DataFrame, dates: dict[str, Any]) -> pd.DataFrame:

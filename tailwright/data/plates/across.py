@@ -10,7 +10,6 @@ from tailwright.data.plates.blocks import Texts, leading
 from tailwright.data.plates.phrases import BESIDE_NAME, CHANNEL_NAME, PLATE_NAME, is_named
 from tailwright.data.plates.series import ACROSS, Series
 from tailwright.data.plates.sheets import Sheet
-from tailwright.errors import DataError
 
 MOST_HEADER_LINES = 5
 BLANK_NAME = r"(?:blank|blk|control|ctrl|water|medium).*"
@@ -81,7 +80,9 @@ def _table(
             names[column] = ""
     if not any(names):
         return
-    _check_widths(sheet, rows, np.flatnonzero(names != ""))
+    sheet.check_widths(rows[1:], np.flatnonzero(names != ""))
+    width = grid.widths[header]
+    sheet.refuse_surplus(rows[words.value[grid.codes[rows, width:]].any(axis=1)], width)
     if (
         header
         and free[header - 1]
@@ -113,15 +114,3 @@ def _length(sheet: Sheet, body: NDArray[np.int32], names: Texts, holds_values: N
     is_mistyped = np.array([text[:1].isdigit() for text in words.text[beside[last:, keys[0]]]], bool)
     goes_on |= holds_values[last:] & is_mistyped
     return last + leading(goes_on)
-
-
-def _check_widths(sheet: Sheet, rows: NDArray[np.intp], columns: NDArray[np.intp]) -> None:
-    grid = sheet.grid
-    sheet.check_widths(rows[1:], columns)
-    beyond = sheet.words.value[grid.codes[rows, grid.widths[rows[0]] :]].any(axis=1)
-    if beyond.any():
-        raise DataError(
-            t"There are more cells than the header's {grid.widths[rows[0]]} on {grid.name_rows(rows[beyond])}. "
-            t"Name every column; if the file has commas both as decimal marks and between cells, "
-            t"export it with tabs or semicolons."
-        )

@@ -4,19 +4,18 @@ import datetime as dt
 import os
 import re
 from collections.abc import Sequence
-from functools import partial
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from tailwright.data.columns.curves import CurveColumns
 from tailwright.data.plates.annotation import label_curves
-from tailwright.data.plates.as_written import read_as_written
 from tailwright.data.plates.blocks import Block
 from tailwright.data.plates.exclusions import exclude_readings
-from tailwright.data.plates.joining import join_blocks, read_cells
-from tailwright.data.plates.lists import Source
+from tailwright.data.plates.joining import join_as_written, join_blocks, read_cells
+from tailwright.data.plates.lists import Source, source_sheets
 from tailwright.data.plates.maps import read_map, read_samples
 from tailwright.data.plates.notes import Notes
 from tailwright.data.plates.options import (
@@ -29,7 +28,6 @@ from tailwright.data.plates.options import (
 from tailwright.data.plates.plate_names import place_blocks
 from tailwright.data.plates.selection import select_blocks
 from tailwright.data.plates.sheets import find_files, load_sheets
-from tailwright.data.tables.api import check_marks, read_table
 from tailwright.errors import DataError, Option, worded
 from tailwright.naming import counted, join_words, quote
 from tailwright.progress import task
@@ -45,7 +43,6 @@ def read_plates(
     samples: Source | None = None,
     exclude: Source | None = None,
     channel: str | int | Sequence[str] | None = None,
-    sheet: str | int | None = None,
     interval: str | float | dt.timedelta | None = None,
     pattern: str | re.Pattern[str] | None = None,
     time_unit: str | None = None,
@@ -54,11 +51,9 @@ def read_plates(
     well: str | Sequence[str] | None = None,
     plate: str | None = None,
     saturation: float | None = None,
-    decimal: str | None = None,
-    separator: str | None = None,
-    dayfirst: bool | None = None,
-    header: int | None = None,
+    every: int | None = None,
     as_written: bool = False,
+    **file_options: Any,
 ) -> pd.DataFrame:
     """Read a plate reader's exports. Where they are ambiguous, DataError names the option to give.
 
@@ -68,28 +63,30 @@ def read_plates(
         samples: A file or frame with a row for each plate.
         exclude: A file or frame with columns among `plate`, `well`, `hours`, `from`, `to` and `reason`.
         channel: The name, or part of it, of the measurement to read where there are several.
-        sheet: The only sheet to read from each workbook, by name or zero-based position.
         interval: The time between reads, such as "10min", for exports that have no times.
         pattern: A regular expression whose group takes the plate's name from a file's. A group
             called `time` takes the time of the read.
         time_unit: "s", "min", "h" or "d" for times that do not show it, or "clock" for times of day.
         time, response, well, plate: The columns of a table with a row for each reading. Several
-            columns may together name the well.
+            columns may together name the well. For any other layout, ranges of cells such as "B2:M9".
+        every: How many lines further down those ranges repeat.
         saturation: The reader's highest reading, if it has one.
-        decimal, separator, dayfirst: As for `read_table`.
-        header: The line at which the readings start, with their column names, counting from 1.
         as_written: Let long tables that can be fitted as they stand keep their own columns and unit of time.
             `attrs["columns"]` then names their time, response, well and plate.
+        file_options: Those of `read_table`, but for `text`. The readings start at the line `header`.
 
     Returns:
         A row for each reading, with `plate`, `well`, `hours`, `reading`, `saturated` (the reading is a
         lower bound), the labels as text, and `control` if a map marks controls. `attrs["notes"]` say
         what was read and what was skipped.
     """
-    check_marks(decimal, separator)
+    given, maps, notes = _several(paths), _several(layout), Notes()
+    places = [Path(path).expanduser() for path in given]
+    if len({place.resolve() for place in places}) < len(places):
+        raise DataError("A file is named twice.")
+    plates_only = (layout, samples, exclude, channel, interval, pattern or None, time_unit)
     options = PlateOptions(
         channels=as_names(channel),
-        sheet=sheet,
         interval=interval_hours(interval, checked_unit(time_unit)),
         pattern=compiled_pattern(pattern),
         time_unit=time_unit,
@@ -98,23 +95,12 @@ def read_plates(
         wells=as_names(well),
         plate=plate,
         saturation=saturation,
-        decimal=decimal,
-        separator=separator,
-        dayfirst=dayfirst,
-        header=header or None,
+        every=every,
+        as_written=as_written
+        and all(each is None for each in plates_only)
+        and not any(map(Path.is_dir, places)),
+        **file_options,
     )
-    given, maps, notes = _several(paths), _several(layout), Notes()
-    places = [Path(path).expanduser() for path in given]
-    if len({place.resolve() for place in places}) < len(places):
-        raise DataError("A file is named twice.")
-    plates_only = (layout, samples, exclude, channel, interval, pattern, time_unit, *options.wells[1:])
-    if as_written and all(option is None for option in plates_only) and not any(map(Path.is_dir, places)):
-        named = {"time": time, "response": response, "well": next(iter(options.wells), None), "plate": plate}
-        read = partial(
-            read_table, sheet=sheet, header=header, dayfirst=dayfirst, decimal=decimal, separator=separator
-        )
-        if places and (table := read_as_written(places, named, read)) is not None:
-            return table
     lists = {
         Path(each).expanduser().resolve()
         for each in (*maps, samples, exclude)
@@ -125,19 +111,22 @@ def read_plates(
     if plate is not None and not any(block.plate for block in blocks):
         reason = "it names a column of a table with a row for each reading"
         notes.add(worded(t"The option {Option('plate')} was not used, since {reason}."))
-    cells = join_blocks(place_blocks(blocks, options.pattern, notes), options, notes)
+    placed = place_blocks(blocks, options.pattern, notes)
+    if options.as_written and all(block.written for block in blocks):
+        return join_as_written(placed, options, notes)
+    cells = join_blocks(placed, options, notes)
     plates, wells = list(cells.frame["plate"].cat.categories), set(cells.frame["well"].cat.categories)
-    frame = cells.frame if exclude is None else exclude_readings(cells.frame, exclude, notes)
+    frame = cells.frame
+    if exclude is not None:
+        frame = exclude_readings(frame, source_sheets(exclude, "exclude", options, notes), notes)
     frame = read_cells(cells, frame, options, notes)
 
-    labels = [each for source in maps for each in read_map(source, plates, wells, notes)]
+    labels = [each for source in maps for each in read_map(source, plates, wells, options, notes)]
     if samples is not None:
-        labels.append(read_samples(samples, plates, wells, notes))
+        labels.append(read_samples(source_sheets(samples, "samples", options, notes), plates, wells, notes))
     first = frame.index.to_series().groupby([frame["plate"], frame["well"]]).transform("first")
-    starts = first.unique()
-    curves = label_curves(
-        frame.loc[starts, ["plate", "well"]].astype("str"), cells.labels.loc[starts], labels, notes
-    )
+    own = cells.curve_labels(frame.index, first, notes)
+    curves = label_curves(frame.loc[own.index, ["plate", "well"]].astype("str"), own, labels, notes)
     ranks = curves.index.get_indexer(first)
     order = np.lexsort((frame["hours"], ranks))
     result = curves.iloc[ranks[order]].reset_index(drop=True)

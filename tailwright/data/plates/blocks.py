@@ -7,10 +7,12 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from tailwright.data.columns.curves import CurveColumns
 from tailwright.data.plates.lexicon import Codes
 from tailwright.data.plates.sheets import Sheet
 from tailwright.data.plates.wells import canonical_well, well_position
 from tailwright.data.tables.grid import Positions
+from tailwright.data.tables.layout import Layout
 from tailwright.errors import DataError, Place
 
 type Texts = NDArray[np.object_]
@@ -71,6 +73,8 @@ class Block:
     """From a column of plates."""
     doubtful: bool = False
     """Nothing but its shape suggests readings: it names no wells, or no usual measurement."""
+    written: tuple[Layout, CurveColumns] | None = None
+    """Of a long table that a model can take as it stands."""
 
     @property
     def place(self) -> Place:
@@ -123,8 +127,9 @@ def consecutive(positions: Positions) -> list[Positions]:
 
 
 def as_wells(labels: Texts) -> Texts:
-    """One spelling for each well, unless the labels only look like wells, as "s1" and "S01" do."""
+    """One spelling for each well, unless the labels only look like wells, as "k12" and "s1" do."""
     places, distinct = pd.factorize(labels)
-    if not any((position := well_position(label)) and position[0] < 16 for label in distinct):
+    rows = [(well_position(label) or (16,))[0] for label in distinct]
+    if min(rows, default=16) >= 8 and max(rows, default=16) >= 16:
         return labels
     return np.array([canonical_well(label) for label in distinct], dtype=object)[places]

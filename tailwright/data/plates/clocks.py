@@ -7,12 +7,8 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from tailwright.data.columns.times import (
-    TWO_PART_CLOCK,
-    duration_hours,
-    spreadsheet_hours,
-    stamps_from_text,
-)
+from tailwright.data.columns.dates import DATE_NAME, stamps_from_text
+from tailwright.data.columns.times import TWO_PART_CLOCK, duration_hours, spreadsheet_hours
 from tailwright.data.plates.blocks import Block, Times
 from tailwright.data.plates.options import PlateOptions
 from tailwright.data.plates.phrases import CLOCK, LETTERED_TIME, TWELVE_HOUR, is_named, unit_hours, unit_in
@@ -25,6 +21,7 @@ type Hours = NDArray[np.float64]
 # Times beyond this count from a calendar's origin, as a spreadsheet's day numbers do.
 HOURS_OF_A_DATE = 200_000
 LATEST_START = 4
+SPREADSHEET_YEAR = re.compile("1899|1900|1904")
 
 
 def column_hours(block: Block, times: Times, options: PlateOptions) -> Hours:
@@ -53,6 +50,8 @@ def _counted_hours(block: Block, times: Times, options: PlateOptions) -> Hours:
         if is_named(LETTERED_TIME, text := words.text[code]):
             numbers[times.cells == code] = float(text[1:].strip("_"))
             unit = unit_hours(text[0]) or unit
+    if not unit and DATE_NAME.search(times.label) and not (numbers > 32).any():
+        raise DataError(t"The dates in {block.sheet.grid.source} have no year. Write them as in 2024-02-13.")
     if not unit:
         return plain_hours(numbers, block.sheet.grid.source)
     start = np.fmin.reduce(numbers)
@@ -75,10 +74,10 @@ def spelled_hours(
     """Durations or times of day, in the order of the reads. `started` is the time of day in the heading."""
     hours = np.array([0.0 if text == "0" else _hours(text) for text in texts])
     known = ~np.isnan(hours)
-    if in_1900 := [at for at in np.flatnonzero(~known).tolist() if re.search("1900|1899", texts[at])]:
-        dated = pd.Series([texts[at] for at in in_1900], dtype="str")
-        either = [spreadsheet_hours(stamps_from_text(dated, dayfirst=first)) for first in (True, False)]
-        hours[in_1900], known[in_1900] = np.fmin(*either), True
+    if past_a_day := [at for at in np.flatnonzero(~known).tolist() if SPREADSHEET_YEAR.search(texts[at])]:
+        dated = pd.Series([texts[at] for at in past_a_day], dtype="str")
+        either = [spreadsheet_hours(stamps_from_text(dated, order)) for order in ("dmy", "mdy")]
+        hours[past_a_day], known[past_a_day] = np.fmin(*either), True
     two_part = np.array([is_named(TWO_PART_CLOCK, text) for text in texts])
     if two_part.any():
         hours[two_part] *= _two_part_unit(hours, two_part, texts, label, sheet, options)

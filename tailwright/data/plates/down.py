@@ -8,11 +8,12 @@ from numpy.typing import NDArray
 
 from tailwright.data.plates.blocks import Texts, consecutive, leading
 from tailwright.data.plates.lexicon import Codes, Lexicon
-from tailwright.data.plates.phrases import BESIDE_NAME, COLUMN_NAME, is_named
+from tailwright.data.plates.phrases import BESIDE_NAME, COLUMN_NAME, MEAN_NAME, is_named
 from tailwright.data.plates.series import Series
 from tailwright.data.plates.sheets import Sheet
 from tailwright.data.plates.wells import MOST_COLUMNS, WELLS
 from tailwright.data.tables.grid import Positions
+from tailwright.errors import DataError
 
 MOST_LANES = 6
 
@@ -20,25 +21,39 @@ MOST_LANES = 6
 def wells_down(sheet: Sheet, free: NDArray[np.bool_]) -> Iterator[Series]:
     codes, words = sheet.grid.codes, sheet.words
     names, column = _wells(sheet, free)
-    # A row that counts 1, 2, 3 beside a well's name is a header for that well's own table.
-    following = words.amount[codes[:, column + 1 : column + 5]]
-    names[(following == np.arange(1, following.shape[1] + 1)).sum(axis=1) == 4] = ""
     runs = consecutive(np.flatnonzero(names != ""))
     runs = [run for run in runs if words.value[codes[run, column + 1 :]].any() or len(run) > 1]
     is_lane = free & (names == "")
-    times_follow = (
-        len(runs) > 1
-        and not len(_lanes(sheet, runs[0], column, is_lane))
-        and bool(words.time_name[codes[runs[0][-1] + 1, : column + 1]].any())
-    )
+    is_timing = np.append(words.time_name[codes[:, : column + 1]].any(axis=1), False)
+    first = _lanes(sheet, runs[0], column, is_lane) if runs else []
+    times_follow = len(runs) > 1 and is_timing[runs[-1][-1] + 1] and not is_timing[first].any()
     inherited = np.array([], dtype=np.intp)
     for run in runs:
-        own = _lanes(sheet, run, column, is_lane)
-        if times_follow:
-            own = np.arange(run[-1] + 1, min(run[-1] + 2, len(codes)))
+        above = _lanes(sheet, run, column, is_lane)
+        own = run[-1:] + 1 if times_follow else above
         if len(own) or len(run) > 1 or len(inherited):
             inherited = own if len(own) else inherited
-            yield _series(sheet, inherited, run, names[run], column, np.append(own, run), doubtful=False)
+            taken = np.concatenate([above[~is_timing[above]], own, run])
+            yield _series(sheet, inherited, run, names[run], column, taken, doubtful=False)
+
+
+def wells_apart(sheet: Sheet, free: NDArray[np.bool_]) -> Iterator[Series]:
+    """A table for each well, which is named in its corner. Of several reads within the well, the mean is taken."""
+    codes, words = sheet.grid.codes, sheet.words
+    corners = words.is_well[codes[:-1, :-2]] & words.time_name[codes[1:, :-2]] & free[:-1, None]
+    for top, column in np.argwhere(corners).tolist():
+        if words.amount[codes[top, column + 1 : column + 3]].tolist() != [1, 2]:
+            continue
+        below = codes[top + 1 :, column : column + 2]
+        rows = top + np.arange(1 + leading((below > 0).all(axis=1) & ~words.is_well[below[:, 0]]))
+        names = dict(zip(rows[2:].tolist(), words.text[codes[rows[2:], column]], strict=True))
+        means = [row for row, name in names.items() if is_named(MEAN_NAME, name)]
+        curves = means or [row for row, name in names.items() if not is_named(BESIDE_NAME, name)]
+        if len(curves) != 1:
+            raise DataError(t"No row of the table at {sheet.name_span(top, rows[-1])} is the well's mean.")
+        yield _series(
+            sheet, rows[:2], np.array(curves), words.well[codes[[top], column]], column, rows, False
+        )
 
 
 def curves_down(sheet: Sheet, free: NDArray[np.bool_]) -> Iterator[Series]:

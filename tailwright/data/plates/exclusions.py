@@ -9,14 +9,12 @@ from tailwright.data.columns import name_rows
 from tailwright.data.columns.parsing import NUMBER
 from tailwright.data.columns.times import duration_hours
 from tailwright.data.plates.lists import (
-    Source,
     column_like,
     expand_wells,
     header_row,
     listed,
     match_plates,
     read_list,
-    source_sheets,
 )
 from tailwright.data.plates.notes import Notes
 from tailwright.data.plates.phrases import PLATE_NAME, WELL_NAME, is_named
@@ -39,8 +37,8 @@ EVERY = ("", "all", "*")
 ROUNDING = 0.25
 
 
-def exclude_readings(frame: pd.DataFrame, source: Source, notes: Notes) -> pd.DataFrame:
-    first, *others = source_sheets(source, "exclude", notes)
+def exclude_readings(frame: pd.DataFrame, sheets: list[Sheet], notes: Notes) -> pd.DataFrame:
+    first, *others = sheets
     excluded = _excluded(frame, first, notes)
     for sheet in others:
         header = header_row(sheet, ANY_ROLE)

@@ -167,12 +167,8 @@ def _layers(
         is_named = ends[0] and (ends == ends[0]).all()
         name = words.text[ends[0]] if is_named else ""
         beyond = words.value[ends] & (after[top] == 0 or top == rows[0])
-        if beyond.any() and not is_like_channel(name):
-            raise DataError(
-                t"There are more cells than the grid's {len(columns)} columns on "
-                t"{sheet.grid.name_rows(lines[beyond])}. Remove them; if the file has commas both as "
-                t"decimal marks and between cells, export it with tabs or semicolons."
-            )
+        if not is_like_channel(name):
+            sheet.refuse_surplus(lines[beyond], len(columns))
         sheet.check_widths(lines, columns)
         label = name or (corner if depth == 1 else f"line {layer + 1}")
         yield Patch(int(top), lines, columns, wells[inside], label)

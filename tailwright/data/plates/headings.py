@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from dataclasses import replace
 from functools import lru_cache
 
+from tailwright.data.columns.dates import MONTH
 from tailwright.data.plates.blocks import Heading
 from tailwright.data.plates.phrases import (
     CHANNEL_NAME,
@@ -16,7 +17,6 @@ from tailwright.data.plates.phrases import (
     trimmed,
 )
 
-MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
 DATE = re.compile(
     r"(?<![0-9./-])(?:(?:19|20)[0-9]{2}([-/.])[0-9]{1,2}\1[0-9]{1,2}|[0-9]{1,2}([-/.])[0-9]{1,2}\2(?:19|20)?[0-9]{2}"
     rf"|[0-9]{{1,2}}[- ]{MONTH}[- ](?:19|20)?[0-9]{{2}}|{MONTH} [0-9]{{1,2}},? [0-9]{{4}})(?![0-9]|\.[0-9])",
@@ -37,7 +37,9 @@ NO_PLATE_NAME = re.compile(
 TEMPERATURE = re.compile(
     r"(?:actual )?(?:temp(?:erature)?\.?|t ?°)[^0-9]{0,10}[0-9.,]+ ?(?:°? ?c\b)?|[0-9.,]+ ?°c", re.IGNORECASE
 )
-NO_TITLE = r"results?|data|(?:start |read )?time|date|rows?|wells?|x|.*:|~?end.*|note"
+NO_TITLE = (
+    r"results?|data|(?:start |read )?time|date|rows?|wells?|x|.*:|~?end.*|note|(?:cycles|zyklen) / well"
+)
 LINES_OF_TITLE = 4
 LONGEST_LINE = 300
 

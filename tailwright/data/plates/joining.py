@@ -1,21 +1,25 @@
 """Join the blocks into one frame, and turn its cells into readings."""
 
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import asdict, astuple, dataclass, replace
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from tailwright.data.columns.dates import stated_order
 from tailwright.data.columns.readings import check_saturation, lower_bounds
 from tailwright.data.plates.blocks import Block
 from tailwright.data.plates.notes import Notes
 from tailwright.data.plates.options import PlateOptions
 from tailwright.data.plates.plate_names import Name, Placed
+from tailwright.data.plates.ranges import SAY_WHERE
 from tailwright.data.plates.selection import grouped
 from tailwright.data.plates.timeline import Calendar, plate_hours
+from tailwright.data.tables.spelling import ColumnReader
+from tailwright.data.tables.stack import label_by_origin, stack_tables
 from tailwright.errors import DataError, Option, Place
-from tailwright.naming import counted, join_words, quote_all
+from tailwright.naming import counted, join_words, quote, quote_all, quoted_option
 
 KEY = ["plate", "well", "hours"]
 FEWEST_FOR_A_COPY = 12
@@ -35,10 +39,18 @@ class PlateCells:
         number = chosen["block"].iloc[0]
         return self.blocks[number].sheet.grid.name_rows(np.unique(chosen["row"][chosen["block"] == number]))
 
+    def curve_labels(self, rows: pd.Index, first: pd.Series, notes: Notes) -> pd.DataFrame:
+        """The labels that stay the same within each curve, under the row with which the curve starts."""
+        curves = self.labels.loc[rows].replace("", None).groupby(first)
+        changing = [name for name in self.labels if curves[name].nunique().max() > 1]
+        for name in changing:
+            notes.add("Skipped columns that change within a curve", quote(name))
+        return curves.first().drop(columns=changing).fillna("")
+
 
 def join_blocks(placed: list[Placed], options: PlateOptions, notes: Notes) -> PlateCells:
     placed = _without_repeats(placed, notes)
-    calendar = Calendar(placed, options.dayfirst)
+    calendar = Calendar(placed, stated_order(options))
     plates = grouped(placed, lambda each: each.plate)
     for plate in [plate for plate, own in plates.items() if _is_stray(own, placed)]:
         notes.add(
@@ -46,6 +58,8 @@ def join_blocks(placed: list[Placed], options: PlateOptions, notes: Notes) -> Pl
             plates.pop(plate)[0].block.sheet.grid.source,
         )
     hours = [part for own in plates.values() for part in plate_hours(own, calendar, options, notes)]
+    for note in calendar.notes():
+        notes.add(note)
     placed = [each for own in plates.values() for each in own]
     blocks = [each.block for each in placed]
     numbers = np.repeat(np.arange(len(blocks)), [len(block.cells) for block in blocks])
@@ -144,6 +158,32 @@ def _is_copy(stem: str, other: Placed) -> bool:
     return stem == original or (stem.startswith(f"{original} (") and stem.endswith(")"))
 
 
+def join_as_written(placed: list[Placed], options: PlateOptions, notes: Notes) -> pd.DataFrame:
+    """Long tables with the first one's columns and their own rows and times, but with the wells and plates as placed."""
+    sheets = grouped(placed, lambda each: each.block.sheet)
+    written = [own[0].block.written for own in sheets.values() if own[0].block.written]
+    columns, tables = written[0][1], []
+    is_one_curve = columns.well not in written[0][0].columns
+    unnamed = "plate" if len(sheets) > 1 and not is_one_curve else None
+    columns = replace(columns, plate=next((own.plate for _, own in written if own.plate), unnamed))
+    for (sheet, own), (layout, named) in zip(sheets.items(), written, strict=True):
+        table = ColumnReader(sheet.grid.alone(), layout, sheet.name, options, ()).frame(set())
+        order = np.argsort(np.concatenate([each.block.rows for each in own]))
+        plates = np.repeat([each.plate for each in own], [len(each.block.rows) for each in own])[order]
+        wells = plates if is_one_curve else np.concatenate([each.block.wells for each in own])[order]
+        table = table.rename(columns=dict(zip(astuple(named), astuple(columns), strict=True)))
+        for name, texts in ((columns.well, wells), (columns.plate, plates)):
+            if name and (len(sheets) > 1 or name not in table or table[name].dtype.kind != "i"):
+                table[name] = pd.array(texts, dtype="str")
+        tables.append(table)
+    table = tables[0] if len(tables) == 1 else stack_tables(list(map(label_by_origin, tables)))
+    columns.refuse_split_curves(table)
+    table.attrs.update(
+        columns=asdict(columns), notes=list(dict.fromkeys(notes.sentences() + table.attrs["notes"]))
+    )
+    return table
+
+
 def read_cells(cells: PlateCells, frame: pd.DataFrame, options: PlateOptions, notes: Notes) -> pd.DataFrame:
     """The rows of `frame` that hold a reading, with `reading` and `saturated`."""
     words = cells.blocks[0].sheet.words
@@ -206,11 +246,14 @@ def _without_duplicates(cells: PlateCells, frame: pd.DataFrame, notes: Notes) ->
         pair = frame[(frame["plate"] == plate) & (frame["well"] == well) & (frame["hours"] == hours)]
         one, other = (cells.name(pair.iloc[[at]]) for at in (0, 1))
         where = one if one == other else t"{one} and {other}"
+        labels = cells.labels.loc[pair.index]
+        remedy = t"If they are of different plates, name those with {Option('pattern')} or {Option('plate')}. {SAY_WHERE}"
+        for name in [name for name in labels if labels[name].is_unique][:1]:
+            remedy = t"Column {name!r} tells them apart. If it names the plates, give {quoted_option('plate', name)}; "
+            remedy += t"if not, add it to {Option('well')}."
         raise DataError(
             t"Well {well} of plate {plate} has different readings at {hours:.4g} h, at {where}. "
-            t"If one is a repeat, remove it. If they are different plates or curves, tell them apart with "
-            t"{Option('pattern')} for files, or name the columns with {Option('time')}, {Option('plate')} "
-            t"and {Option('well')}."
+            t"If one is a repeat, remove it. {remedy}"
         )
     return frame
 

@@ -7,9 +7,9 @@ from pathlib import Path
 
 import pandas as pd
 
+from tailwright.data.options import FileOptions
 from tailwright.data.plates.lexicon import Lexicon
 from tailwright.data.plates.notes import Notes
-from tailwright.data.plates.options import PlateOptions
 from tailwright.data.plates.phrases import is_named
 from tailwright.data.plates.sheets import File, Sheet, load_sheets
 from tailwright.data.plates.wells import canonical_well, well_name, well_position
@@ -17,12 +17,11 @@ from tailwright.data.tables.grid import build_grid, empty_file
 from tailwright.data.tables.layout import find_layout
 from tailwright.errors import Place
 from tailwright.naming import folded, name_file, quote_all
-from tailwright.origin import record_lines
 
 type Source = str | os.PathLike[str] | pd.DataFrame
 
 
-def source_sheets(source: Source, role: str, notes: Notes) -> list[Sheet]:
+def source_sheets(source: Source, role: str, options: FileOptions, notes: Notes) -> list[Sheet]:
     if isinstance(source, pd.DataFrame):
         has_index = source.index.names != [None] or not pd.api.types.is_integer_dtype(source.index)
         frame = source.reset_index(names=[name or "" for name in source.index.names]) if has_index else source
@@ -30,7 +29,9 @@ def source_sheets(source: Source, role: str, notes: Notes) -> list[Sheet]:
         grid = build_grid(Place(f"the {role} table"), enumerate(rows, start=1), None)
         return [Sheet(File(Path("label"), Path("label"), named=True), "", grid, Lexicon(grid))]
     path = Path(source).expanduser()
-    sheets = load_sheets([File(path, Path(path.name), named=True)], PlateOptions(), notes, spread=True)
+    sheets = load_sheets(
+        [File(path, Path(path.name), named=True)], FileOptions(encoding=options.encoding), notes, spread=True
+    )
     if not (sheets := [sheet for sheet in sheets if len(sheet.grid.lines)]):
         raise empty_file(name_file(path.name))
     return sheets
@@ -57,14 +58,9 @@ def read_list(sheet: Sheet, header: int | None, notes: Notes) -> pd.DataFrame:
     grid = sheet.grid
     layout = find_layout(grid.alone(), None if header is None else int(grid.lines[header]))
     columns = {name: sheet.words.text[grid.codes[layout.rows, at]] for name, at in layout.columns.items()}
-    frame = pd.DataFrame(columns, dtype="str")
-    record_lines(frame, grid.lines[layout.rows])
-    frame.attrs["source"] = grid.source.file or str(grid.source)
-    if sheet.name:
-        frame.attrs["sheet"] = sheet.name
     for note in layout.notes:
         notes.add(note)
-    return frame
+    return layout.frame(grid, sheet.name, columns)
 
 
 def column_like(frame: pd.DataFrame, pattern: str) -> str | None:

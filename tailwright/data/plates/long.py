@@ -8,7 +8,8 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from tailwright.data.columns import find_column
+from tailwright.data.columns.curves import CurveColumns
+from tailwright.data.columns.dates import DATE_NAME
 from tailwright.data.plates.blocks import Block, NotReadingsError, Texts, Times, as_wells
 from tailwright.data.plates.down import wells_from_parts
 from tailwright.data.plates.lexicon import Codes
@@ -18,31 +19,35 @@ from tailwright.data.plates.phrases import (
     CHANNEL_NAME,
     COLUMN_NAME,
     COUNTER_NAME,
+    LOOSE_TIME_NAME,
     PLATE_NAME,
     RESPONSE_NAME,
     ROW_NAME,
     TIME_NAME,
     WELL_NAME,
     is_named,
-    unit_in,
 )
+from tailwright.data.plates.ranges import SAY_WHERE
 from tailwright.data.plates.sheets import Sheet
 from tailwright.data.plates.time_columns import choose_times
 from tailwright.data.plates.wells import well_name, well_position
-from tailwright.data.tables.layout import find_layout
+from tailwright.data.tables.layout import Layout, find_layout
 from tailwright.errors import DataError, Option, worded
 from tailwright.naming import quote, quote_all, quoted_option
 
 SEARCHED_ROWS = 200
+EMITTED_LIGHT = "(?:fluor|lum|r[fl]u|[gryc]fp|mcherry).*"
 
 
 def find_long_header(sheet: Sheet, options: PlateOptions) -> int | None:
     """The row that names a column of times and, rather than many curves, one of wells or of readings."""
     grid, words = sheet.grid, sheet.words
     if options.header is not None and (options.wells or options.response):
-        return int(np.searchsorted(grid.lines, options.header).clip(max=len(grid.lines) - 1))
+        row = np.searchsorted(grid.lines, options.header).clip(max=len(grid.lines) - 1)
+        return int(row) if options.header else -1
     top = grid.codes[:SEARCHED_ROWS]
     is_time = words.time_name[top] | words.counter_name[top]
+    is_time |= words.matching(LOOSE_TIME_NAME)[top] & words.well_name[top].any(axis=1, keepdims=True)
     if options.time is not None:
         is_time |= words.named(options.time)[top]
     return next(
@@ -54,7 +59,7 @@ def find_long_header(sheet: Sheet, options: PlateOptions) -> int | None:
 def _heads_long_table(sheet: Sheet, row: int, column: int, options: PlateOptions) -> bool:
     words, header, below = sheet.words, sheet.grid.codes[row], sheet.grid.codes[row + 1 :]
     is_timed = words.is_time(below[:, column])
-    if is_timed[:3].sum() < 2 or words.moment[header].any():
+    if is_timed[:3].sum() < 2 or words.moment[header].sum() > words.well_name[header].any():
         return False
     names = sheet.texts(row)
     if 2 * np.count_nonzero(below[:3][is_timed[:3]], axis=1).max() < len(names):
@@ -80,67 +85,86 @@ class LongTable:
     def __init__(self, sheet: Sheet, header: int, options: PlateOptions, notes: Notes) -> None:
         self.sheet, self.header, self.options, self.notes = sheet, header, options, notes
         self.words, self.source = sheet.words, sheet.grid.source
+        grid = sheet.grid
+        listed = grid.alone(self._end())
         try:
-            layout = find_layout(sheet.grid.alone(), int(sheet.grid.lines[header]))
+            layout = find_layout(listed, int(grid.lines[header]) if header >= 0 else False)
         except DataError as error:
-            has_wells = self.words.well_name[sheet.grid.codes[header]].any()
-            raise error if has_wells else NotReadingsError(error.problem) from None
+            has_wells = self.words.well_name[grid.codes[header]].any()
+            raise (DataError if has_wells else NotReadingsError)(t"{error} {SAY_WHERE}") from None
         self.layout, self.rows = layout, layout.rows
         self.left = {name: sheet.grid.codes[self.rows, at] for name, at in layout.columns.items()}
         """The columns that have no role yet."""
 
+    def _end(self) -> int:
+        """Some readers follow their list with the same readings as grids."""
+        grid, words = self.sheet.grid, self.words
+        wells = words.is_well[grid.codes[:, words.well_name[grid.codes[self.header]]]].any(axis=1)
+        end = len(wells) - int(np.argmax(wells[::-1]))
+        rest = grid.codes[end:]
+        are_grids = (words.value[rest].sum(axis=1) >= 6).sum() >= 4
+        if not are_grids or grid.lines[end] == grid.lines[end - 1] + 1:
+            return len(wells)
+        self.notes.add("Skipped what follows a list of readings", self.sheet.name_span(end, len(wells) - 1))
+        return end
+
     def blocks(self) -> Iterator[Block]:
-        options = self.options
+        options, words = self.options, self.words
         keys = [self._find(name) for name in options.wells]
-        responses = [self._find(options.response)] if options.response else []
-        given = {name: self.left.pop(name) for name in dict.fromkeys(responses)}
+        given = {
+            name: self.left.pop(name) for name in ([self._find(options.response)] if options.response else [])
+        }
         plate = self._find(options.plate) if options.plate else self._only(PLATE_NAME, "plate", keys)
-        plates = self.words.text[self.left[plate]] if plate else None
+        plates = words.text[self.left[plate]] if plate else None
         times, reads = self._times(keys)
         channel = self._only(CHANNEL_NAME, "channel", keys)
-        channels = self.words.text[self.left.pop(channel)] if channel else None
-        usual = {
-            name: self.left.pop(name)
-            for name in self._like(RESPONSE_NAME)
-            if not given and self._is_measured(name) and name not in keys
-        }
+        channels = words.text[self.left.pop(channel)] if channel else None
+        keys = keys or self._well_columns()
+        usual = [name for name in self._like(RESPONSE_NAME) if self._is_measured(name) and name not in keys]
+        if options.as_written and len(keys) == 1 and not given:  # A command has no channels to choose among.
+            usual = [name for name in usual if not is_named(EMITTED_LIGHT, name)] or usual
+            if len(usual) != 1:
+                raise self._which(t"Which column of {self.source} is the response? Name it", "response")
+        readings = given or {name: self.left.pop(name) for name in usual}
         wells = self._named_wells(keys)
         self.left.pop(plate or "", None)
-        readings = given or usual or self._other_response()
+        doubtful = wells is None or not readings
+        readings = readings or self._other_response()
         moments = _group([reads, *(marks for marks in (plates, channels) if marks is not None)])
-        doubtful = wells is None or not (given or usual)
         wells = self._unnamed_curves(moments) if wells is None else self._told_apart(wells, moments)
         if (wells == "").any():
             raise DataError(
                 t"The well is not named at {self.sheet.grid.name_rows(self.rows[wells == ''])}. "
                 t"Fill it in on every row, or remove those rows."
             )
-        labels = self._labels(_group([wells] if plates is None else [wells, plates]))
         for note in self.layout.notes:
             self.notes.add(note)
-        block = Block(
-            self.sheet,
-            "long",
-            self.header,
-            len(self.sheet.grid.lines) - 1,
-            wells,
-            next(iter(readings.values())),
-            self.rows,
-            reads,
-            times,
-            labels,
-            doubtful=doubtful,
-        )
+        labels = {name: words.text[cells] for name, cells in self.left.items() if cells.any()}
+        span = max(self.header, 0), len(self.sheet.grid.lines) - 1
         for name, cells in readings.items():
+            block = Block(
+                self.sheet, "long", *span, wells, cells, self.rows, reads, times, labels, doubtful=doubtful
+            )
             several = len(readings) > 1
             marks = name + " " + channels if several and channels is not None else channels
-            yield from replace(block, cells=cells, channel=name if several else "").split(plates, marks)
+            written = self._written(times, name, keys, plate)
+            yield from replace(block, channel=name if several else "", written=written).split(plates, marks)
+
+    def _written(
+        self, times: Times | None, response: str, keys: list[str], plate: str | None
+    ) -> tuple[Layout, CurveColumns] | None:
+        """None unless one column holds the times and one the wells. Times and readings alone are one curve."""
+        columns = self.layout.columns
+        time = next((name for name in columns if times and times.label == self._with_unit(name)), None)
+        if time is None or (DATE_NAME.search(time) and not self.options.time):
+            return None
+        if len(keys) != 1 and len(columns) != 2:
+            return None
+        return self.layout, CurveColumns(time, response, keys[0] if keys else "curve", plate)
 
     def _find(self, name: str) -> str:
-        heading = pd.DataFrame(columns=list(self.layout.columns))
-        heading.attrs["source"] = self.source
         try:
-            found = find_column(heading, name)
+            found = self.layout.find(self.sheet.grid, self.sheet.name, name)
         except DataError as error:
             raise NotReadingsError(error.problem) from None
         if found not in self.left:
@@ -180,7 +204,7 @@ class LongTable:
             is_time = self.words.moment | self.words.number
             names = [
                 name
-                for name in self._like(TIME_NAME)
+                for name in self._like(TIME_NAME) or self._like(LOOSE_TIME_NAME)
                 if name not in keys and self.words.mostly(is_time, self.left[name])
             ]
         if not names:
@@ -200,28 +224,31 @@ class LongTable:
         return times, _group([times.cells] if times.dates is None else [times.cells, times.dates])
 
     def _with_unit(self, name: str) -> str:
-        below = self.words.text[self.sheet.grid.codes[self.header + 1, self.layout.columns[name]]]
-        return f"{name} {below}" if self.rows[0] > self.header + 1 and unit_in(below) else name
+        return f"{name} {self.layout.units.get(name, '')}".strip()
 
     def _other_response(self) -> dict[str, Codes]:
         measured = [name for name in self.left if self._is_measured(name)]
         if len(measured) != 1:
-            raise self._which(t"Which column of {self.source} holds the readings? Name it", "response")
+            raise self._which(t"Which column of {self.source} is the response? Name it", "response")
         return {measured[0]: self.left.pop(measured[0])}
 
-    def _named_wells(self, keys: list[str]) -> Texts | None:
-        if len(keys) > 1:
-            return self._joined(keys)
+    def _well_columns(self) -> list[str]:
+        """One column of wells, or those of the plate's rows and columns, or none."""
         words = self.words
         holding_wells = [
             name for name in self._like(WELL_NAME) if words.mostly(words.is_well, self.left[name])
         ]
-        if key := next(iter(keys or holding_wells), None):
-            return as_wells(words.text[self.left.pop(key)])
-        if (rows := self._like(ROW_NAME)) and (columns := self._like(COLUMN_NAME)):
-            return wells_from_parts(words, self.left.pop(rows[0]), self.left.pop(columns[0]))
-        key = self._only(WELL_NAME, "well", [])
-        return None if key is None else words.text[self.left.pop(key)]
+        parts = self._like(ROW_NAME)[:1] + self._like(COLUMN_NAME)[:1]
+        if holding_wells or len(parts) == 2:
+            return holding_wells[:1] or parts
+        return list(filter(None, [self._only(WELL_NAME, "well", [])]))
+
+    def _named_wells(self, keys: list[str]) -> Texts | None:
+        if len(keys) == 2 and is_named(ROW_NAME, keys[0]) and is_named(COLUMN_NAME, keys[1]):
+            return wells_from_parts(self.words, self.left.pop(keys[0]), self.left.pop(keys[1]))
+        if len(keys) == 1:
+            return as_wells(self.words.text[self.left.pop(keys[0])])
+        return self._joined(keys) if keys else None
 
     def _joined(self, keys: list[str]) -> Texts:
         curves = _group([self.left[key] for key in keys])
@@ -267,27 +294,7 @@ class LongTable:
                 )
                 names = np.array([well_name(*divmod(number, 12)) for number in range(96)], dtype=object)
                 return names[12 * positions[:, 0] + positions[:, 1] + 4 * blocks.astype(int)]
-        if splitting and not self._is_measured(splitting[0]):
-            raise DataError(
-                t"Wells of {self.source} have several readings at one time, which column {splitting[0]!r} tells "
-                t"apart. If it names the plates, give {quoted_option('plate', splitting[0])}; "
-                t"if not, add it to {Option('well')}."
-            )
         return wells
-
-    def _labels(self, curves: NDArray[np.intp]) -> dict[str, Texts]:
-        labels = {}
-        for name, cells in self.left.items():
-            filled = cells > 0
-            if len(pd.unique(_group([curves[filled], cells[filled]]))) > len(pd.unique(curves[filled])):
-                self.notes.add(
-                    "Skipped columns that change within a curve", f"{quote(name)} of {self.source}"
-                )
-            elif filled.any():
-                of_curve = np.zeros(curves.max() + 1, dtype=np.int32)
-                of_curve[curves[filled]] = cells[filled]
-                labels[name] = self.words.text[of_curve[curves]]
-        return labels
 
 
 def _group(keys: list[NDArray]) -> NDArray[np.intp]:

@@ -7,6 +7,7 @@ from pathlib import Path
 import pandas as pd
 
 from tailwright.data.columns import name_rows
+from tailwright.data.options import FileOptions
 from tailwright.data.plates.down import wells_from_parts
 from tailwright.data.plates.ecoplate import ecoplate_map
 from tailwright.data.plates.grids import labelled_grids
@@ -41,7 +42,9 @@ class Labels:
     columns: pd.DataFrame
 
 
-def read_map(source: Source, plates: Sequence[str], wells: set[str], notes: Notes) -> list[Labels]:
+def read_map(
+    source: Source, plates: Sequence[str], wells: set[str], options: FileOptions, notes: Notes
+) -> list[Labels]:
     if isinstance(source, str) and source.casefold() == "ecoplate":
         table = ecoplate_map()
         if strangers := sorted(wells - set(table["well"])):
@@ -51,7 +54,7 @@ def read_map(source: Source, plates: Sequence[str], wells: set[str], notes: Note
         raise DataError(
             t'There is no file {name_file(source)}. The layout is a plate map, or the word "ecoplate".'
         )
-    sheets = source_sheets(source, "layout", notes)
+    sheets = source_sheets(source, "layout", options, notes)
     # An export that has its map on another sheet has a grid of the software's own beside the readings.
     quiet = [sheet for sheet in sheets if not _holds_times(sheet)] or sheets
     found = [labels for sheet in quiet for labels in _sheet_maps(sheet, len(quiet) > 1, plates, wells, notes)]
@@ -140,8 +143,7 @@ def _refuse_unnamed(table: pd.DataFrame, names: pd.Series, role: str) -> None:
         )
 
 
-def read_samples(source: Source, plates: Sequence[str], wells: set[str], notes: Notes) -> Labels:
-    sheets = source_sheets(source, "samples", notes)
+def read_samples(sheets: list[Sheet], plates: Sequence[str], wells: set[str], notes: Notes) -> Labels:
     headers = {sheet: header_row(sheet, PLATE_NAME) for sheet in sheets}
     sheet = next(
         (sheet for sheet in sheets if headers[sheet] is not None and not _holds_times(sheet)), sheets[0]

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 
 from tailwright.data.columns.parsing import NUMBER
 from tailwright.data.columns.times import duration_hours
+from tailwright.data.options import FileOptions
 from tailwright.data.plates.phrases import unit_hours
 from tailwright.errors import DataError, Option
 from tailwright.naming import quote
@@ -15,9 +16,8 @@ LONGEST_PLAIN_INTERVAL = 48
 
 
 @dataclass(frozen=True)
-class PlateOptions:
+class PlateOptions(FileOptions):
     channels: tuple[str, ...] = ()
-    sheet: str | int | None = None
     interval: float | None = None
     """In hours."""
     pattern: re.Pattern[str] | None = None
@@ -27,10 +27,8 @@ class PlateOptions:
     wells: tuple[str, ...] = ()
     plate: str | None = None
     saturation: float | None = None
-    decimal: str | None = None
-    separator: str | None = None
-    dayfirst: bool | None = None
-    header: int | None = None
+    every: int | None = None
+    as_written: bool = False
 
 
 def as_names(given: str | int | Sequence[str | int] | None) -> tuple[str, ...]:

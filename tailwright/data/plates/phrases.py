@@ -20,7 +20,9 @@ TIME_NAME = (
     r"|temps|tiempo|heure|hora|h|hours?|hrs?|minutes|min|seconds?|secs?|days?|weeks?|clock|datum|fecha"
     rf"|date(?:[ _/&]*time)?)(?:[ _./,]*(?:in[ _])?(?:{UNIT})\.?| ?[(\[][^°)\]]*[)\]])?:?"
 )
-COUNTER_NAME = r"(?:kinetic )?(?:cycle|read|repeat|measurement)(?:[ _]?(?:nr|no|number|#)\.?)?"
+# In a long table that has no usual name for its times.
+LOOSE_TIME_NAME = r"(?:time|t|hours?|days?|minutes|seconds)[ _][a-z].*"
+COUNTER_NAME = r"(?:kinetic )?(?:cycle|zyklus|read|repeat|measurement)(?:[ _]?(?:nr|no|number|#)\.?)?"
 WELL_NAME = r"wells?(?:[ _.]?(?:positions?|name|label|location|id))?|curve|position|pos"
 PLATE_NAME = r"(?:plate|tray|platte)(?:[ _.-]?(?:id|code|name|number|no|nr|#|barcode)\.?)?|barcode"
 ROW_NAME = r"(?:well[ _.]?|plate[ _.]?)?row"
@@ -32,9 +34,10 @@ RESPONSE_NAME = (
     rf"(?:raw[ _]?)?(?:{MEASURE}|readings?|signal|values?|measurements?|raw[ _]?data)"
     r"(?:[ _.@:]*[0-9]+ ?(?:nm)?)?(?: ?[(\[].*[)\]])?|(?:a|read ?[0-9]+:)? ?[2-9][0-9]{2}(?:,[0-9]{3})? ?(?:nm)?"
 )
+MEAN_NAME = "mean|average|avg|mittelwert"
 # Columns of numbers that an export puts beside its curves.
 BESIDE_NAME = (
-    rf"{COUNTER_NAME}|t ?[°∞º].*|temp.*|.*°c.*|c?o2.*|humidity.*|index|n[or]\.?|#|unnamed.*|mean|average|avg"
+    rf"{COUNTER_NAME}|t ?[°∞º].*|temp.*|.*°c.*|c?o2.*|humidity.*|index|n[or]\.?|#|unnamed.*|{MEAN_NAME}"
     r"|median|sd|std.*|cv.*|count|min|max"
 )
 

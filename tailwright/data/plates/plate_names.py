@@ -7,17 +7,31 @@ from dataclasses import dataclass, replace
 from tailwright.data.plates.blocks import Block
 from tailwright.data.plates.headings import DATE
 from tailwright.data.plates.notes import Notes
-from tailwright.data.plates.phrases import is_like_channel, is_named, split_counter, split_time, trimmed
-from tailwright.data.plates.selection import DEFAULT_SHEET, grouped
+from tailwright.data.plates.phrases import is_named, split_counter, split_time, trimmed
+from tailwright.data.plates.selection import DEFAULT_SHEET, grouped, split_sheet_name
 from tailwright.data.plates.sheets import File
 from tailwright.errors import DataError, Option
-from tailwright.naming import join_words, quote, quote_all
+from tailwright.naming import join_words, quote_all
 
 DATE_IN_NAME = re.compile(
     r"(?<![0-9])((?:19|20)[0-9]{2})([-_.]?)(0[1-9]|1[0-2])\2(0[1-9]|[12][0-9]|3[01])"
     r"(?:[T_ -]?([01][0-9]|2[0-3])[-_.:h]?([0-5][0-9])(?:[-_.:]?([0-5][0-9]))?)?(?![0-9])"
 )
 COPY = re.compile(r"^copy of | - (?:copy|kopie|copie)(?: \([0-9]+\))?$|[ _]copy(?: [0-9]+)?$", re.IGNORECASE)
+# What a reader calls a plate that its operator did not name.
+DEFAULT_LABEL = (
+    r"(?:(?:eco ?)?plat+e|untitled|default|unknown|none|n/?a|no ?(?:read|barcode))?[ _#-]*[0-9]{0,3}"
+)
+# The number in oak_3, oak_T3 or oak3 may count the reads. That in N1, oak_P1 or oak_rep3 names the plate.
+NUMBERED = re.compile(
+    r"(?!.*(?:(?<![a-z])(?:[a-ce-su-z]|no)|(?:rep|replicate|plate|sample|strain)[ _-]?)[0-9]+$)(?![td][0-9]+$)"
+    r"(?P<stem>.*?)[ _.-]*(?:(?<![a-z])[td])?(?P<count>[0-9]+)",
+    re.IGNORECASE,
+)
+NAME_THE_PLATES = (
+    t"Give {Option('pattern')} with a group that takes the plate's name from a file's: '^(.+)_' takes N1 from "
+    t"N1_3.txt, '(.+)' keeps each file apart, and '' goes by the labels inside the files."
+)
 
 
 @dataclass(frozen=True)
@@ -79,12 +93,15 @@ def place_blocks(blocks: list[Block], pattern: re.Pattern[str] | None, notes: No
     inside = {file: _inside(own) for file, own in by_file.items() if pattern is None or file in matches}
     whole = [file for file, own in inside.items() if _holds_whole_runs(own)]
     names = _file_names([file for file in inside if file not in whole])
+    numbered = {} if pattern else _numbered_reads(names, inside)
+    names |= numbered
     stems = Counter(file.relative.with_suffix("") for file in whole)
     clashing = {stem for stem, count in Counter(path.name for path in stems).items() if count > 1}
     for file in whole:
         stem = file.relative.with_suffix("").as_posix() if file.path.stem in clashing else file.path.stem
         names[file] = replace(Name.of(file.path.stem), rest=COPY.sub("", stem))
-    prefixed = _files_to_tell_apart(inside, names, whole)
+    by_label = not pattern.pattern if pattern else not whole and _labels_say_more(inside, names)
+    prefixed = set() if by_label else _files_to_tell_apart(inside, names, whole)
 
     placed = []
     for file, own in inside.items():
@@ -92,15 +109,21 @@ def place_blocks(blocks: list[Block], pattern: re.Pattern[str] | None, notes: No
         outer = stated or names[file].rest
         several = len({each.plate for each in own}) > 1
         for each in own:
-            guessed = each.guessed
-            if several or (each.block.plate and not stated):
+            if several or by_label or (each.block.plate and not stated):
                 plate = f"{outer} {each.plate}".strip() if stated or file in prefixed else each.plate
-                guessed |= file not in whole and not stated and file not in prefixed and not each.block.plate
             else:
                 plate = outer or each.plate
             plate = plate or outer or file.path.parents[len(file.relative.parts) - 1].name or "plate"
+            guessed = (
+                not pattern and (each.guessed or file in numbered) and not (by_label and _is_telling(plate))
+            )
             placed.append(Placed(each.block, plate, each.name.within(names[file]), time, guessed))
-    return placed if pattern is not None else _by_own_labels(placed, whole)
+    if not pattern:
+        _refuse_doubtful_groups(placed, names)
+    for plate, own in grouped(placed, lambda each: each.plate).items():
+        if len(files := list(grouped(own, lambda each: each.block.sheet.file.relative.as_posix()))) > 1:
+            notes.add("Grouped files into plates", f"{plate} ({join_words(files, most=3)})")
+    return placed
 
 
 def _matches(files: list[File], pattern: re.Pattern[str], notes: Notes) -> dict[File, tuple[str, str]]:
@@ -130,9 +153,9 @@ def _inside(blocks: list[Block]) -> list[Placed]:
     sheets = grouped(blocks, lambda block: block.sheet)
     names = {}
     for sheet, own in sheets.items():
-        name = Name.of(sheet.name)
+        name = Name.of(split_sheet_name(sheet.name)[1])
         rest = trimmed(re.sub(f"(?:^| - ){DEFAULT_SHEET}$", "", name.rest, flags=re.IGNORECASE))
-        if len(sheets) == 1 or (is_like_channel(rest) and rest == own[0].channel):
+        if len(sheets) == 1:
             rest = ""
         elif not rest and any(block.is_series for block in own):
             rest = sheet.name
@@ -193,24 +216,55 @@ def _files_to_tell_apart(
     }
 
 
-def _by_own_labels(placed: list[Placed], whole: list[File]) -> list[Placed]:
-    """For files of one read whose names do not group them into plates, use the plate names in their headings."""
-    labels = {each.block.heading.plate for each in placed}
-    files, plates = {each.block.sheet.file for each in placed}, {each.plate for each in placed}
-    if len(files) < 2 or not files.isdisjoint(whole):
-        return placed
-    if len(plates) < len(files):
-        # One name and one time for differently labelled plates, as in run_20240301_0900 and _0905.
-        if not (len(plates) == 1 and "" not in labels and 1 < len(labels) < len(files)):
-            return placed
-    elif len(placed) > len(files) or any(each.block.plate for each in placed):
-        return placed
-    if "" not in labels and len(labels) < len(files):
-        return [replace(each, plate=each.block.heading.plate, guessed=True) for each in placed]
-    if len(labels) < len(files) and not all(any(each.name.when) for each in placed):
-        raise DataError(
-            t"Each of {join_words([quote(each.block.sheet.file) for each in placed], most=3)} holds one read, and "
-            t"their names do not show which are of the same plate. Give {Option('pattern')} with a group that "
-            t"takes the plate's name: '^(.+)_' takes N1 from N1_3.txt, and '(.+)' makes each file a plate of its own."
-        )
-    return placed
+def _numbered_reads(names: dict[File, Name], inside: dict[File, list[Placed]]) -> dict[File, Name]:
+    """Names that end in a number and give no time count the reads, if the headings give each its own time."""
+    numbered = {}
+    for file, name in names.items():
+        if any(name.when) or not (found := NUMBERED.fullmatch(name.rest)):
+            return {}
+        numbered[file] = replace(name, rest=found["stem"].rstrip("/"), counter=found["count"])
+    headings = [(numbered[file].rest, each.block.heading) for file in names for each in inside[file]]
+    are_timed = all(heading.date or heading.time for _, heading in headings)
+    return numbered if are_timed and len(set(headings)) == len(headings) > len(set(dict(headings))) else {}
+
+
+def _is_telling(label: str) -> bool:
+    return not is_named(DEFAULT_LABEL, label)
+
+
+def _labels_say_more(inside: dict[File, list[Placed]], names: dict[File, Name]) -> bool:
+    """Whether the labels inside files of one read group them, and no names that differ speak against that."""
+    pairs = {(each.plate, names[file].rest) for file, own in inside.items() for each in own}
+    labels, rests = ({pair[at] for pair in pairs} for at in (0, 1))
+    if "" in labels or len(labels) >= len(inside):
+        return False
+    return len(labels) > 1 if len(rests) == 1 else len(rests) == len(inside) and all(map(_is_telling, labels))
+
+
+def _refuse_doubtful_groups(placed: list[Placed], names: dict[File, Name]) -> None:
+    plates = grouped(placed, lambda each: each.plate)
+    # Lone reads with nothing to set them apart were probably meant to be grouped somehow.
+    is_lone = not any(each.block.is_series or each.block.plate for each in placed)
+    if (
+        is_lone
+        and len(placed) == len(plates) == len(names) > 1
+        and not all(any(each.name.when) for each in placed)
+    ):
+        labels = {each.block.heading.plate for each in placed}
+        if len(labels) < len(placed):
+            raise _which_plates(list(names))
+    for (plate, _), own in grouped(placed, lambda each: (each.plate, each.block.wells[0])).items():
+        labels = {each.block.sheet.file: each.block.heading.plate for each in own}
+        stems = {re.sub("[0-9]+$", "", Name.of(names[file].rest).rest) for file in labels}
+        is_dated = all(names[file].time or names[file].date for file in labels)
+        telling = list(filter(_is_telling, labels.values()))
+        if (len(stems) > 1 and not is_dated and not _is_telling(plate)) or 1 < len(set(telling)) < len(
+            telling
+        ):
+            raise _which_plates(list(labels))
+
+
+def _which_plates(files: list[File]) -> DataError:
+    return DataError(
+        t"Nothing shows which of {quote_all(files, most=3)} are of the same plate. {NAME_THE_PLATES}"
+    )

@@ -9,13 +9,14 @@ from numpy.typing import NDArray
 
 from tailwright.data.plates.across import curves_across, wells_across
 from tailwright.data.plates.blocks import Block, Heading, NotReadingsError
-from tailwright.data.plates.down import curves_down, wells_down
+from tailwright.data.plates.down import curves_down, wells_apart, wells_down
 from tailwright.data.plates.grids import GRID, Patch, bare_grids, labelled_grids
 from tailwright.data.plates.headings import read_heading
 from tailwright.data.plates.long import LongTable, find_long_header
 from tailwright.data.plates.notes import Notes
 from tailwright.data.plates.options import PlateOptions
 from tailwright.data.plates.phrases import is_like_channel, is_named
+from tailwright.data.plates.ranges import SAY_WHERE, blocks_in_ranges, names_ranges
 from tailwright.data.plates.series import Series
 from tailwright.data.plates.sheets import Sheet
 from tailwright.errors import DataError, Option
@@ -34,11 +35,14 @@ class BlockSearch:
 
     def run(self) -> list[Block]:
         sheet, options = self.sheet, self.options
-        if (header := find_long_header(sheet, options)) is not None:
+        if names_ranges(options):
+            self._take(blocks_in_ranges(sheet, options))
+        elif (header := find_long_header(sheet, options)) is not None:
             self._take(LongTable(sheet, header, options, self.notes).blocks())
         else:
             self._grids(patch for patch in labelled_grids(sheet) if self.free[patch.top])
             if self._has_numbers_left():
+                self._series(wells_apart(sheet, self.free))
                 self._series(wells_across(sheet, self.free))
                 self._series(wells_down(sheet, self.free))
             if self._has_numbers_left() and not self.blocks:
@@ -55,7 +59,7 @@ class BlockSearch:
                 t"Found no plate readings in {sheet.grid.source}. They must be a table with wells across or "
                 t"down, or a grid for each read. For a table with a row for each reading, name its columns "
                 t"with {Option('time')}, {Option('response')} and {Option('well')}; if its cells were not told "
-                t"apart, give {Option('separator')}."
+                t"apart, give {Option('separator')}. {SAY_WHERE}"
             )
         self._account_for_the_rest()
         taken = ~self.free & (sheet.grid.lines >= (options.header or 0))
@@ -84,7 +88,7 @@ class BlockSearch:
         if (np.diff(damaged) == 1).any() and all(block.layout == GRID for block in self.blocks):
             raise DataError(
                 t"The numbers on {grid.name_rows(damaged)} do not make a grid like the others. "
-                t"Restore its row letters, column numbers or missing rows, or remove it."
+                t"Restore its row letters, column numbers or missing rows, or remove it. {SAY_WHERE}"
             )
         self.notes.add("Skipped numbers outside the readings", grid.name_rows(unread))
 

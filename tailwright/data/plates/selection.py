@@ -8,7 +8,7 @@ from pathlib import Path
 from tailwright.data.plates.blocks import Block, NotReadingsError
 from tailwright.data.plates.notes import Notes
 from tailwright.data.plates.options import PlateOptions
-from tailwright.data.plates.phrases import WAVELENGTH, is_like_channel, is_named, split_time
+from tailwright.data.plates.phrases import WAVELENGTH, is_like_channel, is_named, split_time, trimmed
 from tailwright.data.plates.recognise import BlockSearch
 from tailwright.data.plates.sheets import NO_READINGS, File, Sheet
 from tailwright.errors import DataError, Message, Option, worded
@@ -75,12 +75,18 @@ def _search(
             errors.append((sheet, error.problem))
             continue
         notes.extend(own)
-        is_channel = len(sheets) > 1 and is_like_channel(sheet.name) and not is_named("raw data", sheet.name)
-        channel = split_time(sheet.name)[1] if is_channel else ""
+        channel = split_sheet_name(sheet.name)[0] if len(sheets) > 1 else ""
         blocks += [
             block if block.channel or not channel else replace(block, channel=channel) for block in found
         ]
     return blocks, errors
+
+
+def split_sheet_name(name: str) -> tuple[str, str]:
+    """The channel in a name such as "Plate 1 - OD600" ("" if none), and what is left to say which plate and when."""
+    name = trimmed(re.sub("(?i)raw data", "", name))
+    channel = trimmed(re.sub(r"(?i)\bplat+e[ _]?[0-9a-z]+", "", split_time(name)[1]))
+    return (channel, trimmed(name.replace(channel, ""))) if is_like_channel(channel) else ("", name)
 
 
 def _without_summaries(blocks: list[Block], notes: Notes) -> list[Block]:

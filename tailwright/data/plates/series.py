@@ -8,6 +8,7 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
+from tailwright.data.columns.times import duration_hours
 from tailwright.data.plates.blocks import Block, Texts, Times, as_wells, leading
 from tailwright.data.plates.lexicon import Codes
 from tailwright.data.plates.notes import Notes
@@ -16,6 +17,7 @@ from tailwright.data.plates.phrases import (
     BESIDE_NAME,
     CHANNEL_NAME,
     LETTERED_TIME,
+    MEAN_NAME,
     PLATE_NAME,
     RESPONSE_NAME,
     WAVELENGTH,
@@ -137,7 +139,27 @@ class Series:
             nearest = (np.searchsorted(alike, curves) - (alike[0] < curves[0])).clip(0, len(alike) - 1)
             candidates.append(Times(label, self.cells[np.array(alike)[nearest, None], columns].ravel()))
         block = self._block(columns, choose_times(self.sheet, candidates))
-        yield from self._split(block, columns, self._marks_of_reads(columns, lanes, notes))
+        marks = self._marks_of_reads(columns, lanes, notes)
+        yield from self._split(block, columns, marks or self._stacked_channels(self.cells[lanes[0], columns]))
+
+    def _stacked_channels(self, times: Codes) -> dict[str, Texts]:
+        """Times that start again make another channel, which the lines above may name in turn."""
+        sheet, words = self.sheet, self.sheet.words
+        hours = np.fmin(words.amount[times], [duration_hours(text) for text in words.time[times]])
+        starts = np.append(0, np.flatnonzero(np.diff(hours) < 0) + 1)
+        could_be_clock = ":" in words.text[times[-1]] and 12 <= hours.max() < 24
+        are_alike = len(times) >= 3 * len(starts) and len(set(np.diff([*starts, len(times)]))) == 1
+        if (
+            len(starts) == 1
+            or could_be_clock
+            or not are_alike
+            or hours[starts].max() > hours[starts + 1].min()
+        ):
+            return {}
+        above = [sheet.texts(row) for row in range(max(self.span[0] - len(starts), 0), self.span[0])]
+        names = list(dict.fromkeys(cells[0] for cells in above if len(cells) == 1))
+        names = names if len(names) == len(starts) else [f"#{at + 1}" for at in range(len(starts))]
+        return {CHANNEL_NAME: np.array(names, dtype=object).repeat(starts[1])}
 
     def _pass_over(self, column: int, lane: int, timed: NDArray[np.bool_], notes: Notes) -> None:
         """Numbers without a time are labels or summaries, unless they stand where a read would."""
@@ -163,9 +185,12 @@ class Series:
         has_header = self.layout != ACROSS and len(self.lanes) > 0
         header = self.sheet.words.text[self.cells[self.lanes[-1]]] if has_header else None
         names = {at: "" if header is None else header[at] for at in filled}
-        names = {at: name for at, name in names.items() if not is_named(BESIDE_NAME, name)}
-        wanted = re.escape(options.response) if options.response else RESPONSE_NAME
+        has_spots = any(is_named("[0-9]+;[0-9]+", name) for name in names.values())  # several reads in a well
+        wanted = (
+            re.escape(options.response) if options.response else MEAN_NAME if has_spots else RESPONSE_NAME
+        )
         measured = {at: name for at, name in names.items() if is_named(wanted, name)}
+        names = {at: name for at, name in names.items() if not is_named(BESIDE_NAME, name)}
         later = list(names.values())[1:]
         is_counted = bool(later) and all(
             is_named("|t?[0-9]+", name) or split_counter(name)[0] for name in later

@@ -8,10 +8,10 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
+from tailwright.data.options import FileOptions
 from tailwright.data.plates.lexicon import Codes, Lexicon
 from tailwright.data.plates.notes import Notes
-from tailwright.data.plates.options import PlateOptions
-from tailwright.data.tables.api import split_file, without_sheets
+from tailwright.data.tables.api import MOST_TEXT_MEGABYTES, split_file, without_sheets
 from tailwright.data.tables.grid import MOST_CELLS, Gatherer, Grid
 from tailwright.errors import DataError, Place
 from tailwright.files import OUTPUT_LOCK
@@ -51,11 +51,12 @@ class Sheet:
         return self.words.text[cells[cells > 0]].tolist()
 
     def decimal_mark(self, cells: Codes) -> str:
-        """By most of these cells if they show it, else by the rest of the sheet."""
+        """By most of these cells if they show it, else by the rest of the sheet, else by the other files."""
         grid, decimals = self.grid, self.words.decimals
         if shown := decimals.shown(cells):
             return shown[0]
-        if mark := decimals.mark(cells, decimals.shown(grid.codes), grid.separator == ";"):
+        everywhere = np.arange(len(grid.texts), dtype=np.int32)
+        if mark := decimals.mark(cells, decimals.shown(grid.codes) or decimals.shown(everywhere)):
             return mark
         at, doubt = decimals.doubt(cells)
         raise DataError(t"{grid.source} holds {quote(self.words.text[cells[at]])}, {doubt}")
@@ -70,6 +71,13 @@ class Sheet:
             raise DataError(
                 t"There are fewer cells on {self.grid.name_rows(short)} than on the lines around, so the "
                 t"readings cannot be given to their wells. Keep the separators of empty cells."
+            )
+
+    def refuse_surplus(self, rows: NDArray[np.intp], width: int) -> None:
+        if len(rows):
+            raise DataError(
+                t"There are more cells than the header's {width} on {self.grid.name_rows(rows)}. Name or remove "
+                t"them; if commas are both decimal marks and separators, export the file with tabs or semicolons."
             )
 
     def name_span(self, first: int, last: int) -> Place:
@@ -115,18 +123,24 @@ def _is_visible(name: str) -> bool:
 
 
 def load_sheets(
-    files: list[File], options: PlateOptions, notes: Notes, *, spread: bool = False
+    files: list[File], options: FileOptions, notes: Notes, *, spread: bool = False
 ) -> list[Sheet]:
     gatherer, origins = Gatherer(), []
     remarks: list[str] = []
+    wanted = [file.path for file in files if file.path.suffix.lower() not in NEVER_EXPORTS]
+    if (
+        len(wanted) > 1
+        and sum(path.stat().st_size for path in wanted if path.is_file()) > MOST_TEXT_MEGABYTES * 1e6
+    ):
+        raise DataError(
+            f"The files are over the limit of {MOST_TEXT_MEGABYTES} MB in all. Read fewer at a time."
+        )
     for file in files:
         if not file.named and file.path.suffix.lower() in NEVER_EXPORTS:
             notes.add(NO_READINGS, str(file))
             continue
         try:
-            for name, rows, separator in split_file(
-                file.path, options.sheet, options.separator, remarks, spread=spread
-            ):
+            for name, rows, separator in split_file(file.path, options, remarks, spread=spread):
                 gatherer.add(name_file(file, name), rows, separator)
                 origins.append((file, name))
         except DataError as error:

@@ -9,49 +9,53 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from tailwright.data.columns.dates import Stamps, doubtful_order, possible_stamps, span_notes
 from tailwright.data.columns.parsing import NUMBER
-from tailwright.data.columns.times import HOUR, possible_stamps
+from tailwright.data.columns.times import HOUR
 from tailwright.data.plates.blocks import Block, Texts
-from tailwright.data.plates.clocks import Hours, column_hours, plain_hours, spelled_hours
+from tailwright.data.plates.clocks import SPREADSHEET_YEAR, Hours, column_hours, plain_hours, spelled_hours
 from tailwright.data.plates.notes import Notes
 from tailwright.data.plates.options import PlateOptions
 from tailwright.data.plates.phrases import CLOCK, is_named, unit_hours
-from tailwright.data.plates.plate_names import Name, Placed
+from tailwright.data.plates.plate_names import NAME_THE_PLATES, Name, Placed
 from tailwright.errors import DataError, Option, Place
 from tailwright.naming import join_words, natural_order, quote
 
 # Reads closer than this, in hours, that nothing names as one plate are more likely of several.
-SAME_SESSION = 1 / 6
+SAME_SESSION = 0.75
 
 
 class Calendar:
     """Reads all the time stamps together, since any one of them may show whether the day comes first."""
 
-    def __init__(self, placed: list[Placed], dayfirst: bool | None) -> None:
-        self._placed, self._dayfirst = placed, dayfirst
+    def __init__(self, placed: list[Placed], order: str | None) -> None:
+        self._placed, self._order = placed, order
+        self._used: list[Stamps] = []
 
     def hours(self, texts: Texts | list[str], source: str) -> Hours:
         """Since the earliest of these."""
         places, distinct = pd.factorize(np.asarray(texts, dtype=object))
-        ways = [stamps.reindex(distinct).to_numpy() for stamps in self._stamps]
-        ways = [way for way in ways if np.isnat(way).sum() == min(np.isnat(each).sum() for each in ways)]
-        ways = [((way - np.fmin.reduce(way)) / HOUR).round(9) for way in ways]
-        if not np.array_equal(ways[0], ways[-1], equal_nan=True):
-            raise DataError(
-                t"{source} has dates such as {quote(distinct[-1])}, and none shows whether the day or the month "
-                t"comes first. Give {Option('dayfirst', True)} or {Option('dayfirst', False)}."
+        ways = {order: stamps.reindex(distinct).to_numpy() for order, stamps in self._stamps.items()}
+        first, *others = (((way - np.fmin.reduce(way)) / HOUR).round(9) for way in ways.values())
+        if not all(np.array_equal(first, other, equal_nan=True) for other in others):
+            raise doubtful_order(
+                ways, pd.Series(distinct), lambda at: t"{source} holds {quote(distinct[at])}"
             )
-        return ways[0][places]
+        self._used += [] if others else ways.values()
+        return first[places]
+
+    def notes(self) -> list[str]:
+        return span_notes("The dates", np.concatenate(self._used)) if self._used else []
 
     @cached_property
-    def _stamps(self) -> list[pd.Series]:
-        """Each text's time stamp, in each way that the dates can be read."""
+    def _stamps(self) -> dict[str, pd.Series]:
+        """Each text's time stamp, in each order in which the dates can be read."""
         texts = [text for each in self._placed for text in (_stamp(each), each.name.date)]
         texts += [Name.of(each.stated_time).date for each in self._placed if each.stated_time]
         columns = [pd.unique(_column_stamps(each.block)) for each in self._placed if _has_stamps(each.block)]
         distinct = pd.unique(np.concatenate([np.array(texts, dtype=object), *columns]))
         tidy = pd.Series(distinct, dtype="str").str.replace(r"(?i)([ap])\.m\.", r"\1m", regex=True)
-        return [pd.Series(stamps, index=distinct) for stamps in possible_stamps(tidy, self._dayfirst)]
+        return {order: pd.Series(way, distinct) for order, way in possible_stamps(tidy, self._order).items()}
 
 
 def plate_hours(placed: list[Placed], calendar: Calendar, options: PlateOptions, notes: Notes) -> list[Hours]:
@@ -81,7 +85,8 @@ def _has_stamps(block: Block) -> bool:
     words, times = block.sheet.words, block.times
     if times is None or times.dates is not None:
         return times is not None
-    return words.mostly(words.stamp, times.cells) and not re.search("1900|1899", words.text[times.cells[-1]])
+    stamps = times.cells[words.stamp[times.cells]]
+    return words.mostly(words.stamp, times.cells) and not SPREADSHEET_YEAR.search(words.text[stamps[0]])
 
 
 def _column_stamps(block: Block) -> Texts:
@@ -237,10 +242,10 @@ class SingleReads:
         for earlier, later in pairwise(order):
             pair = self.placed[earlier], self.placed[later]
             are_apart = pair[0].block.sheet is not pair[1].block.sheet and pair[0].guessed and pair[1].guessed
-            if are_apart and hours[later] - hours[earlier] < SAME_SESSION:
+            counts = [natural_order(each.name.counter) for each in pair]
+            if are_apart and (hours[later] - hours[earlier] < SAME_SESSION or counts[1] < counts[0]):
                 raise DataError(
                     t"{pair[0].block.sheet.grid.source} and {pair[1].block.sheet.grid.source} were read minutes "
-                    t"apart, and nothing shows whether they are one plate. Name each sheet after its plate, "
-                    t"choose one with {Option('sheet')}, or take the plates' names from the files' "
-                    t"with {Option('pattern')}."
+                    t"apart or out of order, and nothing shows whether they are one plate. Name each sheet after "
+                    t"its plate, or choose one with {Option('sheet')}. {NAME_THE_PLATES}"
                 )

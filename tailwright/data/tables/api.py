@@ -7,15 +7,14 @@ from pathlib import Path
 
 import pandas as pd
 
-from tailwright.data.columns import find_column
+from tailwright.data.options import FileOptions
 from tailwright.data.tables.delimited import split_text
 from tailwright.data.tables.grid import NumberedRows, build_grid
 from tailwright.data.tables.layout import find_layout
 from tailwright.data.tables.spelling import ColumnReader
-from tailwright.data.tables.workbook import split_sheets
+from tailwright.data.tables.workbook import percent_cells, split_sheets
 from tailwright.errors import DataError
 from tailwright.naming import name_file, quoted_option
-from tailwright.origin import record_lines
 from tailwright.progress import task
 
 MOST_TEXT_MEGABYTES = 250
@@ -32,7 +31,10 @@ def read_table(
     decimal: str | None = None,
     separator: str | None = None,
     header: int | bool | None = None,
+    encoding: str | None = None,
     dayfirst: bool | None = None,
+    yearfirst: bool = False,
+    year: int | None = None,
     text: str | Sequence[str] = (),
 ) -> pd.DataFrame:
     """Read the one table in a file. Where the file is ambiguous, DataError names the option to give.
@@ -43,38 +45,27 @@ def read_table(
         decimal: The decimal mark, "." or ",".
         separator: The character between cells; " " stands for any run of spaces.
         header: The line that holds the column names, counting from 1, or False if none does.
-        dayfirst: Whether 01/02/2024 is in February. Such dates are then rewritten year first.
+        encoding: That of text which is neither UTF-8 nor UTF-16, such as "cp1251". The default is Windows-1252.
+        dayfirst: Whether 01/02/2024 is in February. Such dates are then rewritten as 2024-02-01.
+        yearfirst: Whether 24/02/01 is in 2024.
+        year: The year of the first date, if the dates have none.
         text: Columns to keep exactly as they are written.
 
     Returns:
         A frame whose `attrs["source"]` is the file's name and whose `attrs["notes"]` say what was skipped.
     """
-    check_marks(decimal, separator)
+    options = FileOptions(sheet, decimal, separator, header, encoding, dayfirst, yearfirst, year)
     file = Path(path).expanduser()
     notes: list[str] = []
-    [(title, rows, separator)] = split_file(file, sheet, separator, notes, single=True)
+    [(title, rows, separator)] = split_file(file, options, notes, single=True)
     if sheet is not None and not title:
         raise without_sheets(file.name, sheet)
     grid = build_grid(name_file(file.name, title), rows, separator)
-    origin = {"source": file.name, "sheet": title} if title else {"source": file.name}
     layout = find_layout(grid, None if header is True else header)
-    heading = pd.DataFrame(columns=list(layout.columns))
-    heading.attrs.update(origin)
-    kept_as_text = {find_column(heading, name) for name in ([text] if isinstance(text, str) else text)}
-    reader = ColumnReader(grid, layout, decimal, kept_as_text)
-    frame = pd.DataFrame({name: reader.column(name, dayfirst) for name in layout.columns}, copy=False)
-    record_lines(frame, grid.lines[layout.rows])
-    frame.attrs.update(origin, notes=notes + layout.notes + reader.notes)
-    if layout.units:
-        frame.attrs["units"] = layout.units
+    reader = ColumnReader(grid, layout, title, options, [text] if isinstance(text, str) else text)
+    frame = reader.frame(percent_cells(file, title) if title else set())
+    frame.attrs["notes"] = notes + frame.attrs["notes"]
     return frame
-
-
-def check_marks(decimal: str | None, separator: str | None) -> None:
-    if decimal not in (None, ".", ","):
-        raise DataError(f'decimal must be "." or ",", not {decimal!r}.')
-    if separator is not None and (len(separator) != 1 or separator in '"\r\n'):
-        raise DataError(f'separator must be one character, such as ";" or a tab, not {separator!r}.')
 
 
 def without_sheets(file: object, sheet: str | int) -> DataError:
@@ -84,13 +75,7 @@ def without_sheets(file: object, sheet: str | int) -> DataError:
 
 
 def split_file(
-    file: Path,
-    sheet: str | int | None,
-    separator: str | None,
-    notes: list[str],
-    *,
-    single: bool = False,
-    spread: bool = False,
+    file: Path, options: FileOptions, notes: list[str], *, single: bool = False, spread: bool = False
 ) -> Iterator[tuple[str, NumberedRows, str | None]]:
     """The name, rows and separator of a text file, of the chosen sheet, or of each visible sheet with data.
 
@@ -98,9 +83,9 @@ def split_file(
     """
     try:
         if _is_workbook(file):
-            yield from split_sheets(file, sheet, notes, single=single, spread=spread)
+            yield from split_sheets(file, options.sheet, notes, single=single, spread=spread)
         else:
-            yield "", *split_text(file, separator, notes)
+            yield "", *split_text(file, options, notes)
     except FileNotFoundError as error:
         raise DataError(t"There is no file {name_file(file)}. Check its name and its folder.") from error
     except OSError as error:

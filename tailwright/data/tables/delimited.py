@@ -1,5 +1,6 @@
 """Split a text file into cells."""
 
+import codecs
 import csv
 import io
 import re
@@ -9,9 +10,10 @@ from pathlib import Path
 
 import charset_normalizer
 
-from tailwright.data.tables.grid import NumberedRows
-from tailwright.errors import DataError, Place
-from tailwright.naming import name_file, name_lines
+from tailwright.data.options import FileOptions
+from tailwright.data.tables.grid import NumberedRows, check_size
+from tailwright.errors import DataError, Option, Place, worded
+from tailwright.naming import name_file, name_lines, quote
 
 # In order of preference: a comma is the likeliest of them to be part of a cell.
 SEPARATORS = "\t;|,"
@@ -19,17 +21,20 @@ NO_SEPARATOR = "\x1f"
 SEPARATOR_LINE = re.compile(r'"?sep=(.)"?[,;\t]*\n', re.IGNORECASE)
 NUMBER_EITHER_WAY = re.compile(r"[-+]?\d+(?:[.,]\d+)?(?:[eE][-+]?\d+)?")
 SAMPLED_LINES = 500
+OTHER_FORMATS = re.compile(
+    r"\s*(?:(?P<HTML><(?:!doctype html|html|table))|(?P<XML><\?xml|<[a-z][\w:]*(?: [^<>]*)?>\s*<)"
+    r'|(?P<JSON>[\[\s]*\{\s*")|(?P<RTF>\{\\rtf))',
+    re.IGNORECASE,
+)
 
 
-def split_text(path: Path, separator: str | None, notes: list[str]) -> tuple[NumberedRows, str]:
+def split_text(path: Path, options: FileOptions, notes: list[str]) -> tuple[NumberedRows, str]:
     """The rows of a text file and its separator. `notes` grows as the rows are taken."""
-    # `best()` ranks by likeness to prose, which puts cp1252 above valid UTF-8 in tables rich in symbols.
-    decodings = charset_normalizer.from_path(path, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=10)
-    decoded = min(decodings, key=lambda decoding: decoding.encoding == "cp1252", default=None)
-    text = "" if decoded is None else str(decoded)
-    if decoded is None or "\0" in text:
+    source, separator = name_file(path.name), options.separator
+    text = _decoded(path, options.encoding, notes)
+    if other := OTHER_FORMATS.match(text[:10_000]):
         raise DataError(
-            t"{name_file(path.name)} is not a table of text or a workbook. Save it as CSV UTF-8 or as xlsx."
+            t"{source} is {other.lastgroup}, a format that Tailwright does not know. Export it as text, CSV or xlsx."
         )
     # A Windows program that writes CSV in text mode ends each line with two carriage returns.
     text = text.replace("\r\r\n", "\n").replace("\r\n", "\n").replace("\r", "\n")
@@ -37,7 +42,31 @@ def split_text(path: Path, separator: str | None, notes: list[str]) -> tuple[Num
         separator = separator or declared[1]
         text = text[declared.end() - 1 :]
     separator = separator or _choose_separator(text[:1_000_000])
-    return _numbered_rows(name_file(path.name), text, separator, notes), separator
+    if separator != " " and '"' not in text and (height := text.count("\n")):
+        check_size(source, height, text.count(separator) // height)  # without splitting a line
+    return _numbered_rows(source, text, separator, notes), separator
+
+
+def _decoded(path: Path, encoding: str | None, notes: list[str]) -> str:
+    """As UTF-8 or UTF-16 where that is valid, since no library can tell other encodings apart among numbers."""
+    other = codecs.lookup(encoding or "cp1252").name.replace("-", "_")
+    decodings = charset_normalizer.from_path(path, cp_isolation=["utf_8", "utf_16", other], threshold=10)
+    texts = {decoding.encoding: str(decoding) for decoding in decodings if "\0" not in str(decoding)}
+    example = Option("encoding", "cp1251")
+    if not texts:
+        raise DataError(
+            t"{name_file(path.name)} is not a table of text or a workbook, or is in an unknown encoding. "
+            t"Save it as CSV UTF-8 or as xlsx, or name its encoding, as in {example} for Cyrillic."
+        )
+    used = min(texts, key=lambda name: not name.startswith("utf"))
+    if not used.startswith("utf"):
+        label = max(
+            re.findall(r"\w*[^\0-\x7f]\S*?(?=[\s,;|\"]|$)", texts[used][:100_000]), key=len, default=""
+        )
+        note = t"Read text that is not UTF-8 as {encoding or 'Windows-1252'}, which gives {quote(label)}."
+        advice = "" if encoding else t" If that is garbled, name the encoding, as in {example} for Cyrillic."
+        notes.append(worded(t"{note}{advice}"))
+    return texts[used]
 
 
 def _numbered_rows(

@@ -2,13 +2,14 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
+from functools import cached_property
 from itertools import batched, chain
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from tailwright.data.columns.decimals import Codes
+from tailwright.data.columns.decimals import Codes, Decimals
 from tailwright.errors import DataError, Place
 from tailwright.naming import name_lines, quote
 
@@ -38,6 +39,10 @@ class Grid:
     separator: str | None
     """None for a spreadsheet."""
 
+    @cached_property
+    def decimals(self) -> Decimals:
+        return Decimals(self.texts, self.stored_number)
+
     def cells(self, row: int) -> list[str]:
         return self.texts.iloc[self.codes[row]].tolist()
 
@@ -47,14 +52,16 @@ class Grid:
     def name_rows(self, rows: Iterable[int]) -> Place:
         return name_lines(self.source, self.lines[list(rows)], "line" if self.separator else "row")
 
-    def alone(self) -> Grid:
-        """The same grid without the texts that only other grids use."""
-        codes, used = pd.factorize(np.append(EMPTY, self.codes))
+    def alone(self, end: int | None = None) -> Grid:
+        """The rows before `end`, without the texts that only other rows and grids use."""
+        codes, used = pd.factorize(np.append(EMPTY, self.codes[:end]))
         return replace(
             self,
             texts=self.texts.iloc[used].reset_index(drop=True),
             stored_number=self.stored_number[used],
-            codes=codes[1:].astype(np.int32).reshape(self.codes.shape),
+            codes=codes[1:].astype(np.int32).reshape(-1, self.codes.shape[1]),
+            lines=self.lines[:end],
+            widths=self.widths[:end],
         )
 
 

@@ -2,15 +2,18 @@
 
 import re
 from collections import Counter
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 import numpy as np
+import pandas as pd
 
 from tailwright.data.columns.parsing import is_missing, matches
 from tailwright.data.columns.readings import OVERFLOW
 from tailwright.data.tables.grid import EMPTY, Grid, Positions
 from tailwright.errors import DataError, Option
-from tailwright.naming import quote
+from tailwright.naming import find_column, quote
+from tailwright.origin import record_lines
 
 # Numbers in any spelling, limits, times and dates: whatever is not a name.
 VALUE = r"[<>≤≥~]?=? ?[-+−–(]?[.,]?[0-9][-+0-9.,:/ '’%eETZ)]*"
@@ -37,6 +40,19 @@ class Layout:
     notes: list[str]
     units: dict[str, str]
     """From a line of units under the header."""
+
+    def frame(self, grid: Grid, sheet: str, columns: Mapping[str, object]) -> pd.DataFrame:
+        """These columns, with their origin for messages."""
+        frame = pd.DataFrame(columns, copy=False)
+        frame.attrs["source"] = grid.source.file or str(grid.source)
+        if sheet:
+            frame.attrs["sheet"] = sheet
+        if len(frame):
+            record_lines(frame, grid.lines[self.rows])
+        return frame
+
+    def find(self, grid: Grid, sheet: str, name: str) -> str:
+        return find_column(self.frame(grid, sheet, dict.fromkeys(self.columns, ())), name)
 
 
 class Overview:
@@ -130,7 +146,7 @@ def find_layout(grid: Grid, header: int | bool | None) -> Layout:
             skip(rows[repeated], "repeated header")
             rows = rows[~repeated]
     end = _footer_start(overview, rows)
-    skip(rows[end:], "below the table")
+    skip(rows[end:], "totals or remarks below the table")
     rows = rows[:end]
     if not len(rows):
         raise DataError(t"{grid.source} has no rows of data below its header, {grid.show(top)}.")
@@ -232,7 +248,21 @@ def _footer_start(overview: Overview, rows: Positions) -> int:
     return end
 
 
+def _is_total(overview: Overview, row: int, earlier: Positions) -> bool:
+    """Whether two of its numbers, or most of them, are the sums of their columns, whatever its label."""
+    cells = overview.grid.codes[np.append(earlier, row)[:, None], np.flatnonzero(overview.numeric)]
+    for mark in ".,":
+        values = overview.grid.decimals[mark].values[cells]
+        above, last = np.nan_to_num(values[:-1]), values[-1]
+        sums = np.isclose(above.sum(axis=0), last, rtol=1e-3, atol=0) & (np.count_nonzero(above, axis=0) > 2)
+        if sums.sum() > min(1, overview.values(row) / 2):
+            return True
+    return False
+
+
 def _is_footer(overview: Overview, row: int, earlier: Positions) -> bool:
+    if _is_total(overview, row, earlier):
+        return True
     grid = overview.grid
     code, column = overview.first_code[row], overview.first_column[row]
     labels = grid.codes[earlier, column]

@@ -8,12 +8,13 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from tailwright.data.columns.decimals import Codes, Convention, Decimals
+from tailwright.data.columns import dates
+from tailwright.data.columns.decimals import Codes, Convention
 from tailwright.data.columns.parsing import is_missing, matches
-from tailwright.data.columns.times import YEAR_LAST, stamps_from_text
+from tailwright.data.options import FileOptions
 from tailwright.data.tables.grid import EMPTY, Grid
 from tailwright.data.tables.layout import Layout
-from tailwright.errors import DataError, Option
+from tailwright.errors import DataError
 from tailwright.naming import quote
 
 LABEL_NAME = re.compile(
@@ -26,25 +27,50 @@ LABEL_NAME = re.compile(
 class ColumnReader:
     """Reads each column of one table. A column whose decimal mark is ambiguous takes that of the others."""
 
-    def __init__(self, grid: Grid, layout: Layout, decimal: str | None, text: Collection[str]) -> None:
-        self.grid, self.layout, self.decimal, self.text = grid, layout, decimal, text
-        self.notes: list[str] = []
-        self.missing = is_missing(grid.texts)
-        self.decimals = Decimals(grid.texts, grid.stored_number)
+    def __init__(
+        self, grid: Grid, layout: Layout, sheet: str, options: FileOptions, text: Collection[str]
+    ) -> None:
+        self.grid, self.layout, self.sheet, self.options = grid, layout, sheet, options
+        self.text = {layout.find(grid, sheet, name) for name in text}
+        self.notes = list(layout.notes)
+        self.missing, self.decimals = is_missing(grid.texts), grid.decimals
+        self.short_date = matches(grid.texts, dates.NO_YEAR) | self.missing
         self.whole = matches(grid.texts, "[-+−–]?[0-9]+(?:[., '’][0-9]{3})*")
         self.zero_padded = matches(grid.texts, "0[0-9]+")
+        self.yearless = set(filter(self._lacks_year, layout.columns))
         measured = [
             name for name in layout.columns if not LABEL_NAME.fullmatch(name) and self._is_measured(name)
         ]
         self.marks_shown = {mark for name in measured for mark in self.decimals.shown(self._codes(name))}
 
-    def column(self, name: str, dayfirst: bool | None) -> pd.Series:
+    def frame(self, percent_cells: set[tuple[int, int]]) -> pd.DataFrame:
+        """`percent_cells` are the lines and columns at which a workbook shows a fraction as a per cent."""
+        columns = {name: self._column(name) for name in self.layout.columns}
+        frame = self.layout.frame(self.grid, self.sheet, columns)
+        for name, at in self.layout.columns.items() if percent_cells else ():
+            shown = np.array([(line, at) in percent_cells for line in self.grid.lines[self.layout.rows]])
+            if frame[name].dtype.kind not in "fi" or not frame[name][shown].any():
+                continue
+            if (typed := ~shown & (frame[name] > 1)).any():
+                raise DataError(
+                    t"{self._cell(name, typed.argmax())}, among cells that store 23% as 0.23. Format them all alike."
+                )
+            frame.attrs.setdefault("percent", []).append(name)
+            self.notes.append(
+                f"Column {name!r} is formatted as per cent, so it holds 0.23 where it shows 23%."
+            )
+        frame.attrs["notes"] = self.notes
+        if self.layout.units:
+            frame.attrs["units"] = self.layout.units
+        return frame
+
+    def _column(self, name: str) -> pd.Series:
         codes = self._codes(name)
         if not self._is_measured(name):
-            return self._words(name, codes, dayfirst)
+            return self._words(name, codes)
         if self.zero_padded[codes].any() and self.whole[codes[self.decimals.valid[codes]]].all():
             return _take(self.grid.texts, codes, codes == EMPTY)
-        convention = self.decimals[self.decimal or self._decimal_mark(name, codes)]
+        convention = self.decimals[self.options.decimal or self._decimal_mark(name, codes)]
         values, missing = convention.values[codes], self.missing[codes]
         if self._holds_labels(name, codes, convention):
             return _take(self.grid.texts, codes, codes == EMPTY)
@@ -60,11 +86,17 @@ class ColumnReader:
     def _codes(self, name: str) -> Codes:
         return self.grid.codes[self.layout.rows, self.layout.columns[name]]
 
+    def _lacks_year(self, name: str) -> bool:
+        codes = self._codes(name)
+        if not self.short_date[codes].all():
+            return False
+        return dates.lacks_year(name, self.grid.texts.iloc[pd.unique(codes[~self.missing[codes]])])
+
     def _is_measured(self, name: str) -> bool:
         """Numbers may be few among ND or OVRFLW, but a column of many different words holds labels."""
         codes = self._codes(name)
         numbers = self.decimals.valid[codes]
-        if name in self.text or not numbers.any():
+        if name in self.text | self.yearless or not numbers.any():
             return False
         words = codes[~numbers & ~self.missing[codes]]
         if len(words) and LABEL_NAME.fullmatch(name):
@@ -72,8 +104,7 @@ class ColumnReader:
         return int(numbers.sum()) >= len(pd.unique(words))
 
     def _decimal_mark(self, name: str, codes: Codes) -> str:
-        comma_is_likely = "," in self.marks_shown or self.grid.separator == ";"
-        mark = self.decimals.mark(codes, self.marks_shown, comma_is_likely)
+        mark = self.decimals.mark(codes, self.marks_shown)
         if mark is None and not LABEL_NAME.fullmatch(name):
             at, doubt = self.decimals.doubt(codes)
             raise DataError(t"{self._cell(name, at)}, {doubt}")
@@ -105,7 +136,7 @@ class ColumnReader:
         only_na = matches(texts, "[0-9]+|NA").all()
         return bool(respelled or only_na or len(np.unique(values)) < len(values))
 
-    def _words(self, name: str, codes: Codes, dayfirst: bool | None) -> pd.Series:
+    def _words(self, name: str, codes: Codes) -> pd.Series:
         places, distinct = pd.factorize(codes)
         texts = self.grid.texts.iloc[distinct].reset_index(drop=True)
         missing = self.missing[distinct]
@@ -117,20 +148,32 @@ class ColumnReader:
         if not missing.all() and lowered[~missing].isin(["true", "false"]).all():
             truth = pd.Series((lowered == "true").to_numpy()[places])
             return truth.astype("boolean").mask(missing[places]) if missing.any() else truth
-        if dayfirst is not None and matches(texts, YEAR_LAST).any():
-            texts = self._year_first(name, texts, places, dayfirst)
+        if name in self.yearless and self.options.year:
+            texts = dates.in_year(texts, self.options.year).mask(missing, texts)
+        if 2 * matches(texts, dates.STAMP).sum() > (~missing).sum():
+            return self._dates(name, texts, places).mask(codes == EMPTY)
         return _take(texts, places, codes == EMPTY)
 
-    def _year_first(self, name: str, texts: pd.Series, places: NDArray[np.intp], dayfirst: bool) -> pd.Series:
-        dated = matches(texts, YEAR_LAST)
-        stamps = pd.Series(stamps_from_text(texts, dayfirst=dayfirst))
-        impossible = np.flatnonzero((dated & stamps.isna().to_numpy())[places])
-        if len(impossible):
+    def _dates(self, name: str, texts: pd.Series, places: NDArray[np.intp]) -> pd.Series:
+        """As they are written, unless an option says how to read them. Any doubt is left until they are used."""
+        order, cells = dates.stated_order(self.options), texts.iloc[places].reset_index(drop=True)
+        ways, unordered = dates.possible_stamps(texts, order), matches(texts, dates.ANY_ORDER)
+        if len(ways) > 1 and name in self.yearless:
+            raise dates.doubtful_order(ways, texts, lambda at: self._cell(name, int(np.argmax(places == at))))
+        if len(ways) > 1:
+            return cells
+        stamps = ways.popitem()[1][places]
+        known = ~np.isnat(stamps)
+        if order and (impossible := unordered[places] & ~known).any():
             raise DataError(
-                t"{self._cell(name, impossible[0])}, which is no date with {Option('dayfirst', dayfirst)}. "
+                t"{self._cell(name, impossible.argmax())}, which is no date with {dates.ORDERS[order]}. "
                 t"Correct the cell or the option."
             )
-        return texts.where(~dated, stamps.astype("str"))
+        if name in self.yearless:
+            stamps[known] = dates.over_new_years(stamps[known])
+        self.notes += dates.span_notes(f"The dates in column {name!r}", stamps)
+        is_settled = name in self.yearless or (order and unordered.any())
+        return cells.mask(known, pd.Series(stamps).astype("str")) if is_settled else cells
 
 
 def _take(texts: pd.Series, codes: NDArray[np.integer], missing: NDArray[np.bool_]) -> pd.Series:

@@ -1,6 +1,8 @@
 """Take the cells of a workbook's sheets."""
 
 import datetime as dt
+import re
+import zipfile
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -12,6 +14,9 @@ from tailwright.data.tables.grid import STORED_NUMBER, NumberedRows, check_size,
 from tailwright.errors import DataError, Place
 from tailwright.naming import folded, name_file, quote_all, quoted_option
 
+MOST_UNPACKED_MEGABYTES = 1000
+LITERAL = re.compile(r'".*?"|\\.')  # in a number format, text that is only shown
+
 
 def split_sheets(
     path: Path, sheet: str | int | None, notes: list[str], *, single: bool, spread: bool
@@ -19,15 +24,35 @@ def split_sheets(
     """What `split_file` yields for a workbook."""
     file = name_file(path.name)
     try:
+        if zipfile.is_zipfile(path):
+            with zipfile.ZipFile(path) as archive:
+                if sum(part.file_size for part in archive.infolist()) > MOST_UNPACKED_MEGABYTES * 1e6:
+                    raise DataError(
+                        t"{file} unpacks to over the limit of {MOST_UNPACKED_MEGABYTES:,} MB. Split it."
+                    )
         with path.open("rb") as stream, CalamineWorkbook.from_filelike(stream) as book:
             for name in _visible(book, file, single, notes) if sheet is None else [_find(book, file, sheet)]:
                 if (rows := _rows(book, path, name, spread=spread)) or single:
                     texts = ([cell if type(cell) is str else _as_text(cell) for cell in row] for row in rows)
                     yield name, enumerate(texts, start=1), None
-    except CalamineError as error:
+    except (CalamineError, zipfile.BadZipFile) as error:
         raise DataError(
             t"{file} cannot be opened as a workbook ({error}). Save it again as xlsx or CSV, without a password."
         ) from error
+
+
+def percent_cells(path: Path, sheet: str) -> set[tuple[int, int]]:
+    """The line and column of each cell of an xlsx sheet that shows a fraction as a per cent. calamine cannot tell."""
+    styles = zipfile.Path(path, "xl/styles.xml") if zipfile.is_zipfile(path) else None
+    if not (styles and styles.exists() and re.search(rb'numFmtId="(?:9|10)"|%', styles.read_bytes())):
+        return set()
+    from openpyxl import load_workbook  # slow to import, and seldom needed
+
+    with path.open("rb") as stream:
+        cells = load_workbook(stream, read_only=True)[sheet]
+        cells.reset_dimensions()
+        filled = (cell for row in cells.iter_rows() for cell in row if cell.value is not None)
+        return {(cell.row, cell.column - 1) for cell in filled if "%" in LITERAL.sub("", cell.number_format)}
 
 
 def _find(book: CalamineWorkbook, file: Place, sheet: str | int) -> str:

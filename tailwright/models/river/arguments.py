@@ -55,7 +55,6 @@ def add(commands: Commands) -> None:
     )
     table.add_argument("--zeros", choices=("nondetect", "missing"), help="what results of zero or less are")
     table.add_argument("--unit", help="the unit to convert mixed units to, such as mg/L")
-    table.add_argument("--year", type=int, help="with two files, the first year of headings such as Nov11")
     question = river.add_argument_group("the question")
     question.add_argument(
         "--target", type=float, metavar="PERCENT", help="a reduction, for the chance of meeting it"

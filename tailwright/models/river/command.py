@@ -50,7 +50,7 @@ def run(options: Namespace, write: Write) -> bool:
 
 def _read_two(options: Namespace) -> pd.DataFrame:
     """Where both files call their results the same, the stacked table is a long one."""
-    table = read_sides(options.file, options.outflow_file, year=options.year, **file_settings(options))
+    table = read_sides(options.file, options.outflow_file, **file_settings(options))
     if options.inflow.casefold() == options.outflow.casefold():
         options.result = options.inflow
     elif options.inflow == "inflow" and "inflow" not in map(str.casefold, map(str, table.columns)):
