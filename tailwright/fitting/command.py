@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
-from tailwright.data.options import FileOptions
+from tailwright.data.columns.options import FileOptions
 from tailwright.data.tables.api import read_table
 from tailwright.errors import ClusterError, DataError
 from tailwright.files import replacing

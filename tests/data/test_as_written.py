@@ -49,7 +49,7 @@ def test_a_doubtful_column_is_asked_for_in_pythons_words(reads, saved):
     with pytest.raises(tw.DataError, match=r"is the response\? Name it with response=") as caught:
         tw.read_plates(saved(reads.assign(value=1.0)), as_written=True)
     assert caught.value.option.flag == "--response"
-    with pytest.raises(tw.DataError, match="must name different columns"):
+    with pytest.raises(tw.DataError, match=r"is the time\? Name it with time="):
         tw.read_plates(saved(reads), as_written=True, response="days")
 
 

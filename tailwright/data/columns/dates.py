@@ -8,8 +8,8 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from tailwright.data.columns.options import FileOptions
 from tailwright.data.columns.parsing import matches
-from tailwright.data.options import FileOptions
 from tailwright.errors import DataError, Option
 from tailwright.naming import quote, reading_option
 

@@ -1,9 +1,26 @@
 """Columns of labels, such as treatments and substrates."""
 
+import numpy as np
 import pandas as pd
 
-from tailwright.data.columns.parsing import distinct_texts
+from tailwright.data.columns.parsing import distinct_texts, is_missing
 from tailwright.naming import find_column, folded
+
+TRUE = (
+    *("true", "t", "yes", "y", "1", "1.0", "x", "✓", "control", "blank"),
+    *("wahr", "ja", "vrai", "oui", "verdadero", "verdadeiro", "vero", "waar", "sí", "si", "sim"),
+)
+FALSE = (
+    *("false", "f", "no", "n", "0", "0.0", "sample"),
+    *("falsch", "nein", "faux", "non", "falso", "onwaar", "nee", "não"),
+)
+
+
+def read_truths(cells: pd.Series) -> tuple[np.ndarray, np.ndarray]:
+    """Which cells may say yes, and which no. An empty one says neither, and one that is unclear both."""
+    texts, codes = distinct_texts(cells)
+    said, lowered = ~is_missing(texts), texts.str.lower()
+    return (said & ~lowered.isin(FALSE).to_numpy())[codes], (said & ~lowered.isin(TRUE).to_numpy())[codes]
 
 
 def as_text(cells: pd.Series) -> pd.Series:

@@ -47,7 +47,7 @@ class Parsed:
 def parse_numbers(frame: pd.DataFrame, column: str) -> Parsed:
     """Read a column as numbers. A bad cell is marked, and raises nothing."""
     cells = frame[find_column(frame, column)]
-    if holds_numbers(cells):
+    if cells.dtype.kind in "fiub":
         values = cells.to_numpy(dtype=np.float64, na_value=np.nan, copy=True)
         unreadable = np.isinf(values)
         values[unreadable] = np.nan
@@ -56,10 +56,6 @@ def parse_numbers(frame: pd.DataFrame, column: str) -> Parsed:
         values = numbers_from_text(texts)[codes]
         unreadable = np.isnan(values) & ~is_missing(texts)[codes]
     return Parsed(values, unreadable, np.zeros(len(values), dtype=bool))
-
-
-def holds_numbers(cells: pd.Series) -> bool:
-    return cells.dtype.kind in "fiub"
 
 
 def distinct_texts(cells: pd.Series) -> tuple[pd.Series, NDArray[np.intp]]:

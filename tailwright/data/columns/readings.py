@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from tailwright.data.columns.parsing import Parsed, distinct_texts, matches, numbers_from_text, parse_numbers
+from tailwright.data.columns.parsing import Parsed, matches, numbers_from_text, parse_numbers
 from tailwright.errors import DataError
 from tailwright.naming import find_column
 
@@ -19,30 +19,28 @@ def parse_readings(frame: pd.DataFrame, column: str, saturation: float | None = 
     Saturated are overflow words, cells such as ">3.5", readings at or above `saturation` and, if that
     is not given, a pile of identical readings at the column's maximum such as a clipped reader leaves.
     """
-    check_saturation(saturation)
     column = find_column(frame, column)
     numbers = parse_numbers(frame, column)
-    values = numbers.values
-    limit = _clipping_level(values[~np.isnan(values)]) if saturation is None else saturation
-    saturated = values >= limit
-    values[saturated] = limit
-    if (worded := numbers.unreadable).any():
-        texts, codes = distinct_texts(frame[column][worded])
-        values[worded] = lower_bounds(texts, np.fmax.reduce(values), saturation)[codes]
-        saturated |= worded & ~np.isnan(values)
+    values, worded = numbers.values, numbers.unreadable
+    clipped = values >= (_clipping_level(values[~np.isnan(values)]) if saturation is None else np.inf)
+    saturated = clipped | saturate(
+        values, worded, frame[column][worded].astype("str").str.strip(), saturation
+    )
     return Parsed(values, worded & ~saturated, saturated)
 
 
-def check_saturation(saturation: float | None) -> None:
+def saturate(
+    values: NDArray, worded: NDArray, texts: pd.Series, saturation: float | None
+) -> NDArray[np.bool_]:
+    """Give saturated values their limits, in place, and mark them. `texts` are the `worded` cells, such as OVRFLW."""
     if saturation is not None and not np.isfinite(saturation):
         raise DataError(f"saturation must be the reader's highest reading, such as 4.0, not {saturation}.")
-
-
-def lower_bounds(texts: pd.Series, largest: float, saturation: float | None) -> NDArray[np.float64]:
-    """The limit that each text such as ">3.5" or OVRFLW reached, or NaN. `largest` is that of the other readings."""
     bounds = numbers_from_text(texts.str.replace(ABOVE, "", regex=True))
-    limit = np.fmax.reduce(bounds, initial=largest) if saturation is None else saturation
-    return np.where(matches(texts.str.lower(), OVERFLOW), limit, bounds)
+    limit = np.fmax.reduce(np.append(bounds, values), initial=np.nan) if saturation is None else saturation
+    values[worded] = np.where(matches(texts.str.lower(), OVERFLOW), limit, bounds)
+    above = values >= (np.inf if saturation is None else saturation)
+    values[above] = limit
+    return above | (worded & ~np.isnan(values))
 
 
 def _clipping_level(readings: NDArray[np.float64]) -> float:

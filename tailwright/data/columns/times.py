@@ -8,18 +8,12 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from tailwright.data.columns.dates import doubtful_order, lacks_year, possible_stamps, without_year
-from tailwright.data.columns.parsing import (
-    Parsed,
-    distinct_texts,
-    holds_numbers,
-    is_missing,
-    matches,
-    numbers_from_text,
-    parse_numbers,
-)
+from tailwright.data.columns.dates import Stamps, doubtful_order, lacks_year, possible_stamps, without_year
+from tailwright.data.columns.parsing import Parsed, distinct_texts, is_missing, matches, parse_numbers
 from tailwright.errors import DataError
 from tailwright.naming import find_column, name_rows, quote
+
+type Groups = Sequence[NDArray[np.integer]] | None
 
 AMOUNT = r"([0-9]+(?:\.[0-9]+)?)"
 # Both patterns capture a sign, then days, hours, minutes and seconds.
@@ -29,12 +23,10 @@ WORDED_DURATION = (
     rf"(?:{AMOUNT} ?m(?:ins?|inutes?)?,? ?)?(?:{AMOUNT} ?s(?:ecs?|econds?)?)?"
 )
 TWO_PART_CLOCK = r"[0-9]+:[0-5][0-9]"
-HOUR = np.timedelta64(1, "h")
+HOUR, NO_TIME = np.timedelta64(1, "h"), np.datetime64("NaT", "us")
 
 
-def parse_times(
-    frame: pd.DataFrame, column: str, groups: Sequence[NDArray[np.integer]] | None = None, dated: bool = False
-) -> Parsed:
+def parse_times(frame: pd.DataFrame, column: str, groups: Groups = None, dated: bool = False) -> Parsed:
     """Read a column of times.
 
     Numbers keep the user's unit. Durations become hours. Time stamps become hours since the earliest
@@ -44,7 +36,7 @@ def parse_times(
     """
     column = find_column(frame, column)
     cells = frame[column]
-    if holds_numbers(cells):
+    if cells.dtype.kind in "fiub":
         if cells.between(1, 32).any() and not (cells >= 32).any():  # pandas reads the date 03.01 as 3.01
             _refuse_yearless(frame, column, pd.Series(cells.dropna().unique()[:1000], dtype="str"))
         return parse_numbers(frame, column)
@@ -75,14 +67,12 @@ def _holds(frame: pd.DataFrame, column: str, row: int) -> Template:
     return t"Column {column!r} holds {quote(frame[column].iloc[row])} at {name_rows(frame, [row])}"
 
 
-def _parse_text_times(
-    frame: pd.DataFrame, column: str, groups: Sequence[NDArray[np.integer]] | None, dated: bool
-) -> Parsed:
+def _parse_text_times(frame: pd.DataFrame, column: str, groups: Groups, dated: bool) -> Parsed:
     texts, codes = distinct_texts(frame[column])
     _refuse_yearless(frame, column, texts[~is_missing(texts)])
-    numbers = numbers_from_text(texts)[codes]
-    durations = _duration_hours(texts)[codes]
-    stamps = _unambiguous_stamps(frame, column, texts, codes, groups, dated)
+    numbers = parse_numbers(frame, column).values
+    durations = texts.map(duration_hours).to_numpy(dtype=np.float64)[codes]
+    stamps = _unambiguous_stamps(frame, column, groups, dated)
     if not np.isnan(durations).all() or not (dated or np.isnan(spreadsheet_hours(stamps)).any()):
         durations = np.where(np.isnan(durations), spreadsheet_hours(stamps), durations)
         durations[numbers == 0] = 0.0
@@ -114,14 +104,7 @@ def duration_hours(text: str) -> float:
     return -total if found[1] else total
 
 
-def _duration_hours(texts: pd.Series) -> NDArray[np.float64]:
-    hours = np.full(len(texts), np.nan)
-    spelled = matches(texts.str.lower(), f"{CLOCK_DURATION}|{WORDED_DURATION}")
-    hours[spelled] = [duration_hours(text) for text in texts[spelled]]
-    return hours
-
-
-def spreadsheet_hours(stamps: NDArray[np.datetime64]) -> NDArray[np.float64]:
+def spreadsheet_hours(stamps: Stamps) -> NDArray[np.float64]:
     """Hours for the stamps that are a spreadsheet's durations past 24:00, which show as dates in 1900 or 1904."""
     # Spreadsheets count a 29 February 1900 that never was.
     starts = np.array(["1899-12-31", "1900-03-01", "1901-01-01", "1904-01-01", "1905-01-01"], "M8[us]")
@@ -129,14 +112,8 @@ def spreadsheet_hours(stamps: NDArray[np.datetime64]) -> NDArray[np.float64]:
     return (stamps - zeros[np.searchsorted(starts, stamps, side="right")]) / HOUR
 
 
-def _unambiguous_stamps(
-    frame: pd.DataFrame,
-    column: str,
-    texts: pd.Series,
-    codes: NDArray[np.intp],
-    groups: Sequence[NDArray[np.integer]] | None,
-    dated: bool,
-) -> NDArray[np.datetime64]:
+def _unambiguous_stamps(frame: pd.DataFrame, column: str, groups: Groups, dated: bool) -> Stamps:
+    texts, codes = distinct_texts(frame[column])
     ways = possible_stamps(texts)
     first, *others = (way[codes] if dated else _elapsed_hours(way[codes], groups) for way in ways.values())
     is_date = ~np.isnat(np.fmin.reduce(list(ways.values())))
@@ -146,13 +123,8 @@ def _unambiguous_stamps(
     return next(iter(ways.values()))[codes]
 
 
-def _elapsed_hours(
-    stamps: NDArray[np.datetime64], groups: Sequence[NDArray[np.integer]] | None
-) -> NDArray[np.float64]:
-    if np.isnat(stamps).all():
-        return np.full(len(stamps), np.nan)
-    starts = np.full_like(stamps, np.fmin.reduce(stamps))
+def _elapsed_hours(stamps: Stamps, groups: Groups) -> NDArray[np.float64]:
+    starts = np.full_like(stamps, np.fmin.reduce(stamps, initial=NO_TIME))
     for rows in () if groups is None else groups:
-        if len(rows):
-            starts[rows] = np.fmin.reduce(stamps[rows])
+        starts[rows] = np.fmin.reduce(stamps[rows], initial=NO_TIME)
     return (stamps - starts) / HOUR

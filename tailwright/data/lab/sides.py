@@ -16,7 +16,7 @@ from tailwright.data.columns.dates import (
     stamps_from_text,
     stated_order,
 )
-from tailwright.data.options import FileOptions
+from tailwright.data.columns.options import FileOptions
 from tailwright.data.tables.api import read_table
 from tailwright.data.tables.stack import label_by_origin, stack_tables
 from tailwright.errors import DataError, Option

@@ -31,20 +31,14 @@ def curves_across(sheet: Sheet, free: NDArray[np.bool_], time: str | None) -> It
     """Curves with any names, or numbers, beside a column of times."""
     codes, words = sheet.grid.codes, sheet.words
     is_time = words.time_name if time is None else words.time_name | words.named(time)
-    headers = sorted(
-        {
-            int(row)
-            for row, column in np.argwhere(is_time[codes] & free[:, None])
-            if words.is_time(codes[row + 1 : row + 4, column]).sum() >= 2
-            and not words.moment[codes[row]].any()
-        }
-    )
-    for header, limit in pairwise([*headers, len(codes)]):
+    candidates = np.argwhere(is_time[codes] & (free & ~words.moment[codes].any(axis=1))[:, None]).tolist()
+    headers = {
+        row for row, column in candidates if words.is_time(codes[row + 1 : row + 4, column]).sum() >= 2
+    }
+    for header, limit in pairwise([*sorted(headers), len(codes)]):
         texts = words.text[codes[header]]
-        names = np.where(
-            is_time[codes[header]] | [is_named(NO_CURVE_NAME, text) for text in texts], "", texts
-        )
-        is_numbered = words.number[codes[header]].sum() >= 6
+        is_beside = is_time[codes[header]] | [is_named(NO_CURVE_NAME, text) for text in texts]
+        names, is_numbered = np.where(is_beside, "", texts), words.number[codes[header]].sum() >= 6
         yield from _table(sheet, header, limit, free, names, doubtful=not is_numbered)
 
 
@@ -83,12 +77,9 @@ def _table(
     sheet.check_widths(rows[1:], np.flatnonzero(names != ""))
     width = grid.widths[header]
     sheet.refuse_surplus(rows[words.value[grid.codes[rows, width:]].any(axis=1)], width)
-    if (
-        header
-        and free[header - 1]
-        and words.time_name[grid.codes[header - 1, grid.codes[header] == 0]].any()
-        and not words.moment[grid.codes[header - 1]].any()
-    ):
+    above = grid.codes[header - 1]
+    names_time = words.time_name[above[grid.codes[header] == 0]].any() and not words.moment[above].any()
+    if header and free[header - 1] and names_time:
         rows = np.append(header - 1, rows)
     yield Series(sheet, ACROSS, (int(rows[0]), end - 1), rows, names, int(header - rows[0] + 1), doubtful)
 

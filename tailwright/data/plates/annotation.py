@@ -3,7 +3,8 @@
 import numpy as np
 import pandas as pd
 
-from tailwright.data.plates.controls import FALSE, FLAG_NAME, TRUE
+from tailwright.data.columns.labels import read_truths
+from tailwright.data.plates.controls import FLAG_NAME
 from tailwright.data.plates.lists import listed
 from tailwright.data.plates.maps import Labels
 from tailwright.data.plates.notes import Notes
@@ -44,14 +45,14 @@ def label_curves(
                 flags.append(_flags(texts, labels.source))
                 continue
             if "well" in labels.keys and (blanks := texts.str.fullmatch(BLANK)).any():
-                flags.append(blanks)
+                flags.append(blanks.to_numpy())
                 notes.add("Took as controls the wells labelled", quote(texts[blanks].iloc[0]))
             name = _free_name(str(name), labels.source, notes)
             columns[name] = _merged(columns[name], texts, curves, labels.source) if name in columns else texts
     _check_cover(curves, sources)
     if well_ranks and not mapped.all():
         unmapped = curves["well"][~mapped]
-        notes.add(
+        notes.append(
             f"The map has no labels for {counted(len(unmapped), 'well')}: {join_words(list(unmapped.unique()))}."
         )
     for name, texts in own.items():
@@ -86,7 +87,7 @@ def _rows_of(curves: pd.DataFrame, labels: Labels, notes: Notes) -> np.ndarray:
         )
     for name in names:
         if len(unknown := keys[name][~keys[name].isin([*curves[name].unique(), ""])].unique()):
-            notes.add(f"{labels.source} lists {name}s that have no readings: {join_words(list(unknown))}.")
+            notes.append(f"{labels.source} lists {name}s that have no readings: {join_words(list(unknown))}.")
     return np.where(places < 0, -1, keys.index.to_numpy()[places])
 
 
@@ -106,20 +107,20 @@ def _check_cover(curves: pd.DataFrame, sources: list[Labels]) -> None:
             )
 
 
-def _flags(texts: pd.Series, source: str) -> pd.Series:
-    lowered = texts.str.lower()
-    if (unclear := ~lowered.isin([*TRUE, *FALSE, "", "na", "-"])).any():
+def _flags(texts: pd.Series, source: str) -> np.ndarray:
+    true, false = read_truths(texts)
+    if (unclear := true & false).any():
         raise DataError(
             t"Column {texts.name!r} of {source} holds {listed(texts[unclear].unique())}. Write true for the "
             t"wells to subtract and false for the others, or rename the column."
         )
-    return lowered.isin(TRUE)
+    return true
 
 
 def _free_name(name: str, source: str, notes: Notes) -> str:
     if name.casefold() not in RESERVED and not is_named(FLAG_NAME, name):
         return name
-    notes.add(f"Column {name!r} of {source} is now called 'original_{name}'.")
+    notes.append(f"Column {name!r} of {source} is now called 'original_{name}'.")
     return f"original_{name}"
 
 

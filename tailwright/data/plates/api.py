@@ -18,17 +18,11 @@ from tailwright.data.plates.joining import join_as_written, join_blocks, read_ce
 from tailwright.data.plates.lists import Source, source_sheets
 from tailwright.data.plates.maps import read_map, read_samples
 from tailwright.data.plates.notes import Notes
-from tailwright.data.plates.options import (
-    PlateOptions,
-    as_names,
-    checked_unit,
-    compiled_pattern,
-    interval_hours,
-)
+from tailwright.data.plates.options import PlateOptions, compiled_pattern, interval_hours, several
 from tailwright.data.plates.plate_names import place_blocks
 from tailwright.data.plates.selection import select_blocks
 from tailwright.data.plates.sheets import find_files, load_sheets
-from tailwright.errors import DataError, Option, worded
+from tailwright.errors import Option, worded
 from tailwright.naming import counted, join_words, quote
 from tailwright.progress import task
 
@@ -80,37 +74,30 @@ def read_plates(
         lower bound), the labels as text, and `control` if a map marks controls. `attrs["notes"]` say
         what was read and what was skipped.
     """
-    given, maps, notes = _several(paths), _several(layout), Notes()
-    places = [Path(path).expanduser() for path in given]
-    if len({place.resolve() for place in places}) < len(places):
-        raise DataError("A file is named twice.")
+    given, maps, notes = several(paths), several(layout), Notes()
+    files = find_files(given)
     plates_only = (layout, samples, exclude, channel, interval, pattern or None, time_unit)
+    as_written &= all(each is None for each in plates_only) and all(file.named for file in files)
     options = PlateOptions(
-        channels=as_names(channel),
-        interval=interval_hours(interval, checked_unit(time_unit)),
+        channels=tuple(map(str, several(channel))),
+        interval=interval_hours(interval, time_unit),
         pattern=compiled_pattern(pattern),
         time_unit=time_unit,
         time=time,
         response=response,
-        wells=as_names(well),
+        wells=tuple(map(str, several(well))),
         plate=plate,
         saturation=saturation,
         every=every,
-        as_written=as_written
-        and all(each is None for each in plates_only)
-        and not any(map(Path.is_dir, places)),
+        as_written=as_written,
         **file_options,
     )
-    lists = {
-        Path(each).expanduser().resolve()
-        for each in (*maps, samples, exclude)
-        if isinstance(each, str | os.PathLike)
-    }
-    files = find_files(given)
+    others = [each for each in (*maps, samples, exclude) if isinstance(each, str | os.PathLike)]
+    lists = {Path(each).expanduser().resolve() for each in others}
     blocks = select_blocks(files, load_sheets(files, options, notes), lists, options, notes)
     if plate is not None and not any(block.plate for block in blocks):
         reason = "it names a column of a table with a row for each reading"
-        notes.add(worded(t"The option {Option('plate')} was not used, since {reason}."))
+        notes.append(worded(t"The option {Option('plate')} was not used, since {reason}."))
     placed = place_blocks(blocks, options.pattern, notes)
     if options.as_written and all(block.written for block in blocks):
         return join_as_written(placed, options, notes)
@@ -140,15 +127,9 @@ def read_plates(
     return result
 
 
-def _several(given: object) -> list:
-    if given is None:
-        return []
-    return [given] if isinstance(given, str | os.PathLike | pd.DataFrame) else list(given)  # type: ignore[call-overload]
-
-
 def _overview(result: pd.DataFrame, blocks: list[Block]) -> str:
-    files = list(dict.fromkeys(str(block.sheet.file) for block in blocks))
-    source = files[0] if len(files) == 1 else counted(len(files), "file")
+    files = {block.sheet.file for block in blocks}
+    source = counted(len(files), "file") if len(files) > 1 else str(files.pop())
     if len({block.sheet for block in blocks}) == 1:
         source = blocks[0].sheet.grid.source
     how = list(dict.fromkeys(block.layout for block in blocks))

@@ -1,7 +1,8 @@
 """The readings of one plate and channel that stand together in a sheet, whatever their layout."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Hashable, Iterable, Iterator
 from dataclasses import dataclass, field, replace
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -9,6 +10,7 @@ from numpy.typing import NDArray
 
 from tailwright.data.columns.curves import CurveColumns
 from tailwright.data.plates.lexicon import Codes
+from tailwright.data.plates.notes import Notes
 from tailwright.data.plates.sheets import Sheet
 from tailwright.data.plates.wells import canonical_well, well_position
 from tailwright.data.tables.grid import Positions
@@ -76,6 +78,12 @@ class Block:
     written: tuple[Layout, CurveColumns] | None = None
     """Of a long table that a model can take as it stands."""
 
+    @classmethod
+    def of(cls, sheet: Sheet, layout: str, span: tuple[int, int], *arrays: Any, **others: Any) -> Block:
+        """From the wells, cells, rows and reads in any shapes that broadcast."""
+        wells, cells, rows, reads = (array.ravel() for array in np.broadcast_arrays(*arrays))
+        return cls(sheet, layout, *span, wells, cells, rows, reads, **others)
+
     @property
     def place(self) -> Place:
         return self.sheet.name_span(self.top, self.bottom)
@@ -97,23 +105,33 @@ class Block:
 
     def split(self, plates: Texts | None, channels: Texts | None) -> Iterator[Block]:
         """A block for each plate and channel that the cells are marked with."""
+        for role, names in (("well", self.wells), ("plate", plates)):
+            remedy = "Fill it in on every row, or remove those rows."
+            self.sheet.grid.refuse(
+                self.rows[np.flatnonzero(names == "")], f"The {role} is not named at", remedy
+            )
         if plates is None and channels is None:
             yield self
             return
-        if plates is not None and (plates == "").any():
-            raise DataError(
-                t"The plate is not named at {self.sheet.grid.name_rows(np.unique(self.rows[plates == '']))}. "
-                t"Fill it in on every row."
-            )
-        keys = pd.DataFrame(
-            {
-                "plate": "" if plates is None else plates,
-                "channel": self.channel if channels is None else channels,
-            }
+        keys = pd.DataFrame({"plate": plates, "channel": channels}).fillna(
+            {"plate": "", "channel": self.channel}
         )
         parts = keys.groupby(["plate", "channel"], sort=False).indices
         for (plate, channel), chosen in sorted(parts.items(), key=lambda part: part[1][0]):
             yield replace(self[chosen], plate=plate, channel=channel)
+
+
+def grouped[Item, Key: Hashable](items: Iterable[Item], key: Callable[[Item], Key]) -> dict[Key, list[Item]]:
+    groups: dict[Key, list[Item]] = {}
+    for item in items:
+        groups.setdefault(key(item), []).append(item)
+    return groups
+
+
+def skipped(blocks: list[Block], unwanted: list[Block], what: str, notes: Notes) -> list[Block]:
+    for block in unwanted:
+        notes.add(f"Skipped {what}", block.sheet.grid.source)
+    return [block for block in blocks if block not in unwanted]
 
 
 def leading(flags: NDArray[np.bool_]) -> int:

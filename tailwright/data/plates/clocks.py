@@ -1,4 +1,4 @@
-"""Turn the times of one run, however they are spelled, into hours."""
+"""Find the times of one run and turn them, however they are spelled, into hours."""
 
 import re
 from collections.abc import Sequence
@@ -14,7 +14,7 @@ from tailwright.data.plates.options import PlateOptions
 from tailwright.data.plates.phrases import CLOCK, LETTERED_TIME, TWELVE_HOUR, is_named, unit_hours, unit_in
 from tailwright.data.plates.sheets import Sheet
 from tailwright.errors import DataError, Option
-from tailwright.naming import quote
+from tailwright.naming import join_words, quote, quoted_option
 
 type Hours = NDArray[np.float64]
 
@@ -22,6 +22,41 @@ type Hours = NDArray[np.float64]
 HOURS_OF_A_DATE = 200_000
 LATEST_START = 4
 SPREADSHEET_YEAR = re.compile("1899|1900|1904")
+TIME_OF_DAY_NAME = r"(?:clock |read )?time(?: of day)?:?|clock|uhrzeit|zeit|heure|hora|"
+
+
+def choose_times(sheet: Sheet, candidates: list[Times]) -> Times:
+    """Elapsed times with a unit, else time stamps (perhaps a date beside a time of day), else any."""
+    words = sheet.words
+    if len(candidates) == 1:
+        return candidates[0]
+    dates = [times for times in candidates if words.mostly(words.stamp, times.cells)]
+    stamps = [times for times in dates if ":" in words.text[times.cells[words.stamp[times.cells]][0]]]
+    elapsed = [times for times in candidates if all(times is not date for date in dates)]
+    clocks = [times for times in elapsed if dates and not stamps and _is_time_of_day(sheet, times)]
+    if clocks:
+        stamps = [Times(f"{dates[0].label} and {clocks[0].label}", clocks[0].cells, dates[0].cells)]
+        elapsed = [times for times in elapsed if times is not clocks[0]]
+    varying = [times for times in elapsed if (times.cells != times.cells[0]).any()]
+    with_unit = [t for t in varying if unit_in(t.label) or words.mostly(words.moment, t.cells)]
+    if stamps and not with_unit:
+        return stamps[0]
+    rivals = with_unit or varying or dates or elapsed
+    finest = max(rivals, key=lambda times: len(pd.unique(times.cells)))
+    for other in rivals:
+        pairs = finest.cells.astype(np.int64) * len(words.text) + other.cells
+        if len(pd.unique(pairs)) > len(pd.unique(finest.cells)):
+            raise DataError(
+                t"Which of {join_words([quote(times.label) for times in rivals])} in {sheet.grid.source} is "
+                t"the time since the start? Name it, as in {quoted_option('time', finest.label)}."
+            )
+    return finest
+
+
+def _is_time_of_day(sheet: Sheet, times: Times) -> bool:
+    texts = sheet.words.text[pd.unique(times.cells[times.cells > 0])]
+    pattern = f"(?=(?:[01]?[0-9]|2[0-3]):)(?:{CLOCK})"
+    return is_named(TIME_OF_DAY_NAME, times.label) and all(is_named(pattern, text) for text in texts)
 
 
 def column_hours(block: Block, times: Times, options: PlateOptions) -> Hours:
@@ -80,12 +115,10 @@ def spelled_hours(
         hours[past_a_day], known[past_a_day] = np.fmin(*either), True
     two_part = np.array([is_named(TWO_PART_CLOCK, text) for text in texts])
     if two_part.any():
-        hours[two_part] *= _two_part_unit(hours, two_part, texts, label, sheet, options)
-    if (
-        known.sum() > 1
-        and hours[known].max() < 24
-        and all(is_named(CLOCK, text) for text in np.array(texts)[known])
-    ):
+        stated = unit_in(label) or unit_hours(options.time_unit or "") or options.time_unit == "clock"
+        hours[two_part] *= stated or _two_part_unit(hours, two_part, texts, sheet)
+    spelled = np.array(texts)[known]
+    if len(spelled) > 1 and hours[known].max() < 24 and all(is_named(CLOCK, text) for text in spelled):
         is_clock = options.time_unit == "clock" or is_named(".*(?:clock|of day|uhrzeit).*", label)
         is_clock |= any(is_named(TWELVE_HOUR, text) for text in texts)
         hours[known] = _over_midnights(hours[known], is_clock, started, sheet, options)
@@ -99,17 +132,8 @@ def _hours(text: str) -> float:
     return duration_hours(f"{text}:00" if is_named(TWO_PART_CLOCK, text) else text)
 
 
-def _two_part_unit(
-    hours: Hours,
-    two_part: NDArray[np.bool_],
-    texts: Sequence[str],
-    label: str,
-    sheet: Sheet,
-    options: PlateOptions,
-) -> float:
-    """The hours in the first part of "12:30"."""
-    if unit := unit_in(label) or unit_hours(options.time_unit or "") or (options.time_unit == "clock"):
-        return float(unit)
+def _two_part_unit(hours: Hours, two_part: NDArray, texts: Sequence[str], sheet: Sheet) -> float:
+    """The hours in the first part of "12:30", where neither a name nor an option states them."""
     others = hours[~two_part & ~np.isnan(hours)]
     if len(others) and two_part[0] and 1 <= others.min() < hours[two_part].max() < 60:
         return 1 / 60  # 59:30 is followed by 1:00:00.
@@ -135,8 +159,7 @@ def _settings_give_seconds(sheet: Sheet, length: float, step: float) -> bool:
 
 def _over_midnights(hours: Hours, is_clock: bool, started: str, sheet: Sheet, options: PlateOptions) -> Hours:
     """Times of day, and durations that a spreadsheet shows without their days, start again at 0:00."""
-    steps = np.diff(hours)
-    wraps = steps < 0
+    wraps = np.diff(hours) < 0
     unwrapped = hours + 24 * np.append(0, np.cumsum(wraps))
     if (wraps.any() or is_clock) and np.diff(unwrapped).max() > 12:
         if not is_clock and not (hours.min() > LATEST_START and options.time_unit is None):
@@ -145,15 +168,10 @@ def _over_midnights(hours: Hours, is_clock: bool, started: str, sheet: Sheet, op
             t"The times of day in {sheet.grid.source} do not show how many days lie between the reads. "
             t"Add their dates, or write the hours since the start."
         )
-    is_late = hours[0] > max(LATEST_START, 4 * np.median(np.diff(unwrapped)))
-    if is_clock or (
-        is_late and options.time_unit is None and (wraps.any() or 0 <= hours[0] - _hours(started) < 1)
-    ):
-        return unwrapped - unwrapped[0]
-    if is_late and options.time_unit is None:
+    is_doubtful = hours[0] > max(LATEST_START, 4 * np.median(np.diff(unwrapped))) and not options.time_unit
+    if is_doubtful and not (is_clock or wraps.any() or 0 <= hours[0] - _hours(started) < 1):
         raise DataError(
-            t"The times in {sheet.grid.source} start at {hours[0]:.3g} h, and could be times of day. "
-            t"Give {Option('time_unit', 'clock')} if they are, "
-            t"or {Option('time_unit', 'h')} if they count from the start."
+            t"The times in {sheet.grid.source} start at {hours[0]:.3g} h. Give {Option('time_unit', 'clock')} if "
+            t"they are times of day, or {Option('time_unit', 'h')} if they count from the start."
         )
-    return unwrapped
+    return unwrapped - unwrapped[0] if is_clock or is_doubtful else unwrapped

@@ -7,9 +7,10 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from tailwright.data.columns import find_column, name_rows, parse_readings, parse_times
+from tailwright.data.columns import parse_readings, parse_times
 from tailwright.data.columns.curves import CurveColumns
-from tailwright.data.columns.parsing import distinct_texts, is_missing
+from tailwright.data.columns.labels import as_text, read_truths
+from tailwright.data.lab.rows import refuse
 from tailwright.data.plates.blanks import ControlCurve, background, find_odd
 from tailwright.data.plates.phrases import is_named
 from tailwright.data.plates.wells import canonical_well, well_position
@@ -17,14 +18,6 @@ from tailwright.errors import DataError
 from tailwright.naming import join_words, name_source, quote_all
 
 FLAG_NAME = "control|is[ _.-]control"
-TRUE = (
-    *("true", "t", "yes", "y", "1", "1.0", "x", "✓", "control", "blank"),
-    *("wahr", "ja", "vrai", "oui", "verdadero", "verdadeiro", "vero", "waar", "sí", "si", "sim"),
-)
-FALSE = (
-    *("false", "f", "no", "n", "0", "0.0", "sample"),
-    *("falsch", "nein", "faux", "non", "falso", "onwaar", "nee", "não"),
-)
 
 type Controls = dict[str, list[tuple[ControlCurve, bool]]]  # by plate, each with whether it looks wrong
 
@@ -63,29 +56,37 @@ def split_controls(
     time, response, well = columns.time, columns.response, columns.well
     if frame.empty:
         raise DataError(t"There are no rows in {name_source(frame)}.")
-    plates, wells = _plates(frame, columns.plate), _wells(frame, well)
+    names = _labels(frame, columns.plate) if columns.plate else pd.Series("", range(len(frame)))
+    plates = dict(sorted(names.groupby(names).indices.items(), key=lambda plate: plate[1][0]))
+    wells = pd.Categorical(_labels(frame, well).map(canonical_well))
     if not pd.api.types.is_numeric_dtype(frame[well]):
         frame = frame.assign(**{well: wells.astype("str")})
     columns.refuse_split_curves(frame)
-    curves = np.empty(len(frame), dtype=np.int64)
-    for number, rows in enumerate(plates.values()):
-        curves[rows] = number * len(wells.categories) + wells.codes[rows].astype(np.int64)
+    curves = names.groupby([names, wells]).ngroup().to_numpy()
     is_control = _flagged(frame, curves) if controls is None else _named(frame, controls, wells)
     if is_control.all():
         raise DataError(t"Every well of {name_source(frame)} is a control, so there is nothing to correct.")
     times = parse_times(frame, time, list(plates.values())).checked(frame, time).values
     readings = parse_readings(frame, response, saturation).checked(frame, response)
     usable = is_control & ~np.isnan(times) & ~np.isnan(readings.values)
-    _require_controls(frame, plates, is_control, usable)
+    for present, lack in ((is_control, "no control well"), (usable, "no control reading with a time")):
+        if lacking := [_name_plate(plate) for plate, rows in plates.items() if not present[rows].any()]:
+            raise DataError(
+                t"There is {lack} on {join_words(lacking)} in {name_source(frame)}. "
+                t"Each plate needs a control of its own: name or mark one, or leave the plate out."
+            )
 
-    growth = _typical_growth(readings.values[~is_control], curves[~is_control])
+    # The range of the better-growing wells of the whole table, since one plate may be flat.
+    samples = pd.Series(readings.values[~is_control]).groupby(curves[~is_control])
+    growth = float(np.nan_to_num((samples.max() - samples.min()).quantile(0.9)))
     expected = set() if controls is None else set(wells[is_control])
     signal, odd = np.full(len(frame), np.nan), np.zeros(len(frame), dtype=bool)
     notes: list[str] = []
     found: Controls = {}
     for plate, rows in plates.items():
         name = _name_plate(plate)
-        blanks = _control_curves(rows[usable[rows]], wells, times, readings.values)
+        by_well = pd.Series(rows[usable[rows]]).groupby(wells[rows[usable[rows]]])
+        blanks = [ControlCurve.of(label, times[own], readings.values[own]) for label, own in by_well]
         timed = rows[~np.isnan(times[rows])]
         level, uncovered = background(blanks, times[timed])
         signal[timed] = readings.values[timed] - level
@@ -122,33 +123,15 @@ def marks_controls(frame: pd.DataFrame) -> bool:
     return bool(_flag_columns(frame))
 
 
-def _labels(frame: pd.DataFrame, column: str) -> tuple[pd.Series, NDArray[np.intp]]:
-    texts, codes = distinct_texts(frame[column])
-    if (unlabelled := (texts == "").to_numpy()[codes]).any():
-        raise DataError(
-            t"Column {column!r} is empty at {name_rows(frame, unlabelled)}. "
-            t"Fill it in on every row, or remove those rows."
-        )
-    return texts.str.removesuffix(".0") if frame[column].dtype.kind == "f" else texts, codes
+def _labels(frame: pd.DataFrame, column: str) -> pd.Series:
+    labels = as_text(frame[column]).reset_index(drop=True).astype("category")
+    remedy = "Fill it in on every row, or remove those rows."
+    refuse(frame, np.flatnonzero(labels == ""), f"Column {column!r} is empty", remedy)
+    return labels
 
 
 def _name_plate(plate: str) -> str:
     return f"plate {plate}" if plate else "the plate"
-
-
-def _plates(frame: pd.DataFrame, column: str | None) -> dict[str, NDArray[np.intp]]:
-    """The row positions of each plate."""
-    if column is None:
-        return {"": np.arange(len(frame))}
-    texts, codes = _labels(frame, column)
-    places, names = pd.factorize(texts)
-    groups = pd.Series(codes).groupby(places[codes]).indices
-    return {names[place]: rows for place, rows in groups.items()}
-
-
-def _wells(frame: pd.DataFrame, column: str) -> pd.Categorical:
-    texts, codes = _labels(frame, column)
-    return pd.Categorical(texts.map(canonical_well)).take(codes)
 
 
 def _flag_columns(frame: pd.DataFrame) -> list[str]:
@@ -180,51 +163,16 @@ def _flagged(frame: pd.DataFrame, curves: NDArray[np.int64]) -> NDArray[np.bool_
             t"Which wells are controls? There is {found} in {name_source(frame)}. Name the control wells, "
             t"as in \"A1,A5\", or keep one true/false column called 'control'."
         )
-    column = find_column(frame, columns[0])
-    texts, codes = distinct_texts(frame[column])
-    true, false = (texts.str.lower().isin(words).to_numpy() for words in (TRUE, FALSE))
-    if (unclear := ~(true | false | is_missing(texts))).any():
-        raise DataError(
-            t"Column {column!r} holds {quote_all(texts[unclear])} at "
-            t"{name_rows(frame, unclear[codes])}. Write true or false there, or name the control wells."
-        )
-    is_control = np.isin(curves, curves[true[codes]])
-    if (disputed := is_control & false[codes]).any():
-        raise DataError(
-            t"Column {column!r} is false at {name_rows(frame, disputed)} but true on other rows of the same "
-            t"well. Make them agree, or name the column that tells the plates apart."
-        )
+    [column] = columns
+    true, false = read_truths(frame[column])
+    fault = f"Column {column!r} holds {quote_all(frame[column][true & false].unique())}"
+    refuse(
+        frame, np.flatnonzero(true & false), fault, "Write true or false there, or name the control wells."
+    )
+    is_control = np.isin(curves, curves[true])
+    remedy = "It is true on other rows of that well. Make them agree, or name the column of plates."
+    refuse(frame, np.flatnonzero(is_control & false), f"Column {column!r} is false", remedy)
     return is_control
-
-
-def _require_controls(
-    frame: pd.DataFrame,
-    plates: dict[str, NDArray[np.intp]],
-    is_control: NDArray[np.bool_],
-    usable: NDArray[np.bool_],
-) -> None:
-    for present, lack in ((is_control, "no control well"), (usable, "no control reading with a time")):
-        if lacking := [_name_plate(plate) for plate, rows in plates.items() if not present[rows].any()]:
-            raise DataError(
-                t"There is {lack} on {join_words(lacking)} in {name_source(frame)}. "
-                t"Each plate needs a control of its own: name or mark one, or leave the plate out."
-            )
-
-
-def _control_curves(
-    rows: NDArray[np.intp], wells: pd.Categorical, times: NDArray[np.float64], readings: NDArray[np.float64]
-) -> list[ControlCurve]:
-    groups = pd.Series(rows).groupby(wells.codes[rows]).indices
-    return [
-        ControlCurve.of(wells.categories[code], times[rows[places]], readings[rows[places]])
-        for code, places in groups.items()
-    ]
-
-
-def _typical_growth(readings: NDArray[np.float64], curves: NDArray[np.int64]) -> float:
-    """The range of the better-growing wells of the whole table, since one plate may be flat."""
-    grouped = pd.Series(readings).groupby(curves)
-    return float(np.nan_to_num((grouped.max() - grouped.min()).quantile(0.9)))
 
 
 def _with_columns(frame: pd.DataFrame, added: dict[str, NDArray], notes: list[str]) -> pd.DataFrame:

@@ -1,17 +1,17 @@
 """Find tables with a row for each curve and a column for each read."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
 from tailwright.data.plates.blocks import Texts, consecutive, leading
-from tailwright.data.plates.lexicon import Codes, Lexicon
 from tailwright.data.plates.phrases import BESIDE_NAME, COLUMN_NAME, MEAN_NAME, is_named
 from tailwright.data.plates.series import Series
 from tailwright.data.plates.sheets import Sheet
-from tailwright.data.plates.wells import MOST_COLUMNS, WELLS
+from tailwright.data.plates.wells import wells_from_parts
 from tailwright.data.tables.grid import Positions
 from tailwright.errors import DataError
 
@@ -34,7 +34,7 @@ def wells_down(sheet: Sheet, free: NDArray[np.bool_]) -> Iterator[Series]:
         if len(own) or len(run) > 1 or len(inherited):
             inherited = own if len(own) else inherited
             taken = np.concatenate([above[~is_timing[above]], own, run])
-            yield _series(sheet, inherited, run, names[run], column, taken, doubtful=False)
+            yield _series(sheet, inherited, run, names[run], column, taken)
 
 
 def wells_apart(sheet: Sheet, free: NDArray[np.bool_]) -> Iterator[Series]:
@@ -51,9 +51,7 @@ def wells_apart(sheet: Sheet, free: NDArray[np.bool_]) -> Iterator[Series]:
         curves = means or [row for row, name in names.items() if not is_named(BESIDE_NAME, name)]
         if len(curves) != 1:
             raise DataError(t"No row of the table at {sheet.name_span(top, rows[-1])} is the well's mean.")
-        yield _series(
-            sheet, rows[:2], np.array(curves), words.well[codes[[top], column]], column, rows, False
-        )
+        yield _series(sheet, rows[:2], np.array(curves), words.well[codes[[top], column]], column, rows)
 
 
 def curves_down(sheet: Sheet, free: NDArray[np.bool_]) -> Iterator[Series]:
@@ -65,25 +63,13 @@ def curves_down(sheet: Sheet, free: NDArray[np.bool_]) -> Iterator[Series]:
         start = int(np.argmax(words.is_time(codes[header])))
         if not start:
             continue
-        is_curve = (
-            free & ~is_header & codes[:, :start].any(axis=1) & words.value[codes[:, start:]].any(axis=1)
-        )
-        rows = header + 1 + np.arange(leading(is_curve[header + 1 :]))
+        is_curve = free & codes[:, :start].any(axis=1) & words.value[codes[:, start:]].any(axis=1)
+        rows = header + 1 + np.arange(leading((is_curve & ~is_header)[header + 1 :]))
         names = np.array(["/".join(sheet.texts(row, slice(start))) for row in rows.tolist()], dtype=object)
         names[[is_named(BESIDE_NAME, name) for name in names]] = ""
         if any(names):
             own = np.append(header, rows)
-            yield _series(sheet, own[:1], rows, names, start - 1, own, doubtful=True)
-
-
-def wells_from_parts(words: Lexicon, letters: Codes, numbers: Codes) -> Texts:
-    """Wells from a column of rows (letters or numbers) and a column of columns; "" where there is none."""
-    rows = np.where(words.row[letters] >= 0, words.row[letters], words.amount[letters] - 1)
-    columns = words.amount[numbers] - 1
-    valid = np.isin(rows, np.arange(len(WELLS))) & np.isin(columns, np.arange(MOST_COLUMNS))
-    wells = np.full(len(valid), "", dtype=object)
-    wells[valid] = WELLS[rows[valid].astype(int), columns[valid].astype(int)]
-    return wells
+            yield replace(_series(sheet, own[:1], rows, names, start - 1, own), doubtful=True)
 
 
 def _wells(sheet: Sheet, free: NDArray[np.bool_]) -> tuple[Texts, int]:
@@ -96,7 +82,7 @@ def _wells(sheet: Sheet, free: NDArray[np.bool_]) -> tuple[Texts, int]:
             return np.where(is_well[:, column], words.well[codes[:, column]], ""), column
     for row, column in np.argwhere(words.row_name[codes[:, :-1]]):
         if is_named(COLUMN_NAME, words.text[codes[row, column + 1]]):
-            wells = wells_from_parts(words, codes[:, column], codes[:, column + 1])
+            wells = wells_from_parts(*words.text[codes[:, column : column + 2].T])
             return np.where(free & (np.arange(len(codes)) > row), wells, ""), int(column) + 1
     return np.full(len(codes), "", dtype=object), 0
 
@@ -110,13 +96,10 @@ def _lanes(sheet: Sheet, run: Positions, column: int, is_lane: NDArray[np.bool_]
         entries = np.count_nonzero(codes[row, filled])
         name = words.text[codes[row, column]]
         is_header = bool(words.well_name[codes[row, column]]) or is_named(COLUMN_NAME, name)
-        is_other_curve = (
-            name
-            and words.mostly(words.value, codes[row, filled])
-            and not is_header
-            and not words.time_name[codes[row, : column + 1]].any()
-            and not is_named(BESIDE_NAME, name)
+        is_beside = (
+            is_header or words.time_name[codes[row, : column + 1]].any() or is_named(BESIDE_NAME, name)
         )
+        is_other_curve = name and words.mostly(words.value, codes[row, filled]) and not is_beside
         if not is_lane[row] or is_other_curve or not (is_header or 2 * entries > len(filled)):
             break
         if len(filled) < 3 and lanes and not words.moment[codes[row, filled]].sum() > 1:
@@ -126,17 +109,11 @@ def _lanes(sheet: Sheet, run: Positions, column: int, is_lane: NDArray[np.bool_]
 
 
 def _series(
-    sheet: Sheet,
-    lanes: Positions,
-    curves: Positions,
-    names: Texts,
-    column: int,
-    own: Positions,
-    doubtful: bool,
+    sheet: Sheet, lanes: Positions, curves: Positions, names: Texts, column: int, own: Positions
 ) -> Series:
     """The names stand in `column`. `own` are the rows to take, since the lanes may be an earlier table's."""
     if len(filled := np.flatnonzero(sheet.words.value[sheet.grid.codes[curves]].mean(axis=0) > 0.5)):
         sheet.check_widths(curves, filled)
     names = np.append(np.full(len(lanes), "", dtype=object), names)
     span = int(own.min()), int(own.max())
-    return Series(sheet, "wells down", span, np.append(lanes, curves), names, column + 1, doubtful)
+    return Series(sheet, "wells down", span, np.append(lanes, curves), names, column + 1)

@@ -38,23 +38,19 @@ ROUNDING = 0.25
 
 
 def exclude_readings(frame: pd.DataFrame, sheets: list[Sheet], notes: Notes) -> pd.DataFrame:
-    first, *others = sheets
-    excluded = _excluded(frame, first, notes)
-    for sheet in others:
+    excluded = np.zeros(len(frame), dtype=bool)
+    for sheet in sheets:
         header = header_row(sheet, ANY_ROLE)
-        if header is not None and all(is_named(ANY_ROLE, name) for name in sheet.texts(header)):
-            excluded |= _excluded(frame, sheet, notes)
-        else:
+        is_list = header is not None and all(is_named(ANY_ROLE, name) for name in sheet.texts(header))
+        if not is_list and sheet is not sheets[0]:
             notes.add("Skipped sheets that list no exclusions", sheet.grid.source)
+        elif header != len(sheet.grid.lines) - 1:
+            excluded |= _excluded(frame, read_list(sheet, header, notes), notes)
     return frame[~excluded]
 
 
-def _excluded(frame: pd.DataFrame, sheet: Sheet, notes: Notes) -> np.ndarray:
+def _excluded(frame: pd.DataFrame, table: pd.DataFrame, notes: Notes) -> np.ndarray:
     excluded = np.zeros(len(frame), dtype=bool)
-    header = header_row(sheet, ANY_ROLE)
-    if header == len(sheet.grid.lines) - 1:
-        return excluded
-    table = read_list(sheet, header, notes)
     names = {role: name for role, pattern in ROLES.items() if (name := column_like(table, pattern))}
     if unknown := [name for name in table.columns if name not in names.values()]:
         raise DataError(
@@ -69,15 +65,13 @@ def _excluded(frame: pd.DataFrame, sheet: Sheet, notes: Notes) -> np.ndarray:
         excluded |= chosen
         parts = [f"{role} {rule[role]}" for role in ROLES if role != "reason" and rule[role] not in EVERY]
         reason = rule["reason"].rstrip(".") or "no reason given"
-        notes.add(f"Excluded {', '.join(parts)} ({counted(int(chosen.sum()), 'reading')}): {reason}.")
+        notes.append(f"Excluded {', '.join(parts)} ({counted(int(chosen.sum()), 'reading')}): {reason}.")
     return excluded
 
 
 def _chosen(frame: pd.DataFrame, rule: dict, where: Place) -> np.ndarray:
     if all(rule[role].casefold() in EVERY for role in ROLES if role != "reason"):
-        raise DataError(
-            t"The exclusion at {where} names no plate, well or time. Name one, or remove the row."
-        )
+        raise DataError(t"The exclusion at {where} names no plate, well or time. Name one, or remove it.")
     chosen = np.ones(len(frame), dtype=bool)
     for role in ("plate", "well"):
         if rule[role].casefold() not in EVERY:
@@ -96,9 +90,7 @@ def _chosen(frame: pd.DataFrame, rule: dict, where: Place) -> np.ndarray:
     if rule["hours"].casefold() not in EVERY:
         chosen[chosen] = _nearest_read(frame[chosen], _hours(rule["hours"], where))
     if not chosen.any():
-        raise DataError(
-            t"The exclusion at {where} matches no read. Give its time as it is in the column 'hours'."
-        )
+        raise DataError(t"The exclusion at {where} matches no read. Give its time as in the column 'hours'.")
     return chosen
 
 

@@ -1,59 +1,32 @@
 """Find cells that are laid out as the plate is, whether they hold readings or a map."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, field, replace
-from itertools import groupby, pairwise
+from dataclasses import replace
+from itertools import pairwise
 
 import numpy as np
 from numpy.typing import NDArray
 
-from tailwright.data.plates.blocks import Block, Texts, consecutive, leading
-from tailwright.data.plates.lexicon import Codes
+from tailwright.data.plates.blocks import Block, Texts, consecutive, grouped, leading
 from tailwright.data.plates.phrases import is_like_channel
 from tailwright.data.plates.sheets import Sheet
 from tailwright.data.plates.wells import MOST_COLUMNS, WELLS
 from tailwright.data.tables.grid import Positions
-from tailwright.errors import DataError
 
 GRID = "one grid a read"
 MOST_COLUMNS_ASIDE = 4
 ROWS_OF_PLATE = {3: 2, 4: 3, 6: 4, 8: 6, 12: 8, 24: 16, 48: 32}
 
 
-@dataclass(frozen=True)
-class Patch:
-    """A rectangle of cells and their wells."""
-
-    top: int
-    rows: Positions
-    columns: Positions
-    wells: Texts
-    label: str = ""
-    """Written in its corner or at the end of its rows."""
-    aside: tuple[list[str], ...] = ()
-    """What is written to its left, as the lines of a heading."""
-    span: slice = field(default_factory=lambda: slice(None))
-    """Its share of the sheet's columns, where grids stand side by side."""
-
-    def cells(self, sheet: Sheet) -> Codes:
-        return sheet.grid.codes[self.rows[:, None], self.columns]
-
-    def block(self, sheet: Sheet) -> Block:
-        return Block(
-            sheet,
-            GRID,
-            self.top,
-            int(self.rows[-1]),
-            self.wells.ravel(),
-            self.cells(sheet).ravel(),
-            self.rows.repeat(len(self.columns)),
-            np.zeros(self.wells.size, dtype=np.intp),
-            columns=self.span,
-            captions=(*self.aside, [self.label] if self.label else []),
-        )
+def _grid(
+    sheet: Sheet, top: int, rows: Positions, columns: Positions, wells: Texts, *captions: list[str]
+) -> Block:
+    cells, span = sheet.grid.codes[rows[:, None], columns], (int(top), int(rows[-1]))
+    own = slice(columns[0], columns[-1] + 1)
+    return Block.of(sheet, GRID, span, wells, cells, rows[:, None], 0, columns=own, captions=captions)
 
 
-def labelled_grids(sheet: Sheet) -> list[Patch]:
+def labelled_grids(sheet: Sheet) -> list[Block]:
     """Grids with lettered rows, numbered columns or both."""
     patches = [*_lettered(sheet), *_turned(sheet)]
     taken = {patch.top for patch in patches}
@@ -63,13 +36,13 @@ def labelled_grids(sheet: Sheet) -> list[Patch]:
         for columns in _runs(numbers[header]):
             if numbers[header, columns[0]] == 1:
                 patches += _unlettered(sheet, header, columns)
-    patches.sort(key=lambda patch: (patch.top, patch.columns[0]))
+    patches.sort(key=lambda patch: (patch.top, patch.columns.start))
     return [
-        patch for _, row in groupby(patches, lambda patch: patch.top) for patch in _side_by_side(list(row))
+        patch for row in grouped(patches, lambda patch: patch.top).values() for patch in _side_by_side(row)
     ]
 
 
-def bare_grids(sheet: Sheet, free: NDArray[np.bool_]) -> Iterator[Patch]:
+def bare_grids(sheet: Sheet, free: NDArray[np.bool_]) -> Iterator[Block]:
     """Rectangles of numbers that have a plate's shape, and nothing else to show for it."""
     grid = sheet.grid
     values = sheet.words.value[grid.codes]
@@ -78,7 +51,7 @@ def bare_grids(sheet: Sheet, free: NDArray[np.bool_]) -> Iterator[Patch]:
         columns = np.flatnonzero(grid.codes[run].any(axis=0))
         is_plate = len(columns) >= 6 and ROWS_OF_PLATE.get(len(columns)) == len(run) == np.ptp(run) + 1
         if is_plate and values[run[:, None], columns].mean() > 0.9:
-            yield Patch(int(run[0]), run, columns, WELLS[: len(run), : len(columns)])
+            yield from _side_by_side([_grid(sheet, run[0], run, columns, WELLS[: len(run), : len(columns)])])
 
 
 def _runs(numbers: NDArray) -> list[Positions]:
@@ -87,7 +60,7 @@ def _runs(numbers: NDArray) -> list[Positions]:
     return [np.append(run, run[-1] + 1) for run in consecutive(counting) if numbers[run[-1]] < MOST_COLUMNS]
 
 
-def _lettered(sheet: Sheet) -> Iterator[Patch]:
+def _lettered(sheet: Sheet) -> Iterator[Block]:
     codes, words = sheet.grid.codes, sheet.words
     letters = words.row[codes]
     for column in np.flatnonzero((letters[:, :-1] >= 0).any(axis=0)).tolist():
@@ -105,7 +78,7 @@ def _lettered(sheet: Sheet) -> Iterator[Patch]:
             if found is not None:
                 aside = _aside(sheet, names, rows, column)
                 for patch in _layers(sheet, rows[0] - (header is not None), rows, column, *found):
-                    yield replace(patch, aside=aside)
+                    yield replace(patch, captions=aside + patch.captions)
 
 
 def _aside(sheet: Sheet, header: int | None, rows: Positions, letters: int) -> tuple[list[str], ...]:
@@ -146,7 +119,7 @@ def _plate_columns(sheet: Sheet, rows: Positions, letters: int) -> tuple[Positio
 
 def _layers(
     sheet: Sheet, top: int, rows: Positions, letters: int, columns: Positions, numbers: Positions
-) -> Iterator[Patch]:
+) -> Iterator[Block]:
     """Some readers give each plate row a line for each channel, named at its end."""
     codes, words = sheet.grid.codes, sheet.words
     after = codes[:, columns[-1] + 1] if columns[-1] + 1 < codes.shape[1] else np.zeros(len(codes), np.int32)
@@ -155,8 +128,8 @@ def _layers(
     # A stray letter further down is not part of the grid.
     rows = rows[: leading(steps <= 2 * depth) + 1]
     unlettered = np.setdiff1d(np.arange(rows[0], rows[-1]), rows[:, None] + np.arange(depth))
-    if len(unlettered := unlettered[words.value[codes[unlettered[:, None], columns]].any(axis=1)]):
-        raise DataError(t"There is no row letter on {sheet.grid.name_rows(unlettered)}. Fill it in.")
+    holds_values = words.value[codes[unlettered[:, None], columns]].any(axis=1)
+    sheet.grid.refuse(unlettered[holds_values], "There is no row letter on", "Fill it in.")
     wells = WELLS[words.row[codes[rows, letters]][:, None], numbers]
     corner = words.text[codes[top, letters]] if top < rows[0] and columns[0] > letters else ""
     corner = corner if corner != "<>" and not words.number[codes[top, letters]] else ""
@@ -171,10 +144,10 @@ def _layers(
             sheet.refuse_surplus(lines[beyond], len(columns))
         sheet.check_widths(lines, columns)
         label = name or (corner if depth == 1 else f"line {layer + 1}")
-        yield Patch(int(top), lines, columns, wells[inside], label)
+        yield _grid(sheet, top, lines, columns, wells[inside], [label] if label else [])
 
 
-def _turned(sheet: Sheet) -> Iterator[Patch]:
+def _turned(sheet: Sheet) -> Iterator[Block]:
     """Letters across and numbers down."""
     codes, words = sheet.grid.codes, sheet.words
     letters = words.row[codes]
@@ -185,10 +158,10 @@ def _turned(sheet: Sheet) -> Iterator[Patch]:
         width = leading(numbers == 1 + np.arange(len(numbers)))
         if ROWS_OF_PLATE.get(width) == height and not words.time_name[codes[header, corner]]:
             rows, columns = header + 1 + np.arange(width), corner + 1 + np.arange(height)
-            yield Patch(int(header), rows, columns, WELLS[:height, :width].T)
+            yield _grid(sheet, header, rows, columns, WELLS[:height, :width].T)
 
 
-def _unlettered(sheet: Sheet, header: int, columns: Positions) -> Iterator[Patch]:
+def _unlettered(sheet: Sheet, header: int, columns: Positions) -> Iterator[Block]:
     """Rows known by their place: below the header, or from each time written to their left."""
     grid, words = sheet.grid, sheet.words
     height = ROWS_OF_PLATE.get(len(columns))
@@ -205,8 +178,8 @@ def _unlettered(sheet: Sheet, header: int, columns: Positions) -> Iterator[Patch
         goes_on = words.value[following].sum() > len(columns) / 2 and not _starts_grid(sheet, rows[-1] + 1)
         if not is_timed and (len(rows) < height or goes_on):
             return
-        aside = ([words.text[grid.codes[row, 0]]],) if is_timed else ()
-        yield Patch(top, rows, columns, WELLS[grid.lines[rows] - first_line, : len(columns)], aside=aside)
+        caption = [words.text[grid.codes[row, 0]]] if is_timed else []
+        yield _grid(sheet, top, rows, columns, WELLS[grid.lines[rows] - first_line, : len(columns)], caption)
         row = top = int(rows[-1]) + 1
         if not is_timed:
             return
@@ -216,10 +189,8 @@ def _starts_grid(sheet: Sheet, row: int) -> bool:
     return any(len(run) >= 3 for run in _runs(sheet.words.amount[sheet.grid.codes[row]]))
 
 
-def _side_by_side(patches: list[Patch]) -> list[Patch]:
+def _side_by_side(patches: list[Block]) -> list[Block]:
     """Give grids that start on one row each its share of the sheet's columns."""
-    ends = [int(patch.columns[-1]) + 1 for patch in patches]
-    spans = {stop: slice(start, stop) for start, stop in pairwise([0, *sorted(set(ends))])}
-    if len(spans) == 1:
-        return patches
-    return [replace(patch, span=spans[end]) for patch, end in zip(patches, ends, strict=True)]
+    ends = sorted({patch.columns.stop for patch in patches})
+    shares = {end: slice(start, end if len(ends) > 1 else None) for start, end in pairwise([0, *ends])}
+    return [replace(patch, columns=shares[patch.columns.stop]) for patch in patches]

@@ -40,6 +40,7 @@ TEMPERATURE = re.compile(
 NO_TITLE = (
     r"results?|data|(?:start |read )?time|date|rows?|wells?|x|.*:|~?end.*|note|(?:cycles|zyklen) / well"
 )
+CLOCK_NAME = "(?:start |read )?(?:time|zeit|uhrzeit)?(?: of .*)?"
 LINES_OF_TITLE = 4
 LONGEST_LINE = 300
 
@@ -75,24 +76,16 @@ def _read_line(cells: tuple[str, ...]) -> Heading:
         clock = after[0] if after else ""
         text = text[: found.start()] + text[after.end() if after else found.end() :]
     time, text = split_time(text)
-    if (
-        not date
-        and TIME_OF_DAY.fullmatch(time)
-        and is_named("(?:start |read )?(?:time|zeit|uhrzeit)?(?: of .*)?", text)
-    ):
+    if not date and TIME_OF_DAY.fullmatch(time) and is_named(CLOCK_NAME, text):
         clock = time
     text = trimmed(TEMPERATURE.sub("", split_counter(text)[1]))
     if found := re.match(rf"(?:{PLATE_NAME})(?![a-z])(:?) *([^,;|]*?)(?: - |[,;|]|$)", text, re.IGNORECASE):
         if found[2] and not NO_PLATE_NAME.search(found[0]):
             plate = found[2] if found[1] else trimmed(found[0])
         text = trimmed(text[found.end() :])
+    is_setting = (len(cells) > 1 and not time) or cells[-1].endswith(":") or (date and ":" in text)
     if keyed := re.match(rf"(?:label|{CHANNEL_NAME})s?\b[: ]+(.+)", text, re.IGNORECASE):
         text = keyed[1]
-    elif (
-        (len(cells) > 1 and not time)
-        or is_named(NO_TITLE, text)
-        or cells[-1].endswith(":")
-        or (date and ":" in text)
-    ):
+    elif is_setting or is_named(NO_TITLE, text):
         text = ""
     return Heading(plate, text, time, date, clock)

@@ -1,20 +1,21 @@
 """Join the blocks into one frame, and turn its cells into readings."""
 
+import re
 from collections import Counter
 from dataclasses import asdict, astuple, dataclass, replace
+from itertools import combinations
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 
 from tailwright.data.columns.dates import stated_order
-from tailwright.data.columns.readings import check_saturation, lower_bounds
-from tailwright.data.plates.blocks import Block
+from tailwright.data.columns.readings import saturate
+from tailwright.data.plates.blocks import Block, grouped
+from tailwright.data.plates.lexicon import Lexicon
 from tailwright.data.plates.notes import Notes
 from tailwright.data.plates.options import PlateOptions
 from tailwright.data.plates.plate_names import Name, Placed
 from tailwright.data.plates.ranges import SAY_WHERE
-from tailwright.data.plates.selection import grouped
 from tailwright.data.plates.timeline import Calendar, plate_hours
 from tailwright.data.tables.spelling import ColumnReader
 from tailwright.data.tables.stack import label_by_origin, stack_tables
@@ -41,11 +42,11 @@ class PlateCells:
 
     def curve_labels(self, rows: pd.Index, first: pd.Series, notes: Notes) -> pd.DataFrame:
         """The labels that stay the same within each curve, under the row with which the curve starts."""
-        curves = self.labels.loc[rows].replace("", None).groupby(first)
+        curves = self.labels.loc[rows].groupby(first)
         changing = [name for name in self.labels if curves[name].nunique().max() > 1]
         for name in changing:
             notes.add("Skipped columns that change within a curve", quote(name))
-        return curves.first().drop(columns=changing).fillna("")
+        return curves.first().drop(columns=changing).fillna("").astype("str")
 
 
 def join_blocks(placed: list[Placed], options: PlateOptions, notes: Notes) -> PlateCells:
@@ -53,13 +54,10 @@ def join_blocks(placed: list[Placed], options: PlateOptions, notes: Notes) -> Pl
     calendar = Calendar(placed, stated_order(options))
     plates = grouped(placed, lambda each: each.plate)
     for plate in [plate for plate, own in plates.items() if _is_stray(own, placed)]:
-        notes.add(
-            "Skipped grids that have no time and belong to no plate",
-            plates.pop(plate)[0].block.sheet.grid.source,
-        )
+        source = plates.pop(plate)[0].block.sheet.grid.source
+        notes.add("Skipped grids that have no time and belong to no plate", source)
     hours = [part for own in plates.values() for part in plate_hours(own, calendar, options, notes)]
-    for note in calendar.notes():
-        notes.add(note)
+    notes += calendar.notes()
     placed = [each for own in plates.values() for each in own]
     blocks = [each.block for each in placed]
     numbers = np.repeat(np.arange(len(blocks)), [len(block.cells) for block in blocks])
@@ -75,13 +73,10 @@ def join_blocks(placed: list[Placed], options: PlateOptions, notes: Notes) -> Pl
             "code": np.concatenate([block.cells for block in blocks]),
         }
     )
-    others = {
-        name: np.concatenate(
-            [block.labels.get(name, np.full(len(block.cells), "", dtype=object)) for block in blocks]
-        )
-        for name in dict.fromkeys(name for block in blocks for name in block.labels)
-    }
-    return PlateCells(frame, pd.DataFrame(others, index=frame.index, dtype="str"), blocks)
+    others = pd.DataFrame(index=frame.index)
+    if any(block.labels for block in blocks):
+        others = pd.concat([pd.DataFrame(b.labels, range(len(b.cells))) for b in blocks], ignore_index=True)
+    return PlateCells(frame, others.mask(others == ""), blocks)
 
 
 def _is_timed(each: Placed) -> bool:
@@ -99,9 +94,6 @@ def _is_stray(own: list[Placed], everything: list[Placed]) -> bool:
 def _without_repeats(placed: list[Placed], notes: Notes) -> list[Placed]:
     """Drop a read that was saved twice, keeping the copy that is filed where its name says."""
 
-    def content(each: Placed) -> bytes:
-        return each.block.sheet.words.amount[each.block.cells].tobytes()
-
     def is_misfiled(each: Placed) -> tuple[bool, int, int]:
         file = each.block.sheet.file
         folder = Name.of(file.path.parent.name)
@@ -111,55 +103,39 @@ def _without_repeats(placed: list[Placed], notes: Notes) -> list[Placed]:
     def moment(each: Placed) -> tuple:
         block = each.block
         stamp = (block.heading.date, block.heading.clock) if block.heading.clock else each.name.when
-        is_untimed = not _is_timed(each)
         times = None if block.times is None else block.times.cells.tobytes()
-        return block.wells[0], block.heading.time, stamp, times, block.top if is_untimed else 0
+        return block.wells[0], block.heading.time, stamp, times, 0 if _is_timed(each) else block.top
+
+    def is_copy(each: Placed, other: Placed) -> bool:
+        """Of one plate, or in a file that is named as a download or a backup of the other would be."""
+        one, another = (own.block.sheet.file for own in (each, other))
+        is_backup = one != another and another.path.stem == re.sub(r" \([0-9]+\)$", "", one.path.stem)
+        return moment(each) == moment(other) and (each.plate == other.plate or is_backup)
 
     repeats, sizes = set(), Counter(each.plate for each in placed)
-    for alike in grouped(placed, content).values():
-        if len(alike) == 1 or len(pd.unique(alike[0].block.cells)) < 2:
-            continue
-        kept: list[Placed] = []
-        for each in sorted(alike, key=is_misfiled):
-            stem = each.block.sheet.file.path.stem
-            originals = [
-                other
-                for other in kept
-                if moment(other) == moment(each)
-                and (
-                    other.plate == each.plate
-                    or (other.block.sheet.file != each.block.sheet.file and _is_copy(stem, other))
-                )
-            ]
-            if originals:
-                repeats.add(each.block)
-                pair = each.block, originals[0].block
-                one, other = (
-                    b.place if pair[0].sheet is pair[1].sheet else b.sheet.grid.source for b in pair
-                )
-                notes.add("Skipped a misfiled or repeated read", f"{one}, which repeats {other}")
+    for alike in grouped(
+        placed, lambda each: each.block.sheet.words.amount[each.block.cells].tobytes()
+    ).values():
+        different = len(pd.unique(alike[0].block.cells))
+        for other, each in combinations(sorted(alike, key=is_misfiled), 2) if different > 1 else ():
+            if repeats & {other.block, each.block}:
                 continue
-            if (
-                kept
-                and kept[0].block.sheet is not each.block.sheet
-                and len(pd.unique(each.block.cells)) >= FEWEST_FOR_A_COPY
-            ):
+            in_one = each.block.sheet is other.block.sheet
+            one, original = (
+                own.place if in_one else own.sheet.grid.source for own in (each.block, other.block)
+            )
+            if is_copy(each, other):
+                repeats.add(each.block)
+                notes.add("Skipped a misfiled or repeated read", f"{one}, which repeats {original}")
+            elif not in_one and different >= FEWEST_FOR_A_COPY:
                 notes.add(
-                    "Kept reads with identical readings, of which one may be a copy",
-                    f"{each.block.sheet.grid.source} with {kept[0].block.sheet.grid.source}",
+                    "Kept reads with identical readings, of which one may be a copy", f"{one} with {original}"
                 )
-            kept.append(each)
     return [each for each in placed if each.block not in repeats]
 
 
-def _is_copy(stem: str, other: Placed) -> bool:
-    """Whether a file is named as a download or a backup of the other would be."""
-    original = other.block.sheet.file.path.stem
-    return stem == original or (stem.startswith(f"{original} (") and stem.endswith(")"))
-
-
 def join_as_written(placed: list[Placed], options: PlateOptions, notes: Notes) -> pd.DataFrame:
-    """Long tables with the first one's columns and their own rows and times, but with the wells and plates as placed."""
+    """Long tables under the first one's column names, with their own rows and times, and wells and plates as placed."""
     sheets = grouped(placed, lambda each: each.block.sheet)
     written = [own[0].block.written for own in sheets.values() if own[0].block.written]
     columns, tables = written[0][1], []
@@ -187,11 +163,11 @@ def join_as_written(placed: list[Placed], options: PlateOptions, notes: Notes) -
 def read_cells(cells: PlateCells, frame: pd.DataFrame, options: PlateOptions, notes: Notes) -> pd.DataFrame:
     """The rows of `frame` that hold a reading, with `reading` and `saturated`."""
     words = cells.blocks[0].sheet.words
-    frame = _filled(frame, words.missing[frame["code"]], words.withheld[frame["code"]], notes)
+    frame = _filled(frame, words, notes)
     if (untimed := frame["hours"].isna()).any():
         raise DataError(
             t"The time of the readings at {cells.name(frame[untimed])} is missing or cannot be read. "
-            t"Write it as the other times are written, or remove those readings."
+            t"Write it as the other times are written, or remove those readings. {SAY_WHERE}"
         )
     frame = _without_duplicates(cells, frame, notes)
     codes = frame["code"].to_numpy()
@@ -199,27 +175,26 @@ def read_cells(cells: PlateCells, frame: pd.DataFrame, options: PlateOptions, no
     has_comma = (marks == ",")[frame["block"]]
     point, comma = words.decimals.point, words.decimals.comma
     values = np.where(has_comma, comma.values[codes], point.values[codes])
-    check_saturation(options.saturation)
-    if (saturated := np.isnan(values)).any():
-        texts = np.where(has_comma[saturated], *(way.plain.iloc[codes[saturated]] for way in (comma, point)))
-        values[saturated] = lower_bounds(
-            pd.Series(texts, dtype="str"), np.fmax.reduce(values), options.saturation
+    worded = np.isnan(values)
+    texts = np.where(has_comma[worded], *(way.plain.iloc[codes[worded]] for way in (comma, point)))
+    saturated = saturate(values, worded, pd.Series(texts, dtype="str"), options.saturation)
+    if len(unread := frame[np.isnan(values)]):
+        first = unread[unread["block"] == unread["block"].iloc[0]]
+        raise DataError(
+            t"{quote_all(words.text[first['code'].unique()])} at {cells.name(first)} "
+            t"(well {join_words(list(first['well'].unique()))}) cannot be read as a reading. Correct the cell, "
+            t"leave it empty or exclude the well; if the decimal mark is the trouble, give {Option('decimal')}."
         )
-        _check_readable(cells, frame[np.isnan(values)])
-    if options.saturation is not None:
-        saturated |= values >= options.saturation
-        values = np.minimum(values, options.saturation)
     if saturated.any():
-        notes.add(
+        notes.append(
             f"Took {counted(int(saturated.sum()), 'reading')} past the reader's range as at least "
             f"{join_words([f'{limit:g}' for limit in np.unique(values[saturated])])}."
         )
     return frame.assign(reading=values, saturated=saturated)
 
 
-def _filled(
-    frame: pd.DataFrame, missing: NDArray[np.bool_], withheld: NDArray[np.bool_], notes: Notes
-) -> pd.DataFrame:
+def _filled(frame: pd.DataFrame, words: Lexicon, notes: Notes) -> pd.DataFrame:
+    missing, withheld = words.missing[frame["code"]], words.withheld[frame["code"]]
     if missing.all():
         raise DataError("No readings are left: every cell is empty or excluded.")
     if missing.any():
@@ -228,10 +203,8 @@ def _filled(
             notes.add("Skipped wells that have no readings on a plate", well)
         for kind, chosen in (("empty", missing & ~withheld), ("masked or failed", withheld)):
             if len(gaps := frame[chosen & ~is_unused]):
-                curves = [
-                    f"{plate} {well}" for plate, well in gaps[["plate", "well"]].drop_duplicates().to_numpy()
-                ]
-                notes.add(f"Skipped {counted(len(gaps), f'{kind} cell')}, in {join_words(curves)}.")
+                curves = list(dict.fromkeys(map(" ".join, zip(gaps["plate"], gaps["well"], strict=True))))
+                notes.append(f"Skipped {counted(len(gaps), f'{kind} cell')}, in {join_words(curves)}.")
     return frame[~missing]
 
 
@@ -247,7 +220,7 @@ def _without_duplicates(cells: PlateCells, frame: pd.DataFrame, notes: Notes) ->
         one, other = (cells.name(pair.iloc[[at]]) for at in (0, 1))
         where = one if one == other else t"{one} and {other}"
         labels = cells.labels.loc[pair.index]
-        remedy = t"If they are of different plates, name those with {Option('pattern')} or {Option('plate')}. {SAY_WHERE}"
+        remedy = t"If they are of two plates, give {Option('pattern')} or {Option('plate')}. {SAY_WHERE}"
         for name in [name for name in labels if labels[name].is_unique][:1]:
             remedy = t"Column {name!r} tells them apart. If it names the plates, give {quoted_option('plate', name)}; "
             remedy += t"if not, add it to {Option('well')}."
@@ -256,14 +229,3 @@ def _without_duplicates(cells: PlateCells, frame: pd.DataFrame, notes: Notes) ->
             t"If one is a repeat, remove it. {remedy}"
         )
     return frame
-
-
-def _check_readable(cells: PlateCells, unreadable: pd.DataFrame) -> None:
-    if len(unreadable):
-        first = unreadable[unreadable["block"] == unreadable["block"].iloc[0]]
-        texts = cells.blocks[0].sheet.words.text[first["code"].unique()]
-        raise DataError(
-            t"{quote_all(texts)} at {cells.name(first)} "
-            t"(well {join_words(list(first['well'].unique()))}) cannot be read as a reading. Correct the cell, "
-            t"leave it empty or exclude the well; if the decimal mark is the trouble, give {Option('decimal')}."
-        )

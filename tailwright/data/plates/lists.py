@@ -7,12 +7,14 @@ from pathlib import Path
 
 import pandas as pd
 
-from tailwright.data.options import FileOptions
+from tailwright.data.columns.labels import as_text
+from tailwright.data.columns.options import FileOptions
+from tailwright.data.plates.blocks import grouped
 from tailwright.data.plates.lexicon import Lexicon
 from tailwright.data.plates.notes import Notes
 from tailwright.data.plates.phrases import is_named
 from tailwright.data.plates.sheets import File, Sheet, load_sheets
-from tailwright.data.plates.wells import canonical_well, well_name, well_position
+from tailwright.data.plates.wells import WELLS, canonical_well, well_position
 from tailwright.data.tables.grid import build_grid, empty_file
 from tailwright.data.tables.layout import find_layout
 from tailwright.errors import Place
@@ -25,22 +27,15 @@ def source_sheets(source: Source, role: str, options: FileOptions, notes: Notes)
     if isinstance(source, pd.DataFrame):
         has_index = source.index.names != [None] or not pd.api.types.is_integer_dtype(source.index)
         frame = source.reset_index(names=[name or "" for name in source.index.names]) if has_index else source
-        rows = [list(map(_as_text, row)) for row in (frame.columns, *frame.astype(object).to_numpy())]
+        rows = [list(map(str, frame.columns)), *frame.apply(as_text).to_numpy().tolist()]
         grid = build_grid(Place(f"the {role} table"), enumerate(rows, start=1), None)
         return [Sheet(File(Path("label"), Path("label"), named=True), "", grid, Lexicon(grid))]
     path = Path(source).expanduser()
-    sheets = load_sheets(
-        [File(path, Path(path.name), named=True)], FileOptions(encoding=options.encoding), notes, spread=True
-    )
+    file = File(path, Path(path.name), named=True)
+    sheets = load_sheets([file], FileOptions(encoding=options.encoding), notes, spread=True)
     if not (sheets := [sheet for sheet in sheets if len(sheet.grid.lines)]):
         raise empty_file(name_file(path.name))
     return sheets
-
-
-def _as_text(cell: object) -> str:
-    if pd.isna(cell) is True:
-        return ""
-    return str(cell).removesuffix(".0") if isinstance(cell, float) else str(cell)
 
 
 def header_row(sheet: Sheet, pattern: str) -> int | None:
@@ -58,8 +53,7 @@ def read_list(sheet: Sheet, header: int | None, notes: Notes) -> pd.DataFrame:
     grid = sheet.grid
     layout = find_layout(grid.alone(), None if header is None else int(grid.lines[header]))
     columns = {name: sheet.words.text[grid.codes[layout.rows, at]] for name, at in layout.columns.items()}
-    for note in layout.notes:
-        notes.add(note)
+    notes += layout.notes
     return layout.frame(grid, sheet.name, columns)
 
 
@@ -70,12 +64,8 @@ def column_like(frame: pd.DataFrame, pattern: str) -> str | None:
 
 def match_plates(labels: pd.Series, plates: Sequence[str]) -> pd.Series:
     """Each label as the plate it means: "1" for "Plate 1", "n1.txt" for "N1". Others stay as they are."""
-    loose: dict[str, list[str]] = {}
-    for plate in plates:
-        loose.setdefault(_loosely(plate), []).append(plate)
-    exact, written = set(plates), set(labels)
-    meant = {}
-    for label in written - exact:
+    loose, written, meant = grouped(plates, _loosely), set(labels), {}
+    for label in written - set(plates):
         alike = loose.get(_loosely(label), [])
         if label and len(alike) == 1 and alike[0] not in written:
             meant[label] = alike[0]
@@ -96,7 +86,7 @@ def expand_wells(text: str, known: set[str]) -> list[str]:
         ends = [well_position(end) for end in re.split("[-:–]", part)]
         if len(ends) == 2 and ends[0] and ends[1]:
             rows, columns = (range(min(pair), max(pair) + 1) for pair in zip(*ends, strict=True))
-            wells += [well_name(row, column) for row in rows for column in columns]
+            wells += [WELLS[row, column] for row in rows for column in columns]
         elif part in known or well_position(part):
             wells.append(part if part in known else canonical_well(part))
         else:

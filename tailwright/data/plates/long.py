@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
-from string.templatelib import Template
 
 import numpy as np
 import pandas as pd
@@ -11,7 +10,7 @@ from numpy.typing import NDArray
 from tailwright.data.columns.curves import CurveColumns
 from tailwright.data.columns.dates import DATE_NAME
 from tailwright.data.plates.blocks import Block, NotReadingsError, Texts, Times, as_wells
-from tailwright.data.plates.down import wells_from_parts
+from tailwright.data.plates.clocks import choose_times
 from tailwright.data.plates.lexicon import Codes
 from tailwright.data.plates.notes import Notes
 from tailwright.data.plates.options import PlateOptions
@@ -27,10 +26,8 @@ from tailwright.data.plates.phrases import (
     WELL_NAME,
     is_named,
 )
-from tailwright.data.plates.ranges import SAY_WHERE
 from tailwright.data.plates.sheets import Sheet
-from tailwright.data.plates.time_columns import choose_times
-from tailwright.data.plates.wells import well_name, well_position
+from tailwright.data.plates.wells import WELLS, well_position, wells_from_parts
 from tailwright.data.tables.layout import Layout, find_layout
 from tailwright.errors import DataError, Option, worded
 from tailwright.naming import quote, quote_all, quoted_option
@@ -50,10 +47,8 @@ def find_long_header(sheet: Sheet, options: PlateOptions) -> int | None:
     is_time |= words.matching(LOOSE_TIME_NAME)[top] & words.well_name[top].any(axis=1, keepdims=True)
     if options.time is not None:
         is_time |= words.named(options.time)[top]
-    return next(
-        (int(row) for row, column in np.argwhere(is_time) if _heads_long_table(sheet, row, column, options)),
-        None,
-    )
+    headers = (int(row) for row, at in np.argwhere(is_time) if _heads_long_table(sheet, row, at, options))
+    return next(headers, None)
 
 
 def _heads_long_table(sheet: Sheet, row: int, column: int, options: PlateOptions) -> bool:
@@ -85,13 +80,12 @@ class LongTable:
     def __init__(self, sheet: Sheet, header: int, options: PlateOptions, notes: Notes) -> None:
         self.sheet, self.header, self.options, self.notes = sheet, header, options, notes
         self.words, self.source = sheet.words, sheet.grid.source
-        grid = sheet.grid
-        listed = grid.alone(self._end())
+        line = int(sheet.grid.lines[header]) if header >= 0 else False
         try:
-            layout = find_layout(listed, int(grid.lines[header]) if header >= 0 else False)
+            layout = find_layout(sheet.grid.alone(self._end()), line, twins=True)
         except DataError as error:
-            has_wells = self.words.well_name[grid.codes[header]].any()
-            raise (DataError if has_wells else NotReadingsError)(t"{error} {SAY_WHERE}") from None
+            has_wells = self.words.well_name[sheet.grid.codes[header]].any()
+            raise error if has_wells else NotReadingsError(error.problem) from None
         self.layout, self.rows = layout, layout.rows
         self.left = {name: sheet.grid.codes[self.rows, at] for name, at in layout.columns.items()}
         """The columns that have no role yet."""
@@ -101,9 +95,8 @@ class LongTable:
         grid, words = self.sheet.grid, self.words
         wells = words.is_well[grid.codes[:, words.well_name[grid.codes[self.header]]]].any(axis=1)
         end = len(wells) - int(np.argmax(wells[::-1]))
-        rest = grid.codes[end:]
-        are_grids = (words.value[rest].sum(axis=1) >= 6).sum() >= 4
-        if not are_grids or grid.lines[end] == grid.lines[end - 1] + 1:
+        rest = words.value[grid.codes[end:]]
+        if (rest.sum(axis=1) > max(5, np.count_nonzero(grid.codes[self.header]) - 3)).sum() < 4:
             return len(wells)
         self.notes.add("Skipped what follows a list of readings", self.sheet.name_span(end, len(wells) - 1))
         return end
@@ -111,9 +104,8 @@ class LongTable:
     def blocks(self) -> Iterator[Block]:
         options, words = self.options, self.words
         keys = [self._find(name) for name in options.wells]
-        given = {
-            name: self.left.pop(name) for name in ([self._find(options.response)] if options.response else [])
-        }
+        given = [self._find(options.response)] if options.response else []
+        readings = {name: self.left.pop(name) for name in given}
         plate = self._find(options.plate) if options.plate else self._only(PLATE_NAME, "plate", keys)
         plates = words.text[self.left[plate]] if plate else None
         times, reads = self._times(keys)
@@ -124,31 +116,31 @@ class LongTable:
         if options.as_written and len(keys) == 1 and not given:  # A command has no channels to choose among.
             usual = [name for name in usual if not is_named(EMITTED_LIGHT, name)] or usual
             if len(usual) != 1:
-                raise self._which(t"Which column of {self.source} is the response? Name it", "response")
-        readings = given or {name: self.left.pop(name) for name in usual}
+                raise self._which("response")
+        readings = readings or {name: self.left.pop(name) for name in usual}
         wells = self._named_wells(keys)
         self.left.pop(plate or "", None)
         doubtful = wells is None or not readings
         readings = readings or self._other_response()
         moments = _group([reads, *(marks for marks in (plates, channels) if marks is not None)])
         wells = self._unnamed_curves(moments) if wells is None else self._told_apart(wells, moments)
-        if (wells == "").any():
-            raise DataError(
-                t"The well is not named at {self.sheet.grid.name_rows(self.rows[wells == ''])}. "
-                t"Fill it in on every row, or remove those rows."
-            )
-        for note in self.layout.notes:
-            self.notes.add(note)
+        self.notes += self.layout.notes
         labels = {name: words.text[cells] for name, cells in self.left.items() if cells.any()}
         span = max(self.header, 0), len(self.sheet.grid.lines) - 1
         for name, cells in readings.items():
-            block = Block(
-                self.sheet, "long", *span, wells, cells, self.rows, reads, times, labels, doubtful=doubtful
-            )
+            block = Block.of(self.sheet, "long", span, wells, cells, self.rows, reads, labels=labels)
+            block = replace(block, doubtful=doubtful, written=self._written(times, name, keys, plate))
             several = len(readings) > 1
             marks = name + " " + channels if several and channels is not None else channels
-            written = self._written(times, name, keys, plate)
-            yield from replace(block, channel=name if several else "", written=written).split(plates, marks)
+            own = replace(block, times=self._own_times(times, name), channel=name if several else "")
+            yield from own.split(plates, marks)
+
+    def _own_times(self, times: Times | None, response: str) -> Times | None:
+        """A column of times that repeats the first one's name is for the readings to its right."""
+        place = self.layout.columns[response] - 1
+        if times and self.words.text[self.sheet.grid.codes[self.header, place]] == times.label:
+            return replace(times, cells=self.sheet.grid.codes[self.rows, place])
+        return times
 
     def _written(
         self, times: Times | None, response: str, keys: list[str], plate: str | None
@@ -156,9 +148,10 @@ class LongTable:
         """None unless one column holds the times and one the wells. Times and readings alone are one curve."""
         columns = self.layout.columns
         time = next((name for name in columns if times and times.label == self._with_unit(name)), None)
-        if time is None or (DATE_NAME.search(time) and not self.options.time):
-            return None
-        if len(keys) != 1 and len(columns) != 2:
+        is_dated = (
+            DATE_NAME.search(time or "") and not self.options.time
+        )  # whose hours count from the plate's first
+        if time is None or is_dated or (len(keys) != 1 and len(columns) != 2):
             return None
         return self.layout, CurveColumns(time, response, keys[0] if keys else "curve", plate)
 
@@ -171,9 +164,11 @@ class LongTable:
             raise DataError(t"Column {found!r} of {self.source} is named for two purposes. Name it once.")
         return found
 
-    def _which(self, question: Template, option: str) -> NotReadingsError:
-        columns = quote_all(self.layout.columns, most=30)
-        return NotReadingsError(t"{question} with {Option(option)}. Its columns are {columns}.")
+    def _which(self, role: str) -> NotReadingsError:
+        return NotReadingsError(
+            t"Which column of {self.source} is the {role}? Name it with {Option(role)}. "
+            t"Its columns are {quote_all(self.layout.columns, most=30)}."
+        )
 
     def _like(self, pattern: str) -> list[str]:
         return [name for name in self.left if is_named(pattern, name)]
@@ -192,32 +187,21 @@ class LongTable:
 
     def _times(self, keys: list[str]) -> tuple[Times | None, NDArray[np.intp]]:
         """The times, if there are any, and which read each row belongs to."""
-        if self.options.time:
-            names = [self._find(self.options.time)]
-            if not self.words.mostly(self.words.number, self.left[names[0]]):  # It may need its other half.
-                names += [
-                    name
-                    for name in self._like("date|time")
-                    if name not in names and self.words.mostly(self.words.moment, self.left[name])
-                ]
+        words, given = self.words, [self._find(self.options.time)] if self.options.time else []
+        if given:  # A date or a time of day may need its other half.
+            others = self._like("date|time") if not words.mostly(words.number, self.left[given[0]]) else []
         else:
-            is_time = self.words.moment | self.words.number
-            names = [
-                name
-                for name in self._like(TIME_NAME) or self._like(LOOSE_TIME_NAME)
-                if name not in keys and self.words.mostly(is_time, self.left[name])
-            ]
+            others = self._like(TIME_NAME) or self._like(LOOSE_TIME_NAME)
+        kind = words.moment if given else words.moment | words.number
+        names = given + [
+            name for name in others if name not in given + keys and words.mostly(kind, self.left[name])
+        ]
         if not names:
-            counter = next(iter(self._like(COUNTER_NAME)), None)
-            if counter is None:
-                raise NotReadingsError(
-                    t"Which column of {self.source} is the time? Name it with {Option('time')}."
-                )
-            counts = np.nan_to_num(self.words.amount[self.left.pop(counter)]).astype(np.intp)
+            if not (counters := self._like(COUNTER_NAME)):
+                raise self._which("time")
+            counts = np.nan_to_num(self.words.amount[self.left.pop(counters[0])]).astype(np.intp)
             return None, counts - counts.min()
-        times = choose_times(
-            self.sheet, [Times(self._with_unit(name), self.left.pop(name)) for name in names]
-        )
+        times = choose_times(self.sheet, [Times(self._with_unit(at), self.left.pop(at)) for at in names])
         if len(names) > 1:
             note = t"Took the times from {quote(times.label)}; {Option('time')} names another column"
             self.notes.add(worded(note), self.source)
@@ -229,15 +213,13 @@ class LongTable:
     def _other_response(self) -> dict[str, Codes]:
         measured = [name for name in self.left if self._is_measured(name)]
         if len(measured) != 1:
-            raise self._which(t"Which column of {self.source} is the response? Name it", "response")
+            raise self._which("response")
         return {measured[0]: self.left.pop(measured[0])}
 
     def _well_columns(self) -> list[str]:
         """One column of wells, or those of the plate's rows and columns, or none."""
-        words = self.words
-        holding_wells = [
-            name for name in self._like(WELL_NAME) if words.mostly(words.is_well, self.left[name])
-        ]
+        words, named = self.words, self._like(WELL_NAME)
+        holding_wells = [name for name in named if words.mostly(words.is_well, self.left[name])]
         parts = self._like(ROW_NAME)[:1] + self._like(COLUMN_NAME)[:1]
         if holding_wells or len(parts) == 2:
             return holding_wells[:1] or parts
@@ -245,7 +227,7 @@ class LongTable:
 
     def _named_wells(self, keys: list[str]) -> Texts | None:
         if len(keys) == 2 and is_named(ROW_NAME, keys[0]) and is_named(COLUMN_NAME, keys[1]):
-            return wells_from_parts(self.words, self.left.pop(keys[0]), self.left.pop(keys[1]))
+            return wells_from_parts(*(self.words.text[self.left.pop(key)] for key in keys))
         if len(keys) == 1:
             return as_wells(self.words.text[self.left.pop(keys[0])])
         return self._joined(keys) if keys else None
@@ -267,33 +249,29 @@ class LongTable:
         keys = [name for name, cells in self.left.items() if 1 < len(pd.unique(cells)) <= len(cells) / 2]
         curves = self._joined(keys) if keys else None
         if curves is None or _repeats(_group([curves, moments])) or 2 * len(pd.unique(curves)) > len(curves):
-            raise self._which(t"Which columns of {self.source} tell its curves apart? Name them", "well")
+            raise self._which("well")
         note = t"Named the curves by {'/'.join(keys)}; {Option('well')} names other columns"
         self.notes.add(worded(note), self.source)
         return curves
 
     def _told_apart(self, wells: Texts, moments: NDArray[np.intp]) -> Texts:
         """EcoPlate software calls each of the three blocks A1 to H4, and numbers the wells 1 to 96."""
-        if not _repeats(_group([wells, moments])):
-            return wells
         places, distinct = pd.factorize(wells)
-        positions = np.array([well_position(well) or (-1, -1) for well in distinct])[places]
-        in_block = 4 * positions[:, 0] + positions[:, 1] + 1
-        splitting = [
-            name for name, cells in self.left.items() if not _repeats(_group([wells, moments, cells]))
-        ]
-        for name in splitting if ((positions >= 0) & (positions < (8, 4))).all() else []:
-            numbers = self.words.amount[self.left[name]]
+        if not set(distinct) <= set(WELLS[:8, :4].flat) or not _repeats(_group([wells, moments])):
+            return wells
+        rows, columns = np.array([well_position(well) for well in distinct])[places].T
+        for name, cells in self.left.items():
+            numbers = self.words.amount[cells] - 1
             blocks = (
-                numbers - 1 if is_named("block", name) and len(distinct) == 32 else (numbers - in_block) / 32
+                numbers
+                if is_named("block", name) and len(distinct) == 32
+                else (numbers - 4 * rows - columns) / 32
             )
-            if np.isin(blocks, (0, 1, 2)).all():
+            if np.isin(blocks, (0, 1, 2)).all() and not _repeats(_group([wells, moments, cells])):
                 del self.left[name]
-                self.notes.add(
-                    f"Placed the three blocks of A1 to H4 in columns 1 to 12, by {quote(name)}", self.source
-                )
-                names = np.array([well_name(*divmod(number, 12)) for number in range(96)], dtype=object)
-                return names[12 * positions[:, 0] + positions[:, 1] + 4 * blocks.astype(int)]
+                note = f"Placed the three blocks of A1 to H4 in columns 1 to 12, by {quote(name)}"
+                self.notes.add(note, self.source)
+                return WELLS[rows, columns + 4 * blocks.astype(int)]
         return wells
 
 

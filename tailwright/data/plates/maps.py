@@ -4,11 +4,11 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 
-from tailwright.data.columns import name_rows
-from tailwright.data.options import FileOptions
-from tailwright.data.plates.down import wells_from_parts
+from tailwright.data.columns.options import FileOptions
+from tailwright.data.lab.rows import refuse
 from tailwright.data.plates.ecoplate import ecoplate_map
 from tailwright.data.plates.grids import labelled_grids
 from tailwright.data.plates.headings import read_heading
@@ -26,10 +26,12 @@ from tailwright.data.plates.notes import Notes
 from tailwright.data.plates.phrases import COLUMN_NAME, PLATE_NAME, ROW_NAME, WELL_NAME, is_named
 from tailwright.data.plates.selection import DEFAULT_SHEET
 from tailwright.data.plates.sheets import Sheet
+from tailwright.data.plates.wells import wells_from_parts
 from tailwright.errors import DataError
 from tailwright.naming import name_file
 
 NO_TITLE = r"rows?|wells?|x|row ?[/\\] ?col(?:umn)?"
+FILL_IN = "Fill it in, or remove the row."
 NO_LABEL = ("NA", "N/A", "#N/A", "NaN", "nan")
 
 
@@ -82,12 +84,8 @@ def _sheet_maps(
     patches = labelled_grids(sheet)
     title, plate = "", own_plate
     for patch in patches:
-        start = max((int(other.rows[-1]) + 1 for other in patches if other.top < patch.top), default=0)
-        for cells in [
-            *(sheet.texts(row, patch.span) for row in range(start, patch.top)),
-            *patch.aside,
-            [patch.label],
-        ]:
+        start = max((other.bottom + 1 for other in patches if other.top < patch.top), default=0)
+        for cells in [*(sheet.texts(row, patch.columns) for row in range(start, patch.top)), *patch.captions]:
             line = " ".join(dict.fromkeys(cells))
             heading = read_heading([cells])
             if line in plates:
@@ -96,12 +94,12 @@ def _sheet_maps(
                 plate, title = heading.plate, heading.title or title
             elif len(set(cells)) == 1 and line and not is_named(NO_TITLE, line):
                 title = line.rstrip(":")
-        keys = pd.DataFrame({"well": patch.wells.ravel()}, dtype="str")
+        keys = pd.DataFrame({"well": patch.wells}, dtype="str")
         if plate:
             keys["plate"] = match_plates(pd.Series([plate]), plates)[0]
         name = title or ("label" if own_plate else own_name)
-        labels = pd.DataFrame({name: sheet.words.text[patch.cells(sheet).ravel()]}, dtype="str")
-        yield Labels(sheet.name_span(patch.top, patch.rows[-1]), keys, labels.mask(labels.isin(NO_LABEL), ""))
+        labels = pd.DataFrame({name: sheet.words.text[patch.cells]}, dtype="str")
+        yield Labels(patch.place, keys, labels.mask(labels.isin(NO_LABEL), ""))
     if not patches and (header := header_row(sheet, f"{WELL_NAME}|{ROW_NAME}")) is not None:
         yield _list_map(sheet, read_list(sheet, header, notes), own_plate, plates, wells)
 
@@ -109,38 +107,22 @@ def _sheet_maps(
 def _list_map(
     sheet: Sheet, table: pd.DataFrame, own_plate: str, plates: Sequence[str], wells: set[str]
 ) -> Labels:
-    well, row, column, plate = (
-        column_like(table, name) for name in (WELL_NAME, ROW_NAME, COLUMN_NAME, PLATE_NAME)
-    )
-    if well is None and row is not None and column is not None:
-        codes = {text: code for code, text in enumerate(sheet.words.text)}
-        names = pd.Series(
-            wells_from_parts(sheet.words, *(table[by].map(codes).to_numpy() for by in (row, column)))
-        )
-    elif well is not None:
-        names = table[well]
-    else:
-        raise DataError(
-            t"{sheet.grid.source} has a column of rows but none called 'column' or 'well'. Add one."
-        )
-    _refuse_unnamed(table, names, "well")
+    roles = [column_like(table, name) for name in (WELL_NAME, ROW_NAME, COLUMN_NAME, PLATE_NAME)]
+    well, row, column, plate = roles
+    if not (well or column):
+        raise DataError(t"{sheet.grid.source} has rows but no column called 'column' or 'well'. Add one.")
+    names = table[well] if well else pd.Series(wells_from_parts(table[row], table[column]))
+    refuse(table, np.flatnonzero(names == ""), "The well is not named", FILL_IN)
     keys = pd.DataFrame({"well": names.map(lambda text: expand_wells(text, wells))})
     if plate is not None or own_plate:
         keys["plate"] = own_plate if plate is None else match_plates(table[plate], plates)
     keys = keys.explode("well").astype("str")
-    labels = table.drop(columns=[name for name in (well, row, column, plate) if name is not None])
+    labels = table.drop(columns=list(filter(None, roles)))
     # "NA" may be sodium, unless the whole row says so.
     labels = labels.mask(labels.isin([*NO_LABEL, ""]).all(axis="columns"), "", axis="index")
     return Labels(
         sheet.grid.source, keys.reset_index(drop=True), labels.loc[keys.index].reset_index(drop=True)
     )
-
-
-def _refuse_unnamed(table: pd.DataFrame, names: pd.Series, role: str) -> None:
-    if (empty := names == "").any():
-        raise DataError(
-            t"The {role} is not named at {name_rows(table, empty)}. Fill it in, or remove the row."
-        )
 
 
 def read_samples(sheets: list[Sheet], plates: Sequence[str], wells: set[str], notes: Notes) -> Labels:
@@ -155,17 +137,13 @@ def read_samples(sheets: list[Sheet], plates: Sequence[str], wells: set[str], no
     if column_like(table, "wells?"):
         return _list_map(sheet, table, "", plates, wells)
     matched = {name: match_plates(table[name], plates) for name in table.columns}
-    key = max(
-        table.columns,
-        key=lambda name: (
-            matched[name][matched[name].isin(plates)].nunique() * (1 + is_named(PLATE_NAME, name)),
-            is_named(PLATE_NAME, name),
-        ),
-    )
+    # A column that is called "plate" counts double, and wins a tie.
+    known = {name: labels[labels.isin(plates)].nunique() for name, labels in matched.items()}
+    key = max(known, key=lambda name: 2 * known[name] + 0.5 if is_named(PLATE_NAME, name) else known[name])
     if not is_named(PLATE_NAME, key) and not matched[key].isin(plates).any():
         raise DataError(
             t"No column of {sheet.grid.source} names the plates, which are {listed(plates)}. "
             t"Add a column called 'plate'."
         )
-    _refuse_unnamed(table, table[key], "plate")
+    refuse(table, np.flatnonzero(table[key] == ""), "The plate is not named", FILL_IN)
     return Labels(sheet.grid.source, pd.DataFrame({"plate": matched[key]}), table.drop(columns=key))

@@ -3,22 +3,15 @@
 from tailwright.naming import join_words
 
 
-class Notes:
+class Notes(list[str]):
+    """Whole sentences. Those that are added with places list them all."""
+
     def __init__(self) -> None:
         self._places: dict[str, dict[str, None]] = {}
 
-    def add(self, sentence: str, place: str | None = None) -> None:
-        """Places that share a sentence are listed after it."""
-        places = self._places.setdefault(sentence, {})
-        if place is not None:
-            places[place] = None
-
-    def extend(self, other: Notes) -> None:
-        for sentence, places in other._places.items():
-            self._places.setdefault(sentence, {}).update(places)
+    def add(self, sentence: str, place: str) -> None:
+        self._places.setdefault(sentence, {})[place] = None
 
     def sentences(self) -> list[str]:
-        return [
-            f"{sentence}: {join_words(list(places), most=12)}." if places else sentence
-            for sentence, places in self._places.items()
-        ]
+        listed = [f"{text}: {join_words(list(places), most=12)}." for text, places in self._places.items()]
+        return list(dict.fromkeys(listed + self))

@@ -1,13 +1,16 @@
 """What the user has said about the exports."""
 
 import datetime as dt
+import os
 import re
-from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
+import pandas as pd
+
+from tailwright.data.columns.options import FileOptions
 from tailwright.data.columns.parsing import NUMBER
 from tailwright.data.columns.times import duration_hours
-from tailwright.data.options import FileOptions
 from tailwright.data.plates.phrases import unit_hours
 from tailwright.errors import DataError, Option
 from tailwright.naming import quote
@@ -31,19 +34,15 @@ class PlateOptions(FileOptions):
     as_written: bool = False
 
 
-def as_names(given: str | int | Sequence[str | int] | None) -> tuple[str, ...]:
-    if given is None:
-        return ()
-    return (str(given),) if isinstance(given, str | int | float) else tuple(map(str, given))
-
-
-def checked_unit(unit: str | None) -> str | None:
-    if unit not in (None, "clock") and unit_hours(str(unit)) is None:
-        raise DataError(f'time_unit must be "s", "min", "h", "d" or "clock", not {unit!r}.')
-    return unit
+def several(given: Any) -> list:
+    """An option that takes one thing or a list."""
+    is_one = isinstance(given, str | int | float | os.PathLike | pd.DataFrame)
+    return [given] if is_one else [] if given is None else list(given)
 
 
 def interval_hours(interval: str | float | dt.timedelta | None, unit: str | None) -> float | None:
+    if unit not in (None, "clock") and unit_hours(str(unit)) is None:
+        raise DataError(f'time_unit must be "s", "min", "h", "d" or "clock", not {unit!r}.')
     if interval is None:
         return None
     text = f"{interval.total_seconds()} s" if isinstance(interval, dt.timedelta) else str(interval).strip()
@@ -64,6 +63,4 @@ def compiled_pattern(pattern: str | re.Pattern[str] | None) -> re.Pattern[str] |
     try:
         return None if pattern is None else re.compile(pattern)
     except re.error as error:
-        raise DataError(
-            f"pattern must be a regular expression such as '_([A-Z][0-9])$', and {pattern!r} is not: {error}."
-        ) from error
+        raise DataError(f"pattern must be a regular expression, and {pattern!r} is not: {error}.") from error

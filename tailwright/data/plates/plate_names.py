@@ -4,11 +4,11 @@ import re
 from collections import Counter
 from dataclasses import dataclass, replace
 
-from tailwright.data.plates.blocks import Block
+from tailwright.data.plates.blocks import Block, grouped
 from tailwright.data.plates.headings import DATE
 from tailwright.data.plates.notes import Notes
 from tailwright.data.plates.phrases import is_named, split_counter, split_time, trimmed
-from tailwright.data.plates.selection import DEFAULT_SHEET, grouped, split_sheet_name
+from tailwright.data.plates.selection import DEFAULT_SHEET, split_sheet_name
 from tailwright.data.plates.sheets import File
 from tailwright.errors import DataError, Option
 from tailwright.naming import join_words, quote_all
@@ -67,12 +67,8 @@ class Name:
         return cls(trimmed(text), time, date, counter, joined)
 
     def within(self, outer: Name) -> Name:
-        return replace(
-            self,
-            time=self.time or outer.time,
-            date=self.date or outer.date,
-            counter=self.counter or outer.counter,
-        )
+        time, date, counter = (own or other for own, other in zip(self.when, outer.when, strict=True))
+        return replace(self, time=time, date=date, counter=counter)
 
 
 @dataclass(frozen=True)
@@ -101,25 +97,23 @@ def place_blocks(blocks: list[Block], pattern: re.Pattern[str] | None, notes: No
         stem = file.relative.with_suffix("").as_posix() if file.path.stem in clashing else file.path.stem
         names[file] = replace(Name.of(file.path.stem), rest=COPY.sub("", stem))
     by_label = not pattern.pattern if pattern else not whole and _labels_say_more(inside, names)
-    prefixed = set() if by_label else _files_to_tell_apart(inside, names, whole)
+    reused = set() if by_label else _reused_labels(inside, names, whole)
 
     placed = []
     for file, own in inside.items():
         stated, time = matches.get(file, ("", ""))
         outer = stated or names[file].rest
-        several = len({each.plate for each in own}) > 1
+        labels = {each.plate for each in own}
         for each in own:
-            if several or by_label or (each.block.plate and not stated):
-                plate = f"{outer} {each.plate}".strip() if stated or file in prefixed else each.plate
+            if len(labels) > 1 or by_label or (each.block.plate and not stated):
+                plate = f"{outer} {each.plate}".strip() if stated or labels & reused else each.plate
             else:
                 plate = outer or each.plate
             plate = plate or outer or file.path.parents[len(file.relative.parts) - 1].name or "plate"
-            guessed = (
-                not pattern and (each.guessed or file in numbered) and not (by_label and _is_telling(plate))
-            )
+            guessed = not pattern and (each.guessed or (file in numbered and not _is_telling(each.plate)))
             placed.append(Placed(each.block, plate, each.name.within(names[file]), time, guessed))
-    if not pattern:
-        _refuse_doubtful_groups(placed, names)
+    if not pattern and (doubtful := quote_all(_doubtful_files(placed, names), most=3)):
+        raise DataError(t"Nothing shows which of {doubtful} are of the same plate. {NAME_THE_PLATES}")
     for plate, own in grouped(placed, lambda each: each.plate).items():
         if len(files := list(grouped(own, lambda each: each.block.sheet.file.relative.as_posix()))) > 1:
             notes.add("Grouped files into plates", f"{plate} ({join_words(files, most=3)})")
@@ -141,10 +135,7 @@ def _matches(files: list[File], pattern: re.Pattern[str], notes: Notes) -> dict[
         )
         matches[file] = (" ".join(filter(None, parts)), time)
     if unmatched := [file for file in files if file not in matches and (file.named or not matches)]:
-        raise DataError(
-            f"The pattern {pattern.pattern!r} matches no part of {quote_all(unmatched)}. "
-            "Its group in brackets should take the plate's name, as '_([A-Z][0-9])$' takes N1 from day3_N1.txt."
-        )
+        raise DataError(t"{pattern.pattern!r} matches no part of {quote_all(unmatched)}. {NAME_THE_PLATES}")
     return matches
 
 
@@ -160,10 +151,8 @@ def _inside(blocks: list[Block]) -> list[Placed]:
         elif not rest and any(block.is_series for block in own):
             rest = sheet.name
         names[sheet] = replace(name, rest=rest)
-    rests = {
-        label: {names[block.sheet].rest for block in own}
-        for label, own in grouped(blocks, lambda block: block.plate or block.heading.plate).items()
-    }
+    by_label = grouped(blocks, lambda block: block.plate or block.heading.plate)
+    rests = {label: {names[block.sheet].rest for block in own} for label, own in by_label.items()}
     placed = []
     for block in blocks:
         label, name = block.plate or block.heading.plate, names[block.sheet]
@@ -184,9 +173,8 @@ def _file_names(files: list[File]) -> dict[File, Name]:
     names = {file: Name.of(file.path.stem) for file in files}
     if len(joined := {name.joined for name in names.values() if name.date}) == 1:
         letters = joined.pop()
-        names = {
-            file: replace(name, rest=trimmed(name.rest.removeprefix(letters))) for file, name in names.items()
-        }
+        for file, name in names.items():
+            names[file] = replace(name, rest=trimmed(name.rest.removeprefix(letters)))
     folders = {file: [Name.of(part) for part in file.relative.parts[:-1]] for file in files}
     homes = {file: "/".join(part.rest for part in parts if part.rest) for file, parts in folders.items()}
     for alike in grouped(files, lambda file: names[file].rest).values():
@@ -199,21 +187,15 @@ def _file_names(files: list[File]) -> dict[File, Name]:
     return names
 
 
-def _files_to_tell_apart(
-    inside: dict[File, list[Placed]], names: dict[File, Name], whole: list[File]
-) -> set[File]:
-    """Files that use the same labels for what must be different plates."""
+def _reused_labels(inside: dict[File, list[Placed]], names: dict[File, Name], whole: list[File]) -> set[str]:
+    """Labels that files of different names use for the same time or, if a reader gave them, for no stated time."""
     users: dict[tuple, set[str]] = {}
     for file, own in inside.items():
-        if file in whole or any(names[file].when):
-            for each in own:
-                if not each.block.plate:
-                    key = each.plate, file in whole or names[file].when
-                    users.setdefault(key, set()).add(names[file].rest)
-    clashes = {(label, when is True) for (label, when), rests in users.items() if len(rests) > 1}
-    return {
-        file for file, own in inside.items() if any((each.plate, file in whole) in clashes for each in own)
-    }
+        name = names[file]
+        for each in own:
+            if not each.block.plate and (file in whole or any(name.when) or not _is_telling(each.plate)):
+                users.setdefault((each.plate, file in whole or (name.time, name.date)), set()).add(name.rest)
+    return {label for (label, _), rests in users.items() if len(rests) > 1}
 
 
 def _numbered_reads(names: dict[File, Name], inside: dict[File, list[Placed]]) -> dict[File, Name]:
@@ -241,30 +223,20 @@ def _labels_say_more(inside: dict[File, list[Placed]], names: dict[File, Name]) 
     return len(labels) > 1 if len(rests) == 1 else len(rests) == len(inside) and all(map(_is_telling, labels))
 
 
-def _refuse_doubtful_groups(placed: list[Placed], names: dict[File, Name]) -> None:
-    plates = grouped(placed, lambda each: each.plate)
-    # Lone reads with nothing to set them apart were probably meant to be grouped somehow.
-    is_lone = not any(each.block.is_series or each.block.plate for each in placed)
-    if (
-        is_lone
-        and len(placed) == len(plates) == len(names) > 1
-        and not all(any(each.name.when) for each in placed)
-    ):
-        labels = {each.block.heading.plate for each in placed}
-        if len(labels) < len(placed):
-            raise _which_plates(list(names))
-    for (plate, _), own in grouped(placed, lambda each: (each.plate, each.block.wells[0])).items():
+def _doubtful_files(placed: list[Placed], names: dict[File, Name]) -> list[File]:
+    """Lone reads that nothing sets apart, or the files of a plate whose names or labels disagree."""
+    curves = grouped(placed, lambda each: (each.plate, each.block.wells[0]))
+    are_lone = len(curves) == len(placed) and not any(
+        each.block.is_series or each.block.plate for each in placed
+    )
+    are_alike = len({each.block.heading.plate for each in placed}) < len(placed)
+    if len(names) > 1 and are_lone and are_alike and not all(any(each.name.when) for each in placed):
+        return list(names)
+    for (plate, _), own in curves.items():
         labels = {each.block.sheet.file: each.block.heading.plate for each in own}
         stems = {re.sub("[0-9]+$", "", Name.of(names[file].rest).rest) for file in labels}
-        is_dated = all(names[file].time or names[file].date for file in labels)
         telling = list(filter(_is_telling, labels.values()))
-        if (len(stems) > 1 and not is_dated and not _is_telling(plate)) or 1 < len(set(telling)) < len(
-            telling
-        ):
-            raise _which_plates(list(labels))
-
-
-def _which_plates(files: list[File]) -> DataError:
-    return DataError(
-        t"Nothing shows which of {quote_all(files, most=3)} are of the same plate. {NAME_THE_PLATES}"
-    )
+        is_numbered_alike = own[0].block.plate and not _is_telling(plate) and len(stems) > 1
+        if is_numbered_alike or 1 < len(set(telling)) < len(telling):
+            return list(labels)
+    return []

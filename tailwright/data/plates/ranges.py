@@ -6,9 +6,9 @@ from functools import reduce
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 
-from tailwright.data.plates.blocks import Block, NotReadingsError, Times, as_wells
+from tailwright.data.plates.blocks import Block, NotReadingsError, Texts, Times, as_wells
+from tailwright.data.plates.lexicon import Codes
 from tailwright.data.plates.options import PlateOptions
 from tailwright.data.plates.sheets import Sheet
 from tailwright.data.plates.wells import WELLS
@@ -36,48 +36,38 @@ def blocks_in_ranges(sheet: Sheet, options: PlateOptions) -> Iterator[Block]:
         rows, cells = _cells(sheet, options.response, shift)
         if not words.value[cells].any():
             break
-        wells, times, plates = (
-            [_beside(sheet, name, shift, cells.shape) for name in names if name]
-            for names in (options.wells, [options.time], [options.plate])
+        wells = _wells(
+            sheet, [_beside(sheet, name, shift, cells.shape) for name in options.wells], cells.shape
         )
-        if not wells and not np.less_equal(cells.shape, WELLS.shape).all():
-            raise DataError(
-                t"{options.response} is larger than a plate. Give the wells' cells with {Option('well')}."
-            )
-        # A column of letters and a row of numbers together name the wells of a grid.
-        names = sum((np.where(words.is_well[own], words.well[own], words.text[own]) for own in wells), "")
-        names = names if wells else WELLS[: len(cells), : cells.shape[1]]
-        parts.append(np.broadcast_arrays(cells, rows[:, None], names, *(times or [0]), *(plates or [0])))
+        times, plates = (_beside(sheet, name, shift, cells.shape) for name in (options.time, options.plate))
+        parts.append(np.broadcast_arrays(wells, cells, rows[:, None], times, plates))
     if not parts:
         raise NotReadingsError(t"There are no numbers in {options.response} of {grid.source}.")
-    cells, rows, names, timing, marks = (np.concatenate(each, axis=None) for each in zip(*parts, strict=True))
-    if (unnamed := (names == "") & (cells > 0)).any():
-        raise DataError(t"The well is not named at {grid.name_rows(np.unique(rows[unnamed]))}.")
-    reads = pd.Series(names).groupby([marks, names]).cumcount().to_numpy()
-    block = Block(
-        sheet,
-        f"cells {options.response}",
-        int(rows[cells > 0].min()),
-        int(rows[cells > 0].max()),
-        as_wells(names),
-        cells,
-        rows,
-        reads,
-        Times("", timing) if options.time else None,
-    )
-    kept = (cells > 0) | ((names != "") & (timing > 0))
-    yield from block[kept].split(words.text[marks[kept]] if options.plate else None, None)
+    wells, cells, rows, times, plates = (np.concatenate(each, axis=None) for each in zip(*parts, strict=True))
+    reads = pd.Series(wells).groupby([plates, wells]).cumcount()
+    kept, timing = (cells > 0) | ((wells != "") & (times > 0)), Times("", times) if options.time else None
+    span, layout = (rows[kept].min(), rows[kept].max()), f"cells {options.response}"
+    block = Block.of(sheet, layout, span, as_wells(wells), cells, rows, reads, times=timing)
+    yield from block[kept].split(words.text[plates[kept]] if options.plate else None, None)
 
 
-def _cells(sheet: Sheet, text: str | None, shift: int) -> tuple[NDArray[np.intp], NDArray[np.int32]]:
+def _wells(sheet: Sheet, keys: list[Codes], shape: tuple[int, ...]) -> Texts:
+    """Without `keys` the readings are laid out as the plate is. Keys such as B and 7 make one name."""
+    if not keys:
+        return WELLS[: shape[0], : shape[1]] if np.less_equal(shape, WELLS.shape).all() else np.array("")
+    words = sheet.words
+    names = [np.where(words.is_well[key], words.well[key], words.text[key]) for key in keys]
+    is_grid = len(keys) == 2 and words.mostly(words.row >= 0, keys[0])
+    return reduce(lambda first, second: first + ("" if is_grid else "/") + second, names)
+
+
+def _cells(sheet: Sheet, text: str | None, shift: int) -> tuple[np.ndarray, Codes]:
     """The grid's rows for a range, and its cells, which are empty on lines that the grid left out."""
     grid, found = sheet.grid, RANGE.fullmatch(text or "")
     if not found:
-        raise DataError(t"{text!r} is no range of cells. {SAY_WHERE}")
+        raise DataError(t"{text!r} is no range of cells.")
     left, fixed, top, right, bottom = found.groups()
-    left, right = (
-        reduce(lambda n, letter: 26 * n + int(letter, 36) - 9, own or left, 0) for own in (left, right)
-    )
+    left, right = _column(left), _column(right or left)
     shift = 0 if fixed else shift
     last = int(bottom or top) + shift if bottom or ":" not in found[0] else grid.lines[-1]
     lines = np.arange(int(top) + shift, min(last, grid.lines[-1]) + 1)
@@ -85,10 +75,12 @@ def _cells(sheet: Sheet, text: str | None, shift: int) -> tuple[NDArray[np.intp]
     return rows, np.where((grid.lines[rows] == lines)[:, None], grid.codes[rows, left - 1 : right], 0)
 
 
-def _beside(sheet: Sheet, text: str, shift: int, shape: tuple[int, ...]) -> NDArray[np.int32]:
-    cells = _cells(sheet, text, shift)[1]
+def _column(letters: str) -> int:
+    return sum(26**power * (ord(letter) - ord("A") + 1) for power, letter in enumerate(letters.upper()[::-1]))
+
+
+def _beside(sheet: Sheet, text: str | None, shift: int, shape: tuple[int, ...]) -> Codes:
+    cells = _cells(sheet, text, shift)[1] if text else np.zeros((1, 1), dtype=np.int32)
     if any(own not in (1, wanted) for own, wanted in zip(cells.shape, shape, strict=True)):
-        raise DataError(
-            t"{text} must be one cell, or have as many rows or columns as the readings. {SAY_WHERE}"
-        )
+        raise DataError(t"{text} must be one cell, or have as many rows or columns as the readings.")
     return cells

@@ -8,18 +8,18 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tailwright.data.plates.across import curves_across, wells_across
-from tailwright.data.plates.blocks import Block, Heading, NotReadingsError
+from tailwright.data.plates.blocks import Block, Heading, NotReadingsError, skipped
 from tailwright.data.plates.down import curves_down, wells_apart, wells_down
-from tailwright.data.plates.grids import GRID, Patch, bare_grids, labelled_grids
+from tailwright.data.plates.grids import GRID, bare_grids, labelled_grids
 from tailwright.data.plates.headings import read_heading
 from tailwright.data.plates.long import LongTable, find_long_header
 from tailwright.data.plates.notes import Notes
 from tailwright.data.plates.options import PlateOptions
 from tailwright.data.plates.phrases import is_like_channel, is_named
-from tailwright.data.plates.ranges import SAY_WHERE, blocks_in_ranges, names_ranges
+from tailwright.data.plates.ranges import blocks_in_ranges, names_ranges
 from tailwright.data.plates.series import Series
 from tailwright.data.plates.sheets import Sheet
-from tailwright.errors import DataError, Option
+from tailwright.errors import Option
 
 LINES_OF_HEADING = 100
 MAP_TITLE = r".*\b(?:layout|map|design|concentrations?|dilutions?)\b.*"
@@ -50,46 +50,34 @@ class BlockSearch:
                 self._series(curves_down(sheet, self.free))
             if not self.blocks:
                 self._grids(bare_grids(sheet, self.free))
-        if not self.blocks and len(self.free) == 1:
-            raise NotReadingsError(
-                t"There are no readings in {sheet.grid.source}: its only row is {sheet.grid.show(0)}."
-            )
         if not self.blocks:
+            only = f": its only row is {sheet.grid.show(0)}" if len(self.free) == 1 else ""
             raise NotReadingsError(
-                t"Found no plate readings in {sheet.grid.source}. They must be a table with wells across or "
-                t"down, or a grid for each read. For a table with a row for each reading, name its columns "
-                t"with {Option('time')}, {Option('response')} and {Option('well')}; if its cells were not told "
-                t"apart, give {Option('separator')}. {SAY_WHERE}"
+                t"Found no plate readings in {sheet.grid.source}{only}. Name a long table's columns with "
+                t"{Option('time')}, {Option('response')} and {Option('well')}, or give {Option('separator')}."
             )
         self._account_for_the_rest()
         taken = ~self.free & (sheet.grid.lines >= (options.header or 0))
-        return _with_channels(self._without_maps(_with_headings(sheet, self.blocks, taken)))
-
-    def _without_maps(self, blocks: list[Block]) -> list[Block]:
+        blocks = _with_headings(sheet, self.blocks, taken)
         maps = [block for block in blocks if not block.is_series and is_named(MAP_TITLE, block.heading.title)]
-        if len(maps) == len(blocks):
-            return blocks
-        for block in maps:
-            self.notes.add("Skipped grids whose titles suggest a map", block.place)
-        return [block for block in blocks if block not in maps]
+        if len(maps) < len(blocks):
+            blocks = skipped(blocks, maps, "grids whose titles suggest a map", self.notes)
+        return _with_channels(blocks)
 
     def _account_for_the_rest(self) -> None:
         """Numbers left over are reported, and refused if they are the rows of a damaged grid."""
         grid, words = self.sheet.grid, self.sheet.words
         values = words.value[grid.codes].sum(axis=1)
-        unread = np.flatnonzero(
-            self.free & (values > 2) & (2 * values > np.count_nonzero(grid.codes, axis=1))
-        )
+        are_numbers = (values > 2) & (2 * values > np.count_nonzero(grid.codes, axis=1))
+        unread = np.flatnonzero(self.free & are_numbers)
         if not len(unread):
             return
         cells = grid.codes[unread]
         is_plain = (words.value[cells] | words.missing[cells] | (words.row[cells] >= 0)).all(axis=1)
         damaged = unread[is_plain]
         if (np.diff(damaged) == 1).any() and all(block.layout == GRID for block in self.blocks):
-            raise DataError(
-                t"The numbers on {grid.name_rows(damaged)} do not make a grid like the others. "
-                t"Restore its row letters, column numbers or missing rows, or remove it. {SAY_WHERE}"
-            )
+            remedy = "They do not make a grid like the others: restore its letters, numbers or rows."
+            grid.refuse(damaged, "There are stray numbers on", remedy)
         self.notes.add("Skipped numbers outside the readings", grid.name_rows(unread))
 
     def _has_numbers_left(self) -> bool:
@@ -100,9 +88,9 @@ class BlockSearch:
             self.blocks.append(block)
             self.free[block.top : block.bottom + 1] = False
 
-    def _grids(self, patches: Iterable[Patch]) -> None:
+    def _grids(self, grids: Iterable[Block]) -> None:
         words = self.sheet.words
-        for block in [patch.block(self.sheet) for patch in patches]:
+        for block in list(grids):
             if words.mostly(words.value, block.cells):
                 self._take([block])
             else:
@@ -142,10 +130,8 @@ def _with_channels(blocks: list[Block]) -> list[Block]:
     seen: Counter[tuple] = Counter()
     named = []
     for block in blocks:
-        title = block.heading.title
-        channel = block.channel or (
-            title if titles[block.heading.plate] > 1 or is_like_channel(title) else ""
-        )
+        is_channel = titles[block.heading.plate] > 1 or is_like_channel(block.heading.title)
+        channel = block.channel or (block.heading.title if is_channel else "")
         # Untitled tables of the same wells and times, and grids side by side, are known by their order.
         start = block.times.cells[0] if block.times and block.is_series else block.top
         key = (block.plate, channel, block.heading, block.wells[0], start, block.times is None)

@@ -9,7 +9,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tailwright.data.columns.times import duration_hours
-from tailwright.data.plates.blocks import Block, Texts, Times, as_wells, leading
+from tailwright.data.plates.blocks import Block, Texts, Times, as_wells, grouped, leading
+from tailwright.data.plates.clocks import choose_times
 from tailwright.data.plates.lexicon import Codes
 from tailwright.data.plates.notes import Notes
 from tailwright.data.plates.options import PlateOptions
@@ -29,10 +30,9 @@ from tailwright.data.plates.phrases import (
     trimmed,
 )
 from tailwright.data.plates.sheets import Sheet
-from tailwright.data.plates.time_columns import choose_times
 from tailwright.data.tables.grid import Positions
 from tailwright.errors import DataError, Message
-from tailwright.naming import quote
+from tailwright.naming import folded, quote
 
 ACROSS = "wells across"
 
@@ -89,9 +89,9 @@ class Series:
 
     def _time_lanes(self, filled: Positions, options: PlateOptions) -> list[int]:
         words = self.sheet.words
-        if chosen := [
-            lane for lane in self.lanes if self.label(lane).casefold() == (options.time or "?").casefold()
-        ]:
+        if options.time and (
+            chosen := [at for at in self.lanes if folded(self.label(at)) == folded(options.time)]
+        ):
             return chosen
         lanes = []
         for lane in self.lanes:
@@ -130,9 +130,7 @@ class Series:
             notes.add("Skipped filler, with a time but no readings", self.sheet.name_span(*span))
         if not len(columns := np.flatnonzero(timed & holds_readings)):
             return
-        by_label: dict[str, list[int]] = {}
-        for lane in lanes:
-            by_label.setdefault(re.sub(r"\.[0-9]+$", "", self.label(lane)), []).append(lane)
+        by_label = grouped(lanes, lambda lane: re.sub(r"\.[0-9]+$", "", self.label(lane)))
         candidates = []
         for label, alike in by_label.items():
             # Where each curve has times of its own, they stand on the same side of it as the first curve's.
@@ -165,15 +163,10 @@ class Series:
         """Numbers without a time are labels or summaries, unless they stand where a read would."""
         words = self.sheet.words
         is_unnamed = words.missing[self.cells[self.lanes, column]].all()
-        is_mistyped = re.match(
-            r".*\d|inf$" if self.layout == ACROSS else "[0-9]", words.text[self.cells[lane, column]]
-        )
-        follows_reads = timed[:column].any()
-        if (
-            is_mistyped
-            or (is_unnamed and (follows_reads or self.layout == ACROSS))
-            or (follows_reads and timed[column:].any())
-        ):
+        is_mistyped = re.match(r".*\d|inf$", words.text[self.cells[lane, column]]) and self.layout == ACROSS
+        is_mistyped = is_mistyped or words.text[self.cells[lane, column]][:1].isdigit()
+        is_among_reads = timed[:column].any() and (is_unnamed or timed[column:].any())
+        if is_mistyped or is_among_reads or (is_unnamed and self.layout == ACROSS):
             raise DataError(
                 t"There are readings without a time that can be read at {self._place(column)}. "
                 t"Fill in the time as its neighbours have it, or remove the readings."
@@ -200,32 +193,23 @@ class Series:
             for at, name in measured.items():
                 column = np.array([at])
                 yield from self._split(replace(self._block(column), channel=name), column, {})
-        elif names and (
-            not any(names.values()) or is_counted or not are_distinct or self._is_counted(filled)
-        ):
+            return
+        steps = np.diff(self.sheet.words.amount[self.cells[self.lanes[:, None], filled]])
+        is_counted |= steps.size > 0 and (steps == 1).all(axis=1).any()
+        if names and (is_counted or not any(names.values()) or not are_distinct):
             columns = np.arange(min(names), max(names) + 1)
             yield from self._split(self._block(columns), columns, self._marks_of_reads(columns, [], notes))
 
-    def _is_counted(self, filled: Positions) -> bool:
-        amounts = self.sheet.words.amount[self.cells[self.lanes[:, None], filled]]
-        return len(filled) > 1 and bool((np.diff(amounts) == 1).all(axis=1).any())
-
     def _block(self, columns: Positions, times: Times | None = None) -> Block:
-        curves, reads = np.indices((len(self.curves), len(columns))).reshape(2, -1)
-        wells = as_wells(self.names[self.curves])[curves]
-        at = self.curves[curves], columns[reads]
-        rows = self.rows[at[1] if self.layout == ACROSS else at[0]]
-        return Block(
-            self.sheet,
-            self.layout,
-            *self.span,
+        curves = self.curves[:, None]
+        wells, cells = as_wells(self.names[self.curves])[:, None], self.cells[curves, columns]
+        arrays = (
             wells,
-            self.cells[at],
-            rows,
-            reads,
-            times,
-            doubtful=self.doubtful,
+            cells,
+            self.rows[columns if self.layout == ACROSS else curves],
+            np.arange(len(columns)),
         )
+        return Block.of(self.sheet, self.layout, self.span, *arrays, times=times, doubtful=self.doubtful)
 
     def _marks_of_reads(self, columns: Positions, timing: list[int], notes: Notes) -> dict[str, Texts]:
         """The plate and channel of each read, where a lane gives them."""
@@ -256,12 +240,9 @@ class Series:
         marks = {role: np.tile(texts, len(curves)) for role, texts in of_reads.items()}
         for (_, column), name in np.ndenumerate(text[self.cells[self.lanes, : columns[0]]]):
             for role in {PLATE_NAME, CHANNEL_NAME} - set(marks):
-                if is_named(role, name) and self._describes_curves(column):
+                if is_named(role, name) and column != self.first - 1 and self.cells[curves, column].any():
                     marks[role] = text[self.cells[curves, column]].repeat(len(columns))
         yield from block.split(marks.get(PLATE_NAME), marks.get(CHANNEL_NAME))
-
-    def _describes_curves(self, column: int) -> bool:
-        return column != self.first - 1 and bool(self.cells[self.curves, column].any())
 
     def _place(self, column: int) -> str:
         if self.layout == ACROSS:

@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-from tailwright.data.options import FileOptions
+from tailwright.data.columns.options import FileOptions
 from tailwright.data.plates.lexicon import Codes, Lexicon
 from tailwright.data.plates.notes import Notes
 from tailwright.data.tables.api import MOST_TEXT_MEGABYTES, split_file, without_sheets
@@ -22,7 +22,6 @@ NEVER_EXPORTS = (
     *(".png", ".jpg", ".jpeg", ".tif", ".tiff", ".svg", ".pdf", ".doc", ".docx", ".pptx", ".zip", ".gz"),
     *(".html", ".md", ".json", ".nc", ".py", ".r", ".ipynb", ".db", ".ini"),
 )
-NO_READINGS = "Skipped for holding no plate readings"
 
 
 @dataclass(frozen=True)
@@ -67,18 +66,12 @@ class Sheet:
         short = rows[(widths <= columns[-1]) & (widths > columns[0])]
         is_cut_off = short.tolist() == [len(self.grid.lines) - 1]
         # A program that leaves off empty cells at the end of a line does so on many lines.
-        if 0 < 4 * len(short) <= len(rows) and not is_cut_off:
-            raise DataError(
-                t"There are fewer cells on {self.grid.name_rows(short)} than on the lines around, so the "
-                t"readings cannot be given to their wells. Keep the separators of empty cells."
-            )
+        if 4 * len(short) <= len(rows) and not is_cut_off:
+            self.grid.refuse(short, "There are fewer cells on", "Keep the separators of empty cells.")
 
     def refuse_surplus(self, rows: NDArray[np.intp], width: int) -> None:
-        if len(rows):
-            raise DataError(
-                t"There are more cells than the header's {width} on {self.grid.name_rows(rows)}. Name or remove "
-                t"them; if commas are both decimal marks and separators, export the file with tabs or semicolons."
-            )
+        remedy = "Name or remove them. If commas also mark decimals, export with tabs or semicolons."
+        self.grid.refuse(rows, f"There are more cells than the header's {width} on", remedy)
 
     def name_span(self, first: int, last: int) -> Place:
         grid = self.grid
@@ -93,12 +86,12 @@ def find_files(paths: Sequence[str | os.PathLike[str]]) -> list[File]:
     named: dict[Path, bool] = {}
     for given in paths:
         path = Path(os.path.normpath(Path(given).expanduser().absolute()))
+        if named.get(path):
+            raise DataError(t"{name_file(given)} is named twice.")
         for found in _walk(path) if path.is_dir() else [path]:
             named[found] = named.get(found, False) or found == path
             if len(named) > MOST_FILES:
-                raise DataError(
-                    t"There are more than {MOST_FILES:,} files in {name_file(given)}. Name a smaller folder."
-                )
+                raise DataError(t"{name_file(given)} has more than {MOST_FILES:,} files. Read fewer.")
     if not named:
         raise DataError(f"There are no files in {', '.join(map(str, paths)) or 'the list of paths'}.")
     shared = os.path.commonpath([path.parent for path in named])
@@ -114,47 +107,34 @@ def _walk(top: Path) -> Iterator[Path]:
         if folder != top and holds_results:
             subfolders.clear()
             continue
-        subfolders[:] = sorted(filter(_is_visible, subfolders), key=natural_order)
-        yield from (folder / name for name in sorted(filter(_is_visible, names), key=natural_order))
+        subfolders[:] = _visible(subfolders)
+        yield from (folder / name for name in _visible(names))
 
 
-def _is_visible(name: str) -> bool:
-    return not name.startswith((".", "~$", "__MACOSX"))
+def _visible(names: list[str]) -> list[str]:
+    return sorted((name for name in names if not name.startswith((".", "~$", "__MACOSX"))), key=natural_order)
 
 
-def load_sheets(
-    files: list[File], options: FileOptions, notes: Notes, *, spread: bool = False
-) -> list[Sheet]:
+def load_sheets(files: list[File], options: FileOptions, notes: Notes, spread: bool = False) -> list[Sheet]:
     gatherer, origins = Gatherer(), []
-    remarks: list[str] = []
-    wanted = [file.path for file in files if file.path.suffix.lower() not in NEVER_EXPORTS]
-    if (
-        len(wanted) > 1
-        and sum(path.stat().st_size for path in wanted if path.is_file()) > MOST_TEXT_MEGABYTES * 1e6
-    ):
-        raise DataError(
-            f"The files are over the limit of {MOST_TEXT_MEGABYTES} MB in all. Read fewer at a time."
-        )
-    for file in files:
-        if not file.named and file.path.suffix.lower() in NEVER_EXPORTS:
-            notes.add(NO_READINGS, str(file))
-            continue
+    wanted = [file for file in files if file.named or file.path.suffix.lower() not in NEVER_EXPORTS]
+    size = sum(file.path.stat().st_size for file in wanted if file.path.is_file())
+    if len(wanted) > 1 and size > MOST_TEXT_MEGABYTES * 1e6:
+        raise DataError(f"The limit is {MOST_TEXT_MEGABYTES} MB for all the files. Read fewer at a time.")
+    for file in wanted:
         try:
-            for name, rows, separator in split_file(file.path, options, remarks, spread=spread):
+            for name, rows, separator in split_file(file.path, options, notes, spread=spread):
                 gatherer.add(name_file(file, name), rows, separator)
                 origins.append((file, name))
         except DataError as error:
             if file.named:
                 raise
-            notes.add(f"Skipped {file}, which could not be read. {error}")
+            notes.append(f"Skipped {file}, which could not be read. {error}")
         if gatherer.cells > MOST_CELLS:
             raise DataError(f"The files hold more than {MOST_CELLS:,} cells. Read fewer of them at a time.")
     if options.sheet is not None and origins and not any(name for _, name in origins):
         raise without_sheets(origins[0][0], options.sheet)
-    for remark in remarks:
-        notes.add(remark)
-    grids = gatherer.grids()
-    if not grids:
+    if not (grids := gatherer.grids()):
         return []
     words = Lexicon(grids[0])
     return [Sheet(*origin, grid, words) for origin, grid in zip(origins, grids, strict=True)]

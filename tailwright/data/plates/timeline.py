@@ -18,8 +18,8 @@ from tailwright.data.plates.notes import Notes
 from tailwright.data.plates.options import PlateOptions
 from tailwright.data.plates.phrases import CLOCK, is_named, unit_hours
 from tailwright.data.plates.plate_names import NAME_THE_PLATES, Name, Placed
-from tailwright.errors import DataError, Option, Place
-from tailwright.naming import join_words, natural_order, quote
+from tailwright.errors import DataError, Option
+from tailwright.naming import natural_order, quote
 
 # Reads closer than this, in hours, that nothing names as one plate are more likely of several.
 SAME_SESSION = 0.75
@@ -64,12 +64,17 @@ def plate_hours(placed: list[Placed], calendar: Calendar, options: PlateOptions,
     if all(map(_has_stamps, blocks)):
         stamps = [_column_stamps(block) for block in blocks]
         hours = calendar.hours(np.concatenate(stamps), blocks[0].sheet.grid.source)
-        notes.add("Counted the hours from each plate's first time stamp.")
+        notes.append("Counted the hours from each plate's first time stamp.")
         return np.split(hours, np.cumsum([len(each) for each in stamps])[:-1])
     if all(block.times is None and not block.is_series for block in blocks):
         starts = SingleReads(placed, calendar, options, notes).hours()
         return [np.full(len(block.cells), start) for block, start in zip(blocks, starts, strict=True)]
-    runs = [_run_hours(block, options, notes) for block in blocks]
+    runs = [
+        column_hours(block, block.times, options)
+        if block.times
+        else block.reads * _interval(block, options, notes)
+        for block in blocks
+    ]
     return _end_to_end(placed, runs, calendar, notes)
 
 
@@ -95,26 +100,15 @@ def _column_stamps(block: Block) -> Texts:
     return text[times.cells] if times.dates is None else text[times.dates] + " " + text[times.cells]
 
 
-def _run_hours(block: Block, options: PlateOptions, notes: Notes) -> Hours:
-    if block.times is not None:
-        return column_hours(block, block.times, options)
-    return block.reads.astype(np.float64) * _interval([block], options, notes)
-
-
-def _interval(blocks: list[Block], options: PlateOptions, notes: Notes) -> float:
+def _interval(block: Block, options: PlateOptions, notes: Notes) -> float:
     if options.interval is None:
         otherwise = " If not, put each read's time in its file's name, as in N1_24h.txt."
         raise DataError(
-            t"Found no times for the reads at {_places(blocks)}. If they are evenly spaced, give the time between "
-            t"them, as in {Option('interval', '10min')}.{'' if blocks[0].is_series else otherwise}"
+            t"Found no times for the reads at {block.place}. If they are evenly spaced, give the time between "
+            t"them, as in {Option('interval', '10min')}.{'' if block.is_series else otherwise}"
         )
-    notes.add(f"Spaced reads without times {options.interval:.4g} h apart", blocks[0].sheet.grid.source)
+    notes.add(f"Spaced reads without times {options.interval:.4g} h apart", block.sheet.grid.source)
     return options.interval
-
-
-def _places(blocks: list[Block]) -> Place:
-    first = blocks[0].place
-    return Place(join_words([block.place for block in blocks], most=3), first.file, first.rows)
 
 
 def _end_to_end(placed: list[Placed], runs: list[Hours], calendar: Calendar, notes: Notes) -> list[Hours]:
@@ -164,12 +158,10 @@ class SingleReads:
         ]
         complete = [(texts, read) for texts, read in sources if all(texts)]
         wells = [each.block.wells[0] for each in placed]
-        for texts, read in complete:
-            if len(set(zip(texts, wells, strict=True))) == len(placed):
-                return read(texts)
-        for texts, read in complete:
-            if len(set(texts)) > 1:  # Two reads share a time, which is reported with their cells.
-                return read(texts)
+        telling = [pair for pair in complete if len(set(zip(pair[0], wells, strict=True))) == len(placed)]
+        # Failing those, two reads share a time, which is reported with their cells.
+        for texts, read in telling or [(texts, read) for texts, read in complete if len(set(texts)) > 1]:
+            return read(texts)
         return self._evenly([texts for texts, _ in sources], wells)
 
     def _evenly(self, sources: list[list[str]], wells: list[str]) -> Hours:
@@ -180,10 +172,10 @@ class SingleReads:
         if len(set(fullest) - {""}) > 1 and self.options.interval is None:
             untimed = [each.block for each, text in zip(self.placed, fullest, strict=True) if not text]
             raise DataError(
-                t"Found no time for {_places(untimed)}, though the other reads of plate "
+                t"Found no time for {untimed[0].place}, though the other reads of plate "
                 t"{self.placed[0].plate} have one. Add it as they have it, or remove the read."
             )
-        interval = _interval([each.block for each in self.placed], self.options, self.notes)
+        interval = _interval(self.placed[0].block, self.options, self.notes)
         counters = [each.name.counter for each in self.placed]
         if all(map(str.isdigit, counters)) and len(set(counters)) == len(counters):
             counts = np.array(counters, dtype=float)
@@ -204,11 +196,13 @@ class SingleReads:
         return spelled_hours(texts, "", self.sheet, self.options, self.placed[0].block.heading.clock)
 
     def _named(self, texts: list[str]) -> Hours:
-        self.notes.add("Took the times from the names of files, folders or sheets.")
+        self.notes.append("Took the times from the names of files, folders or sheets.")
         return self._durations(texts)
 
     def _dates(self, texts: list[str]) -> Hours:
-        self.notes.add("Counted the hours from the first date in the names of each plate's files or sheets.")
+        self.notes.append(
+            "Counted the hours from the first date in the names of each plate's files or sheets."
+        )
         return self.calendar.hours(texts, self.sheet.grid.source)
 
     def _stamps(self, texts: list[str]) -> Hours:
@@ -218,13 +212,11 @@ class SingleReads:
         if all(name.time for name in names):
             nominal = self._durations([name.time for name in names])
             self._check_names(hours, nominal, 0)
-            self.notes.add(
-                "Put each plate's first read at the time in its name, and counted on by the time stamps."
-            )
+            self.notes.append("Put each first read at the time in its name, and counted on by the stamps.")
             return hours + nominal[np.argmin(hours)]
         if all(dates := [name.date for name in names]) and len(set(dates)) > 1:
             self._check_names(hours, self.calendar.hours(dates, self.sheet.grid.source), 24)
-        self.notes.add("Counted the hours from each plate's first time stamp.")
+        self.notes.append("Counted the hours from each plate's first time stamp.")
         return hours
 
     def _check_names(self, hours: Hours, nominal: Hours, slack: float) -> None:

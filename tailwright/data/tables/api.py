@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from tailwright.data.options import FileOptions
+from tailwright.data.columns.options import FileOptions
 from tailwright.data.tables.delimited import split_text
 from tailwright.data.tables.grid import NumberedRows, build_grid
 from tailwright.data.tables.layout import find_layout

@@ -4,13 +4,13 @@ import codecs
 import csv
 import io
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from itertools import chain, groupby, islice
 from pathlib import Path
 
 import charset_normalizer
 
-from tailwright.data.options import FileOptions
+from tailwright.data.columns.options import FileOptions
 from tailwright.data.tables.grid import NumberedRows, check_size
 from tailwright.errors import DataError, Option, Place, worded
 from tailwright.naming import name_file, name_lines, quote
@@ -69,11 +69,12 @@ def _decoded(path: Path, encoding: str | None, notes: list[str]) -> str:
     return texts[used]
 
 
-def _numbered_rows(
-    source: Place, text: str, separator: str, notes: list[str]
-) -> Iterator[tuple[int, list[str]]]:
+def _numbered_rows(source: Place, text: str, separator: str, notes: list[str]) -> NumberedRows:
+    lines: Iterable[str] = io.StringIO(text)
+    if separator == " ":  # A comment sign is no cell of its own.
+        lines = (re.sub("^# +", "#", line.strip().replace("\t", " ")) + "\n" for line in lines)
     # The added empty line comes out as an empty row, unless an open quotation mark has swallowed it.
-    reader = csv.reader(chain(_lines(text, separator), ["\n"]), delimiter=separator, skipinitialspace=True)
+    reader = csv.reader(chain(lines, ["\n"]), delimiter=separator, skipinitialspace=True)
     start = previous_start = 1
     row: list[str] = []
     is_noted = False
@@ -99,18 +100,13 @@ def _numbered_rows(
         )
 
 
-def _lines(text: str, separator: str) -> Iterable[str]:
-    if separator == " ":
-        # A comment sign is no cell of its own.
-        return (re.sub("^# +", "#", line.strip().replace("\t", " ")) + "\n" for line in io.StringIO(text))
-    return io.StringIO(text)
-
-
 def _choose_separator(text: str) -> str:
     """The separator that splits the longest run of lines: a wrong one seldom splits the header too."""
     all_lines = (line for line in text.split("\n") if line.strip())
     lines = list(islice((line[:100_000] for line in all_lines), SAMPLED_LINES))
-    if _is_one_column(lines):
+    # Where one name stands above numbers, any comma must be a decimal mark.
+    are_numbers = len(lines) > 1 and all(NUMBER_EITHER_WAY.fullmatch(line.strip()) for line in lines[1:])
+    if are_numbers and not any(separator in lines[0] for separator in SEPARATORS):
         return NO_SEPARATOR
     scores = {separator: _score(lines, separator) for separator in SEPARATORS}
     best = max(scores, key=lambda separator: scores[separator])
@@ -121,20 +117,10 @@ def _choose_separator(text: str) -> str:
     return best if run else NO_SEPARATOR
 
 
-def _is_one_column(lines: list[str]) -> bool:
-    """Whether the lines are one name above numbers, in which any comma must be a decimal mark."""
-    return (
-        len(lines) > 1
-        and not any(separator in lines[0] for separator in SEPARATORS)
-        and all(NUMBER_EITHER_WAY.fullmatch(line.strip()) for line in lines[1:])
-    )
-
-
 def _score(lines: list[str], separator: str) -> tuple[int, int]:
     """The longest run of lines that the separator splits, and how many of their cells are then numbers."""
-    rows = [
-        next(csv.reader([line.strip(" ")], delimiter=separator, skipinitialspace=True), []) for line in lines
-    ]
+    readers = (csv.reader([line.strip(" ")], delimiter=separator, skipinitialspace=True) for line in lines)
+    rows = [next(reader, []) for reader in readers]
     # Spaces turn up in any prose, so they count only where they give every line the same width.
     runs = [list(run) for _, run in groupby(rows, len if separator == " " else lambda row: len(row) > 1)]
     longest = max((run for run in runs if len(run[0]) > 1), key=len, default=[])

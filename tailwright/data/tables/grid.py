@@ -52,6 +52,11 @@ class Grid:
     def name_rows(self, rows: Iterable[int]) -> Place:
         return name_lines(self.source, self.lines[list(rows)], "line" if self.separator else "row")
 
+    def refuse(self, rows: Positions, fault: str, remedy: str) -> None:
+        """Raise an error if there are any `rows`."""
+        if len(rows):
+            raise DataError(t"{fault} {self.name_rows(np.unique(rows))}. {remedy}")
+
     def alone(self, end: int | None = None) -> Grid:
         """The rows before `end`, without the texts that only other rows and grids use."""
         codes, used = pd.factorize(np.append(EMPTY, self.codes[:end]))

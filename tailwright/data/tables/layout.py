@@ -4,6 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass
+from itertools import takewhile
 
 import numpy as np
 import pandas as pd
@@ -114,23 +115,30 @@ class Overview:
             return self.numeric.sum() > 1 and bool(is_unit[self.numeric].all())
         return bool(self.numeric.any() and (is_unit.any() or not others.any()))
 
+    def could_be_header(self, row: int, follows_names: bool) -> bool:
+        is_setting = self.counts[row] == 2 and self.grid.texts.iloc[self.first_code[row]].endswith(":")
+        is_units = follows_names and self.counts[row - 1] >= self.counts[row] and self.is_units(row)
+        return bool(self.words(row)) and not (is_setting or is_units or self.shares_label_with_next(row))
+
     def shares_label_with_next(self, row: int) -> bool:
         pair = self.grid.codes[row : row + 2, ~self.numeric]
         return len(pair) == 2 and bool(((pair[0] == pair[1]) & self.is_word[pair[0]]).any())
 
 
-def find_layout(grid: Grid, header: int | bool | None) -> Layout:
-    """`header` is the header's line, False if there is none, or None to look for it."""
+def find_layout(grid: Grid, header: int | bool | None, *, twins: bool = False) -> Layout:
+    """`header` is its line, False if there is none, or None to look for it. With `twins`, "Time" may repeat."""
     overview = Overview(grid)
     notes: list[str] = []
-    units: list[str] = []
+    units: dict[int, str] = {}
 
     def skip(rows: Positions, what: str) -> None:
         if len(rows):
             shown = "; ".join(list(dict.fromkeys(grid.show(row) for row in rows[:20]))[:3])
             notes.append(f"Skipped {grid.name_rows(rows)} ({what}): {shown}.")
 
-    top = -1 if header is False else _find_header(overview) if header is None else _row_at(grid, header)
+    if header is not None and header is not False and header not in grid.lines:
+        raise DataError(t"{Option('header', header)} names no filled line of {grid.source}, counting from 1.")
+    top = _find_header(overview) if header is None else int(np.searchsorted(grid.lines, header, "right")) - 1
     skip(np.arange(top), "above the header")
     rows = np.arange(top + 1, len(grid.codes))
     skip(rows[overview.comments[rows]], "comment")
@@ -139,31 +147,23 @@ def find_layout(grid: Grid, header: int | bool | None) -> Layout:
         heading = [top]
         if overview.is_units(rows[0]):
             skip(rows[:1], "units")
-            units = list(grid.texts.to_numpy()[grid.codes[rows[0]]])
+            units = {at: text.strip("()[] ") for at, text in enumerate(grid.cells(rows[0]))}
             heading, rows = [top, rows[0]], rows[1:]
         repeated = np.any([(grid.codes == grid.codes[row]).all(axis=1)[rows] for row in heading], axis=0)
         if overview.numeric.any() or overview.counts[top] > 1:
             skip(rows[repeated], "repeated header")
             rows = rows[~repeated]
-    end = _footer_start(overview, rows)
+    end = len(rows)
+    while end > max(1, len(rows) - LONGEST_FOOTER) and _is_footer(overview, rows[end - 1], rows[: end - 1]):
+        end -= 1
     skip(rows[end:], "totals or remarks below the table")
     rows = rows[:end]
     if not len(rows):
         raise DataError(t"{grid.source} has no rows of data below its header, {grid.show(top)}.")
     _refuse_second_table(overview, rows)
     notes += _check_widths(overview, top if top >= 0 else rows[0], rows)
-    columns = _name_columns(overview, top, rows)
-    return Layout(
-        columns, rows, notes, {name: units[place].strip("()[] ") for name, place in columns.items() if units}
-    )
-
-
-def _row_at(grid: Grid, line: int) -> int:
-    if line not in grid.lines:
-        raise DataError(
-            t"{Option('header', line)} names no filled line of {grid.source}. Lines count from 1."
-        )
-    return int(np.searchsorted(grid.lines, line))
+    columns = _name_columns(overview, top, rows, twins)
+    return Layout(columns, rows, notes, {name: units[at] for name, at in columns.items() if units})
 
 
 def _find_header(overview: Overview) -> int:
@@ -172,21 +172,8 @@ def _find_header(overview: Overview) -> int:
     if not overview.numeric.any():
         return min(wide[:5], key=overview.gaps)
 
-    above: list[int] = []
-    for row in wide:
-        if _starts_data(overview, row):
-            break
-        above.append(row)
-    names = [
-        row
-        for row in above
-        if overview.words(row)
-        and not overview.shares_label_with_next(row)
-        and not (overview.counts[row] == 2 and grid.texts.iloc[overview.first_code[row]].endswith(":"))
-        and not (
-            row - 1 in above and overview.counts[row - 1] >= overview.counts[row] and overview.is_units(row)
-        )
-    ]
+    above = list(takewhile(lambda row: not _starts_data(overview, row), wide))
+    names = [row for row in above if overview.could_be_header(row, row - 1 in above)]
     if not names:
         return _unusual_header(overview, wide[0])
     merit = {row: (overview.words(row), -overview.gaps(row)) for row in names}
@@ -239,13 +226,6 @@ def _unusual_header(overview: Overview, first: int) -> int:
         t"data. Add a line of names, or give {Option('header', False)} to number the columns, "
         t"or {Option('header', python='header=N', flag='--header N')} if line N has the names."
     )
-
-
-def _footer_start(overview: Overview, rows: Positions) -> int:
-    end = len(rows)
-    while end > max(1, len(rows) - LONGEST_FOOTER) and _is_footer(overview, rows[end - 1], rows[: end - 1]):
-        end -= 1
-    return end
 
 
 def _is_total(overview: Overview, row: int, earlier: Positions) -> bool:
@@ -317,15 +297,11 @@ def _check_widths(overview: Overview, top: int, rows: Positions) -> list[str]:
         (too_long, "more", "Put quotation marks round a cell that holds the separator, or name the column."),
         (too_short, "fewer", "Keep the separators of empty cells, or start a line of remarks with #."),
     ):
-        if len(ragged):
-            raise DataError(
-                t"There are {fault} cells than the header's {named} on {grid.name_rows(ragged)}: "
-                t"{grid.show(ragged[0])} has {grid.widths[ragged[0]]}. {remedy}"
-            )
+        grid.refuse(ragged, f"There are {fault} cells than the header's {named} on", remedy)
     return [f"Took the last cells, absent from {grid.name_rows(short)}, as empty."] if len(short) else []
 
 
-def _name_columns(overview: Overview, top: int, rows: Positions) -> dict[str, int]:
+def _name_columns(overview: Overview, top: int, rows: Positions, twins: bool) -> dict[str, int]:
     grid = overview.grid
     names = [" ".join(cell.split()) for cell in grid.cells(top)] if top >= 0 else [""] * grid.codes.shape[1]
     if top >= 0 and overview.comments[top]:
@@ -334,9 +310,9 @@ def _name_columns(overview: Overview, top: int, rows: Positions) -> dict[str, in
     has_data = grid.codes[rows].any(axis=0)
     columns = [(name or f"column {at + 1}", at) for at, name in enumerate(names) if name or has_data[at]]
     for name, count in Counter(name for name, _ in columns).items():
-        if count > 1:
+        if count > 1 and not (twins and name.casefold() == "time"):
             raise DataError(
                 t"{count} columns are called {quote(name)} in the header, {grid.name_rows([top])}. "
                 t"Give each column a name of its own."
             )
-    return dict(columns)
+    return dict(sorted(dict(columns[::-1]).items(), key=lambda column: column[1]))

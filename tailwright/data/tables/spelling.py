@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Collection
+from itertools import filterfalse
 from string.templatelib import Template
 
 import numpy as np
@@ -10,8 +11,8 @@ from numpy.typing import NDArray
 
 from tailwright.data.columns import dates
 from tailwright.data.columns.decimals import Codes, Convention
+from tailwright.data.columns.options import FileOptions
 from tailwright.data.columns.parsing import is_missing, matches
-from tailwright.data.options import FileOptions
 from tailwright.data.tables.grid import EMPTY, Grid
 from tailwright.data.tables.layout import Layout
 from tailwright.errors import DataError
@@ -38,9 +39,7 @@ class ColumnReader:
         self.whole = matches(grid.texts, "[-+−–]?[0-9]+(?:[., '’][0-9]{3})*")
         self.zero_padded = matches(grid.texts, "0[0-9]+")
         self.yearless = set(filter(self._lacks_year, layout.columns))
-        measured = [
-            name for name in layout.columns if not LABEL_NAME.fullmatch(name) and self._is_measured(name)
-        ]
+        measured = filter(self._is_measured, filterfalse(LABEL_NAME.fullmatch, layout.columns))
         self.marks_shown = {mark for name in measured for mark in self.decimals.shown(self._codes(name))}
 
     def frame(self, percent_cells: set[tuple[int, int]]) -> pd.DataFrame:
@@ -56,9 +55,7 @@ class ColumnReader:
                     t"{self._cell(name, typed.argmax())}, among cells that store 23% as 0.23. Format them all alike."
                 )
             frame.attrs.setdefault("percent", []).append(name)
-            self.notes.append(
-                f"Column {name!r} is formatted as per cent, so it holds 0.23 where it shows 23%."
-            )
+            self.notes.append(f"Column {name!r} is formatted as per cent, and holds 23% as 0.23.")
         frame.attrs["notes"] = self.notes
         if self.layout.units:
             frame.attrs["units"] = self.layout.units
@@ -124,9 +121,7 @@ class ColumnReader:
         dotted = matches(texts, r"[1-9][0-9]*\.[1-9][0-9]*")
         if dotted.all() and len(np.unique(values)) < len(values):
             if not named_as_label:
-                self.notes.append(
-                    f"Kept column {name!r} as text, because it tells labels like 1.1 from 1.10."
-                )
+                self.notes.append(f"Kept column {name!r} as text, since it tells 1.1 from 1.10.")
             return True
         if not named_as_label:
             return False

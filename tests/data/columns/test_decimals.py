@@ -6,23 +6,26 @@ from tailwright.data.columns.decimals import Decimals
 
 
 @pytest.mark.parametrize(
-    ("texts", "elsewhere", "comma_is_likely", "mark"),
+    ("texts", "elsewhere", "mark"),
     [
-        (["1,234", "0,5"], ["."], False, ","),
-        (["1,234", "0.5"], [","], True, "."),
-        (["1,234", "<0,05"], [], False, ","),
-        (["1,234", "15"], [","], False, ","),
-        (["1,234", "15"], [], False, None),
-        (["1,234", "15"], [".", ","], False, None),
-        (["1,234", "0,5", "0.5"], [], False, None),
-        (["1.234", "15"], [], False, "."),
-        (["1.234", "15"], [], True, None),
-        (["0,5", "0,6", "0.7"], [], False, ","),
+        (["1,234", "0,5"], ["."], ","),
+        (["1,234", "0.5"], [","], "."),
+        (["1,234", "<0,05"], [], ","),
+        (["1,234", "15"], [","], ","),
+        (["1,234", "15"], [], None),
+        (["1,234", "15"], [".", ","], None),
+        (["1,234", "0,5", "0.5"], [], None),
+        (["1.234", "15"], [], None),
+        (["1.234", "15"], ["."], "."),
+        (["1.234", "995"], ["."], None),
+        (["1.234", "995"], [","], ","),
+        (["1,234", "995"], [","], None),
+        (["0,5", "0,6", "0.7"], [], ","),
     ],
 )
-def test_the_mark_comes_from_the_cells_and_then_from_the_file(texts, elsewhere, comma_is_likely, mark):
+def test_the_mark_comes_from_the_cells_and_then_from_the_file(texts, elsewhere, mark):
     decimals = Decimals(pd.Series(texts, dtype="str"), np.zeros(len(texts), dtype=bool))
-    assert decimals.mark(np.arange(len(texts)), elsewhere, comma_is_likely) == mark
+    assert decimals.mark(np.arange(len(texts)), elsewhere) == mark
 
 
 def test_a_number_that_a_spreadsheet_stored_is_never_ambiguous():

@@ -61,11 +61,11 @@ def test_plates_named_only_inside_their_files(tmp_path):
 
 
 def test_names_that_do_not_show_the_plate_need_a_pattern(tmp_path):
-    write_reads(tmp_path, "{plate}_{n}.txt", stamped)
+    write_reads(tmp_path, "{plate}_r{n}.txt", stamped)
     with pytest.raises(tw.DataError, match=" pattern="):
         tw.read_plates(tmp_path)
     assert_reads(tw.read_plates(tmp_path, pattern="^(.+)_"), *BOTH)
-    with pytest.raises(tw.DataError, match=r"matches no part of 'N1_0\.txt'"):
+    with pytest.raises(tw.DataError, match=r"matches no part of 'N1_r0\.txt'"):
         tw.read_plates(tmp_path, pattern="X([0-9])")
 
 

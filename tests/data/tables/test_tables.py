@@ -62,7 +62,6 @@ SAME_TABLE = {
     "minus sign": CLEAN.replace("-", "−"),
     "bom": CLEAN.encode("utf-8-sig"),
     "utf-16": CLEAN.encode("utf-16"),
-    "cp1252": CLEAN.encode("cp1252"),
     "cr": CLEAN.replace("\n", "\r"),
     "crlf": CLEAN.replace("\n", "\r\n"),
     "no last line end": CLEAN.rstrip(),
