@@ -58,13 +58,14 @@ def read_cells(cells: pd.Series, codes: Mapping[str, str]) -> LabCells:
     number = numbers_from_text(texts)
     meaning, unit, word = (np.full(len(texts), fill, dtype=object) for fill in ("measured", "", ""))
     texts = texts.str.casefold().str.replace("−", "-")
-    own = {code.strip().casefold(): sense for code, sense in codes.items()}
+    own = {code.strip().casefold(): sense for code, sense in codes.items() if sense != "measured"}
     words = WORDS | {fold(code): sense for code, sense in codes.items()}
-    coded = np.isin(number, numbers_from_text(pd.Series(list(own), dtype="str")))
+    numbers = numbers_from_text(pd.Series(list(own), dtype="str"))
+    coded = np.isin(number, numbers)
     is_plain = ~np.isnan(number) & ~coded
     inside = np.where(is_plain, texts, "")  # the part of each text that spells a number
     for i in np.flatnonzero(~is_plain):
-        text = texts[i].removesuffix(".0") if coded[i] else texts[i]
+        text = list(own)[np.argmax(numbers == number[i])] if coded[i] else texts[i]
         if text in own or text in MISSING_SPELLINGS or not (parts := NUMBER_INSIDE.fullmatch(text)):
             sense = own.get(text) or ("missing" if text in MISSING_SPELLINGS else words.get(fold(text)))
             meaning[i] = "unknown" if sense in (None, "measured") else sense

@@ -12,6 +12,7 @@ import numpy as np
 import pandas as pd
 
 from tailwright.data.columns import find_column
+from tailwright.data.columns.labels import as_text
 from tailwright.data.columns.parsing import distinct_texts, is_missing
 from tailwright.data.lab.cells import LIMIT_NAMES, WORDS, fold, read_qualifiers
 from tailwright.data.lab.units import known_unit, unit_in_name, without_unit
@@ -24,6 +25,7 @@ QUALIFIER = (
     r"|cen(s|sored|soring)?|nd|bdl|lessthan|(non)?detect(s|ed|flag)?"
 )
 LIMIT = "|".join(LIMIT_NAMES)
+UNITS = "unit|uom"
 LONGEST_CODE = 4
 QUALIFIERS, NO_QUALIFIERS = Option("qualifier"), Option("qualifier", False, flag="--qualifier none")
 
@@ -73,7 +75,7 @@ class QualifierColumns:
 
     def qualifiers(self, codes: Mapping[str, str]) -> tuple[list[str | None], list[str]]:
         """For each column of results, its column of qualifiers; and notes on those that were not named."""
-        names = [self._qualifier(column) for column in self.results]
+        names = [self._qualifier(column, codes) for column in self.results]
         found = [name for name, column in zip(names, self.results, strict=True) if column.qualifier is None]
         if len(found) == len(names):
             self._refuse_unread_flags(names)
@@ -90,15 +92,24 @@ class QualifierColumns:
         is_long = (len(text) > LONGEST_CODE and fold(text) not in WORDS for text in self._texts.get(name, ()))
         return "remark" in bare(name) and any(is_long) and not self._censors(name)
 
-    def _qualifier(self, column: ResultColumn) -> str | None:
+    def _qualifier(self, column: ResultColumn, codes: Mapping[str, str]) -> str | None:
         if column.qualifier is not None:
             return find_column(self.frame, column.qualifier) if column.qualifier else None
         found = [name for name in self._named(column.name, QUALIFIER) if not self._is_prose(name)]
+        found = found or [name for name in self.free if self._is_coded(name, column.name, codes)]
         if len(found) > 1:
             raise DataError(
                 t"{quote_all(found)} could each qualify {column.name!r}. Choose with {QUALIFIERS}."
             )
         return found[0] if found else None
+
+    def _is_coded(self, name: str, results: str, codes: Mapping[str, str]) -> bool:
+        """Whether the user's codes explain every label of a column that is not named after the other side."""
+        side = max((side for side in self.side_by_side if bare(name).startswith(side)), key=len, default=None)
+        senses = (
+            {codes.get(label) for label in as_text(self.frame[name]).unique() if label} if codes else set()
+        )
+        return side in (None, bare(results)) and None not in senses and "nondetect" in senses
 
     def _refuse_unread_flags(self, read: Sequence[str | None]) -> None:
         """Ignoring one would turn non-detects into measurements."""
@@ -126,7 +137,7 @@ class QualifierColumns:
             name
             for name, texts in self._texts.items()
             if texts
-            and re.search("unit|uom", bare(name))
+            and re.search(UNITS, bare(name))
             and bool(re.search(f"{LIMIT}|limit", bare(name))) == is_limit
             if re.fullmatch("units?|uom", bare(name)) or any(map(known_unit, texts))
         ]

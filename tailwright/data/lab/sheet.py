@@ -11,9 +11,10 @@ import numpy as np
 import pandas as pd
 
 from tailwright.data.columns import find_column
+from tailwright.data.columns.labels import as_text
 from tailwright.data.columns.parsing import MISSING_SPELLINGS, distinct_texts
 from tailwright.data.lab.cells import LIMIT_NAMES, read_cells, read_qualifiers
-from tailwright.data.lab.qualifiers import QualifierColumns, ResultColumn, bare
+from tailwright.data.lab.qualifiers import UNITS, QualifierColumns, ResultColumn, bare
 from tailwright.data.lab.rows import name_results, refuse
 from tailwright.data.lab.units import conversion
 from tailwright.errors import DataError, Option
@@ -43,8 +44,13 @@ class LabSheet:
 
     def __post_init__(self) -> None:
         self._beside = QualifierColumns(self.frame, self.columns, self.used)
-        qualifiers, self.notes = self._beside.qualifiers(self.codes)
-        self._read = [self._read_column(number, qualifier) for number, qualifier in enumerate(qualifiers)]
+        self._qualifiers, self.notes = self._beside.qualifiers(self.codes)
+        self._read = [self._read_column(*pair) for pair in enumerate(self._qualifiers)]
+
+    def unread(self) -> list[str]:
+        """The columns that have no part: neither `used`, nor results, qualifiers, limits or units."""
+        read = {*self._qualifiers, *(name for own in self._read for name in own["limit_column"].unique())}
+        return [name for name in self._beside.free if name not in read and not re.search(UNITS, bare(name))]
 
     def select(self, rows: np.ndarray) -> pd.DataFrame:
         """The unchecked results at these positions, each with its `row` and the number of its `column`."""
@@ -74,7 +80,9 @@ class LabSheet:
             raise DataError(
                 f"{lost[0]!r} was read as an empty cell. Keep it with read_table(..., text={column!r})."
             )
-        cells = read_cells(given, self.codes)
+        flags = set(as_text(self.frame[qualifier])) if qualifier else set()  # A flag of 2 is no result of 2.
+        own = {code: sense for code, sense in self.codes.items() if not (code.isdigit() and code in flags)}
+        cells = read_cells(given, own)
         meaning, unknown = cells.meaning, np.full(len(given), None)
         unknown[meaning == "unknown"] = column
         if qualifier:

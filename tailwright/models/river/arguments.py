@@ -37,6 +37,9 @@ def add(commands: Commands) -> None:
         "--by", action="append", metavar="COL", help="fit each pollutant or site apart; can be repeated"
     )
     table.add_argument(
+        "--replicates", action="append", metavar="COL", help="a column that only tells replicates apart"
+    )
+    table.add_argument(
         "--where", action="append", type=_setting, metavar="COL=VALUE", help="use only these rows"
     )
     for name, kind, meaning in (

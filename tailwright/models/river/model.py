@@ -45,6 +45,7 @@ class River(Replaceable, Model[RiverCase, "RiverFit", "RiverBatch"]):
         side: In a long table, the column of stations. By default, the one that holds both labels.
         event: A column that pairs samples taken at different times, such as a storm's number.
         series: A column of pollutants or sites, to fit jointly.
+        replicates: Columns whose labels tell replicates apart, rather than pollutants or places.
         qualifier: The column of flags such as ND. By default, one with a usual name; False for none.
         detection_limit: The column of limits, or a number, for non-detects that do not state their own.
         flow: The column of flows or volumes, for the load reduction. These three can be (inflow, outflow) pairs.
@@ -70,6 +71,7 @@ class River(Replaceable, Model[RiverCase, "RiverFit", "RiverBatch"]):
     side: str | None = None
     event: str | None = None
     series: str | None = None
+    replicates: Any = ()
     qualifier: Any = None
     detection_limit: Any = None
     flow: Any = None
@@ -99,6 +101,8 @@ class River(Replaceable, Model[RiverCase, "RiverFit", "RiverBatch"]):
         for name in PAIRED_OPTIONS:
             if isinstance(value := getattr(self, name), list | tuple):
                 object.__setattr__(self, name, tuple(value))
+        replicates = [self.replicates] if isinstance(self.replicates, str) else self.replicates
+        object.__setattr__(self, "replicates", tuple(replicates))
         object.__setattr__(self, "codes", {str(code): meaning for code, meaning in self.codes.items()})
         object.__setattr__(self, "priors", dict(self.priors))
         travel, has_unit = read_duration(self.travel_time)

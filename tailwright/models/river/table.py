@@ -1,6 +1,5 @@
 """Which of a laboratory's results are inflows and which are outflows, in a table that is side by side or long."""
 
-import re
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -17,16 +16,13 @@ from tailwright.data.lab.units import rate_in_heading
 from tailwright.errors import DataError, Option
 from tailwright.models.parts.formulas.table import as_labels, check_labels, read_columns, read_numbers
 from tailwright.models.river.case import SIDES
-from tailwright.naming import name_source, quote_all, quoted_option
+from tailwright.models.river.doubts import refuse_mixtures, refuse_ties
+from tailwright.naming import name_source, quote_all
 
 if TYPE_CHECKING:
     from tailwright.models.river.model import River
 
 MAX_READINGS = 50_000
-SERIES_NAMES = (
-    r"(parameter|analyte|compound|pollutant|determinand|characteristic|substance|variable"
-    r"|site|plant|bmp)(name|id)?"
-)
 
 
 class RiverTable:
@@ -58,6 +54,8 @@ class RiverTable:
             unit=model.unit,
             positive=model.log,
         )
+        named = [find_column(frame, name) for name in (*_pair(model.flow), *model.replicates) if name]
+        self.others = [name for name in self.sheet.unread() if name not in named]
         self.flows = _flows(frame, _pair(model.flow)) if model.flow else None
         roles = {"series": model.series, "event": model.event}
         self.labels = {role: _labels(frame, name) for role, name in roles.items() if name}
@@ -76,8 +74,11 @@ class RiverTable:
         if len(others := np.setdiff1d(rows, row)):
             labels = quote_all(distinct_texts(frame[self.stations].iloc[others])[0])
             notes.append(f"Rows of other stations ({labels}) were left out: {name_rows(frame, others)}.")
-        self._refuse_mixtures(readings)
+        if self.dates:
+            readings["time"] = self.dates.values[row]
+        refuse_mixtures(frame, readings, self.others)
         readings, on_results = self.sheet.check(readings, "series" if series else None)
+        refuse_ties(frame, readings, self.others, self.model.codes)
         notes += on_results
         present = readings["value"].notna().to_numpy()
         for number, name in enumerate(SIDES):
@@ -89,24 +90,9 @@ class RiverTable:
             refuse(frame, row[present & readings["series"].isna()], f"{series!r} is empty", "Fill it in.")
         if self.dates:
             self.dates.require(row[present])
-            readings["time"] = self.dates.values[row]
         if self.flows is not None:
             readings["flow"] = self.flows[side, row]
         return readings, notes
-
-    def _refuse_mixtures(self, readings: pd.DataFrame) -> None:
-        """Several pollutants fitted as one would pass for replicates."""
-        keys = [readings[name] for name in ("outflow", "series") if name in readings]
-        for column in self.frame.columns:
-            if re.fullmatch(SERIES_NAMES, fold(column)) and fold(column) not in map(fold, self.sheet.used):
-                labels = self.frame[column].iloc[readings["row"]].reset_index(drop=True)
-                if (labels.groupby(keys, observed=True).nunique() > 1).any():
-                    listed = quote_all(labels.dropna().unique(), most=3)
-                    by, series = quoted_option("by", column), quoted_option("series", column)
-                    raise DataError(
-                        t"Column {column!r} holds {listed}, which would be mixed. Fit each with {by}, or all "
-                        t"together with {series}. If they do belong in one series, rename the column."
-                    )
 
 
 def _pair(option: Any) -> tuple[Any, ...]:
