@@ -38,6 +38,7 @@ from .models.growth.model import Logistic as Logistic
 from .models.growth.model import Richards as Richards
 from .models.parts import families as families
 from .models.regression.model import Proportion as Proportion
+from .models.regression.model import Regression as Regression
 from .models.river.model import River as River
 from .models.saved import load as load
 

@@ -7,4 +7,5 @@ from tailwright.models.growth.examples import ecoplates as ecoplates
 from tailwright.models.growth.examples import growth_curves as growth_curves
 from tailwright.models.growth.examples import preservative_trays as preservative_trays
 from tailwright.models.regression.examples import plant_cover as plant_cover
+from tailwright.models.regression.examples import well_samples as well_samples
 from tailwright.models.river.examples import river_samples as river_samples

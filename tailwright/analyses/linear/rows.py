@@ -9,7 +9,7 @@ import pandas as pd
 from tailwright.data.columns import as_frame
 from tailwright.errors import DataError, FormulaError
 from tailwright.models.parts.formulas.design import Encoder, require_independent
-from tailwright.models.parts.formulas.formula import Formula, Variable, parse_formula
+from tailwright.models.parts.formulas.formula import parse_formula
 from tailwright.models.parts.formulas.rows import (
     canonical_order,
     columns_of,
@@ -17,6 +17,7 @@ from tailwright.models.parts.formulas.rows import (
     read_new_rows,
     read_table_for,
 )
+from tailwright.models.parts.formulas.terms import Formula, Variable
 from tailwright.naming import join_words, name_source
 
 SPARE_ROWS = 3

@@ -1,1 +1,1 @@
-"""Mixed models for proportions."""
+"""Regression with any formula and family, and its preset for proportions."""

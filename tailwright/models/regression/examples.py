@@ -1,4 +1,4 @@
-"""Simulated proportions."""
+"""Simulated data for regressions."""
 
 import numpy as np
 import pandas as pd
@@ -39,5 +39,68 @@ def plant_cover(
     cover = (rng.random(rows) >= zeros) / (1 + np.exp(-logits))
     frame = pd.DataFrame(
         {"plot": [f"P{i + 1}" for i in plot], "altitude": altitude, "grass": grass, "cover": cover}
+    )
+    return simulated(frame)
+
+
+def well_samples(
+    wells: int = 12,
+    dates: int = 24,
+    *,
+    analytes: int = 2,
+    trend: float = -0.1,
+    censored: float = 0.25,
+    missing: float = 0.1,
+    outliers: float = 0.05,
+    duplicates: float = 0.1,
+    seed: int = 0,
+) -> pd.DataFrame:
+    """Simulated groundwater results with all five problems: `well`, `date`, `analyte` and `result`, as text.
+
+    log result = a level + trend × years + a well's effect of SD 0.6 + a process of SD 0.4 + noise of SD 0.2.
+    Each well has its own dates, in six years. The process has a tau of 240 days, and analytes a correlation of 0.6.
+
+    Args:
+        wells, dates: How many wells, and dates for each.
+        analytes: How many, of lead, zinc and copper.
+        trend: The change in the log a year for lead. The others have none.
+        censored: The share of results that are below the detection limit.
+        missing: The share of results that are empty.
+        outliers: The share of results that are off by 1.5 to 3 on the log scale, mostly upward.
+        duplicates: The share of samples that are analysed twice.
+        seed: Fixes the result.
+    """
+    rng = np.random.default_rng(seed)
+    gaps = 1 + rng.gamma(2, 1095 / dates, (wells, dates)).round()
+    mixing = np.linalg.cholesky(0.6 + 0.4 * np.eye(analytes)).T
+    process = 0.4 * rng.normal(size=(wells, dates, analytes)) @ mixing
+    for k in range(1, dates):
+        decay = np.exp(-gaps[:, k, None] / 240)
+        process[:, k] = decay * process[:, k - 1] + np.sqrt(1 - decay**2) * process[:, k]
+    days, effects = gaps.cumsum(axis=1), 0.6 * rng.normal(size=(wells, 1, analytes)) @ mixing
+    signals = np.arange(analytes) + effects + process
+    signals[..., 0] += trend * days / 365.2425
+
+    copies = np.repeat(1 + (rng.random(wells * dates) < duplicates), analytes)
+    well, date, analyte = (np.repeat(own.ravel(), copies) for own in np.indices(signals.shape))
+    rows = len(well)
+    logs = signals[well, date, analyte] + rng.normal(0, 0.2, rows)
+    logs += (
+        (rng.random(rows) < outliers) * rng.choice([-1, 1], rows, p=[0.25, 0.75]) * rng.uniform(1.5, 3, rows)
+    )
+    limits = np.array(
+        [float(f"{np.exp(np.quantile(logs[analyte == k], censored)):.2g}") for k in range(analytes)]
+    )
+    results = [
+        f"<{limit:g}" if censored and value < limit else f"{value:.4g}"
+        for value, limit in zip(np.exp(logs), limits[analyte], strict=True)
+    ]
+    frame = pd.DataFrame(
+        {
+            "well": [f"W{i + 1}" for i in well],
+            "date": pd.Timestamp("2018-01-01") + pd.to_timedelta(days[well, date], unit="D"),
+            "analyte": np.array(["lead", "zinc", "copper"])[analyte],
+            "result": pd.Series(results).mask(rng.random(rows) < missing),
+        }
     )
     return simulated(frame)

@@ -19,7 +19,7 @@ from tailwright.reports.numbers import rounded
 from tailwright.reports.style import BLUE, GREY, PALE, new_figure, styled
 
 if TYPE_CHECKING:
-    from tailwright.models.regression.fit import ProportionFit
+    from tailwright.models.regression.fit import RegressionFit
 
 MOST_PANELS, MOST_ROWS, MOST_POINTS, MOST_GROUP_LABELS = 12, 40, 3000, 60
 
@@ -35,7 +35,7 @@ def _panels(count: int, height: float) -> tuple[Figure, list[Axes]]:
 
 
 @styled
-def effect_figure(fit: ProportionFit) -> Figure:
+def effect_figure(fit: RegressionFit) -> Figure:
     light = replace(fit.predictions, most_rows=300)
     columns, y = light.columns[0], fit.model.top * fit.case.y
     figure, panels = _panels(max(len(columns), 1), 3.6)
@@ -75,7 +75,7 @@ def _draw_effect(axes: Axes, predictions: Predictions, column: str, y: np.ndarra
 
 
 @styled
-def forest_figure(fit: ProportionFit) -> Figure:
+def forest_figure(fit: RegressionFit) -> Figure:
     effects = [fit.effects(level, quantile=fit.headline_quantile) for level in (0.95, 0.5)]
     coefficients = [fit.coefficients(level) for level in (0.95, 0.5)]
     # Per unit, the effect of a metre of altitude would look like an exact zero.
@@ -123,7 +123,7 @@ def _per_sd(
 
 
 @styled
-def group_figure(fit: ProportionFit) -> Figure:
+def group_figure(fit: RegressionFit) -> Figure:
     sets = list(fit.groups().groupby(["factor", "quantity"], sort=False))
     if not sets:
         raise DataError("The model has no groups. Add them to the formula, as in (1 | plot).")

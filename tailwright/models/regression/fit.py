@@ -1,4 +1,4 @@
-"""The result of fitting a `Proportion`: a `Fit` that also gives effects, contrasts and groups."""
+"""The result of fitting a `Regression`: a `Fit` that also gives effects, contrasts and groups."""
 
 from collections.abc import Sequence
 from functools import cached_property
@@ -11,9 +11,9 @@ from tailwright.errors import DataError
 from tailwright.fitting.posterior import DEFAULT_LEVEL, intervals
 from tailwright.fitting.result import INTERVAL_COLUMNS, Fit
 from tailwright.models.parts.predictors.records import qualified
-from tailwright.models.regression.case import ProportionCase
+from tailwright.models.regression.case import RegressionCase
 from tailwright.models.regression.effects import AverageEffect, effects_of, levels_of
-from tailwright.models.regression.model import Proportion
+from tailwright.models.regression.model import Regression
 from tailwright.models.regression.prediction import Predictions
 from tailwright.progress import task
 from tailwright.seeds import generator_for
@@ -25,7 +25,7 @@ MOST_DRAWS_AVERAGED = 1000
 SIGN_COLUMNS = ["p_negative", "p_positive"]
 
 
-class ProportionFit(Fit[Proportion, ProportionCase]):
+class RegressionFit(Fit[Regression, RegressionCase]):
     @cached_property
     def predictions(self) -> Predictions:
         """What effects are averaged with: an even share of the draws."""

@@ -1,4 +1,4 @@
-"""Read a proportion model's case from a file in format 1."""
+"""Read a proportion's case from a file in format 1."""
 
 from typing import Any
 
@@ -8,7 +8,7 @@ from tailwright.fitting.format_1 import UPGRADES, Format1Case
 from tailwright.fitting.priors import Prior
 from tailwright.models.parts.formulas.format_1 import encoder_from
 from tailwright.models.parts.predictors.records import GroupEffects, LinearPredictor, StoredColumn
-from tailwright.models.regression.case import ProportionCase, term_inputs
+from tailwright.models.regression.case import RegressionCase, term_inputs
 
 OLD_TERM_INPUTS = (
     "y",
@@ -22,9 +22,9 @@ OLD_TERM_INPUTS = (
 )
 
 
-def _upgrade(old: Format1Case) -> ProportionCase:
+def _upgrade(old: Format1Case) -> RegressionCase:
     facts, kept = old.facts, (name for name in old.inputs if name not in OLD_TERM_INPUTS)
-    case = ProportionCase(
+    case = RegressionCase(
         inputs={name.replace("_colouring", "_cholesky_factor"): old.inputs[name] for name in kept},
         rows=old.rows(facts.get("rows_given", int(old.observed["position"].max()) + 1)),
         dims=facts["dims"],
@@ -70,4 +70,4 @@ def _grouping(stem: str, facts: dict[str, Any]) -> GroupEffects:
     )
 
 
-UPGRADES[ProportionCase] = _upgrade
+UPGRADES[RegressionCase] = _upgrade

@@ -1,126 +1,151 @@
-"""The mixed model for proportions."""
+"""The regression model, and its preset for proportions."""
 
 from collections.abc import Hashable, Iterator, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar, Literal
 
 import numpy as np
 import pandas as pd
 
-from tailwright.errors import DataError, FormulaError
+from tailwright.errors import DataError
 from tailwright.fitting.case import Draws, Findings
 from tailwright.fitting.contract import Classes, Model
 from tailwright.fitting.priors import NamedPrior, Prior
-from tailwright.models.parts.families import FAMILIES, Family, name_if_built_in
-from tailwright.models.parts.formulas.formula import Formula, Variable, parse_formula
-from tailwright.models.parts.predictors.preparation import PartDefaults
-from tailwright.models.parts.predictors.priors import check_formula_priors, named_priors
-from tailwright.models.parts.predictors.records import qualified
-from tailwright.models.parts.priors import Replaceable, add_prior
-from tailwright.models.regression import answers
-from tailwright.models.regression.case import ProportionCase, distribution_of
+from tailwright.models.parts.families import FAMILIES, ResponseFamily, name_if_built_in
+from tailwright.models.parts.formulas.formula import parse_formula
+from tailwright.models.parts.formulas.terms import Formula, Term, Variable
+from tailwright.models.parts.formulas.transformation import Transformation
+from tailwright.models.parts.predictors.priors import named_priors
+from tailwright.models.parts.priors import Replaceable
+from tailwright.models.regression import description, quantities
+from tailwright.models.regression.case import RegressionCase
+from tailwright.models.regression.options import check_options, normalise_options
 from tailwright.models.regression.prediction import Predictions
-from tailwright.models.regression.preparation import case_of_table, read_frame
-from tailwright.naming import suggest
+from tailwright.models.regression.table import RegressionTable
 
 if TYPE_CHECKING:
     import pymc as pm
 
     from tailwright.fitting.batch import Batch
-    from tailwright.models.regression.fit import ProportionFit
+    from tailwright.models.regression.fit import RegressionFit
 
-CHOICES = {"family": FAMILIES, "boundary": ("mass", "censored"), "group_effects": ("normal", "student_t")}
-SECOND_MODE_LOG_PRECISION = 3.0  # above the pilot's
-INTERCEPT = Prior("StudentT", nu=4, mu=0, sigma=2.5)
 GROUP_NU = (2.0, Prior("LogNormal", mu=np.log(3), sigma=1))
 
 
 @dataclass(frozen=True, repr=False)
-class Proportion(Replaceable, Model[ProportionCase, "ProportionFit", "Batch"]):
-    """A regression for a proportion, with any group effects.
+class Regression(Replaceable, Model[RegressionCase, "RegressionFit", "Batch"]):
+    """A regression that copes with outliers, censoring, gaps, serial correlation and repeated measures at once.
 
     Args:
-        formula: As in lme4: ``"cover ~ grass + (1 | plot)"``.
-        family: One of `tw.families`, such as "johnson_t", "kumaraswamy", "beta" or "rectangular_beta".
-        quantile: The quantile that johnson_t and kumaraswamy model. The betas model the mean.
-        precision: A formula for the log precision, such as ``"~ treatment"``.
-        percent: Whether the response runs from 0 to 100.
-        boundary: Exact zeros and ones are point masses ("mass"), or too near the bound to record ("censored").
-        zeros, ones: Formulas for the point masses. By default, the main formula's terms and group intercepts.
-        resolution: The recording step, for censoring. By default the limits are read from the data.
+        formula: As in lme4 and mgcv: ``"log(lead) ~ period + s(date) + (1 | well)"``.
+        family: "student_t", "normal", "poisson", "negative_binomial", "binomial", "beta_binomial", or one for
+            proportions: "johnson_t", "kumaraswamy", "beta" or "rectangular_beta".
+        quantile: The quantile that johnson_t and kumaraswamy model.
+        time: A column of dates or times, in which the errors are serially correlated.
+        within: The column or columns that tell series apart. False says that all rows are one series.
+        responses: In a long table, the column that says what each row measures. Each has its own coefficients.
+        sigma, precision: A formula for the log scale, or for the log precision of a family that has that instead.
+        zeros, ones: Formulas for the chance of an extra zero, or of a proportion of exactly 1.
+        trials: The column of trials, if the response is not ``cbind(k, n - k)``.
+        se: A column of known standard errors, on the modelled scale.
+        missing: "drop" leaves out rows with a missing predictor, and "model" keeps those with gaps in numbers.
+        cover_classes: "braun-blanquet", "daubenmire" or a mapping from each label of the response to its two ends.
+        qualifier: A column of flags such as ND. By default one is looked for, and False ignores any.
+        detection_limit: A column of limits, or one number, for non-detects that state none.
+        codes: What other tokens mean: "measured", "nondetect", "above" or "missing".
+        unit: The unit to convert mixed units to.
+        percent: Whether a proportion runs from 0 to 100.
+        boundary: Proportions of exactly 0 and 1 are point masses ("mass"), or too near to record ("censored").
+        resolution: The recording step, for that censoring. By default the limits are read from the data.
         group_effects: "normal" or "student_t".
         priors: Replacements for the default priors, by name.
+
+    Returns:
+        A description, for `tw.fit` or `tw.fit_each`.
+
+    Example:
+        >>> model = tw.Regression("log(result) ~ date + (1 | well)", time="date", within="well")
+        >>> fit = tw.fit(model, tw.examples.well_samples(analytes=1), seed=1)
     """
 
     formula: str
-    family: str | Family = "johnson_t"
+    family: str | ResponseFamily = "student_t"
     quantile: float = 0.5
     _: KW_ONLY
+    time: str | None = None
+    within: str | Sequence[str] | Literal[False] | None = None
+    responses: str | None = None
+    sigma: str | None = None
     precision: str | None = None
-    percent: bool = False
-    boundary: str = "mass"
     zeros: str | None = None
     ones: str | None = None
+    trials: str | None = None
+    se: str | None = None
+    missing: str = "drop"
+    cover_classes: Any = field(default=None, hash=False)
+    qualifier: str | Literal[False] | None = None
+    detection_limit: str | float | None = None
+    codes: Mapping[str, str] = field(default_factory=dict, hash=False)
+    unit: str | None = None
+    percent: bool = False
+    boundary: str = "mass"
     resolution: float | None = None
     group_effects: str = "normal"
     priors: Mapping[str, Prior] = field(default_factory=dict, hash=False)
 
-    kind: ClassVar[str] = "proportion"
+    kind: ClassVar[str] = "regression"
     headline: ClassVar[tuple[str, ...]] = ()
     labels: ClassVar[tuple[str, ...]] = ()
     standardised: ClassVar[bool] = True
     wraps_user_code: ClassVar[bool] = False
 
     def __post_init__(self) -> None:
-        object.__setattr__(self, "family", name_if_built_in(self.family))
-        for option, choices in CHOICES.items():
-            if (value := getattr(self, option)) not in choices and not isinstance(value, Family):
-                raise ValueError(f"There is no {option} {value!r}. {suggest(str(value), choices)}")
-        self.distribution.check_quantile(self.quantile)
-        if self.formulas["location"].response is None:
-            raise FormulaError('The formula needs a response, as in "cover ~ grass".')
-        if self.boundary == "censored" and (self.zeros or self.ones):
-            raise ValueError(
-                "Censored zeros and ones follow the main formula, so they take no formula of their own."
-            )
-        if self.resolution is not None and not (
-            self.boundary == "censored" and 0 < self.resolution < self.top
-        ):
-            raise ValueError(
-                "resolution is a small positive step, and applies only when the boundary is censored."
-            )
-        object.__setattr__(self, "priors", dict(self.priors))
-        check_formula_priors(self.priors, self.formulas, self.shapes)
-        for name, (_, default) in self.distribution.shapes.items():
-            if default.family == "Beta" and (prior := self.shapes[name][1]).family != "Beta":
-                raise ValueError(f"{name} lies between 0 and 1, so its prior must be Beta, not {prior}.")
+        for name, value in (normalise_options(self) | {"family": name_if_built_in(self.family)}).items():
+            object.__setattr__(self, name, value)
+        check_options(self)
 
     @property
-    def distribution(self) -> Family:
-        return self.family if isinstance(self.family, Family) else FAMILIES[self.family]
+    def distribution(self) -> ResponseFamily:
+        return self.family if isinstance(self.family, ResponseFamily) else FAMILIES[self.family]
 
     @property
     def response(self) -> Variable:
-        return self.formulas["location"].response  # type: ignore[return-value]
+        return parse_formula(self.formula).response  # type: ignore[return-value]
+
+    @property
+    def transformation(self) -> Transformation:
+        """From the response's original scale to the modelled one. Only measurements have both."""
+        is_measurement = self.distribution.describes == "values"
+        return Transformation.of(self.response) if is_measurement else Transformation(self.response)
 
     @property
     def top(self) -> int:
         return 100 if self.percent else 1
 
     @property
+    def series(self) -> Term:
+        names = [self.within] if isinstance(self.within, str) else self.within or ()
+        return tuple(map(Variable.of_column, names))
+
+    @property
     def title(self) -> str:
         kind = "mixed model" if self.formulas["location"].groupings else "regression"
         target = "" if self.quantile == 0.5 else f" for the {self.quantile:g} quantile"
-        return f"{self.distribution.title} {kind}{target}"
+        return f"{self.distribution.title} {kind}{target}{' with serial correlation' if self.time else ''}"
 
     @property
     def formulas(self) -> dict[str, Formula]:
         """The formula of each linear predictor that the model might need."""
-        main = parse_formula(self.formula)
-        formulas = {"location": main, "precision": parse_formula(self.precision or "1")}
-        if self.boundary == "mass":
-            for part, text in (("zero", self.zeros), ("one", self.ones)):
+        main, family = parse_formula(self.formula), self.distribution
+        formulas = {"location": main}
+        if family.rho_name:
+            formulas[family.rho_name] = parse_formula(self.sigma or self.precision or "1")
+        has_masses = family.describes == "proportions" and self.boundary == "mass"
+        for part, text in (("zero", self.zeros), ("one", self.ones)):
+            if text or has_masses:
                 formulas[part] = parse_formula(text) if text else main.without_group_slopes()
+        if self.responses:
+            return {part: own.for_each(Variable.of_column(self.responses)) for part, own in formulas.items()}
         return formulas
 
     @property
@@ -131,110 +156,102 @@ class Proportion(Replaceable, Model[ProportionCase, "ProportionFit", "Batch"]):
         )
         return {name: (least, self.priors.get(name, prior)) for name, (least, prior) in shapes.items()}
 
-    @property
-    def defaults(self) -> dict[str, PartDefaults]:
-        return {
-            "location": PartDefaults("logit", INTERCEPT, slope_sd=2.0),
-            "precision": PartDefaults("log", self.distribution.log_precision_prior, slope_sd=1.0),
-            "zero": PartDefaults("logit", INTERCEPT, slope_sd=1.25),
-            "one": PartDefaults("logit", INTERCEPT, slope_sd=1.25),
-        }
-
-    def classes(self) -> Classes[ProportionCase, ProportionFit, Batch]:
+    def classes(self) -> Classes[RegressionCase, RegressionFit, Batch]:
         from tailwright.fitting.batch import Batch
-        from tailwright.models.regression.fit import ProportionFit
-        from tailwright.models.regression.likelihood import ProportionLikelihood
-        from tailwright.models.regression.residuals import ProportionResiduals
-        from tailwright.models.regression.view import ProportionView
+        from tailwright.models.regression.fit import RegressionFit
+        from tailwright.models.regression.likelihood import RegressionLikelihood
+        from tailwright.models.regression.residuals import RegressionResiduals
+        from tailwright.models.regression.view import RegressionView
 
         return Classes(
-            case=ProportionCase,
-            fit=ProportionFit,
+            case=RegressionCase,
+            fit=RegressionFit,
             batch=Batch,
-            view=ProportionView,
-            likelihood=ProportionLikelihood,
-            residuals=ProportionResiduals,
+            view=RegressionView,
+            likelihood=RegressionLikelihood,
+            residuals=RegressionResiduals,
         )
 
-    def prepare(self, frame: pd.DataFrame, groups: Sequence[np.ndarray]) -> list[ProportionCase | DataError]:
-        table = read_frame(self, frame)
-        cases: list[ProportionCase | DataError] = []
+    def prepare(self, frame: pd.DataFrame, groups: Sequence[np.ndarray]) -> list[RegressionCase | DataError]:
+        from tailwright.models.regression.preparation import case_of
+
+        table = RegressionTable(self, frame)
+        cases: list[RegressionCase | DataError] = []
         for positions in groups:
             try:
-                cases.append(case_of_table(self, table.iloc[positions]))
+                cases.append(case_of(table, positions))
             except DataError as error:
                 cases.append(error)
         return cases
 
-    def family_for(self, case: ProportionCase) -> Family:
-        y = case.terms[0].values
+    def family_for(self, case: RegressionCase) -> ResponseFamily:
+        if case.describes != "proportions":
+            return self.distribution
+        y = case.y[(case.y > 0) & (case.y < 1)]
         return self.distribution.assuming(near_bounds=bool(np.minimum(y, 1 - y).min() < 1e-6))
 
-    def structure(self, case: ProportionCase) -> Hashable:
-        parts = tuple((len(own.names), own.names[0] == "Intercept") for own in case.predictors.values())
-        groupings = tuple(
-            (own.names[0] == "Intercept", *(prior.family for prior in own.sd_priors))
-            for own in case.groupings
+    def structure(self, case: RegressionCase) -> Hashable:
+        def families(priors: Sequence[Prior]) -> tuple[str, ...]:
+            return tuple(prior.family for prior in priors)
+
+        parts = tuple(
+            (
+                len(own.names),
+                own.names[0] == "Intercept",
+                *((c.size, families(c.sd_priors)) for c in own.smooths),
+            )
+            for own in case.predictors.values()
         )
+        groupings = tuple((own.names[0] == "Intercept", families(own.sd_priors)) for own in case.groupings)
         shapes = tuple((name, prior.family) for name, (_, prior) in self.shapes.items())
-        return self.kind, self.family_for(case), self.quantile, parts, groupings, shapes, tuple(case.inputs)
+        process = case.process and families([case.process.tau_prior, *case.process.sd_priors])
+        gaps = tuple(len(slopes) for own in case.gaps for slopes in own.slopes.values())
+        family = self.family_for(case), self.quantile
+        return "regression", family, parts, groupings, shapes, process, gaps, tuple(case.inputs)
 
-    def build(self, case: ProportionCase) -> pm.Model:
-        import pymc as pm
-        import pytensor.tensor as pt
+    def build(self, case: RegressionCase) -> pm.Model:
+        from tailwright.models.regression.graph import build
 
-        from tailwright.models.parts.predictors.graph import add_predictor
+        return build(self, case)
 
-        family = self.family_for(case)
-        with pm.Model(check_bounds=False) as model:
-            data = {name: pm.Data(name, value) for name, value in case.inputs.items()}
-            shapes = {
-                name: pm.Deterministic(
-                    name, least + add_prior(name, prior.family, data, f"{name}_above_least")
-                )
-                for name, (least, prior) in self.shapes.items()
-            }
-            group_nu = shapes.pop("group_nu", None)
-            eta = {part: add_predictor(own, data, group_nu) for part, own in case.predictors.items()}
+    def quantities(self, case: RegressionCase, draws: Draws) -> dict[str, np.ndarray]:
+        return quantities.quantities(case, draws, list(self.shapes))
 
-            for name, value in family.second_mode.items():
-                model.set_initval(model[f"{name}_above_least"], value - self.shapes[name][0])
-            if family.second_mode and case.predictors["precision"].names[0] == "Intercept":
-                rise = pt.zeros_like(data["precision_centre"])[0].set(SECOND_MODE_LOG_PRECISION)
-                model.set_initval(
-                    model["precision_scores"], pt.linalg.solve(data["precision_cholesky_factor"], rise)
-                )
+    def interpret(self, case: RegressionCase, draws: Draws) -> Findings:
+        return quantities.findings(case, draws)
 
-            for term in case.terms:
-                rows, values = data.get(f"{term.name}_rows"), data[f"{term.name}_values"]
-                own = {p: eta[p] if rows is None or eta[p].ndim == 0 else eta[p][rows] for p in term.parts}
-                distribution, parameters = distribution_of(
-                    term.name, family, own, values, quantile=self.quantile, **shapes
-                )
-                distribution(term.name, **parameters, observed=values)
-        return model
-
-    def quantities(self, case: ProportionCase, draws: Draws) -> dict[str, np.ndarray]:
-        return answers.quantities(case, draws, list(self.shapes))
-
-    def interpret(self, case: ProportionCase, quantities: Draws) -> Findings:
-        reason = "no rows that this part of the model uses tell it apart"
-        unsupported = (
-            qualified(own.part, name) for own in case.predictors.values() for name in own.unsupported
-        )
-        return Findings({}, dict.fromkeys(unsupported, reason), list(case.notes))
-
-    def units(self, case: ProportionCase) -> dict[str, str]:
-        return {}
+    def units(self, case: RegressionCase) -> dict[str, str]:
+        return quantities.units(case)
 
     def predict(
-        self, case: ProportionCase, draws: Draws, new: Any, rng: np.random.Generator | None, **options: Any
+        self, case: RegressionCase, draws: Draws, new: Any, rng: np.random.Generator | None, **options: Any
     ) -> tuple[pd.DataFrame, Iterator[np.ndarray]]:
         return Predictions(self, case, draws).predict(new, rng, **options)
 
-    def named_priors(self, case: ProportionCase) -> list[NamedPrior]:
+    def named_priors(self, case: RegressionCase) -> list[NamedPrior]:
         shapes = [NamedPrior((name,), f"{name}_above_least") for name in self.shapes]
-        return [*(prior for own in case.predictors.values() for prior in named_priors(own)), *shapes]
+        serial = case.process.named_priors() if case.process else []
+        return [*(prior for own in case.predictors.values() for prior in named_priors(own)), *shapes, *serial]
 
-    def describe(self, case: ProportionCase | None = None) -> list[str]:
-        return answers.describe(self, case)
+    def describe(self, case: RegressionCase | None = None) -> list[str]:
+        return description.describe(self, case)
+
+
+@dataclass(frozen=True, repr=False)
+class Proportion(Regression):
+    """A `Regression` for a proportion: it has the same options, and its family is "johnson_t" by default.
+
+    Example:
+        >>> fit = tw.fit(tw.Proportion("cover ~ grass + (1 | plot)", "beta"), tw.examples.plant_cover(), seed=1)
+    """
+
+    family: str | ResponseFamily = "johnson_t"
+
+    kind: ClassVar[str] = "proportion"
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.distribution.link != "logit":
+            raise ValueError(
+                f"{self.distribution.name} is no family for proportions. Fit it as a regression."
+            )

@@ -1,7 +1,8 @@
-"""The terms of a proportion model's density, compiled as functions of its linear predictors and whitened effects."""
+"""The terms of a regression's density, as functions of its linear predictors and whitened effects."""
 
-from collections.abc import Callable
+from collections.abc import Mapping
 from functools import cache
+from typing import Any
 
 import numpy as np
 import pymc as pm
@@ -10,44 +11,58 @@ import pytensor.tensor as pt
 
 from tailwright.fitting.row_graphs import RowGraph
 from tailwright.inference.predictive import without_checks
-from tailwright.models.parts.families import Family
+from tailwright.models.parts.families import ResponseFamily
 from tailwright.models.parts.predictors.group_effects import add_to_rows, correlated, white_prior
-from tailwright.models.regression.case import distribution_of
+from tailwright.models.regression.case import MASSES, parameters_of
+
+
+def term_logp(name: str, family: ResponseFamily, q: float, given: Mapping[str, Any], values: Any) -> Any:
+    """For each row of an `ObservedTerm`. `given` has its linear predictors, the shapes and its known columns."""
+    if name in MASSES:
+        return pm.logp(pm.Bernoulli.dist(logit_p=given[MASSES[name]]), values)
+    parameters = parameters_of(family, given, pt)
+    if name == "between":
+        logp = family.log_between(values, given["upper"], *parameters, q=q)
+    else:
+        logp = {"below": family.logcdf, "above": family.logccdf}.get(name, family.logp)(
+            values, *parameters, q=q
+        )
+    if "zero" not in given:
+        return logp
+    # A count that may be zero is the family's own, or else an extra zero.
+    may_be_zero = pt.eq(values, 0) if name == family.describes else name == "below"
+    return logp + pt.where(may_be_zero, pt.softplus(given["zero"] - logp), 0) - pt.softplus(given["zero"])
 
 
 def likelihood_graph(
-    function: Callable,
     name: str,
-    family: Family,
+    family: ResponseFamily,
     quantile: float,
     parts: tuple[tuple[str, bool], ...],
-    groupings: tuple[tuple[str, tuple[str, ...]], ...],
+    groupings: tuple[tuple[str, tuple[str, ...]], ...] = (),
+    known: tuple[str, ...] = (),
 ) -> RowGraph:
-    """`pm.logp` or `pm.logcdf` of a term, given its predictors, the family's shapes and the groupings' factors.
+    """`term_logp`, given a term's predictors, the family's shapes and the groupings' factors.
 
     Args:
         parts: Each linear predictor's name, and whether it varies between rows before the effects are added.
         groupings: The part and the effects' names, for each grouping whose effects are to be added. The data are
-            the term's "values", each row's "group" and, by number, what each grouping's effects multiply.
+            the term's own, each row's "group" and, by number, what each grouping's effects multiply.
+        known: The names of the term's data, other than its values.
     """
     eta = {part: pt.dvector() if varies else pt.dscalar() for part, varies in parts}
     shapes = {shape: pt.dscalar() for shape in family.shapes}
     given = [*eta.values(), *shapes.values()]
     effects: list[pt.TensorVariable] = []
-    values, group = pytensor.shared(np.zeros(0), "values"), pytensor.shared(np.zeros(0, int), "group")
+    data = {own: pytensor.shared(np.zeros(0), own) for own in ("values", *known)}
+    group = pytensor.shared(np.zeros(0, int), "group")
     for number, (part, names) in enumerate(groupings):
         factor, white = pt.dmatrix(), [pt.dvector() for _ in names]
         columns = pytensor.shared(np.zeros((0, 0)), str(number))
         eta[part] = add_to_rows(eta[part], names, correlated(factor, white), group, columns)
         given.append(factor)
         effects += white
-    unchecked = family.assuming(check_bounds=False)
-    distribution, parameters = distribution_of(name, unchecked, eta, values, quantile=quantile, **shapes)
-    if distribution is pm.Censored:
-        # Every value is at its limit, so only that tail of PyMC's density is worth computing.
-        term = (pm.logcdf if parameters["upper"] is None else pm.logccdf)(parameters["dist"], values)
-    else:
-        term = function(distribution.dist(**parameters), values)
+    term = term_logp(name, family, quantile, eta | shapes | data, data["values"])
     return RowGraph(without_checks([term])[0], given, effects)
 
 

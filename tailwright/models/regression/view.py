@@ -27,7 +27,7 @@ def target(fit: Any) -> str:
     return f"{fit.headline_quantile:g} quantile" if fit.headline_quantile else "mean"
 
 
-class ProportionView(View):
+class RegressionView(View):
     remedy = "Try another family, or other predictors of the mean or the precision."
     simplification = "Drop terms or group effects that the data cannot tell apart, or try another family."
 

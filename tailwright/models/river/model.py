@@ -142,7 +142,13 @@ class River(Replaceable, Model[RiverCase, "RiverFit", "RiverBatch"]):
             yield f"discharge_limit is a positive concentration, not {limit!r}."
         if self.removal:
             formula = parse_formula(self.removal)
-            if formula.response or formula.groupings or () not in formula.terms:
+            if (
+                formula.response
+                or formula.groupings
+                or formula.smooths
+                or formula.offsets
+                or () not in formula.terms
+            ):
                 yield 'removal takes only predictors, as in "period + log(flow)".'
         families = {name: prior.family for name, prior in self.priors.items() if isinstance(prior, Prior)}
         if any((family == "LKJ") != (name == "correlation") for name, family in families.items()):

@@ -1,7 +1,7 @@
 """The errors of results and the effects of samples: normal, or Student-t as a scale mixture of normals.
 
 Given its weight an error is normal, and `kalman.observe` has its likelihood. NUTS samples the weights, and all else
-sums over a grid of them. `xp` is `pytensor.tensor` when the graph is built, and NumPy afterwards.
+sums over a grid of them.
 """
 
 from typing import Any
@@ -10,22 +10,12 @@ import numpy as np
 from scipy import special
 
 from tailwright.fitting.case import Draws
+from tailwright.models.parts.serial.weights import log_density_of_scores, log_weights
 
 # Fixed: it would hang on whether one or two samples were wild, which chains are slow to settle.
 SAMPLE_NU = 3.0
 # Far enough down for an outlier of 10,000 sigma. The trapezoid rule on these is good to about 1e-5.
 SCORES = np.arange(-24, 4.9, 0.6)
-
-
-def log_weights(scores: Any, nu: Any, xp: Any = np) -> Any:
-    """A Student-t error is a normal one over the root of a Gamma(nu/2, nu/2) weight. Scores are nearly standard."""
-    return scores * xp.sqrt(2 / nu) - 1 / nu
-
-
-def log_density_of_scores(scores: Any, nu: Any, xp: Any = np) -> Any:
-    """Up to a constant."""
-    logs = log_weights(scores, nu, xp)
-    return nu / 2 * (logs - xp.exp(logs))
 
 
 def weight_grid(nu: Any, count: int = 1, scores: np.ndarray = SCORES) -> tuple[np.ndarray, np.ndarray]:

@@ -10,7 +10,8 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 
 from tailwright.fitting.case import Draws
-from tailwright.models.river.noise import SAMPLE_NU, log_weights
+from tailwright.models.parts.serial.weights import log_weights
+from tailwright.models.river.noise import SAMPLE_NU
 
 if TYPE_CHECKING:
     from tailwright.models.parts.kalman import StateSpace

@@ -15,8 +15,8 @@ import tailwright as tw
 from tailwright.fitting.posterior import compile_model
 from tailwright.inference.density import Density
 from tailwright.inference.internals.batched import Batched
+from tailwright.models.parts.serial.weight_graph import Unskew
 from tailwright.models.river import particles, signal
-from tailwright.models.river.graph import Unskew
 from tailwright.models.river.noise import weight_grid
 
 

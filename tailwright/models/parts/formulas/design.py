@@ -6,20 +6,30 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from itertools import product
 from math import prod
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from tailwright.data.columns import name_rows
 from tailwright.errors import DataError
-from tailwright.models.parts.formulas.formula import STANDARDISERS, Term, Variable, term_name
+from tailwright.models.parts.formulas.bases import Polynomial, Spline, harmonics
 from tailwright.models.parts.formulas.table import as_labels, number_label
+from tailwright.models.parts.formulas.terms import PI, STANDARDISERS, Smooth, Term, Variable, term_name
 from tailwright.naming import join_words, quote
 
 MAX_COLUMNS = 500
 MAX_CELLS = 100_000_000
 OPERATORS = {ast.Add: operator.add, ast.Sub: operator.sub, ast.Mult: operator.mul, ast.Div: operator.truediv}
+
+
+class _Choice(NamedTuple):
+    """One of the columns that a variable can give to a term."""
+
+    name: str
+    values: np.ndarray  # numbers, or else each row's level
+    level: int | None = None
+    is_new: bool = True  # false for a factor's first level
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -31,10 +41,17 @@ class Encoder:
         default_factory=dict
     )  # what scale() and center() take out
     group_labels: dict[str, list[list[str]]] = field(default_factory=dict)  # group, column of its factor
+    splines: dict[str, Spline] = field(default_factory=dict)
+    polynomials: dict[str, Polynomial] = field(default_factory=dict)
+    # For each column of dates, which the table has in years: the year that its trend counts from.
+    first_years: dict[str, int] = field(default_factory=dict)
+
+    def unchecked_numbers(self, variable: Variable, table: pd.DataFrame) -> np.ndarray:
+        with np.errstate(all="ignore"):
+            return np.asarray(self._evaluate(variable.tree, table), dtype=float)
 
     def numbers(self, variable: Variable, table: pd.DataFrame) -> np.ndarray:
-        with np.errstate(all="ignore"):
-            values = np.asarray(self._evaluate(variable.tree, table), dtype=float)
+        values = self.unchecked_numbers(variable, table)
         if len(bad := np.flatnonzero(~np.isfinite(values))):
             # The table may have been sorted by content.
             bad = bad[pd.factorize(table.index[bad], sort=True)[0].argsort()]
@@ -44,7 +61,7 @@ class Encoder:
     def _evaluate(self, node: Any, table: pd.DataFrame) -> Any:
         match node:
             case ast.Name(name):
-                return table[name].to_numpy()
+                return np.pi if name == PI else table[name].to_numpy() - self.first_years.get(name, 0)
             case ast.Constant(value):
                 return np.float64(value)  # type: ignore[arg-type]
             case ast.UnaryOp(sign, operand):
@@ -60,11 +77,11 @@ class Encoder:
             return (values - self.moments[key][0]) / self.moments[key][1]
         return values if name == "I" else getattr(np, name)(values)
 
-    def _is_categorical(self, variable: Variable, table: pd.DataFrame) -> bool:
+    def is_categorical(self, variable: Variable, table: pd.DataFrame) -> bool:
         is_column = isinstance(variable.tree, ast.Name)
         return variable.is_factor_call or (is_column and table[variable.text].dtype == "category")
 
-    def _levels(self, variable: Variable, table: pd.DataFrame) -> tuple[np.ndarray, list[str]]:
+    def codes(self, variable: Variable, table: pd.DataFrame) -> tuple[np.ndarray, list[str]]:
         labels = as_labels(table[variable.columns[0]])
         if variable.text not in self.levels:
             levels = list(labels.remove_unused_categories().categories)
@@ -89,37 +106,78 @@ class Encoder:
             )
         return codes, levels
 
+    def _choices(self, variable: Variable, table: pd.DataFrame) -> list[_Choice]:
+        if self.is_categorical(variable, table):
+            codes, levels = self.codes(variable, table)
+            name = variable.columns[0]
+            return [_Choice(f"{name}[{level}]", codes, i, bool(i)) for i, level in enumerate(levels)]
+        if variable.function not in ("poly", "season"):
+            return [_Choice(variable.text, self.numbers(variable, table))]
+        argument, count, period = variable.tree.args  # type: ignore[attr-defined]
+        x = self.numbers(Variable(variable.text, argument), table)
+        if variable.function == "poly":
+            if variable.text not in self.polynomials:
+                self.polynomials[variable.text] = Polynomial.of(x, count.value, variable.text)
+            columns = self.polynomials[variable.text].columns(x).T
+            return [_Choice(f"{variable.text}[{order}]", own) for order, own in enumerate(columns, 1)]
+        if not period.value and ast.unparse(argument) not in self.first_years:
+            raise DataError(f"{variable.text} needs dates, or else a period, as in season(month, period=12).")
+        waves = harmonics(x / (period.value or 1), count.value)
+        return [_Choice(f"{variable.text}[{name}]", own) for name, own in waves.items()]
+
     def matrix(self, terms: Sequence[Term], table: pd.DataFrame) -> tuple[np.ndarray, list[str]]:
-        """The (row, column) matrix and its columns' names, with factors coded against their first level."""
-        spanned = {frozenset(term) for term in terms}
+        """The (row, column) matrix and its columns' names, with factors coded against their first level.
+
+        A factor's first level is 1 minus the others. So a column adds nothing if an earlier one is the same but
+        for first levels, and leaving those out gives any formula full rank.
+        """
         columns: list[np.ndarray] = []
-        names = []
+        names, spanned = [], set()
         for term in terms:
-            options: list[list[tuple[str, Any, Any]]] = []
-            for variable in term:
-                if not self._is_categorical(variable, table):
-                    options.append([(variable.text, self.numbers(variable, table), None)])
+            choices = [self._choices(variable, table) for variable in term]
+            least = len(columns) + prod(sum(choice.is_new for choice in own) for own in choices)
+            _check_size(term, least, len(table))
+            for parts in product(*choices):
+                if (
+                    key := frozenset((v, p.name) for v, p in zip(term, parts, strict=True) if p.is_new)
+                ) in spanned:
                     continue
-                codes, levels = self._levels(variable, table)
-                # A level is dropped only if the rest of the term is in the model to stand for it.
-                rest = frozenset(term) - {variable}
-                name = variable.columns[0]
-                options.append(
-                    [(f"{name}[{level}]", codes, i) for i, level in enumerate(levels)][rest in spanned :]
-                )
-                if len(term) == 1:
-                    spanned.add(rest)
-            count = len(columns) + prod(map(len, options))
-            if count > MAX_COLUMNS or count * len(table) > MAX_CELLS:
-                raise DataError(
-                    f"With {term_name(term)} the model has {count:,} coefficients. The limits are {MAX_COLUMNS}, and "
-                    f"{MAX_CELLS:,} for rows × coefficients. Make a factor with many levels a group: (1 | name)."
-                )
-            for parts in product(*options):
-                factors = (values if level is None else values == level for _, values, level in parts)
+                spanned.add(key)
+                _check_size(term, len(columns) + 1, len(table))
+                factors = (p.values if p.level is None else p.values == p.level for p in parts)
                 columns.append(prod(factors, start=np.ones(len(table))))
-                names.append(":".join(name for name, _, _ in parts) or "Intercept")
+                names.append(":".join(part.name for part in parts) or "Intercept")
         return np.column_stack(columns), names
+
+    def bends(self, smooth: Smooth, table: pd.DataFrame) -> tuple[np.ndarray, list[str]]:
+        """A smooth's columns as (row, curve, column), and the name of each curve."""
+        x, key = self.numbers(smooth.variable, table), f"{smooth.name} {smooth.knots}"
+        if key not in self.splines:
+            self.splines[key] = Spline.of(x, smooth.knots, smooth.name)
+        if numeric := [v.text for v in smooth.by if not self.is_categorical(v, table)]:
+            raise DataError(f"{smooth} needs a factor. If {numeric[0]} is one, write factor({numeric[0]}).")
+        columns = self.splines[key].columns(x)
+        members, levels = self.matrix([smooth.by], table)
+        _check_size((*smooth.by, smooth.variable), len(levels) * columns.shape[1], len(table))
+        names = [f"{level}:{smooth.name}" for level in levels] if smooth.by else [smooth.name]
+        return members[:, :, None] * columns[:, None], names
+
+    def offset(self, offsets: Sequence[Variable], table: pd.DataFrame) -> np.ndarray | None:
+        return np.sum([self.numbers(own, table) for own in offsets], axis=0) if offsets else None
+
+    def empty_cells(self, terms: Sequence[Term], table: pd.DataFrame) -> list[str]:
+        """The combinations of levels that an interaction has and no row does, such as "soil peat × month may"."""
+        cells: dict[str, None] = {}
+        for term in terms:
+            if len(factors := [v for v in term if self.is_categorical(v, table)]) < 2:
+                continue
+            codes, levels = zip(*(self.codes(variable, table) for variable in factors), strict=True)
+            counts = np.zeros(list(map(len, levels)), bool)
+            counts[codes] = True
+            for cell in np.argwhere(~counts):
+                named = zip(factors, levels, cell, strict=True)
+                cells[" × ".join(f"{v.columns[0]} {own[i]}" for v, own, i in named)] = None
+        return list(cells)
 
     def groups(self, factor: Term, table: pd.DataFrame) -> tuple[np.ndarray, list[str]]:
         """Each row's group, and the fitted groups' labels. New groups are numbered on from those."""
@@ -137,13 +195,25 @@ class Encoder:
         return renumbered[index.ravel()], [":".join(label) for label in known]
 
 
-def dependent_columns(matrix: np.ndarray) -> list[int]:
-    """The columns that take part in any exact linear relation."""
+def _check_size(term: Term, count: int, rows: int) -> None:
+    if count > MAX_COLUMNS or count * rows > MAX_CELLS:
+        raise DataError(
+            f"With {term_name(term)} the model has at least {count:,} coefficients. The limits are {MAX_COLUMNS}, "
+            f"and {MAX_CELLS:,} for rows × coefficients. Make a factor with many levels a group: (1 | name)."
+        )
+
+
+def null_space(matrix: np.ndarray) -> np.ndarray:
+    """The (direction, column) combinations of columns, each scaled to length 1, that are zero in every row."""
     lengths = np.linalg.norm(matrix, axis=0)
     triangle = np.linalg.qr(matrix / np.where(lengths > 0, lengths, 1), mode="r")
     _, sizes, directions = np.linalg.svd(triangle)
-    null = directions[np.count_nonzero(sizes > 1e-9) :]
-    return np.flatnonzero((np.abs(null) > 1e-6).any(axis=0)).tolist()
+    return directions[np.count_nonzero(sizes > 1e-9) :]
+
+
+def dependent_columns(matrix: np.ndarray) -> list[int]:
+    """The columns that take part in any exact linear relation."""
+    return np.flatnonzero((np.abs(null_space(matrix)) > 1e-6).any(axis=0)).tolist()
 
 
 def require_independent(matrix: np.ndarray, names: list[str]) -> None:
@@ -161,10 +231,5 @@ def require_independent(matrix: np.ndarray, names: list[str]) -> None:
         )
     raise DataError(
         f"{join_words(tied, most=12)} are collinear: one is an exact combination of the others, "
-        "so their effects cannot be told apart. Take a term out of the formula"
-        + (
-            "; or, for an interaction without its main effects, write a * b."
-            if any(":" in name for name in tied)
-            else "."
-        )
+        "so their effects cannot be told apart. Take a term out of the formula."
     )

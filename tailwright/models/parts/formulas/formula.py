@@ -2,16 +2,34 @@
 
 import ast
 import re
-from dataclasses import dataclass, field
 from functools import lru_cache
 from itertools import accumulate, product
+from typing import Any
 
 from tailwright.errors import FormulaError
+from tailwright.models.parts.formulas.bases import FEWEST_KNOTS
+from tailwright.models.parts.formulas.terms import (
+    FACTORS,
+    MATHS,
+    PI,
+    STANDARDISERS,
+    Formula,
+    Grouping,
+    Smooth,
+    Term,
+    Variable,
+)
 
-MATHS = ("I", "log", "log2", "log10", "log1p", "exp", "sqrt", "abs")
-STANDARDISERS = ("scale", "center")
-FACTORS = ("factor", "C")
 MAX_LENGTH, MAX_TERMS = 2000, 500
+MOST_KNOTS, MOST_ORDERS = 100, 10
+# Calls that are whole terms or responses, with an example of each.
+WHOLE = {
+    "s": "y ~ s(x), or s(x, by=f)",
+    "offset": "y ~ x + offset(log(area))",
+    "cbind": "cbind(k, n - k) ~ x",
+}
+# Calls that give several columns, with the options that they take.
+BASES = {"poly": ("degree",), "season": ("k", "period")}
 
 NUMBER = r"(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?"
 TOKEN = re.compile(
@@ -21,78 +39,6 @@ TOKEN = re.compile(
 )
 # Python operators with the precedence that these have in a formula.
 SYMBOLS = {":": "**", "||": "^", **{symbol: symbol for symbol in "+-*/()|,=~"}}
-
-
-@dataclass(frozen=True)
-class Variable:
-    """A column, or a calculation on columns."""
-
-    text: str
-    tree: ast.expr = field(compare=False)
-
-    @property
-    def columns(self) -> list[str]:
-        called = {id(node.func) for node in ast.walk(self.tree) if isinstance(node, ast.Call)}
-        return [
-            node.id for node in ast.walk(self.tree) if isinstance(node, ast.Name) and id(node) not in called
-        ]
-
-    @property
-    def is_factor_call(self) -> bool:
-        return isinstance(self.tree, ast.Call) and ast.unparse(self.tree.func) in FACTORS
-
-
-# The product of its variables; the empty term is the intercept.
-Term = tuple[Variable, ...]
-
-
-def term_name(term: Term) -> str:
-    return ":".join(variable.text for variable in term) or "Intercept"
-
-
-def coefficient_name(term: Term) -> str:
-    """The name of a term's coefficients, less their levels: factor(x) is just x."""
-    return ":".join(v.columns[0] if v.is_factor_call else v.text for v in term) or "Intercept"
-
-
-@dataclass(frozen=True)
-class Grouping:
-    """Terms whose coefficients vary, correlated, between the groups of `factor`."""
-
-    terms: tuple[Term, ...]
-    factor: Term
-
-
-@dataclass(frozen=True)
-class Formula:
-    response: Variable | None
-    terms: tuple[Term, ...]
-    groupings: tuple[Grouping, ...]
-
-    @property
-    def predictors(self) -> list[Variable]:
-        terms = [*self.terms, *(term for grouping in self.groupings for term in grouping.terms)]
-        return list(dict.fromkeys(variable for term in terms for variable in term))
-
-    def without_group_slopes(self) -> Formula:
-        factors = dict.fromkeys(grouping.factor for grouping in self.groupings if () in grouping.terms)
-        return Formula(None, self.terms, tuple(Grouping(((),), factor) for factor in factors))
-
-    def __str__(self) -> str:
-        """The right-hand side, expanded."""
-
-        def written(terms: tuple[Term, ...]) -> str:
-            return " + ".join(["1" if () in terms else "0", *(term_name(term) for term in terms if term)])
-
-        return " + ".join(
-            [written(self.terms), *(f"({written(g.terms)} | {term_name(g.factor)})" for g in self.groupings)]
-        )
-
-    @property
-    def group_columns(self) -> list[str]:
-        return list(
-            dict.fromkeys(c for grouping in self.groupings for v in grouping.factor for c in v.columns)
-        )
 
 
 @lru_cache(maxsize=256)
@@ -113,7 +59,9 @@ def parse_formula(text: str, groups: bool = True) -> Formula:
 class _Parser:
     def __init__(self, text: str) -> None:
         self.names: list[str] = []
-        self.groupings: list[Grouping] = []
+        self.extras: list[
+            Grouping | Smooth | Variable
+        ] = []  # all but the plain terms; a variable is an offset
         self.sides = TOKEN.sub(self._translate, " ".join(text.split("\n"))).split("~")
 
     def _translate(self, token: re.Match[str]) -> str:
@@ -132,9 +80,9 @@ class _Parser:
         if len(self.sides) > 2:
             raise SyntaxError
         left, right = (side.strip() for side in ["", *self.sides][-2:])
-        response = self._variable(ast.parse(left, mode="eval").body) if left else None
-        if response and response.is_factor_call:
-            raise FormulaError("The response must be a number, not a factor.")
+        response, failures = self._response(ast.parse(left, mode="eval").body) if left else (None, None)
+        if response and response.function in (*FACTORS, *BASES):
+            raise FormulaError("The response must be one number for each row, not a factor.")
         if not groups and set(right) & set("|^"):
             raise FormulaError("This regression has no group effects. Write factor(g) in place of (1 | g).")
         depths = accumulate((symbol == "(") - (symbol == ")") for symbol in right)
@@ -142,16 +90,68 @@ class _Parser:
             raise FormulaError(
                 "A | must be inside parentheses, as in (1 | plot). Predictors of the precision have their own option."
             )
-        terms = self._with_intercept(ast.parse(right, mode="eval").body)
-        effects = [(frozenset(term), frozenset(g.factor)) for g in self.groupings for term in g.terms]
+        terms = tuple(sorted(self._add([()], ast.parse(right, mode="eval").body), key=len))
+        groupings, smooths, offsets = (self._extras(kind) for kind in (Grouping, Smooth, Variable))
+        if not groups and (smooths or offsets or failures):
+            raise FormulaError(
+                "This regression takes no s(), offset() or cbind(). For a curve, write poly(x, 3)."
+            )
+        if len({smooth.variable for smooth in smooths}) < len(smooths):
+            raise FormulaError(
+                "A variable has two smooths. For a curve in each level, write only s(x, by=f)."
+            )
+        effects = [(frozenset(term), frozenset(g.factor)) for g in groupings for term in g.terms]
         if len(set(effects)) < len(effects):
             raise FormulaError("A group effect appears twice. To add only a slope, write (0 + x | group).")
         if not terms:
             raise FormulaError("The formula needs an intercept or a predictor outside the group terms.")
-        return Formula(response, terms, tuple(self.groupings))
+        return Formula(response, terms, groupings, smooths, offsets, failures)
 
-    def _with_intercept(self, node: ast.expr) -> tuple[Term, ...]:
-        return tuple(sorted(self._add([()], node), key=len))
+    def _extras[T](self, kind: type[T]) -> tuple[T, ...]:
+        return tuple(extra for extra in self.extras if isinstance(extra, kind))
+
+    def _called(self, node: ast.expr) -> str:
+        is_call = isinstance(node, ast.Call) and isinstance(node.func, ast.Name)
+        return self._restore(node.func.id) if is_call else ""  # type: ignore[attr-defined]
+
+    def _response(self, node: Any) -> tuple[Variable, Variable | None]:
+        if self._called(node) != "cbind":
+            return self._variable(node), None
+        if len(node.args) != 2 or node.keywords:
+            raise FormulaError(f"cbind() takes the successes and the failures, as in {WHOLE['cbind']}.")
+        return self._variable(node.args[0]), self._variable(node.args[1])
+
+    def _options(self, call: ast.Call, name: str, allowed: tuple[str, ...]) -> dict[str, ast.expr]:
+        """The arguments after the first, by name."""
+        named = {self._restore(keyword.arg or ""): keyword.value for keyword in call.keywords}
+        if not 1 <= len(call.args) <= 1 + len(allowed) or not set(named) <= set(
+            allowed[len(call.args) - 1 :]
+        ):
+            raise FormulaError(f"{name}() takes one variable, and then {' and '.join(allowed)}.")
+        return dict(zip(allowed, call.args[1:], strict=False)) | named
+
+    def _smooth(self, call: ast.Call) -> list[Term]:
+        """Note its bends, and return its straight part."""
+        if len(call.args) > 1:
+            raise FormulaError("s() takes one variable, as in s(x, by=f, k=10). For two, write s(x) + s(z).")
+        options = self._options(call, "s", ("by", "k"))
+        variable, by = self._variable(call.args[0]), self._expand(options["by"]) if "by" in options else [()]
+        if variable.function in (*FACTORS, *BASES) or len(by) > 1:
+            raise FormulaError(f"s() takes a number and perhaps a factor, as in {WHOLE['s']}.")
+        knots = (
+            _whole_number(options["k"], "The k of s()", FEWEST_KNOTS, MOST_KNOTS) if "k" in options else None
+        )
+        self.extras.append(Smooth(variable, by[0], knots))
+        return [term for term in (by[0], (*by[0], variable)) if term]
+
+    def _plain(self, terms: list[Term], node: ast.expr) -> list[Term]:
+        """As `_add`, where there is no place for a grouping, a smooth or an offset."""
+        known, terms = len(self.extras), self._add(terms, node)
+        if any(isinstance(extra, Grouping) for extra in self.extras[known:]):
+            raise SyntaxError
+        if self.extras[known:]:
+            raise _misplaced("s" if isinstance(self.extras[known], Smooth) else "offset")
+        return terms
 
     def _add(self, terms: list[Term], node: ast.expr) -> list[Term]:
         """Apply a sum to `terms` from left to right, so that `- 1` and `+ 0` can remove the intercept."""
@@ -161,7 +161,7 @@ class _Parser:
             case ast.BinOp(left, ast.Sub(), right):
                 return self._add(self._add(terms, left), ast.UnaryOp(ast.USub(), right))
             case ast.UnaryOp(ast.USub(), operand):
-                removed = self._add([], operand)
+                removed = self._plain([], operand)
                 unwanted = set(map(frozenset, removed))
                 if not removed or not (unwanted & {frozenset(), *map(frozenset, terms)}):
                     raise FormulaError(
@@ -172,13 +172,18 @@ class _Parser:
             case ast.Constant(0):
                 return [term for term in terms if term]
             case ast.BinOp(left, ast.BitOr() | ast.BitXor() as bar, right):
-                varying = self._with_intercept(left)
+                varying = tuple(sorted(self._plain([()], left), key=len))
                 sets = [varying] if isinstance(bar, ast.BitOr) else [(term,) for term in varying]
                 factors = self._expand(right)
                 plain = (isinstance(v.tree, ast.Name) or v.is_factor_call for f in factors for v in f)
                 if not (varying and all(factors) and all(plain)):
                     raise SyntaxError
-                self.groupings += [Grouping(chosen, factor) for factor in factors for chosen in sets]
+                self.extras += [Grouping(chosen, factor) for factor in factors for chosen in sets]
+                return terms
+            case ast.Call() if self._called(node) == "s":
+                return _distinct([*terms, *self._smooth(node)])
+            case ast.Call(_, [argument], []) if self._called(node) == "offset":
+                self.extras.append(self._variable(argument))
                 return terms
         return _distinct([*terms, *self._expand(node)])
 
@@ -187,11 +192,7 @@ class _Parser:
             case ast.Constant(1):
                 return [()]
             case ast.BinOp(_, ast.Add() | ast.Sub(), _):
-                known = len(self.groupings)
-                terms = self._add([], node)
-                if len(self.groupings) > known:
-                    raise SyntaxError
-                return terms
+                return self._plain([], node)
             case ast.BinOp(left, ast.Pow(), right):
                 return _cross(self._expand(left), self._expand(right))
             case ast.BinOp(left, ast.Mult(), right):
@@ -235,29 +236,58 @@ class _Parser:
                 self._check(right)
             case ast.UnaryOp(ast.USub() | ast.UAdd(), operand):
                 self._check(operand)
-            case ast.Call(ast.Name() as function, arguments, keywords):
+            case ast.Call(ast.Name() as function):
                 function.id = self._restore(function.id).removeprefix("np.").removeprefix("as.")
-                if function.id not in (*MATHS, *STANDARDISERS, *FACTORS):
-                    raise FormulaError(
-                        f"The formula calls {function.id}(), and only these are allowed: "
-                        f"{', '.join((*MATHS, *STANDARDISERS, *FACTORS))}. Work it out as a column instead; "
-                        "if it is part of a column's name, put the name in backticks."
-                    )
-                is_factor = function.id in FACTORS
-                plain = all(
-                    self._restore(k.arg or "") == "ref" and isinstance(k.value, ast.Constant)
-                    for k in keywords
-                )
-                if len(arguments) != 1 or not plain or (keywords and not is_factor):
-                    keyword = " and ref=" if is_factor else ""
-                    raise FormulaError(f"{function.id}() takes one argument{keyword}.")
-                if is_factor and not (outermost and isinstance(arguments[0], ast.Name)):
-                    raise FormulaError(
-                        f"{function.id}() takes a column, and cannot be part of a calculation."
-                    )
-                self._check(arguments[0])
+                self._check_call(node, function.id, outermost)
             case _:
                 raise SyntaxError
+
+    def _check_call(self, call: ast.Call, name: str, outermost: bool) -> None:
+        if name in WHOLE:
+            raise _misplaced(name)
+        if name not in (allowed := (*MATHS, *STANDARDISERS, *FACTORS, *BASES, *WHOLE)):
+            raise FormulaError(
+                f"The formula calls {name}(), and only these are allowed: {', '.join(allowed)}. "
+                "Work it out as a column instead; if it is part of a column's name, put the name in backticks."
+            )
+        is_factor = name in FACTORS
+        if name in BASES:
+            options = self._options(call, name, BASES[name])
+            count = options.get(BASES[name][0], ast.Constant(1 if name == "season" else None))
+            _whole_number(count, f"The {BASES[name][0]} of {name}()", 1, MOST_ORDERS)
+            period = options.get("period", ast.Constant(0))
+            if "period" in options and not (isinstance(period, ast.Constant) and _is_positive(period.value)):
+                raise FormulaError("The period of season() must be a positive number.")
+            call.args, call.keywords = [call.args[0], count, period], []
+        else:
+            keywords = call.keywords
+            plain = all(
+                self._restore(k.arg or "") == "ref" and isinstance(k.value, ast.Constant) for k in keywords
+            )
+            if len(call.args) != 1 or not plain or (keywords and not is_factor):
+                raise FormulaError(f"{name}() takes one argument{' and ref=' if is_factor else ''}.")
+        if name in BASES and not outermost:
+            raise FormulaError(f"{name}() cannot be part of a calculation.")
+        if is_factor and not (outermost and isinstance(call.args[0], ast.Name)):
+            raise FormulaError(f"{name}() takes a column, and cannot be part of a calculation.")
+        self._check(call.args[0])
+        for inner in ast.walk(call.args[0]) if name in ("sin", "cos") else ():
+            if isinstance(inner, ast.Name) and inner.id in ("pi", "np.pi"):
+                inner.id = PI
+
+
+def _misplaced(name: str) -> FormulaError:
+    return FormulaError(f"{name}() must stand by itself, as in {WHOLE[name]}.")
+
+
+def _is_positive(value: object) -> bool:
+    return isinstance(value, int | float) and value > 0
+
+
+def _whole_number(node: ast.expr, what: str, least: int, most: int) -> int:
+    if not (isinstance(node, ast.Constant) and isinstance(node.value, int) and least <= node.value <= most):
+        raise FormulaError(f"{what} must be a whole number from {least} to {most}.")
+    return node.value
 
 
 def _cross(left: list[Term], right: list[Term]) -> list[Term]:

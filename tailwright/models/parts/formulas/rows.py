@@ -8,8 +8,8 @@ import pandas as pd
 
 from tailwright.data.columns import find_column, name_rows
 from tailwright.errors import DataError
-from tailwright.models.parts.formulas.formula import Formula, Variable
 from tailwright.models.parts.formulas.table import as_labels, check_labels, read_columns
+from tailwright.models.parts.formulas.terms import Formula, Variable
 from tailwright.naming import join_words
 
 MAX_ROWS = 2_000_000
@@ -23,15 +23,19 @@ def columns_of(formulas: Sequence[Formula]) -> tuple[list[str], list[str]]:
     return list(dict.fromkeys(predictors)), list(dict.fromkeys(n for f in formulas for n in f.group_columns))
 
 
-def read_table_for(frame: pd.DataFrame, formulas: Sequence[Formula], response: Variable) -> pd.DataFrame:
+def read_table_for(
+    frame: pd.DataFrame, formulas: Sequence[Formula], response: Variable, numbers: Sequence[str] = ()
+) -> pd.DataFrame:
+    """`numbers` are further columns to read, such as an offset's."""
     predictors, groups = columns_of(formulas)
     variables = [variable for formula in formulas for variable in formula.predictors]
     bare = {variable.text for variable in variables if isinstance(variable.tree, ast.Name)}
     calculated = [v for v in variables if v.text not in bare and not v.is_factor_call]
-    numeric = {name for variable in (response, *calculated) for name in variable.columns}
+    calculated += [smooth.variable for formula in formulas for smooth in formula.smooths]
+    numeric = {name for variable in (response, *calculated) for name in variable.columns}.union(numbers)
     if response.text in predictors:
         raise DataError(f"{response.text} is on both sides of the formula.")
-    names = list(dict.fromkeys([*groups, *predictors, *response.columns]))
+    names = list(dict.fromkeys([*groups, *predictors, *numbers, *response.columns]))
     for name in names:
         if name not in numeric:
             check_labels(frame, name, may_be_numbers=name in bare)

@@ -2,19 +2,21 @@
 
 Centred group effects make a funnel when groups are small, and non-centred ones when they are large. Here each
 group's effects are measured from their Gaussian conditional posterior, given the coefficients and SDs. That
-adapts group by group and draw by draw. The priors are carried through the change exactly.
+adapts group by group and draw by draw. A smooth's bends are measured likewise. The priors are carried through
+the change exactly.
 """
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
 import pymc as pm
 import pytensor.tensor as pt
 
+from tailwright.fitting.priors import Prior
 from tailwright.models.parts.predictors.group_effects import add_to_rows, correlated, white_prior
-from tailwright.models.parts.predictors.records import GroupEffects, LinearPredictor
-from tailwright.models.parts.priors import add_lkj_shares, add_prior
+from tailwright.models.parts.predictors.records import Curves, GroupEffects, LinearPredictor
+from tailwright.models.parts.priors import add_lkj_shares, add_prior, add_unitless_prior
 
 Matrix = list[list[Any]]  # small, with an expression for each entry; lower triangles have ragged rows
 
@@ -40,17 +42,19 @@ def _add_coefficients(part: str, size: int, data: Mapping[str, Any]) -> Any:
     return pm.Deterministic(f"{part}_coefficients", centre + factor @ scores)
 
 
-def _within(data: Mapping[str, Any], prefix: str) -> dict[str, Any]:
+def within(data: Mapping[str, Any], prefix: str) -> dict[str, Any]:
     return {name.removeprefix(prefix): value for name, value in data.items() if name.startswith(prefix)}
 
 
 def add_predictor(predictor: LinearPredictor, all_data: Mapping[str, Any], group_nu: Any) -> Any:
     """The predictor for each row, or one number if it is only an intercept. `group_nu` is None for normal effects."""
-    data = _within(all_data, f"{predictor.part}_")
+    data = within(all_data, f"{predictor.part}_")
     coefficients = _add_coefficients(predictor.part, len(predictor.names), data)
+    for curves in predictor.smooths:
+        coefficients = pt.concatenate([coefficients, _add_bends(curves, all_data, coefficients)])
     varying: Any = 0
     for number, grouping in enumerate(predictor.groupings):
-        own = _within(all_data, f"{grouping.stem}_")
+        own = within(all_data, f"{grouping.stem}_")
         # Each group's weighted sum of what the coefficients and the coarser groups leave unexplained.
         pull = [own["pull"][j] - own["overlap"][j] @ coefficients for j in range(len(grouping.names))]
         if number:
@@ -58,13 +62,32 @@ def add_predictor(predictor: LinearPredictor, all_data: Mapping[str, Any], group
                 p - pt.zeros_like(p)[own["index"]].inc(own["weighted"][j] * varying)
                 for j, p in enumerate(pull)
             ]
-        effects = _add_effects(grouping, own, pull, group_nu)
+        factor = add_covariance_factor(
+            grouping.stem, grouping.sd_priors, all_data, has_units=predictor.link == "identity"
+        )
+        effects = _add_effects(grouping, own, pull, factor, group_nu)
         varying = add_to_rows(varying, grouping.names, effects, own["index"], own["values"])
-    return predictor.fixed_effects(data["matrix"], coefficients) + varying
+    eta = predictor.fixed_effects(data["matrix"], coefficients) + varying
+    return eta + data["offset"] if "offset" in data else eta
 
 
-def _add_effects(grouping: GroupEffects, data: Mapping[str, Any], pull: list[Any], nu: Any) -> list[Any]:
-    size, factor = len(pull), _add_covariance_factor(grouping, data)
+def _add_bends(curves: Curves, all_data: Mapping[str, Any], earlier: Any) -> Any:
+    """Each rotated bend is like a group with one effect."""
+    stem, shape = curves.stem, (len(curves.names), curves.size)
+    data, family = within(all_data, f"{stem}_"), curves.sd_priors[0].family
+    sd = pm.Deterministic(f"{stem}_sd", add_unitless_prior(f"{stem}_sd", family, all_data, shape[:1]))[
+        :, None
+    ]
+    root = pt.sqrt(1 + sd**2 * data["information"])
+    centre = sd * (data["pull"] - data["overlap"] @ earlier).reshape(shape) / root
+    score = pm.Normal(f"{stem}_score", -centre, root, shape=shape)
+    return pm.Deterministic(f"{stem}_bends", data["rotation"] @ (sd * (score + centre) / root).ravel())
+
+
+def _add_effects(
+    grouping: GroupEffects, data: Mapping[str, Any], pull: list[Any], factor: Matrix, nu: Any
+) -> list[Any]:
+    size = len(pull)
     # The effects are factor × white. Given the data, white has precision P = I + factor' information factor.
     precision = [
         [
@@ -95,14 +118,19 @@ def _add_effects(grouping: GroupEffects, data: Mapping[str, Any], pull: list[Any
     return effects
 
 
-def _add_covariance_factor(grouping: GroupEffects, data: Mapping[str, Any]) -> Matrix:
+def add_covariance_factor(
+    name: str, sd_priors: Sequence[Prior], data: Mapping[str, Any], has_units: bool
+) -> Matrix:
     """SDs times an LKJ correlation's Cholesky factor, which independent partial correlations build up."""
-    name, size, factor = grouping.stem, len(grouping.names), []
-    for i, prior in enumerate(grouping.sd_priors):
-        left = add_prior(f"sd{i}", prior.family, data, variable=f"{name}_sd{i}")
+    size, factor = len(sd_priors), []
+    for i, prior in enumerate(sd_priors):
+        if has_units:
+            left = pm.Deterministic(f"{name}_sd{i}", add_unitless_prior(f"{name}_sd{i}", prior.family, data))
+        else:
+            left = add_prior(f"{name}_sd{i}", prior.family, data)
         row = []
         for j in range(i):
-            share = add_lkj_shares(f"{name}_partial{i}{j}", data["cor_prior_eta"], size, j)
+            share = add_lkj_shares(f"{name}_partial{i}{j}", data[f"{name}_cor_prior_eta"], size, j)
             row.append(left * (2 * share - 1))
             left = left * 2 * pt.sqrt(share * (1 - share))
         factor.append([*row, left])

@@ -1,6 +1,6 @@
 """Draws of a model's linear predictors at any rows, in fitted groups or new ones."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Protocol
@@ -11,11 +11,18 @@ import pandas as pd
 from tailwright.data.columns import find_column
 from tailwright.errors import DataError
 from tailwright.fitting.case import Draws
-from tailwright.models.parts.formulas.formula import Formula
+from tailwright.models.parts.formulas.dates import holds_dates, with_years
 from tailwright.models.parts.formulas.rows import columns_of, read_new_rows
 from tailwright.models.parts.formulas.table import as_labels, read_columns
+from tailwright.models.parts.formulas.terms import Formula
 from tailwright.models.parts.predictors.group_effects import add_to_rows, correlated, white_draws
-from tailwright.models.parts.predictors.records import FormulaCase, GroupEffects, LinearPredictor
+from tailwright.models.parts.predictors.records import (
+    FormulaCase,
+    Gaps,
+    GroupEffects,
+    LinearPredictor,
+    centred,
+)
 
 BLOCK = 60_000  # rows × draws worked on at once
 
@@ -32,12 +39,22 @@ class PredictorRows:
     """What one linear predictor's coefficients and effects multiply, in some rows."""
 
     predictor: LinearPredictor
-    matrix: np.ndarray
+    matrix: np.ndarray  # the coefficients' columns, and then the smooths'
     groups: dict[GroupEffects, tuple[np.ndarray, np.ndarray]]  # each row's group, and values of (effect, row)
+    offset: np.ndarray | None = None
+    gaps: Sequence[tuple[Gaps, np.ndarray]] = ()  # with each row's place among that predictor's gaps, or −1
 
     def eta(self, rows: Any, draws: Draws, seed: int = 0, without: str | None = None) -> np.ndarray:
         """`seed` fixes the effects of new groups, and `without` is a factor whose effects are left out."""
-        eta = self.predictor.fixed_effects(self.matrix[rows], draws[f"{self.predictor.part}_coefficients"].T)
+        predictor, coefficients = self.predictor, draws[f"{self.predictor.part}_coefficients"].T
+        bends = (draws[f"{curves.stem}_bends"].T for curves in predictor.smooths)
+        eta = predictor.fixed_effects(self.matrix[rows], np.vstack([coefficients, *bends]))
+        for gaps, places in self.gaps:
+            own, slopes = places[rows][places[rows] >= 0], gaps.slopes[predictor.part]
+            departures = draws[f"{gaps.stem}_departures"].T[gaps.unknown[own]]
+            eta[places[rows] >= 0] += gaps.change(slopes[:, own], departures, coefficients, len(slopes))
+        if self.offset is not None:
+            eta = eta + self.offset[rows, None]
         for grouping, (index, values) in self.groups.items():
             if grouping.factor != without:
                 effects, places = _effects(grouping, index[rows], draws, seed)
@@ -73,15 +90,21 @@ class LinearPredictions[M: FormulaModel, C: FormulaCase]:
         return self.case.table()
 
     @cached_property
+    def formulas(self) -> dict[str, Formula]:
+        return self.case.formulas(self.model.formulas)
+
+    @cached_property
     def columns(self) -> tuple[list[str], list[str]]:
         """Those of predictors, and those of groups."""
-        return columns_of([self.model.formulas[part] for part in self.case.predictors])
+        return columns_of(list(self.formulas.values()))
 
-    def read(self, frame: pd.DataFrame) -> pd.DataFrame:
-        """The user's new rows, as a table like the fitted one."""
+    def read(self, frame: pd.DataFrame, labels: Sequence[str] = ()) -> pd.DataFrame:
+        """The user's new rows, as a table like the fitted one. `labels` are further columns that are like groups."""
         predictors, groups = self.columns
-        table = read_new_rows(frame, self.table[predictors])
-        for name in (name for name in groups if name not in predictors):
+        offsets = [c for formula in self.formulas.values() for own in formula.offsets for c in own.columns]
+        dated = [name for name in self.case.encoder.first_years if holds_dates(frame, name)]
+        table = read_new_rows(with_years(frame, dated), self.table[list(dict.fromkeys(predictors + offsets))])
+        for name in (name for name in dict.fromkeys([*groups, *labels]) if name not in table):
             try:
                 find_column(frame, name)
             except DataError:
@@ -101,29 +124,52 @@ class LinearPredictions[M: FormulaModel, C: FormulaCase]:
                 raise DataError(f"{name} has no group {label!r}. Did you mean {folded[label.casefold()]!r}?")
 
     def in_new_group(self, table: pd.DataFrame) -> np.ndarray:
-        factors = {g.factor for part in self.case.predictors for g in self.model.formulas[part].groupings}
+        factors = {g.factor for formula in self.formulas.values() for g in formula.groupings}
         memberships = (self.case.encoder.groups(factor, table) for factor in factors)
         return np.any([index >= len(known) for index, known in memberships], axis=0)
 
-    def design(self, table: pd.DataFrame, membership: pd.DataFrame | None) -> dict[str, PredictorRows]:
-        """For each part. `membership` has the rows' groups. Without it, group effects are zero."""
+    def design(
+        self, table: pd.DataFrame, membership: pd.DataFrame | None, fitted: np.ndarray | None = None
+    ) -> dict[str, PredictorRows]:
+        """For each part. `membership` has the rows' groups. Without it, group effects are zero.
+
+        `fitted` says which fitted row each one is, or −1, so that its missing predictors can take their draws.
+        """
         encoder, design = self.case.encoder, {}
+        if table is self.table:
+            fitted = np.arange(len(table))
+        gaps = (
+            []
+            if fitted is None
+            else [(own, pd.Index(own.rows).get_indexer(fitted)) for own in self.case.gaps]
+        )
         for part, predictor in self.case.predictors.items():
-            formula, groups = self.model.formulas[part], {}
+            formula, groups = self.formulas[part], {}
             for own in predictor.groupings if membership is not None else ():
                 grouping = formula.groupings[own.position]
-                values = (encoder.matrix(grouping.terms, table)[0] - own.centres) / own.scales
+                values = (
+                    centred(encoder.matrix(grouping.terms, table)[0], own.centres, own.intercepts)
+                    / own.scales
+                )
                 index = encoder.groups(grouping.factor, membership)[0]
                 groups[own] = index + len(own.labels) if self.new_groups else index, values.T
-            matrix = encoder.matrix(formula.terms, table)[0] - predictor.centres
-            design[part] = PredictorRows(predictor, matrix, groups)
+            bends = (encoder.bends(smooth, table)[0].reshape(len(table), -1) for smooth in formula.smooths)
+            matrix = np.hstack([predictor.columns(*encoder.matrix(formula.terms, table)), *bends])
+            own_gaps = [pair for pair in gaps if part in pair[0].slopes]
+            design[part] = PredictorRows(
+                predictor, matrix, groups, encoder.offset(formula.offsets, table), own_gaps
+            )
         return design
 
     def blocks(
-        self, table: pd.DataFrame, membership: pd.DataFrame | None, seed: int = 0
+        self,
+        table: pd.DataFrame,
+        membership: pd.DataFrame | None,
+        seed: int = 0,
+        fitted: np.ndarray | None = None,
     ) -> Iterator[tuple[slice, Etas]]:
         """The linear predictors, for a few rows at a time. The location has every row, even if it is constant."""
-        design, count = self.design(table, membership), len(self.draws["location_coefficients"])
+        design, count = self.design(table, membership, fitted), len(self.draws["location_coefficients"])
         height = max(BLOCK // count, 1)
         for start in range(0, len(table), height):
             rows = slice(start, min(start + height, len(table)))

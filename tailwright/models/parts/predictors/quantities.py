@@ -6,17 +6,18 @@ from itertools import combinations
 import numpy as np
 
 from tailwright.fitting.case import Draws
-from tailwright.models.parts.predictors.records import LinearPredictor, qualified
+from tailwright.models.parts.predictors.records import LinearPredictor, qualified, uncentring
 
 
 def quantities_of(predictor: LinearPredictor, draws: Draws) -> Iterator[tuple[str, np.ndarray]]:
-    """The coefficients, and then the SDs and correlations of each grouping's effects."""
-    part, coefficients = predictor.part, draws[f"{predictor.part}_coefficients"].copy()
-    coefficients[:, 0] -= (
-        coefficients @ predictor.centres
-    )  # moves the intercept from the columns' means to zero
+    """The coefficients, each curve's SD, and the SDs and correlations of each grouping's effects."""
+    part = predictor.part
+    coefficients = draws[f"{part}_coefficients"] @ uncentring(predictor.centres, predictor.intercepts).T
     for name, values in zip(predictor.names, coefficients.T, strict=True):
         yield qualified(part, name), values
+    for curves in predictor.smooths:
+        for name, values in zip(curves.names, draws[f"{curves.stem}_sd"].T, strict=True):
+            yield qualified(part, f"sd({name})"), values
     spread = "scale" if "group_nu" in draws else "sd"  # a Student-t's SD exceeds its scale
     for grouping in predictor.groupings:
         factor = grouping.to_own_scale @ draws[f"{grouping.stem}_factor"]

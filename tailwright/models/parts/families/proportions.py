@@ -1,15 +1,8 @@
-"""Distributions for proportions. To add one, subclass `Family` and list it in `FAMILIES`.
+"""Families for proportions. `eta` is the logit of their mean or quantile, and `rho` is their precision."""
 
-Each takes `eta`, the logit of its mean or quantile, and `rho`, its precision. `logp`, `logcdf` and `logccdf`
-build PyTensor graphs; `ppf`, `mean` and `draw` work on NumPy arrays.
-"""
-
-from collections.abc import Mapping
-from copy import copy
-from dataclasses import dataclass
 from functools import cache, partial
 from types import MappingProxyType
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar
 
 import numpy as np
 import pandas as pd
@@ -17,63 +10,31 @@ from scipy import special
 
 from tailwright.errors import DataError
 from tailwright.fitting.priors import Prior
+from tailwright.models.parts.families.base import ResponseFamily, Responses, Symmetric
+from tailwright.models.parts.predictors.pilot import Working
+from tailwright.models.parts.predictors.working import for_mean, for_quantile
 
 
-@dataclass(frozen=True)
-class Family:
-    """Call one inside a `pm.Model`, as you would a PyMC distribution, or use its `dist`."""
+class Family(ResponseFamily):
+    """One for proportions. Call it inside a `pm.Model`, as you would a PyMC distribution, or use its `dist`."""
 
-    name: ClassVar[str]
-    title: ClassVar[str]
-    models_quantile: ClassVar[bool] = False  # whether expit(eta) is a quantile, or else the mean
-    # Shape parameters: the least that a fitted model allows, and the prior on the rest.
-    shapes: ClassVar[Mapping[str, tuple[float, Prior]]] = MappingProxyType({})
+    describes, link = "proportions", "logit"
     typical_log_precision: ClassVar[float]
-    # Shape parameters with which the posterior may have a second mode, at a much higher precision.
-    second_mode: ClassVar[Mapping[str, float]] = MappingProxyType({})
-
-    # Whether values may lie within a millionth of 0 or 1. Without any, a density may take a quicker form.
-    near_bounds: bool = True
-    check_bounds: bool = True  # False where the values and parameters are known to be in range
-
-    def logp(self, y: Any, eta: Any, rho: Any, *shapes: Any, q: float) -> Any:
-        raise NotImplementedError
-
-    def logcdf(self, y: Any, eta: Any, rho: Any, *shapes: Any, q: float) -> Any:
-        raise NotImplementedError
-
-    def logccdf(self, y: Any, eta: Any, rho: Any, *shapes: Any, q: float) -> Any:
-        """log P(Y > y). Taken from the CDF, it would be -inf as soon as that rounds to 1."""
-        raise NotImplementedError
-
-    def ppf(self, level: Any, eta: Any, rho: Any, *shapes: Any, q: float) -> np.ndarray:
-        raise NotImplementedError
-
-    def mean(self, eta: Any, rho: Any, *shapes: Any, q: float) -> np.ndarray:
-        return special.expit(eta)
-
-    def draw(
-        self, rng: np.random.Generator, size: Any, eta: Any, rho: Any, *shapes: Any, q: float
-    ) -> np.ndarray:
-        return self.ppf(rng.random(size), eta, rho, *shapes, q=q)
-
-    def assuming(self, **conditions: bool) -> Self:
-        """A copy with other values of the fields above, and any attributes that a subclass adds."""
-        family = copy(self)
-        vars(family).update(conditions)
-        return family
 
     @property
     def log_precision_prior(self) -> Prior:
         return Prior("StudentT", nu=4, mu=self.typical_log_precision, sigma=2.5)
 
+    def start(self, y: Responses) -> np.ndarray:
+        return np.full(len(y), special.logit(np.median(y.middles(0, 1))))
+
+    def working(self, y: Responses, q: float, dispersion: Any = None, extra_zeros: bool = False) -> Working:
+        values = y.middles(0, 1)
+        return for_quantile(values, q, dispersion) if self.models_quantile else for_mean(values, dispersion)
+
     def allows(self, *shapes: Any, q: float) -> Any:
         """Whether the shape parameters are in range."""
         return True
-
-    def rough_precision(self, dispersion: float, location: float) -> float:
-        """A starting value, from the variance of logit y or, for a mean, var(y) / (m(1 − m))."""
-        raise NotImplementedError
 
     def __call__(self, name: str, mu: Any = None, precision: Any = None, **options: Any) -> Any:
         """Takes `mu` or `logit_mu`, `precision`, the shape parameters, `quantile` and PyMC's usual options."""
@@ -112,8 +73,6 @@ class Family:
         import pytensor.tensor as pt
         from pymc.distributions.dist_math import check_parameters
 
-        if not self.check_bounds:
-            return function(y, eta, rho, *shapes, q=q)
         inside = (y > 0) & (y < 1)
         value = function(pt.switch(inside, y, 0.5), eta, rho, *shapes, q=q)
         value = pt.switch(inside, value, pt.switch(y >= 1, above, below))
@@ -145,12 +104,6 @@ class Family:
             "random": random,
             "support_point": lambda rv, size, eta, *_: pt.zeros_like(rv) + pt.sigmoid(eta),
         }
-
-    def check_quantile(self, quantile: float) -> None:
-        if not 0.001 <= quantile <= 0.999:
-            raise ValueError(f"quantile must lie between 0.001 and 0.999, not {quantile}.")
-        if quantile != 0.5 and not self.models_quantile:
-            raise ValueError(f"{self.name} models the mean. For a quantile, use johnson_t or kumaraswamy.")
 
 
 def _beta_logp(y: Any, a: Any, b: Any, total: Any, near_bounds: bool = True) -> Any:
@@ -206,8 +159,8 @@ class Beta(Family):
     ) -> np.ndarray:
         return rng.beta(rho * special.expit(eta), rho * special.expit(-eta), size)
 
-    def rough_precision(self, dispersion: float, location: float) -> float:
-        return max(1 / dispersion - 1, 0.5)
+    def rough_precision(self, dispersion: Any, location: float) -> Any:
+        return np.maximum(1 / dispersion - 1, 0.5)
 
 
 class RectangularBeta(Beta):
@@ -274,7 +227,7 @@ class Kumaraswamy(Family):
     """F = 1 − (1 − y^ρ)^c, with the c that makes m the q-quantile."""
 
     name, title, typical_log_precision = "kumaraswamy", "Kumaraswamy", 0.5
-    models_quantile = True
+    models_quantile, dispersion_power = True, -2
 
     @staticmethod
     def _log_c(eta: Any, rho: Any, q: float, xp: Any) -> Any:
@@ -306,7 +259,7 @@ class Kumaraswamy(Family):
         limited = np.minimum(log_c, 30)  # beyond this the mean falls as c^(−1/ρ)
         return np.exp(limited + special.betaln(1 + 1 / rho, np.exp(limited)) - (log_c - limited) / rho)
 
-    def rough_precision(self, dispersion: float, location: float) -> float:
+    def rough_precision(self, dispersion: Any, location: float) -> Any:
         return 1.3 / np.sqrt(dispersion) / (1 - location)
 
 
@@ -324,43 +277,38 @@ def _t_quantile(nu: Any, q: float) -> Any:
 
     if q == 0.5:
         return 0.0
+    if isinstance(nu, np.ndarray | float):
+        return special.stdtrit(nu, q)
     series = _t_quantile_series(q)
     angle = pt.arccos((1 / (1 + nu) - 0.4001) / 0.4002)
     return pt.sinh((series * pt.cos(angle[..., None] * np.arange(len(series)))).sum(axis=-1) * (1 + nu) / nu)
 
 
-class JohnsonT(Family):
+class JohnsonT(Symmetric, Family):
     """logit y is Student-t with scale 1 / ρ, placed so that m is the q-quantile."""
 
     name, title, typical_log_precision = "johnson_t", "Johnson-t", 0.5
-    models_quantile = True
+    models_quantile, dispersion_power = True, -2
     shapes = MappingProxyType({"nu": (1.0, Prior("LogNormal", mu=np.log(6), sigma=1))})
 
     def allows(self, *shapes: Any, q: float) -> Any:
         return shapes[0] > (0 if q == 0.5 else 0.25)
 
-    @staticmethod
-    def _standardise(y: Any, eta: Any, rho: Any, nu: Any, q: float) -> Any:
+    def error_and_scale(self, y: Any, eta: Any, rho: Any, *shapes: Any, q: float) -> tuple[Any, Any]:
+        return self.standardised(y, eta, rho, *shapes, q=q) / rho, 1 / rho
+
+    def standardised(self, y: Any, *parameters: Any, q: float) -> Any:
         import pytensor.tensor as pt
 
-        return _t_quantile(nu, q) + rho * (pt.log(y / (1 - y)) - eta)
+        (eta, rho, nu), xp = parameters, np if isinstance(y, np.ndarray) else pt
+        return _t_quantile(nu, q) + rho * (xp.log(y / (1 - y)) - eta)
 
     def logp(self, y: Any, eta: Any, rho: Any, *shapes: Any, q: float) -> Any:
         import pymc as pm
         import pytensor.tensor as pt
 
-        z = self._standardise(y, eta, rho, shapes[0], q)
+        z = self.standardised(y, eta, rho, *shapes, q=q)
         return pm.logp(pm.StudentT.dist(shapes[0]), z) + pt.log(rho) - pt.log(y * (1 - y))
-
-    def logcdf(self, y: Any, eta: Any, rho: Any, *shapes: Any, q: float) -> Any:
-        import pymc as pm
-
-        return pm.logcdf(pm.StudentT.dist(shapes[0]), self._standardise(y, eta, rho, shapes[0], q))
-
-    def logccdf(self, y: Any, eta: Any, rho: Any, *shapes: Any, q: float) -> Any:
-        import pymc as pm
-
-        return pm.logcdf(pm.StudentT.dist(shapes[0]), -self._standardise(y, eta, rho, shapes[0], q))
 
     def ppf(self, level: Any, eta: Any, rho: Any, *shapes: Any, q: float) -> np.ndarray:
         return special.expit(eta + (special.stdtrit(shapes[0], level) - special.stdtrit(shapes[0], q)) / rho)
@@ -381,15 +329,5 @@ class JohnsonT(Family):
             mass += weight
         return np.asarray(total / mass)
 
-    def rough_precision(self, dispersion: float, location: float) -> float:
+    def rough_precision(self, dispersion: Any, location: float) -> Any:
         return 1 / np.sqrt(dispersion)
-
-
-beta, rectangular_beta, kumaraswamy, johnson_t = Beta(), RectangularBeta(), Kumaraswamy(), JohnsonT()
-FAMILIES = {family.name: family for family in (beta, rectangular_beta, kumaraswamy, johnson_t)}
-
-
-def name_if_built_in(family: Any) -> Any:
-    """The user's own family stays an object, since a subclass inherits the name of ours."""
-    family = family() if isinstance(family, type) else FAMILIES.get(family, family)
-    return family.name if type(family).__module__ == __name__ else family
