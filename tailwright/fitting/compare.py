@@ -10,12 +10,14 @@ import pandas as pd
 from tailwright.diagnostics.criteria import CRITERIA, LogLikelihood
 from tailwright.errors import DataError, UnreliableFitError
 from tailwright.fitting.result import Fit
-from tailwright.naming import join_words, quote
+from tailwright.naming import counted, join_words, quote
 from tailwright.numerals import formatted
 from tailwright.progress import task
 
 # A smaller difference in deviance matters little for prediction, however small its standard error.
 LEAST_DIFFERENCE = 4.0
+# With fewer independent terms, their spread says too little about the error of their sum.
+FEWEST_UNITS = 5
 
 
 class Comparison(pd.DataFrame):
@@ -61,12 +63,10 @@ def compare(
             f"{join_words([*differing, quote(first)])} were not fitted to the same observations, in the same order and "
             "on the same scale, so their likelihoods cannot be compared. Check for rows that only one left out."
         )
-    scores = {
-        name: CRITERIA[criterion](own)
-        for name, own in _on_common_units(fits, criterion, kind, options).items()
-    }
+    likelihoods = _on_common_units(fits, criterion, kind, options)
+    scores = {name: CRITERIA[criterion](own) for name, own in likelihoods.items()}
     counts = {name: len(score.pointwise) for name, score in scores.items()}
-    is_paired = len(set(counts.values())) == 1 and counts[first] > 1
+    is_paired = len(set(counts.values())) == 1 and counts[first] >= FEWEST_UNITS
     if len(set(counts.values())) > 1 and criterion != "dic":
         listed = join_words([f"{quote(name)} has {count:,}" for name, count in counts.items()])
         raise DataError(
@@ -93,7 +93,9 @@ def compare(
         f"For {quote(name)}, {'; '.join(score.doubts)}." for name, score in scores.items() if score.doubts
     ]
     notes = dict.fromkeys(score.note for score in scores.values() if score.note)
-    table.verdict = " ".join([_verdict(table, best.name, len(best.pointwise)), *notes, *doubts])
+    table.verdict = " ".join(
+        [_verdict(table, best.name, set(counts.values()), likelihoods[first].unit), *notes, *doubts]
+    )
     return table
 
 
@@ -127,11 +129,22 @@ def clearly_worse(table: pd.DataFrame, units: int) -> np.ndarray:
     return (table["difference"] > np.maximum(margin, LEAST_DIFFERENCE)).to_numpy()
 
 
-def _verdict(table: pd.DataFrame, criterion: str, units: int) -> str:
+def _verdict(table: pd.DataFrame, criterion: str, counts: set[int], unit: str) -> str:
     best, others = table.index[0], table[1:]
     opening = f"{quote(best)} has the lowest {criterion}"
-    if others["standard_error"].isna().all():
+    if len(counts) > 1:
         return f"{opening}. The difference has no standard error, which needs the same independent terms in each."
+    if (units := min(counts)) < FEWEST_UNITS:
+        few = f"{counted(units, unit)} {'gives' if units == 1 else 'give'}"
+        by_row = (
+            ' To compare them on new rows of these groups, give kind="conditional".'
+            if unit == "group"
+            else ""
+        )
+        return (
+            f"{opening}, by {_one_place(others['difference'].iloc[0])}. But {few} no standard error for the "
+            f"difference, which needs {FEWEST_UNITS}, so it is not known whether that is chance.{by_row}"
+        )
     clear = clearly_worse(others, units)
     beaten, tied = (
         join_words([quote(name) for name in others.index[chosen]]) if chosen.any() else ""

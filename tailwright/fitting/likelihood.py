@@ -138,4 +138,5 @@ def thinned(draws: Mapping[str, np.ndarray], units: int) -> dict[str, np.ndarray
         raise DataError(
             f"There are {units:,} observations, and the limit here is {MAX_CELLS // FEWEST_DRAWS:,}."
         )
-    return evenly(draws, min(MOST_DRAWS, max(MOST_CELLS // units, FEWEST_DRAWS)))
+    # A multiple of four takes as many from each chain.
+    return evenly(draws, min(MOST_DRAWS, max(MOST_CELLS // units // 4 * 4, FEWEST_DRAWS)))

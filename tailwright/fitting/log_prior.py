@@ -49,6 +49,21 @@ def log_prior(fit: Fit, names: Sequence[str] | None) -> np.ndarray:
     return priors.total(terms)
 
 
+def log_priors_by_name(fit: Fit) -> dict[str, np.ndarray]:
+    """The parts of the default total, each under the name that the model prints for it."""
+    priors = _Priors(fit)
+    if not priors.default:
+        raise DataError("The model has no proper priors.")
+    printed: dict[str, list[PriorTerm]] = {}
+    for variable in priors.default:
+        named = [own for own in priors.named if variable in priors._made_from(own.variable)]
+        for name in dict.fromkeys(own.names[0] for own in named if own.entry):
+            printed[name] = priors.called(name)
+        if not any(own.entry for own in named):
+            printed.setdefault(named[0].names[0] if named else variable, []).append(PriorTerm(variable))
+    return {name: priors.total(terms) for name, terms in printed.items()}
+
+
 class _Priors:
     def __init__(self, fit: Fit) -> None:
         self.fit, self.draws = fit, fit.variables

@@ -62,6 +62,15 @@ class ResidualSource(ABC):
     def observed(self) -> np.ndarray:
         """The responses of `rows`, in the units that `simulate` gives."""
 
+    def variable_of_rows(self) -> np.ndarray:
+        """What each of `rows` is a value of. Values of different variables are not drawn as one distribution."""
+        rows = self.rows()
+        return rows.keys.get("variable", np.full(len(rows.positions), self.fit.view.response(self.fit)))
+
+    def censoring(self) -> np.ndarray:
+        """For each of `rows`: −1 if the value is known only to be below the observed one, 1 if above, else 0."""
+        return np.zeros(len(self.observed()), np.int8)
+
     @abstractmethod
     def scores(self, kind: str, rng: np.random.Generator) -> tuple[Scores, list[str]]:
         """The residuals of `rows`, and notes on them."""

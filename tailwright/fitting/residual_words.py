@@ -1,11 +1,14 @@
 """What the residuals say, in plain words."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import StrEnum
 from typing import TYPE_CHECKING
 
 import pandas as pd
 
+from tailwright.diagnostics.residuals.distribution import bulk_dispersion
+from tailwright.diagnostics.residuals.outcome import Outcome
 from tailwright.errors import DataError
 from tailwright.naming import counted, join_words
 from tailwright.reports.numbers import p_value, rounded
@@ -35,6 +38,7 @@ class Grade(StrEnum):
         return {self.OK: Tone.GOOD, self.UNCHECKED: Tone.OPEN, self.MISFIT: Tone.BAD}.get(self, Tone.DOUBTFUL)
 
 
+NEUTRAL_TAILS = {"tails": 0, "outliers": 1}  # the effect sizes of tails that are just as the model expects
 TAILS_ALONE = {
     Grade.WILD: "Some values are wilder than even Student-t errors expect. The fit discounts them; all else passes.",
     Grade.LIGHT: "The tails are lighter than Student-t errors expect, as those of clean data can be; all else passes.",
@@ -84,14 +88,33 @@ def heading(residuals: Residuals) -> str:
     return f"{kind} residuals of {counted(len(residuals.scores.values), noun)}"
 
 
+def _of_tails(residuals: Residuals) -> list[Outcome]:
+    """The departures that put no answer at risk: Student-t errors are there to make it depend little on the tails."""
+    fit = residuals.fit
+    if not (fit and fit.view.discounts_tails(fit)):
+        return []
+    found = [outcome for outcome in residuals.departures if outcome.test in NEUTRAL_TAILS]
+    wild = {outcome.variable for outcome in found if outcome.effect_size > NEUTRAL_TAILS[outcome.test]}
+    for outcome in residuals.departures:
+        # Wild values raise the variance too. That is all that it shows, if the other values' spread is right.
+        if outcome.test == "dispersion" and outcome.effect_size > 1 and outcome.variable in wild:
+            scores = residuals.parts.get(outcome.variable, residuals).scores
+            bulk = bulk_dispersion(scores.values, scores.tail)
+            if bulk.effect_size < 1 or bulk.verdict(bulk.p_value) != Grade.MISFIT:
+                found.append(outcome)
+    return found
+
+
 def grade_of(residuals: Residuals) -> Grade:
-    """Student-t errors are there to make an answer depend little on the tails, whether wild or light."""
-    neutral, failed, fit = {"tails": 0, "outliers": 1}, residuals.departures, residuals.fit
-    if fit and fit.view.discounts_tails(fit) and all(outcome.test in neutral for outcome in failed):
-        grades = {Grade.WILD if own.effect_size > neutral[own.test] else Grade.LIGHT for own in failed}
-        if len(grades) == 1:
-            return grades.pop()
-    return Grade(residuals.verdict)
+    of_tails = _of_tails(residuals)
+    if others := [outcome for outcome in residuals.departures if outcome not in of_tails]:
+        return Grade.SLIGHT if all(outcome.slight for outcome in others) else Grade.MISFIT
+    return _grade_of_tails(of_tails) if of_tails else Grade.OK
+
+
+def _grade_of_tails(outcomes: Sequence[Outcome]) -> Grade:
+    is_wild = any(outcome.effect_size > NEUTRAL_TAILS.get(outcome.test, 1) for outcome in outcomes)
+    return Grade.WILD if is_wild else Grade.LIGHT
 
 
 def answer(residuals: Residuals) -> str:
@@ -116,11 +139,12 @@ def verdict(residuals: Residuals) -> Verdict:
 
 
 def table(residuals: Residuals) -> pd.DataFrame:
-    tests, grade = residuals.tests(), grade_of(residuals)
+    tests, of_tails = residuals.tests(), _of_tails(residuals)
+    excused = {(outcome.variable, outcome.test) for outcome in of_tails}
     rows = [
         (
             t.test,
-            str(grade) if grade in TAILS_ALONE and t.verdict != Grade.OK else t.verdict,
+            str(_grade_of_tails(of_tails)) if (getattr(t, "variable", ""), t.test) in excused else t.verdict,
             f"{t.statistic:,.0f}" if t.test == "outliers" else rounded(t.statistic),
             *map(p_value, (t.p_value, t.adjusted_p)),
             t.note,

@@ -247,10 +247,62 @@ class Fit[M: Model = Any, C: Case = Any](Presentable):
 
     @cached_property
     def trace(self) -> xr.DataTree:
-        """The draws, in the form that ArviZ takes."""
+        """Every draw of the sampler's own variables, for diagnosing it. For all else in ArviZ, see `to_arviz`."""
         from tailwright.fitting.trace import make_trace
 
         return make_trace(self)
+
+    def group_draws(self) -> dict[str, pd.DataFrame]:
+        """The draws of each set of group effects that is not among the quantities, with a column for each group."""
+        return {}
+
+    @task("Preparing for ArviZ")
+    def to_arviz(
+        self,
+        *,
+        log_likelihood: bool = True,
+        log_prior: bool = True,
+        posterior_predictive: bool = True,
+        kind: str | None = None,
+        group: str | None = None,
+        gigabytes: float = 1.0,
+    ) -> xr.DataTree:
+        """The quantities and group effects under their own names, with all that ArviZ's checks and plots need.
+
+        Args:
+            log_likelihood, log_prior, posterior_predictive: Whether to compute each of these groups.
+            kind, group: As for `loo`. A mixed model's likelihood is by group, unless `kind` is "conditional".
+            gigabytes: The most that the likelihood and the simulations may take. Draws are thinned to fit.
+
+        Returns:
+            A tree whose groups all hold the same draws.
+
+        Example:
+            >>> az.loo(fit.to_arviz())
+        """
+        from tailwright.fitting.for_arviz import to_arviz
+
+        return to_arviz(
+            self,
+            log_likelihood=log_likelihood,
+            log_prior=log_prior,
+            posterior_predictive=posterior_predictive,
+            kind=kind,
+            group=group,
+            gigabytes=gigabytes,
+        )
+
+    @task("Drawing")
+    def plot_predictive(self, *, new_groups: bool = False) -> Figure:
+        """The distribution of the data, against those of data sets simulated from the fit and censored alike.
+
+        Args:
+            new_groups: Draw new group effects for a formula's groups, in place of the fitted ones.
+        """
+        from tailwright.fitting.predictive_figure import predictive_figure
+
+        self.require_reliable()
+        return predictive_figure(self, new_groups)
 
     @task("Drawing")
     def plot(self) -> Figure:

@@ -17,8 +17,7 @@ def make_trace(fit: Fit) -> xr.DataTree:
         variables = {}
         for name, values in arrays.items():
             own = named_dims.get(name) or [f"{name}_dim_{i}" for i in range(values.ndim - len(leading))]
-            # A DataTree reads a slash as a path.
-            variables[name.replace("/", "∕")] = ((*leading, *(d.replace("/", "∕") for d in own)), values)
+            variables[safe_name(name)] = ((*leading, *map(safe_name, own)), values)
         result = xr.Dataset(variables)
         return result.assign_coords({d: labels.get(d, np.arange(size)) for d, size in result.sizes.items()})
 
@@ -35,8 +34,17 @@ def make_trace(fit: Fit) -> xr.DataTree:
         "sample_stats": dataset(fit.posterior.sample_stats, ("chain", "draw")),
         "observed_data": dataset(observed, ()),
     }
+    return as_tree(fit, groups)
+
+
+def safe_name(name: str) -> str:
+    """A DataTree reads a slash as a path."""
+    return name.replace("/", "∕")
+
+
+def as_tree(fit: Fit, groups: Mapping[str, xr.Dataset], **attributes: str) -> xr.DataTree:
     tree = xr.DataTree.from_dict({name: group for name, group in groups.items() if group.data_vars})
     tree["posterior"].attrs.update(
-        inference_library="tailwright", method=fit.method, reliable=int(fit.reliable)
+        inference_library="tailwright", method=fit.method, reliable=int(fit.reliable), **attributes
     )
     return tree

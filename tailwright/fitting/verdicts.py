@@ -1,18 +1,20 @@
 """Whether to trust a result: was the posterior found, and does the model suit the data?"""
 
 from collections import Counter
+from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from tailwright.diagnostics.residuals.outcome import LEVEL
 from tailwright.errors import COMMAND_OPTIONS, Option, worded
 from tailwright.fitting.residual_words import Goodness, Grade
-from tailwright.naming import counted, join_words
+from tailwright.naming import counted, join_words, quote
 from tailwright.reports.section import Tone, Verdict
 
 if TYPE_CHECKING:
-    from tailwright.fitting.batch import Batch
+    from tailwright.fitting.batch import Batch, Key
     from tailwright.fitting.result import Fit
 
+MOST_NAMED = 5
 METHOD_NAMES = {
     "importance": "importance sampling",
     "nuts": "NUTS",
@@ -61,19 +63,30 @@ def of_batch(batch: Batch, with_residuals: bool) -> Verdict:
     if not with_residuals:
         return computed + Verdict("Whether the model suits the data is for report() to say.", Tone.OPEN)
     suited = batch_residuals(batch)
-    return suited + computed if suited.tone is Tone.BAD else computed + suited
+    if suited.tone is not Tone.BAD:
+        return computed + suited
+    # "Reliable" speaks only of the computation, but here it would seem to take back the warning.
+    return suited + _batch_computation(batch, "The computation passed its checks")
 
 
-def _batch_computation(batch: Batch) -> Verdict:
-    fits = batch.fits.values()
-    methods = Counter(METHOD_NAMES[fit.method] for fit in fits if fit.reliable)
+def _named(keys: Sequence[Key]) -> str:
+    return join_words([quote(" ".join(map(str, key))) for key in keys], most=MOST_NAMED)
+
+
+def _batch_computation(batch: Batch, passing: str = "") -> Verdict:
+    fits = batch.fits
+    methods = Counter(METHOD_NAMES[fit.method] for fit in fits.values() if fit.reliable)
     passed, how = methods.total(), ", ".join(f"{count:,} by {name}" for name, count in methods.most_common())
     if passed == len(batch):
-        return Verdict(f"Reliable: every fit passed its checks ({how}).", Tone.GOOD)
-    faults = {"failed the checks": len(fits) - passed, "could not be fitted": len(batch) - len(fits)}
-    listed = " and ".join(f"{count:,} {fault}" for fault, count in faults.items() if count)
-    opening = f"Reliable for {passed:,} of {counted(len(batch), batch.view.item)}{f' ({how})' if how else ''}"
-    return Verdict(f"{opening}; {listed}. The status table says why.", Tone.BAD)
+        opening = f"{passing} in every fit" if passing else "Reliable: every fit passed its checks"
+        return Verdict(f"{opening} ({how}).", Tone.GOOD)
+    faults = {
+        "failed the checks": [key for key, fit in fits.items() if not fit.reliable],
+        "could not be fitted": [key for key in batch if key not in fits],
+    }
+    listed = " and ".join(f"{len(keys):,} {fault} ({_named(keys)})" for fault, keys in faults.items() if keys)
+    among = f"{passed:,} of {counted(len(batch), batch.view.item)}{f' ({how})' if how else ''}"
+    return Verdict(f"{passing or 'Reliable'} for {among}; {listed}. The status table says why.", Tone.BAD)
 
 
 def batch_residuals(batch: Batch) -> Verdict:
@@ -97,8 +110,11 @@ def batch_residuals(batch: Batch) -> Verdict:
     among = counted(checked, batch.view.item)
     if not misfits:
         return Verdict(f"The residuals of {among} show no misfit.{rest}", tone)
+    keys = [key for key, own in zip(batch, batch.goodness, strict=True) if own and own.grade is Grade.MISFIT]
+    which = f"{misfits:,} of {among} ({_named(keys)})"
     if bdtrc(misfits - 1, checked, LEVEL) < LEVEL * 1.001:  # so that one of one counts
-        opening = f"The residuals say that the model does not fit {misfits:,} of {among}"
-        return Verdict(f"{opening}, so those answers may be wrong.{rest} {batch.view.remedy}", Tone.BAD)
-    opening = f"The residuals flag a misfit in {misfits:,} of {among}, whose answers need care."
+        answers = "that answer" if misfits == 1 else "those answers"
+        opening = f"The residuals say that the model does not fit {which}"
+        return Verdict(f"{opening}, so {answers} may be wrong.{rest} {batch.view.remedy}", Tone.BAD)
+    opening = f"The residuals flag a misfit in {which}, which is no more than chance could flag."
     return Verdict(opening + rest, Tone.DOUBTFUL if misfits > LEVEL * checked else tone)

@@ -1,11 +1,12 @@
 """Each kind of model has a view: the words and figures that present its answer."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
 from tailwright.naming import counted, join_words
+from tailwright.reports.numbers import interval_parts, rounded
 from tailwright.reports.tables import MAX_ROWS
 
 if TYPE_CHECKING:
@@ -54,6 +55,13 @@ class View:
     def tables(self, fit: Fit) -> list[tuple[str, pd.DataFrame]]:
         """Titled tables of text that come before a reliable fit's estimates."""
         return []
+
+    def estimate_parts(self, fit: Fit, name: str, numbers: Sequence[float]) -> tuple[str, str]:
+        """A quantity's estimate and interval or, in their place, what is known and why that is all."""
+        if name not in fit.undetermined:
+            return interval_parts(*numbers)
+        known = {"lower": f"at least {rounded(numbers[1])}", "upper": f"at most {rounded(numbers[2])}"}
+        return known.get(fit.bounds.get(name, ""), "not determined"), fit.undetermined[name]
 
     def estimates_title(self, fit: Fit) -> str:
         return ""

@@ -11,7 +11,6 @@ from tailwright.fitting import verdicts
 from tailwright.fitting.residual_words import Goodness, Grade
 from tailwright.fitting.verdicts import METHOD_NAMES
 from tailwright.reports.content import Content
-from tailwright.reports.numbers import interval_parts, rounded
 from tailwright.reports.section import Section
 from tailwright.reports.tables import MAX_ROWS, Tables, checks_table, cut_table
 
@@ -109,20 +108,12 @@ def status_note(fit: Fit) -> str:
     return " ".join([*fit.notes, *gaps, *retried])
 
 
-def _estimate_parts(fit: Fit, name: str, numbers: Sequence[float]) -> tuple[str, str]:
-    """A quantity's estimate and interval or, in their place, what is known and why that is all."""
-    if name not in fit.undetermined:
-        return interval_parts(*numbers)
-    known = {"lower": f"at least {rounded(numbers[1])}", "upper": f"at most {rounded(numbers[2])}"}
-    return known.get(fit.bounds.get(name, ""), "not determined"), fit.undetermined[name]
-
-
 def _estimate_tables(fit: Fit) -> Tables:
     if not fit.reliable:
         return []
     view, names = fit.view, fit.posterior.quantities
     rows = [
-        (name, *_estimate_parts(fit, name, row)) for name, row in zip(names, fit.estimates(), strict=True)
+        (name, *view.estimate_parts(fit, name, row)) for name, row in zip(names, fit.estimates(), strict=True)
     ]
     table = pd.DataFrame(rows, columns=["quantity", "estimate", "95% interval"])
     for column, cells in view.extra_columns(fit).items():
@@ -138,7 +129,7 @@ def _batch_estimates(batch: Batch, most: int, with_units: Sequence[str] = ()) ->
             return {}
         numbers, row = dict(zip(result.posterior.quantities, result.posterior.estimates, strict=True)), {}
         for name in filter(numbers.__contains__, batch.model.headline or list(numbers)[:MAX_ROWS]):
-            estimate, interval = _estimate_parts(result, name, numbers[name])
+            estimate, interval = batch.view.estimate_parts(result, name, numbers[name])
             row[name] = estimate if name in result.undetermined else f"{estimate} ({interval})"
             if name in with_units and (name not in result.undetermined or name in result.bounds):
                 row[name] = f"{row[name]} {result.units.get(name, '')}".rstrip()

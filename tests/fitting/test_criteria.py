@@ -108,3 +108,14 @@ def test_the_command_compares_several_families(tmp_path, capsys):
     assert table["family"].tolist() == ["johnson_t", "beta"]
     assert table["residuals"][1] == "misfit"
     assert "lowest marginal DIC" in (tmp_path / "out" / "report.html").read_text(encoding="utf-8")
+
+
+@pytest.mark.slow
+def test_three_groups_give_no_standard_error():
+    data = tw.examples.plant_cover(3, 40, seed=1)
+    formulas = {"grass": "cover ~ grass + (1 | plot)", "none": "cover ~ 1 + (1 | plot)"}
+    table = tw.compare(
+        {name: tw.fit(tw.Proportion(own, "beta"), data, seed=1) for name, own in formulas.items()}
+    )
+    assert "3 groups give no standard error" in table.verdict and "cannot tell" not in table.verdict
+    assert table["standard_error"].isna().all()

@@ -1,16 +1,19 @@
 import re
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 import pymc as pm
 import pytest
 from IPython.core.formatters import DisplayFormatter
+from scipy import stats
 
 import tailwright as tw
 from tailwright.analyses.priors.figures import rank_figure
 from tailwright.cli import main
+from tailwright.diagnostics.residuals.scores import from_probabilities
 from tailwright.fitting import verdicts
-from tailwright.fitting.residual_words import Goodness, Grade
+from tailwright.fitting.residual_words import Goodness, Grade, grade_of
 from tailwright.models.growth.figures import kinds_of_reading
 from tailwright.models.growth.sheet_layout import arrange
 from tailwright.reports.section import Tone
@@ -102,6 +105,18 @@ def test_tails_that_student_errors_allow_for_are_a_doubt_and_no_misfit(curve):
         assert printed.splitlines()[1] in verdict.text and "misfit" not in printed
 
 
+@pytest.mark.parametrize(("spread", "grade"), [(1.0, Grade.WILD), (1.4, Grade.MISFIT)])
+def test_variance_that_only_wild_readings_add_is_no_misfit(curve, spread, grade):
+    residuals = tw.fit(tw.Gompertz(), curve(), seed=1).residuals()
+    scores = spread * stats.norm.ppf((np.arange(1200) + 0.5) / 1200)
+    scores[:15], scores[-15:] = -4, 4
+    values = stats.norm.cdf(scores)
+    simulated = from_probabilities(scores, values, values, np.zeros(1200), np.random.default_rng(0))
+    residuals = replace(residuals, scores=simulated, time=None)
+    assert "dispersion" in [outcome.test for outcome in residuals.departures]
+    assert grade_of(residuals) is grade
+
+
 @pytest.mark.parametrize(
     ("counts", "tone"),
     [
@@ -115,7 +130,7 @@ def test_tails_that_student_errors_allow_for_are_a_doubt_and_no_misfit(curve):
     ],
 )
 def test_a_batch_is_judged_by_its_share_of_misfits(counts, tone):
-    batch = tw.Batch(tw.Gompertz(), ["well"], {}, 1)
+    batch = tw.Batch(tw.Gompertz(), ["well"], {(n,): "" for n in range(sum(counts.values()))}, 1)
     batch.goodness = [Goodness(Grade(cell)) for cell, count in counts.items() for _ in range(count)]
     assert verdicts.batch_residuals(batch).tone.name == tone
 
@@ -134,6 +149,8 @@ def test_a_batch_of_any_model_shows_its_estimates_and_reports_its_misfit(tmp_pat
     tone, verdict = heading_verdict(page)
     assert (tone, "does not fit 2 of 2" in verdict, "Not checked: 1 more" in verdict) == ("bad", True, True)
     assert "rate ~ LogNormal" in page
+    words = batch.content(thorough=True).verdict.text
+    assert "('a' and 'b'), so those answers may be wrong" in words and "Reliable" not in words
     with pytest.raises(ValueError, match=r"batch\['a'\].plot"):
         batch.plot("a")
     assert tw.prior_predictive(tw.Custom(poisson), data, seed=1).plot().axes[0].get_ylabel() == "insects"

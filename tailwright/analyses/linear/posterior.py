@@ -56,6 +56,7 @@ def sandwich_posterior(
     rng: np.random.Generator,
     extra_spread: Statistics,
     debiased: Sequence[str] = (),
+    skewed: Sequence[str] = (),
 ) -> SandwichPosterior:
     """`statistics` takes the rows to leave out. `transform` turns (draw, *statistic) into (draw, quantity)."""
     centres, replicates = statistics(NO_ROWS), stacked([statistics(left_out) for left_out in groups])
@@ -71,6 +72,8 @@ def sandwich_posterior(
             name: centre + move.reshape(CHUNK, *centre.shape)
             for (name, centre), move in zip(centres.items(), moves, strict=True)
         }
+        for name in skewed:
+            drawn[name] = centres[name] + _stretched(drawn[name] - centres[name], replicates[name])
         for name, spread in extra_spread.items():
             drawn[name] += spread * rng.standard_normal(drawn[name].shape)
         return drawn
@@ -78,6 +81,19 @@ def sandwich_posterior(
     draws = np.concatenate([transform(draw()) for _ in range(DRAWS // CHUNK)])
     draws.sort(axis=0)
     return SandwichPosterior(names, estimates, draws, _satterthwaite(transform(replicates)), count)
+
+
+def _stretched(moves: np.ndarray, replicates: np.ndarray) -> np.ndarray:
+    """Lengthen a scalar's tail on the side to which a few rows pull it.
+
+    A sample with too few such rows understates both the statistic and its error. Edgeworth's correction to a t
+    statistic is skewness × z² / 3. It is doubled, since that sample understates the skewness too.
+    """
+    pulls = replicates.mean() - replicates
+    if not (spread := np.linalg.norm(pulls)):
+        return moves
+    skewness = np.sum((pulls / spread) ** 3)
+    return moves * (1 + np.maximum(2 / 3 * skewness * moves / spread, 0))
 
 
 def stacked(each: Sequence[Statistics]) -> Statistics:

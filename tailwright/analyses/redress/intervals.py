@@ -18,6 +18,7 @@ from tailwright.analyses.redress.factor import NEGLIGIBLE, pearson_factor
 from tailwright.analyses.redress.problem import Problem, Solution
 
 FACTOR = "redress factor"
+SKEWED = ("log_noise",)  # under uneven noise, a few rows make most of its variance
 
 
 def group_count(problem: Problem) -> int:
@@ -43,12 +44,13 @@ def find_posterior(
 
     [estimates] = _quantities(stacked([statistics(NO_ROWS)]), np.array([[whole.redressed(bound)[0]]]))
     if settings.has_kernel:
-        return sandwich_posterior([FACTOR, *rows.names], estimates, statistics, groups, transform, rng, {})
+        names = [FACTOR, *rows.names]
+        return sandwich_posterior(names, estimates, statistics, groups, transform, rng, {}, skewed=SKEWED)
     names = ["Intercept", *rows.names, FACTOR, *rows.names]
     extra = {"weights": leverage_spread(rows.x, rows.y, problem.learner.alpha)}
     # A fit to the same rows overstates R², and so understates the factor.
     debiased = () if settings.out_of_fold else ("signal", "log_noise")
-    return sandwich_posterior(names, estimates, statistics, groups, transform, rng, extra, debiased)
+    return sandwich_posterior(names, estimates, statistics, groups, transform, rng, extra, debiased, SKEWED)
 
 
 def _statistics(problem: Problem, left_out: np.ndarray) -> Statistics:

@@ -151,7 +151,7 @@ def _compare(
         cancelling=find_heterogeneity(survey, gcm, settings.stream("multiplier")),
         classical=adjust(survey, features.linear.take(slice(len(survey)))),
         two_models=TwoModels(
-            survey, settings, features, outcome, [c.quickest for c in by_source], gcm.chance
+            survey, settings, features, outcome, [c.quickest for c in by_source], gcm.chance, gcm.expected
         ),
         full=full,
     )

@@ -25,9 +25,8 @@ def measure_overlap(survey: Survey, chance: np.ndarray) -> Overlap:
     share = survey.source.values.mean()
     first, second = (1 - chance) / (1 - share), chance / share
     rarer, commoner = np.minimum(first, second), np.maximum(first, second)
-    overlap = Overlap(
-        float(rarer.mean()), float((commoner > LOPSIDED * rarer).mean()), float(4 * chance @ (1 - chance))
-    )
+    effective_rows = 4 * np.mean(chance * (1 - chance)) * (survey.originals.max() + 1)
+    overlap = Overlap(float(rarer.mean()), float((commoner > LOPSIDED * rarer).mean()), float(effective_rows))
     if overlap.shared < NONE:
         raise DataError(
             f"The sources do not overlap: the covariates all but tell which {survey.source.name!r} a row has "

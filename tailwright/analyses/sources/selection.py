@@ -65,11 +65,11 @@ def _cost(learner: Learner) -> float:
 
 
 def draw_splits(survey: Survey, folds: int, rng: np.random.Generator) -> list[Split]:
-    """Folds that share out both sources, and keep each cluster whole."""
+    """Folds that share out both sources, and keep each cluster whole, and each row with its copies."""
     units, cluster = survey.units, survey.cluster
     # A covariate whose labels each lie in one cluster could not be learnt from the other clusters.
     if cluster is not None and any(c.levels and c.fixes(cluster) for c in survey.covariates):
-        units = np.arange(len(survey))
+        units = survey.originals
     share = group_means(units, survey.source.values)
     fold = np.empty(len(share), dtype=int)
     fold[np.lexsort([rng.random(len(share)), share.round()])] = np.arange(len(share)) % folds

@@ -44,7 +44,7 @@ def make_shuffler(survey: Survey, kind: str, chance: np.ndarray, block_count: in
     strata = np.zeros(len(survey), dtype=int) if survey.blocks is None else cut(survey.blocks, block_count)
     units = survey.units
     if not survey.has_source_by_cluster:
-        units = np.arange(len(survey))
+        units = survey.originals
         if survey.cluster is not None:
             strata = strata * len(survey.cluster.levels) + survey.cluster.values
     first = np.unique(units, return_index=True)[1]
@@ -55,6 +55,17 @@ def make_shuffler(survey: Survey, kind: str, chance: np.ndarray, block_count: in
     if kind == "conditional":
         chances = _tilted(group_means(units, logit(chance))[order], strata, labels)
     return Shuffler(np.argsort(order)[units], labels, strata, chances)
+
+
+def noise_by_source(survey: Survey, chance: np.ndarray, expected: np.ndarray) -> np.ndarray:
+    """The SD of each source's residuals, weighted so that both have the same mix of covariates."""
+    source, residuals = survey.source.values, survey.outcome.values - expected
+    weights = np.abs(source - chance)
+
+    def means(values: np.ndarray) -> np.ndarray:
+        return np.bincount(source, weights * values) / np.bincount(source, weights)
+
+    return np.sqrt(means((residuals - means(residuals)[source]) ** 2))
 
 
 def cut(column: Column, parts: int) -> np.ndarray:

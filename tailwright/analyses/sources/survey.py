@@ -8,6 +8,7 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
+from tailwright.analyses.sources.copies import find_copies
 from tailwright.data.columns import find_column, name_rows, parse_numbers, parse_times
 from tailwright.data.columns.times import holds_times
 from tailwright.errors import DataError, Option
@@ -56,6 +57,7 @@ class Survey:
     positions: np.ndarray  # of the rows in the user's table
     index: pd.Index  # their labels there
     notes: tuple[str, ...]
+    originals: np.ndarray  # a number for each row, which any copies of it share
 
     def __len__(self) -> int:
         return len(self.positions)
@@ -69,8 +71,8 @@ class Survey:
 
     @property
     def units(self) -> np.ndarray:
-        """Which independent unit each row belongs to: its cluster, or itself."""
-        return np.arange(len(self)) if self.cluster is None else self.cluster.values
+        """Which independent unit each row belongs to: its cluster, or else itself with any copies."""
+        return self.originals if self.cluster is None else self.cluster.values
 
     @property
     def has_source_by_cluster(self) -> bool:
@@ -134,7 +136,28 @@ def read_survey(
     clusters, strata = (_column(extras[role], positions) if role in extras else None for role in roles)
     if clusters is not None:
         _check_clusters(clusters, sources)
-    return Survey(outcomes, sources, used, clusters, strata, positions, frame.index[positions], tuple(notes))
+    originals = _originals(
+        frame, outcomes, [sources, *used, *filter(None, (clusters, strata))], positions, notes
+    )
+    index = frame.index[positions]
+    return Survey(outcomes, sources, used, clusters, strata, positions, index, tuple(notes), originals)
+
+
+def _originals(
+    frame: pd.DataFrame, outcome: Column, others: Sequence[Column], positions: np.ndarray, notes: list[str]
+) -> np.ndarray:
+    """A copy in another fold would give a row's outcome and source away, and would pass for more evidence."""
+    by_name = sorted(others, key=lambda column: str(column.name))
+    copies = find_copies(outcome.values, [column.values for column in by_name])
+    if copies is None:
+        return np.arange(len(positions))
+    in_table_order = np.argsort(positions)
+    repeated = positions[in_table_order][pd.Index(copies[in_table_order]).duplicated()]
+    notes.append(
+        f"{len(repeated):,} of {len(positions):,} rows repeat an earlier one in every column that is used: "
+        f"{name_rows(frame, repeated)}. A row and its copies are kept in one fold, and count as one piece of evidence."
+    )
+    return copies
 
 
 def _read(frame: pd.DataFrame, name: str, as_factor: bool = False) -> pd.Series:

@@ -14,7 +14,7 @@ from tailwright.analyses.sources.features import Features
 from tailwright.analyses.sources.learners import Learner, Predictand
 from tailwright.analyses.sources.points import ComparisonPoints, find_points
 from tailwright.analyses.sources.settings import ComparisonSettings
-from tailwright.analyses.sources.shuffles import Shuffler, make_shuffler, resample
+from tailwright.analyses.sources.shuffles import Shuffler, make_shuffler, noise_by_source, resample
 from tailwright.analyses.sources.survey import Survey
 from tailwright.fitting.posterior import check_level
 from tailwright.fitting.workers import run_refits
@@ -34,6 +34,7 @@ class TwoModels:
     target: Predictand
     learners: list[Learner]  # for each source
     chance: np.ndarray  # of each row's being from the second source
+    expected: np.ndarray  # each row's outcome, if the source did not matter
 
     @property
     def bias(self) -> float:
@@ -100,7 +101,7 @@ class TwoModels:
     @cached_property
     def _predictions(self) -> list[np.ndarray]:
         with threadpool_limits(1):
-            return self._predict(np.arange(len(self.survey)), self.survey.source.values)
+            return self._predict(np.arange(len(self.survey)), self.survey.source.values, self.target)
 
     @cached_property
     def _observed(self) -> np.ndarray:
@@ -116,9 +117,9 @@ class TwoModels:
     def _bootstrap(self) -> np.ndarray:
         return self._refits(replace(self)._resampled, self.settings.bootstraps, "Bootstrapping")
 
-    def _predict(self, rows: np.ndarray, labels: np.ndarray) -> list[np.ndarray]:
+    def _predict(self, rows: np.ndarray, labels: np.ndarray, target: Predictand) -> list[np.ndarray]:
         return [
-            learner.predict(self.features, self.target, rows[labels == code], self._points.rows)
+            learner.predict(self.features, target, rows[labels == code], self._points.rows)
             for code, learner in enumerate(self.learners)
         ]
 
@@ -130,11 +131,26 @@ class TwoModels:
 
     def _shuffled(self, shuffler: Shuffler, number: int) -> np.ndarray:
         labels = shuffler.draw(self.settings.stream("shuffle", number))
-        return self._contrast(self._predict(np.arange(len(labels)), labels))
+        return self._contrast(self._predict(np.arange(len(labels)), labels, self._relabelled(labels)))
+
+    @cached_property
+    def _noise(self) -> np.ndarray:
+        return noise_by_source(self.survey, self.chance, self.expected)
+
+    def _relabelled(self, labels: np.ndarray) -> Predictand:
+        """A row that changes source takes on that source's noise, so that the shuffles test the means alone.
+
+        The noise of a binary outcome follows from its mean. The other shuffles are left as they were published.
+        """
+        if self.target.binary or self.settings.shuffle != "conditional" or not self._noise.all():
+            return self.target
+        stretch = self._noise[labels] / self._noise[self.survey.source.values]
+        values = self.target.values + (stretch - 1) * (self.target.values - self.expected)
+        return Predictand(np.maximum(values, 0) if self.survey.kind == "count" else values, binary=False)
 
     def _resampled(self, number: int) -> np.ndarray:
         rows = resample(self.survey, self.settings.stream("bootstrap", number))
-        return self._contrast(self._predict(rows, self.survey.source.values[rows]))
+        return self._contrast(self._predict(rows, self.survey.source.values[rows], self.target))
 
     def _refits(self, refit: Callable[[int], np.ndarray], count: int, label: str) -> np.ndarray:
         rows, shown = np.empty((count, len(self._observed))), shows_progress(self.settings.progress)

@@ -65,6 +65,14 @@ def score_dispersion(values: np.ndarray) -> Outcome:
     return dispersion_outcome(ratio, p_value)
 
 
+def bulk_dispersion(values: np.ndarray, tail: float) -> Outcome:
+    """The same without the values within `tail` of either end, against the variance of a normal cut off there."""
+    edge = -special.ndtri(tail)
+    scores = special.ndtri(values[(values >= tail) & (values <= 1 - tail)])
+    expected = 1 - 2 * edge * np.exp(-(edge**2) / 2) / np.sqrt(2 * np.pi) / (1 - 2 * tail)
+    return score_dispersion(special.ndtr(scores / np.sqrt(expected)))
+
+
 def dispersion_outcome(ratio: float, p_value: float) -> Outcome:
     meaning = f"variance is {ratio:.2f} times the model's"
     return Outcome("dispersion", ratio, p_value, ratio, 1 / 1.1 < ratio < 1.1, meaning)

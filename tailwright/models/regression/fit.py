@@ -1,6 +1,6 @@
 """The result of fitting a `Proportion`: a `Fit` that also gives effects, contrasts and groups."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
@@ -79,16 +79,24 @@ class ProportionFit(Fit[Proportion, ProportionCase]):
         """The mean response over the fitted rows: its estimate, lower and upper bound."""
         return self.model.top * intervals(self.predictions.average()[None], level)[0]
 
+    def _group_sets(self) -> Iterator[tuple[str, pd.DataFrame]]:
+        for part, predictor in self.case.predictors.items():
+            for grouping in predictor.groupings:
+                draws = self.variables[f"{grouping.stem}_effects"]
+                labels = pd.Index(grouping.labels, name=grouping.factor)
+                for effect, weights in zip(grouping.names, grouping.to_own_scale, strict=True):
+                    yield qualified(part, effect), pd.DataFrame(draws @ weights, columns=labels)
+
+    def group_draws(self) -> dict[str, pd.DataFrame]:
+        return {f"{name} | {draws.columns.name}": draws for name, draws in self._group_sets()}
+
     def groups(self, level: float = DEFAULT_LEVEL) -> pd.DataFrame:
         """Each group's departure from the coefficients, on their scale."""
         self.require_reliable()
         names, tables = [], [np.empty((0, 3))]
-        for part, predictor in self.case.predictors.items():
-            for grouping in predictor.groupings:
-                draws = self.variables[f"{grouping.stem}_effects"]
-                for effect, weights in zip(grouping.names, grouping.to_own_scale, strict=True):
-                    names += [(grouping.factor, label, qualified(part, effect)) for label in grouping.labels]
-                    tables.append(intervals((draws @ weights).T, level))
+        for name, draws in self._group_sets():
+            names += [(draws.columns.name, label, name) for label in draws]
+            tables.append(intervals(draws.to_numpy().T, level))
         frame = pd.DataFrame(names, columns=["factor", "group", "quantity"])
         return frame.join(pd.DataFrame(np.concatenate(tables), columns=INTERVAL_COLUMNS))
 

@@ -8,12 +8,14 @@ from scipy import special
 
 from tailwright.fitting.case import Draws, Findings
 from tailwright.models.river.case import FLOOR, SIDES, RiverCase
+from tailwright.models.river.covariates import Comparison, Setting
 from tailwright.models.river.noise import exceedance
 
 if TYPE_CHECKING:
     from tailwright.models.river.model import River
 
 REDUCTIONS = ("reduction", "load_reduction", "log_removal")
+CHANGES = ("outflow_change", "outflow_trend")
 MOSTLY_CENSORED = 0.8
 
 
@@ -71,6 +73,8 @@ def _of_series(
     yield ("reduction",), 100 * (1 - remaining())
     for setting, values in covariates.settings.items():
         yield ("reduction", setting), 100 * (1 - remaining(draws["effect"][:, k] @ values[k]))
+    for comparison in covariates.comparisons:
+        yield from _of_comparison(model, case, draws, k, comparison, means[1])
     if case.flows:
         # Fixed draws keep this a function of the posterior alone.
         centre, error = case.flows[k]
@@ -95,14 +99,38 @@ def _of_series(
             yield from (((f"{name}_{side}",), draws[name][:, 2 * k + i]) for i, side in enumerate(SIDES))
 
 
-def outflow_variance(case: RiverCase, draws: Draws, k: int) -> np.ndarray:
-    """Of the outflow on any occasion. The covariates' part is taken as normal."""
+def _of_comparison(
+    model: River, case: RiverCase, draws: Draws, k: int, comparison: Comparison, outflow: np.ndarray
+) -> Iterator[tuple[tuple[str, ...], np.ndarray]]:
+    """`outflow` is the mean on the model's scale. Changes are in per cent or, with no logarithms, in its units."""
+    effects, settings = draws["effect"][:, k], comparison.settings
+    means = [outflow + effects @ case.covariates.settings[setting.name][k] for setting in settings]
+
+    def change(difference: np.ndarray) -> np.ndarray:
+        return 100 * np.expm1(difference) if model.log else difference
+
+    for setting, mean in zip(settings[1:], means[1:], strict=True):
+        yield ("outflow_change", setting.name), change(mean - means[0])
+    if comparison.years:
+        yield ("outflow_trend", comparison.column), change((means[1] - means[0]) / comparison.years)
+    for setting, mean in zip(settings, means, strict=True):
+        yield ("outflow_level", setting.name), model.from_scale(mean)
+    for setting, mean in zip(settings, means, strict=True):
+        if model.discharge_limit:
+            distance = model.to_scale(model.discharge_limit) - mean
+            variance = outflow_variance(case, draws, k, setting)
+            yield ("exceedance", setting.name), 100 * exceedance(draws, k, distance, variance)
+
+
+def outflow_variance(case: RiverCase, draws: Draws, k: int, setting: Setting | None = None) -> np.ndarray:
+    """Of the outflow on any occasion, or on any at one setting. The covariates' part is taken as normal."""
     variance = (draws["level_sd"][:, k] * (draws["slope"][:, k] if "slope" in draws else 1)) ** 2
     if "removal_sd" in draws:
         variance = variance + draws["removal_sd"][:, k] ** 2
     if "effect" in draws:
         design, effects = case.design[case.channel == 2 * k + 1], draws["effect"][:, k]
-        variance = variance + (effects @ (design.T @ design / len(design)) * effects).sum(axis=1)
+        covariance = setting.covariance[k] if setting else design.T @ design / len(design)
+        variance = variance + (effects @ covariance * effects).sum(axis=1)
     return variance
 
 
@@ -150,7 +178,7 @@ def _interpret_series(case: RiverCase, quantities: Draws, k: int, findings: Find
             )
     word = finding(quantities[named("reduction", label)])
     if not ways.any():
-        return word
+        return _bound_censored_levels(case, quantities, k, findings, word)
 
     def withhold(names: tuple[str, ...], reason: str, end: str | None = None) -> None:
         for name in _variants(quantities, label, *names):
@@ -164,7 +192,7 @@ def _interpret_series(case: RiverCase, quantities: Draws, k: int, findings: Find
     ]
     reason, way = " and ".join(filter(None, reasons)), ways[0] - ways[1]
     withhold(REDUCTIONS, reason, None if not way else "lower" if way > 0 else "upper")
-    withhold(("alpha", "effect", "slope", "removal_sd", "level_sd", "step_sd"), reason)
+    withhold(("alpha", "effect", "slope", "removal_sd", "level_sd", "step_sd", *CHANGES), reason)
     if ways[1]:
         withhold(("exceedance",), reason)
     for name, own, why in zip(SIDES, ways, reasons, strict=True):
@@ -174,6 +202,43 @@ def _interpret_series(case: RiverCase, quantities: Draws, k: int, findings: Find
     if not way:
         return "no answer"
     return word if word == ("reduction" if way > 0 else "increase") else "unclear"
+
+
+def _bound_censored_levels(case: RiverCase, quantities: Draws, k: int, findings: Findings, word: str) -> str:
+    """Where every outflow at a level is censored, only the prior says how far beyond its limits that level lies."""
+    label = case.series[k]
+
+    def bound(quantity: str, setting: str, way: int, reason: str) -> None:
+        """The quantity may lie any distance below (`way` is −1) or above its draws."""
+        name, end = named(quantity, label, setting), "upper" if way < 0 else "lower"
+        if name in findings.undetermined and findings.bounds.get(name) != end:
+            findings.bounds.pop(name, None)
+        elif name in quantities:
+            findings.undetermined[name], findings.bounds[name] = reason, end
+
+    for comparison in case.covariates.comparisons:
+        first, *later = comparison.settings
+        # The averages over the samples include this level, and so do the other covariates' settings.
+        others = [own.name for c in case.covariates.comparisons if c is not comparison for own in c.settings]
+        for setting in (own for own in comparison.settings if own.fully_censored[k]):
+            way = setting.fully_censored[k]
+            reason = (
+                f"every outflow with {setting.name} is {'a non-detect' if way < 0 else 'above its range'}"
+            )
+            for where in ("", setting.name, *others):
+                for quantity in REDUCTIONS:
+                    bound(quantity, where, -way, reason)
+                for quantity in ("outflow_level", "exceedance", "alpha"):
+                    bound(quantity, where, way, reason)
+            for changed in later if setting is first else [setting]:
+                bound("outflow_change", changed.name, -way if setting is first else way, reason)
+            for name in _variants(quantities, label, "effect"):
+                if comparison.column in name.removeprefix("effect"):
+                    findings.undetermined[name] = reason
+    if (name := named("reduction", label)) not in findings.undetermined:
+        return word
+    shown = {"lower": "reduction", "upper": "increase"}.get(findings.bounds.get(name, ""))
+    return word if word == shown else "unclear"
 
 
 def finding(reduction: np.ndarray) -> str:
@@ -189,4 +254,10 @@ def units(model: River, case: RiverCase) -> dict[str, str]:
         result |= {named("reduction", label, setting): "%" for setting in case.covariates.settings}
         result |= {named(f"{side}_level", label): unit for side in SIDES if unit}
         result[named("log_removal", label)] = "log₁₀"
+        change = "%" if model.log else unit
+        for comparison in case.covariates.comparisons:
+            result[named("outflow_trend", label, comparison.column)] = f"{change} a year".lstrip()
+            for setting in comparison.settings:
+                own = {"outflow_change": change, "outflow_level": unit, "exceedance": "%"}
+                result |= {named(name, label, setting.name): own[name] for name in own if own[name]}
     return result

@@ -13,11 +13,24 @@ from tailwright.fitting.result import Fit
 from tailwright.models.river.answers import named
 from tailwright.models.river.case import SIDES
 from tailwright.models.river.fit import RiverFit
-from tailwright.models.river.view import change, concentration, numbers_of
+from tailwright.models.river.words import change, concentration, numbers_of
 from tailwright.reports.forest import draw_intervals, forest_width
-from tailwright.reports.style import BLUE, GREY, INK, ORANGE, new_figure, styled
+from tailwright.reports.style import (
+    BLUE,
+    GREEN,
+    GREY,
+    INK,
+    ORANGE,
+    PURPLE,
+    RED,
+    SKY,
+    new_figure,
+    shorten,
+    styled,
+)
 
 COLOURS, MARKERS, LINES = (ORANGE, BLUE), ("o", "s"), ("--", "-")
+SETTING_COLOURS = (PURPLE, GREEN, SKY, RED, GREY, INK)
 TRIANGLE_SIZES = (2.5, 1.25)  # the sides often share a limit, and then one triangle sits inside the other
 CENSORED = {-1: ("v", "below the limit"), 1: ("^", "above the range")}
 BAND_POINTS, BAND_DRAWS, MOST_FOREST_ROWS = 400, 200, 200
@@ -89,9 +102,18 @@ def _draw_results(axes: Axes, fit: RiverFit, k: int) -> None:
         axes.yaxis.set_minor_formatter(ticker.NullFormatter())
 
 
+def _settings_drawn(fit: RiverFit, label: str) -> list[str]:
+    """Those of the first factor or dates that have an answer, or else the empty one of the overall reduction."""
+    for comparison in fit.case.covariates.comparisons:
+        names = [own.name for own in comparison.settings]
+        if (comparison.has_levels or comparison.years) and len(names) <= len(SETTING_COLOURS):
+            return [at for at in names if named("reduction", label, at) not in fit.undetermined] or [""]
+    return [""]
+
+
 def _draw_reduction(axes: Axes, fit: RiverFit, label: str) -> None:
-    name = named("reduction", label)
-    if not fit.reliable or name in fit.undetermined:
+    name, settings = named("reduction", label), _settings_drawn(fit, label)
+    if not fit.reliable or (name in fit.undetermined and settings == [""]):
         words = (
             f"The concentration {change(fit, label)}, as {fit.undetermined[name]}."
             if fit.reliable
@@ -100,29 +122,37 @@ def _draw_reduction(axes: Axes, fit: RiverFit, label: str) -> None:
         axes.text(0.5, 0.5, textwrap.fill(words, 26), ha="center", va="center", transform=axes.transAxes)
         axes.set_axis_off()
         return
-    estimate, lower, upper = numbers_of(fit, "reduction", label)
-    sign = -1 if upper < 0 else 1
-    draws, estimate = sign * fit.reductions[label], sign * estimate
-    lower, upper = sorted((sign * lower, sign * upper))
-    grid = np.linspace(np.quantile(draws, 0.004), np.quantile(draws, 0.996), 200)
-    width = 0.8 * np.subtract(*np.quantile(draws, [0.75, 0.25])) * len(draws) ** -0.2
-    density = np.exp(-0.5 * ((grid[:, None] - draws[:4000]) / width) ** 2).mean(axis=1)
-    axes.plot(grid, density, color=BLUE)
-    axes.fill_between(
-        grid, density, where=(grid >= lower) & (grid <= upper), color=BLUE, alpha=0.25, linewidth=0
-    )
-    axes.vlines(estimate, 0, np.interp(estimate, grid, density), color=BLUE)
+    numbers = [numbers_of(fit, "reduction", label, at=at) for at in settings]
+    sign, tallest = -1 if all(upper < 0 for *_, upper in numbers) else 1, 0.0
+    for at, own, colour in zip(settings, numbers, SETTING_COLOURS if settings[0] else [BLUE], strict=False):
+        draws = sign * fit.quantity_draws[named("reduction", label, at)]
+        tallest = max(tallest, _draw_density(axes, draws, sign * own, colour, shorten(at, 28)))
+    low, high = axes.dataLim.intervalx
     for mark, words in ((0, "no change"), (fit.model.target, "target")):
-        if mark is not None and grid[0] - np.ptp(grid) / 2 < sign * mark < grid[-1] + np.ptp(grid) / 2:
+        if mark is not None and low - (high - low) / 2 < sign * mark < high + (high - low) / 2:
             axes.axvline(sign * mark, color=GREY, linestyle=":")
             at_top = axes.get_xaxis_transform()
             axes.text(
                 sign * mark, 1, f"{words} ", color=GREY, rotation=90, ha="right", va="top", transform=at_top
             )
-    axes.set(
-        xlabel=f"{'increase' if sign < 0 else 'reduction'}, %", yticks=[], ylim=(0, 1.35 * density.max())
-    )
+    axes.set(xlabel=f"{'increase' if sign < 0 else 'reduction'}, %", yticks=[], ylim=(0, 1.35 * tallest))
     axes.spines["left"].set_visible(False)
+    if settings[0]:
+        axes.legend(loc="lower left", bbox_to_anchor=(0, 1), fontsize=9)
+
+
+def _draw_density(axes: Axes, draws: np.ndarray, numbers: np.ndarray, colour: str, label: str) -> float:
+    """With the estimate marked and its interval shaded. Gives the greatest height."""
+    estimate, (lower, upper) = numbers[0], sorted(numbers[1:])
+    grid = np.linspace(np.quantile(draws, 0.004), np.quantile(draws, 0.996), 200)
+    width = 0.8 * np.subtract(*np.quantile(draws, [0.75, 0.25])) * len(draws) ** -0.2
+    density = np.exp(-0.5 * ((grid[:, None] - draws[:4000]) / width) ** 2).mean(axis=1) / width
+    axes.plot(grid, density, color=colour, label=label)
+    axes.fill_between(
+        grid, density, where=(grid >= lower) & (grid <= upper), color=colour, alpha=0.25, linewidth=0
+    )
+    axes.vlines(estimate, 0, np.interp(estimate, grid, density), color=colour)
+    return density.max()
 
 
 def joint_forest(fit: RiverFit) -> Figure:

@@ -12,14 +12,18 @@ from tailwright.fitting.posterior import evenly
 from tailwright.fitting.result import Fit
 from tailwright.models.river.answers import named
 from tailwright.models.river.case import RiverCase
+from tailwright.models.river.covariates import Setting
 from tailwright.models.river.model import River
 from tailwright.models.river.noise import exceedance
 from tailwright.models.river.sanity_checks import disagreements, ratio_doubts, simple_tests
+from tailwright.naming import suggest
 from tailwright.progress import task
 from tailwright.seeds import generator_for
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
+
+OVERALL = "overall"
 
 
 class RiverFit(Fit[River, RiverCase]):
@@ -30,50 +34,95 @@ class RiverFit(Fit[River, RiverCase]):
         return pd.Series(known, index=self.case.series) if self.model.series else float(known[0])
 
     @cached_property
+    def quantity_draws(self) -> dict[str, np.ndarray]:
+        return self.model.quantities(self.case, self.variables)
+
+    @property
     def reductions(self) -> dict[str, np.ndarray]:
         """Each series' draws of the reduction or, if a side is fully censored, of its bound."""
-        quantities = self.model.quantities(self.case, self.variables)
-        return {label: quantities[named("reduction", label)] for label in self.case.series}
+        return {label: self.quantity_draws[named("reduction", label)] for label in self.case.series}
 
-    def probability(self, reduction: float = 0.0) -> Any:
+    @property
+    def settings(self) -> dict[str, Setting]:
+        """The covariates' values that have answers of their own, by names such as "period=after"."""
+        return {
+            own.name: own for comparison in self.case.covariates.comparisons for own in comparison.settings
+        }
+
+    def _check_setting(self, at: str) -> None:
+        self.require_reliable()
+        if at and at not in self.settings:
+            hint = suggest(str(at), self.settings) if self.settings else "The model has no covariates."
+            raise DataError(f"There are no answers at {at!r}. {hint}")
+
+    def _chance_above(self, quantity: str, at: str, threshold: float) -> Any:
+        names = [named(quantity, label, at) for label in self.case.series]
+        unknown = self.undetermined.keys() - self.bounds.keys()
+        chances = [np.mean(self.quantity_draws[name] > threshold) for name in names]
+        return self._by_series(chances, [name in unknown for name in names])
+
+    def probability(self, reduction: float = 0.0, *, at: str = "") -> Any:
         """The probability that the reduction is above this many per cent.
 
         Where the reduction has only a lower bound this is the least that it can be, and likewise for an upper one.
-        """
-        self.require_reliable()
-        unknown = self.undetermined.keys() - self.bounds.keys()
-        chances = [np.mean(draws > reduction) for draws in self.reductions.values()]
-        return self._by_series(chances, [named("reduction", label) in unknown for label in self.case.series])
 
-    def chance_of_exceeding(self, limit: float | None = None) -> Any:
-        """The chance that the next outflow sample, one typical gap after the last, is above a concentration."""
+        Args:
+            reduction: The per cent to pass.
+            at: One of `settings`, as in "period=after". By default, the average over the samples.
+        """
+        self._check_setting(at)
+        return self._chance_above("reduction", at, reduction)
+
+    def chance_of_exceeding(self, limit: float | None = None, *, at: str = "") -> Any:
+        """The chance that the next outflow sample, one typical gap after the last, is above a concentration.
+
+        Args:
+            limit: By default, the model's `discharge_limit`.
+            at: One of `settings`, as in "period=after". By default, the covariates of the last sample.
+        """
         from tailwright.models.river.signal import signal_at
 
-        self.require_reliable()
+        self._check_setting(at)
         limit = self.model.discharge_limit if limit is None else limit
         if limit is None or not limit > 0:
             raise ValueError("Give a positive concentration as the limit.")
         draws, case = self.complete_draws, self.case
         channel = np.arange(1, 2 * len(case.series), 2, dtype=np.int32)
-        mean, variance = signal_at(case, draws, np.full(len(channel), case.time[-1] + case.gap), channel)
+        time = np.full(len(channel), case.time[-1] + case.gap)
+        mean, variance = signal_at(case, draws, time, channel, case.covariates.settings.get(at))
+        if at:
+            effects = draws["effect"]
+            variance = variance + np.einsum("dki,kij,dkj->kd", effects, self.settings[at].covariance, effects)
         distance = self.model.to_scale(limit) - mean
         chances = [exceedance(draws, k, distance[k], variance[k]).mean() for k in range(len(channel))]
         return self._by_series(chances, case.fully_censored[channel])
 
     def probabilities(self) -> pd.DataFrame:
-        """Of any reduction and, if the model was given them, of meeting the target and of exceeding the limit."""
+        """Of any reduction and, if the model was given them, of meeting the target and of exceeding the limit.
+
+        With covariates there are rows for each `setting` too, and `p_outflow_lower` compares it with the first.
+        """
         return self._probabilities.copy()
 
     @cached_property
     def _probabilities(self) -> pd.DataFrame:
-        columns = {"p_reduction": self.probability()}
-        if self.model.target is not None:
-            columns["p_target"] = self.probability(self.model.target)
-        if self.model.discharge_limit:
-            columns["p_next_exceeds"] = self.chance_of_exceeding()
-        if self.model.series:
-            return pd.DataFrame(columns).rename_axis(self.model.series).reset_index()
-        return pd.DataFrame([columns])
+        references = [comparison.settings[0].name for comparison in self.case.covariates.comparisons]
+        tables = []
+        for at in ("", *self.settings):
+            columns: dict[str, Any] = {"setting": at or OVERALL} if self.model.removal else {}
+            columns["p_reduction"] = self.probability(at=at)
+            if self.model.target is not None:
+                columns["p_target"] = self.probability(self.model.target, at=at)
+            if self.model.discharge_limit:
+                columns["p_next_exceeds"] = self.chance_of_exceeding(at=at)
+            if self.model.removal:
+                is_compared = at and at not in references
+                columns["p_outflow_lower"] = (
+                    1 - self._chance_above("outflow_change", at, 0) if is_compared else np.nan
+                )
+            tables.append(pd.DataFrame(columns, index=self.case.series))
+        table = pd.concat(tables).rename_axis(self.model.series)
+        return table.reset_index(drop=not self.model.series)
 
     @cached_property
     def _simple_tests(self) -> pd.DataFrame:

@@ -46,13 +46,14 @@ def case_of(table: RiverTable, rows: np.ndarray) -> RiverCase:
     if model.season and not (dates and dates.dated and np.ptp(time[channel % 2 == 1]) > 0.7 * YEAR):
         raise DataError(t"{Option('season', True, flag='--season')} needs dates that cover most of a year.")
     given = table.frame.iloc[readings["row"]]
-    covariates, design = fit_covariates(model, given, time, channel)
+    censor, dated = readings["censor"].to_numpy(np.int8), bool(dates and dates.dated)
+    covariates, design = fit_covariates(model, given, time, channel, censor, dated)
     case = RiverCase(
         inputs={},
         rows=TableRows.of(len(rows), np.searchsorted(rows, readings["row"]), given.index),
         time=time,
         result=readings["value"].to_numpy(float),
-        censor=readings["censor"].to_numpy(np.int8),
+        censor=censor,
         channel=channel,
         design=design,
         covariates=covariates,
@@ -60,7 +61,7 @@ def case_of(table: RiverTable, rows: np.ndarray) -> RiverCase:
         units=readings.groupby("series")["unit"].first().tolist(),
         flows=flows or None,
         time_unit=dates.unit if dates else "",
-        dated=bool(dates and dates.dated),
+        dated=dated,
         travel=travel,
         notes=notes,
     )

@@ -46,6 +46,13 @@ class RiverResiduals(ResidualSource):
     def observed(self) -> np.ndarray:
         return self.fit.case.result[self._chosen]
 
+    def variable_of_rows(self) -> np.ndarray:
+        names = np.array([f"{label} {side}".lstrip() for label in self.fit.case.series for side in SIDES])
+        return names[self.fit.case.channel[self._chosen]]
+
+    def censoring(self) -> np.ndarray:
+        return self.fit.case.censor[self._chosen]
+
     def scores(self, kind: str, rng: np.random.Generator) -> tuple[Scores, list[str]]:
         from tailwright.models.river.particles import guides, one_step_ahead
 

@@ -26,7 +26,7 @@ def _wander(decay: np.ndarray, shocks: np.ndarray) -> np.ndarray:
 def simulate(
     model: River, case: RiverCase, draws: Draws, rng: np.random.Generator
 ) -> tuple[np.ndarray, np.ndarray]:
-    """(reading, draw) results and their censoring. A reading takes the limits of the nearest censored ones."""
+    """(reading, draw) results and their censoring. A measured reading takes the nearest censored ones' limits."""
     time, channel = case.time, case.channel
     data, signals = case.place(time, channel, case.design), []
     for draw in each({name: values for name, values in draws.items() if name not in case.latent}):
@@ -48,4 +48,4 @@ def _limits(case: RiverCase, way: int) -> np.ndarray:
     for own in (case.channel == c for c in np.unique(case.channel)):
         if (known := own & (case.censor == way)).any():
             limits[own] = case.result[known][nearest(case.time[own], case.time[known])]
-    return limits
+    return np.where(case.censor == way, case.result, limits)

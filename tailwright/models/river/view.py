@@ -1,19 +1,29 @@
 """River fits in words."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
 
-from tailwright.fitting.result import Fit
 from tailwright.fitting.view import View
-from tailwright.models.river.answers import finding, named
-from tailwright.models.river.fit import RiverFit
+from tailwright.models.river.answers import REDUCTIONS, finding
+from tailwright.models.river.fit import OVERALL, RiverFit
+from tailwright.models.river.words import (
+    bound_on_fall,
+    by_setting,
+    chance_rows,
+    change,
+    changes,
+    concentration,
+    exceedances,
+    numbers_of,
+    reduction_parts,
+    setting_table,
+)
 from tailwright.naming import counted, join_words
-from tailwright.numerals import formatted
-from tailwright.reports.numbers import interval_parts, p_value, probability, rounded
+from tailwright.reports.numbers import interval_parts, p_value
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -23,7 +33,7 @@ if TYPE_CHECKING:
 MOST_SERIES_DRAWN = 12
 SERIES_CAPTION = (
     "Left: the results, with non-detects as open triangles at their limits, and each side's latent level with its 95% "
-    "band. Right: the posterior of the reduction, with its 95% interval shaded."
+    "band. Right: the posterior of the reduction, at any levels or end dates, with its 95% interval shaded."
 )
 FOREST_CAPTION = "Reductions with 50% and 95% intervals, on a scale of ratios. Any arrowhead marks a bound."
 FINDINGS = {
@@ -33,59 +43,6 @@ FINDINGS = {
     "mixed": "mixed",
     "no answer": "with no answer",
 }
-
-
-def numbers_of(fit: Fit, quantity: str, label: str, level: float = 0.95) -> np.ndarray:
-    return fit.estimates(level)[fit.posterior.quantities.index(named(quantity, label))]
-
-
-def concentration(fit: RiverFit, k: int) -> str:
-    unit = fit.case.units[k]
-    return f"concentration ({unit})" if unit else "concentration"
-
-
-def change(fit: RiverFit, label: str, quantity: str = "reduction", interval: str = "95% interval ") -> str:
-    """For example "falls by 70% (95% interval 62 to 77%)"."""
-    name, (estimate, lower, upper) = named(quantity, label), numbers_of(fit, quantity, label)
-    if end := fit.bounds.get(name):
-        bound = lower if end == "lower" else upper
-        amount = "at least" if (end == "lower") == (bound > 0) else "at most"
-        size = rounded(abs(bound), min(abs(bound), 100 - bound) or 1)
-        return f"{'falls' if bound > 0 else 'rises'} by {amount} {size}%"
-    if name in fit.undetermined:
-        return "has no answer"
-    # Enough digits to show which side of zero the interval ends on.
-    precision = 2 * min(estimate - lower, upper - estimate, max(min(abs(lower), abs(upper)), 5))
-    size, low, high = (rounded(abs(value), precision) for value in (estimate, lower, upper))
-    if lower <= 0 <= upper:
-        return f"shows no clear change ({interval}from a rise of {low}% to a fall of {high}%)"
-    return (
-        f"falls by {size}% ({interval}{low} to {high}%)"
-        if lower > 0
-        else f"rises by {size}% ({interval}{high} to {low}%)"
-    )
-
-
-def _chance_rows(fit: RiverFit) -> dict[str, dict[str, str]]:
-    """Each series' probabilities as text, by heading."""
-    headings = {
-        "p_reduction": "P(any reduction)",
-        "p_target": f"P(reduction above {formatted(fit.model.target or 0)}%)",
-        "p_next_exceeds": f"P(next outflow above {fit.model.discharge_limit or 0:g})",
-    }
-    chances, rows = fit.probabilities().filter(headings).to_dict("records"), {}
-    for label, own in zip(fit.case.series, chances, strict=True):
-        ends = dict.fromkeys(("p_reduction", "p_target"), fit.bounds.get(named("reduction", label)))
-        rows[label] = {headings[name]: _chance(chance, ends.get(name)) for name, chance in own.items()}
-    return rows
-
-
-def _chance(chance: float, end: str | None) -> str:
-    """With the known `end` of a reduction, the chance is only a bound."""
-    shown, sign = "" if np.isnan(chance) else probability(chance), ">" if end == "lower" else "<"
-    if not (end and shown) or shown.startswith(sign):
-        return shown
-    return "not known" if shown[0] in "<>" else f"{sign} {shown}"
 
 
 class RiverView(View):
@@ -100,11 +57,41 @@ class RiverView(View):
     def response(self, fit: Any) -> str:
         return concentration(fit, 0) if len(set(fit.case.units)) == 1 else "concentration"
 
+    def estimate_parts(self, fit: Any, name: str, numbers: Sequence[float]) -> tuple[str, str]:
+        if name.partition("[")[0] not in (*REDUCTIONS[:2], "pooled_reduction"):
+            return super().estimate_parts(fit, name, numbers)
+        if name not in fit.undetermined:
+            return reduction_parts(numbers)
+        if (end := fit.bounds.get(name)) and (bound := numbers[1 if end == "lower" else 2]) < 0:
+            return f"a rise of {bound_on_fall(bound, end == 'lower', '%')[1][:-1]}", fit.undetermined[name]
+        return super().estimate_parts(fit, name, numbers)
+
     def answer(self, fit: Any) -> str:
+        """Levels and dates get answers of their own, since the average over the samples describes none of them."""
+        comparisons = fit.case.covariates.comparisons
+        if not comparisons or fit.case.fully_censored.all() or fit.labels["finding"] == "no answer":
+            return self._overall(fit)
+        leading = next((own for own in comparisons if own.has_levels or own.years), None)
+        if fit.model.series or fit.case.fully_censored.any():
+            leading = None
+        sentences = [by_setting(fit, leading) if leading else self._overall(fit)]
+        for k, label in enumerate(fit.case.series):
+            if not fit.case.fully_censored[2 * k : 2 * k + 2].any():
+                parts = [part for own in comparisons for part in changes(fit, label, own)]
+                whose = f" of {label}" if label else ""
+                sentences.append(f"For the same inflow, the outflow{whose} {join_words(parts)}.")
+        if leading and fit.model.discharge_limit:
+            sentences.append(exceedances(fit, leading))
+        return " ".join(sentences)
+
+    def _overall(self, fit: RiverFit) -> str:
         typical = "typical (median) concentration"
         if fit.model.series:
             parts = [f"{label} {change(fit, label, interval='')}" for label in fit.case.series]
-            return f"From inflow to outflow, in {typical} and with 95% intervals: {'; '.join(parts)}."
+            average = ", on average over the samples" if fit.settings else ""
+            return (
+                f"From inflow to outflow{average}, in {typical} and with 95% intervals: {'; '.join(parts)}."
+            )
         if reason := fit.undetermined.get("reduction"):
             if "reduction" not in fit.bounds:
                 return f"There is no answer for the reduction: {reason}."
@@ -126,22 +113,28 @@ class RiverView(View):
     def tables(self, fit: Any) -> list[tuple[str, pd.DataFrame]]:
         if fit.labels["finding"] == "no answer":
             return []
-        chances, checks = pd.DataFrame(_chance_rows(fit).values()), fit.sanity_checks()
+        rows, checks = chance_rows(fit), fit.sanity_checks()
+        chances = pd.DataFrame(rows.values())
+        if fit.settings:
+            chances.insert(0, "setting", [at or OVERALL for _, at in rows])
         if fit.model.series:
-            chances.insert(0, "series", fit.case.series)
+            chances.insert(0, "series", [label for label, _ in rows])
         tests = checks.filter(["series", "test", "pairs"])
         tests["p"], tests["finding"] = checks["p_value"].map(p_value), checks["finding"]
         tests["reduction, %"] = [
-            "" if np.isnan(row[0]) else "{} ({})".format(*interval_parts(*row))
+            "" if np.isnan(row[0]) else "{} ({})".format(*reduction_parts(row))
             for row in checks[["estimate", "lower", "upper"]].to_numpy()
         ]
         title = "Sanity check on complete pairs; the first two tests put half the limit for a non-detect"
-        return [("", chances), (title, tests)] if len(tests) else [("", chances)]
+        tables = [("With 95% intervals", setting_table(fit)), ("", chances), (title, tests)]
+        return [(heading, table) for heading, table in tables if len(table)]
 
     def estimates_title(self, fit: Any) -> str:
         remarks = ["alpha, effects, SDs and sigmas are on the natural log scale"] if fit.model.log else []
         if fit.model.discharge_limit:
             remarks.append("exceedance is the long-run share above the limit")
+        if fit.settings:
+            remarks.append("with no setting, a quantity is an average over the samples")
         return f"Estimates ({'; '.join(remarks)})" if remarks else "Estimates"
 
     def figures(self, fit: Any) -> Iterator[tuple[str, Figure]]:
@@ -161,13 +154,13 @@ class RiverView(View):
     def overview(self, batch: Batch) -> pd.DataFrame:
         rows = [
             {
-                ", ".join(batch.by): ", ".join(map(str, filter(lambda part: part != "", (*key, label)))),
-                "from inflow to outflow, with the 95% interval": change(fit, label, interval=""),
+                ", ".join(batch.by): ", ".join(map(str, filter(lambda part: part != "", (*key, label, at)))),
+                "from inflow to outflow, with the 95% interval": change(fit, label, interval="", at=at),
                 **chances,
             }
             for key, fit in batch.fits.items()
             if fit.reliable and fit.labels["finding"] != "no answer"
-            for label, chances in _chance_rows(fit).items()
+            for (label, at), chances in chance_rows(fit).items()
         ]
         return pd.DataFrame(rows)
 

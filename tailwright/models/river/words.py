@@ -1,0 +1,169 @@
+"""A river fit's reductions, changes and probabilities as phrases."""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+import pandas as pd
+
+from tailwright.fitting.result import Fit
+from tailwright.models.river.answers import named
+from tailwright.models.river.covariates import Comparison
+from tailwright.models.river.fit import OVERALL, RiverFit
+from tailwright.naming import counted, join_words
+from tailwright.numerals import formatted
+from tailwright.reports.numbers import interval_parts, probability, rounded
+
+MOST_LEVELS_IN_ANSWER = 4
+
+
+def numbers_of(fit: Fit, quantity: str, label: str, level: float = 0.95, at: str = "") -> np.ndarray:
+    return fit.estimates(level)[fit.posterior.quantities.index(named(quantity, label, at))]
+
+
+def concentration(fit: RiverFit, k: int) -> str:
+    unit = fit.case.units[k]
+    return f"concentration ({unit})" if unit else "concentration"
+
+
+def sizes(numbers: Sequence[float] | np.ndarray, is_per_cent: bool = True) -> list[str]:
+    """An estimate and its ends without their signs, and with enough digits to show which side of zero they are on."""
+    estimate, lower, upper = numbers
+    nearest_zero = max(min(abs(lower), abs(upper)), 5) if is_per_cent else np.inf
+    precision = 2 * min(estimate - lower, upper - estimate, nearest_zero)
+    return [rounded(abs(value), precision) for value in numbers]
+
+
+def reduction_parts(numbers: Sequence[float] | np.ndarray) -> tuple[str, str]:
+    """For a table: an increase is worded as it is in the answer, and not as a negative reduction."""
+    if not numbers[2] < 0:
+        return interval_parts(*numbers)
+    size, low, high = sizes(numbers)
+    return f"a rise of {size}", f"{high} to {low}"
+
+
+def bound_on_fall(fall: float, is_least: bool, unit: str = "%") -> tuple[str, str]:
+    """For example "falls" and "at least 70%"."""
+    size = rounded(abs(fall), (min(abs(fall), 100 - fall) or 1) if unit.startswith("%") else None)
+    return (
+        "falls" if fall > 0 else "rises",
+        f"{'at least' if is_least == (fall > 0) else 'at most'} {size}{unit}",
+    )
+
+
+def change(
+    fit: RiverFit, label: str, quantity: str = "reduction", interval: str = "95% interval ", at: str = ""
+) -> str:
+    """For example "falls by 70% (95% interval 62 to 77%)"."""
+    name, numbers = named(quantity, label, at), numbers_of(fit, quantity, label, at=at)
+    end, unit = fit.bounds.get(name), fit.units.get(name, "")
+    unit = unit if unit.startswith("%") else f" {unit}".rstrip()
+    if not quantity.endswith("reduction"):  # a change counts upward, and a reduction downward
+        numbers, end = -numbers[[0, 2, 1]], end and {"lower": "upper", "upper": "lower"}[end]
+    _, lower, upper = numbers
+    if end:
+        return " by ".join(bound_on_fall(lower if end == "lower" else upper, end == "lower", unit))
+    if name in fit.undetermined:
+        return "has no answer"
+    size, low, high = sizes(numbers, unit.startswith("%"))
+    short = unit.removesuffix(" a year")
+    if lower <= 0 <= upper:
+        return f"shows no clear change ({interval}from a rise of {low}{short} to a fall of {high}{unit})"
+    if lower > 0:
+        return f"falls by {size}{unit} ({interval}{low} to {high}{short})"
+    return f"rises by {size}{unit} ({interval}{high} to {low}{short})"
+
+
+def _label_of(comparison: Comparison, name: str) -> str:
+    return name.removeprefix(f"{comparison.column}=")
+
+
+def _where(comparison: Comparison, label: str) -> str:
+    return f"on {label}" if comparison.years else f"where {comparison.column} is {label}"
+
+
+def changes(fit: RiverFit, label: str, comparison: Comparison) -> Iterator[str]:
+    """A phrase for each setting but the first, as in "falls by 60% (...) as period goes from before to after"."""
+    first, *later = (setting.name for setting in comparison.settings)
+    for at in later[: MOST_LEVELS_IN_ANSWER - 1]:
+        quantity, where = ("outflow_trend", comparison.column) if comparison.years else ("outflow_change", at)
+        words = change(fit, label, quantity, "", where)
+        if (name := named(quantity, label, where)) not in fit.undetermined:
+            fall = np.mean(fit.quantity_draws[name] < 0)
+            way = "fall" if fall >= 0.5 else "rise"
+            words = f"{words[:-1]}; probability of a {way} {probability(max(fall, 1 - fall))})"
+        yield f"{words} as {comparison.column} goes from {_label_of(comparison, first)} to {_label_of(comparison, at)}"
+
+
+def by_setting(fit: RiverFit, comparison: Comparison) -> str:
+    """The answer of one series at each setting of a covariate."""
+    shown = {own.name: _label_of(comparison, own.name) for own in comparison.settings[:MOST_LEVELS_IN_ANSWER]}
+    parts = [
+        f"{change(fit, '', interval='' if number else '95% interval ', at=at)} {_where(comparison, label)}"
+        for number, (at, label) in enumerate(shown.items())
+    ]
+    more = len(comparison.settings) - len(shown)
+    rest = f"; see the table for {counted(more, 'more level')}" if more else ""
+    return f"From inflow to outflow, the typical (median) concentration {join_words(parts)}{rest}."
+
+
+def exceedances(fit: RiverFit, comparison: Comparison) -> str:
+    parts = [
+        f"{cell(fit, 'exceedance', '', own.name, '%')} {_where(comparison, _label_of(comparison, own.name))}"
+        for own in comparison.settings[:MOST_LEVELS_IN_ANSWER]
+    ]
+    return f"The share of outflow samples above {fit.model.discharge_limit:g} is {join_words(parts)}."
+
+
+def cell(fit: RiverFit, quantity: str, label: str, at: str, unit: str = "") -> str:
+    name = named(quantity, label, at)
+    estimate, interval = fit.view.estimate_parts(fit, name, numbers_of(fit, quantity, label, at=at))
+    if name in fit.undetermined:
+        return estimate + unit * (name in fit.bounds)
+    return f"{estimate}{unit} ({interval}{unit})"
+
+
+def setting_table(fit: RiverFit) -> pd.DataFrame:
+    rows = []
+    for label in fit.case.series:
+        for at in fit.settings:
+            row = {"series": label} if label else {}
+            row |= {"setting": at, "from inflow to outflow": change(fit, label, interval="", at=at)}
+            row["typical outflow"] = cell(fit, "outflow_level", label, at)
+            if limit := fit.model.discharge_limit:
+                row[f"% above {limit:g}"] = cell(fit, "exceedance", label, at)
+            is_compared = named("outflow_change", label, at) in fit.posterior.quantities
+            row["outflow, against the first"] = (
+                change(fit, label, "outflow_change", "", at) if is_compared else ""
+            )
+            rows.append(row)
+    return pd.DataFrame(rows)
+
+
+def chance_rows(fit: RiverFit) -> dict[tuple[str, str], dict[str, str]]:
+    """The probabilities as text, by heading, for each series and setting."""
+    headings = {
+        "p_reduction": "P(any reduction)",
+        "p_target": f"P(reduction above {formatted(fit.model.target or 0)}%)",
+        "p_next_exceeds": f"P(next outflow above {fit.model.discharge_limit or 0:g})",
+        "p_outflow_lower": "P(outflow lower than at the first)",
+    }
+    rows = {}
+    for own in fit.probabilities().to_dict("records"):
+        label, at = own.get(fit.model.series, ""), own.get("setting", OVERALL)
+        at = "" if at == OVERALL else at
+        ends = dict.fromkeys(("p_reduction", "p_target"), fit.bounds.get(named("reduction", label, at)))
+        ends["p_outflow_lower"] = {"lower": "upper", "upper": "lower"}.get(
+            fit.bounds.get(named("outflow_change", label, at), "")
+        )
+        rows[label, at] = {
+            headings[name]: _chance(own[name], ends.get(name)) for name in headings if name in own
+        }
+    return rows
+
+
+def _chance(chance: float, end: str | None) -> str:
+    """With the known `end` of a reduction, the chance is only a bound."""
+    shown, sign = "" if np.isnan(chance) else probability(chance), ">" if end == "lower" else "<"
+    if not (end and shown) or shown.startswith(sign):
+        return shown
+    return "not known" if shown[0] in "<>" else f"{sign} {shown}"
