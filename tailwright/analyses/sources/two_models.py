@@ -130,14 +130,15 @@ class TwoModels:
         return np.concatenate([[weights @ gap, weights @ np.abs(gap)], self._points.averaging @ gap])
 
     def _shuffled(self, shuffler: Shuffler, number: int) -> np.ndarray:
-        labels = shuffler.draw(self.settings.stream("shuffle", number))
-        return self._contrast(self._predict(np.arange(len(labels)), labels, self._relabelled(labels)))
+        rng = self.settings.stream("shuffle", number)
+        labels = shuffler.draw(rng)
+        return self._contrast(self._predict(np.arange(len(labels)), labels, self._relabelled(labels, rng)))
 
     @cached_property
     def _noise(self) -> np.ndarray:
         return noise_by_source(self.survey, self.chance, self.expected)
 
-    def _relabelled(self, labels: np.ndarray) -> Predictand:
+    def _relabelled(self, labels: np.ndarray, rng: np.random.Generator) -> Predictand:
         """A row that changes source takes on that source's noise, so that the shuffles test the means alone.
 
         The noise of a binary outcome follows from its mean. The other shuffles are left as they were published.
@@ -145,7 +146,10 @@ class TwoModels:
         if self.target.binary or self.settings.shuffle != "conditional" or not self._noise.all():
             return self.target
         stretch = self._noise[labels] / self._noise[self.survey.source.values]
-        values = self.target.values + (stretch - 1) * (self.target.values - self.expected)
+        # Residuals hold the model's errors too, which must not grow with them. So noise is added with a random sign.
+        signs = rng.choice([-1, 1], self.survey.units.max() + 1)[self.survey.units]
+        added = np.where(stretch > 1, signs * np.sqrt(np.abs(stretch**2 - 1)), stretch - 1)
+        values = self.target.values + added * (self.target.values - self.expected)
         return Predictand(np.maximum(values, 0) if self.survey.kind == "count" else values, binary=False)
 
     def _resampled(self, number: int) -> np.ndarray:

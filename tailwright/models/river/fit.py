@@ -8,11 +8,12 @@ import pandas as pd
 
 from tailwright.errors import DataError
 from tailwright.fitting.batch import Batch
+from tailwright.fitting.planning import PlannableFit, Target
 from tailwright.fitting.posterior import evenly
-from tailwright.fitting.result import Fit
-from tailwright.models.river.answers import named
+from tailwright.models.river.answers import CHANGES, named
 from tailwright.models.river.case import RiverCase
 from tailwright.models.river.covariates import Setting
+from tailwright.models.river.larger import enlarged
 from tailwright.models.river.model import River
 from tailwright.models.river.noise import exceedance
 from tailwright.models.river.sanity_checks import disagreements, ratio_doubts, simple_tests
@@ -26,7 +27,7 @@ if TYPE_CHECKING:
 OVERALL = "overall"
 
 
-class RiverFit(Fit[River, RiverCase]):
+class RiverFit(PlannableFit[River, RiverCase]):
     """In a joint fit, the methods that give a number give one for each series."""
 
     def _by_series(self, values: list[Any], is_unknown: Any) -> Any:
@@ -144,6 +145,17 @@ class RiverFit(Fit[River, RiverCase]):
     @property
     def notes(self) -> list[str]:
         return [*super().notes, *self.doubts]
+
+    def _targets(self) -> dict[str, Target]:
+        targets = {}
+        for name, draws in self.quantity_draws.items():
+            if (kind := name.partition("[")[0]) in ("reduction", *CHANGES):
+                per_cent = -100 if kind == "reduction" else 100
+                targets[name] = Target.of_change(draws, per_cent) if self.model.log else Target(draws)
+        return targets
+
+    def _enlarged(self, times: float, more: str | None) -> RiverCase:
+        return enlarged(self.model, self.case, times, more or "dates")
 
     def kind_for(self, criterion: str, kind: str | None) -> str | None:
         """A series has no independent parts to leave out, except a result given the others."""

@@ -46,5 +46,5 @@ def test_the_default_shuffles_hold_their_level_when_one_source_is_noisier():
         ).two_models.p_values()["cumulative_error"]
         for seed in range(30)
     ]
-    # Uniform p-values average 0.5, with a standard error of 0.053. Shuffling the noise too gives about 0.25.
+    # Uniform p-values average 0.5, with a standard error of 0.053.
     assert np.mean(p_values) > 0.5 - 3 * 0.053 and np.mean(np.array(p_values) <= 0.05) <= 0.2
