@@ -53,6 +53,14 @@ def test_a_doubtful_column_is_asked_for_in_pythons_words(reads, saved):
         tw.read_plates(saved(reads), as_written=True, response="days")
 
 
+def test_counts_keep_their_limits_their_replicates_and_their_days(saved):
+    counts = pd.DataFrame({"curve": "nisin", "days_stored": [0, 0, 3, 3, 7, 7], "pack": list("ab") * 3})
+    counts["cfu"] = ["<10", "ND", "40", "75", "TNTC", ">3e5"]
+    pd.testing.assert_frame_equal(tw.read_plates(saved(counts), as_written=True, response="cfu"), counts)
+    with pytest.raises(tw.DataError, match="Column 'pack' tells them apart"):
+        tw.read_plates(saved(counts), response="cfu")
+
+
 def test_a_mistyped_plate_is_refused(reads, saved):
     reads.loc[17, "tray"] = "BONN"
     for as_written in (True, False):

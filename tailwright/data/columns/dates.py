@@ -39,6 +39,7 @@ ORDERS = {
     "ymd": Option("yearfirst", True, flag="--yearfirst"),
 }
 AS_STORED = "as stored"
+LEAP_YEAR = 2000
 
 
 def stamps_from_text(texts: pd.Series, order: str) -> Stamps:
@@ -132,21 +133,23 @@ def lacks_year(name: str, texts: pd.Series) -> bool:
         return False
     if DATE_NAME.search(name):
         return True
-    stamps = stamps_from_text(in_year(texts, 2000), "dmy")
+    stamps = stamps_from_text(in_leap_year(texts), "dmy")
     is_long_run = len(texts) > 5 and not np.isnat(stamps).any() and _is_ordered(stamps)
     return is_long_run and not _is_ordered(pd.to_numeric(texts, errors="coerce").to_numpy())
 
 
-def in_year(texts: pd.Series, year: int) -> pd.Series:
+def in_leap_year(texts: pd.Series) -> pd.Series:
+    """Dates that have no year, in one that has every day."""
     parts = texts.str.replace(r"(?i)([0-9]+|[a-z]+)\W*([0-9]+|[a-z]+)\.?", r"\1 \2", regex=True)
-    return (parts + f" {year}").str.replace(r"^([0-9]+) ([0-9]+) ", r"\1/\2/", regex=True)
+    return (parts + f" {LEAP_YEAR}").str.replace(r"^([0-9]+) ([0-9]+) ", r"\1/\2/", regex=True)
 
 
-def over_new_years(stamps: Stamps) -> Stamps:
-    """For dates that were all put in their first year: a step back of over a month starts the next."""
-    years = np.append(0, np.cumsum(np.diff(stamps) < -np.timedelta64(31, "D")))
-    months = stamps.astype("M8[M]")
-    return months + (12 * years).astype("m8[M]") + (stamps - months)
+def from_year(stamps: Stamps, first: int) -> Stamps:
+    """For dates from `in_leap_year`. A step back of over a month starts a new year, and a false leap day is NaT."""
+    years = first - LEAP_YEAR + np.append(0, np.cumsum(np.diff(stamps) < -np.timedelta64(31, "D")))
+    months = stamps.astype("M8[M]") + (12 * years).astype("m8[M]")
+    moved = months + (stamps - stamps.astype("M8[M]"))
+    return np.where(moved.astype("M8[M]") == months, moved, np.datetime64("NaT", "us"))
 
 
 def without_year(holds: Template) -> DataError:

@@ -11,8 +11,6 @@ import pandas as pd
 from tailwright.data.columns.dates import (
     MONTH,
     STAMP,
-    in_year,
-    over_new_years,
     stamps_from_text,
     stated_order,
 )
@@ -92,7 +90,8 @@ def _run_of_dates(table: pd.DataFrame, year: int) -> dict[str, pd.Timestamp]:
     }
     if not named:
         return {}
-    stamps = stamps_from_text(in_year(pd.Series(named, dtype="str").str.replace("_", " "), year), "dmy")
+    texts = in_leap_year(pd.Series(named, dtype="str").str.replace("_", " "))
+    stamps = from_year(stamps_from_text(texts, "dmy"), year)
     if np.isnat(stamps).any():
         name = list(named)[np.isnat(stamps).argmax()]
         raise DataError(t"The heading {name!r} is no date in {year}. Give the right {Option('year')}.")
@@ -107,7 +106,7 @@ def _run_of_dates(table: pd.DataFrame, year: int) -> dict[str, pd.Timestamp]:
         raise DataError(
             t"The dates across {name_source(table)} have no year, and do not run forward. Add their years."
         )
-    return dict(zip(named, pd.DatetimeIndex(over_new_years(stamps)), strict=True))
+    return dict(zip(named, pd.DatetimeIndex(stamps), strict=True))
 
 
 def _samples_down(table: pd.DataFrame, dates: dict[str, Any]) -> pd.DataFrame:

@@ -15,7 +15,7 @@ from tailwright.data.columns.options import FileOptions
 from tailwright.data.columns.parsing import is_missing, matches
 from tailwright.data.tables.grid import EMPTY, Grid
 from tailwright.data.tables.layout import Layout
-from tailwright.errors import DataError
+from tailwright.errors import DataError, Option
 from tailwright.naming import quote
 
 LABEL_NAME = re.compile(
@@ -144,7 +144,7 @@ class ColumnReader:
             truth = pd.Series((lowered == "true").to_numpy()[places])
             return truth.astype("boolean").mask(missing[places]) if missing.any() else truth
         if name in self.yearless and self.options.year:
-            texts = dates.in_year(texts, self.options.year).mask(missing, texts)
+            texts = dates.in_leap_year(texts).mask(missing, texts)
         if 2 * matches(texts, dates.STAMP).sum() > (~missing).sum():
             return self._dates(name, texts, places).mask(codes == EMPTY)
         return _take(texts, places, codes == EMPTY)
@@ -159,15 +159,13 @@ class ColumnReader:
             return cells
         stamps = ways.popitem()[1][places]
         known = ~np.isnat(stamps)
-        if order and (impossible := unordered[places] & ~known).any():
-            raise DataError(
-                t"{self._cell(name, impossible.argmax())}, which is no date with {dates.ORDERS[order]}. "
-                t"Correct the cell or the option."
-            )
-        if name in self.yearless:
-            stamps[known] = dates.over_new_years(stamps[known])
-        self.notes += dates.span_notes(f"The dates in column {name!r}", stamps)
+        if name in self.yearless and self.options.year:
+            stamps[known] = dates.from_year(stamps[known], self.options.year)
         is_settled = name in self.yearless or (order and unordered.any())
+        if is_settled and (impossible := (known | unordered[places]) & np.isnat(stamps)).any():
+            option = Option("year", self.options.year) if name in self.yearless else dates.ORDERS[str(order)]
+            raise DataError(t"{self._cell(name, impossible.argmax())}, which is no date with {option}.")
+        self.notes += dates.span_notes(f"The dates in column {name!r}", stamps)
         return cells.mask(known, pd.Series(stamps).astype("str")) if is_settled else cells
 
 

@@ -32,6 +32,7 @@ from tailwright.models.regression.case import (
     term_inputs,
     terms_of,
 )
+from tailwright.models.regression.nudges import restore_bounds
 from tailwright.models.regression.pilots import Pilots
 from tailwright.models.regression.responses import boundary_notes, censoring_limits, modelled_ends, trials_of
 from tailwright.models.regression.separation import unbounded_coefficients
@@ -59,6 +60,9 @@ def case_of(source: RegressionTable, positions: np.ndarray) -> RegressionCase:
     notes += [*left_out, *problems.gap_notes(model, table, may_fill)]
 
     ends = modelled_ends(model, table.iloc[kept], typed[kept])
+    if model.distribution.describes == "proportions":
+        ends, on_ties = restore_bounds(ends, model.top)
+        notes += on_ties
     if model.se and (negative := table[SE].iloc[kept] < 0).any():
         raise DataError(t"{model.se} is negative at {name_rows(table.iloc[kept], negative)}. Correct it.")
     order = _order(model, table.iloc[kept], ends)

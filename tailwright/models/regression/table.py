@@ -80,7 +80,7 @@ class RegressionTable:
         if describes == "successes":
             frame[column] = _as_successes(frame[column])
         self.ranges = read_ranges(frame, column)
-        frame[column], signed = without_percent_signs(frame[column])
+        frame[column], signed = without_percent_signs(frame[column], model.percent)
         if signed.any() and describes == "proportions" and not model.percent:
             raise DataError(t"{column} has per cent signs, at {name_rows(frame, signed)}. {HOW_TO_DECLARE}")
         is_typed = frame[column].dtype.kind == "O" or model.qualifier or model.codes

@@ -86,7 +86,11 @@ def refuse_ties(
 
 
 def _marks(
-    frame: pd.DataFrame, rows: np.ndarray, tied: np.ndarray, columns: Collection[str], codes: Mapping[str, str]
+    frame: pd.DataFrame,
+    rows: np.ndarray,
+    tied: np.ndarray,
+    columns: Collection[str],
+    codes: Mapping[str, str],
 ) -> Iterator[Template]:
     """Advice for each column with a code that all the tied results have, and few others."""
     for column in columns:

@@ -69,6 +69,43 @@ def test_names_that_do_not_show_the_plate_need_a_pattern(tmp_path):
         tw.read_plates(tmp_path, pattern="X([0-9])")
 
 
+def test_numbered_files_are_one_plate_only_if_their_times_agree(tmp_path):
+    assert_reads(tw.read_plates(write_reads(tmp_path, "{plate}_{n}.txt", stamped)), *BOTH)
+    for heading in (
+        lambda plate, read: [[f"2024-03-14 09:{read}5"]],
+        lambda plate, read: stamped(plate, 2 - read),
+    ):
+        with pytest.raises(tw.DataError, match=r"minutes apart or out of order.* pattern="):
+            tw.read_plates(write_reads(tmp_path, "{plate}_{n}.txt", heading))
+
+
+def test_a_default_label_groups_files_only_when_the_user_says_so(tmp_path):
+    def heading(plate, read):
+        return [["Plate Number", f"Plate {1 + (plate == 'T1')}"], *stamped(plate, read)]
+
+    with pytest.raises(tw.DataError, match=r"same plate.*'' goes by the labels"):
+        tw.read_plates(write_reads(tmp_path, "{serial}x.txt", heading))
+    assert_reads(tw.read_plates(tmp_path, pattern=""), N1.truth("Plate 1"), T1.truth("Plate 2"))
+
+
+def test_lists_that_each_call_their_plate_1_are_asked_about(tmp_path):
+    for name, run in (("oak", N1), ("pine", T1)):
+        write(tmp_path / f"{name}.txt", run.long(("Plate", "Well", "Hours", "OD"), lambda *own: [1, *own]))
+    with pytest.raises(tw.DataError, match=r"same plate.* pattern="):
+        tw.read_plates(tmp_path)
+    assert_reads(tw.read_plates(tmp_path, pattern="(.+)"), N1.truth("oak"), T1.truth("pine"))
+
+
+def test_numbered_workbooks_keep_their_plates_apart(tmp_path):
+    for first, name in ((0, "oak"), (3, "pine")):
+        for read in range(3):
+            runs = {f"Plate {at}": Run(DAYS, (4, 6), first + at) for at in (1, 2)}
+            sheets = {plate: endpoint(run, read, plate) for plate, run in runs.items()}
+            write_book(tmp_path / f"{name}_{first + read}.xlsx", sheets)
+    plates = tw.read_plates(tmp_path)["plate"].unique().tolist()
+    assert plates == ["oak Plate 1", "oak Plate 2", "pine Plate 1", "pine Plate 2"]
+
+
 def test_a_pattern_can_take_the_time(tmp_path):
     write_reads(tmp_path, "{plate}-{n}.txt")
     assert_reads(tw.read_plates(tmp_path, pattern=r"(?P<plate>\w+)-(?P<time>\d)", time_unit="d"), *BOTH)
