@@ -6,14 +6,13 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 
+from tailwright.data.columns.dates import SERIAL_DAYS
 from tailwright.data.columns.parsing import Parsed
 from tailwright.data.columns.readings import parse_readings
 from tailwright.data.columns.times import parse_times
 from tailwright.data.lab.cells import read_cells
 from tailwright.errors import DataError, Option
 from tailwright.naming import find_column, name_rows, name_source, unreadable_message
-
-SERIAL_DAYS = (30_000, 60_000)  # a spreadsheet's numbers for the dates from 1982 to 2064
 
 
 @dataclass(frozen=True)

@@ -1,5 +1,6 @@
 """Python reads a long table as the command does, with the same guards."""
 
+import numpy as np
 import pandas as pd
 import pytest
 
@@ -59,6 +60,13 @@ def test_counts_keep_their_limits_their_replicates_and_their_days(saved):
     pd.testing.assert_frame_equal(tw.read_plates(saved(counts), as_written=True, response="cfu"), counts)
     with pytest.raises(tw.DataError, match="Column 'pack' tells them apart"):
         tw.read_plates(saved(counts), response="cfu")
+
+
+def test_columns_that_only_sound_like_a_channel_or_a_time_stay_labels(reads, saved):
+    table = reads.rename(columns={"days": "time"}).assign(GFP=7.5, filter=lambda own: own["well"] == "A2")
+    assert tw.read_plates(saved(table), as_written=True).attrs["columns"]["response"] == "OD600"
+    with pytest.raises(tw.DataError, match="Which of 'time' and 'week'"):
+        tw.read_plates(saved(table.assign(week=np.repeat([1, 2], 16))), as_written=True)
 
 
 def test_a_mistyped_plate_is_refused(reads, saved):

@@ -147,6 +147,12 @@ def test_a_leap_day_may_fall_in_the_second_year(tmp_path):
         tw.read_table(tmp_path / "lab.csv", year=2024)
 
 
+def test_a_spreadsheets_day_numbers_are_dates():
+    table = tw.read_table(CASES / "dates_year_first.csv").assign(date=45294 + 7 * np.arange(24))
+    assert dates_of(table) == list(WEEKLY)
+    assert any("from 2024-01-03 to 2024-06-12" in note for note in prepared(tw.River(), table).notes)
+
+
 def test_dates_that_pandas_took_for_decimals_are_refused():
     with pytest.raises(tw.DataError, match="without a year"):
         parse_times(pd.read_csv(CASES / "dates_no_year.csv"), "date")

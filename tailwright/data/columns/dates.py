@@ -8,7 +8,6 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from tailwright.data.columns.options import FileOptions
 from tailwright.data.columns.parsing import matches
 from tailwright.errors import DataError, Option
 from tailwright.naming import quote, reading_option
@@ -40,6 +39,7 @@ ORDERS = {
 }
 AS_STORED = "as stored"
 LEAP_YEAR = 2000
+SERIAL_DAYS = (30_000, 60_000)  # a spreadsheet's numbers for the dates from 1982 to 2064
 
 
 def stamps_from_text(texts: pd.Series, order: str) -> Stamps:
@@ -61,10 +61,6 @@ def stamps_from_text(texts: pd.Series, order: str) -> Stamps:
 def _to_stamps(texts: pd.Series, style: str) -> Stamps:
     stamps = pd.to_datetime(texts, format=style, errors="coerce", utc=True)
     return stamps.dt.tz_localize(None).to_numpy().astype("datetime64[us]")
-
-
-def stated_order(options: FileOptions) -> str | None:
-    return "ymd" if options.yearfirst else {True: "dmy", False: "mdy", None: None}[options.dayfirst]
 
 
 def possible_stamps(texts: pd.Series, order: str | None = None) -> dict[str, Stamps]:

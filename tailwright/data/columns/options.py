@@ -29,3 +29,8 @@ class FileOptions:
         except LookupError:
             example = Option("encoding", "cp1251")
             raise DataError(t"There is no encoding {self.encoding!r}. Name one, as in {example}.") from None
+
+    @property
+    def order(self) -> str | None:
+        """Of the day, the month and the year."""
+        return "ymd" if self.yearfirst else {True: "dmy", False: "mdy", None: None}[self.dayfirst]

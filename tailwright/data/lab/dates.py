@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from tailwright.data.columns import find_column, parse_times, unreadable_message
+from tailwright.data.columns.dates import DATE_NAME, SERIAL_DAYS
 from tailwright.data.lab.rows import refuse
 from tailwright.errors import DataError
 
@@ -45,6 +46,8 @@ def read_dates(frame: pd.DataFrame, name: str) -> Dates:
 
         if 2 * (stamps := spelt("%Y%m%d", 8).where(cells.between(19e6, 21e6))).count() > cells.count():
             cells, impossible = stamps, (stamps.isna() & cells.notna()).to_numpy()
+        elif DATE_NAME.search(str(column)) and cells.dropna().between(*SERIAL_DAYS).all():
+            cells = pd.to_datetime(cells, unit="D", origin="1899-12-30").dt.round("s")
         elif cells.count() > 2 and cells.count() in (spelt("%y%m%d", 6).count(), spelt("%Y%m", 6).count()):
             raise DataError(
                 f"Column {column!r} seems to hold dates such as {digits[cells.notna()].iloc[0]}. "

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from string.templatelib import Template
+from unicodedata import normalize
 
 import numpy as np
 import pandas as pd
@@ -14,7 +15,8 @@ from tailwright.naming import quote_all
 
 def holds(cells: pd.Series, label: str) -> np.ndarray:
     texts, rows = distinct_texts(cells)
-    return (texts.str.casefold().str.removesuffix(".0") == str(label).strip().casefold()).to_numpy()[rows]
+    typed = texts.str.normalize("NFKC").str.casefold().str.removesuffix(".0").str.rstrip(".,;")
+    return (typed == normalize("NFKC", str(label)).strip().casefold().rstrip(".,;")).to_numpy()[rows]
 
 
 def rows_labelled(frame: pd.DataFrame, column: str, label: str) -> np.ndarray:

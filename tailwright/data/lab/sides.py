@@ -8,12 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from tailwright.data.columns.dates import (
-    MONTH,
-    STAMP,
-    stamps_from_text,
-    stated_order,
-)
+from tailwright.data.columns.dates import MONTH, STAMP, from_year, in_leap_year, stamps_from_text
 from tailwright.data.columns.options import FileOptions
 from tailwright.data.tables.api import read_table
 from tailwright.data.tables.stack import label_by_origin, stack_tables
@@ -46,9 +41,7 @@ def read_sides(
     tables = [read_table(path, year=year, **options) for path in (inflow, outflow)]
     if any("side" in table for table in tables):
         raise DataError("The column 'side' is needed to tell the two files apart. Rename yours.")
-    order = stated_order(
-        FileOptions(dayfirst=options.get("dayfirst"), yearfirst=options.get("yearfirst", False))
-    )
+    order = FileOptions(**{name: own for name, own in options.items() if name != "text"}).order
     dates = [_dated(table, order) for table in tables]
     if not any(dates):
         dates = _yearless(tables, year)

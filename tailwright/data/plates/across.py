@@ -49,7 +49,7 @@ def _heads_wells(sheet: Sheet, row: int) -> bool:
         return False
     # Two strains called K12 and B4 look like wells too, so few of the other names may be unusual.
     others = words.text[cells[~words.is_well[cells] & ~words.time_name[cells]]]
-    usual = f"|{NO_CURVE_NAME}|{BLANK_NAME}|well"
+    usual = f"|{NO_CURVE_NAME}|{BLANK_NAME}|well|remarks?|comments?|notes?"
     return bool(4 * sum(not is_named(usual, text) for text in others) <= words.is_well[cells].sum())
 
 

@@ -43,11 +43,11 @@ def choose_times(sheet: Sheet, candidates: list[Times]) -> Times:
         return stamps[0]
     rivals = with_unit or varying or dates or elapsed
     finest = max(rivals, key=lambda times: len(pd.unique(times.cells)))
-    for other in rivals:
+    for other in varying or rivals:
         pairs = finest.cells.astype(np.int64) * len(words.text) + other.cells
         if len(pd.unique(pairs)) > len(pd.unique(finest.cells)):
             raise DataError(
-                t"Which of {join_words([quote(times.label) for times in rivals])} in {sheet.grid.source} is "
+                t"Which of {join_words([quote(times.label) for times in varying or rivals])} in {sheet.grid.source} is "
                 t"the time since the start? Name it, as in {quoted_option('time', finest.label)}."
             )
     return finest

@@ -42,7 +42,8 @@ def wells_apart(sheet: Sheet, free: NDArray[np.bool_]) -> Iterator[Series]:
     codes, words = sheet.grid.codes, sheet.words
     corners = words.is_well[codes[:-1, :-2]] & words.time_name[codes[1:, :-2]] & free[:-1, None]
     for top, column in np.argwhere(corners).tolist():
-        if words.amount[codes[top, column + 1 : column + 3]].tolist() != [1, 2]:
+        counts = words.amount[codes[top, column + 1 :]]
+        if (counts == 1 + np.arange(len(counts))).sum() <= np.count_nonzero(codes[top, column + 1 :]) / 2:
             continue
         below = codes[top + 1 :, column : column + 2]
         rows = top + np.arange(1 + leading((below > 0).all(axis=1) & ~words.is_well[below[:, 0]]))

@@ -8,7 +8,6 @@ from itertools import combinations
 import numpy as np
 import pandas as pd
 
-from tailwright.data.columns.dates import stated_order
 from tailwright.data.columns.readings import saturate
 from tailwright.data.plates.blocks import Block, grouped
 from tailwright.data.plates.lexicon import Lexicon
@@ -51,7 +50,7 @@ class PlateCells:
 
 def join_blocks(placed: list[Placed], options: PlateOptions, notes: Notes) -> PlateCells:
     placed = _without_repeats(placed, notes)
-    calendar = Calendar(placed, stated_order(options))
+    calendar = Calendar(placed, options.order)
     plates = grouped(placed, lambda each: each.plate)
     for plate in [plate for plate, own in plates.items() if _is_stray(own, placed)]:
         source = plates.pop(plate)[0].block.sheet.grid.source

@@ -109,9 +109,11 @@ class LongTable:
         plate = self._find(options.plate) if options.plate else self._only(PLATE_NAME, "plate", keys)
         plates = words.text[self.left[plate]] if plate else None
         times, reads = self._times(keys)
-        channel = self._only(CHANNEL_NAME, "channel", keys)
-        channels = words.text[self.left.pop(channel)] if channel else None
         keys = keys or self._well_columns()
+        channel = self._only(CHANNEL_NAME, "channel", keys)
+        channels = (
+            words.text[self.left.pop(channel)] if channel and not self._is_label(channel, keys) else None
+        )
         usual = [name for name in self._like(RESPONSE_NAME) if self._is_measured(name) and name not in keys]
         if options.as_written and len(keys) == 1 and not given:  # A command has no channels to choose among.
             usual = [name for name in usual if not is_named(EMITTED_LIGHT, name)] or usual
@@ -182,6 +184,11 @@ class LongTable:
             raise DataError(t"Which of {quote_all(found)} in {self.source} is the {role}? {remedy}")
         return next(iter(plain or found), None)
 
+    def _is_label(self, name: str, keys: list[str]) -> bool:
+        """Whether a column such as "filter" differs between the wells, but never within one."""
+        cells, wells = self.left[name], [self.left[key] for key in keys]
+        return bool(keys and np.ptp(cells) and _group([*wells, cells]).max() == _group(wells).max())
+
     def _is_measured(self, name: str) -> bool:
         return self.words.mostly(self.words.value, self.left[name])
 
@@ -221,7 +228,7 @@ class LongTable:
         words, named = self.words, self._like(WELL_NAME)
         holding_wells = [name for name in named if words.mostly(words.is_well, self.left[name])]
         parts = self._like(ROW_NAME)[:1] + self._like(COLUMN_NAME)[:1]
-        if holding_wells or len(parts) == 2:
+        if holding_wells or (len(parts) == 2 and not (named and self.options.as_written)):
             return holding_wells[:1] or parts
         return list(filter(None, [self._only(WELL_NAME, "well", [])]))
 

@@ -16,7 +16,7 @@ from tailwright.data.plates.long import LongTable, find_long_header
 from tailwright.data.plates.notes import Notes
 from tailwright.data.plates.options import PlateOptions
 from tailwright.data.plates.phrases import is_like_channel, is_named
-from tailwright.data.plates.ranges import blocks_in_ranges, names_ranges
+from tailwright.data.plates.ranges import SAY_WHERE, blocks_in_ranges, names_ranges
 from tailwright.data.plates.series import Series
 from tailwright.data.plates.sheets import Sheet
 from tailwright.errors import Option
@@ -54,7 +54,8 @@ class BlockSearch:
             only = f": its only row is {sheet.grid.show(0)}" if len(self.free) == 1 else ""
             raise NotReadingsError(
                 t"Found no plate readings in {sheet.grid.source}{only}. Name a long table's columns with "
-                t"{Option('time')}, {Option('response')} and {Option('well')}, or give {Option('separator')}."
+                t"{Option('time')}, {Option('response')} and {Option('well')}, or give {Option('separator')}. "
+                t"{SAY_WHERE}"
             )
         self._account_for_the_rest()
         taken = ~self.free & (sheet.grid.lines >= (options.header or 0))

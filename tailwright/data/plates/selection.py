@@ -59,7 +59,7 @@ def _search(sheets: list[Sheet], options: PlateOptions, notes: Notes) -> tuple[l
             found = BlockSearch(sheet, options, notes).run()
             blocks += [replace(block, channel=block.channel or channel) for block in found]
         except DataError as error:
-            failed[sheet.grid.source] = Message(t"{error} {SAY_WHERE}")
+            failed[sheet.grid.source] = error.problem if error.option else Message(t"{error} {SAY_WHERE}")
             if not isinstance(error, NotReadingsError):
                 raise DataError(failed[sheet.grid.source]) from None
     return blocks, failed

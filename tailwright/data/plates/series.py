@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import takewhile
 
 import numpy as np
 from numpy.typing import NDArray
@@ -154,8 +155,8 @@ class Series:
             or hours[starts].max() > hours[starts + 1].min()
         ):
             return {}
-        above = [sheet.texts(row) for row in range(max(self.span[0] - len(starts), 0), self.span[0])]
-        names = list(dict.fromkeys(cells[0] for cells in above if len(cells) == 1))
+        above = takewhile(lambda cells: len(cells) == 1, map(sheet.texts, reversed(range(self.span[0]))))
+        names = list(dict.fromkeys(title for [title] in above if not is_named(WELL_NAME, title)))[::-1]
         names = names if len(names) == len(starts) else [f"#{at + 1}" for at in range(len(starts))]
         return {CHANNEL_NAME: np.array(names, dtype=object).repeat(starts[1])}
 

@@ -151,7 +151,7 @@ class ColumnReader:
 
     def _dates(self, name: str, texts: pd.Series, places: NDArray[np.intp]) -> pd.Series:
         """As they are written, unless an option says how to read them. Any doubt is left until they are used."""
-        order, cells = dates.stated_order(self.options), texts.iloc[places].reset_index(drop=True)
+        order, cells = self.options.order, texts.iloc[places].reset_index(drop=True)
         ways, unordered = dates.possible_stamps(texts, order), matches(texts, dates.ANY_ORDER)
         if len(ways) > 1 and name in self.yearless:
             raise dates.doubtful_order(ways, texts, lambda at: self._cell(name, int(np.argmax(places == at))))

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Collection, Iterator, Mapping
-from string.templatelib import Template
 
 import numpy as np
 import pandas as pd
@@ -74,10 +73,16 @@ def refuse_ties(
             continue
         side, where = SIDES[int(own["outflow"].iloc[0])], name_results(frame, own["row"][tied])
         problem = t"{counts[0]} {side} results are tied at their minimum, {typed} ({where}), "
-        for remedy in _marks(frame, own["row"].to_numpy(), tied, columns, codes):
-            raise DataError(problem + remedy)
+        marks = dict(_marks(frame, own["row"].to_numpy(), tied, columns))
+        for column, code in marks.items():
+            if code not in codes:
+                labels = dict.fromkeys(sorted(set(as_text(frame[column])) - {""}), "measured")
+                raise DataError(
+                    t"{problem}and column {column!r} marks them with {code!r}. If that is a non-detect, give "
+                    t"{_codes(labels | {code: 'nondetect'})}; if not, give {_codes(labels)}."
+                )
         # Coarse rounding piles results on the next few values too.
-        if counts[0] >= max(5, 0.15 * len(values), 3 * counts[1:4].max()):
+        if not marks and counts[0] >= max(5, 0.15 * len(values), 3 * counts[1:4].max()):
             below, measured = (_codes({typed: meaning}) for meaning in ("nondetect", "measured"))
             raise DataError(
                 t"{problem}and may be non-detects. If they are, give {below} and "
@@ -86,24 +91,15 @@ def refuse_ties(
 
 
 def _marks(
-    frame: pd.DataFrame,
-    rows: np.ndarray,
-    tied: np.ndarray,
-    columns: Collection[str],
-    codes: Mapping[str, str],
-) -> Iterator[Template]:
-    """Advice for each column with a code that all the tied results have, and few others."""
+    frame: pd.DataFrame, rows: np.ndarray, tied: np.ndarray, columns: Collection[str]
+) -> Iterator[tuple[str, str]]:
+    """Each column with a code that all the tied results have, and few others."""
     for column in columns:
-        labels = as_text(frame[column])
-        own, distinct = labels.to_numpy()[rows], sorted(set(labels) - {""})
+        own = as_text(frame[column].iloc[rows]).to_numpy()
         code = own[tied][0]
         marks_them = code and (own[tied] == code).all() and (own[~tied] == code).sum() <= tied.sum() / 5
-        if marks_them and len(distinct) <= MOST_CODES and code not in codes:
-            meanings = dict.fromkeys(distinct, "measured")
-            yield (
-                t"and column {column!r} marks them with {code!r}. If that is a non-detect, give "
-                t"{_codes(meanings | {code: 'nondetect'})}; if not, give {_codes(meanings)}."
-            )
+        if marks_them and frame[column].nunique() <= MOST_CODES:
+            yield column, code
 
 
 def _codes(meanings: dict[str, str]) -> Option:

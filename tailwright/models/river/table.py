@@ -6,9 +6,10 @@ import numpy as np
 import pandas as pd
 
 from tailwright.data.columns import find_column, name_rows
+from tailwright.data.columns.dates import span_notes
 from tailwright.data.columns.parsing import distinct_texts
 from tailwright.data.lab.cells import fold
-from tailwright.data.lab.dates import read_dates
+from tailwright.data.lab.dates import as_stamps, read_dates
 from tailwright.data.lab.qualifiers import ResultColumn
 from tailwright.data.lab.rows import holds, refuse, rows_labelled
 from tailwright.data.lab.sheet import LabSheet
@@ -90,6 +91,10 @@ class RiverTable:
             refuse(frame, row[present & readings["series"].isna()], f"{series!r} is empty", "Fill it in.")
         if self.dates:
             self.dates.require(row[present])
+            if self.dates.dated and frame[find_column(frame, self.dates.column)].dtype.kind in "iuf":
+                notes += span_notes(
+                    "The dates, typed as numbers,", as_stamps(self.dates.values[row[present]])
+                )
         if self.flows is not None:
             readings["flow"] = self.flows[side, row]
         return readings, notes
