@@ -52,7 +52,7 @@ def stamps_from_text(texts: pd.Series, order: str) -> Stamps:
         century = year.map(lambda year: "" if len(year) == 4 else "20" if year < "69" else "19")
         spelled[unordered] = century + year + "-" + month + "-" + day + parts[3]
     stamps = _to_stamps(spelled, "ISO8601")
-    plausible = ~matches(spelled, r"[0-9]{4}.(?:(?:1[3-9]|[2-9][0-9]).*|[0-9]{2}.[0-9]{4}.*)")
+    plausible = ~matches(spelled, r"[0-9]{4}.(?:1[3-9]|[2-9][0-9]).*")
     other_style = np.isnat(stamps) & spelled.notna().to_numpy() & plausible
     stamps[other_style] = _to_stamps(spelled[other_style], "mixed")
     return stamps
@@ -70,7 +70,8 @@ def possible_stamps(texts: pd.Series, order: str | None = None) -> dict[str, Sta
     ways = {each: stamps_from_text(texts, each) for each in ([order] if order else ["dmy", "mdy"])}
     readable = ~np.isnat(np.fmin.reduce(list(ways.values())))
     ways = {each: way for each, way in ways.items() if not np.isnat(way[readable]).any()} or ways
-    if not order and not np.isnat((rival := stamps_from_text(texts, "ymd"))[unordered]).any():
+    could_lead = not order and not texts[unordered].str.contains("[-/. ][0-9]{4}").any()
+    if could_lead and not np.isnat((rival := stamps_from_text(texts, "ymd"))[unordered]).any():
         # 24/01/03 is far more often in 2003, but then taking the days for years would scatter the dates.
         is_tighter = not any(_span(way) < _span(rival) for way in ways.values())
         if is_tighter or (_is_ordered(rival) and not any(map(_is_ordered, ways.values()))):

@@ -86,7 +86,7 @@ def _parse_text_times(frame: pd.DataFrame, column: str, groups: Groups, dated: b
         row = next((row for row in rows if texts[codes[row]].strip("0:")), rows[0])
         text = texts[codes[row]]
         raise DataError(
-            t"{_holds(frame, column, row)}, which could be hours and minutes or minutes and seconds. "
+            t"{_holds(frame, column, int(row))}, which could be hours and minutes or minutes and seconds. "
             t"Write times as h:mm:ss ({text}:00 or 0:{text}), or as numbers."
         )
     unreadable = np.isnan(values) & ~is_missing(texts)[codes]

@@ -25,7 +25,7 @@ def wells_down(sheet: Sheet, free: NDArray[np.bool_]) -> Iterator[Series]:
     runs = [run for run in runs if words.value[codes[run, column + 1 :]].any() or len(run) > 1]
     is_lane = free & (names == "")
     is_timing = np.append(words.time_name[codes[:, : column + 1]].any(axis=1), False)
-    first = _lanes(sheet, runs[0], column, is_lane) if runs else []
+    first = _lanes(sheet, runs[0], column, is_lane) if runs else runs
     times_follow = len(runs) > 1 and is_timing[runs[-1][-1] + 1] and not is_timing[first].any()
     inherited = np.array([], dtype=np.intp)
     for run in runs:

@@ -111,25 +111,21 @@ def _without_repeats(placed: list[Placed], notes: Notes) -> list[Placed]:
         is_backup = one != another and another.path.stem == re.sub(r" \([0-9]+\)$", "", one.path.stem)
         return moment(each) == moment(other) and (each.plate == other.plate or is_backup)
 
-    repeats, sizes = set(), Counter(each.plate for each in placed)
-    for alike in grouped(
-        placed, lambda each: each.block.sheet.words.amount[each.block.cells].tobytes()
-    ).values():
+    repeats: set[Block] = set()
+    sizes = Counter(each.plate for each in placed)
+    by_content = grouped(placed, lambda each: each.block.sheet.words.amount[each.block.cells].tobytes())
+    for alike in by_content.values():
         different = len(pd.unique(alike[0].block.cells))
         for other, each in combinations(sorted(alike, key=is_misfiled), 2) if different > 1 else ():
             if repeats & {other.block, each.block}:
                 continue
-            in_one = each.block.sheet is other.block.sheet
-            one, original = (
-                own.place if in_one else own.sheet.grid.source for own in (each.block, other.block)
-            )
+            one, original = each.block.sheet.grid.source, other.block.sheet.grid.source
             if is_copy(each, other):
                 repeats.add(each.block)
-                notes.add("Skipped a misfiled or repeated read", f"{one}, which repeats {original}")
-            elif not in_one and different >= FEWEST_FOR_A_COPY:
-                notes.add(
-                    "Kept reads with identical readings, of which one may be a copy", f"{one} with {original}"
-                )
+                copy = each.block.place if one == original else one
+                notes.add("Skipped a misfiled or repeated read", f"{copy}, which repeats {original}")
+            elif one != original and different >= FEWEST_FOR_A_COPY:
+                notes.add("Kept identical reads, of which one may be a copy", f"{one} with {original}")
     return [each for each in placed if each.block not in repeats]
 
 

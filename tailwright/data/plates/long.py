@@ -18,7 +18,6 @@ from tailwright.data.plates.phrases import (
     CHANNEL_NAME,
     COLUMN_NAME,
     COUNTER_NAME,
-    LOOSE_TIME_NAME,
     PLATE_NAME,
     RESPONSE_NAME,
     ROW_NAME,
@@ -44,7 +43,7 @@ def find_long_header(sheet: Sheet, options: PlateOptions) -> int | None:
         return int(row) if options.header else -1
     top = grid.codes[:SEARCHED_ROWS]
     is_time = words.time_name[top] | words.counter_name[top]
-    is_time |= words.matching(LOOSE_TIME_NAME)[top] & words.well_name[top].any(axis=1, keepdims=True)
+    is_time |= words.loose_time_name[top] & words.well_name[top].any(axis=1, keepdims=True)
     if options.time is not None:
         is_time |= words.named(options.time)[top]
     headers = (int(row) for row, at in np.argwhere(is_time) if _heads_long_table(sheet, row, at, options))
@@ -96,7 +95,7 @@ class LongTable:
         wells = words.is_well[grid.codes[:, words.well_name[grid.codes[self.header]]]].any(axis=1)
         end = len(wells) - int(np.argmax(wells[::-1]))
         rest = words.value[grid.codes[end:]]
-        if (rest.sum(axis=1) > max(5, np.count_nonzero(grid.codes[self.header]) - 3)).sum() < 4:
+        if (rest.sum(axis=1) > max(5, len(self.sheet.texts(self.header)) - 3)).sum() < 4:
             return len(wells)
         self.notes.add("Skipped what follows a list of readings", self.sheet.name_span(end, len(wells) - 1))
         return end
@@ -198,7 +197,9 @@ class LongTable:
         if given:  # A date or a time of day may need its other half.
             others = self._like("date|time") if not words.mostly(words.number, self.left[given[0]]) else []
         else:
-            others = self._like(TIME_NAME) or self._like(LOOSE_TIME_NAME)
+            others = self._like(TIME_NAME) or [
+                name for name in self.left if name in words.text[words.loose_time_name]
+            ]
         kind = words.moment if given else words.moment | words.number
         names = given + [
             name for name in others if name not in given + keys and words.mostly(kind, self.left[name])

@@ -20,8 +20,6 @@ TIME_NAME = (
     r"|temps|tiempo|heure|hora|h|hours?|hrs?|minutes|min|seconds?|secs?|days?|weeks?|clock|datum|fecha"
     rf"|date(?:[ _/&]*time)?)(?:[ _./,]*(?:in[ _])?(?:{UNIT})\.?| ?[(\[][^°)\]]*[)\]])?:?"
 )
-# In a long table that has no usual name for its times.
-LOOSE_TIME_NAME = r"(?:time|t|hours?|days?|minutes|seconds)[ _][a-z].*"
 COUNTER_NAME = r"(?:kinetic )?(?:cycle|zyklus|read|repeat|measurement)(?:[ _]?(?:nr|no|number|#)\.?)?"
 WELL_NAME = r"wells?(?:[ _.]?(?:positions?|name|label|location|id))?|curve|position|pos"
 PLATE_NAME = r"(?:plate|tray|platte)(?:[ _.-]?(?:id|code|name|number|no|nr|#|barcode)\.?)?|barcode"

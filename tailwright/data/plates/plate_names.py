@@ -110,7 +110,7 @@ def place_blocks(blocks: list[Block], pattern: re.Pattern[str] | None, notes: No
             else:
                 plate = outer or each.plate
             plate = plate or outer or file.path.parents[len(file.relative.parts) - 1].name or "plate"
-            guessed = not pattern and (each.guessed or (file in numbered and not _is_telling(each.plate)))
+            guessed = not pattern and (each.guessed or by_label or file in numbered)
             placed.append(Placed(each.block, plate, each.name.within(names[file]), time, guessed))
     if not pattern and (doubtful := quote_all(_doubtful_files(placed, names), most=3)):
         raise DataError(t"Nothing shows which of {doubtful} are of the same plate. {NAME_THE_PLATES}")

@@ -66,13 +66,13 @@ def _cells(sheet: Sheet, text: str | None, shift: int) -> tuple[np.ndarray, Code
     grid, found = sheet.grid, RANGE.fullmatch(text or "")
     if not found:
         raise DataError(t"{text!r} is no range of cells.")
-    left, fixed, top, right, bottom = found.groups()
-    left, right = _column(left), _column(right or left)
+    left, fixed, top, right, bottom = found.groups("")
+    columns = slice(_column(left) - 1, _column(right or left))
     shift = 0 if fixed else shift
     last = int(bottom or top) + shift if bottom or ":" not in found[0] else grid.lines[-1]
     lines = np.arange(int(top) + shift, min(last, grid.lines[-1]) + 1)
     rows = np.searchsorted(grid.lines, lines)
-    return rows, np.where((grid.lines[rows] == lines)[:, None], grid.codes[rows, left - 1 : right], 0)
+    return rows, np.where((grid.lines[rows] == lines)[:, None], grid.codes[rows, columns], 0)
 
 
 def _column(letters: str) -> int:

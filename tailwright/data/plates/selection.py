@@ -77,10 +77,8 @@ def _without_summaries(blocks: list[Block], notes: Notes) -> list[Block]:
     are_timed = len({block.heading.time for block in blocks} - {""}) > 1
     runs = [block for block in blocks if block.times is not None or (are_timed and block.heading.time)]
     runs = runs or [block for block in blocks if block.is_series]
-    plates, layouts = (
-        {"", *(run.heading.plate for run in runs)},
-        {run.layout for run in runs if not run.is_series},
-    )
+    plates = {"", *(run.heading.plate for run in runs)}
+    layouts = {run.layout for run in runs if not run.is_series}
     untimed = [block for block in blocks if runs and block not in runs and not block.heading.time]
     summaries = [block for block in untimed if block.layout not in layouts and block.heading.plate in plates]
     return skipped(blocks, summaries, "single reads or results beside a kinetic run", notes)
@@ -96,7 +94,7 @@ def _without_aborted(blocks: list[Block], notes: Notes) -> list[Block]:
             if count <= ABORTED_SHARE * max(reads.values()):
                 aborted.add(sheet)
                 note = t"Skipped aborted runs in {sheet.file} ({Option('sheet')} reads one)"
-                notes.add(worded(note), f"{quote(sheet.name)} with {counted(count, 'read')}")
+                notes.add(worded(note), f"{quote(sheet.name)} with {counted(int(count), 'read')}")
     return [block for block in blocks if block.sheet not in aborted]
 
 
@@ -115,10 +113,8 @@ def _of_channel(blocks: list[Block], wanted: tuple[str, ...], notes: Notes) -> l
                 kept.append(block)
             else:
                 notes.add("Skipped other channels", quote(block.channel or "untitled"))
-    if (
-        not wanted
-        and len({tuple(re.findall(WAVELENGTH, name)) or name.casefold() for name in everywhere}) > 1
-    ):
+    kinds = {tuple(re.findall(WAVELENGTH, name)) or name.casefold() for name in everywhere}
+    if len(kinds) > 1 and not wanted:
         raise _which("The set of files", everywhere)
     if everywhere and not any(block.channel for block in kept):
         raise DataError(

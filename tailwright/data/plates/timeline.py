@@ -38,9 +38,8 @@ class Calendar:
         ways = {order: stamps.reindex(distinct).to_numpy() for order, stamps in self._stamps.items()}
         first, *others = (((way - np.fmin.reduce(way)) / HOUR).round(9) for way in ways.values())
         if not all(np.array_equal(first, other, equal_nan=True) for other in others):
-            raise doubtful_order(
-                ways, pd.Series(distinct), lambda at: t"{source} holds {quote(distinct[at])}"
-            )
+            dates = pd.Series(distinct)
+            raise doubtful_order(ways, dates, lambda at: t"{source} holds {quote(dates[at])}")
         self._used += [] if others else ways.values()
         return first[places]
 
@@ -69,13 +68,7 @@ def plate_hours(placed: list[Placed], calendar: Calendar, options: PlateOptions,
     if all(block.times is None and not block.is_series for block in blocks):
         starts = SingleReads(placed, calendar, options, notes).hours()
         return [np.full(len(block.cells), start) for block, start in zip(blocks, starts, strict=True)]
-    runs = [
-        column_hours(block, block.times, options)
-        if block.times
-        else block.reads * _interval(block, options, notes)
-        for block in blocks
-    ]
-    return _end_to_end(placed, runs, calendar, notes)
+    return _end_to_end(placed, [_run_hours(block, options, notes) for block in blocks], calendar, notes)
 
 
 def _stamp(each: Placed) -> str:
@@ -100,7 +93,10 @@ def _column_stamps(block: Block) -> Texts:
     return text[times.cells] if times.dates is None else text[times.dates] + " " + text[times.cells]
 
 
-def _interval(block: Block, options: PlateOptions, notes: Notes) -> float:
+def _run_hours(block: Block, options: PlateOptions, notes: Notes, reads: NDArray | None = None) -> Hours:
+    """By its own times or, failing those, by counting its `reads`."""
+    if block.times is not None:
+        return column_hours(block, block.times, options)
     if options.interval is None:
         otherwise = " If not, put each read's time in its file's name, as in N1_24h.txt."
         raise DataError(
@@ -108,7 +104,7 @@ def _interval(block: Block, options: PlateOptions, notes: Notes) -> float:
             t"them, as in {Option('interval', '10min')}.{'' if block.is_series else otherwise}"
         )
     notes.add(f"Spaced reads without times {options.interval:.4g} h apart", block.sheet.grid.source)
-    return options.interval
+    return options.interval * (block.reads if reads is None else reads).astype(np.float64)
 
 
 def _end_to_end(placed: list[Placed], runs: list[Hours], calendar: Calendar, notes: Notes) -> list[Hours]:
@@ -153,7 +149,7 @@ class SingleReads:
             ([stamp if ":" in stamp else "" for stamp in stamps], self._stamps),
             ([each.name.time for each in placed], self._named),
             (stamps, self._stamps),
-            ([each.name.date for each in placed], self._dates),
+            ([each.name.date for each in placed], self._named),
             ([h.time or (h.clock if in_one_sheet else "") for h in headings], self._durations),
         ]
         complete = [(texts, read) for texts, read in sources if all(texts)]
@@ -175,20 +171,18 @@ class SingleReads:
                 t"Found no time for {untimed[0].place}, though the other reads of plate "
                 t"{self.placed[0].plate} have one. Add it as they have it, or remove the read."
             )
-        interval = _interval(self.placed[0].block, self.options, self.notes)
         counters = [each.name.counter for each in self.placed]
         if all(map(str.isdigit, counters)) and len(set(counters)) == len(counters):
-            counts = np.array(counters, dtype=float)
-            return (counts - counts.min()) * interval
-        order = sorted(range(len(wells)), key=lambda at: natural_order(str(self.placed[at].block.sheet.file)))
-        reads = pd.Series(wells).iloc[order]
-        return reads.groupby(reads).cumcount().sort_index().to_numpy() * interval
+            reads = np.array(counters, dtype=float)
+        else:
+            files = [natural_order(str(each.block.sheet.file)) for each in self.placed]
+            in_turn = pd.Series(wells).iloc[sorted(range(len(wells)), key=files.__getitem__)]
+            reads = in_turn.groupby(in_turn).cumcount().sort_index().to_numpy()
+        return _run_hours(self.placed[0].block, self.options, self.notes, reads - reads.min())
 
     def _stated(self, texts: list[str]) -> Hours:
-        if all(dates := [Name.of(text).date for text in texts]):
-            return self._dates(dates)
         if not all(re.fullmatch(NUMBER, text) for text in texts):
-            return self._named([Name.of(text).time for text in texts])
+            return self._named([Name.of(text).date or Name.of(text).time for text in texts])
         numbers, unit = np.array(texts, dtype=float), unit_hours(self.options.time_unit or "")
         return numbers * unit if unit else plain_hours(numbers, "the files' names")
 
@@ -197,13 +191,8 @@ class SingleReads:
 
     def _named(self, texts: list[str]) -> Hours:
         self.notes.append("Took the times from the names of files, folders or sheets.")
-        return self._durations(texts)
-
-    def _dates(self, texts: list[str]) -> Hours:
-        self.notes.append(
-            "Counted the hours from the first date in the names of each plate's files or sheets."
-        )
-        return self.calendar.hours(texts, self.sheet.grid.source)
+        are_dates = all(Name.of(text).date for text in texts)
+        return self.calendar.hours(texts, self.sheet.grid.source) if are_dates else self._durations(texts)
 
     def _stamps(self, texts: list[str]) -> Hours:
         hours = self.calendar.hours(texts, self.sheet.grid.source)

@@ -108,10 +108,11 @@ def _choose_separator(text: str) -> str:
     are_numbers = len(lines) > 1 and all(NUMBER_EITHER_WAY.fullmatch(line.strip()) for line in lines[1:])
     if are_numbers and not any(separator in lines[0] for separator in SEPARATORS):
         return NO_SEPARATOR
-    scores = {separator: _score(lines, separator) for separator in SEPARATORS}
+    scores = {each: _score(lines, each) if each in text else (0, 0) for each in SEPARATORS}
     best = max(scores, key=lambda separator: scores[separator])
     run, numbers = scores[best]
-    spaced_run, spaced_numbers = _score(lines, " ")
+    could_be_spaced = sum(" " in line for line in lines) >= run
+    spaced_run, spaced_numbers = _score(lines, " ") if could_be_spaced else (0, 0)
     if spaced_run >= max(run, 2) and spaced_numbers > numbers:
         return " "
     return best if run else NO_SEPARATOR

@@ -107,7 +107,7 @@ class ColumnReader:
             raise DataError(t"{self._cell(name, at)}, {doubt}")
         return mark or "."
 
-    def _cell(self, name: str, at: int) -> Template:
+    def _cell(self, name: str, at: int | np.intp) -> Template:
         text, where = self.grid.texts.iloc[self._codes(name)[at]], self.grid.name_rows([self.layout.rows[at]])
         return t"Column {name!r} holds {quote(text)} at {where}"
 

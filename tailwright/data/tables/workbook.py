@@ -101,9 +101,7 @@ def _rows(book: CalamineWorkbook, path: Path, name: str, *, spread: bool) -> lis
 
 def _as_text(cell: object) -> str:
     """A cell as a clean CSV file would spell it."""
-    if isinstance(cell, bool):
-        return str(cell)
-    if isinstance(cell, int | float):
+    if type(cell) in (float, int):
         return STORED_NUMBER + repr(cell).removesuffix(".0")
     if isinstance(cell, dt.timedelta):
         return _clock(cell.total_seconds())
