@@ -52,6 +52,13 @@ def add_file_options(command: argparse.ArgumentParser) -> None:
     )
 
 
+def name_and_value(text: str) -> tuple[str, str]:
+    name, sign, value = text.partition("=")
+    if not sign:
+        raise argparse.ArgumentTypeError(f"{text!r} needs an equals sign")
+    return name, value
+
+
 def _header(text: str) -> int | bool:
     return False if text.casefold() in ("false", "none", "0") else at_least(1)(text)
 

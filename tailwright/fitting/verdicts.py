@@ -45,6 +45,11 @@ def _remedy(fit: Fit) -> str:
 
 def of_fit(fit: Fit, goodness: Goodness | None = None) -> Verdict:
     """Showing a fit goes without its goodness of fit, which can take long."""
+    verdict, advice = _found_and_suited(fit, goodness), fit.view.advice(fit)
+    return verdict + Verdict(" ".join(advice), Tone.DOUBTFUL) if advice else verdict
+
+
+def _found_and_suited(fit: Fit, goodness: Goodness | None) -> Verdict:
     computed = computation(fit)
     if not fit.reliable:
         return computed

@@ -32,6 +32,10 @@ class View:
         """Whether the errors are Student-t, so that residuals that fail only in their tails show no misfit."""
         return False
 
+    def advice(self, fit: Fit) -> list[str]:
+        """A sentence on each problem that the data show and the model lacks, with the option that treats it."""
+        return []
+
     def response(self, fit: Fit) -> str:
         """What the observed values are, for an axis."""
         from tailwright.inference.observed import observed_variables

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 import pytensor.tensor as pt
-from pytensor.scalar.basic import BinaryScalarOp, upgrade_to_float64
+from pytensor.scalar.basic import BinaryScalarOp
 from pytensor.tensor.elemwise import Elemwise
 
 from tailwright.inference.internals.compiling import cached_njit, compiles
@@ -84,7 +84,7 @@ class StudentLogCdf(BinaryScalarOp):
     nfunc_spec = (f"{__name__}.of_arrays", 2, 1)
 
     def __init__(self) -> None:
-        super().__init__(upgrade_to_float64, name="student_logcdf")
+        self.name = "student_logcdf"
         self.version = VERSION
 
     def impl(self, z: float, nu: float) -> float:

@@ -1,45 +1,40 @@
-"""`tailwright proportions`."""
+"""`tailwright regression` and `tailwright proportions`."""
 
 from argparse import Namespace
-from dataclasses import replace
+from dataclasses import fields, replace
 from functools import partial
+from math import isnan
 from typing import Any
 
 import pandas as pd
 
-from tailwright.errors import DataError
-from tailwright.fitting.api import fit
-from tailwright.fitting.command import Write, fit_settings, read_input, write_csv
+from tailwright.data.lab.cells import read_digits
+from tailwright.data.lab.rows import select_rows
+from tailwright.errors import DataError, Option
+from tailwright.fitting.api import fit, fit_each
+from tailwright.fitting.command import (
+    Write,
+    batch_settings,
+    fit_settings,
+    read_input,
+    refuse_if_none_fitted,
+    write_csv,
+)
 from tailwright.fitting.compare import compare
 from tailwright.fitting.residual_words import examine
 from tailwright.fitting.words import fit_content
-from tailwright.models.regression.model import Proportion
+from tailwright.models.regression.model import Proportion, Regression
 from tailwright.naming import quote
 from tailwright.numerals import formatted
 
 OUTPUTS = ("report.html", "summary.csv")
 DOUBTS = {True: "", False: "its DIC is not reliable"}
-MODEL_OPTIONS = (
-    "quantile",
-    "precision",
-    "percent",
-    "boundary",
-    "zeros",
-    "ones",
-    "resolution",
-    "group_effects",
-)
 
 
 def run(options: Namespace, write: Write) -> bool:
-    given = {name: value for name in MODEL_OPTIONS if (value := getattr(options, name)) is not None}
-    try:
-        models = {
-            name: Proportion(options.formula, name, **given) for name in options.family or ["johnson_t"]
-        }
-    except ValueError as error:
-        raise DataError(str(error)) from error
-    table = read_input(options.file, options)
+    models, table = _models(options), select_rows(read_input(options.file, options), options.where or [])
+    if options.by:
+        return _run_batch(models, table, options, write)
     fits: dict[str, Any] = {
         name: fit(model, table, **fit_settings(options)) for name, model in models.items()
     }
@@ -65,6 +60,8 @@ def run(options: Namespace, write: Write) -> bool:
     if ranking is not None:
         notes.insert(0, f"This is the best of {len(ranking)} families. {ranking.verdict}")
         tables["comparison.csv"] = ranking.rename_axis("family").reset_index()
+    if result.reliable and result.case.unmeasured:
+        tables["missing.csv"] = result.predict_observation().query("missing").drop(columns="missing")
     tables = {name: table for name, table in tables.items() if len(table)}
     writers: dict[str, Any] = {name: partial(write_csv, table) for name, table in tables.items()}
     shown = replace(result, data_notes=(*notes, *result.data_notes)) if notes else result
@@ -74,6 +71,42 @@ def run(options: Namespace, write: Write) -> bool:
     written = write(writers | ({"fit.nc": result.save} if options.save else {}))
     print(f"{content.text()}\n\n{written}")
     return result.reliable
+
+
+def _models(options: Namespace) -> dict[str, Regression]:
+    """One for each family. The flags have the names of the model's options."""
+    kind = Proportion if options.command == "proportions" else Regression
+    flags = {own.name: getattr(options, own.name, None) for own in fields(kind)}
+    given: dict[str, Any] = {name: value for name, value in flags.items() if value is not None}
+    given["codes"] = dict(options.codes or ())
+    if options.within:
+        given["within"] = False if options.within == ["none"] else options.within
+    if options.detection_limit and not isnan(limit := read_digits(pd.Series([options.detection_limit]))[0]):
+        given["detection_limit"] = float(limit)
+    if "=" in (options.cover_classes or ""):
+        pairs = (own.partition("=")[::2] for own in options.cover_classes.split(","))
+        given["cover_classes"] = {label.strip(): ends.split("-") for label, ends in pairs}
+    try:
+        return {str(name): kind(**given | {"family": name}) for name in options.family or [kind.family]}
+    except DataError:
+        raise
+    except ValueError as error:
+        raise DataError(str(error)) from error
+
+
+def _run_batch(models: dict[str, Regression], table: pd.DataFrame, options: Namespace, write: Write) -> bool:
+    if len(models) > 1:
+        raise DataError(
+            t"Families are compared on one data set, so with {Option('by')} give one {Option('family')}."
+        )
+    with batch_settings(options) as settings:
+        batch = fit_each(next(iter(models.values())), table, options.by, **settings)
+    refuse_if_none_fitted(batch)
+    tables = {"summary.csv": batch.summary(notes=True), "status.csv": batch.status()}
+    writers: dict[str, Any] = {name: partial(write_csv, table) for name, table in tables.items()}
+    content, saved = batch.content(thorough=True), {"fits.nc": batch.save} if options.save else {}
+    print(f"{content.text()}\n\n{write(writers | {'report.html': content.write} | saved)}")
+    return any(each.reliable for each in batch.fits.values())
 
 
 def _ranking_table(ranking: pd.DataFrame) -> pd.DataFrame:

@@ -37,6 +37,11 @@ class RegressionFit(Fit[Regression, RegressionCase]):
     def _effects(self) -> dict[float | None, list[AverageEffect]]:
         return {}
 
+    def kind_for(self, criterion: str, kind: str | None) -> str | None:
+        """One series has no independent units to leave out, so each of its rows is scored given all the others."""
+        is_one_series = self.case.process and not self.case.process.series.any()
+        return kind or ("conditional" if is_one_series and criterion != "dic" else None)
+
     @property
     def headline_quantile(self) -> float | None:
         """What the printed effects are on: a quantile other than the median if one was asked for, else the mean."""

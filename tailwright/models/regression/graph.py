@@ -58,7 +58,9 @@ def build(model: Regression, case: RegressionCase) -> pm.Model:
             )
             variances = data["serial_least_variance"] + data["serial_extra_variance"] * pt.exp(change)
             residuals = data["serial_response"] - eta["location"]
-            eta["location"] += add_explicit_process(process, data, residuals, 1 / variances)
+            eta["location"] += add_explicit_process(
+                process, data, residuals, 1 / variances, family.link == "identity"
+            )
         for term in case.terms:
             if term.name in MASSES or not (process and process.is_filtered):
                 _observe(term, family, model.quantile, eta, shapes, within(data, f"{term.name}_"))

@@ -75,4 +75,4 @@ def _unsplit(case: RegressionCase, draws: Draws) -> Iterator[str]:
         if tied := [
             own for own, correlation in zip(others, correlations, strict=True) if correlation < TRADE_OFF
         ]:
-            yield f"The data tell the total of {join_words([name, *tied])} better than its split. The intervals allow for that."
+            yield f"The data tell the total of {join_words([name, *tied])} better than how it is split."

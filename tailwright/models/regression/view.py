@@ -1,4 +1,4 @@
-"""Models of proportions in words."""
+"""Regressions in words."""
 
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 import pandas as pd
 
 from tailwright.fitting.view import View
+from tailwright.models.regression.problems import advice
 from tailwright.naming import counted
 from tailwright.reports.numbers import interval_parts, probability
 
@@ -28,8 +29,14 @@ def target(fit: Any) -> str:
 
 
 class RegressionView(View):
-    remedy = "Try another family, or other predictors of the mean or the precision."
+    remedy = "Try another family, or other predictors of the mean or the spread."
     simplification = "Drop terms or group effects that the data cannot tell apart, or try another family."
+
+    def discounts_tails(self, fit: Fit) -> bool:
+        return fit.model.family == "student_t"
+
+    def advice(self, fit: Fit) -> list[str]:
+        return list(map(advice, fit.case.lacks))
 
     def response(self, fit: Any) -> str:
         return fit.model.response.text
@@ -65,13 +72,17 @@ class RegressionView(View):
         return [(f"Average effects on the {target(fit)}, in percentage points", table)] if rows else []
 
     def estimates_title(self, fit: Fit) -> str:
-        is_constant = fit.case.predictors["precision"].is_intercept_only
-        precision = "" if is_constant else "; the precision’s, on the log scale"
-        return f"Parameters (coefficients are on the logit scale{precision})"
+        link, part = fit.model.distribution.link, fit.model.distribution.rho_name
+        scale = f"scale of {fit.model.response.text}" if link == "identity" else f"{link} scale"
+        varies = part and not all(
+            map(fit.case.predictors[part].is_intercept, fit.case.predictors[part].names)
+        )
+        spread = f"; {'sigma' if part == 'sigma' else 'the precision'}’s, on the log scale" if varies else ""
+        return f"Parameters (coefficients are on the {scale}{spread})"
 
     def extra_columns(self, fit: Any) -> dict[str, dict[str, str]]:
         known = fit.coefficients().dropna()
-        return {
+        return super().extra_columns(fit) | {
             "P(positive)": dict(zip(known["quantity"], map(probability, known["p_positive"]), strict=True))
         }
 

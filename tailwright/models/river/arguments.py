@@ -1,9 +1,8 @@
 """The options of `tailwright river`."""
 
-import argparse
 from pathlib import Path
 
-from tailwright.fitting.arguments import Commands, add_command, add_file_options
+from tailwright.fitting.arguments import Commands, add_command, add_file_options, name_and_value
 
 
 def add(commands: Commands) -> None:
@@ -37,7 +36,7 @@ def add(commands: Commands) -> None:
         "--by", action="append", metavar="COL", help="fit each pollutant or site apart; can be repeated"
     )
     table.add_argument(
-        "--where", action="append", type=_setting, metavar="COL=VALUE", help="use only these rows"
+        "--where", action="append", type=name_and_value, metavar="COL=VALUE", help="use only these rows"
     )
     for name, kind, meaning in (
         ("qualifier", lambda text: text != "none" and text, "flags such as ND; 'none' to ignore them"),
@@ -49,7 +48,7 @@ def add(commands: Commands) -> None:
     table.add_argument(
         "--codes",
         action="append",
-        type=_setting,
+        type=name_and_value,
         metavar="TOKEN=MEANING",
         help="measured, nondetect, above or missing",
     )
@@ -74,10 +73,3 @@ def add(commands: Commands) -> None:
     model.add_argument("--no-log", action="store_true", help="model concentrations, not their logarithms")
     model.add_argument("--classic", action="store_true", help="fit the published model")
     add_file_options(river)
-
-
-def _setting(text: str) -> tuple[str, str]:
-    name, sign, value = text.partition("=")
-    if not sign:
-        raise argparse.ArgumentTypeError(f"{text!r} needs an equals sign")
-    return name, value

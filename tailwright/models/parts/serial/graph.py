@@ -48,12 +48,14 @@ def add_filtered_process(
     pm.Potential("readings", log_likelihood(state_space(*readings(shares), p, own, process.width, pt)))
 
 
-def add_explicit_process(process: Process, data: Mapping[str, Any], residuals: Any, weights: Any) -> Any:
+def add_explicit_process(
+    process: Process, data: Mapping[str, Any], residuals: Any, weights: Any, has_units: bool
+) -> Any:
     """Its value in each row. Like a group's effects, it is measured from its Gaussian conditional posterior.
 
     That takes each response apart, with these residuals of the rows as its readings. The prior is the exact one.
     """
-    own, (tau, factor) = within(data, "serial_"), _add_parameters(process, data, has_units=False)
+    own, (tau, factor) = within(data, "serial_"), _add_parameters(process, data, has_units)
     decay = own["continues"] * pt.exp(own["steps"] * (-1 / tau))
     fresh, empty = 1 / (1 - decay**2), pt.zeros_like(own["steps"])
     sds = pt.stack([pt.sqrt(sum(entry**2 for entry in row)) for row in factor])
