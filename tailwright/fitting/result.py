@@ -13,7 +13,7 @@ import pandas as pd
 from tailwright.checks import Attempt
 from tailwright.diagnostics import criteria
 from tailwright.diagnostics.criteria import Criterion, LogLikelihood
-from tailwright.errors import UnreliableFitError
+from tailwright.errors import DataError, UnreliableFitError
 from tailwright.fitting import verdicts, words
 from tailwright.fitting.case import Case, Draws
 from tailwright.fitting.contract import Model
@@ -31,6 +31,7 @@ if TYPE_CHECKING:
     from tailwright.fitting.view import View
 
 INTERVAL_COLUMNS = ["estimate", "lower", "upper"]
+MAX_PREDICTED = 100_000_000  # rows × draws
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -162,6 +163,34 @@ class Fit[M: Model = Any, C: Case = Any](Presentable):
     ) -> pd.DataFrame:
         """Where a new observation would fall: the expected value with the noise added."""
         return self._predict(new, level, generator_for(self.seed if seed is None else seed, ("observation",)))
+
+    @task("Predicting")
+    def predict_draws(
+        self, new: Any = None, *, observation: bool = False, seed: int | None = None, **options: Any
+    ) -> pd.DataFrame:
+        """The draws behind `predict`, or with `observation` those behind `predict_observation`.
+
+        Args:
+            new, seed, **options: As for those.
+            observation: Whether to add the noise.
+
+        Returns:
+            A row for each draw, and a column for each row of the predictions, under its index.
+
+        Example:
+            >>> (fit.predict_draws(new, observation=True) > 5).mean()
+        """
+        self.require_reliable()
+        rng = generator_for(self.seed if seed is None else seed, ("observation",)) if observation else None
+        draws = self.complete_draws
+        rows, blocks = self.model.predict(self.case, draws, new, rng, **options)
+        if (most := MAX_PREDICTED // len(next(iter(draws.values())))) < len(rows):
+            raise DataError(
+                f"There are {len(rows):,} rows, and the limit for draws is {most:,}. Take them in parts."
+            )
+        return pd.DataFrame(
+            np.concatenate([*blocks] or [np.empty((0, 0))]).T, columns=rows.index
+        ).rename_axis("draw")
 
     def residuals(
         self, kind: str | None = None, *, seed: int | None = None, variable: str | None = None

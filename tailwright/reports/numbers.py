@@ -1,6 +1,9 @@
 """Numbers for people to read."""
 
-from math import floor, isfinite, log10
+from collections.abc import Sequence
+from math import floor, inf, isfinite, log10
+
+import numpy as np
 
 from tailwright.numerals import formatted
 
@@ -30,6 +33,31 @@ def precision_of(estimate: float, lower: float, upper: float) -> float:
     """Zero if the interval has closed to a point. An arm that is only rounding error does not count."""
     arms = [arm for arm in (estimate - lower, upper - estimate) if arm > 1e-14 * abs(estimate)]
     return 2 * min(arms) if len(arms) == 2 else sum(arms)
+
+
+def sizes(numbers: Sequence[float] | np.ndarray, is_per_cent: bool = True) -> list[str]:
+    """An estimate and its ends without their signs, and with enough digits to show which side of zero they are on."""
+    estimate, lower, upper = numbers
+    nearest_zero = max(min(abs(lower), abs(upper)), 5) if is_per_cent else inf
+    precision = 2 * min(estimate - lower, upper - estimate, nearest_zero)
+    return [rounded(abs(value), precision) for value in numbers]
+
+
+def change_words(numbers: np.ndarray, unit: str, per: str = "", interval: str = "", aside: str = "") -> str:
+    """From a change and its ends to "falls by 9.5% a year (95% interval 6.1 to 12.8%; an aside)"."""
+    (_, lower, upper), (size, low, high) = numbers, sizes(numbers, unit == "%")
+    aside = aside and f"; {aside}"
+    if lower <= 0 <= upper:
+        return f"shows no clear change{per} ({interval}from a fall of {low}{unit} to a rise of {high}{unit}{aside})"
+    if upper < 0:
+        return f"falls by {size}{unit}{per} ({interval}{high} to {low}{unit}{aside})"
+    return f"rises by {size}{unit}{per} ({interval}{low} to {high}{unit}{aside})"
+
+
+def round_numbers(values: np.ndarray, spread: float | None = None) -> list[float]:
+    """Rounded to two digits of their spread, or of the smallest if that is finer, so that they make good labels."""
+    finest = min((size for size in (spread or np.ptp(values), *np.abs(values)) if size), default=1)
+    return [round(float(value), 1 - floor(log10(finest))) for value in values]
 
 
 def p_value(value: float) -> str:

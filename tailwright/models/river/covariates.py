@@ -16,6 +16,7 @@ from tailwright.models.parts.formulas.formula import parse_formula
 from tailwright.models.parts.formulas.table import as_labels, check_labels, number_label, read_columns
 from tailwright.models.parts.periods import in_time_order
 from tailwright.naming import join_words
+from tailwright.reports.numbers import round_numbers
 
 if TYPE_CHECKING:
     from tailwright.models.river.model import River
@@ -161,10 +162,8 @@ def _values_to_compare(model: River, covariates: Covariates, cells: pd.Series) -
     if len(values) == 2:
         return {number_label(value): value for value in values}, True
     quartiles = np.unique(np.quantile(cells, [0.25, 0.75], method="nearest"))
-    low, high = quartiles if len(quartiles) == 2 else values[[0, -1]]
-    # Round numbers make better names, if they are much the same numbers.
-    decimals = 1 - int(np.floor(np.log10(min(abs(size) for size in (high - low, low, high) if size))))
-    return {number_label(round(value, decimals)): round(value, decimals) for value in (low, high)}, False
+    ends = round_numbers(quartiles if len(quartiles) == 2 else values[[0, -1]])
+    return {number_label(value): value for value in ends}, False
 
 
 def _with_settings(

@@ -11,7 +11,7 @@ from tailwright.models.river.covariates import Comparison
 from tailwright.models.river.fit import OVERALL, RiverFit
 from tailwright.naming import counted, join_words
 from tailwright.numerals import formatted
-from tailwright.reports.numbers import interval_parts, probability, rounded
+from tailwright.reports.numbers import change_words, interval_parts, probability, rounded, sizes
 
 MOST_LEVELS_IN_ANSWER = 4
 
@@ -23,14 +23,6 @@ def numbers_of(fit: Fit, quantity: str, label: str, level: float = 0.95, at: str
 def concentration(fit: RiverFit, k: int) -> str:
     unit = fit.case.units[k]
     return f"concentration ({unit})" if unit else "concentration"
-
-
-def sizes(numbers: Sequence[float] | np.ndarray, is_per_cent: bool = True) -> list[str]:
-    """An estimate and its ends without their signs, and with enough digits to show which side of zero they are on."""
-    estimate, lower, upper = numbers
-    nearest_zero = max(min(abs(lower), abs(upper)), 5) if is_per_cent else np.inf
-    precision = 2 * min(estimate - lower, upper - estimate, nearest_zero)
-    return [rounded(abs(value), precision) for value in numbers]
 
 
 def reduction_parts(numbers: Sequence[float] | np.ndarray) -> tuple[str, str]:
@@ -51,26 +43,24 @@ def bound_on_fall(fall: float, is_least: bool, unit: str = "%") -> tuple[str, st
 
 
 def change(
-    fit: RiverFit, label: str, quantity: str = "reduction", interval: str = "95% interval ", at: str = ""
+    fit: RiverFit,
+    label: str,
+    quantity: str = "reduction",
+    interval: str = "95% interval ",
+    at: str = "",
+    aside: str = "",
 ) -> str:
     """For example "falls by 70% (95% interval 62 to 77%)"."""
     name, numbers = named(quantity, label, at), numbers_of(fit, quantity, label, at=at)
-    end, unit = fit.bounds.get(name), fit.units.get(name, "")
-    unit = unit if unit.startswith("%") else f" {unit}".rstrip()
-    if not quantity.endswith("reduction"):  # a change counts upward, and a reduction downward
-        numbers, end = -numbers[[0, 2, 1]], end and {"lower": "upper", "upper": "lower"}[end]
-    _, lower, upper = numbers
-    if end:
-        return " by ".join(bound_on_fall(lower if end == "lower" else upper, end == "lower", unit))
+    per = " a year" if quantity == "outflow_trend" else ""
+    unit = "%" if quantity.endswith("reduction") or fit.model.log else f" {fit.units.get(name, '')}"
+    unit, way = unit.removesuffix(per).rstrip(), -1 if quantity.endswith("reduction") else 1
+    if end := fit.bounds.get(name):
+        fall = -way * numbers[1 if end == "lower" else 2]
+        return " by ".join(bound_on_fall(fall, (end == "lower") == (way < 0), unit))
     if name in fit.undetermined:
         return "has no answer"
-    size, low, high = sizes(numbers, unit.startswith("%"))
-    short = unit.removesuffix(" a year")
-    if lower <= 0 <= upper:
-        return f"shows no clear change ({interval}from a rise of {low}{short} to a fall of {high}{unit})"
-    if lower > 0:
-        return f"falls by {size}{unit} ({interval}{low} to {high}{short})"
-    return f"rises by {size}{unit} ({interval}{high} to {low}{short})"
+    return change_words(numbers if way > 0 else -numbers[[0, 2, 1]], unit, per, interval, aside)
 
 
 def _label_of(comparison: Comparison, name: str) -> str:
@@ -86,11 +76,9 @@ def changes(fit: RiverFit, label: str, comparison: Comparison) -> Iterator[str]:
     first, *later = (setting.name for setting in comparison.settings)
     for at in later[: MOST_LEVELS_IN_ANSWER - 1]:
         quantity, where = ("outflow_trend", comparison.column) if comparison.years else ("outflow_change", at)
-        words = change(fit, label, quantity, "", where)
-        if (name := named(quantity, label, where)) not in fit.undetermined:
-            fall = np.mean(fit.quantity_draws[name] < 0)
-            way = "fall" if fall >= 0.5 else "rise"
-            words = f"{words[:-1]}; probability of a {way} {probability(max(fall, 1 - fall))})"
+        fall = np.mean(fit.quantity_draws[named(quantity, label, where)] < 0)
+        chance = f"probability of a {'fall' if fall >= 0.5 else 'rise'} {probability(max(fall, 1 - fall))}"
+        words = change(fit, label, quantity, "", where, chance)
         yield f"{words} as {comparison.column} goes from {_label_of(comparison, first)} to {_label_of(comparison, at)}"
 
 
