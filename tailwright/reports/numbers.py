@@ -48,7 +48,7 @@ def change_words(numbers: np.ndarray, unit: str, per: str = "", interval: str = 
     (_, lower, upper), (size, low, high) = numbers, sizes(numbers, unit == "%")
     aside = aside and f"; {aside}"
     if lower <= 0 <= upper:
-        return f"shows no clear change{per} ({interval}from a fall of {low}{unit} to a rise of {high}{unit}{aside})"
+        return f"shows no clear change ({interval}from a fall of {low}{unit} to a rise of {high}{unit}{per}{aside})"
     if upper < 0:
         return f"falls by {size}{unit}{per} ({interval}{high} to {low}{unit}{aside})"
     return f"rises by {size}{unit}{per} ({interval}{low} to {high}{unit}{aside})"

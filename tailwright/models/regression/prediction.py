@@ -44,7 +44,6 @@ def _has_column(frame: pd.DataFrame, name: str) -> bool:
 
 @dataclass(frozen=True)
 class Predictions(LinearPredictions["Regression", RegressionCase]):
-    most_rows: int = 2000  # that an average is taken over
     new_process: bool = False  # whether even the fitted groups get a new path of any process
 
     def expected(
@@ -222,21 +221,3 @@ class Predictions(LinearPredictions["Regression", RegressionCase]):
             0,
             np.where((level > 1 - one) | (values > highest), 1, values),
         )
-
-    @cached_property
-    def averaged_rows(self) -> pd.DataFrame:
-        """The table is sorted by group and predictor, so evenly spaced rows are a stratified sample."""
-        count = min(len(self.table), self.most_rows)
-        offsets = np.random.default_rng(0).random(count) * (count < len(self.table))
-        return self.table.iloc[((np.arange(count) + offsets) * len(self.table) / count).astype(int)]
-
-    def average(
-        self, column: str | None = None, values: Any = None, quantile: float | None = None
-    ) -> np.ndarray:
-        """Draws of the mean prediction over the fitted rows, each in its own group, with one column replaced."""
-        rows = self.averaged_rows
-        changed = rows.copy()
-        if column is not None:
-            changed[column] = pd.Series(values, index=rows.index, dtype=rows[column].dtype)
-        totals = [self.summarise(eta, quantile, None).sum(axis=0) for _, eta in self.blocks(changed, rows)]
-        return np.sum(totals, axis=0) / len(rows)
