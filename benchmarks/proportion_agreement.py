@@ -45,7 +45,7 @@ def compare(file: str, formula: str, options: dict, family: str) -> list[dict]:
 
 
 def main() -> None:
-    rows = [row for model in MODELS for family in tw.families.FAMILIES for row in compare(*model, family)]
+    rows = [row for model in MODELS for family in tw.families.PROPORTIONS for row in compare(*model, family)]
     fits = pd.DataFrame(rows).astype({"gap": float})
     totals = fits.groupby(["method", "NUTS passed"])["gap"].agg(fits="size", reliable="count", largest="max")
     show("Distance in probability from NUTS", totals.reset_index())

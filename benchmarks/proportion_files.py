@@ -20,7 +20,7 @@ def main() -> None:
     rows = []
     for name, formula in FORMULAS.items():
         table, row = tw.read_table(shared_file(f"proportions/{name}.csv")), {"file": name}
-        for family in tw.families.FAMILIES:
+        for family in tw.families.PROPORTIONS:
             model = tw.Proportion(formula, family, percent=name in IN_PER_CENT)
             seconds, fit = timed(lambda model=model, table=table: tw.fit(model, table, seed=1))
             row[family] = (

@@ -284,7 +284,7 @@ def test_every_familys_cdf_runs_on_blocks_of_draws(name, quantile, shapes):
     family = tw.families.FAMILIES[name]
     y = family.ppf(levels, -0.4, 3.0, *shapes, q=quantile)
     parts = (("location", True), ("precision", True))
-    graph = likelihood_graph(pm.logcdf, "proportions", family, quantile, parts, ())
+    graph = likelihood_graph("below", family, quantile, parts)
     given = [eta.T, np.log(rho.T), *(np.full(2, shape) for shape in shapes)]
     log_cdf = graph.for_draws(given, {"values": y.ravel()})(np.empty((1, 1, 2, 0)))[:, 0]
     assert np.exp(log_cdf) == pytest.approx(np.tile(levels, 2), abs=1e-6)

@@ -67,7 +67,7 @@ def test_vectorised_functions_match_scipy_on_any_double(name, points):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("family", tw.families.FAMILIES)
+@pytest.mark.parametrize("family", tw.families.PROPORTIONS)
 def test_native_code_matches_the_graph_on_new_data(family):
     model = tw.Proportion("cover ~ grass", family)
     for seed, quadrats in ((1, 5), (2, 9)):

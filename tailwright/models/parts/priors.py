@@ -72,8 +72,13 @@ def add_lkj_shares(name: str, eta: Any, size: int, columns: Any) -> Any:
     return pm.Beta(name, concentration, concentration, shape=np.shape(columns))
 
 
-def add_unitless_prior(name: str, family: str, data: Mapping[str, Any], shape: tuple[Any, ...] = ()) -> Any:
-    """The same, but what is sampled has location 0 and scale 1, so chains start well whatever the units."""
+def add_unitless_prior(
+    name: str, family: str, data: Mapping[str, Any], shape: tuple[Any, ...] = (), stretch: Any = None
+) -> Any:
+    """The same, but what is sampled has location 0 and scale 1, so chains start well whatever the units.
+
+    A half-normal or half-t is sampled over any `stretch`, which changes its coordinate and not its prior.
+    """
     import pymc as pm
 
     given = {parameter: data[f"{name}_prior_{parameter}"] for parameter in FAMILIES[family][0]}
@@ -91,6 +96,8 @@ def add_unitless_prior(name: str, family: str, data: Mapping[str, Any], shape: t
             return given["lower"] + given["sigma"] * draw(family, mu=centre, sigma=1, lower=0)
         case "Cauchy":
             return given["alpha"] + given["beta"] * draw(family, alpha=0, beta=1)
+        case "HalfNormal" | "HalfStudentT" if stretch is not None:
+            return given["sigma"] * stretch * draw(family, sigma=1 / stretch)
         case "HalfNormal" | "HalfStudentT":
             return given["sigma"] * draw(family, sigma=1)
         case "HalfCauchy" | "InverseGamma":

@@ -46,9 +46,7 @@ def build(model: Regression, case: RegressionCase) -> pm.Model:
             readings = partial(
                 errors_and_variances, family, model.quantile, eta, shapes, within(data, "serial_"), pt
             )
-            add_filtered_process(
-                process, data, readings, shapes.get("nu"), has_units=family.link == "identity"
-            )
+            add_filtered_process(process, data, readings, shapes.get("nu"))
         elif process:
             # The pilot's variances hold at its own precision, and part of each goes as a power of that.
             change = (
@@ -58,9 +56,7 @@ def build(model: Regression, case: RegressionCase) -> pm.Model:
             )
             variances = data["serial_least_variance"] + data["serial_extra_variance"] * pt.exp(change)
             residuals = data["serial_response"] - eta["location"]
-            eta["location"] += add_explicit_process(
-                process, data, residuals, 1 / variances, family.link == "identity"
-            )
+            eta["location"] += add_explicit_process(process, data, residuals, 1 / variances)
         for term in case.terms:
             if term.name in MASSES or not (process and process.is_filtered):
                 _observe(term, family, model.quantile, eta, shapes, within(data, f"{term.name}_"))

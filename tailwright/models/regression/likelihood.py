@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     from tailwright.models.regression.row_likelihood import RowLikelihood
 
 PARTICLES, RUNS_AT_MEAN, DRAWS_TIMES_ROWS = 200, 40, 100_000
-FEWEST_DRAWS, MOST_DRAWS = 120, 500
+FEWEST_DRAWS, MOST_DRAWS, WANTED_ERROR = 120, 500, 0.2
 AVERAGED = ("_effects", "_bends", "_departures")  # on their own scale, for the deviance at the posterior mean
 
 
@@ -102,23 +102,27 @@ class RegressionLikelihood(Likelihood):
         count = min(max(DRAWS_TIMES_ROWS // len(unit) // 4 * 4, FEWEST_DRAWS), MOST_DRAWS)
         draws = evenly(self.fit.variables, count)
         centre = evenly({name: self._centre[name] for name in draws}, RUNS_AT_MEAN, repeat=True)
-        totals = []
-        for likelihood in map(self._rows, (draws, centre)):
+
+        def totals(own: Draws) -> np.ndarray:
+            likelihood = self._rows(own)
             by_row = ParticleFilter(likelihood, factor, PARTICLES, rng).run()[0] + self._jacobian[:, None]
             masses = (
                 likelihood.marginal(factor, draws, None, rng)[0]
                 if factor
                 else likelihood.conditional(masses=True)
             )
-            totals.append(np.array([np.bincount(unit, own) for own in by_row.T]) + masses)
-        values, repeats = totals
+            return np.array([np.bincount(unit, row) for row in by_row.T]) + masses
+
         # A particle filter is unbiased for the likelihood, and so a little low for its log. Repeats show by how much.
-        runs = repeats if factor else repeats.sum(axis=1, keepdims=True)
-        bias = (log_sum(runs, axis=0) - np.log(RUNS_AT_MEAN) - runs.mean(axis=0)) / (
+        repeats, error = np.empty((0, unit.max() + 1)), np.inf
+        while error > WANTED_ERROR and len(repeats) < 2 * count:
+            repeats = np.vstack([repeats, totals(centre)])
+            runs = repeats if factor else repeats.sum(axis=1, keepdims=True)
+            error = float(np.sqrt(np.expm1(np.minimum(runs.var(axis=0, ddof=1), 100)).sum() / len(runs)))
+        bias = (log_sum(runs, axis=0) - np.log(len(runs)) - runs.mean(axis=0)) / (
             1 if factor else len(case.y)
         )
-        error = float(np.sqrt(np.expm1(np.minimum(runs.var(axis=0, ddof=1), 100)).sum() / RUNS_AT_MEAN))
-        return values + bias, repeats.mean(axis=0) + bias, error
+        return totals(draws) + bias, repeats.mean(axis=0) + bias, error
 
     @cached_property
     def _centre(self) -> dict[str, np.ndarray]:

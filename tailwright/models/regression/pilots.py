@@ -9,7 +9,7 @@ from scipy import special
 from tailwright.fitting.priors import Prior
 from tailwright.models.parts.families.base import Responses
 from tailwright.models.parts.formulas.terms import Formula, term_name
-from tailwright.models.parts.predictors.pilot import Design, Pilot, States, run_pilot
+from tailwright.models.parts.predictors.pilot import PilotDesign, Pilot, States, run_pilot
 from tailwright.models.parts.predictors.preparation import PartDefaults, PredictorBuilder
 from tailwright.models.parts.predictors.working import for_mean
 from tailwright.models.parts.serial.pilot import split_residuals
@@ -122,7 +122,7 @@ class Pilots:
                 pilot = run_pilot(design, working, pilot.predictor)
         self.builder.keep(part, design, pilot)
 
-    def _logistic(self, part: str, formula: Formula, rows: np.ndarray, y: np.ndarray) -> tuple[Design, Pilot]:
+    def _logistic(self, part: str, formula: Formula, rows: np.ndarray, y: np.ndarray) -> tuple[PilotDesign, Pilot]:
         defaults = [PartDefaults("logit", intercept_prior(), SLOPE_SDS[part])] * len(self.scales.spreads)
         design = self.builder.add(part, formula, defaults, rows)
         start = np.full(len(y), special.logit(np.clip(y.mean(), 1e-6, 1 - 1e-6)))

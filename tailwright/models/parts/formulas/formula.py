@@ -24,7 +24,7 @@ MAX_LENGTH, MAX_TERMS = 2000, 500
 MOST_KNOTS, MOST_ORDERS = 100, 10
 # Calls that are whole terms or responses, with an example of each.
 WHOLE = {
-    "s": "y ~ s(x), or s(x, by=f)",
+    "s": "y ~ s(x), or s(x, by = f)",
     "offset": "y ~ x + offset(log(area))",
     "cbind": "cbind(k, n - k) ~ x",
 }
@@ -98,7 +98,7 @@ class _Parser:
             )
         if len({smooth.variable for smooth in smooths}) < len(smooths):
             raise FormulaError(
-                "A variable has two smooths. For a curve in each level, write only s(x, by=f)."
+                "A variable has two smooths. For a curve in each level, write only s(x, by = f)."
             )
         effects = [(frozenset(term), frozenset(g.factor)) for g in groupings for term in g.terms]
         if len(set(effects)) < len(effects):
@@ -133,7 +133,7 @@ class _Parser:
     def _smooth(self, call: ast.Call) -> list[Term]:
         """Note its bends, and return its straight part."""
         if len(call.args) > 1:
-            raise FormulaError("s() takes one variable, as in s(x, by=f, k=10). For two, write s(x) + s(z).")
+            raise FormulaError("s() takes one variable, as in s(x, by = f, k = 10). For two, write s(x) + s(z).")
         options = self._options(call, "s", ("by", "k"))
         variable, by = self._variable(call.args[0]), self._expand(options["by"]) if "by" in options else [()]
         if variable.function in (*FACTORS, *BASES) or len(by) > 1:

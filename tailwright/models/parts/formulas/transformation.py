@@ -12,7 +12,7 @@ LOG_BASES = {"log": np.e, "log2": 2.0, "log10": 10.0}
 
 
 @dataclass(frozen=True)
-class Step:
+class Operation:
     """One of log(x), exp(x), x^number, x × number and x + number."""
 
     kind: str
@@ -54,7 +54,7 @@ class Transformation:
     """For log10(lead / volume), the `original` is lead / volume and the steps take its logarithm."""
 
     original: Variable
-    steps: tuple[Step, ...] = ()
+    steps: tuple[Operation, ...] = ()
 
     @classmethod
     def of(cls, variable: Variable) -> Self:
@@ -95,29 +95,29 @@ class Transformation:
         return total
 
 
-def _peel(node: ast.expr) -> tuple[ast.expr, list[Step]] | None:
+def _peel(node: ast.expr) -> tuple[ast.expr, list[Operation]] | None:
     """The argument of the outermost operation and its steps, if it can be undone."""
     match node:
         case ast.Call(ast.Name(name), [inner]) if name in LOG_BASES:
-            return inner, [Step("log"), Step("times", 1 / np.log(LOG_BASES[name]))]
+            return inner, [Operation("log"), Operation("times", 1 / np.log(LOG_BASES[name]))]
         case ast.Call(ast.Name("log1p"), [inner]):
-            return inner, [Step("plus", 1), Step("log")]
+            return inner, [Operation("plus", 1), Operation("log")]
         case ast.Call(ast.Name("sqrt"), [inner]):
-            return inner, [Step("power", 0.5)]
+            return inner, [Operation("power", 0.5)]
         case ast.Call(ast.Name("exp"), [inner]):
-            return inner, [Step("exp")]
+            return inner, [Operation("exp")]
         case ast.Call(ast.Name("I"), [inner]):
             return inner, []
         case ast.UnaryOp(ast.USub(), inner):
-            return inner, [Step("times", -1)]
+            return inner, [Operation("times", -1)]
         case ast.Subscript(inner, power) if number := _number(power):
-            return inner, [Step("power", number)]
+            return inner, [Operation("power", number)]
         case ast.BinOp(inner, symbol, right) if number := _number(right):
             steps = {ast.Add: ("plus", number), ast.Sub: ("plus", -number), ast.Mult: ("times", number)}
-            return inner, [Step(*steps.get(type(symbol), ("times", 1 / number)))]
+            return inner, [Operation(*steps.get(type(symbol), ("times", 1 / number)))]
         case ast.BinOp(left, symbol, inner) if number := _number(left):
-            first = {ast.Sub: [Step("times", -1)], ast.Div: [Step("power", -1)]}.get(type(symbol), [])
-            return inner, [*first, Step("plus" if isinstance(symbol, ast.Add | ast.Sub) else "times", number)]
+            first = {ast.Sub: [Operation("times", -1)], ast.Div: [Operation("power", -1)]}.get(type(symbol), [])
+            return inner, [*first, Operation("plus" if isinstance(symbol, ast.Add | ast.Sub) else "times", number)]
     return None
 
 

@@ -119,13 +119,19 @@ def _add_effects(
 
 
 def add_covariance_factor(
-    name: str, sd_priors: Sequence[Prior], data: Mapping[str, Any], has_units: bool
+    name: str,
+    sd_priors: Sequence[Prior],
+    data: Mapping[str, Any],
+    stretch: Any = None,
+    has_units: bool = True,
 ) -> Matrix:
     """SDs times an LKJ correlation's Cholesky factor, which independent partial correlations build up."""
     size, factor = len(sd_priors), []
     for i, prior in enumerate(sd_priors):
         if has_units:
-            left = pm.Deterministic(f"{name}_sd{i}", add_unitless_prior(f"{name}_sd{i}", prior.family, data))
+            left = pm.Deterministic(
+                f"{name}_sd{i}", add_unitless_prior(f"{name}_sd{i}", prior.family, data, stretch=stretch)
+            )
         else:
             left = add_prior(f"{name}_sd{i}", prior.family, data)
         row = []

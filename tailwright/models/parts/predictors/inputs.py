@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from tailwright.models.parts.predictors.pilot import Design, Groups, Pilot, States
+from tailwright.models.parts.predictors.pilot import PilotDesign, Groups, Pilot, States
 from tailwright.models.parts.predictors.records import Curves, LinearPredictor
 from tailwright.models.parts.priors import prior_inputs
 
@@ -10,7 +10,7 @@ type Inputs = dict[str, np.ndarray]
 
 
 def predictor_inputs(
-    predictor: LinearPredictor, design: Design, pilot: Pilot, process: States | None
+    predictor: LinearPredictor, design: PilotDesign, pilot: Pilot, process: States | None
 ) -> Inputs:
     """The coefficients come first, then the smooths, then the groupings. Each is measured given those before it."""
     start = len(predictor.names)
@@ -52,7 +52,7 @@ def _is_nested(inner: np.ndarray, outer: Groups) -> bool:
     return len(np.unique(inner.astype(np.int64) * outer.count + outer.index)) == len(np.unique(inner))
 
 
-def _group_inputs(number: int, design: Design, pilot: Pilot, process: States | None) -> Inputs:
+def _group_inputs(number: int, design: PilotDesign, pilot: Pilot, process: States | None) -> Inputs:
     """What the pilot says each group's rows tell of its effects, with what lies inside the group integrated out."""
     groups, weights = design.groupings[number], pilot.weights
     weighted = groups.values.T * weights

@@ -11,7 +11,7 @@ from tailwright.fitting.priors import Prior
 from tailwright.models.parts.formulas.design import Encoder, dependent_columns, require_independent
 from tailwright.models.parts.formulas.terms import Formula, Grouping, Smooth, Term, term_name
 from tailwright.models.parts.predictors.inputs import predictor_inputs
-from tailwright.models.parts.predictors.pilot import Design, Groups, Pilot, States
+from tailwright.models.parts.predictors.pilot import PilotDesign, Groups, Pilot, States
 from tailwright.models.parts.predictors.priors import (
     DEFAULT_CORRELATION,
     default_bends,
@@ -53,7 +53,7 @@ class PredictorBuilder:
     coords: dict[str, list[str]] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
 
-    def add(self, part: str, formula: Formula, defaults: Sequence[PartDefaults], rows: np.ndarray) -> Design:
+    def add(self, part: str, formula: Formula, defaults: Sequence[PartDefaults], rows: np.ndarray) -> PilotDesign:
         """There are defaults for each response. Scales come from the whole table, and the design only from `rows`."""
         matrix, names = self._without_empty_cells(formula.terms)
         unsupported = [names[column] for column in dependent_columns(matrix[rows])]
@@ -87,7 +87,7 @@ class PredictorBuilder:
             smooths=[own for own, _, _ in smooths],
         )
         offset = self.encoder.offset(formula.offsets, self.table)
-        return Design(
+        return PilotDesign(
             matrix=np.hstack([matrix, *(columns for _, columns, _ in smooths)])[rows],
             prior=np.array([as_student(prior)[1:] for prior in priors]).T,
             curve=np.repeat(np.arange(len(sizes)), sizes),
@@ -97,7 +97,7 @@ class PredictorBuilder:
             row_units=units[self.which[rows]],
         )
 
-    def keep(self, part: str, design: Design, pilot: Pilot, process: States | None = None) -> None:
+    def keep(self, part: str, design: PilotDesign, pilot: Pilot, process: States | None = None) -> None:
         """Take the sampler's coordinates for a part from its pilot."""
         predictor = self.predictors[part]
         student = np.array([as_student(prior) for prior in predictor.priors]).T

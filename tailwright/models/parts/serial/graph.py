@@ -16,25 +16,23 @@ from tailwright.models.parts.serial.weight_graph import add_weights
 from tailwright.models.parts.serial.weights import AS_GOOD_AS_NORMAL
 
 
-def _add_parameters(process: Process, data: Mapping[str, Any], has_units: bool) -> tuple[Any, Matrix]:
+def _add_parameters(process: Process, data: Mapping[str, Any]) -> tuple[Any, Matrix]:
     """tau, and the Cholesky factor of the responses' covariance."""
     tau = add_unitless_prior("tau", process.tau_prior.family, data)
     if process.tau_prior.family == "Beta":
         tau = pt.exp(data["tau_range"][0] + tau * (data["tau_range"][1] - data["tau_range"][0]))
-    return pm.Deterministic("tau", tau), add_covariance_factor("serial", process.sd_priors, data, has_units)
+    # The data fix how far the process moves over a couple of gaps, so a longer tau goes with a larger SD.
+    stretch = 1 / pt.sqrt(-pt.expm1(-8 * pt.exp(data["tau_range"][0]) / tau))
+    return pm.Deterministic("tau", tau), add_covariance_factor("serial", process.sd_priors, data, stretch)
 
 
 def add_filtered_process(
-    process: Process,
-    data: Mapping[str, Any],
-    readings: Callable[[Any], tuple[Any, Any]],
-    nu: Any,
-    has_units: bool,
+    process: Process, data: Mapping[str, Any], readings: Callable[[Any], tuple[Any, Any]], nu: Any
 ) -> None:
     """The whole likelihood. `readings` gives their errors and variances, from where each lies in any interval."""
     own = within(data, "serial_")
     p = {
-        "tau": _add_parameters(process, data, has_units)[0],
+        "tau": _add_parameters(process, data)[0],
         "serial_factor": pm.modelcontext(None)["serial_factor"],
     }
     if nu is not None:
@@ -48,14 +46,12 @@ def add_filtered_process(
     pm.Potential("readings", log_likelihood(state_space(*readings(shares), p, own, process.width, pt)))
 
 
-def add_explicit_process(
-    process: Process, data: Mapping[str, Any], residuals: Any, weights: Any, has_units: bool
-) -> Any:
+def add_explicit_process(process: Process, data: Mapping[str, Any], residuals: Any, weights: Any) -> Any:
     """Its value in each row. Like a group's effects, it is measured from its Gaussian conditional posterior.
 
     That takes each response apart, with these residuals of the rows as its readings. The prior is the exact one.
     """
-    own, (tau, factor) = within(data, "serial_"), _add_parameters(process, data, has_units)
+    own, (tau, factor) = within(data, "serial_"), _add_parameters(process, data)
     decay = own["continues"] * pt.exp(own["steps"] * (-1 / tau))
     fresh, empty = 1 / (1 - decay**2), pt.zeros_like(own["steps"])
     sds = pt.stack([pt.sqrt(sum(entry**2 for entry in row)) for row in factor])
