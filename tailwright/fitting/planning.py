@@ -118,7 +118,7 @@ class PlannableFit[M: Model, C: Case](Fit[M, C]):
                 {
                     "times": size,
                     "quantity": name,
-                    **_outlook(target, reach, margin, level),
+                    **outlook(target, reach, margin, level),
                     "studies": len(reach),
                 }
                 for (name, target), reach in zip(targets.items(), answered.T, strict=True)
@@ -154,7 +154,7 @@ def _simulate(
         return error
 
 
-def _outlook(target: Target, reaches: np.ndarray, margin: float, level: float) -> dict[str, float]:
+def outlook(target: Target, reaches: np.ndarray, margin: float, level: float) -> dict[str, float]:
     """The simulations say how wide the interval will be. Where it will lie follows from all the present draws."""
     draws, reach = target.draws, reaches[:, None]
     [[middle, lower, upper]] = intervals(draws[None], level)

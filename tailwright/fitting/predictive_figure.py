@@ -8,7 +8,16 @@ from matplotlib.figure import Figure
 
 from tailwright.fitting.replicates import Replicates, replicates_of
 from tailwright.fitting.residuals_of_fit import source_of
-from tailwright.reports.style import BLUE, INK, ORANGE, PHONE_WIDTH, new_figure, shorten, styled
+from tailwright.reports.style import (
+    BLUE,
+    INK,
+    ORANGE,
+    PHONE_WIDTH,
+    make_logarithmic,
+    new_figure,
+    shorten,
+    styled,
+)
 
 if TYPE_CHECKING:
     from tailwright.fitting.result import Fit
@@ -64,5 +73,4 @@ def _draw(axes: Axes, own: Replicates) -> None:
             label = f"values {words} a limit, put at it"
             axes.plot(limits, heights, marker, color=ORANGE, markersize=6, label=label)
     if is_log:
-        axes.set_xscale("log")
-        axes.xaxis.set_major_formatter("{x:,.10g}")
+        make_logarithmic(axes, "x")

@@ -1,9 +1,12 @@
 """One look for every figure."""
 
 import io
+from math import log10
 from typing import Any
 
 import matplotlib
+from matplotlib import ticker
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 # Okabe and Ito's colours, which stay distinct under colour blindness.
@@ -42,6 +45,18 @@ class NotebookFigure(Figure):
         """How to lay out the PNG: in a narrow window a wide figure scrolls, since shrunk it cannot be read."""
         width = min(page_width(self), WIDEST_IN_NOTEBOOK)
         return {}, {"image/png": {"width": width, "unconfined": width > WIDEST_SHRUNK}}
+
+
+def make_logarithmic(axes: Axes, which: str) -> None:
+    """With plain numbers at round ticks, on the "x" or "y" axis. Call it once the data are drawn."""
+    axes.set(**{f"{which}scale": "log"})
+    axis = getattr(axes, f"{which}axis")
+    decades = log10(max(limits := axis.get_view_interval()) / min(limits)) * (2 if which == "x" else 1)
+    axis.set_major_locator(
+        ticker.LogLocator(subs=(1,) if decades > 3 else (1, 2, 5) if decades > 0.8 else "all")
+    )
+    axis.set_major_formatter("{x:,.10g}")
+    axis.set_minor_formatter(ticker.NullFormatter())
 
 
 def shorten(label: str, length: int) -> str:

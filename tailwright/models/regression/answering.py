@@ -161,7 +161,7 @@ class AnsweringFit(PlannableFit["Regression", RegressionCase]):
         at: Mapping[str, Any] | None = None,
         **averaging: Any,
     ) -> pd.DataFrame:
-        """The mean along a numeric predictor, at 41 points or at those that `at` gives it.
+        """The mean along a numeric predictor, over its range or at the values that `at` gives it.
 
         The other arguments are those of `effects`.
 

@@ -125,18 +125,20 @@ class Headline:
         return f"{opening} {self.response}{self.population and self.population + ','} is {join_words(parts)}."
 
     def _of_effects(self, effects: Sequence[Effect]) -> str:
-        """With many effects, those that an interaction splits come first, and then the clearest."""
+        """With many effects, each predictor's clearest comes first, and those that an interaction splits lead."""
         sets: dict[tuple[str, str], list[Effect]] = {}
         for effect in effects:
             sets.setdefault((effect.term, effect.contrast), []).append(effect)
 
-        def rank(key: tuple[str, str]) -> tuple[bool, float]:
-            draws = [effect.draws("difference") for effect in sets[key]]
-            return bool(self.moderators[key[0]]), max(
-                abs(own.mean()) / (own.std() or np.inf) for own in draws
-            )
+        def clarity(key: tuple[str, str]) -> float:
+            draws = (effect.draws("difference") for effect in sets[key])
+            return max(abs(own.mean()) / (own.std() or np.inf) for own in draws)
 
-        shown = sorted(sets, key=rank, reverse=True)[:MOST_IN_ANSWER]
+        clearest = sorted(sets, key=clarity, reverse=True)
+        leaders = {key[0]: key for key in reversed(clearest)}.values()
+        shown = sorted(clearest, key=lambda key: (key not in leaders, not self.moderators[key[0]]))[
+            :MOST_IN_ANSWER
+        ]
         parts = [
             self._of_set(sets[key], number == 0) for number, key in enumerate(k for k in sets if k in shown)
         ]
@@ -157,9 +159,9 @@ class Headline:
             first, last = effects[0], effects[-1]
             if len(effects) == 2 or not Column(self.averages.predictions, *first.cell.values).levels:
                 higher = np.mean(last.draws(self.kind) > first.draws(self.kind))
-                ending = (
-                    f", and these differ that way with probability {probability(max(higher, 1 - higher))}"
-                )
+                way = "higher" if higher >= 0.5 else "lower"
+                chance = probability(max(higher, 1 - higher))
+                ending = f", the last being {way} than the first with probability {chance}"
         parts = [
             self._phrase(effect, is_first and not number, not number) for number, effect in enumerate(effects)
         ]
@@ -186,10 +188,13 @@ class Headline:
         cells, parts = self.cells(column.name, CURVE_ROWS), []
         for cell in cells[:MOST_CURVES]:
             stretches = [
-                f"{way} from {label(start)} to {label(end)}" if end > start else f"{way} near {label(start)}"
+                f"{way} while {column.name} is {label(start)} to {label(end)}"
+                if end > start
+                else f"{way} while {column.name} is near {label(start)}"
                 for way, start, end in Curve.along(cell, column).stretches(DEFAULT_LEVEL)
             ]
-            words = join_words(stretches, most=MOST_STRETCHES) or "shows no clear rise or fall"
+            more = ", and so on" if len(stretches) > MOST_STRETCHES else ""
+            words = ", then ".join(stretches[:MOST_STRETCHES]) + more or "shows no clear rise or fall"
             parts.append(f"{words} {where(cell)}".rstrip())
         rest = f"; and curve() has {len(cells) - MOST_CURVES} more" if len(cells) > MOST_CURVES else ""
         return (
@@ -234,6 +239,7 @@ def far_intercept_notes(case: FormulaCase, draws: Draws) -> Iterator[str]:
                 yield (
                     f"The {qualified(part, 'Intercept')} is for {name} = 0, far outside the data. That makes its SD "
                     f"between groups of {grouping.factor} large, and its correlation with the slope nearly ±1. With "
-                    f"{name} at its mean of {grouping.centres[number]:.6g}, they are {rounded(np.median(sds[:, 0]))} and "
-                    f"{rounded(np.median(correlation), 0.5)}. Write center({name}) to report those; no effect changes."
+                    f"{name} at its mean of {grouping.centres[number]:.6g}, they are "
+                    f"{rounded(np.median(sds[:, 0]))} and {rounded(np.median(correlation), 0.5)}. "
+                    f"Write center({name}) to report those; no effect changes."
                 )

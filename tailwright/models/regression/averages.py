@@ -118,7 +118,8 @@ class Averages:
         }
         if (count := prod(map(len, levels.values()))) > MOST_CELLS:
             raise DataError(
-                t"The factors have {count:,} combinations, and the limit is {MOST_CELLS:,}. Give {Option('weights', 'rows')}."
+                t"The factors have {count:,} combinations, and the limit is {MOST_CELLS:,}. "
+                t"Give {Option('weights', 'rows')}."
             )
         grid = (
             pd.MultiIndex.from_product(list(levels.values()), names=list(levels)).to_frame() if levels else {}

@@ -10,7 +10,7 @@ from tailwright.fitting.posterior import intervals
 from tailwright.models.regression.effects import Cell, as_table, keys_of, slope_of
 from tailwright.models.regression.predictors import Column
 
-POINTS = 41
+POINTS, POINTS_A_YEAR, MOST_POINTS = 41, 12, 600
 DIRECTIONS = {1: "rises", -1: "falls", 0: "unclear"}
 
 
@@ -25,6 +25,8 @@ class Curve:
         """Over the range of the data or, for a season, its last year."""
         low, high = column.cells.min(), column.cells.max()
         low = max(low, high - 1) if column.is_only_seasonal else low
+        if column.is_seasonal:  # fewer would give a false, slower cycle
+            points = max(points, int(min(POINTS_A_YEAR * (high - low), MOST_POINTS)))
         spaced = np.geomspace if column.is_logged else np.linspace
         return cls(cell, column, spaced(low, high, points))
 

@@ -30,6 +30,7 @@ from tailwright.reports.style import (
     PURPLE,
     RED,
     SKY,
+    make_logarithmic,
     new_figure,
     shorten,
     styled,
@@ -83,8 +84,7 @@ def effect_figure(fit: AnsweringFit) -> Figure:
         _draw_effect(axes, column, cells[: len(COLOURS)], own, headline.moderators[column.name][:1])
         axes.set(xlabel=column.name, ylabel=label)
         if fit.model.transformation.is_log and y.min() > 0:
-            axes.set_yscale("log")
-            axes.yaxis.set_major_formatter("{x:,.10g}")
+            make_logarithmic(axes, "y")
     return figure
 
 
@@ -132,10 +132,10 @@ def _draw_effect(
         is_crowded = sum(len(label) + 1 for label in column.levels) > 32
         axes.set_xticks(range(len(levels)), list(column.levels), rotation=90 if is_crowded else 0, fontsize=9)
     elif column.is_dated:
+        axes.xaxis.set_major_locator(dates.AutoDateLocator(minticks=3, maxticks=6))
         axes.xaxis.set_major_formatter(dates.ConciseDateFormatter(axes.xaxis.get_major_locator()))
     elif column.is_logged:
-        axes.set_xscale("log")
-        axes.xaxis.set_major_formatter("{x:,.10g}")
+        make_logarithmic(axes, "x")
     if by:
         axes.legend(
             title=by[0], loc="lower left", bbox_to_anchor=(0, 1), ncols=3, fontsize=8, alignment="left"

@@ -53,9 +53,9 @@ class Effect:
     def draws(self, kind: str) -> np.ndarray:
         if kind == "difference":
             return self.cell.averages.to_points * (self.end - self.start) / self.step
-        if (self.start <= 0).any() or (self.end <= 0).any():
+        if self.cell.averages.scale == "link" or (self.start <= 0).any() or (self.end <= 0).any():
             raise DataError(
-                t"The means may be zero or less, so they have no ratio. Give {Option('kind', 'difference')}."
+                t"Means on this scale may be zero or less, so they have no ratio. Give {Option('kind', 'difference')}."
             )
         logs = np.log(self.end / self.start) / self.step
         return np.exp(logs) if kind == "ratio" else 100 * np.expm1(logs)
@@ -112,10 +112,9 @@ def slope_of(cell: Cell, column: Column) -> Effect:
     values = cell.held[column.name] if is_held else averages.rows[0][column.name].to_numpy()
     contrast = "per year" if column.is_dated else "per unit"
     is_plain = all(variable.text == column.name for variable in column.variables)
-    is_seasonal = any(variable.function == "season" for variable in column.variables)
     if averages.is_multiplicative and column.is_logged:
         low, high, contrast = values / np.sqrt(2), values * np.sqrt(2), "per doubling"
-    elif is_seasonal and not column.is_only_seasonal:  # over a whole year the season cancels
+    elif column.is_seasonal and not column.is_only_seasonal:  # over a whole year the season cancels
         low, high = values - 0.5, values + 0.5
     elif is_plain and not (column.is_curved and not is_held):
         low, high = values - 1e-5 * cells.std(), values + 1e-5 * cells.std()

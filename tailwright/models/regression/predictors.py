@@ -64,6 +64,10 @@ class Column:
         return all(own.text in [f"{log}({self.name})" for log in LOG_BASES] for own in self.variables)
 
     @property
+    def is_seasonal(self) -> bool:
+        return any(own.function == "season" for own in self.variables)
+
+    @property
     def is_only_seasonal(self) -> bool:
         return all(own.function == "season" for own in self.variables)
 

@@ -8,9 +8,9 @@ import numpy as np
 import pandas as pd
 
 from tailwright.data.columns import find_column, name_rows
-from tailwright.data.columns.times import holds_times
 from tailwright.data.lab.dates import as_stamps, read_dates
 from tailwright.errors import DataError, Option
+from tailwright.models.parts.formulas.dates import DAYS_IN_A_YEAR, holds_dates
 from tailwright.models.parts.formulas.design import Encoder, dependent_columns
 from tailwright.models.parts.formulas.formula import parse_formula
 from tailwright.models.parts.formulas.table import as_labels, check_labels, number_label, read_columns
@@ -21,7 +21,6 @@ from tailwright.reports.numbers import round_numbers
 if TYPE_CHECKING:
     from tailwright.models.river.model import River
 
-YEAR = 365.2425
 MOST_LEVELS = 24  # a factor with more gets only its reductions
 
 
@@ -71,7 +70,9 @@ class Covariates:
 def _read(model: River, rows: pd.DataFrame, days: np.ndarray, trends: Sequence[str]) -> pd.DataFrame:
     table = read_columns(rows, [name for name in model.covariates if name not in trends], ())
     for name in trends:
-        table[name] = (days if _is_clock(model, rows, name) else read_dates(rows, name).values) / YEAR
+        table[name] = (
+            days if _is_clock(model, rows, name) else read_dates(rows, name).values
+        ) / DAYS_IN_A_YEAR
     if (gaps := table.isna()).any(axis=None):
         raise DataError(
             t"{join_words(list(table.columns[gaps.any()]))} is missing at "
@@ -93,7 +94,7 @@ def _raw_matrix(
         matrix, names = encoder.matrix(parse_formula(model.removal).terms, table)
         matrix, names = matrix[:, 1:], names[1:]
     if model.season:
-        angle = 2 * np.pi * days / YEAR
+        angle = 2 * np.pi * days / DAYS_IN_A_YEAR
         matrix = np.column_stack([matrix, np.cos(angle), np.sin(angle)])
         names += ["season_cos", "season_sin"]
     return matrix, names
@@ -103,7 +104,7 @@ def _find_trends(model: River, rows: pd.DataFrame, dated: bool) -> list[str]:
     def is_dated(name: str) -> bool:
         if _is_clock(model, rows, name):
             return dated
-        return holds_times(rows[find_column(rows, name)]) and read_dates(rows, name).dated
+        return holds_dates(rows, name)
 
     variables = parse_formula(model.removal).predictors if model.removal else []
     factors = {variable.columns[0] for variable in variables if variable.is_factor_call}
@@ -154,7 +155,9 @@ def _values_to_compare(model: River, covariates: Covariates, cells: pd.Series) -
     """A column's values by their labels, and whether they are levels."""
     if cells.name in covariates.trends:
         ends = np.array([cells.min(), cells.max()])
-        return dict(zip(np.datetime_as_string(as_stamps(ends * YEAR), "auto"), ends, strict=True)), False
+        return dict(
+            zip(np.datetime_as_string(as_stamps(ends * DAYS_IN_A_YEAR), "auto"), ends, strict=True)
+        ), False
     for variable in parse_formula(str(model.removal)).predictors:
         if variable.columns == [cells.name] and (labels := covariates.encoder.levels.get(variable.text)):
             return {label: label if cells.dtype == "category" else float(label) for label in labels}, True

@@ -4,7 +4,7 @@ import textwrap
 from collections.abc import Sequence
 
 import numpy as np
-from matplotlib import dates, ticker
+from matplotlib import dates
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
@@ -24,6 +24,7 @@ from tailwright.reports.style import (
     PURPLE,
     RED,
     SKY,
+    make_logarithmic,
     new_figure,
     shorten,
     styled,
@@ -93,13 +94,7 @@ def _draw_results(axes: Axes, fit: RiverFit, k: int) -> None:
     else:
         axes.set_xlabel(fit.units["level_tau"] if model.time else "pairs, in no particular order")
     if model.log:
-        axes.set_yscale("log")
-        decades = np.ptp(np.log10(axes.get_ylim()))
-        axes.yaxis.set_major_locator(
-            ticker.LogLocator(subs=(1,) if decades > 3 else (1, 2, 5) if decades > 0.8 else "all")
-        )
-        axes.yaxis.set_major_formatter("{x:,.10g}")
-        axes.yaxis.set_minor_formatter(ticker.NullFormatter())
+        make_logarithmic(axes, "y")
 
 
 def _settings_drawn(fit: RiverFit, label: str) -> list[str]:

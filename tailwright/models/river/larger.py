@@ -6,8 +6,8 @@ import numpy as np
 
 from tailwright.errors import DataError
 from tailwright.fitting.case import TableRows
+from tailwright.models.parts.formulas.dates import DAYS_IN_A_YEAR
 from tailwright.models.river.case import RiverCase
-from tailwright.models.river.covariates import YEAR
 from tailwright.models.river.model import River
 from tailwright.models.river.table import MAX_READINGS
 
@@ -35,7 +35,7 @@ def enlarged(model: River, case: RiverCase, times: float, more: str) -> RiverCas
     channel, design = case.channel[readings], case.design[readings]
     for trend in (own for own in case.covariates.comparisons if own.years):
         first, last = (case.covariates.settings[setting.name] for setting in trend.settings)
-        design += (channel % 2 * delay / YEAR / trend.years)[:, None] * (last - first)[channel // 2]
+        design += (channel % 2 * delay / DAYS_IN_A_YEAR / trend.years)[:, None] * (last - first)[channel // 2]
     numbers = np.arange(len(readings))
     return replace(
         case,
@@ -54,7 +54,7 @@ def _later(model: River, case: RiverCase, occasions: np.ndarray, added: int) -> 
     pool = np.flatnonzero(occasions >= max(periods, default=occasions[0]))
     span = np.ptp(occasions[pool]) + case.gap
     if model.season:  # a copy must fall in the same season
-        span = YEAR * np.ceil(span / YEAR)
+        span = DAYS_IN_A_YEAR * np.ceil(span / DAYS_IN_A_YEAR)
     rounds, place = np.divmod(np.arange(added), len(pool))
     return pool[place], (rounds + 1) * span
 

@@ -8,9 +8,10 @@ import pandas as pd
 
 from tailwright.errors import DataError, Option
 from tailwright.fitting.case import TableRows
+from tailwright.models.parts.formulas.dates import DAYS_IN_A_YEAR
 from tailwright.models.parts.priors import prior_inputs
 from tailwright.models.river.case import FLOOR, SIDES, RiverCase
-from tailwright.models.river.covariates import YEAR, fit_covariates
+from tailwright.models.river.covariates import fit_covariates
 from tailwright.models.river.occasions import occasions, paired_means, travel_time
 from tailwright.models.river.table import RiverTable
 from tailwright.naming import quoted_option
@@ -43,7 +44,7 @@ def case_of(table: RiverTable, rows: np.ndarray) -> RiverCase:
             f"Each side needs samples from {MIN_SAMPLES} occasions, and the {whose} has {samples.min()}."
         )
     time, channel = readings["occasion"].to_numpy(float), readings["channel"].to_numpy(np.int32)
-    if model.season and not (dates and dates.dated and np.ptp(time[channel % 2 == 1]) > 0.7 * YEAR):
+    if model.season and not (dates and dates.dated and np.ptp(time[channel % 2 == 1]) > 0.7 * DAYS_IN_A_YEAR):
         raise DataError(t"{Option('season', True, flag='--season')} needs dates that cover most of a year.")
     given = table.frame.iloc[readings["row"]]
     censor, dated = readings["censor"].to_numpy(np.int8), bool(dates and dates.dated)

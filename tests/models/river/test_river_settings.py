@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 import tailwright as tw
 from tailwright.fitting.api import prepare_one
 from tailwright.models.parts.periods import in_time_order
+from tailwright.models.river.larger import enlarged
 
 DATES = pd.date_range("2020-01-06", periods=160, freq="7D")
 YEARS = (DATES - DATES[0]).days.to_numpy() / 365.2425
@@ -138,3 +139,17 @@ def test_the_uci_plant_with_its_outflows_cut_from_a_date_on(shared_data):
     for period, share in zip(("before", "after"), shares, strict=True):
         assert found.loc[f"exceedance[period={period}]", "estimate"] == pytest.approx(share, abs=12)
     assert near(fit, "outflow_change[period=after]", -60)
+
+
+@pytest.mark.slow
+def test_a_run_four_times_as_long_about_halves_the_interval():
+    plan = fitted(samples(np.log(0.5))[:80]).more_samples(4, simulations=3, workers=1).set_index("times")
+    assert 0.35 < plan.loc[4, "width"] / plan.loc[1, "width"] < 0.65 and plan.loc[4, "p_clear"] == 1
+
+
+def test_a_longer_run_adds_samples_only_to_the_period_that_is_not_over():
+    model, case, _ = prepare_one(tw.River(removal="period"), samples(0))
+    for more, before in (("dates", 80), ("frequency", 200)):
+        larger = enlarged(model, case, 2.5, more)
+        assert len(np.unique(larger.time)) == 400 and (np.diff(larger.time) >= 0).all()
+        assert (larger.design[larger.channel == 1] < 0).sum() == before
