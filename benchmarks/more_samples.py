@@ -14,13 +14,13 @@ TIMES = 4
 
 
 def river(times: int, seed: int) -> tw.Fit:
-    samples = tw.examples.river_samples(40 * times, censored=0, outliers=0, replicates=1, seed=seed)
+    samples = tw.examples.river_samples(60 * times, censored=0, outliers=0, replicates=1, seed=seed)
     return tw.fit(tw.River(errors="normal"), samples, seed=seed, progress=False)
 
 
 def plots(times: int, seed: int) -> tw.Fit:
     data = tw.examples.plant_cover(15 * times, 6, seed=seed)
-    return tw.fit(tw.Proportion("cover ~ grass + (1 | plot)", "beta"), data, seed=seed, progress=False)
+    return tw.fit(tw.Proportion("cover ~ grass + (1 | plot)"), data, seed=seed, progress=False)
 
 
 def width(fit: tw.Fit) -> float:
@@ -38,8 +38,9 @@ def study(design, pilots: int) -> dict:
         "present width": present.mean(),
         "predicted": predicted.mean(),
         "of larger studies": real,
-        "lowest ratio": predicted.min() / real,
-        "highest ratio": predicted.max() / real,
+        "median ratio": np.median(predicted) / real,
+        "lowest": predicted.min() / real,
+        "highest": predicted.max() / real,
     }
 
 

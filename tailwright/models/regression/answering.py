@@ -14,11 +14,11 @@ from tailwright.models.regression import effects
 from tailwright.models.regression.answers import Headline, far_intercept_notes
 from tailwright.models.regression.averages import Averages
 from tailwright.models.regression.case import RegressionCase
-from tailwright.models.regression.curves import Curve
+from tailwright.models.regression.curves import MeanCurve
 from tailwright.models.regression.effects import Names, cells_of
 from tailwright.models.regression.larger import enlarged
 from tailwright.models.regression.prediction import Predictions
-from tailwright.models.regression.predictors import Column, predictors_of
+from tailwright.models.regression.predictors import FormulaColumn, predictors_of
 from tailwright.progress import task
 
 if TYPE_CHECKING:
@@ -178,12 +178,13 @@ class AnsweringFit(PlannableFit["Regression", RegressionCase]):
         values = np.array(column.read(at.pop(predictor))) if predictor in at else None
         cells = cells_of(Averages(self.predictions, **averaging), by, at)
         curves = (
-            Curve.along(cell, column) if values is None else Curve(cell, column, values) for cell in cells
+            MeanCurve.along(cell, column) if values is None else MeanCurve(cell, column, values)
+            for cell in cells
         )
         return pd.concat([curve.table(level) for curve in curves], ignore_index=True)
 
-    def _predictor(self, name: str) -> Column:
-        if not (column := Column.named(self.predictions, name)).variables:
+    def _predictor(self, name: str) -> FormulaColumn:
+        if not (column := FormulaColumn.named(self.predictions, name)).variables:
             raise DataError(f"{name!r} is not a predictor. For each of its values, see means({name!r}).")
         return column
 

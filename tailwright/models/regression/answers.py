@@ -12,9 +12,9 @@ from tailwright.fitting.planning import Target
 from tailwright.fitting.posterior import DEFAULT_LEVEL, intervals
 from tailwright.models.parts.predictors.records import FormulaCase, qualified
 from tailwright.models.regression.averages import Averages
-from tailwright.models.regression.curves import Curve
-from tailwright.models.regression.effects import Cell, Effect, cells_of, effects_of
-from tailwright.models.regression.predictors import Column, predictors_of
+from tailwright.models.regression.curves import MeanCurve
+from tailwright.models.regression.effects import AverageEffect, Cell, cells_of, effects_of
+from tailwright.models.regression.predictors import FormulaColumn, predictors_of
 from tailwright.naming import counted, join_words
 from tailwright.reports.numbers import change_words, interval_parts, probability, round_numbers, rounded
 
@@ -31,11 +31,13 @@ def _numbers(draws: np.ndarray) -> np.ndarray:
 def where(cell: Cell) -> str:
     """For example "where site is north"."""
     predictions = cell.averages.predictions
-    parts = [f"{name} is {Column(predictions, name).label(value)}" for name, value in cell.values.items()]
+    parts = [
+        f"{name} is {FormulaColumn(predictions, name).label(value)}" for name, value in cell.values.items()
+    ]
     return f"where {' and '.join(parts)}" if parts else ""
 
 
-def _per(effect: Effect) -> str:
+def _per(effect: AverageEffect) -> str:
     if effect.levels:
         return f"for {effect.term} {effect.levels[1]} against {effect.levels[0]}"
     return "a year" if effect.contrast == "per year" else f"{effect.contrast} of {effect.term}"
@@ -67,7 +69,7 @@ class Headline:
         return cells_of(averages, self.moderators[name], None)
 
     @cached_property
-    def effects(self) -> list[Effect]:
+    def effects(self) -> list[AverageEffect]:
         columns = predictors_of(self.averages.predictions)
         return [
             effect for own in columns for cell in self.cells(own.name) for effect in effects_of(cell, own)
@@ -124,9 +126,9 @@ class Headline:
         opening = "Mean" if self.target == "mean" else f"The {self.target} of"
         return f"{opening} {self.response}{self.population and self.population + ','} is {join_words(parts)}."
 
-    def _of_effects(self, effects: Sequence[Effect]) -> str:
+    def _of_effects(self, effects: Sequence[AverageEffect]) -> str:
         """With many effects, each predictor's clearest comes first, and those that an interaction splits lead."""
-        sets: dict[tuple[str, str], list[Effect]] = {}
+        sets: dict[tuple[str, str], list[AverageEffect]] = {}
         for effect in effects:
             sets.setdefault((effect.term, effect.contrast), []).append(effect)
 
@@ -149,7 +151,7 @@ class Headline:
         unit = ", in percentage points" if self.unit == "percentage points" else ""
         return f"Change in the {of}{unit}{self.population}: {'; '.join(parts)}{rest}."
 
-    def _of_set(self, effects: list[Effect], is_first: bool) -> str:
+    def _of_set(self, effects: list[AverageEffect], is_first: bool) -> str:
         """One contrast in each of its cells or, of many, in the two where it is lowest and highest."""
         ending = ""
         if len(effects) > MOST_IN_ANSWER:
@@ -157,7 +159,7 @@ class Headline:
             effects, ending = [ordered[0], ordered[-1]], f", with {len(effects) - 2} others between"
         elif len(effects) > 1 and len(effects[0].cell.values) == 1 and self.moderators[effects[0].term]:
             first, last = effects[0], effects[-1]
-            if len(effects) == 2 or not Column(self.averages.predictions, *first.cell.values).levels:
+            if len(effects) == 2 or not FormulaColumn(self.averages.predictions, *first.cell.values).levels:
                 higher = np.mean(last.draws(self.kind) > first.draws(self.kind))
                 way = "higher" if higher >= 0.5 else "lower"
                 chance = probability(max(higher, 1 - higher))
@@ -167,7 +169,7 @@ class Headline:
         ]
         return join_words(parts) + ending
 
-    def _phrase(self, effect: Effect, names_level: bool, names_contrast: bool) -> str:
+    def _phrase(self, effect: AverageEffect, names_level: bool, names_contrast: bool) -> str:
         interval, per = "95% interval " if names_level else "", f" {_per(effect)}" if names_contrast else ""
         estimate, ends = interval_parts(*(numbers := _numbers(effect.draws("difference"))))
         signed = f"+{estimate}" if numbers[0] > 0 else estimate
@@ -179,7 +181,7 @@ class Headline:
         )
         return f"{words} {where(effect.cell)}".rstrip()
 
-    def _of_curves(self, column: Column, subject: str) -> str:
+    def _of_curves(self, column: FormulaColumn, subject: str) -> str:
         def label(value: float) -> str:
             return column.label(
                 value if column.is_dated else round_numbers(np.array([value]), np.ptp(column.cells))[0]
@@ -191,7 +193,7 @@ class Headline:
                 f"{way} while {column.name} is {label(start)} to {label(end)}"
                 if end > start
                 else f"{way} while {column.name} is near {label(start)}"
-                for way, start, end in Curve.along(cell, column).stretches(DEFAULT_LEVEL)
+                for way, start, end in MeanCurve.along(cell, column).stretches(DEFAULT_LEVEL)
             ]
             more = ", and so on" if len(stretches) > MOST_STRETCHES else ""
             words = ", then ".join(stretches[:MOST_STRETCHES]) + more or "shows no clear rise or fall"

@@ -19,7 +19,7 @@ from tailwright.errors import DataError, Option
 from tailwright.models.parts.predictors.prediction import BLOCK, Etas
 from tailwright.models.regression.case import TRIALS
 from tailwright.models.regression.prediction import Predictions, point_masses
-from tailwright.models.regression.predictors import Column, interactions
+from tailwright.models.regression.predictors import FormulaColumn, interactions
 from tailwright.models.regression.table import offset_columns
 
 CHOICES = {
@@ -112,7 +112,7 @@ class Averages:
     def _grid(self, table: pd.DataFrame) -> tuple[pd.DataFrame, np.ndarray]:
         """Every combination of the factors' levels, with the numbers at their means."""
         names = dict.fromkeys([*self.predictions.columns[0], *offset_columns(self.predictions.model)])
-        levels = {name: list(Column(self.predictions, name).levels.values()) for name in names}
+        levels = {name: list(FormulaColumn(self.predictions, name).levels.values()) for name in names}
         levels = {name: own or [table[name].mean()] for name, own in levels.items()} | {
             n: [v] for n, v in self.within
         }
@@ -186,7 +186,11 @@ class Averages:
     def _incomplete_cells(self) -> list[tuple[list[str], pd.MultiIndex]]:
         found = []
         for columns in interactions(self.predictions):
-            sizes = {name: count for name in columns if (count := len(Column(self.predictions, name).levels))}
+            sizes = {
+                name: count
+                for name in columns
+                if (count := len(FormulaColumn(self.predictions, name).levels))
+            }
             if len(sizes) > 1:
                 seen = self.predictions.table[list(sizes)].drop_duplicates()
                 if len(seen) < prod(sizes.values()):

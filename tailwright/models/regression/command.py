@@ -21,8 +21,10 @@ from tailwright.fitting.command import (
     write_csv,
 )
 from tailwright.fitting.compare import compare
+from tailwright.fitting.posterior import DEFAULT_LEVEL
 from tailwright.fitting.residual_words import examine
 from tailwright.fitting.words import fit_content
+from tailwright.models.regression.effects import effect_table
 from tailwright.models.regression.model import Proportion, Regression
 from tailwright.naming import quote
 from tailwright.numerals import formatted
@@ -49,7 +51,7 @@ def run(options: Namespace, write: Write) -> bool:
     tables = {"summary.csv": result.summary(notes=True).merge(signs, how="left")}
     if result.reliable:
         tables |= {
-            "effects.csv": result.effects(quantile=result.headline_quantile),
+            "effects.csv": effect_table(result.headline.effects, "difference", DEFAULT_LEVEL),
             "groups.csv": result.groups(),
         }
     notes = [

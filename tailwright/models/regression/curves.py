@@ -8,20 +8,20 @@ import pandas as pd
 
 from tailwright.fitting.posterior import intervals
 from tailwright.models.regression.effects import Cell, as_table, keys_of, slope_of
-from tailwright.models.regression.predictors import Column
+from tailwright.models.regression.predictors import FormulaColumn
 
 POINTS, POINTS_A_YEAR, MOST_POINTS = 41, 12, 600
 DIRECTIONS = {1: "rises", -1: "falls", 0: "unclear"}
 
 
 @dataclass(frozen=True)
-class Curve:
+class MeanCurve:
     cell: Cell
-    column: Column
+    column: FormulaColumn
     values: np.ndarray
 
     @classmethod
-    def along(cls, cell: Cell, column: Column, points: int = POINTS) -> Curve:
+    def along(cls, cell: Cell, column: FormulaColumn, points: int = POINTS) -> MeanCurve:
         """Over the range of the data or, for a season, its last year."""
         low, high = column.cells.min(), column.cells.max()
         low = max(low, high - 1) if column.is_only_seasonal else low

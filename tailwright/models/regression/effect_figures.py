@@ -15,9 +15,9 @@ from tailwright.fitting.residuals_of_fit import source_of
 from tailwright.models.parts.predictors.records import qualified
 from tailwright.models.regression.answers import CURVE_ROWS, where
 from tailwright.models.regression.case import TRIALS, rows_of
-from tailwright.models.regression.curves import Curve
+from tailwright.models.regression.curves import MeanCurve
 from tailwright.models.regression.effects import Cell, cells_of
-from tailwright.models.regression.predictors import Column, predictors_of
+from tailwright.models.regression.predictors import FormulaColumn, predictors_of
 from tailwright.reports.forest import draw_intervals, forest_width
 from tailwright.reports.numbers import rounded
 from tailwright.reports.style import (
@@ -102,20 +102,20 @@ def _draw_mean(axes: Axes, y: pd.Series, draws: np.ndarray) -> None:
 
 
 def _draw_effect(
-    axes: Axes, column: Column, cells: Sequence[Cell], points: pd.DataFrame, by: Sequence[str]
+    axes: Axes, column: FormulaColumn, cells: Sequence[Cell], points: pd.DataFrame, by: Sequence[str]
 ) -> None:
     rng, levels, width = np.random.default_rng(0), list(column.levels.values()), 0.7 / len(cells)
     points = points.iloc[rng.permutation(len(points))[:MOST_POINTS]]
     places = (np.arange(len(cells)) - (len(cells) - 1) / 2) * width
-    has_colours = bool(by and Column(column.predictions, by[0]).levels)
+    has_colours = bool(by and FormulaColumn(column.predictions, by[0]).levels)
     for cell, place, colour in zip(cells, places, COLOURS, strict=False):
         curve = (
-            Curve(cell, column, np.array(levels, object))
+            MeanCurve(cell, column, np.array(levels, object))
             if levels
-            else Curve.along(cell, column, 81 if column.is_curved else 21)
+            else MeanCurve.along(cell, column, 81 if column.is_curved else 21)
         )
         middle, lower, upper = intervals(curve.means(), 0.95).T
-        label = shorten(Column(column.predictions, by[0]).label(cell.values[by[0]]), 24) if by else ""
+        label = shorten(FormulaColumn(column.predictions, by[0]).label(cell.values[by[0]]), 24) if by else ""
         if levels:
             x, errors = np.arange(len(levels)) + place, [middle - lower, upper - middle]
             axes.errorbar(x, middle, errors, fmt="o", color=colour, linewidth=2, zorder=3, label=label)
@@ -142,7 +142,9 @@ def _draw_effect(
         )
 
 
-def _draw_points(axes: Axes, column: Column, points: pd.DataFrame, jitter: np.ndarray, colour: str) -> None:
+def _draw_points(
+    axes: Axes, column: FormulaColumn, points: pd.DataFrame, jitter: np.ndarray, colour: str
+) -> None:
     """Censored values are open triangles at their limits."""
     cells = points[column.name]
     if column.levels:

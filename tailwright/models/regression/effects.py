@@ -13,7 +13,7 @@ from tailwright.errors import DataError, Option
 from tailwright.fitting.posterior import check_level, intervals
 from tailwright.fitting.result import INTERVAL_COLUMNS
 from tailwright.models.regression.averages import Averages
-from tailwright.models.regression.predictors import Column
+from tailwright.models.regression.predictors import FormulaColumn
 
 KINDS = {"difference": 0.0, "ratio": 1.0, "percent": 0.0}  # with the value that is no effect
 MOST_SETTINGS, MOST_PAIRS = 1000, 20_000
@@ -38,7 +38,7 @@ class Cell:
 
 
 @dataclass(frozen=True)
-class Effect:
+class AverageEffect:
     """From one mean to another, over `step` units of the term."""
 
     cell: Cell
@@ -50,10 +50,14 @@ class Effect:
     levels: tuple[str, str] | None = None  # a and b
     note: str = ""
 
+    @property
+    def has_ratio(self) -> bool:
+        return self.cell.averages.scale != "link" and not ((self.start <= 0) | (self.end <= 0)).any()
+
     def draws(self, kind: str) -> np.ndarray:
         if kind == "difference":
             return self.cell.averages.to_points * (self.end - self.start) / self.step
-        if self.cell.averages.scale == "link" or (self.start <= 0).any() or (self.end <= 0).any():
+        if not self.has_ratio:
             raise DataError(
                 t"Means on this scale may be zero or less, so they have no ratio. Give {Option('kind', 'difference')}."
             )
@@ -68,7 +72,7 @@ def cells_of(
     predictions, at = averages.predictions, at or {}
     responses = [name for name in [predictions.model.responses] if name and name != focus]
     columns = {
-        name: Column.named(predictions, name)
+        name: FormulaColumn.named(predictions, name)
         for name in [*responses, *([by] if isinstance(by, str) else by), *at]
     }
     values = {name: own.read(at[name]) if name in at else own.usual_values() for name, own in columns.items()}
@@ -88,7 +92,9 @@ def cells_of(
     return cells
 
 
-def contrasts_of(cell: Cell, column: Column, levels: Mapping[str, Any], all_pairs: bool) -> Iterator[Effect]:
+def contrasts_of(
+    cell: Cell, column: FormulaColumn, levels: Mapping[str, Any], all_pairs: bool
+) -> Iterator[AverageEffect]:
     """Each level against the first, or every pair."""
     averages, held = (
         cell.averages,
@@ -103,10 +109,10 @@ def contrasts_of(cell: Cell, column: Column, levels: Mapping[str, Any], all_pair
             both = averages.estimable(held[first]) & averages.estimable(held[later])
             start, end = (averages.at(held[label], both) for label in (first, later))
             note = SOME_EMPTY if both.any() else EMPTY_CELL
-        yield Effect(cell, column.name, f"{later} − {first}", start, end, 1.0, (first, later), note)
+        yield AverageEffect(cell, column.name, f"{later} − {first}", start, end, 1.0, (first, later), note)
 
 
-def slope_of(cell: Cell, column: Column) -> Effect:
+def slope_of(cell: Cell, column: FormulaColumn) -> AverageEffect:
     """Averaged over the rows or, if the cell holds this column, at that value."""
     averages, cells, is_held = cell.averages, column.cells, column.name in cell.held
     values = cell.held[column.name] if is_held else averages.rows[0][column.name].to_numpy()
@@ -132,10 +138,10 @@ def slope_of(cell: Cell, column: Column) -> Effect:
         else np.average(np.broadcast_to(high - low, len(weights)), weights=weights)
     )
     note = "" if chosen.all() else SOME_EMPTY if chosen.any() else EMPTY_CELL
-    return Effect(cell, column.name, contrast, start, end, float(step), None, note)
+    return AverageEffect(cell, column.name, contrast, start, end, float(step), None, note)
 
 
-def effects_of(cell: Cell, column: Column) -> list[Effect]:
+def effects_of(cell: Cell, column: FormulaColumn) -> list[AverageEffect]:
     if column.levels:
         return [] if column.name in cell.values else list(contrasts_of(cell, column, column.levels, False))
     return [] if column.is_only_seasonal and column.name not in cell.values else [slope_of(cell, column)]
@@ -145,7 +151,7 @@ def keys_of(cells: Sequence[Cell], reserved: Sequence[str] = ()) -> pd.DataFrame
     """The cells' values, as the user's table has them."""
     table = pd.DataFrame([cell.values for cell in cells], index=range(len(cells)))
     for name in table:
-        table[name] = Column(cells[0].averages.predictions, name).shown(table[name])
+        table[name] = FormulaColumn(cells[0].averages.predictions, name).shown(table[name])
     ours = (*INTERVAL_COLUMNS, *SIGN_COLUMNS, "note", *reserved)
     return table.rename(columns={name: f"{name} (given)" for name in ours})
 
@@ -183,7 +189,11 @@ def with_notes(table: pd.DataFrame, notes: Sequence[str]) -> pd.DataFrame:
 
 
 def effect_table(
-    effects: Sequence[Effect], kind: str, level: float, margin: float | None, gives_draws: bool
+    effects: Sequence[AverageEffect],
+    kind: str,
+    level: float,
+    margin: float | None = None,
+    gives_draws: bool = False,
 ) -> pd.DataFrame:
     check_level(level)
     if kind not in KINDS:
@@ -199,7 +209,11 @@ def effect_table(
     table["p_negative"] = share_where(draws < KINDS[kind], draws)
     table["p_positive"] = share_where(draws > KINDS[kind], draws)
     table = with_margin(table, draws, margin)
-    if kind == "difference" and effects and effects[0].cell.averages.is_multiplicative:
+    if (
+        kind == "difference"
+        and effects
+        and all(e.cell.averages.is_multiplicative and e.has_ratio for e in effects)
+    ):
         per_cents = np.array([effect.draws("percent") for effect in effects])
         table[["percent", "percent_lower", "percent_upper"]] = intervals(per_cents, level)
     return with_notes(table, [effect.note for effect in effects])

@@ -22,14 +22,14 @@ BENDING = ("poly", "season", "sin", "cos")
 
 
 @dataclass(frozen=True)
-class Column:
+class FormulaColumn:
     """A predictor, an offset or a column of groups."""
 
     predictions: Predictions
     name: str
 
     @classmethod
-    def named(cls, predictions: Predictions, name: str) -> Column:
+    def named(cls, predictions: Predictions, name: str) -> FormulaColumn:
         known = [own for own in predictions.table if not own.startswith("(")]
         known = [
             own
@@ -148,8 +148,10 @@ def interactions(predictions: Predictions) -> list[list[str]]:
     return [own for own in columns if len(own) > 1]
 
 
-def predictors_of(predictions: Predictions) -> list[Column]:
+def predictors_of(predictions: Predictions) -> list[FormulaColumn]:
     """Less any column that says which response a row is."""
     return [
-        Column(predictions, name) for name in predictions.columns[0] if name != predictions.model.responses
+        FormulaColumn(predictions, name)
+        for name in predictions.columns[0]
+        if name != predictions.model.responses
     ]

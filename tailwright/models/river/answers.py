@@ -8,7 +8,7 @@ from scipy import special
 
 from tailwright.fitting.case import Draws, Findings
 from tailwright.models.river.case import FLOOR, SIDES, RiverCase
-from tailwright.models.river.covariates import Comparison, Setting
+from tailwright.models.river.covariates import Setting, SettingGroup
 from tailwright.models.river.noise import exceedance
 
 if TYPE_CHECKING:
@@ -100,7 +100,7 @@ def _of_series(
 
 
 def _of_comparison(
-    model: River, case: RiverCase, draws: Draws, k: int, comparison: Comparison, outflow: np.ndarray
+    model: River, case: RiverCase, draws: Draws, k: int, comparison: SettingGroup, outflow: np.ndarray
 ) -> Iterator[tuple[tuple[str, ...], np.ndarray]]:
     """`outflow` is the mean on the model's scale. Changes are in per cent or, with no logarithms, in its units."""
     effects, settings = draws["effect"][:, k], comparison.settings

@@ -36,7 +36,7 @@ class Setting:
 
 
 @dataclass(frozen=True, eq=False)
-class Comparison:
+class SettingGroup:
     """A factor's levels, the first and last of some dates, or the quartiles of numbers. The first is the reference."""
 
     column: str
@@ -55,7 +55,7 @@ class Covariates:
     scales: np.ndarray
     encoder: Encoder
     settings: dict[str, np.ndarray]  # each series' mean design, by the name of a setting
-    comparisons: list[Comparison] = field(default_factory=list)
+    comparisons: list[SettingGroup] = field(default_factory=list)
     trends: list[str] = field(default_factory=list)  # the columns of dates, which count in years
 
     def design(self, model: River, rows: pd.DataFrame, days: np.ndarray, series: np.ndarray) -> np.ndarray:
@@ -108,7 +108,11 @@ def _find_trends(model: River, rows: pd.DataFrame, dated: bool) -> list[str]:
 
     variables = parse_formula(model.removal).predictors if model.removal else []
     factors = {variable.columns[0] for variable in variables if variable.is_factor_call}
-    return [name for name in model.covariates if name not in factors and is_dated(name)]
+    trends = [name for name in model.covariates if name not in factors and is_dated(name)]
+    if any(own.function in ("season", "sin", "cos") and set(own.columns) & set(trends) for own in variables):
+        season = Option("season", True, flag="--season")
+        raise DataError(t"A date in {Option('removal')} is a trend. For a yearly cycle, give {season}.")
+    return trends
 
 
 def _successive(labels: Any, days: np.ndarray) -> pd.Series | None:
@@ -198,5 +202,5 @@ def _with_settings(
             starts = _successive(as_labels(cells), days) if has_levels and model.time else None
             years = float(np.ptp(cells)) if column in covariates.trends else 0.0
             last_period = None if starts is None else float(starts.iloc[-1])
-            comparisons.append(Comparison(column, settings, has_levels, years, last_period))
+            comparisons.append(SettingGroup(column, settings, has_levels, years, last_period))
     return replace(covariates, settings=means, comparisons=comparisons)

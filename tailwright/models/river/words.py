@@ -7,7 +7,7 @@ import pandas as pd
 
 from tailwright.fitting.result import Fit
 from tailwright.models.river.answers import named
-from tailwright.models.river.covariates import Comparison
+from tailwright.models.river.covariates import SettingGroup
 from tailwright.models.river.fit import OVERALL, RiverFit
 from tailwright.naming import counted, join_words
 from tailwright.numerals import formatted
@@ -63,15 +63,15 @@ def change(
     return change_words(numbers if way > 0 else -numbers[[0, 2, 1]], unit, per, interval, aside)
 
 
-def _label_of(comparison: Comparison, name: str) -> str:
+def _label_of(comparison: SettingGroup, name: str) -> str:
     return name.removeprefix(f"{comparison.column}=")
 
 
-def _where(comparison: Comparison, label: str) -> str:
+def _where(comparison: SettingGroup, label: str) -> str:
     return f"on {label}" if comparison.years else f"where {comparison.column} is {label}"
 
 
-def changes(fit: RiverFit, label: str, comparison: Comparison) -> Iterator[str]:
+def changes(fit: RiverFit, label: str, comparison: SettingGroup) -> Iterator[str]:
     """A phrase for each setting but the first, as in "falls by 60% (...) as period goes from before to after"."""
     first, *later = (setting.name for setting in comparison.settings)
     for at in later[: MOST_LEVELS_IN_ANSWER - 1]:
@@ -82,7 +82,7 @@ def changes(fit: RiverFit, label: str, comparison: Comparison) -> Iterator[str]:
         yield f"{words} as {comparison.column} goes from {_label_of(comparison, first)} to {_label_of(comparison, at)}"
 
 
-def by_setting(fit: RiverFit, comparison: Comparison) -> str:
+def by_setting(fit: RiverFit, comparison: SettingGroup) -> str:
     """The answer of one series at each setting of a covariate."""
     shown = {own.name: _label_of(comparison, own.name) for own in comparison.settings[:MOST_LEVELS_IN_ANSWER]}
     parts = [
@@ -94,7 +94,7 @@ def by_setting(fit: RiverFit, comparison: Comparison) -> str:
     return f"From inflow to outflow, the typical (median) concentration {join_words(parts)}{rest}."
 
 
-def exceedances(fit: RiverFit, comparison: Comparison) -> str:
+def exceedances(fit: RiverFit, comparison: SettingGroup) -> str:
     parts = [
         f"{cell(fit, 'exceedance', '', own.name, '%')} {_where(comparison, _label_of(comparison, own.name))}"
         for own in comparison.settings[:MOST_LEVELS_IN_ANSWER]
