@@ -36,6 +36,10 @@ class View:
         """A sentence on each problem that the data show and the model lacks, with the option that treats it."""
         return []
 
+    def answers_at_risk(self, fit: Fit) -> list[str] | None:
+        """Each way in which the data depart from the fit by enough to change an answer. None leaves it to the tests."""
+        return None
+
     def response(self, fit: Fit) -> str:
         """What the observed values are, for an axis."""
         from tailwright.inference.observed import observed_variables

@@ -12,9 +12,9 @@ from tailwright.fitting.planning import Target
 from tailwright.fitting.posterior import DEFAULT_LEVEL, intervals
 from tailwright.models.parts.predictors.records import FormulaCase, qualified
 from tailwright.models.regression.averages import Averages
-from tailwright.models.regression.curves import Curve
-from tailwright.models.regression.effects import Cell, Effect, cells_of, effects_of
-from tailwright.models.regression.predictors import Column, predictors_of
+from tailwright.models.regression.curves import MeanCurve
+from tailwright.models.regression.effects import AverageEffect, Cell, cells_of, effects_of
+from tailwright.models.regression.predictors import FormulaColumn, predictors_of
 from tailwright.naming import counted, join_words
 from tailwright.reports.numbers import change_words, interval_parts, probability, round_numbers, rounded
 
@@ -31,11 +31,13 @@ def _numbers(draws: np.ndarray) -> np.ndarray:
 def where(cell: Cell) -> str:
     """For example "where site is north"."""
     predictions = cell.averages.predictions
-    parts = [f"{name} is {Column(predictions, name).label(value)}" for name, value in cell.values.items()]
+    parts = [
+        f"{name} is {FormulaColumn(predictions, name).label(value)}" for name, value in cell.values.items()
+    ]
     return f"where {' and '.join(parts)}" if parts else ""
 
 
-def _per(effect: Effect) -> str:
+def _per(effect: AverageEffect) -> str:
     if effect.levels:
         return f"for {effect.term} {effect.levels[1]} against {effect.levels[0]}"
     return "a year" if effect.contrast == "per year" else f"{effect.contrast} of {effect.term}"
@@ -67,7 +69,7 @@ class Headline:
         return cells_of(averages, self.moderators[name], None)
 
     @cached_property
-    def effects(self) -> list[Effect]:
+    def effects(self) -> list[AverageEffect]:
         columns = predictors_of(self.averages.predictions)
         return [
             effect for own in columns for cell in self.cells(own.name) for effect in effects_of(cell, own)
@@ -124,19 +126,21 @@ class Headline:
         opening = "Mean" if self.target == "mean" else f"The {self.target} of"
         return f"{opening} {self.response}{self.population and self.population + ','} is {join_words(parts)}."
 
-    def _of_effects(self, effects: Sequence[Effect]) -> str:
-        """With many effects, those that an interaction splits come first, and then the clearest."""
-        sets: dict[tuple[str, str], list[Effect]] = {}
+    def _of_effects(self, effects: Sequence[AverageEffect]) -> str:
+        """With many effects, each predictor's clearest comes first, and those that an interaction splits lead."""
+        sets: dict[tuple[str, str], list[AverageEffect]] = {}
         for effect in effects:
             sets.setdefault((effect.term, effect.contrast), []).append(effect)
 
-        def rank(key: tuple[str, str]) -> tuple[bool, float]:
-            draws = [effect.draws("difference") for effect in sets[key]]
-            return bool(self.moderators[key[0]]), max(
-                abs(own.mean()) / (own.std() or np.inf) for own in draws
-            )
+        def clarity(key: tuple[str, str]) -> float:
+            draws = (effect.draws("difference") for effect in sets[key])
+            return max(abs(own.mean()) / (own.std() or np.inf) for own in draws)
 
-        shown = sorted(sets, key=rank, reverse=True)[:MOST_IN_ANSWER]
+        clearest = sorted(sets, key=clarity, reverse=True)
+        leaders = {key[0]: key for key in reversed(clearest)}.values()
+        shown = sorted(clearest, key=lambda key: (key not in leaders, not self.moderators[key[0]]))[
+            :MOST_IN_ANSWER
+        ]
         parts = [
             self._of_set(sets[key], number == 0) for number, key in enumerate(k for k in sets if k in shown)
         ]
@@ -147,7 +151,7 @@ class Headline:
         unit = ", in percentage points" if self.unit == "percentage points" else ""
         return f"Change in the {of}{unit}{self.population}: {'; '.join(parts)}{rest}."
 
-    def _of_set(self, effects: list[Effect], is_first: bool) -> str:
+    def _of_set(self, effects: list[AverageEffect], is_first: bool) -> str:
         """One contrast in each of its cells or, of many, in the two where it is lowest and highest."""
         ending = ""
         if len(effects) > MOST_IN_ANSWER:
@@ -155,17 +159,17 @@ class Headline:
             effects, ending = [ordered[0], ordered[-1]], f", with {len(effects) - 2} others between"
         elif len(effects) > 1 and len(effects[0].cell.values) == 1 and self.moderators[effects[0].term]:
             first, last = effects[0], effects[-1]
-            if len(effects) == 2 or not Column(self.averages.predictions, *first.cell.values).levels:
+            if len(effects) == 2 or not FormulaColumn(self.averages.predictions, *first.cell.values).levels:
                 higher = np.mean(last.draws(self.kind) > first.draws(self.kind))
-                ending = (
-                    f", and these differ that way with probability {probability(max(higher, 1 - higher))}"
-                )
+                way = "higher" if higher >= 0.5 else "lower"
+                chance = probability(max(higher, 1 - higher))
+                ending = f", the last being {way} than the first with probability {chance}"
         parts = [
             self._phrase(effect, is_first and not number, not number) for number, effect in enumerate(effects)
         ]
         return join_words(parts) + ending
 
-    def _phrase(self, effect: Effect, names_level: bool, names_contrast: bool) -> str:
+    def _phrase(self, effect: AverageEffect, names_level: bool, names_contrast: bool) -> str:
         interval, per = "95% interval " if names_level else "", f" {_per(effect)}" if names_contrast else ""
         estimate, ends = interval_parts(*(numbers := _numbers(effect.draws("difference"))))
         signed = f"+{estimate}" if numbers[0] > 0 else estimate
@@ -177,7 +181,7 @@ class Headline:
         )
         return f"{words} {where(effect.cell)}".rstrip()
 
-    def _of_curves(self, column: Column, subject: str) -> str:
+    def _of_curves(self, column: FormulaColumn, subject: str) -> str:
         def label(value: float) -> str:
             return column.label(
                 value if column.is_dated else round_numbers(np.array([value]), np.ptp(column.cells))[0]
@@ -186,10 +190,13 @@ class Headline:
         cells, parts = self.cells(column.name, CURVE_ROWS), []
         for cell in cells[:MOST_CURVES]:
             stretches = [
-                f"{way} from {label(start)} to {label(end)}" if end > start else f"{way} near {label(start)}"
-                for way, start, end in Curve.along(cell, column).stretches(DEFAULT_LEVEL)
+                f"{way} while {column.name} is {label(start)} to {label(end)}"
+                if end > start
+                else f"{way} while {column.name} is near {label(start)}"
+                for way, start, end in MeanCurve.along(cell, column).stretches(DEFAULT_LEVEL)
             ]
-            words = join_words(stretches, most=MOST_STRETCHES) or "shows no clear rise or fall"
+            more = ", and so on" if len(stretches) > MOST_STRETCHES else ""
+            words = ", then ".join(stretches[:MOST_STRETCHES]) + more or "shows no clear rise or fall"
             parts.append(f"{words} {where(cell)}".rstrip())
         rest = f"; and curve() has {len(cells) - MOST_CURVES} more" if len(cells) > MOST_CURVES else ""
         return (
@@ -234,6 +241,7 @@ def far_intercept_notes(case: FormulaCase, draws: Draws) -> Iterator[str]:
                 yield (
                     f"The {qualified(part, 'Intercept')} is for {name} = 0, far outside the data. That makes its SD "
                     f"between groups of {grouping.factor} large, and its correlation with the slope nearly ±1. With "
-                    f"{name} at its mean of {grouping.centres[number]:.6g}, they are {rounded(np.median(sds[:, 0]))} and "
-                    f"{rounded(np.median(correlation), 0.5)}. Write center({name}) to report those; no effect changes."
+                    f"{name} at its mean of {grouping.centres[number]:.6g}, they are "
+                    f"{rounded(np.median(sds[:, 0]))} and {rounded(np.median(correlation), 0.5)}. "
+                    f"Write center({name}) to report those; no effect changes."
                 )

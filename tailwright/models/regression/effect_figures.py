@@ -15,9 +15,9 @@ from tailwright.fitting.residuals_of_fit import source_of
 from tailwright.models.parts.predictors.records import qualified
 from tailwright.models.regression.answers import CURVE_ROWS, where
 from tailwright.models.regression.case import TRIALS, rows_of
-from tailwright.models.regression.curves import Curve
+from tailwright.models.regression.curves import MeanCurve
 from tailwright.models.regression.effects import Cell, cells_of
-from tailwright.models.regression.predictors import Column, predictors_of
+from tailwright.models.regression.predictors import FormulaColumn, predictors_of
 from tailwright.reports.forest import draw_intervals, forest_width
 from tailwright.reports.numbers import rounded
 from tailwright.reports.style import (
@@ -30,6 +30,7 @@ from tailwright.reports.style import (
     PURPLE,
     RED,
     SKY,
+    make_logarithmic,
     new_figure,
     shorten,
     styled,
@@ -83,8 +84,7 @@ def effect_figure(fit: AnsweringFit) -> Figure:
         _draw_effect(axes, column, cells[: len(COLOURS)], own, headline.moderators[column.name][:1])
         axes.set(xlabel=column.name, ylabel=label)
         if fit.model.transformation.is_log and y.min() > 0:
-            axes.set_yscale("log")
-            axes.yaxis.set_major_formatter("{x:,.10g}")
+            make_logarithmic(axes, "y")
     return figure
 
 
@@ -102,20 +102,20 @@ def _draw_mean(axes: Axes, y: pd.Series, draws: np.ndarray) -> None:
 
 
 def _draw_effect(
-    axes: Axes, column: Column, cells: Sequence[Cell], points: pd.DataFrame, by: Sequence[str]
+    axes: Axes, column: FormulaColumn, cells: Sequence[Cell], points: pd.DataFrame, by: Sequence[str]
 ) -> None:
     rng, levels, width = np.random.default_rng(0), list(column.levels.values()), 0.7 / len(cells)
     points = points.iloc[rng.permutation(len(points))[:MOST_POINTS]]
     places = (np.arange(len(cells)) - (len(cells) - 1) / 2) * width
-    has_colours = bool(by and Column(column.predictions, by[0]).levels)
+    has_colours = bool(by and FormulaColumn(column.predictions, by[0]).levels)
     for cell, place, colour in zip(cells, places, COLOURS, strict=False):
         curve = (
-            Curve(cell, column, np.array(levels, object))
+            MeanCurve(cell, column, np.array(levels, object))
             if levels
-            else Curve.along(cell, column, 81 if column.is_curved else 21)
+            else MeanCurve.along(cell, column, 81 if column.is_curved else 21)
         )
         middle, lower, upper = intervals(curve.means(), 0.95).T
-        label = shorten(Column(column.predictions, by[0]).label(cell.values[by[0]]), 24) if by else ""
+        label = shorten(FormulaColumn(column.predictions, by[0]).label(cell.values[by[0]]), 24) if by else ""
         if levels:
             x, errors = np.arange(len(levels)) + place, [middle - lower, upper - middle]
             axes.errorbar(x, middle, errors, fmt="o", color=colour, linewidth=2, zorder=3, label=label)
@@ -132,17 +132,19 @@ def _draw_effect(
         is_crowded = sum(len(label) + 1 for label in column.levels) > 32
         axes.set_xticks(range(len(levels)), list(column.levels), rotation=90 if is_crowded else 0, fontsize=9)
     elif column.is_dated:
+        axes.xaxis.set_major_locator(dates.AutoDateLocator(minticks=3, maxticks=6))
         axes.xaxis.set_major_formatter(dates.ConciseDateFormatter(axes.xaxis.get_major_locator()))
     elif column.is_logged:
-        axes.set_xscale("log")
-        axes.xaxis.set_major_formatter("{x:,.10g}")
+        make_logarithmic(axes, "x")
     if by:
         axes.legend(
             title=by[0], loc="lower left", bbox_to_anchor=(0, 1), ncols=3, fontsize=8, alignment="left"
         )
 
 
-def _draw_points(axes: Axes, column: Column, points: pd.DataFrame, jitter: np.ndarray, colour: str) -> None:
+def _draw_points(
+    axes: Axes, column: FormulaColumn, points: pd.DataFrame, jitter: np.ndarray, colour: str
+) -> None:
     """Censored values are open triangles at their limits."""
     cells = points[column.name]
     if column.levels:
