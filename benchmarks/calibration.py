@@ -19,6 +19,16 @@ PLAIN_RIVER = tw.examples.river_samples(20, censored=0, replicates=1)
 # The published river priors have no mean, and would simulate concentrations beyond any float.
 PROPER = dict.fromkeys(("sigma", "step_sd"), tw.Prior("Gamma", alpha=4, beta=10))
 WITH_ZEROS = tw.examples.plant_cover(10, 8, zeros=0.2)
+WELLS = tw.examples.well_samples(5, 12, analytes=1, missing=0, censored=0, outliers=0)
+WELLS = WELLS.assign(result=WELLS["result"].astype(float), trials=20).eval("share = result / (1 + result)")
+WELLS = WELLS.assign(count=(20 * WELLS["share"]).round())
+RESPONSES = {
+    "values": "log(result)",
+    "counts": "count",
+    "successes": "count / trials",
+    "proportions": "share",
+}
+SERIAL = {"": {}, ", serial": {"time": "date", "within": "well"}}
 FAMILIES = ("johnson_t", "kumaraswamy", "beta", "rectangular_beta")
 JOINT_RIVER = tw.examples.river_samples(15, censored=0, replicates=1, pollutants=2)
 DOSES = tw.examples.dose_responses(1)
@@ -51,6 +61,25 @@ STUDIES = [
         for method in ("importance", "advi")
     ),
     ("Proportion, with zeros", tw.Proportion("cover ~ grass"), WITH_ZEROS, "auto", 1000),
+    *(
+        (
+            f"Regression, {name}{label}",
+            tw.Regression(f"{RESPONSES[family.describes]} ~ date + (1 | well)", name, **options),
+            WELLS,
+            "nuts",
+            100,
+        )
+        for name, family in tw.families.FAMILIES.items()
+        for label, options in SERIAL.items()
+        if options or name not in FAMILIES  # which have their rows above
+    ),
+    (
+        "Regression, censored and serial",
+        tw.Regression("log(result) ~ date + (1 | well)", time="date", within="well"),
+        tw.examples.well_samples(5, 12, analytes=1),
+        "nuts",
+        100,
+    ),
     ("River", tw.River(), RIVER, "nuts", 100),
     ("River, normal errors", tw.River(errors="normal"), PLAIN_RIVER, "importance", 300),
     ("River, joint", tw.River(errors="normal", series="pollutant"), JOINT_RIVER, "nuts", 100),

@@ -57,6 +57,7 @@ def spelt_out_options(tree, names):
 def test_options_that_commands_have_are_written_as_data(package):
     [commands] = [action.choices for action in _parser()._actions if action.dest == "command"]
     names = {action.dest for command in commands.values() for action in command._actions}
+    names.remove("sigma")  # also a parameter of the priors that models print
     paths = [PACKAGE / package] if package.endswith(".py") else (PACKAGE / package).rglob("*.py")
     found = {str(p.relative_to(PACKAGE)): spelt_out_options(ast.parse(p.read_text()), names) for p in paths}
     assert {path: lines for path, lines in found.items() if lines} == {}

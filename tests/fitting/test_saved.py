@@ -33,8 +33,10 @@ def test_a_saved_file_opens_whole(name, tmp_path):
     assert sum(values.sum() for values in fit.posterior.variables.values()) == pytest.approx(
         expected["sum_of_draws"]
     )
-    # A river's DIC comes from a particle filter, whose path turns on rounding.
-    assert fit.dic().value == pytest.approx(expected["dic"], abs=1 if name == "river.nc" else 0.02)
+    # With serial correlation, DIC comes from a particle filter, whose path turns on rounding.
+    assert fit.dic().value == pytest.approx(
+        expected["dic"], abs=1 if name in ("river.nc", "regression.nc") else 0.02
+    )
     assert fit.trace["posterior"].data_vars and np.isfinite(fit.residuals().values).any()
     assert "pymc" in name or np.isfinite(fit.predict()["estimate"]).all()
     assert "Reliable" in result.report(tmp_path / "report.html").read_text()

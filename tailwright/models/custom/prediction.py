@@ -13,7 +13,7 @@ from pytensor.tensor.random.basic import CategoricalRV
 from pytensor.xtensor.type import XTensorType
 
 from tailwright.data.columns import as_frame
-from tailwright.errors import DataError
+from tailwright.errors import DataError, Option
 from tailwright.fitting.case import Draws
 from tailwright.inference.internals.pymc_graphs import looks_back
 from tailwright.inference.observed import observed_variables, support_axes
@@ -208,8 +208,8 @@ def _for_new_rows(
         rv = predictor.graph[target.name]
         if rv in predictor.graph.observed_RVs and (support_axes(rv) >= rv.ndim > 0 or looks_back(rv)):
             raise DataError(
-                f"The rows of {rv.name!r} depend on one another, so new ones must be predicted from the fitted ones. "
-                'Add them to the table with an empty response, and fit with missing="impute".'
+                t"The rows of {rv.name!r} depend on one another, so new ones must be predicted from the fitted ones. "
+                t"Add them to the table with an empty response, and fit with {Option('missing', 'impute')}."
             )
     observed = set(predictor.conditioned.columns.values()).difference(predictor.model.groups)
     table = ModelColumns(rows, ())

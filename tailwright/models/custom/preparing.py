@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pandas as pd
 
-from tailwright.errors import DataError
+from tailwright.errors import DataError, Option
 from tailwright.fitting.plain_graph import dims_of, imputed_of, lines_of
 from tailwright.inference.graphs import Occasion, fingerprint
 from tailwright.inference.observed import observed_variables
@@ -115,7 +115,7 @@ def _with_gaps(model: Custom, case: CustomCase, table: ModelColumns, rows: np.nd
         raise DataError(
             t"{name!r} is empty at {places[name]}, and the model does not fill it. Give it a distribution with "
             t"observed=data[{name!r}], whose parameters and priors do not read that column. Or remove those "
-            t'rows, or use missing="drop".'
+            t"rows, or use {Option('missing', 'drop')}."
         ) from error
     observed = observed_variables(graph).values()
     return replace(

@@ -19,11 +19,6 @@ if TYPE_CHECKING:
 
 
 class RegressionFit(AnsweringFit):
-    def kind_for(self, criterion: str, kind: str | None) -> str | None:
-        """One series has no independent units to leave out, so each of its rows is scored given all the others."""
-        is_one_series = self.case.process and not self.case.process.series.any()
-        return kind or ("conditional" if is_one_series and criterion != "dic" else None)
-
     def coefficients(self, level: float = DEFAULT_LEVEL) -> pd.DataFrame:
         """The summary's coefficients, on the logit or log scale, with the probability of each sign."""
         names = [qualified(own.part, name) for own in self.case.predictors.values() for name in own.names]

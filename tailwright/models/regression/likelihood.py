@@ -10,9 +10,9 @@ from tailwright.diagnostics.criteria import LogLikelihood
 from tailwright.diagnostics.quadrature import log_sum
 from tailwright.fitting.case import Draws
 from tailwright.fitting.likelihood import ByGroup, Likelihood, thinned
-from tailwright.fitting.posterior import evenly, merge_chains
+from tailwright.fitting.posterior import evenly
 from tailwright.models.regression.prediction import Predictions
-from tailwright.models.regression.serial import SERIES, factors_around_series
+from tailwright.models.regression.serial import factors_around_series
 from tailwright.naming import join_words
 from tailwright.seeds import generator_for
 
@@ -67,8 +67,8 @@ class RegressionLikelihood(Likelihood):
             result = LogLikelihood(
                 values[:, order], at_mean[order], np.arange(len(order)), "plain", "row", error
             )
-        factor = group or max(self.factors, key=self.factors.__getitem__, default=SERIES)
-        what = "The process is" if factor == SERIES else f"The process and the effects of {factor} are"
+        factor = group or max(self.factors, key=self.factors.__getitem__, default=None)
+        what = f"The process and the effects of {factor} are" if factor else "The process is"
         others = list(dict.fromkeys(own.factor for own in case.groupings if own.factor != factor))
         given = f", given the effects of {join_words(others)}" if others else ""
         return replace(result, note=f"{what} integrated out{given}.")
@@ -126,7 +126,7 @@ class RegressionLikelihood(Likelihood):
 
     @cached_property
     def _centre(self) -> dict[str, np.ndarray]:
-        centre = merge_chains(self.density.constrain(self.mean[None, None]))
+        centre = {name: chains[0] for name, chains in self.density.constrain(self.mean[None, None]).items()}
         variables = self.fit.variables
         return centre | {
             name: v.mean(axis=0, keepdims=True) for name, v in variables.items() if name.endswith(AVERAGED)

@@ -9,7 +9,7 @@ from scipy import special
 from tailwright.fitting.priors import Prior
 from tailwright.models.parts.families.base import Responses
 from tailwright.models.parts.formulas.terms import Formula, term_name
-from tailwright.models.parts.predictors.pilot import PilotDesign, Pilot, States, run_pilot
+from tailwright.models.parts.predictors.pilot import Pilot, PilotDesign, States, run_pilot
 from tailwright.models.parts.predictors.preparation import PartDefaults, PredictorBuilder
 from tailwright.models.parts.predictors.working import for_mean
 from tailwright.models.parts.serial.pilot import split_residuals
@@ -122,9 +122,11 @@ class Pilots:
                 pilot = run_pilot(design, working, pilot.predictor)
         self.builder.keep(part, design, pilot)
 
-    def _logistic(self, part: str, formula: Formula, rows: np.ndarray, y: np.ndarray) -> tuple[PilotDesign, Pilot]:
+    def _logistic(
+        self, builder: PredictorBuilder, part: str, formula: Formula, rows: np.ndarray, y: np.ndarray
+    ) -> tuple[PilotDesign, Pilot]:
         defaults = [PartDefaults("logit", intercept_prior(), SLOPE_SDS[part])] * len(self.scales.spreads)
-        design = self.builder.add(part, formula, defaults, rows)
+        design = builder.add(part, formula, defaults, rows)
         start = np.full(len(y), special.logit(np.clip(y.mean(), 1e-6, 1 - 1e-6)))
         return design, run_pilot(design, for_mean(y, 1.0), start)
 
@@ -137,14 +139,17 @@ class Pilots:
         for _ in range(20):
             extra = (self.y.high == 0) * extra.mean() / (extra.mean() + (1 - extra.mean()) * own + 1e-300)
         self.builder.keep(
-            "zero", *self._logistic("zero", self.formulas["zero"], self.rows, 0.01 + 0.98 * extra)
+            "zero",
+            *self._logistic(self.builder, "zero", self.formulas["zero"], self.rows, 0.01 + 0.98 * extra),
         )
 
     def _add_point_mass(self, term: ObservedTerm) -> None:
         [part] = term.parts
         if not getattr(self.model, term.name):
             self._reduce(part, term)
-        self.builder.keep(part, *self._logistic(part, self.formulas[part], term.rows, term.values))
+        self.builder.keep(
+            part, *self._logistic(self.builder, part, self.formulas[part], term.rows, term.values)
+        )
 
     def _reduce(self, part: str, term: ObservedTerm) -> None:
         """A few zeros cannot bear the whole main formula. They then get only the terms that BIC asks for."""
@@ -154,10 +159,9 @@ class Pilots:
         if events >= EVENTS_FOR_A_PARAMETER * (size - 1 + extras):
             return
         scratch = replace(builder, priors={}, predictors={}, inputs={}, dims={}, coords={}, notes=[])
-        self.builder = scratch
 
         def criterion(names: list[str]) -> float:
-            design, pilot = self._logistic(part, formula.keeping(names), term.rows, y)
+            design, pilot = self._logistic(scratch, part, formula.keeping(names), term.rows, y)
             deviance = -2 * special.log_expit((2 * y - 1) * pilot.predictor).sum()
             return deviance + np.log(len(y)) * design.matrix.shape[1]
 
@@ -167,8 +171,7 @@ class Pilots:
         kept = always + [name for name in names if criterion([*always, name]) < plain]
         if events >= 2 * EVENTS_FOR_A_PARAMETER:
             kept += [term_name(grouping.factor) for grouping in formula.groupings]
-        self.builder, reduced = builder, formula.keeping(kept)
-        if reduced != formula:
+        if (reduced := formula.keeping(kept)) != formula:
             self.reduced[part], self.formulas[part] = kept, reduced
             what = counted(int(events), part) if events == y.sum() else counted(int(events), "other value")
             builder.notes.append(

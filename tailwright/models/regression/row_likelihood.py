@@ -153,7 +153,7 @@ class RowLikelihood:
         return self.predictions.design(self.predictions.table, self.predictions.table)
 
     def groups_of(self, factor: str | None) -> np.ndarray:
-        """Each row's group or, for what is no factor of the formulas, its series."""
+        """Each row's group or, with no factor, its series."""
         groups = (pair for rows in self.design.values() for pair in rows.groups.items())
         found = next((index for grouping, (index, _) in groups if grouping.factor == factor), None)
         return self.process.series[self.process.occasion] if found is None else found

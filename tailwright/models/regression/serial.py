@@ -22,7 +22,6 @@ if TYPE_CHECKING:
     from tailwright.models.regression.prediction import Predictions
 
 FEWEST_STEPS = 3
-SERIES = "(series)"  # in place of a factor, for a likelihood whose units are the series themselves
 TAU_PLACE = Prior("Beta", alpha=2, beta=2)
 
 
@@ -84,7 +83,7 @@ def _refuse_parallel_groups(model: Regression, table: pd.DataFrame, encoder: Enc
 
 
 def factors_around_series(model: Regression, case: RegressionCase) -> dict[str, int]:
-    """Those whose effects can be integrated out with the process, with their sizes; or else the series."""
+    """Those whose effects can be integrated out with the process, with their sizes: their groups hold whole series."""
     table, series = case.table(), case.process.series[case.process.occasion]  # type: ignore[union-attr]
     others = {own.factor for part in case.terms[0].parts[1:] for own in case.predictors[part].groupings}
     found = {}
@@ -94,7 +93,7 @@ def factors_around_series(model: Regression, case: RegressionCase) -> dict[str, 
             np.diff(series) == 0
         ].any():
             found[name] = len(labels)
-    return found or ({SERIES: int(series.max()) + 1} if series.any() else {})
+    return found
 
 
 def serial_inputs(process: Process, pilots: Pilots) -> tuple[dict[str, np.ndarray], list[str]]:

@@ -30,7 +30,7 @@ def term_logp(name: str, family: ResponseFamily, q: float, given: Mapping[str, A
     if "zero" not in given:
         return logp
     # A count that may be zero is the family's own, or else an extra zero.
-    may_be_zero = pt.eq(values, 0) if name == family.describes else name == "below"
+    may_be_zero = pt.eq(values, 0) if name == family.describes else np.array(name == "below")
     return logp + pt.where(may_be_zero, pt.softplus(given["zero"] - logp), 0) - pt.softplus(given["zero"])
 
 

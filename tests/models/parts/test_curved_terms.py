@@ -18,7 +18,9 @@ CELLS = pd.DataFrame(list(product("abc", "pq", [1.0, 2, 5])), columns=["a", "b",
 )
 
 
-@pytest.mark.parametrize(("terms", "rank"), [("a:x + b:x", 5), ("a:b", 6), ("x + a:b:x", 7), ("a + a:b:x", 9)])
+@pytest.mark.parametrize(
+    ("terms", "rank"), [("a:x + b:x", 5), ("a:b", 6), ("x + a:b:x", 7), ("a + a:b:x", 9)]
+)
 def test_interactions_without_main_effects_have_the_rank_that_r_finds(terms, rank):
     matrix, names = Encoder().matrix(parse_formula(terms).terms, CELLS)
     assert len(names) == np.linalg.matrix_rank(matrix) == rank
@@ -43,13 +45,22 @@ def test_poly_is_rs_and_waves_have_their_period():
     matrix, names = encoder.matrix(terms, table)
     assert names[:3] == ["poly(x, 2)[1]", "poly(x, 2)[2]", "season(x, period=4)[cos]"]
     polynomials = [np.array([-2, -1, 0, 1, 2]) / np.sqrt(10), np.array([2, -1, -2, -1, 2]) / np.sqrt(14)]
-    np.testing.assert_allclose(matrix.T, [*polynomials, [0, -1, 0, 1, 0], *[[1, 0, -1, 0, 1]] * 2], atol=1e-12)
+    np.testing.assert_allclose(
+        matrix.T, [*polynomials, [0, -1, 0, 1, 0], *[[1, 0, -1, 0, 1]] * 2], atol=1e-12
+    )
     np.testing.assert_allclose(encoder.matrix(terms, table[3:4])[0], matrix[3:4])
 
 
 @pytest.mark.parametrize(
     ("left", "is_log"),
-    [("log10(y)", True), ("log(y / 1000)", True), ("log1p(y)", False), ("sqrt(y + 3)", False), ("2 - 1 / y", False), ("-y^2", False)],
+    [
+        ("log10(y)", True),
+        ("log(y / 1000)", True),
+        ("log1p(y)", False),
+        ("sqrt(y + 3)", False),
+        ("2 - 1 / y", False),
+        ("-y^2", False),
+    ],
 )
 def test_a_transformation_is_undone_and_has_its_slope(left, is_log):
     response, y = parse_formula(f"{left} ~ x").response, np.array([0.3, 2, 50])

@@ -15,7 +15,9 @@ def test_values_match_scipy_from_the_centre_to_the_far_tails(log_nu):
 
 
 def test_extremes_and_bad_shapes():
-    np.testing.assert_array_equal(of_arrays([-np.inf, np.inf, np.nan, 0], [3, 3, 3, -1]), [-np.inf, 0, np.nan, np.nan])
+    np.testing.assert_array_equal(
+        of_arrays([-np.inf, np.inf, np.nan, 0], [3, 3, 3, -1]), [-np.inf, 0, np.nan, np.nan]
+    )
     np.testing.assert_allclose(of_arrays(-1e100, 2.0), np.log(0.5e-200))
 
 

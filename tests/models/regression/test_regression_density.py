@@ -50,16 +50,24 @@ def test_typed_censoring_goes_through_a_decreasing_transformation_with_known_err
 @pytest.mark.parametrize("family", ["poisson", "negative_binomial", "binomial", "beta_binomial"])
 def test_counts_with_extra_zeros_match_scipy(family):
     is_count = "binomial" not in family or "negative" in family
-    frame = pd.DataFrame({"k": ["0", "0", "3", "1", "9", "4", "0", "6"], "n": np.arange(9.0, 17), "x": [0, 1] * 4})
+    frame = pd.DataFrame(
+        {"k": ["0", "0", "3", "1", "9", "4", "0", "6"], "n": np.arange(9.0, 17), "x": [0, 1] * 4}
+    )
     low = high = frame["k"].to_numpy(float)
     if is_count:
         frame.loc[2:4, "k"] = ["<3", "2-5", ">8"]
         low, high = np.array([[0, 0, 0, 2, 9, 4, 0, 6], [0, 0, 2, 5, np.inf, 4, 0, 6]])
-    model = tw.Regression("k ~ x + offset(log(n))" if is_count else "cbind(k, n - k) ~ x", family, zeros="~ 1")
+    model = tw.Regression(
+        "k ~ x + offset(log(n))" if is_count else "cbind(k, n - k) ~ x", family, zeros="~ 1"
+    )
     case, density = prepared(model, frame)
     v = draws_at(density, point := some_point(density))
     q = {name: own[0] for name, own in model.quantities(case, v).items()}
-    eta, n, rho = (q["Intercept"] + q["x"] * frame["x"]).to_numpy(), frame["n"].to_numpy(), q.get("precision", 1)
+    eta, n, rho = (
+        (q["Intercept"] + q["x"] * frame["x"]).to_numpy(),
+        frame["n"].to_numpy(),
+        q.get("precision", 1),
+    )
     m, extra = special.expit(eta), special.expit(q["zero: Intercept"])
     each = {
         "poisson": stats.poisson(n * np.exp(eta)),
@@ -92,13 +100,17 @@ def test_cover_classes_are_intervals_of_a_beta():
     m, zero = special.expit([q["Intercept"][0], q["zero: Intercept"][0]])
     ends = np.array([[0, 0.1, 5, 25, 75, 5], [0.1, 1, 25, 50, 100, 25]]) / 100
     chances = np.diff(stats.beta.cdf(ends, m * q["precision"], (1 - m) * q["precision"]), axis=0)
-    assert density.terms(point[:, None])[1, 0] == pytest.approx(np.log((1 - zero) * chances).sum() + np.log(zero))
+    assert density.terms(point[:, None])[1, 0] == pytest.approx(
+        np.log((1 - zero) * chances).sum() + np.log(zero)
+    )
 
 
 def test_a_smooth_has_its_stated_prior_whatever_the_coordinates():
     rng = np.random.default_rng(0)
     frame = pd.DataFrame({"x": rng.uniform(0, 6, 30), "f": list("ab") * 15}).eval("y = 100 * sin(x)")
-    case, density = prepared(tw.Regression("y ~ s(x, by=f, k=4)", "normal"), frame.assign(y=frame["y"] + rng.normal(0, 9, 30)))
+    case, density = prepared(
+        tw.Regression("y ~ s(x, by=f, k=4)", "normal"), frame.assign(y=frame["y"] + rng.normal(0, 9, 30))
+    )
     names = ("location_coefficients", "location_smooth0_bends", "location_smooth0_sd", "sigma_coefficients")
 
     def natural(points):
@@ -106,13 +118,19 @@ def test_a_smooth_has_its_stated_prior_whatever_the_coordinates():
 
     point = some_point(density)
     b, bends, sds, [log_sigma] = np.split(natural(point)[0], [4, 8, 10])
-    [curves], priors = case.predictors["location"].smooths, [p for own in case.predictors.values() for p in own.priors]
+    [curves], priors = (
+        case.predictors["location"].smooths,
+        [p for own in case.predictors.values() for p in own.priors],
+    )
     numbers = [dict(prior.parameters) for prior in priors]
     terms = [
         stats.norm.logpdf(case.y, case.inputs["location_matrix"] @ np.r_[b, bends], np.exp(log_sigma)),
         stats.norm.logpdf(bends, 0, sds.repeat(2)),
         np.log(2) + stats.t.logpdf(sds, 3, 0, dict(curves.sd_priors[0].parameters)["sigma"]),
-        *(stats.t.logpdf(x, p.get("nu", np.inf), p["mu"], p["sigma"]) for x, p in zip([*b, log_sigma], numbers, strict=True)),
+        *(
+            stats.t.logpdf(x, p.get("nu", np.inf), p["mu"], p["sigma"])
+            for x, p in zip([*b, log_sigma], numbers, strict=True)
+        ),
     ]
     steps = 1e-6 * np.eye(density.size)
     jacobian = np.linalg.slogdet((natural(point + steps) - natural(point - steps)) / 2e-6)[1]
@@ -149,8 +167,12 @@ def test_gaps_in_predictors_give_the_joint_density_of_the_response_and_the_predi
     errors = guesses[0] - np.c_[np.ones(24), z, u] @ slopes
     errors[second.rows] += scales[1] * v["gaps1_departures"][0]
     np.testing.assert_allclose(errors[second.rows], sigma * v["gaps1_scores"][0])
-    beside = stats.norm.logpdf(errors[np.setdiff1d(first.rows, second.rows)] / scales[1], 0, sigma / scales[1])
-    assert density.terms(point[:, None])[1, 0] - density.pointwise(point[:, None]).sum() == pytest.approx(beside.sum())
+    beside = stats.norm.logpdf(
+        errors[np.setdiff1d(first.rows, second.rows)] / scales[1], 0, sigma / scales[1]
+    )
+    assert density.terms(point[:, None])[1, 0] - density.pointwise(point[:, None]).sum() == pytest.approx(
+        beside.sum()
+    )
 
 
 def wells(**options):
@@ -158,14 +180,25 @@ def wells(**options):
 
 
 def joint(family="normal", left="log(result)"):
-    return tw.Regression(f"{left} ~ date + (1 | well)", family, time="date", within="well", responses="analyte")
+    return tw.Regression(
+        f"{left} ~ date + (1 | well)", family, time="date", within="well", responses="analyte"
+    )
 
 
 def process_covariance(v, *tables):
     """Between the rows of two tables."""
-    a, b = ({"time": t["(time)"].to_numpy(), **{c: t[c].to_numpy(str) for c in ("well", "analyte")}} for t in tables)
-    among = (v["serial_factor"][0] @ v["serial_factor"][0].T)[np.ix_(*((own["analyte"] == "zinc") * 1 for own in (a, b)))]
-    return among * (a["well"][:, None] == b["well"]) * np.exp(-np.abs(a["time"][:, None] - b["time"]) / v["tau"][0])
+    a, b = (
+        {"time": t["(time)"].to_numpy(), **{c: t[c].to_numpy(str) for c in ("well", "analyte")}}
+        for t in tables
+    )
+    among = (v["serial_factor"][0] @ v["serial_factor"][0].T)[
+        np.ix_(*((own["analyte"] == "zinc") * 1 for own in (a, b)))
+    ]
+    return (
+        among
+        * (a["well"][:, None] == b["well"])
+        * np.exp(-np.abs(a["time"][:, None] - b["time"]) / v["tau"][0])
+    )
 
 
 @pytest.fixture(scope="module")
@@ -175,7 +208,10 @@ def gaussian():
     v = draws_at(density, point := some_point(density))
     predictions = Predictions(model, case, v)
     table, design = predictions.table, predictions.design(predictions.table, predictions.table)
-    errors, sigma = case.y - design["location"].eta(slice(None), v)[:, 0], np.exp(design["sigma"].eta(slice(None), v))
+    errors, sigma = (
+        case.y - design["location"].eta(slice(None), v)[:, 0],
+        np.exp(design["sigma"].eta(slice(None), v)),
+    )
     covariance = process_covariance(v, table, table) + np.diag(sigma[:, 0] ** 2)
     return predictions, errors, covariance, density.terms(point[:, None])[1, 0]
 
@@ -187,16 +223,22 @@ def test_the_filtered_likelihood_is_a_multivariate_normal(gaussian):
 
 def test_forecasts_bridges_and_new_series_are_the_gaussian_conditionals(gaussian):
     one, errors, covariance, _ = gaussian
-    dates = pd.to_datetime(["2016-01-01", "2019-05-05", "2019-07-01", "2026-01-01", "2020-01-01", "2020-03-01"])
-    new = one.read(pd.DataFrame({"date": dates, "well": ["W1"] * 4 + ["W9"] * 2, "analyte": ["lead", "zinc"] * 3}))
-    rows, count = pd.concat([one.table[:3], new]), 3000
+    dates = pd.to_datetime(
+        ["2016-01-01", "2019-05-05", "2019-07-01", "2026-01-01", "2020-01-01", "2020-03-01"]
+    )
+    new = one.read(
+        pd.DataFrame({"date": dates, "well": ["W1"] * 4 + ["W9"] * 2, "analyte": ["lead", "zinc"] * 3})
+    )
+    rows, count = pd.concat([one.table[:3], new]).astype({"well": "category"}), 3000
     draws = evenly(one.draws, count, repeat=True)
     many, plain = Predictions(one.model, one.case, draws), {k: v for k, v in draws.items() if k != "depths"}
     paths = many.expected(rows, "link") - Predictions(one.model, one.case, plain).expected(rows, "link")
     crossed = process_covariance(one.draws, rows, one.table)
     spread = process_covariance(one.draws, rows, rows) - crossed @ np.linalg.solve(covariance, crossed.T)
     sds = np.sqrt(spread.diagonal())
-    assert np.abs((paths.mean(axis=1) - crossed @ np.linalg.solve(covariance, errors)) / sds).max() < 5 / np.sqrt(count)
+    assert np.abs(
+        (paths.mean(axis=1) - crossed @ np.linalg.solve(covariance, errors)) / sds
+    ).max() < 5 / np.sqrt(count)
     assert np.abs((np.cov(paths) - spread) / np.outer(sds, sds)).max() < 7 / np.sqrt(count)
 
 
@@ -209,7 +251,10 @@ def test_the_particle_filter_integrates_out_the_process_and_the_groups(gaussian)
     scores = np.linalg.solve(root, one.case.y - one.expected(table, "link", "zero")[:, 0])
     likelihood = RowLikelihood(Predictions(one.model, one.case, evenly(one.draws, 20, repeat=True)))
     logs, below, _ = ParticleFilter(likelihood, "well", 2000, np.random.default_rng(0), True).run()
-    for found, exact in ((logs, stats.norm.logpdf(scores) - np.log(root.diagonal())), (below, special.ndtr(scores))):
+    for found, exact in (
+        (logs, stats.norm.logpdf(scores) - np.log(root.diagonal())),
+        (below, special.ndtr(scores)),
+    ):
         assert (np.abs(found.mean(axis=1) - exact) < 6 * found.std(axis=1) / np.sqrt(20) + 1e-3).all()
         assert np.abs(found.mean(axis=1) - exact).max() < 0.05
 
@@ -234,4 +279,6 @@ def test_an_explicit_process_has_its_stated_prior_and_a_true_gradient():
     assert [excess(point), excess(some_point(density, 1))] == pytest.approx([0, 0], abs=1e-6)
     steps = 1e-5 * np.eye(density.size)
     differences = (density.logp((point + steps).T) - density.logp((point - steps).T)) / 2e-5
-    np.testing.assert_allclose(density.logp_and_gradient(point[:, None])[1][:, 0], differences, atol=1e-4, rtol=1e-4)
+    np.testing.assert_allclose(
+        density.logp_and_gradient(point[:, None])[1][:, 0], differences, atol=1e-4, rtol=1e-4
+    )

@@ -40,7 +40,12 @@ def spoilt(column, value):
         ("k ~ x", {"family": "poisson"}, spoilt("k", -1), "negative, which a count cannot be, at row 4"),
         ("k ~ x", {"family": "poisson"}, spoilt("k", 1.5), "not a whole number at row 4.*offset"),
         ("k ~ x", {"family": "poisson"}, TABLE.assign(k=0), "0 in every row"),
-        ("cbind(k, n - k) ~ x", {"family": "binomial"}, spoilt("k", 21), "more successes than trials at row 4"),
+        (
+            "cbind(k, n - k) ~ x",
+            {"family": "binomial"},
+            spoilt("k", 21),
+            "more successes than trials at row 4",
+        ),
         ("k ~ x", {"family": "binomial"}, TABLE, "needs its trials"),
         ("cbind(k, n - k) ~ x", {}, TABLE, 'family="binomial"'),
         ("k / n ~ x", {"family": "beta"}, TABLE, "successes out of trials.*beta_binomial"),
@@ -100,10 +105,16 @@ def test_row_order_changes_no_input_and_dates_count_in_years():
 
 
 @pytest.mark.parametrize(
-    ("site", "bounds"), [("S3", {"site[S3]": "upper"}), ("S0", {"Intercept": "upper"} | {f"site[S{i}]": "lower" for i in range(1, 8)})]
+    ("site", "bounds"),
+    [
+        ("S3", {"site[S3]": "upper"}),
+        ("S0", {"Intercept": "upper"} | {f"site[S{i}]": "lower" for i in range(1, 8)}),
+    ],
 )
 def test_a_level_that_is_all_censored_or_all_zero_gets_a_bound(site, bounds):
-    frame = TABLE.assign(y=TABLE["y"].astype(str).mask(TABLE["site"] == site, "<2"), k=TABLE["k"] * (TABLE["site"] != site))
+    frame = TABLE.assign(
+        y=TABLE["y"].astype(str).mask(TABLE["site"] == site, "<2"), k=TABLE["k"] * (TABLE["site"] != site)
+    )
     assert case_of(tw.Regression("y ~ x + site"), frame).bounds == bounds
     assert case_of(tw.Regression("k ~ x + site", "poisson"), frame).bounds == bounds
     assert case_of(tw.Regression("y ~ x"), frame).bounds == {}
@@ -118,7 +129,9 @@ def test_an_empty_cell_is_named_and_its_coefficient_left_out():
 
 def test_five_zeros_get_one_parameter_unless_they_ask_for_a_term():
     rng = np.random.default_rng(0)
-    frame = pd.DataFrame(rng.normal(size=(453, 8)), columns=list("abcdefgh")).assign(cover=rng.beta(2, 4, 453))
+    frame = pd.DataFrame(rng.normal(size=(453, 8)), columns=list("abcdefgh")).assign(
+        cover=rng.beta(2, 4, 453)
+    )
     model = tw.Proportion("cover ~ a + b + c + d + e + f + g + h + soil")
     frame.loc[:4, "cover"] = 0
     scattered = case_of(model, frame.assign(soil=rng.choice(["clay", "sand"], 453)))
@@ -129,7 +142,9 @@ def test_five_zeros_get_one_parameter_unless_they_ask_for_a_term():
 
 
 def test_a_groups_own_predictor_has_one_gap_for_the_group():
-    depth = (TABLE.index // 30).to_series(index=TABLE.index).mask((TABLE["site"] == "S2") | (TABLE.index == 0))
+    depth = (
+        (TABLE.index // 30).to_series(index=TABLE.index).mask((TABLE["site"] == "S2") | (TABLE.index == 0))
+    )
     case = case_of(tw.Regression("y ~ depth + x + (1 | site)", missing="model"), TABLE.assign(depth=depth))
     [gaps] = case.gaps
     assert (len(gaps.rows), set(gaps.unknown), len(case.y)) == (30, {0}, 240)
@@ -145,10 +160,18 @@ WANDERING = TABLE["y"].groupby(TABLE["site"]).transform(lambda own: own.ewm(alph
     [
         (tw.Regression("y ~ x", "normal"), spoilt("y", 40.0), 'family="student_t"'),
         (tw.Regression("y ~ x + (1 | site)"), TABLE.assign(y=WANDERING), "time='day' and within='site'"),
-        (tw.Regression("y ~ x"), TABLE.assign(y=TABLE["y"] + TABLE.index // 30 % 2 * 2).drop(columns="day"), "(1 | site)"),
+        (
+            tw.Regression("y ~ x"),
+            TABLE.assign(y=TABLE["y"] + TABLE.index // 30 % 2 * 2).drop(columns="day"),
+            "(1 | site)",
+        ),
         (tw.Regression("y ~ x"), TABLE.assign(y=TABLE["y"].clip(4)), "non-detects"),
         (tw.Regression("k ~ x", "poisson"), TABLE.assign(k=TABLE["k"] ** 2), 'family="negative_binomial"'),
-        (tw.Regression("k ~ x", "negative_binomial"), TABLE.assign(k=(TABLE["k"] + 20) * (TABLE["y"] > 4)), 'zeros="~ 1"'),
+        (
+            tw.Regression("k ~ x", "negative_binomial"),
+            TABLE.assign(k=(TABLE["k"] + 20) * (TABLE["y"] > 4)),
+            'zeros="~ 1"',
+        ),
     ],
 )
 def test_a_problem_that_the_model_lacks_names_its_option(model, frame, option):
@@ -160,6 +183,9 @@ def test_clean_data_seldom_get_advice():
     for rng in map(np.random.default_rng, range(30)):
         effects = rng.normal(0, 0.5, 8).repeat(30)
         frame = TABLE.assign(y=rng.normal(effects), k=rng.poisson(np.exp(effects)))
-        for model in (tw.Regression("y ~ x + (1 | site)", "normal"), tw.Regression("k ~ x + (1 | site)", "poisson")):
+        for model in (
+            tw.Regression("y ~ x + (1 | site)", "normal"),
+            tw.Regression("k ~ x + (1 | site)", "poisson"),
+        ):
             alarms += bool(case_of(model, frame).lacks)
     assert alarms <= 4

@@ -133,7 +133,9 @@ class _Parser:
     def _smooth(self, call: ast.Call) -> list[Term]:
         """Note its bends, and return its straight part."""
         if len(call.args) > 1:
-            raise FormulaError("s() takes one variable, as in s(x, by = f, k = 10). For two, write s(x) + s(z).")
+            raise FormulaError(
+                "s() takes one variable, as in s(x, by = f, k = 10). For two, write s(x) + s(z)."
+            )
         options = self._options(call, "s", ("by", "k"))
         variable, by = self._variable(call.args[0]), self._expand(options["by"]) if "by" in options else [()]
         if variable.function in (*FACTORS, *BASES) or len(by) > 1:

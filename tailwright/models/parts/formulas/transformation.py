@@ -116,8 +116,13 @@ def _peel(node: ast.expr) -> tuple[ast.expr, list[Operation]] | None:
             steps = {ast.Add: ("plus", number), ast.Sub: ("plus", -number), ast.Mult: ("times", number)}
             return inner, [Operation(*steps.get(type(symbol), ("times", 1 / number)))]
         case ast.BinOp(left, symbol, inner) if number := _number(left):
-            first = {ast.Sub: [Operation("times", -1)], ast.Div: [Operation("power", -1)]}.get(type(symbol), [])
-            return inner, [*first, Operation("plus" if isinstance(symbol, ast.Add | ast.Sub) else "times", number)]
+            first = {ast.Sub: [Operation("times", -1)], ast.Div: [Operation("power", -1)]}.get(
+                type(symbol), []
+            )
+            return inner, [
+                *first,
+                Operation("plus" if isinstance(symbol, ast.Add | ast.Sub) else "times", number),
+            ]
     return None
 
 

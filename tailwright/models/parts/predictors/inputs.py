@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from tailwright.models.parts.predictors.pilot import PilotDesign, Groups, Pilot, States
+from tailwright.models.parts.predictors.pilot import Groups, Pilot, PilotDesign, States
 from tailwright.models.parts.predictors.records import Curves, LinearPredictor
 from tailwright.models.parts.priors import prior_inputs
 

@@ -99,7 +99,9 @@ def for_precision(location: Pilot, guess: np.ndarray, power: float) -> Working:
     return lambda eta, freedom: (response, np.full(len(response), power**2 / 2), 1.0)
 
 
-def run_pilot(design: PilotDesign, working: Working, start: np.ndarray, process: States | None = None) -> Pilot:
+def run_pilot(
+    design: PilotDesign, working: Working, start: np.ndarray, process: States | None = None
+) -> Pilot:
     """Iterated penalised least squares."""
     matrix, prior, rows = design.matrix, design.prior, np.arange(len(design.matrix))
     blocks = [

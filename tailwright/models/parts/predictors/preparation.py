@@ -11,7 +11,7 @@ from tailwright.fitting.priors import Prior
 from tailwright.models.parts.formulas.design import Encoder, dependent_columns, require_independent
 from tailwright.models.parts.formulas.terms import Formula, Grouping, Smooth, Term, term_name
 from tailwright.models.parts.predictors.inputs import predictor_inputs
-from tailwright.models.parts.predictors.pilot import PilotDesign, Groups, Pilot, States
+from tailwright.models.parts.predictors.pilot import Groups, Pilot, PilotDesign, States
 from tailwright.models.parts.predictors.priors import (
     DEFAULT_CORRELATION,
     default_bends,
@@ -53,7 +53,9 @@ class PredictorBuilder:
     coords: dict[str, list[str]] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
 
-    def add(self, part: str, formula: Formula, defaults: Sequence[PartDefaults], rows: np.ndarray) -> PilotDesign:
+    def add(
+        self, part: str, formula: Formula, defaults: Sequence[PartDefaults], rows: np.ndarray
+    ) -> PilotDesign:
         """There are defaults for each response. Scales come from the whole table, and the design only from `rows`."""
         matrix, names = self._without_empty_cells(formula.terms)
         unsupported = [names[column] for column in dependent_columns(matrix[rows])]
