@@ -32,6 +32,10 @@ class View:
         """Whether the errors are Student-t, so that residuals that fail only in their tails show no misfit."""
         return False
 
+    def advice(self, fit: Fit) -> list[str]:
+        """A sentence on each problem that the data show and the model lacks, with the option that treats it."""
+        return []
+
     def answers_at_risk(self, fit: Fit) -> list[str] | None:
         """Each way in which the data depart from the fit by enough to change an answer. None leaves it to the tests."""
         return None

@@ -46,9 +46,7 @@ def build(model: Regression, case: RegressionCase) -> pm.Model:
             readings = partial(
                 errors_and_variances, family, model.quantile, eta, shapes, within(data, "serial_"), pt
             )
-            add_filtered_process(
-                process, data, readings, shapes.get("nu"), has_units=family.link == "identity"
-            )
+            add_filtered_process(process, data, readings, shapes.get("nu"))
         elif process:
             # The pilot's variances hold at its own precision, and part of each goes as a power of that.
             change = (
