@@ -144,12 +144,12 @@ def test_remedies_are_in_a_commands_words(run):
     assert run("redress", table, "y ~ sex", "--bound", 0.3)[1].endswith("if they do differ, rename one.")
 
 
-def test_a_curves_notes_name_lines_and_flags_after_the_controls_are_subtracted(run, reads, tmp_path):
+def test_a_curves_notes_name_lines_after_the_controls_are_subtracted(run, reads, tmp_path):
     table = retyped(retyped(reads, 15, "reading", ""), 37, "hours", 0)
     assert run("growth", table, "--controls", "A1")[0] == 0
     gap, repeat = pd.read_csv(tmp_path / "out" / "status.csv")["note"]
     assert "line 17 of data.csv" in gap
-    assert "lines 38 and 39 of data.csv" in repeat and "--noise" in repeat
+    assert "taken as replicates" in repeat
 
 
 def test_a_reports_outliers_are_named_by_their_lines(run, tmp_path):

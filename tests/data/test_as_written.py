@@ -62,6 +62,14 @@ def test_counts_keep_their_limits_their_replicates_and_their_days(saved):
         tw.read_plates(saved(counts), response="cfu")
 
 
+def test_labelled_readings_of_one_time_are_replicates_only_if_the_user_says_so(reads, saved):
+    path = saved(reads.rename(columns={"tray": "batch"}))
+    with pytest.raises(tw.DataError, match=r"more than one reading.*plate='batch'.*replicates='batch'"):
+        tw.read_plates(path, as_written=True)
+    assert tw.read_plates(path, as_written=True, plate="batch").attrs["columns"]["plate"] == "batch"
+    assert len(tw.read_plates(path, as_written=True, replicates="batch")) == len(reads)
+
+
 def test_columns_that_only_sound_like_a_channel_or_a_time_stay_labels(reads, saved):
     table = reads.rename(columns={"days": "time"}).assign(GFP=7.5, filter=lambda own: own["well"] == "A2")
     assert tw.read_plates(saved(table), as_written=True).attrs["columns"]["response"] == "OD600"

@@ -57,6 +57,7 @@ def add(commands: Commands) -> None:
         "--well", action="append", metavar="COL", help="the column of wells or curves; may be repeated"
     )
     columns.add_argument("--every", type=at_least(1), metavar="LINES", help="how far down the ranges repeat")
+    columns.add_argument("--replicates", action="append", metavar="COL", help="it only names replicates")
     add_analysis_options(growth)
     add_file_options(growth)
 

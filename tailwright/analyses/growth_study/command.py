@@ -45,7 +45,7 @@ OUTPUTS = ("report.html", "summary.csv", "status.csv", "fitted_curves.csv", "emp
 COMPARISON_OPTIONS = ("reference", "unit", "across", "quantity", "at")
 READER_OPTIONS = (
     *("layout", "samples", "exclude", "channel", "interval", "pattern", "time_unit"),
-    *("time", "response", "well", "plate", "every", "saturation"),
+    *("time", "response", "well", "plate", "every", "replicates", "saturation"),
 )
 
 

@@ -6,6 +6,7 @@ import pandas as pd
 from tailwright.data.columns.parsing import distinct_texts, is_missing
 from tailwright.naming import find_column, folded
 
+REPLICATE_NAME = r"(lab|field)?(rep|repl|replicate|dup|duplicate|aliquot|subsample)s?[ _]?(no|nr|number|id)?"
 TRUE = (
     *("true", "t", "yes", "y", "1", "1.0", "x", "✓", "control", "blank"),
     *("wahr", "ja", "vrai", "oui", "verdadero", "verdadeiro", "vero", "waar", "sí", "si", "sim"),

@@ -1,6 +1,7 @@
 """Results that are known only to lie in a range: `5-25`, and the classes of a cover scale."""
 
 from collections.abc import Mapping, Sequence
+from itertools import pairwise
 
 import numpy as np
 import pandas as pd
@@ -16,28 +17,10 @@ RANGE = rf"^{END}\s*(?:[-–—]|to|\.\.)\s*{END}$"
 # In per cent.
 COVER_SCALES: dict[str, dict[str, tuple[float, float]]] = {
     "braun-blanquet": {
-        **{
-            "0": (0, 0),
-            "r": (0, 0.1),
-            "+": (0.1, 1),
-            "1": (1, 5),
-            "2": (5, 25),
-            "3": (25, 50),
-            "4": (50, 75),
-        },
-        **{"5": (75, 100), "2m": (1, 5), "2a": (5, 12.5), "2b": (12.5, 25)},
+        **{"0": (0, 0), "r": (0, 0.1), "+": (0.1, 1), "1": (1, 5), "2": (5, 25), "3": (25, 50)},
+        **{"4": (50, 75), "5": (75, 100), "2m": (1, 5), "2a": (5, 12.5), "2b": (12.5, 25)},
     },
-    "daubenmire": {
-        **{
-            "0": (0, 0),
-            "1": (0, 5),
-            "2": (5, 25),
-            "3": (25, 50),
-            "4": (50, 75),
-            "5": (75, 95),
-            "6": (95, 100),
-        }
-    },
+    "daubenmire": {str(number): ends for number, ends in enumerate(pairwise([0, 0, 5, 25, 50, 75, 95, 100]))},
 }
 
 
@@ -60,14 +43,10 @@ def read_classes(frame: pd.DataFrame, column: str, classes: Mapping[str, Sequenc
     keys = pd.Series(list(classes), dtype="str")
     found = pd.Index(_spelling(keys)).get_indexer(_spelling(texts))
     unknown = (found < 0) & ~is_missing(texts)
-    if unknown.any():
-        remedy = t"The classes are {', '.join(classes)}. Correct it, or give other {Option('cover_classes')}."
-        refuse(
-            frame,
-            np.flatnonzero(unknown[rows]),
-            f"Column {column!r} holds {quote_all(texts[unknown])}",
-            remedy,
-        )
+    remedy = t"The classes are {', '.join(classes)}. Correct it, or give other {Option('cover_classes')}."
+    refuse(
+        frame, np.flatnonzero(unknown[rows]), f"Column {column!r} holds {quote_all(texts[unknown])}", remedy
+    )
     return np.array([*classes.values(), (np.nan, np.nan)], float)[found][rows]
 
 

@@ -45,17 +45,12 @@ def read_sides(
     dates = [_dated(table, order) for table in tables]
     if not any(dates):
         dates = _yearless(tables, year)
-    sided = [
-        label_by_origin(t).assign(side=side) for t, side in zip(tables, ("inflow", "outflow"), strict=True)
-    ]
-    return stack_tables([_with_units(_samples_down(*pair)) for pair in zip(sided, dates, strict=True)])
-
-
-def _with_units(table: pd.DataFrame) -> pd.DataFrame:
-    """Each file's line of units becomes columns, since the two may differ."""
-    return table.assign(
-        **{f"{name} unit": unit for name, unit in table.attrs.get("units", {}).items() if unit}
-    )
+    long = []
+    for table, own, side in zip(tables, dates, ("inflow", "outflow"), strict=True):
+        # Each file's line of units becomes columns, since the two may differ.
+        units = {f"{name} unit": unit for name, unit in table.attrs.get("units", {}).items() if unit}
+        long.append(_samples_down(label_by_origin(table).assign(side=side), own).assign(**units))
+    return stack_tables(long)
 
 
 def _dated(table: pd.DataFrame, order: str | None) -> dict[str, Any]:

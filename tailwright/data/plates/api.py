@@ -47,6 +47,7 @@ def read_plates(
     saturation: float | None = None,
     every: int | None = None,
     as_written: bool = False,
+    replicates: str | Sequence[str] | None = None,
     **file_options: Any,
 ) -> pd.DataFrame:
     """Read a plate reader's exports. Where they are ambiguous, DataError names the option to give.
@@ -67,6 +68,7 @@ def read_plates(
         saturation: The reader's highest reading, if it has one.
         as_written: Let long tables that can be fitted as they stand keep their own columns and unit of time.
             `attrs["columns"]` then names their time, response, well and plate.
+        replicates: The columns of such a table whose labels tell only replicates apart.
         file_options: Those of `read_table`, but for `text`. The readings start at the line `header`.
 
     Returns:
@@ -90,6 +92,7 @@ def read_plates(
         saturation=saturation,
         every=every,
         as_written=as_written,
+        replicates=tuple(several(replicates)),
         **file_options,
     )
     others = [each for each in (*maps, samples, exclude) if isinstance(each, str | os.PathLike)]

@@ -174,8 +174,9 @@ def _unlettered(sheet: Sheet, header: int, columns: Positions) -> Iterator[Block
         rows = np.arange(row, np.searchsorted(grid.lines, first_line + height))
         if not len(rows) or (columns[0] and grid.codes[rows[int(is_timed) :], 0].any()):
             return
-        following = grid.codes[rows[-1] + 1 : rows[-1] + 2, columns]
-        goes_on = words.value[following].sum() > len(columns) / 2 and not _starts_grid(sheet, rows[-1] + 1)
+        following = grid.codes[rows[-1] + 1 : rows[-1] + 2]
+        is_header = any(len(run) >= 3 for run in _runs(words.amount[following].ravel()))
+        goes_on = words.value[following[:, columns]].sum() > len(columns) / 2 and not is_header
         if not is_timed and (len(rows) < height or goes_on):
             return
         caption = [words.text[grid.codes[row, 0]]] if is_timed else []
@@ -183,10 +184,6 @@ def _unlettered(sheet: Sheet, header: int, columns: Positions) -> Iterator[Block
         row = top = int(rows[-1]) + 1
         if not is_timed:
             return
-
-
-def _starts_grid(sheet: Sheet, row: int) -> bool:
-    return any(len(run) >= 3 for run in _runs(sheet.words.amount[sheet.grid.codes[row]]))
 
 
 def _side_by_side(patches: list[Block]) -> list[Block]:

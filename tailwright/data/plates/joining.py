@@ -4,22 +4,25 @@ import re
 from collections import Counter
 from dataclasses import asdict, astuple, dataclass, replace
 from itertools import combinations
+from string.templatelib import Template
 
 import numpy as np
 import pandas as pd
 
+from tailwright.data.columns.labels import REPLICATE_NAME
 from tailwright.data.columns.readings import saturate
 from tailwright.data.plates.blocks import Block, grouped
 from tailwright.data.plates.lexicon import Lexicon
 from tailwright.data.plates.notes import Notes
 from tailwright.data.plates.options import PlateOptions
+from tailwright.data.plates.phrases import is_named
 from tailwright.data.plates.plate_names import Name, Placed
 from tailwright.data.plates.ranges import SAY_WHERE
 from tailwright.data.plates.timeline import Calendar, plate_hours
 from tailwright.data.tables.spelling import ColumnReader
 from tailwright.data.tables.stack import label_by_origin, stack_tables
 from tailwright.errors import DataError, Option, Place
-from tailwright.naming import counted, join_words, quote, quote_all, quoted_option
+from tailwright.naming import counted, join_words, name_source, quote, quote_all, quoted_option
 
 KEY = ["plate", "well", "hours"]
 FEWEST_FOR_A_COPY = 12
@@ -149,10 +152,27 @@ def join_as_written(placed: list[Placed], options: PlateOptions, notes: Notes) -
         tables.append(table)
     table = tables[0] if len(tables) == 1 else stack_tables(list(map(label_by_origin, tables)))
     columns.refuse_split_curves(table)
+    keys = [*columns.by, columns.time]
+    repeats = (
+        table[table.duplicated(keys, keep=False)].select_dtypes("str").drop(columns=keys, errors="ignore")
+    )
+    for name in repeats.columns.difference([columns.response, *options.replicates]):
+        differs = table.groupby(keys)[name].nunique().max() > 1
+        if differs and repeats[name].nunique() <= len(repeats) / 4 and not is_named(REPLICATE_NAME, name):
+            problem = t"Curves of {name_source(table)} have more than one reading at a time."
+            remedy = t"For replicates, give {quoted_option('replicates', name)}."
+            raise DataError(t"{problem} {_told_apart_by(name)} {remedy}")
     table.attrs.update(
         columns=asdict(columns), notes=list(dict.fromkeys(notes.sentences() + table.attrs["notes"]))
     )
     return table
+
+
+def _told_apart_by(name: str) -> Template:
+    return (
+        t"Column {name!r} tells them apart. If it names the plates, give {quoted_option('plate', name)}; "
+        t"if it names curves, add it to {Option('well')}."
+    )
 
 
 def read_cells(cells: PlateCells, frame: pd.DataFrame, options: PlateOptions, notes: Notes) -> pd.DataFrame:
@@ -216,9 +236,7 @@ def _without_duplicates(cells: PlateCells, frame: pd.DataFrame, notes: Notes) ->
         where = one if one == other else t"{one} and {other}"
         labels = cells.labels.loc[pair.index]
         remedy = t"If they are of two plates, give {Option('pattern')} or {Option('plate')}. {SAY_WHERE}"
-        for name in [name for name in labels if labels[name].is_unique][:1]:
-            remedy = t"Column {name!r} tells them apart. If it names the plates, give {quoted_option('plate', name)}; "
-            remedy += t"if not, add it to {Option('well')}."
+        remedy = next((_told_apart_by(name) for name in labels if labels[name].is_unique), remedy)
         raise DataError(
             t"Well {well} of plate {plate} has different readings at {hours:.4g} h, at {where}. "
             t"If one is a repeat, remove it. {remedy}"

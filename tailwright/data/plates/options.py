@@ -32,6 +32,7 @@ class PlateOptions(FileOptions):
     saturation: float | None = None
     every: int | None = None
     as_written: bool = False
+    replicates: tuple[str, ...] = ()
 
 
 def several(given: Any) -> list:

@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterator, Mapping
 import numpy as np
 import pandas as pd
 
-from tailwright.data.columns.labels import as_text
+from tailwright.data.columns.labels import REPLICATE_NAME, as_text
 from tailwright.data.lab.cells import WORDS, fold, read_cells
 from tailwright.data.lab.rows import name_results
 from tailwright.errors import DataError, Option
@@ -17,7 +17,6 @@ SERIES_NAMES = (
     r"(parameter|analyte|compound|pollutant|determinand|characteristic|substance|variable"
     r"|site|plant|bmp)(name|id)?"
 )
-REPLICATE_NAMES = r"(lab|field)?(rep|repl|replicate|dup|duplicate|aliquot|subsample)s?(no|nr|number|id)?"
 MOST_CODES = 5
 
 
@@ -28,7 +27,7 @@ def refuse_mixtures(frame: pd.DataFrame, readings: pd.DataFrame, columns: Collec
     has_replicates = pd.concat([*sides, occasion], axis="columns").duplicated().any()
     for column in columns:
         is_named = re.fullmatch(SERIES_NAMES, fold(column))
-        if not (is_named or has_replicates) or re.fullmatch(REPLICATE_NAMES, fold(column)):
+        if not (is_named or has_replicates) or re.fullmatch(REPLICATE_NAME, fold(column)):
             continue
         labels = as_text(frame[column].iloc[readings["row"]]).set_axis(readings.index)
         labels = labels.mask(labels == "")
