@@ -52,9 +52,7 @@ def add_file_options(command: argparse.ArgumentParser) -> None:
         "--dayfirst", type=str.title, choices=("True", "False"), help="whether 01/02 is 1 February"
     )
     files.add_argument("--yearfirst", action="store_true", help="24/02/01 is in 2024")
-    files.add_argument(
-        "--year", type=at_least(1000), help="the year of the first date, if the dates have none"
-    )
+    files.add_argument("--year", type=int, help="the year of the first date, if the dates have none")
 
 
 def name_and_value(text: str) -> tuple[str, str]:

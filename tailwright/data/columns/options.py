@@ -24,6 +24,8 @@ class FileOptions:
             raise DataError(f'decimal must be "." or ",", not {self.decimal!r}.')
         if self.separator is not None and (len(self.separator) != 1 or self.separator in '"\r\n'):
             raise DataError(f'separator must be one character, such as ";" or a tab, not {self.separator!r}.')
+        if self.year is not None and not 1000 <= self.year <= 9999:
+            raise DataError(f"year must have four digits, not {self.year!r}.")
         try:
             codecs.lookup(self.encoding or "utf-8")
         except LookupError:

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from tailwright.data.plates.blocks import Texts, leading
 from tailwright.data.plates.phrases import BESIDE_NAME, CHANNEL_NAME, PLATE_NAME, is_named
-from tailwright.data.plates.series import ACROSS, Series
+from tailwright.data.plates.series import ACROSS, CurveTable
 from tailwright.data.plates.sheets import Sheet
 
 MOST_HEADER_LINES = 5
@@ -16,7 +16,7 @@ BLANK_NAME = r"(?:blank|blk|control|ctrl|water|medium).*"
 NO_CURVE_NAME = f"{BESIDE_NAME}|{PLATE_NAME}|{CHANNEL_NAME}"
 
 
-def wells_across(sheet: Sheet, free: NDArray[np.bool_]) -> Iterator[Series]:
+def wells_across(sheet: Sheet, free: NDArray[np.bool_]) -> Iterator[CurveTable]:
     codes, words = sheet.grid.codes, sheet.words
     counts = words.is_well[codes].sum(axis=1)
     has_wells = free & (counts >= 2) & (2 * counts > words.value[codes].sum(axis=1))
@@ -27,7 +27,7 @@ def wells_across(sheet: Sheet, free: NDArray[np.bool_]) -> Iterator[Series]:
         yield from _table(sheet, header, limit, free, np.where(is_blank, texts, names), doubtful=False)
 
 
-def curves_across(sheet: Sheet, free: NDArray[np.bool_], time: str | None) -> Iterator[Series]:
+def curves_across(sheet: Sheet, free: NDArray[np.bool_], time: str | None) -> Iterator[CurveTable]:
     """Curves with any names, or numbers, beside a column of times."""
     codes, words = sheet.grid.codes, sheet.words
     is_time = words.time_name if time is None else words.time_name | words.named(time)
@@ -55,7 +55,7 @@ def _heads_wells(sheet: Sheet, row: int) -> bool:
 
 def _table(
     sheet: Sheet, header: int, limit: int, free: NDArray[np.bool_], names: Texts, *, doubtful: bool
-) -> Iterator[Series]:
+) -> Iterator[CurveTable]:
     grid, words = sheet.grid, sheet.words
     limit = header + leading(free[header:limit])
     body = grid.codes[header + 1 : limit]
@@ -81,7 +81,7 @@ def _table(
     names_time = words.time_name[above[grid.codes[header] == 0]].any() and not words.moment[above].any()
     if header and free[header - 1] and names_time:
         rows = np.append(header - 1, rows)
-    yield Series(sheet, ACROSS, (int(rows[0]), end - 1), rows, names, int(header - rows[0] + 1), doubtful)
+    yield CurveTable(sheet, ACROSS, (int(rows[0]), end - 1), rows, names, int(header - rows[0] + 1), doubtful)
 
 
 def _length(sheet: Sheet, body: NDArray[np.int32], names: Texts, holds_values: NDArray[np.bool_]) -> int:

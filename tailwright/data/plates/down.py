@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from tailwright.data.plates.blocks import Texts, consecutive, leading
 from tailwright.data.plates.phrases import BESIDE_NAME, COLUMN_NAME, MEAN_NAME, is_named
-from tailwright.data.plates.series import Series
+from tailwright.data.plates.series import CurveTable
 from tailwright.data.plates.sheets import Sheet
 from tailwright.data.plates.wells import wells_from_parts
 from tailwright.data.tables.grid import Positions
@@ -18,7 +18,7 @@ from tailwright.errors import DataError
 MOST_LANES = 6
 
 
-def wells_down(sheet: Sheet, free: NDArray[np.bool_]) -> Iterator[Series]:
+def wells_down(sheet: Sheet, free: NDArray[np.bool_]) -> Iterator[CurveTable]:
     codes, words = sheet.grid.codes, sheet.words
     names, column = _wells(sheet, free)
     runs = consecutive(np.flatnonzero(names != ""))
@@ -37,7 +37,7 @@ def wells_down(sheet: Sheet, free: NDArray[np.bool_]) -> Iterator[Series]:
             yield _series(sheet, inherited, run, names[run], column, taken)
 
 
-def wells_apart(sheet: Sheet, free: NDArray[np.bool_]) -> Iterator[Series]:
+def wells_apart(sheet: Sheet, free: NDArray[np.bool_]) -> Iterator[CurveTable]:
     """A table for each well, which is named in its corner. Of several reads within the well, the mean is taken."""
     codes, words = sheet.grid.codes, sheet.words
     corners = words.is_well[codes[:-1, :-2]] & words.time_name[codes[1:, :-2]] & free[:-1, None]
@@ -55,7 +55,7 @@ def wells_apart(sheet: Sheet, free: NDArray[np.bool_]) -> Iterator[Series]:
         yield _series(sheet, rows[:2], np.array(curves), words.well[codes[[top], column]], column, rows)
 
 
-def curves_down(sheet: Sheet, free: NDArray[np.bool_]) -> Iterator[Series]:
+def curves_down(sheet: Sheet, free: NDArray[np.bool_]) -> Iterator[CurveTable]:
     """Curves with any names, below a row of times."""
     codes, words = sheet.grid.codes, sheet.words
     rising = (np.diff(words.amount[codes[:, 1:5]]) > 0).sum(axis=1) == 3
@@ -111,10 +111,10 @@ def _lanes(sheet: Sheet, run: Positions, column: int, is_lane: NDArray[np.bool_]
 
 def _series(
     sheet: Sheet, lanes: Positions, curves: Positions, names: Texts, column: int, own: Positions
-) -> Series:
+) -> CurveTable:
     """The names stand in `column`. `own` are the rows to take, since the lanes may be an earlier table's."""
     if len(filled := np.flatnonzero(sheet.words.value[sheet.grid.codes[curves]].mean(axis=0) > 0.5)):
         sheet.check_widths(curves, filled)
     names = np.append(np.full(len(lanes), "", dtype=object), names)
     span = int(own.min()), int(own.max())
-    return Series(sheet, "wells down", span, np.append(lanes, curves), names, column + 1)
+    return CurveTable(sheet, "wells down", span, np.append(lanes, curves), names, column + 1)

@@ -64,7 +64,11 @@ def read_heading(lines: Iterable[list[str]]) -> Heading:
 
 @lru_cache(maxsize=1024)
 def _read_line(cells: tuple[str, ...]) -> Heading:
-    text, plate = " ".join(cells), ""
+    # Some countries write the time of day as 12.13.17, which would pass for a date.
+    text, plate = (
+        re.sub(r"(?i)^(time:? [0-9]{1,2})\.([0-9]{2})\.([0-9]{2})$", r"\1:\2:\3", " ".join(cells)),
+        "",
+    )
     if len(cells) > 1 and is_named(f"(?:{PLATE_NAME}):?", cells[0]):
         plate = "" if NO_PLATE_NAME.search(cells[1]) else cells[1]
         text = " ".join(cells[2:])

@@ -17,7 +17,7 @@ from tailwright.data.plates.notes import Notes
 from tailwright.data.plates.options import PlateOptions
 from tailwright.data.plates.phrases import is_like_channel, is_named
 from tailwright.data.plates.ranges import SAY_WHERE, blocks_in_ranges, names_ranges
-from tailwright.data.plates.series import Series
+from tailwright.data.plates.series import CurveTable
 from tailwright.data.plates.sheets import Sheet
 from tailwright.errors import Option
 
@@ -98,7 +98,7 @@ class BlockSearch:
                 self.free[block.top : block.bottom + 1] = False
                 self.notes.add("Skipped grids that hold no readings", self.sheet.grid.source)
 
-    def _series(self, tables: Iterable[Series]) -> None:
+    def _series(self, tables: Iterable[CurveTable]) -> None:
         self._take(block for table in list(tables) for block in table.blocks(self.options, self.notes))
 
 

@@ -39,7 +39,7 @@ ACROSS = "wells across"
 
 
 @dataclass(frozen=True)
-class Series:
+class CurveTable:
     """Each row of `cells` is a curve or a lane. A lane gives each read's time, cycle, temperature or channel."""
 
     sheet: Sheet

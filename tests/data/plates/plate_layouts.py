@@ -143,6 +143,9 @@ LAYOUTS = {
     "grids below a date and a time": RUN.grids(
         lambda at, h: [["Date", stamp(h, "%m/%d/%Y")], ["Time", stamp(h, "%I:%M:%S %p")]]
     ),
+    "grids below a time with points": RUN.grids(
+        lambda at, h: [["Date", stamp(h, "%m/%d/%Y")], ["Time", stamp(h, "%H.%M.%S")]]
+    ),
     "grids without letters": RUN.grids(titled("{h} h"), letters=False),
     "grids without numbers": RUN.grids(titled("{h} h"), numbers=False),
     "grids without labels": RUN.grids(titled("t = {m} min"), letters=False, numbers=False),
