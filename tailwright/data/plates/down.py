@@ -1,47 +1,61 @@
 """Find tables with a row for each curve and a column for each read."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
 from tailwright.data.plates.blocks import Texts, consecutive, leading
-from tailwright.data.plates.lexicon import Codes, Lexicon
-from tailwright.data.plates.phrases import BESIDE_NAME, COLUMN_NAME, is_named
-from tailwright.data.plates.series import Series
+from tailwright.data.plates.phrases import BESIDE_NAME, COLUMN_NAME, MEAN_NAME, is_named
+from tailwright.data.plates.series import CurveTable
 from tailwright.data.plates.sheets import Sheet
-from tailwright.data.plates.wells import MOST_COLUMNS, WELLS
+from tailwright.data.plates.wells import wells_from_parts
 from tailwright.data.tables.grid import Positions
+from tailwright.errors import DataError
 
 MOST_LANES = 6
 
 
-def wells_down(sheet: Sheet, free: NDArray[np.bool_]) -> Iterator[Series]:
+def wells_down(sheet: Sheet, free: NDArray[np.bool_]) -> Iterator[CurveTable]:
     codes, words = sheet.grid.codes, sheet.words
     names, column = _wells(sheet, free)
-    # A row that counts 1, 2, 3 beside a well's name is a header for that well's own table.
-    following = words.amount[codes[:, column + 1 : column + 5]]
-    names[(following == np.arange(1, following.shape[1] + 1)).sum(axis=1) == 4] = ""
     runs = consecutive(np.flatnonzero(names != ""))
     runs = [run for run in runs if words.value[codes[run, column + 1 :]].any() or len(run) > 1]
     is_lane = free & (names == "")
-    times_follow = (
-        len(runs) > 1
-        and not len(_lanes(sheet, runs[0], column, is_lane))
-        and bool(words.time_name[codes[runs[0][-1] + 1, : column + 1]].any())
-    )
+    is_timing = np.append(words.time_name[codes[:, : column + 1]].any(axis=1), False)
+    first = _lanes(sheet, runs[0], column, is_lane) if runs else runs
+    times_follow = len(runs) > 1 and is_timing[runs[-1][-1] + 1] and not is_timing[first].any()
     inherited = np.array([], dtype=np.intp)
     for run in runs:
-        own = _lanes(sheet, run, column, is_lane)
-        if times_follow:
-            own = np.arange(run[-1] + 1, min(run[-1] + 2, len(codes)))
+        above = _lanes(sheet, run, column, is_lane)
+        own = run[-1:] + 1 if times_follow else above
         if len(own) or len(run) > 1 or len(inherited):
             inherited = own if len(own) else inherited
-            yield _series(sheet, inherited, run, names[run], column, np.append(own, run), doubtful=False)
+            taken = np.concatenate([above[~is_timing[above]], own, run])
+            yield _series(sheet, inherited, run, names[run], column, taken)
 
 
-def curves_down(sheet: Sheet, free: NDArray[np.bool_]) -> Iterator[Series]:
+def wells_apart(sheet: Sheet, free: NDArray[np.bool_]) -> Iterator[CurveTable]:
+    """A table for each well, which is named in its corner. Of several reads within the well, the mean is taken."""
+    codes, words = sheet.grid.codes, sheet.words
+    corners = words.is_well[codes[:-1, :-2]] & words.time_name[codes[1:, :-2]] & free[:-1, None]
+    for top, column in np.argwhere(corners).tolist():
+        counts = words.amount[codes[top, column + 1 :]]
+        if (counts == 1 + np.arange(len(counts))).sum() <= np.count_nonzero(codes[top, column + 1 :]) / 2:
+            continue
+        below = codes[top + 1 :, column : column + 2]
+        rows = top + np.arange(1 + leading((below > 0).all(axis=1) & ~words.is_well[below[:, 0]]))
+        names = dict(zip(rows[2:].tolist(), words.text[codes[rows[2:], column]], strict=True))
+        means = [row for row, name in names.items() if is_named(MEAN_NAME, name)]
+        curves = means or [row for row, name in names.items() if not is_named(BESIDE_NAME, name)]
+        if len(curves) != 1:
+            raise DataError(t"No row of the table at {sheet.name_span(top, rows[-1])} is the well's mean.")
+        yield _series(sheet, rows[:2], np.array(curves), words.well[codes[[top], column]], column, rows)
+
+
+def curves_down(sheet: Sheet, free: NDArray[np.bool_]) -> Iterator[CurveTable]:
     """Curves with any names, below a row of times."""
     codes, words = sheet.grid.codes, sheet.words
     rising = (np.diff(words.amount[codes[:, 1:5]]) > 0).sum(axis=1) == 3
@@ -50,25 +64,13 @@ def curves_down(sheet: Sheet, free: NDArray[np.bool_]) -> Iterator[Series]:
         start = int(np.argmax(words.is_time(codes[header])))
         if not start:
             continue
-        is_curve = (
-            free & ~is_header & codes[:, :start].any(axis=1) & words.value[codes[:, start:]].any(axis=1)
-        )
-        rows = header + 1 + np.arange(leading(is_curve[header + 1 :]))
+        is_curve = free & codes[:, :start].any(axis=1) & words.value[codes[:, start:]].any(axis=1)
+        rows = header + 1 + np.arange(leading((is_curve & ~is_header)[header + 1 :]))
         names = np.array(["/".join(sheet.texts(row, slice(start))) for row in rows.tolist()], dtype=object)
         names[[is_named(BESIDE_NAME, name) for name in names]] = ""
         if any(names):
             own = np.append(header, rows)
-            yield _series(sheet, own[:1], rows, names, start - 1, own, doubtful=True)
-
-
-def wells_from_parts(words: Lexicon, letters: Codes, numbers: Codes) -> Texts:
-    """Wells from a column of rows (letters or numbers) and a column of columns; "" where there is none."""
-    rows = np.where(words.row[letters] >= 0, words.row[letters], words.amount[letters] - 1)
-    columns = words.amount[numbers] - 1
-    valid = np.isin(rows, np.arange(len(WELLS))) & np.isin(columns, np.arange(MOST_COLUMNS))
-    wells = np.full(len(valid), "", dtype=object)
-    wells[valid] = WELLS[rows[valid].astype(int), columns[valid].astype(int)]
-    return wells
+            yield replace(_series(sheet, own[:1], rows, names, start - 1, own), doubtful=True)
 
 
 def _wells(sheet: Sheet, free: NDArray[np.bool_]) -> tuple[Texts, int]:
@@ -81,7 +83,7 @@ def _wells(sheet: Sheet, free: NDArray[np.bool_]) -> tuple[Texts, int]:
             return np.where(is_well[:, column], words.well[codes[:, column]], ""), column
     for row, column in np.argwhere(words.row_name[codes[:, :-1]]):
         if is_named(COLUMN_NAME, words.text[codes[row, column + 1]]):
-            wells = wells_from_parts(words, codes[:, column], codes[:, column + 1])
+            wells = wells_from_parts(*words.text[codes[:, column : column + 2].T])
             return np.where(free & (np.arange(len(codes)) > row), wells, ""), int(column) + 1
     return np.full(len(codes), "", dtype=object), 0
 
@@ -95,13 +97,10 @@ def _lanes(sheet: Sheet, run: Positions, column: int, is_lane: NDArray[np.bool_]
         entries = np.count_nonzero(codes[row, filled])
         name = words.text[codes[row, column]]
         is_header = bool(words.well_name[codes[row, column]]) or is_named(COLUMN_NAME, name)
-        is_other_curve = (
-            name
-            and words.mostly(words.value, codes[row, filled])
-            and not is_header
-            and not words.time_name[codes[row, : column + 1]].any()
-            and not is_named(BESIDE_NAME, name)
+        is_beside = (
+            is_header or words.time_name[codes[row, : column + 1]].any() or is_named(BESIDE_NAME, name)
         )
+        is_other_curve = name and words.mostly(words.value, codes[row, filled]) and not is_beside
         if not is_lane[row] or is_other_curve or not (is_header or 2 * entries > len(filled)):
             break
         if len(filled) < 3 and lanes and not words.moment[codes[row, filled]].sum() > 1:
@@ -111,17 +110,11 @@ def _lanes(sheet: Sheet, run: Positions, column: int, is_lane: NDArray[np.bool_]
 
 
 def _series(
-    sheet: Sheet,
-    lanes: Positions,
-    curves: Positions,
-    names: Texts,
-    column: int,
-    own: Positions,
-    doubtful: bool,
-) -> Series:
+    sheet: Sheet, lanes: Positions, curves: Positions, names: Texts, column: int, own: Positions
+) -> CurveTable:
     """The names stand in `column`. `own` are the rows to take, since the lanes may be an earlier table's."""
     if len(filled := np.flatnonzero(sheet.words.value[sheet.grid.codes[curves]].mean(axis=0) > 0.5)):
         sheet.check_widths(curves, filled)
     names = np.append(np.full(len(lanes), "", dtype=object), names)
     span = int(own.min()), int(own.max())
-    return Series(sheet, "wells down", span, np.append(lanes, curves), names, column + 1, doubtful)
+    return CurveTable(sheet, "wells down", span, np.append(lanes, curves), names, column + 1)
