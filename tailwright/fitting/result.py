@@ -13,7 +13,7 @@ import pandas as pd
 from tailwright.checks import Attempt
 from tailwright.diagnostics import criteria
 from tailwright.diagnostics.criteria import Criterion, LogLikelihood
-from tailwright.errors import UnreliableFitError
+from tailwright.errors import DataError, UnreliableFitError
 from tailwright.fitting import verdicts, words
 from tailwright.fitting.case import Case, Draws
 from tailwright.fitting.contract import Model
@@ -31,6 +31,7 @@ if TYPE_CHECKING:
     from tailwright.fitting.view import View
 
 INTERVAL_COLUMNS = ["estimate", "lower", "upper"]
+MAX_PREDICTED = 100_000_000  # rows × draws
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -165,6 +166,34 @@ class Fit[M: Model = Any, C: Case = Any](Presentable):
         """Where a new observation would fall: the expected value with the noise added."""
         return self._predict(new, level, generator_for(self.seed if seed is None else seed, ("observation",)))
 
+    @task("Predicting")
+    def predict_draws(
+        self, new: Any = None, *, observation: bool = False, seed: int | None = None, **options: Any
+    ) -> pd.DataFrame:
+        """The draws behind `predict`, or with `observation` those behind `predict_observation`.
+
+        Args:
+            new, seed, **options: As for those.
+            observation: Whether to add the noise.
+
+        Returns:
+            A row for each draw, and a column for each row of the predictions, under its index.
+
+        Example:
+            >>> (fit.predict_draws(new, observation=True) > 5).mean()
+        """
+        self.require_reliable()
+        rng = generator_for(self.seed if seed is None else seed, ("observation",)) if observation else None
+        draws = self.complete_draws
+        rows, blocks = self.model.predict(self.case, draws, new, rng, **options)
+        if (most := MAX_PREDICTED // len(next(iter(draws.values())))) < len(rows):
+            raise DataError(
+                f"There are {len(rows):,} rows, and the limit for draws is {most:,}. Take them in parts."
+            )
+        return pd.DataFrame(
+            np.concatenate([*blocks] or [np.empty((0, 0))]).T, columns=rows.index
+        ).rename_axis("draw")
+
     def residuals(
         self, kind: str | None = None, *, seed: int | None = None, variable: str | None = None
     ) -> Residuals:
@@ -249,10 +278,62 @@ class Fit[M: Model = Any, C: Case = Any](Presentable):
 
     @cached_property
     def trace(self) -> xr.DataTree:
-        """The draws, in the form that ArviZ takes."""
+        """Every draw of the sampler's own variables, for diagnosing it. For all else in ArviZ, see `to_arviz`."""
         from tailwright.fitting.trace import make_trace
 
         return make_trace(self)
+
+    def group_draws(self) -> dict[str, pd.DataFrame]:
+        """The draws of each set of group effects that is not among the quantities, with a column for each group."""
+        return {}
+
+    @task("Preparing for ArviZ")
+    def to_arviz(
+        self,
+        *,
+        log_likelihood: bool = True,
+        log_prior: bool = True,
+        posterior_predictive: bool = True,
+        kind: str | None = None,
+        group: str | None = None,
+        gigabytes: float = 1.0,
+    ) -> xr.DataTree:
+        """The quantities and group effects under their own names, with all that ArviZ's checks and plots need.
+
+        Args:
+            log_likelihood, log_prior, posterior_predictive: Whether to compute each of these groups.
+            kind, group: As for `loo`. A mixed model's likelihood is by group, unless `kind` is "conditional".
+            gigabytes: The most that the likelihood and the simulations may take. Draws are thinned to fit.
+
+        Returns:
+            A tree whose groups all hold the same draws.
+
+        Example:
+            >>> az.loo(fit.to_arviz())
+        """
+        from tailwright.fitting.for_arviz import to_arviz
+
+        return to_arviz(
+            self,
+            log_likelihood=log_likelihood,
+            log_prior=log_prior,
+            posterior_predictive=posterior_predictive,
+            kind=kind,
+            group=group,
+            gigabytes=gigabytes,
+        )
+
+    @task("Drawing")
+    def plot_predictive(self, *, new_groups: bool = False) -> Figure:
+        """The distribution of the data, against those of data sets simulated from the fit and censored alike.
+
+        Args:
+            new_groups: Draw new group effects for a formula's groups, in place of the fitted ones.
+        """
+        from tailwright.fitting.predictive_figure import predictive_figure
+
+        self.require_reliable()
+        return predictive_figure(self, new_groups)
 
     @task("Drawing")
     def plot(self) -> Figure:

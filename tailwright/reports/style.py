@@ -3,10 +3,13 @@
 import io
 import warnings
 from collections.abc import Iterable, Sequence
+from math import log10
 from typing import Any
 from unicodedata import east_asian_width
 
 import matplotlib
+from matplotlib import ticker
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from tailwright.reports.close_up import CloseUp
@@ -65,6 +68,18 @@ def line_style(number: int, **changes: Any) -> dict[str, Any]:
         "markersize": 5,
         "markerfacecolor": "white" if lap else COLOURS[place],
     } | changes
+
+
+def make_logarithmic(axes: Axes, which: str) -> None:
+    """With plain numbers at round ticks, on the "x" or "y" axis. Call it once the data are drawn."""
+    axes.set(**{f"{which}scale": "log"})
+    axis = getattr(axes, f"{which}axis")
+    decades = log10(max(limits := axis.get_view_interval()) / min(limits)) * (2 if which == "x" else 1)
+    axis.set_major_locator(
+        ticker.LogLocator(subs=(1,) if decades > 3 else (1, 2, 5) if decades > 0.8 else "all")
+    )
+    axis.set_major_formatter("{x:,.10g}")
+    axis.set_minor_formatter(ticker.NullFormatter())
 
 
 def shorten(label: str, length: int) -> str:

@@ -145,7 +145,8 @@ def test_growth_residuals_are_one_step_ahead(growing):
 def test_correlation_is_flagged_only_if_the_model_lacks_it():
     data = tw.examples.growth_curves(reads=200, correlation=0.7)
     right, wrong = (
-        tw.fit(tw.Gompertz(flexible=False, noise=n), data, seed=1).residuals() for n in ("correlated", "independent")
+        tw.fit(tw.Gompertz(flexible=False, noise=n), data, seed=1).residuals()
+        for n in ("correlated", "independent")
     )
     assert right.tests().set_index("test").loc["temporal", "p_value"] > 1e-3
     assert wrong.departures[0].test == "temporal"
@@ -284,7 +285,7 @@ def test_every_familys_cdf_runs_on_blocks_of_draws(name, quantile, shapes):
     family = tw.families.FAMILIES[name]
     y = family.ppf(levels, -0.4, 3.0, *shapes, q=quantile)
     parts = (("location", True), ("precision", True))
-    graph = likelihood_graph(pm.logcdf, "proportions", family, quantile, parts, ())
+    graph = likelihood_graph("below", family, quantile, parts)
     given = [eta.T, np.log(rho.T), *(np.full(2, shape) for shape in shapes)]
     log_cdf = graph.for_draws(given, {"values": y.ravel()})(np.empty((1, 1, 2, 0)))[:, 0]
     assert np.exp(log_cdf) == pytest.approx(np.tile(levels, 2), abs=1e-6)

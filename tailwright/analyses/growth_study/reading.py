@@ -2,22 +2,23 @@
 
 import re
 from argparse import Namespace
-from pathlib import Path
-from typing import Any
+from dataclasses import asdict
 
 import pandas as pd
 
+from tailwright.data.columns.curves import CurveColumns
 from tailwright.data.columns.labels import as_text, column_like
+from tailwright.data.columns.near_duplicates import refuse_near_duplicates
 from tailwright.data.plates import read_plates
-from tailwright.data.plates.as_written import USUAL_NAMES, read_as_written
-from tailwright.data.plates.phrases import is_named, unit_in
+from tailwright.data.plates.phrases import PLATE_NAME, RESPONSE_NAME, TIME_NAME, WELL_NAME, is_named, unit_in
 from tailwright.data.tables.api import read_table
 from tailwright.errors import DataError, Option, worded
 from tailwright.fitting.command import file_settings
-from tailwright.naming import find_column, folded, join_words, name_source
+from tailwright.naming import find_column, folded, join_words, name_source, quote_all
 
-PLATE_OPTIONS = ("layout", "samples", "exclude", "channel", "interval", "pattern", "time_unit")
-COLUMN_OPTIONS = ("time", "response", "well", "plate")
+PLATE_OPTIONS = ("layout", "samples", "exclude", "channel", "interval", "pattern", "time_unit", "every")
+COLUMN_OPTIONS = ("time", "response", "well", "plate", "replicates")
+USUAL_NAMES = {"time": TIME_NAME, "response": RESPONSE_NAME, "well": WELL_NAME, "plate": PLATE_NAME}
 # Pack 1 of one day is not pack 1 of the next, so such a column names no curve.
 PACK_NAME = (
     r"(pack|packet|package|bag|pouch|portion|piece|dish|duplicate|triplicate)s?([ _.-]?(id|no|nr|number))?"
@@ -52,29 +53,34 @@ def _read_without_wells(options: Namespace) -> pd.DataFrame | None:
     except DataError:  # perhaps a plate reader's export
         return None
     found = {role: _columns(table, role, options) for role in ("time", "response", "plate")}
-    if len(found["time"]) != 1 or (not wells and _columns(table, "well", options)):
+    if len(found["time"]) != 1 or len(found["plate"]) > 1 or (not wells and _columns(table, "well", options)):
         return None
-    [time], keys = found["time"], [find_column(table, name) for name in wells or options.compare]
-    moment = [time, *found["plate"]]
+    named = [column_like(table, name) or "" for name in wells or options.compare]
+    if not all(named):
+        return None
+    [time], keys, moment = found["time"], named, [*found["time"], *found["plate"]]
     if not wells:
-        keys = _curve_columns(table, moment, keys, unsuited=found["response"])
+        keys = _curve_columns(
+            table, moment, named, unsuited=[*found["response"], *(options.replicates or ())]
+        )
     if not (options.logged or unit_in(time) not in (None, 1) or table.duplicated([*keys, *moment]).any()):
         return None
-    others = [name for name in table if name not in (*keys, *moment, *(options.compare or ()))]
-    well = keys[0] if len(keys) == 1 else "/".join(keys)
-
-    def read(path: Path, **more: Any) -> pd.DataFrame:
-        own = read_table(path, **file_settings(options), **more)
-        if len(keys) > 1:
-            own[well] = own[keys].apply(as_text).agg("/".join, axis=1)
-        return own
-
-    response = options.response or (others[0] if len(others) == 1 else None)
-    named = {"time": time, "response": response, "well": well, "plate": options.plate}
-    if (readings := read_as_written([path], named, read)) is not None and not wells:
-        note = worded(t"Each {join_words(keys)} is one curve; {Option('well')} names other columns.")
-        readings.attrs["notes"] = [*readings.attrs.get("notes", ()), note]
-    return readings
+    responses = found["response"] or [name for name in table if name not in (*keys, *moment, *named)]
+    if len(responses) != 1 or (options.response and not found["response"]):
+        raise DataError(
+            t"Which column of {name_source(table)} holds the readings? Name it with {Option('response')}. "
+            t"The columns are {quote_all(table.columns, most=20)}."
+        )
+    columns = CurveColumns(time, responses[0], "/".join(keys), next(iter(found["plate"]), None))
+    for name in keys:  # a mistyped treatment must not become a curve of its own
+        refuse_near_duplicates(table, name)
+    if len(keys) > 1:
+        table[columns.well] = table[keys].apply(as_text).agg("/".join, axis=1)
+    note = worded(t"Each {join_words(keys)} is one curve; {Option('well')} names other columns.")
+    table.attrs.update(
+        columns=asdict(columns), notes=[*table.attrs.get("notes", ()), *([] if wells else [note])]
+    )
+    return table
 
 
 def _columns(table: pd.DataFrame, role: str, options: Namespace) -> list[str]:

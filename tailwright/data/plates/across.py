@@ -8,16 +8,15 @@ from numpy.typing import NDArray
 
 from tailwright.data.plates.blocks import Texts, leading
 from tailwright.data.plates.phrases import BESIDE_NAME, CHANNEL_NAME, PLATE_NAME, is_named
-from tailwright.data.plates.series import ACROSS, Series
+from tailwright.data.plates.series import ACROSS, CurveTable
 from tailwright.data.plates.sheets import Sheet
-from tailwright.errors import DataError
 
 MOST_HEADER_LINES = 5
 BLANK_NAME = r"(?:blank|blk|control|ctrl|water|medium).*"
 NO_CURVE_NAME = f"{BESIDE_NAME}|{PLATE_NAME}|{CHANNEL_NAME}"
 
 
-def wells_across(sheet: Sheet, free: NDArray[np.bool_]) -> Iterator[Series]:
+def wells_across(sheet: Sheet, free: NDArray[np.bool_]) -> Iterator[CurveTable]:
     codes, words = sheet.grid.codes, sheet.words
     counts = words.is_well[codes].sum(axis=1)
     has_wells = free & (counts >= 2) & (2 * counts > words.value[codes].sum(axis=1))
@@ -28,24 +27,18 @@ def wells_across(sheet: Sheet, free: NDArray[np.bool_]) -> Iterator[Series]:
         yield from _table(sheet, header, limit, free, np.where(is_blank, texts, names), doubtful=False)
 
 
-def curves_across(sheet: Sheet, free: NDArray[np.bool_], time: str | None) -> Iterator[Series]:
+def curves_across(sheet: Sheet, free: NDArray[np.bool_], time: str | None) -> Iterator[CurveTable]:
     """Curves with any names, or numbers, beside a column of times."""
     codes, words = sheet.grid.codes, sheet.words
     is_time = words.time_name if time is None else words.time_name | words.named(time)
-    headers = sorted(
-        {
-            int(row)
-            for row, column in np.argwhere(is_time[codes] & free[:, None])
-            if words.is_time(codes[row + 1 : row + 4, column]).sum() >= 2
-            and not words.moment[codes[row]].any()
-        }
-    )
-    for header, limit in pairwise([*headers, len(codes)]):
+    candidates = np.argwhere(is_time[codes] & (free & ~words.moment[codes].any(axis=1))[:, None]).tolist()
+    headers = {
+        row for row, column in candidates if words.is_time(codes[row + 1 : row + 4, column]).sum() >= 2
+    }
+    for header, limit in pairwise([*sorted(headers), len(codes)]):
         texts = words.text[codes[header]]
-        names = np.where(
-            is_time[codes[header]] | [is_named(NO_CURVE_NAME, text) for text in texts], "", texts
-        )
-        is_numbered = words.number[codes[header]].sum() >= 6
+        is_beside = is_time[codes[header]] | [is_named(NO_CURVE_NAME, text) for text in texts]
+        names, is_numbered = np.where(is_beside, "", texts), words.number[codes[header]].sum() >= 6
         yield from _table(sheet, header, limit, free, names, doubtful=not is_numbered)
 
 
@@ -56,13 +49,13 @@ def _heads_wells(sheet: Sheet, row: int) -> bool:
         return False
     # Two strains called K12 and B4 look like wells too, so few of the other names may be unusual.
     others = words.text[cells[~words.is_well[cells] & ~words.time_name[cells]]]
-    usual = f"|{NO_CURVE_NAME}|{BLANK_NAME}|well"
+    usual = f"|{NO_CURVE_NAME}|{BLANK_NAME}|well|remarks?|comments?|notes?"
     return bool(4 * sum(not is_named(usual, text) for text in others) <= words.is_well[cells].sum())
 
 
 def _table(
     sheet: Sheet, header: int, limit: int, free: NDArray[np.bool_], names: Texts, *, doubtful: bool
-) -> Iterator[Series]:
+) -> Iterator[CurveTable]:
     grid, words = sheet.grid, sheet.words
     limit = header + leading(free[header:limit])
     body = grid.codes[header + 1 : limit]
@@ -81,15 +74,14 @@ def _table(
             names[column] = ""
     if not any(names):
         return
-    _check_widths(sheet, rows, np.flatnonzero(names != ""))
-    if (
-        header
-        and free[header - 1]
-        and words.time_name[grid.codes[header - 1, grid.codes[header] == 0]].any()
-        and not words.moment[grid.codes[header - 1]].any()
-    ):
+    sheet.check_widths(rows[1:], np.flatnonzero(names != ""))
+    width = grid.widths[header]
+    sheet.refuse_surplus(rows[words.value[grid.codes[rows, width:]].any(axis=1)], width)
+    above = grid.codes[header - 1]
+    names_time = words.time_name[above[grid.codes[header] == 0]].any() and not words.moment[above].any()
+    if header and free[header - 1] and names_time:
         rows = np.append(header - 1, rows)
-    yield Series(sheet, ACROSS, (int(rows[0]), end - 1), rows, names, int(header - rows[0] + 1), doubtful)
+    yield CurveTable(sheet, ACROSS, (int(rows[0]), end - 1), rows, names, int(header - rows[0] + 1), doubtful)
 
 
 def _length(sheet: Sheet, body: NDArray[np.int32], names: Texts, holds_values: NDArray[np.bool_]) -> int:
@@ -113,15 +105,3 @@ def _length(sheet: Sheet, body: NDArray[np.int32], names: Texts, holds_values: N
     is_mistyped = np.array([text[:1].isdigit() for text in words.text[beside[last:, keys[0]]]], bool)
     goes_on |= holds_values[last:] & is_mistyped
     return last + leading(goes_on)
-
-
-def _check_widths(sheet: Sheet, rows: NDArray[np.intp], columns: NDArray[np.intp]) -> None:
-    grid = sheet.grid
-    sheet.check_widths(rows[1:], columns)
-    beyond = sheet.words.value[grid.codes[rows, grid.widths[rows[0]] :]].any(axis=1)
-    if beyond.any():
-        raise DataError(
-            t"There are more cells than the header's {grid.widths[rows[0]]} on {grid.name_rows(rows[beyond])}. "
-            t"Name every column; if the file has commas both as decimal marks and between cells, "
-            t"export it with tabs or semicolons."
-        )

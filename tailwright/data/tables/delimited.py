@@ -1,17 +1,19 @@
 """Split a text file into cells."""
 
+import codecs
 import csv
 import io
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from itertools import chain, groupby, islice
 from pathlib import Path
 
 import charset_normalizer
 
-from tailwright.data.tables.grid import NumberedRows
-from tailwright.errors import DataError, Place
-from tailwright.naming import name_file, name_lines
+from tailwright.data.columns.options import FileOptions
+from tailwright.data.tables.grid import NumberedRows, check_size
+from tailwright.errors import DataError, Option, Place, worded
+from tailwright.naming import name_file, name_lines, quote
 
 # In order of preference: a comma is the likeliest of them to be part of a cell.
 SEPARATORS = "\t;|,"
@@ -19,17 +21,20 @@ NO_SEPARATOR = "\x1f"
 SEPARATOR_LINE = re.compile(r'"?sep=(.)"?[,;\t]*\n', re.IGNORECASE)
 NUMBER_EITHER_WAY = re.compile(r"[-+]?\d+(?:[.,]\d+)?(?:[eE][-+]?\d+)?")
 SAMPLED_LINES = 500
+OTHER_FORMATS = re.compile(
+    r"\s*(?:(?P<HTML><(?:!doctype html|html|table))|(?P<XML><\?xml|<[a-z][\w:]*(?: [^<>]*)?>\s*<)"
+    r'|(?P<JSON>[\[\s]*\{\s*")|(?P<RTF>\{\\rtf))',
+    re.IGNORECASE,
+)
 
 
-def split_text(path: Path, separator: str | None, notes: list[str]) -> tuple[NumberedRows, str]:
+def split_text(path: Path, options: FileOptions, notes: list[str]) -> tuple[NumberedRows, str]:
     """The rows of a text file and its separator. `notes` grows as the rows are taken."""
-    # `best()` ranks by likeness to prose, which puts cp1252 above valid UTF-8 in tables rich in symbols.
-    decodings = charset_normalizer.from_path(path, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=10)
-    decoded = min(decodings, key=lambda decoding: decoding.encoding == "cp1252", default=None)
-    text = "" if decoded is None else str(decoded)
-    if decoded is None or "\0" in text:
+    source, separator = name_file(path.name), options.separator
+    text = _decoded(path, options.encoding, notes)
+    if other := OTHER_FORMATS.match(text[:10_000]):
         raise DataError(
-            t"{name_file(path.name)} is not a table of text or a workbook. Save it as CSV UTF-8 or as xlsx."
+            t"{source} is {other.lastgroup}, a format that Tailwright does not know. Export it as text, CSV or xlsx."
         )
     # A Windows program that writes CSV in text mode ends each line with two carriage returns.
     text = text.replace("\r\r\n", "\n").replace("\r\n", "\n").replace("\r", "\n")
@@ -37,14 +42,39 @@ def split_text(path: Path, separator: str | None, notes: list[str]) -> tuple[Num
         separator = separator or declared[1]
         text = text[declared.end() - 1 :]
     separator = separator or _choose_separator(text[:1_000_000])
-    return _numbered_rows(name_file(path.name), text, separator, notes), separator
+    if separator != " " and '"' not in text and (height := text.count("\n")):
+        check_size(source, height, text.count(separator) // height)  # without splitting a line
+    return _numbered_rows(source, text, separator, notes), separator
 
 
-def _numbered_rows(
-    source: Place, text: str, separator: str, notes: list[str]
-) -> Iterator[tuple[int, list[str]]]:
+def _decoded(path: Path, encoding: str | None, notes: list[str]) -> str:
+    """As UTF-8 or UTF-16 where that is valid, since no library can tell other encodings apart among numbers."""
+    other = codecs.lookup(encoding or "cp1252").name.replace("-", "_")
+    decodings = charset_normalizer.from_path(path, cp_isolation=["utf_8", "utf_16", other], threshold=10)
+    texts = {decoding.encoding: str(decoding) for decoding in decodings if "\0" not in str(decoding)}
+    example = Option("encoding", "cp1251")
+    if not texts:
+        raise DataError(
+            t"{name_file(path.name)} is not a table of text or a workbook, or is in an unknown encoding. "
+            t"Save it as CSV UTF-8 or as xlsx, or name its encoding, as in {example} for Cyrillic."
+        )
+    used = min(texts, key=lambda name: not name.startswith("utf"))
+    if not used.startswith("utf"):
+        label = max(
+            re.findall(r"\w*[^\0-\x7f]\S*?(?=[\s,;|\"]|$)", texts[used][:100_000]), key=len, default=""
+        )
+        note = t"Read text that is not UTF-8 as {encoding or 'Windows-1252'}, which gives {quote(label)}."
+        advice = "" if encoding else t" If that is garbled, name the encoding, as in {example} for Cyrillic."
+        notes.append(worded(t"{note}{advice}"))
+    return texts[used]
+
+
+def _numbered_rows(source: Place, text: str, separator: str, notes: list[str]) -> NumberedRows:
+    lines: Iterable[str] = io.StringIO(text)
+    if separator == " ":  # A comment sign is no cell of its own.
+        lines = (re.sub("^# +", "#", line.strip().replace("\t", " ")) + "\n" for line in lines)
     # The added empty line comes out as an empty row, unless an open quotation mark has swallowed it.
-    reader = csv.reader(chain(_lines(text, separator), ["\n"]), delimiter=separator, skipinitialspace=True)
+    reader = csv.reader(chain(lines, ["\n"]), delimiter=separator, skipinitialspace=True)
     start = previous_start = 1
     row: list[str] = []
     is_noted = False
@@ -70,42 +100,28 @@ def _numbered_rows(
         )
 
 
-def _lines(text: str, separator: str) -> Iterable[str]:
-    if separator == " ":
-        # A comment sign is no cell of its own.
-        return (re.sub("^# +", "#", line.strip().replace("\t", " ")) + "\n" for line in io.StringIO(text))
-    return io.StringIO(text)
-
-
 def _choose_separator(text: str) -> str:
     """The separator that splits the longest run of lines: a wrong one seldom splits the header too."""
     all_lines = (line for line in text.split("\n") if line.strip())
     lines = list(islice((line[:100_000] for line in all_lines), SAMPLED_LINES))
-    if _is_one_column(lines):
+    # Where one name stands above numbers, any comma must be a decimal mark.
+    are_numbers = len(lines) > 1 and all(NUMBER_EITHER_WAY.fullmatch(line.strip()) for line in lines[1:])
+    if are_numbers and not any(separator in lines[0] for separator in SEPARATORS):
         return NO_SEPARATOR
-    scores = {separator: _score(lines, separator) for separator in SEPARATORS}
+    scores = {each: _score(lines, each) if each in text else (0, 0) for each in SEPARATORS}
     best = max(scores, key=lambda separator: scores[separator])
     run, numbers = scores[best]
-    spaced_run, spaced_numbers = _score(lines, " ")
+    could_be_spaced = sum(" " in line for line in lines) >= run
+    spaced_run, spaced_numbers = _score(lines, " ") if could_be_spaced else (0, 0)
     if spaced_run >= max(run, 2) and spaced_numbers > numbers:
         return " "
     return best if run else NO_SEPARATOR
 
 
-def _is_one_column(lines: list[str]) -> bool:
-    """Whether the lines are one name above numbers, in which any comma must be a decimal mark."""
-    return (
-        len(lines) > 1
-        and not any(separator in lines[0] for separator in SEPARATORS)
-        and all(NUMBER_EITHER_WAY.fullmatch(line.strip()) for line in lines[1:])
-    )
-
-
 def _score(lines: list[str], separator: str) -> tuple[int, int]:
     """The longest run of lines that the separator splits, and how many of their cells are then numbers."""
-    rows = [
-        next(csv.reader([line.strip(" ")], delimiter=separator, skipinitialspace=True), []) for line in lines
-    ]
+    readers = (csv.reader([line.strip(" ")], delimiter=separator, skipinitialspace=True) for line in lines)
+    rows = [next(reader, []) for reader in readers]
     # Spaces turn up in any prose, so they count only where they give every line the same width.
     runs = [list(run) for _, run in groupby(rows, len if separator == " " else lambda row: len(row) > 1)]
     longest = max((run for run in runs if len(run[0]) > 1), key=len, default=[])
