@@ -12,7 +12,7 @@ POINTS, CURVE_DRAWS = 80, 100
 
 
 @dataclass(frozen=True)
-class MeanCurve:
+class ConditionCurve:
     """On the scale that was fitted."""
 
     time: np.ndarray
@@ -23,7 +23,7 @@ class MeanCurve:
     )  # rows of (time, value, side), where a side of 1 or -1 marks a lower or an upper bound
 
 
-def mean_curve(fits: Sequence[GrowthFit], units: Sequence[str], pooled: bool) -> MeanCurve | None:
+def mean_curve(fits: Sequence[GrowthFit], units: Sequence[str], pooled: bool) -> ConditionCurve | None:
     """If `pooled`, each unit's readings are averaged over its wells, as its curves are."""
     sound = [(fit, unit) for fit, unit in zip(fits, units, strict=True) if not fit.why_no_curve]
     if not sound:
@@ -51,7 +51,7 @@ def mean_curve(fits: Sequence[GrowthFit], units: Sequence[str], pooled: bool) ->
     # Below a detection limit, the curve's course is only its prior.
     if len(limits := readings[readings[:, 2] < 0, 1]):
         mean[mean < limits.min()] = np.nan
-    return MeanCurve(time, mean, np.sqrt(variance / len(means)), readings)
+    return ConditionCurve(time, mean, np.sqrt(variance / len(means)), readings)
 
 
 def _readings(fit: GrowthFit) -> np.ndarray:

@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from tailwright.data.plates.wells import well_name
+from tailwright.data.plates.wells import ROW_NAMES
 from tailwright.data.simulated import simulated
 
 DOSES = (0, 0.25, 0.5, 1, 2, 4)
@@ -22,7 +22,7 @@ def dose_plate(
     `true_half_dose`. The drug halves the slope of strain A at 0.7, and of each later strain at 1.3 times as much.
 
     Args:
-        strains: How many, up to 26.
+        strains: How many. The plate holds up to 768 wells.
         wells: The replicates of each strain and dose, whose slopes and heights vary by 5%.
         doses: The doses.
         reads: Evenly spaced reads of each well.
@@ -40,9 +40,8 @@ def dose_plate(
         range(len(readings))
     )
     table.insert(2, "control", table["strain"].isna())
-    table.insert(
-        0, "well", [well_name(*divmod(at, 12 if len(table) <= 96 else 24)) for at in range(len(table))]
-    )
+    width = 12 if len(table) <= 96 else 24
+    table.insert(0, "well", [f"{ROW_NAMES[at // width]}{at % width + 1}" for at in range(len(table))])
     table = table.loc[table.index.repeat(reads)].reset_index(drop=True)
     table.insert(1, "hours", np.tile(time, len(readings)))
     table.insert(2, "reading", readings.ravel().round(3))

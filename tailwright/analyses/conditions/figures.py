@@ -10,7 +10,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
-from tailwright.analyses.conditions.curves import MeanCurve
+from tailwright.analyses.conditions.curves import ConditionCurve
 from tailwright.analyses.contrasts.design import Condition, amounts
 from tailwright.analyses.contrasts.words import name_levels
 from tailwright.models.growth.fit import GrowthFit
@@ -25,7 +25,10 @@ MOST_PANELS, MOST_DOSES, LONGEST = 32, 24, 30
 
 @styled
 def curves_figure(
-    found: Conditions, curves: Mapping[Condition, MeanCurve | None], fit: GrowthFit, threshold: float | None
+    found: Conditions,
+    curves: Mapping[Condition, ConditionCurve | None],
+    fit: GrowthFit,
+    threshold: float | None,
 ) -> Figure:
     """Colours show the dose, or else the treatment. `fit` is any of the batch, for its units."""
     design = found.design
@@ -37,7 +40,7 @@ def curves_figure(
     # More treatments than there are colours are split among panels, each with its own legend.
     page = len(levels) if is_graded else len(COLOURS)
     looks = {level: _look(rank % page, page, is_graded) for rank, level in enumerate(levels)}
-    panels: dict[tuple, dict[str, MeanCurve]] = defaultdict(dict)
+    panels: dict[tuple, dict[str, ConditionCurve]] = defaultdict(dict)
     for condition, curve in curves.items():
         own = panels[condition[:place] + condition[place + 1 :], levels.index(condition[place]) // page]
         own |= {condition[place]: curve} if curve else {}
@@ -98,7 +101,7 @@ def _as_measured(values: np.ndarray, fit: GrowthFit) -> np.ndarray:
     return np.exp(values) if fit.model.log else values
 
 
-def _draw_curve(axes: Axes, curve: MeanCurve, look: dict[str, Any], fit: GrowthFit) -> None:
+def _draw_curve(axes: Axes, curve: ConditionCurve, look: dict[str, Any], fit: GrowthFit) -> None:
     colour, (time, value, side) = look["color"], curve.readings.T
     lower, mean, upper = _as_measured(curve.mean + 2 * np.array([[-1], [0], [1]]) * curve.error, fit)
     axes.fill_between(curve.time, lower, upper, color=colour, alpha=0.15, linewidth=0)
@@ -115,7 +118,7 @@ def _draw_curve(axes: Axes, curve: MeanCurve, look: dict[str, Any], fit: GrowthF
             )
 
 
-def _set_scale(axes: Axes, curves: list[MeanCurve], fit: GrowthFit, threshold: float | None) -> None:
+def _set_scale(axes: Axes, curves: list[ConditionCurve], fit: GrowthFit, threshold: float | None) -> None:
     """The curves set the range, so that one wild reading does not flatten them."""
     if fit.model.log:
         axes.set_yscale("log")
