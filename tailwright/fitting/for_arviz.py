@@ -163,8 +163,8 @@ def _posterior(fit: Fit) -> dict[Any, xr.DataArray]:
     """The variables of a user's graph are theirs already. Ours are chosen to suit the samplers."""
     if fit.model.wraps_user_code:
         return dict(fit.trace["posterior"].to_dataset().data_vars)
-    quantities = fit.model.quantities(fit.case, fit.variables)
-    variables = {name: _by_draw(fit, own) for name, own in quantities.items() if name not in fit.undetermined}
+    quantities = fit.draws().drop(columns=list(fit.undetermined))
+    variables = {name: _by_draw(fit, own.to_numpy()) for name, own in quantities.items()}
     for name, own in fit.group_draws().items():
         # A factor may be a predictor too, or be called "draw", and a dimension cannot share a name.
         factor = str(own.columns.name)

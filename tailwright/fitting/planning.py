@@ -139,7 +139,7 @@ def _reach(draws: np.ndarray, level: float) -> float:
 
 
 def _simulate(
-    fit: PlannableFit, names: list[str], level: float, seed: int, job: tuple[Case, int]
+    fit: PlannableFit, names: list[str], level: float, seed: int, job: tuple[Any, int]
 ) -> np.ndarray | Exception:
     """Half the width of each target's interval in one simulated study, or NaN if it gave no answer."""
     case, number = job

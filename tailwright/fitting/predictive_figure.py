@@ -1,8 +1,9 @@
 """The distribution of the data against those of data sets simulated from the fit."""
 
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
+from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
@@ -34,14 +35,15 @@ def predictive_figure(fit: Fit, new_groups: bool) -> Figure:
     columns = min(shown, 2)
     rows = -(-shown // columns)
     figure = new_figure(max(4.4 * columns, PHONE_WIDTH), 0.6 + 3.1 * rows, layout="constrained")
-    legend = {}
+    legend: dict[str, Artist] = {}
     for number, (name, own) in enumerate(list(variables.items())[:shown], 1):
         axes = figure.add_subplot(rows, columns, number)
         _draw(axes, own)
         axes.set(xlabel=shorten(name, 50), ylabel="share at or below")
         handles, labels = axes.get_legend_handles_labels()
         legend |= dict(zip(labels, handles, strict=True))
-    figure.legend(legend.values(), legend.keys(), loc="outside lower left", ncols=2, fontsize=9)
+    entries: Any = list(legend.values()), list(legend)
+    figure.legend(*entries, loc="outside lower left", ncols=2, fontsize=9)
     if shown < len(variables):
         figure.suptitle(f"The first {shown} of {len(variables)} variables")
     return figure

@@ -35,18 +35,23 @@ def growth(model):
     signal = (
         0.05 + 1.5 * np.exp(-np.exp(1 - 0.12 * (hours - 20))) + np.random.default_rng(0).normal(0, 0.04, 40)
     )
-    return model("hours", "signal", noise="independent"), pd.DataFrame({"hours": hours, "signal": signal})
+    return model("hours", "signal", noise="independent", errors="normal", flexible=False), pd.DataFrame(
+        {"hours": hours, "signal": signal}
+    )
 
 
 def river():
     samples = tw.examples.river_samples(60, censored=0, outliers=0, replicates=1, seed=1)
-    return tw.River(errors="normal"), samples
+    # Firm priors leave a posterior that is near enough to normal for ADVI.
+    firm = {name: tw.Prior("LogNormal", mu=np.log(14), sigma=0.1) for name in ("level_tau", "removal_tau")}
+    return tw.River(errors="normal", priors=firm | {"sigma": tw.Prior("Gamma", alpha=100, beta=550)}), samples
 
 
 MODELS = {
     "gompertz": lambda: growth(tw.Gompertz),
     "river": river,
     "proportion": lambda: (tw.Proportion("cover ~ grass", "beta"), tw.examples.plant_cover(seed=1)),
+    "regression": lambda: (tw.Regression("y ~ x", "normal"), LINE),
     "custom": lambda: (tw.Custom(line), LINE),
     "pymc": lambda: (counts(),),
 }

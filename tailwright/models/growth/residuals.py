@@ -40,6 +40,9 @@ class GrowthResiduals(ResidualSource):
     def observed(self) -> np.ndarray:
         return self.fit.case.reading[self.fit.case.fitted]
 
+    def censoring(self) -> np.ndarray:
+        return fitted_censor(self.fit.case)
+
     def scores(self, kind: str, rng: np.random.Generator) -> tuple[Scores, list[str]]:
         model, case, draws = self.fit.model, self.fit.case, self.draws(DRAWS)
         predictive, censor = compile_model(model, case).predictive, fitted_censor(case)

@@ -71,7 +71,8 @@ def effect_figure(fit: AnsweringFit) -> Figure:
         if headline.moderators[own.name] or own.name not in moderating
     ]
     averages = replace(headline.averages, most_rows=3 * CURVE_ROWS)
-    pairs = [(response, column) for response in cells_of(averages, (), None) for column in columns or [None]]
+    drawn: list[FormulaColumn | None] = [*columns] or [None]
+    pairs = [(response, column) for response in cells_of(averages, (), None) for column in drawn]
     figure, panels = panels_for(len(pairs), 3.6)
     for axes, (response, column) in zip(panels, pairs, strict=False):
         own = points[_matching(points, response.values)]

@@ -82,7 +82,8 @@ def cells_of(
         )
     picking = [name for name, own in columns.items() if own.is_group or name in responses]
     groups = "fitted" if any(own.is_group for own in columns.values()) else averages.groups
-    cells, shared = [], {(): averages}
+    cells = []
+    shared: dict[tuple[Any, ...], Averages] = {(): averages}
     for chosen in (dict(zip(values, own, strict=True)) for own in product(*values.values())):
         within = tuple((name, chosen[name]) for name in picking)
         if within not in shared:

@@ -38,7 +38,7 @@ def enlarged(predictions: Predictions, times: float, more: str | None) -> Regres
             .ngroup()
             .to_numpy()
         )
-    count = units.max() + 1
+    count = int(units.max()) + 1
     whole, rest = divmod(max(round(times * count), count + 1), count)
     in_last = np.flatnonzero(np.isin(units, np.arange(rest) * count // max(rest, 1)))
     like = np.concatenate([np.tile(np.arange(len(table)), whole), in_last])

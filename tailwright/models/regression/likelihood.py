@@ -100,7 +100,9 @@ class RegressionLikelihood(Likelihood):
 
         rng, case = generator_for(self.fit.seed, ("particles",)), self.fit.case
         count = min(max(DRAWS_TIMES_ROWS // len(unit) // 4 * 4, FEWEST_DRAWS), MOST_DRAWS)
-        draws = evenly(self.fit.variables, count)
+        # Of those with latent values, so that ArviZ can be given these very draws in every group.
+        complete = self.fit.complete_draws
+        draws = evenly({name: complete[name] for name in self.fit.posterior.variables}, count)
         centre = evenly({name: self._centre[name] for name in draws}, RUNS_AT_MEAN, repeat=True)
         totals = []
         for likelihood in map(self._rows, (draws, centre)):

@@ -105,7 +105,7 @@ class FormulaColumn:
     def label(self, value: Any) -> str:
         if isinstance(value, str):
             return value
-        return np.datetime_as_string(as_dates(value), "D") if self.is_dated else number_label(value)
+        return str(np.datetime_as_string(as_dates(value), "D")) if self.is_dated else number_label(value)
 
     def shown(self, values: Sequence[Any] | np.ndarray) -> Any:
         """As the user gave them."""

@@ -169,8 +169,8 @@ def _values_to_compare(model: River, covariates: Covariates, cells: pd.Series) -
     if len(values) == 2:
         return {number_label(value): value for value in values}, True
     quartiles = np.unique(np.quantile(cells, [0.25, 0.75], method="nearest"))
-    ends = round_numbers(quartiles if len(quartiles) == 2 else values[[0, -1]])
-    return {number_label(value): value for value in ends}, False
+    pair = round_numbers(quartiles if len(quartiles) == 2 else values[[0, -1]])
+    return {number_label(value): value for value in pair}, False
 
 
 def _with_settings(

@@ -27,7 +27,7 @@ def enlarged(model: River, case: RiverCase, times: float, more: str) -> RiverCas
     like, delays = (
         _later(model, case, occasions, added) if more == "dates" else _between(case, occasions, added)
     )
-    copied = [starts[number] + np.arange(sizes[number]) for number in like]
+    copied = [np.arange(start, start + size) for start, size in zip(starts[like], sizes[like], strict=True)]
     readings = np.concatenate([np.arange(len(case.time)), *copied])
     delay = np.concatenate([np.zeros(len(case.time)), np.repeat(delays, sizes[like])])
     order = np.lexsort([case.channel[readings], case.time[readings] + delay])

@@ -104,7 +104,7 @@ def exceedances(fit: RiverFit, comparison: SettingGroup) -> str:
 
 def cell(fit: RiverFit, quantity: str, label: str, at: str, unit: str = "") -> str:
     name = named(quantity, label, at)
-    estimate, interval = fit.view.estimate_parts(fit, name, numbers_of(fit, quantity, label, at=at))
+    estimate, interval = fit.view.estimate_parts(fit, name, list(numbers_of(fit, quantity, label, at=at)))
     if name in fit.undetermined:
         return estimate + unit * (name in fit.bounds)
     return f"{estimate}{unit} ({interval}{unit})"
@@ -139,7 +139,9 @@ def chance_rows(fit: RiverFit) -> dict[tuple[str, str], dict[str, str]]:
     for own in fit.probabilities().to_dict("records"):
         label, at = own.get(fit.model.series, ""), own.get("setting", OVERALL)
         at = "" if at == OVERALL else at
-        ends = dict.fromkeys(("p_reduction", "p_target"), fit.bounds.get(named("reduction", label, at)))
+        ends: dict[str, str | None] = dict.fromkeys(
+            ("p_reduction", "p_target"), fit.bounds.get(named("reduction", label, at))
+        )
         ends["p_outflow_lower"] = {"lower": "upper", "upper": "lower"}.get(
             fit.bounds.get(named("outflow_change", label, at), "")
         )
