@@ -85,15 +85,16 @@ class Predictions(LinearPredictions["Regression", RegressionCase]):
         if model.se and _has_column(frame, model.se):
             table[SE] = read_numbers(frame, model.se)
         if self.case.describes == "successes":
-            names = list(dict.fromkeys([*model.response.columns, *trial_columns(model)]))
-            failures = self.formulas["location"].failures
-            needs_successes = (
-                failures is not None and names[0] not in failures.columns
-            )  # n - k takes them out again
-            if all(_has_column(frame, name) for name in names[0 if needs_successes else 1 :]):
-                given = [name for name in names if _has_column(frame, name)]
-                counts = read_columns(frame, given, given).reindex(columns=names).fillna({names[0]: 0})
-                table[TRIALS] = trials_of(model, counts)
+            successes, *others = model.response.columns
+            failures, names = self.formulas["location"].failures, [*others, *trial_columns(model)]
+            # The successes count only beside failures that do not take them out again, as n - k does.
+            names = [name for name in dict.fromkeys(names) if name != successes]
+            names += [successes] if failures and successes not in failures.columns else []
+            if all(_has_column(frame, name) for name in names):
+                counts = read_columns(frame, names, names)
+                table[TRIALS] = trials_of(
+                    model, counts if successes in names else counts.assign(**{successes: 0})
+                )
         return table
 
     @cached_property

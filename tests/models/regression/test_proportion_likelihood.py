@@ -83,7 +83,8 @@ def test_correlated_slopes_match_brute_force():
 def test_rows_sum_to_the_likelihood_that_was_sampled(boundary):
     frame = tw.examples.plant_cover(3, 8, zeros=0.2, seed=2)
     frame.loc[[3, 11], "cover"] = 1
-    model = tw.Proportion("cover ~ grass + (grass | plot)", precision="grass", boundary=boundary)
+    masses = dict.fromkeys(("zeros", "ones"), "grass + (1 | plot)") if boundary == "mass" else {}
+    model = tw.Proportion("cover ~ grass + (grass | plot)", precision="grass", boundary=boundary, **masses)
     [case] = model.prepare(frame, [np.arange(len(frame))])
     density = Density(compile_model(model, case), case.inputs)
     points = np.random.default_rng(0).normal(0, 0.5, (density.size, 4))
