@@ -63,7 +63,8 @@ def test_a_serial_fit_recovers_its_truth_and_beats_an_independent_one(fit, data)
     independent = tw.fit(tw.Regression("log(result) ~ date", "normal"), data, seed=1)
     unlogged = tw.fit(tw.Regression("result ~ date", "normal"), data, seed=1)
     assert tw.compare({"independent": independent, "unlogged": unlogged, "serial": fit}).index[0] == "serial"
-    assert "serially correlated" in repr(tw.fit(independent.model, data.query("well == 'W1'"), seed=1))
+    wild = data.assign(result=data["result"].mask(data.index == 3, "1e9"))
+    assert 'use family="student_t"' in repr(tw.fit(independent.model, wild, seed=1))
     residuals = fit.residuals()
     assert residuals.kind == "one-step-ahead"
     assert np.isnan(residuals.values).tolist() == data["result"].isna().tolist()

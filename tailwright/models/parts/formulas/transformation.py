@@ -58,7 +58,8 @@ class Transformation:
 
     @classmethod
     def of(cls, variable: Variable) -> Self:
-        node, steps = variable.tree, ()
+        node = variable.tree
+        steps: tuple[Operation, ...] = ()
         while peeled := _peel(node):
             node, steps = peeled[0], (*peeled[1], *steps)
         text = node.id if isinstance(node, ast.Name) else ast.unparse(node) if steps else variable.text
