@@ -44,7 +44,7 @@ def study(design, pilots: int) -> dict:
     }
 
 
-def main(pilots: str = "10", *names: str) -> None:
+def main(pilots: str = "5", *names: str) -> None:
     designs = [design for design in (river, plots) if design.__name__ in names or not names]
     show(f"Widths of 95% intervals at {TIMES} times the size", [study(own, int(pilots)) for own in designs])
 

@@ -123,7 +123,9 @@ def test_copies_of_rows_add_no_precision_when_clustered(data):
     copied = pd.concat([data.assign(person=data.index)] * 4, ignore_index=True)
     clustered, once = compare(copied, cluster="person", learner="linear"), compare(data, learner="linear")
     assert clustered.standard_error == pytest.approx(once.standard_error, rel=0.1)
-    assert compare(copied, learner="linear").standard_error < 0.6 * once.standard_error
+    # Rows that are nearly copies pass for new evidence, unless they are clustered.
+    near = copied.assign(fluency=copied["fluency"] + np.random.default_rng(0).normal(0, 1e-3, len(copied)))
+    assert compare(near, learner="linear").standard_error < 0.6 * once.standard_error
 
 
 def test_a_cluster_that_is_also_a_covariate_is_still_adjusted_for():
