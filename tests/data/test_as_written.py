@@ -1,5 +1,6 @@
 """Python reads a long table as the command does, with the same guards."""
 
+import numpy as np
 import pandas as pd
 import pytest
 
@@ -49,8 +50,31 @@ def test_a_doubtful_column_is_asked_for_in_pythons_words(reads, saved):
     with pytest.raises(tw.DataError, match=r"is the response\? Name it with response=") as caught:
         tw.read_plates(saved(reads.assign(value=1.0)), as_written=True)
     assert caught.value.option.flag == "--response"
-    with pytest.raises(tw.DataError, match="must name different columns"):
+    with pytest.raises(tw.DataError, match=r"is the time\? Name it with time="):
         tw.read_plates(saved(reads), as_written=True, response="days")
+
+
+def test_counts_keep_their_limits_their_replicates_and_their_days(saved):
+    counts = pd.DataFrame({"curve": "nisin", "days_stored": [0, 0, 3, 3, 7, 7], "pack": list("ab") * 3})
+    counts["cfu"] = ["<10", "ND", "40", "75", "TNTC", ">3e5"]
+    pd.testing.assert_frame_equal(tw.read_plates(saved(counts), as_written=True, response="cfu"), counts)
+    with pytest.raises(tw.DataError, match="Column 'pack' tells them apart"):
+        tw.read_plates(saved(counts), response="cfu")
+
+
+def test_labelled_readings_of_one_time_are_replicates_only_if_the_user_says_so(reads, saved):
+    path = saved(reads.rename(columns={"tray": "batch"}))
+    with pytest.raises(tw.DataError, match=r"more than one reading.*plate='batch'.*replicates='batch'"):
+        tw.read_plates(path, as_written=True)
+    assert tw.read_plates(path, as_written=True, plate="batch").attrs["columns"]["plate"] == "batch"
+    assert len(tw.read_plates(path, as_written=True, replicates="batch")) == len(reads)
+
+
+def test_columns_that_only_sound_like_a_channel_or_a_time_stay_labels(reads, saved):
+    table = reads.rename(columns={"days": "time"}).assign(GFP=7.5, filter=lambda own: own["well"] == "A2")
+    assert tw.read_plates(saved(table), as_written=True).attrs["columns"]["response"] == "OD600"
+    with pytest.raises(tw.DataError, match="Which of 'time' and 'week'"):
+        tw.read_plates(saved(table.assign(week=np.repeat([1, 2], 16))), as_written=True)
 
 
 def test_a_mistyped_plate_is_refused(reads, saved):

@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from dataclasses import replace
 from functools import lru_cache
 
+from tailwright.data.columns.dates import MONTH
 from tailwright.data.plates.blocks import Heading
 from tailwright.data.plates.phrases import (
     CHANNEL_NAME,
@@ -16,7 +17,6 @@ from tailwright.data.plates.phrases import (
     trimmed,
 )
 
-MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
 DATE = re.compile(
     r"(?<![0-9./-])(?:(?:19|20)[0-9]{2}([-/.])[0-9]{1,2}\1[0-9]{1,2}|[0-9]{1,2}([-/.])[0-9]{1,2}\2(?:19|20)?[0-9]{2}"
     rf"|[0-9]{{1,2}}[- ]{MONTH}[- ](?:19|20)?[0-9]{{2}}|{MONTH} [0-9]{{1,2}},? [0-9]{{4}})(?![0-9]|\.[0-9])",
@@ -37,7 +37,10 @@ NO_PLATE_NAME = re.compile(
 TEMPERATURE = re.compile(
     r"(?:actual )?(?:temp(?:erature)?\.?|t ?°)[^0-9]{0,10}[0-9.,]+ ?(?:°? ?c\b)?|[0-9.,]+ ?°c", re.IGNORECASE
 )
-NO_TITLE = r"results?|data|(?:start |read )?time|date|rows?|wells?|x|.*:|~?end.*|note"
+NO_TITLE = (
+    r"results?|data|(?:start |read )?time|date|rows?|wells?|x|.*:|~?end.*|note|(?:cycles|zyklen) / well"
+)
+CLOCK_NAME = "(?:start |read )?(?:time|zeit|uhrzeit)?(?: of .*)?"
 LINES_OF_TITLE = 4
 LONGEST_LINE = 300
 
@@ -61,7 +64,11 @@ def read_heading(lines: Iterable[list[str]]) -> Heading:
 
 @lru_cache(maxsize=1024)
 def _read_line(cells: tuple[str, ...]) -> Heading:
-    text, plate = " ".join(cells), ""
+    # Some countries write the time of day as 12.13.17, which would pass for a date.
+    text, plate = (
+        re.sub(r"(?i)^(time:? [0-9]{1,2})\.([0-9]{2})\.([0-9]{2})$", r"\1:\2:\3", " ".join(cells)),
+        "",
+    )
     if len(cells) > 1 and is_named(f"(?:{PLATE_NAME}):?", cells[0]):
         plate = "" if NO_PLATE_NAME.search(cells[1]) else cells[1]
         text = " ".join(cells[2:])
@@ -73,24 +80,16 @@ def _read_line(cells: tuple[str, ...]) -> Heading:
         clock = after[0] if after else ""
         text = text[: found.start()] + text[after.end() if after else found.end() :]
     time, text = split_time(text)
-    if (
-        not date
-        and TIME_OF_DAY.fullmatch(time)
-        and is_named("(?:start |read )?(?:time|zeit|uhrzeit)?(?: of .*)?", text)
-    ):
+    if not date and TIME_OF_DAY.fullmatch(time) and is_named(CLOCK_NAME, text):
         clock = time
     text = trimmed(TEMPERATURE.sub("", split_counter(text)[1]))
     if found := re.match(rf"(?:{PLATE_NAME})(?![a-z])(:?) *([^,;|]*?)(?: - |[,;|]|$)", text, re.IGNORECASE):
         if found[2] and not NO_PLATE_NAME.search(found[0]):
             plate = found[2] if found[1] else trimmed(found[0])
         text = trimmed(text[found.end() :])
+    is_setting = (len(cells) > 1 and not time) or cells[-1].endswith(":") or (date and ":" in text)
     if keyed := re.match(rf"(?:label|{CHANNEL_NAME})s?\b[: ]+(.+)", text, re.IGNORECASE):
         text = keyed[1]
-    elif (
-        (len(cells) > 1 and not time)
-        or is_named(NO_TITLE, text)
-        or cells[-1].endswith(":")
-        or (date and ":" in text)
-    ):
+    elif is_setting or is_named(NO_TITLE, text):
         text = ""
     return Heading(plate, text, time, date, clock)

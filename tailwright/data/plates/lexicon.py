@@ -5,15 +5,14 @@ import re
 import numpy as np
 from numpy.typing import NDArray
 
-from tailwright.data.columns.decimals import Codes, Decimals
+from tailwright.data.columns.dates import STAMP
+from tailwright.data.columns.decimals import Codes
 from tailwright.data.columns.parsing import is_missing, matches
 from tailwright.data.columns.readings import OVERFLOW
-from tailwright.data.columns.times import MONTH_NAMED, YEAR_FIRST, YEAR_LAST
 from tailwright.data.plates.phrases import COUNTER_NAME, ROW_NAME, TIME_NAME, WELL_NAME, split_time
 from tailwright.data.plates.wells import ROW_NAMES, well_position
 from tailwright.data.tables.grid import Grid
 
-STAMP = f"{YEAR_FIRST}|{YEAR_LAST}|{MONTH_NAMED}"
 # A reader's own marks for a failed read, and for one that its operator masked.
 WITHHELD = r"\?{2,}|\*[-0-9.,]+\*|masked|invalid|range\?|#(?:value!|div/0!|num!|ref!)"
 _WELL = r"[a-z]{1,2}[ _:-]?[0-9]{1,4}"
@@ -25,7 +24,7 @@ class Lexicon:
 
     def __init__(self, grid: Grid) -> None:
         self.text = grid.texts.to_numpy(dtype=object)
-        self.decimals = Decimals(grid.texts, grid.stored_number)
+        self.decimals = grid.decimals
         self.amount = self.decimals.values
         """The number, by whichever decimal mark fits: for recognising a layout, not for reading it."""
         self.number = ~np.isnan(self.amount)
@@ -38,6 +37,10 @@ class Lexicon:
         self.value = self.decimals.valid | self._matching(OVERFLOW)
         """A reading: a number, a limit or a word for overflow."""
         self.time_name = self._matching(TIME_NAME)
+        self.loose_time_name = self._matching(
+            f"{TIME_NAME}|(?:time|t|hours?|days?|minutes|seconds)[ _][a-z].*"
+        )
+        """Such as "days_stored" too, which is enough beside a column of wells."""
         self.well_name = self._matching(WELL_NAME)
         self.row_name = self._matching(ROW_NAME)
         self.counter_name = self._matching(COUNTER_NAME)

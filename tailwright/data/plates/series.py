@@ -4,11 +4,14 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import takewhile
 
 import numpy as np
 from numpy.typing import NDArray
 
-from tailwright.data.plates.blocks import Block, Texts, Times, as_wells, leading
+from tailwright.data.columns.times import duration_hours
+from tailwright.data.plates.blocks import Block, Texts, Times, as_wells, grouped, leading
+from tailwright.data.plates.clocks import choose_times
 from tailwright.data.plates.lexicon import Codes
 from tailwright.data.plates.notes import Notes
 from tailwright.data.plates.options import PlateOptions
@@ -16,6 +19,7 @@ from tailwright.data.plates.phrases import (
     BESIDE_NAME,
     CHANNEL_NAME,
     LETTERED_TIME,
+    MEAN_NAME,
     PLATE_NAME,
     RESPONSE_NAME,
     WAVELENGTH,
@@ -27,16 +31,15 @@ from tailwright.data.plates.phrases import (
     trimmed,
 )
 from tailwright.data.plates.sheets import Sheet
-from tailwright.data.plates.time_columns import choose_times
 from tailwright.data.tables.grid import Positions
 from tailwright.errors import DataError, Message
-from tailwright.naming import quote
+from tailwright.naming import folded, quote
 
 ACROSS = "wells across"
 
 
 @dataclass(frozen=True)
-class Series:
+class CurveTable:
     """Each row of `cells` is a curve or a lane. A lane gives each read's time, cycle, temperature or channel."""
 
     sheet: Sheet
@@ -87,9 +90,9 @@ class Series:
 
     def _time_lanes(self, filled: Positions, options: PlateOptions) -> list[int]:
         words = self.sheet.words
-        if chosen := [
-            lane for lane in self.lanes if self.label(lane).casefold() == (options.time or "?").casefold()
-        ]:
+        if options.time and (
+            chosen := [at for at in self.lanes if folded(self.label(at)) == folded(options.time)]
+        ):
             return chosen
         lanes = []
         for lane in self.lanes:
@@ -128,30 +131,43 @@ class Series:
             notes.add("Skipped filler, with a time but no readings", self.sheet.name_span(*span))
         if not len(columns := np.flatnonzero(timed & holds_readings)):
             return
-        by_label: dict[str, list[int]] = {}
-        for lane in lanes:
-            by_label.setdefault(re.sub(r"\.[0-9]+$", "", self.label(lane)), []).append(lane)
+        by_label = grouped(lanes, lambda lane: re.sub(r"\.[0-9]+$", "", self.label(lane)))
         candidates = []
         for label, alike in by_label.items():
             # Where each curve has times of its own, they stand on the same side of it as the first curve's.
             nearest = (np.searchsorted(alike, curves) - (alike[0] < curves[0])).clip(0, len(alike) - 1)
             candidates.append(Times(label, self.cells[np.array(alike)[nearest, None], columns].ravel()))
         block = self._block(columns, choose_times(self.sheet, candidates))
-        yield from self._split(block, columns, self._marks_of_reads(columns, lanes, notes))
+        marks = self._marks_of_reads(columns, lanes, notes)
+        yield from self._split(block, columns, marks or self._stacked_channels(self.cells[lanes[0], columns]))
+
+    def _stacked_channels(self, times: Codes) -> dict[str, Texts]:
+        """Times that start again make another channel, which the lines above may name in turn."""
+        sheet, words = self.sheet, self.sheet.words
+        hours = np.fmin(words.amount[times], [duration_hours(text) for text in words.time[times]])
+        starts = np.append(0, np.flatnonzero(np.diff(hours) < 0) + 1)
+        could_be_clock = ":" in words.text[times[-1]] and 12 <= hours.max() < 24
+        are_alike = len(times) >= 3 * len(starts) and len(set(np.diff([*starts, len(times)]))) == 1
+        if (
+            len(starts) == 1
+            or could_be_clock
+            or not are_alike
+            or hours[starts].max() > hours[starts + 1].min()
+        ):
+            return {}
+        above = takewhile(lambda cells: len(cells) == 1, map(sheet.texts, reversed(range(self.span[0]))))
+        names = list(dict.fromkeys(title for [title] in above if not is_named(WELL_NAME, title)))[::-1]
+        names = names if len(names) == len(starts) else [f"#{at + 1}" for at in range(len(starts))]
+        return {CHANNEL_NAME: np.array(names, dtype=object).repeat(starts[1])}
 
     def _pass_over(self, column: int, lane: int, timed: NDArray[np.bool_], notes: Notes) -> None:
         """Numbers without a time are labels or summaries, unless they stand where a read would."""
         words = self.sheet.words
         is_unnamed = words.missing[self.cells[self.lanes, column]].all()
-        is_mistyped = re.match(
-            r".*\d|inf$" if self.layout == ACROSS else "[0-9]", words.text[self.cells[lane, column]]
-        )
-        follows_reads = timed[:column].any()
-        if (
-            is_mistyped
-            or (is_unnamed and (follows_reads or self.layout == ACROSS))
-            or (follows_reads and timed[column:].any())
-        ):
+        is_mistyped = re.match(r".*\d|inf$", words.text[self.cells[lane, column]]) and self.layout == ACROSS
+        is_mistyped = is_mistyped or words.text[self.cells[lane, column]][:1].isdigit()
+        is_among_reads = timed[:column].any() and (is_unnamed or timed[column:].any())
+        if is_mistyped or is_among_reads or (is_unnamed and self.layout == ACROSS):
             raise DataError(
                 t"There are readings without a time that can be read at {self._place(column)}. "
                 t"Fill in the time as its neighbours have it, or remove the readings."
@@ -163,9 +179,12 @@ class Series:
         has_header = self.layout != ACROSS and len(self.lanes) > 0
         header = self.sheet.words.text[self.cells[self.lanes[-1]]] if has_header else None
         names = {at: "" if header is None else header[at] for at in filled}
-        names = {at: name for at, name in names.items() if not is_named(BESIDE_NAME, name)}
-        wanted = re.escape(options.response) if options.response else RESPONSE_NAME
+        has_spots = any(is_named("[0-9]+;[0-9]+", name) for name in names.values())  # several reads in a well
+        wanted = (
+            re.escape(options.response) if options.response else MEAN_NAME if has_spots else RESPONSE_NAME
+        )
         measured = {at: name for at, name in names.items() if is_named(wanted, name)}
+        names = {at: name for at, name in names.items() if not is_named(BESIDE_NAME, name)}
         later = list(names.values())[1:]
         is_counted = bool(later) and all(
             is_named("|t?[0-9]+", name) or split_counter(name)[0] for name in later
@@ -175,32 +194,23 @@ class Series:
             for at, name in measured.items():
                 column = np.array([at])
                 yield from self._split(replace(self._block(column), channel=name), column, {})
-        elif names and (
-            not any(names.values()) or is_counted or not are_distinct or self._is_counted(filled)
-        ):
+            return
+        steps = np.diff(self.sheet.words.amount[self.cells[self.lanes[:, None], filled]])
+        is_counted |= steps.size > 0 and (steps == 1).all(axis=1).any()
+        if names and (is_counted or not any(names.values()) or not are_distinct):
             columns = np.arange(min(names), max(names) + 1)
             yield from self._split(self._block(columns), columns, self._marks_of_reads(columns, [], notes))
 
-    def _is_counted(self, filled: Positions) -> bool:
-        amounts = self.sheet.words.amount[self.cells[self.lanes[:, None], filled]]
-        return len(filled) > 1 and bool((np.diff(amounts) == 1).all(axis=1).any())
-
     def _block(self, columns: Positions, times: Times | None = None) -> Block:
-        curves, reads = np.indices((len(self.curves), len(columns))).reshape(2, -1)
-        wells = as_wells(self.names[self.curves])[curves]
-        at = self.curves[curves], columns[reads]
-        rows = self.rows[at[1] if self.layout == ACROSS else at[0]]
-        return Block(
-            self.sheet,
-            self.layout,
-            *self.span,
+        curves = self.curves[:, None]
+        wells, cells = as_wells(self.names[self.curves])[:, None], self.cells[curves, columns]
+        arrays = (
             wells,
-            self.cells[at],
-            rows,
-            reads,
-            times,
-            doubtful=self.doubtful,
+            cells,
+            self.rows[columns if self.layout == ACROSS else curves],
+            np.arange(len(columns)),
         )
+        return Block.of(self.sheet, self.layout, self.span, *arrays, times=times, doubtful=self.doubtful)
 
     def _marks_of_reads(self, columns: Positions, timing: list[int], notes: Notes) -> dict[str, Texts]:
         """The plate and channel of each read, where a lane gives them."""
@@ -231,12 +241,9 @@ class Series:
         marks = {role: np.tile(texts, len(curves)) for role, texts in of_reads.items()}
         for (_, column), name in np.ndenumerate(text[self.cells[self.lanes, : columns[0]]]):
             for role in {PLATE_NAME, CHANNEL_NAME} - set(marks):
-                if is_named(role, name) and self._describes_curves(column):
+                if is_named(role, name) and column != self.first - 1 and self.cells[curves, column].any():
                     marks[role] = text[self.cells[curves, column]].repeat(len(columns))
         yield from block.split(marks.get(PLATE_NAME), marks.get(CHANNEL_NAME))
-
-    def _describes_curves(self, column: int) -> bool:
-        return column != self.first - 1 and bool(self.cells[self.curves, column].any())
 
     def _place(self, column: int) -> str:
         if self.layout == ACROSS:

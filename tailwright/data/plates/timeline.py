@@ -9,49 +9,52 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from tailwright.data.columns.dates import Stamps, doubtful_order, possible_stamps, span_notes
 from tailwright.data.columns.parsing import NUMBER
-from tailwright.data.columns.times import HOUR, possible_stamps
+from tailwright.data.columns.times import HOUR
 from tailwright.data.plates.blocks import Block, Texts
-from tailwright.data.plates.clocks import Hours, column_hours, plain_hours, spelled_hours
+from tailwright.data.plates.clocks import SPREADSHEET_YEAR, Hours, column_hours, plain_hours, spelled_hours
 from tailwright.data.plates.notes import Notes
 from tailwright.data.plates.options import PlateOptions
 from tailwright.data.plates.phrases import CLOCK, is_named, unit_hours
-from tailwright.data.plates.plate_names import Name, Placed
-from tailwright.errors import DataError, Option, Place
-from tailwright.naming import join_words, natural_order, quote
+from tailwright.data.plates.plate_names import NAME_THE_PLATES, Name, Placed
+from tailwright.errors import DataError, Option
+from tailwright.naming import natural_order, quote
 
 # Reads closer than this, in hours, that nothing names as one plate are more likely of several.
-SAME_SESSION = 1 / 6
+SAME_SESSION = 0.75
 
 
 class Calendar:
     """Reads all the time stamps together, since any one of them may show whether the day comes first."""
 
-    def __init__(self, placed: list[Placed], dayfirst: bool | None) -> None:
-        self._placed, self._dayfirst = placed, dayfirst
+    def __init__(self, placed: list[Placed], order: str | None) -> None:
+        self._placed, self._order = placed, order
+        self._used: list[Stamps] = []
 
     def hours(self, texts: Texts | list[str], source: str) -> Hours:
         """Since the earliest of these."""
         places, distinct = pd.factorize(np.asarray(texts, dtype=object))
-        ways = [stamps.reindex(distinct).to_numpy() for stamps in self._stamps]
-        ways = [way for way in ways if np.isnat(way).sum() == min(np.isnat(each).sum() for each in ways)]
-        ways = [((way - np.fmin.reduce(way)) / HOUR).round(9) for way in ways]
-        if not np.array_equal(ways[0], ways[-1], equal_nan=True):
-            raise DataError(
-                t"{source} has dates such as {quote(distinct[-1])}, and none shows whether the day or the month "
-                t"comes first. Give {Option('dayfirst', True)} or {Option('dayfirst', False)}."
-            )
-        return ways[0][places]
+        ways = {order: stamps.reindex(distinct).to_numpy() for order, stamps in self._stamps.items()}
+        first, *others = (((way - np.fmin.reduce(way)) / HOUR).round(9) for way in ways.values())
+        if not all(np.array_equal(first, other, equal_nan=True) for other in others):
+            dates = pd.Series(distinct)
+            raise doubtful_order(ways, dates, lambda at: t"{source} holds {quote(dates[at])}")
+        self._used += [] if others else ways.values()
+        return first[places]
+
+    def notes(self) -> list[str]:
+        return span_notes("The dates", np.concatenate(self._used)) if self._used else []
 
     @cached_property
-    def _stamps(self) -> list[pd.Series]:
-        """Each text's time stamp, in each way that the dates can be read."""
+    def _stamps(self) -> dict[str, pd.Series]:
+        """Each text's time stamp, in each order in which the dates can be read."""
         texts = [text for each in self._placed for text in (_stamp(each), each.name.date)]
         texts += [Name.of(each.stated_time).date for each in self._placed if each.stated_time]
         columns = [pd.unique(_column_stamps(each.block)) for each in self._placed if _has_stamps(each.block)]
         distinct = pd.unique(np.concatenate([np.array(texts, dtype=object), *columns]))
         tidy = pd.Series(distinct, dtype="str").str.replace(r"(?i)([ap])\.m\.", r"\1m", regex=True)
-        return [pd.Series(stamps, index=distinct) for stamps in possible_stamps(tidy, self._dayfirst)]
+        return {order: pd.Series(way, distinct) for order, way in possible_stamps(tidy, self._order).items()}
 
 
 def plate_hours(placed: list[Placed], calendar: Calendar, options: PlateOptions, notes: Notes) -> list[Hours]:
@@ -60,13 +63,12 @@ def plate_hours(placed: list[Placed], calendar: Calendar, options: PlateOptions,
     if all(map(_has_stamps, blocks)):
         stamps = [_column_stamps(block) for block in blocks]
         hours = calendar.hours(np.concatenate(stamps), blocks[0].sheet.grid.source)
-        notes.add("Counted the hours from each plate's first time stamp.")
+        notes.append("Counted the hours from each plate's first time stamp.")
         return np.split(hours, np.cumsum([len(each) for each in stamps])[:-1])
     if all(block.times is None and not block.is_series for block in blocks):
         starts = SingleReads(placed, calendar, options, notes).hours()
         return [np.full(len(block.cells), start) for block, start in zip(blocks, starts, strict=True)]
-    runs = [_run_hours(block, options, notes) for block in blocks]
-    return _end_to_end(placed, runs, calendar, notes)
+    return _end_to_end(placed, [_run_hours(block, options, notes) for block in blocks], calendar, notes)
 
 
 def _stamp(each: Placed) -> str:
@@ -81,7 +83,8 @@ def _has_stamps(block: Block) -> bool:
     words, times = block.sheet.words, block.times
     if times is None or times.dates is not None:
         return times is not None
-    return words.mostly(words.stamp, times.cells) and not re.search("1900|1899", words.text[times.cells[-1]])
+    stamps = times.cells[words.stamp[times.cells]]
+    return words.mostly(words.stamp, times.cells) and not SPREADSHEET_YEAR.search(words.text[stamps[0]])
 
 
 def _column_stamps(block: Block) -> Texts:
@@ -90,26 +93,18 @@ def _column_stamps(block: Block) -> Texts:
     return text[times.cells] if times.dates is None else text[times.dates] + " " + text[times.cells]
 
 
-def _run_hours(block: Block, options: PlateOptions, notes: Notes) -> Hours:
+def _run_hours(block: Block, options: PlateOptions, notes: Notes, reads: NDArray | None = None) -> Hours:
+    """By its own times or, failing those, by counting its `reads`."""
     if block.times is not None:
         return column_hours(block, block.times, options)
-    return block.reads.astype(np.float64) * _interval([block], options, notes)
-
-
-def _interval(blocks: list[Block], options: PlateOptions, notes: Notes) -> float:
     if options.interval is None:
         otherwise = " If not, put each read's time in its file's name, as in N1_24h.txt."
         raise DataError(
-            t"Found no times for the reads at {_places(blocks)}. If they are evenly spaced, give the time between "
-            t"them, as in {Option('interval', '10min')}.{'' if blocks[0].is_series else otherwise}"
+            t"Found no times for the reads at {block.place}. If they are evenly spaced, give the time between "
+            t"them, as in {Option('interval', '10min')}.{'' if block.is_series else otherwise}"
         )
-    notes.add(f"Spaced reads without times {options.interval:.4g} h apart", blocks[0].sheet.grid.source)
-    return options.interval
-
-
-def _places(blocks: list[Block]) -> Place:
-    first = blocks[0].place
-    return Place(join_words([block.place for block in blocks], most=3), first.file, first.rows)
+    notes.add(f"Spaced reads without times {options.interval:.4g} h apart", block.sheet.grid.source)
+    return options.interval * (block.reads if reads is None else reads).astype(np.float64)
 
 
 def _end_to_end(placed: list[Placed], runs: list[Hours], calendar: Calendar, notes: Notes) -> list[Hours]:
@@ -154,17 +149,15 @@ class SingleReads:
             ([stamp if ":" in stamp else "" for stamp in stamps], self._stamps),
             ([each.name.time for each in placed], self._named),
             (stamps, self._stamps),
-            ([each.name.date for each in placed], self._dates),
+            ([each.name.date for each in placed], self._named),
             ([h.time or (h.clock if in_one_sheet else "") for h in headings], self._durations),
         ]
         complete = [(texts, read) for texts, read in sources if all(texts)]
         wells = [each.block.wells[0] for each in placed]
-        for texts, read in complete:
-            if len(set(zip(texts, wells, strict=True))) == len(placed):
-                return read(texts)
-        for texts, read in complete:
-            if len(set(texts)) > 1:  # Two reads share a time, which is reported with their cells.
-                return read(texts)
+        telling = [pair for pair in complete if len(set(zip(pair[0], wells, strict=True))) == len(placed)]
+        # Failing those, two reads share a time, which is reported with their cells.
+        for texts, read in telling or [(texts, read) for texts, read in complete if len(set(texts)) > 1]:
+            return read(texts)
         return self._evenly([texts for texts, _ in sources], wells)
 
     def _evenly(self, sources: list[list[str]], wells: list[str]) -> Hours:
@@ -175,23 +168,21 @@ class SingleReads:
         if len(set(fullest) - {""}) > 1 and self.options.interval is None:
             untimed = [each.block for each, text in zip(self.placed, fullest, strict=True) if not text]
             raise DataError(
-                t"Found no time for {_places(untimed)}, though the other reads of plate "
+                t"Found no time for {untimed[0].place}, though the other reads of plate "
                 t"{self.placed[0].plate} have one. Add it as they have it, or remove the read."
             )
-        interval = _interval([each.block for each in self.placed], self.options, self.notes)
         counters = [each.name.counter for each in self.placed]
         if all(map(str.isdigit, counters)) and len(set(counters)) == len(counters):
-            counts = np.array(counters, dtype=float)
-            return (counts - counts.min()) * interval
-        order = sorted(range(len(wells)), key=lambda at: natural_order(str(self.placed[at].block.sheet.file)))
-        reads = pd.Series(wells).iloc[order]
-        return reads.groupby(reads).cumcount().sort_index().to_numpy() * interval
+            reads = np.array(counters, dtype=float)
+        else:
+            files = [natural_order(str(each.block.sheet.file)) for each in self.placed]
+            in_turn = pd.Series(wells).iloc[sorted(range(len(wells)), key=files.__getitem__)]
+            reads = in_turn.groupby(in_turn).cumcount().sort_index().to_numpy()
+        return _run_hours(self.placed[0].block, self.options, self.notes, reads - reads.min())
 
     def _stated(self, texts: list[str]) -> Hours:
-        if all(dates := [Name.of(text).date for text in texts]):
-            return self._dates(dates)
         if not all(re.fullmatch(NUMBER, text) for text in texts):
-            return self._named([Name.of(text).time for text in texts])
+            return self._named([Name.of(text).date or Name.of(text).time for text in texts])
         numbers, unit = np.array(texts, dtype=float), unit_hours(self.options.time_unit or "")
         return numbers * unit if unit else plain_hours(numbers, "the files' names")
 
@@ -199,12 +190,9 @@ class SingleReads:
         return spelled_hours(texts, "", self.sheet, self.options, self.placed[0].block.heading.clock)
 
     def _named(self, texts: list[str]) -> Hours:
-        self.notes.add("Took the times from the names of files, folders or sheets.")
-        return self._durations(texts)
-
-    def _dates(self, texts: list[str]) -> Hours:
-        self.notes.add("Counted the hours from the first date in the names of each plate's files or sheets.")
-        return self.calendar.hours(texts, self.sheet.grid.source)
+        self.notes.append("Took the times from the names of files, folders or sheets.")
+        are_dates = all(Name.of(text).date for text in texts)
+        return self.calendar.hours(texts, self.sheet.grid.source) if are_dates else self._durations(texts)
 
     def _stamps(self, texts: list[str]) -> Hours:
         hours = self.calendar.hours(texts, self.sheet.grid.source)
@@ -213,13 +201,11 @@ class SingleReads:
         if all(name.time for name in names):
             nominal = self._durations([name.time for name in names])
             self._check_names(hours, nominal, 0)
-            self.notes.add(
-                "Put each plate's first read at the time in its name, and counted on by the time stamps."
-            )
+            self.notes.append("Put each first read at the time in its name, and counted on by the stamps.")
             return hours + nominal[np.argmin(hours)]
         if all(dates := [name.date for name in names]) and len(set(dates)) > 1:
             self._check_names(hours, self.calendar.hours(dates, self.sheet.grid.source), 24)
-        self.notes.add("Counted the hours from each plate's first time stamp.")
+        self.notes.append("Counted the hours from each plate's first time stamp.")
         return hours
 
     def _check_names(self, hours: Hours, nominal: Hours, slack: float) -> None:
@@ -237,10 +223,10 @@ class SingleReads:
         for earlier, later in pairwise(order):
             pair = self.placed[earlier], self.placed[later]
             are_apart = pair[0].block.sheet is not pair[1].block.sheet and pair[0].guessed and pair[1].guessed
-            if are_apart and hours[later] - hours[earlier] < SAME_SESSION:
+            counts = [natural_order(each.name.counter) for each in pair]
+            if are_apart and (hours[later] - hours[earlier] < SAME_SESSION or counts[1] < counts[0]):
                 raise DataError(
                     t"{pair[0].block.sheet.grid.source} and {pair[1].block.sheet.grid.source} were read minutes "
-                    t"apart, and nothing shows whether they are one plate. Name each sheet after its plate, "
-                    t"choose one with {Option('sheet')}, or take the plates' names from the files' "
-                    t"with {Option('pattern')}."
+                    t"apart or out of order, and nothing shows whether they are one plate. Name each sheet after "
+                    t"its plate, or choose one with {Option('sheet')}. {NAME_THE_PLATES}"
                 )

@@ -36,6 +36,9 @@ def add(commands: Commands) -> None:
         "--by", action="append", metavar="COL", help="fit each pollutant or site apart; can be repeated"
     )
     table.add_argument(
+        "--replicates", action="append", metavar="COL", help="a column that only tells replicates apart"
+    )
+    table.add_argument(
         "--where", action="append", type=name_and_value, metavar="COL=VALUE", help="use only these rows"
     )
     for name, kind, meaning in (
@@ -54,7 +57,6 @@ def add(commands: Commands) -> None:
     )
     table.add_argument("--zeros", choices=("nondetect", "missing"), help="what results of zero or less are")
     table.add_argument("--unit", help="the unit to convert mixed units to, such as mg/L")
-    table.add_argument("--year", type=int, help="with two files, the first year of headings such as Nov11")
     question = river.add_argument_group("the question")
     question.add_argument(
         "--target", type=float, metavar="PERCENT", help="a reduction, for the chance of meeting it"
