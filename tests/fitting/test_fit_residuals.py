@@ -47,7 +47,7 @@ def test_conditional_and_leave_one_out_residuals_match_scipy(mixed):
     source = source_of(mixed)
     predictions = source._predictions(draws := source.draws(proportion.DRAWS))
     [(_, eta)] = predictions.blocks(predictions.table, predictions.table)
-    y, zero = mixed.case.y, expit(eta["zero"])
+    y, zero = mixed.case.y, np.broadcast_to(expit(eta["zero"]), eta["location"].shape)
     inside = y > 0
     latent = stats.t(draws["nu"], eta["location"][inside], np.exp(-eta["precision"]))
     cdf = zero[inside] + (1 - zero[inside]) * latent.cdf(logit(y[inside, None]))
