@@ -145,7 +145,8 @@ def test_growth_residuals_are_one_step_ahead(growing):
 def test_correlation_is_flagged_only_if_the_model_lacks_it():
     data = tw.examples.growth_curves(reads=200, correlation=0.7)
     right, wrong = (
-        tw.fit(tw.Gompertz(flexible=False, noise=n), data, seed=1).residuals() for n in ("correlated", "independent")
+        tw.fit(tw.Gompertz(flexible=False, noise=n), data, seed=1).residuals()
+        for n in ("correlated", "independent")
     )
     assert right.tests().set_index("test").loc["temporal", "p_value"] > 1e-3
     assert wrong.departures[0].test == "temporal"
