@@ -79,6 +79,7 @@ def run_chains(
     def start(own: int) -> np.ndarray:
         return (assigned[own] if own in assigned else np.random.default_rng(own).choice(starts)).copy()
 
+    density.logp(starts[0], data)  # a first call may compile, which is not safe in the chains' threads
     if len(starts) == CHAINS:
         # A chain asks for its start by a seed of its own. On one core they ask in order, so a tiny run lists them.
         _sample(_model(density, data, size, assign), Tuning(0.8, 10, 1), seed, draws=1, cores=1, report=None)

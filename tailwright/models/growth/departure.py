@@ -31,7 +31,7 @@ LANES = 64  # points that are filtered together
 kernel = partial(cached_njit, fastmath={"contract"}, error_model="numpy")
 
 
-class Series(NamedTuple):
+class FilterInputs(NamedTuple):
     """The filter's arguments: three of (read, point), two for each point, and two for each read."""
 
     residual: Any  # of each reading, or its limit, from the sigmoid
@@ -167,7 +167,7 @@ def _filter_lane(
 
 
 @kernel()
-def one_step_ahead(series: Series) -> tuple[np.ndarray, np.ndarray]:
+def one_step_ahead(series: FilterInputs) -> tuple[np.ndarray, np.ndarray]:
     """The location and scale of each residual, given the earlier ones."""
     reads, points = series.residual.shape
     shifts, scales = np.empty((reads, points)), np.empty((reads, points))

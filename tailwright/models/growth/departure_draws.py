@@ -11,8 +11,8 @@ from tailwright.models.growth.departure import (
     EXACT,
     STATIONARY,
     ZERO,
+    FilterInputs,
     Matrix,
-    Series,
     Vector,
     advance,
     advance_covariance,
@@ -52,7 +52,7 @@ def _innovation(factor: tuple[float, ...], correlation: float, normal: np.ndarra
 
 
 @kernel()
-def smoothed(series: Series, normals: np.ndarray) -> np.ndarray:
+def smoothed(series: FilterInputs, normals: np.ndarray) -> np.ndarray:
     """A departure for each (read, point), by Durbin and Koopman's simulation smoother.
 
     `normals` is (point, read + 1, 5). The filter runs on the readings less a series drawn from the model.
@@ -99,7 +99,7 @@ def smoothed(series: Series, normals: np.ndarray) -> np.ndarray:
 
 
 @kernel()
-def simulated(series: Series, lowest: np.ndarray, highest: np.ndarray) -> np.ndarray:
+def simulated(series: FilterInputs, lowest: np.ndarray, highest: np.ndarray) -> np.ndarray:
     """New residuals between these limits. `series.residual` holds their independent errors of scale 1."""
     residuals = np.empty(series.residual.shape)
     for point in range(residuals.shape[1]):

@@ -13,16 +13,16 @@ from pytensor.graph.basic import Apply
 from pytensor.graph.op import Op
 
 from tailwright.inference.internals.compiling import compiles
-from tailwright.models.growth.departure import Series, one_step_ahead
+from tailwright.models.growth.departure import FilterInputs, one_step_ahead
 from tailwright.models.growth.departure_gradient import pullback
 
 # Compiled code is cached under the op's name, so the name changes with the source.
 SOURCES = sorted(Path(__file__).parent.glob("departure*.py"))
 VERSION = hashlib.sha256(b"".join(path.read_bytes() for path in SOURCES)).hexdigest()[:16]
-SHAPES = "(n),(n),(n),(),(),(n),(n)"  # of a Series's arrays, for one point
+SHAPES = "(n),(n),(n),(),(),(n),(n)"  # of the filter's arrays, for one point
 
 
-def filtered(series: Series) -> tuple[Any, Any]:
+def filtered(series: FilterInputs) -> tuple[Any, Any]:
     """`one_step_ahead` for a series of tensors."""
     shift, scale = DepartureFilter(series.from_zero)(*series[:-1])
     return shift, scale
@@ -42,9 +42,9 @@ class _DepartureOp(Op):
         self.from_zero, self.version = from_zero, VERSION
         self.cache_key = hashlib.sha256(str(self).encode()).hexdigest()
 
-    def series(self, arrays: Sequence[np.ndarray], points: int) -> Series:
+    def series(self, arrays: Sequence[np.ndarray], points: int) -> FilterInputs:
         *floats, step, censor = arrays
-        return Series._make(
+        return FilterInputs._make(
             [
                 *(by_read(own, points) for own in floats),
                 step[0].copy(),
@@ -114,11 +114,13 @@ def _column(values: np.ndarray) -> np.ndarray:
 
 
 @register_jitable
-def _one_point(arrays: Any, from_zero: bool) -> Series:
+def _one_point(arrays: Any, from_zero: bool) -> FilterInputs:
     """`_DepartureOp.series` for compiled code."""
     residual, correlation, noise, size, nu, step, censor = arrays
     columns = _column(residual), _column(correlation), _column(noise)
-    return Series(*columns, _column(size)[0], _column(nu)[0], step.copy(), censor.astype(np.int64), from_zero)
+    return FilterInputs(
+        *columns, _column(size)[0], _column(nu)[0], step.copy(), censor.astype(np.int64), from_zero
+    )
 
 
 @compiles(DepartureFilter)

@@ -15,7 +15,7 @@ from tailwright.models.growth.strict_draws import CurveDraws
 from tailwright.models.growth.warp import warped
 
 if TYPE_CHECKING:
-    from tailwright.models.growth.departure import Series
+    from tailwright.models.growth.departure import FilterInputs
 
 EXTRA_TIMES, MOST_TIMES = 40, 500  # beside those of the reads; of the reads, at which the curve is kept
 BLOCK_CELLS = 200_000
@@ -80,7 +80,7 @@ class FlexibleDraws(CurveDraws):
             departures += np.arcsinh(error / np.maximum(measured, 2 * self.case.blank_error))
         return departures
 
-    def _series(self, reads: Mapping[str, np.ndarray], draws: Draws) -> tuple[np.ndarray, Series]:
+    def _series(self, reads: Mapping[str, np.ndarray], draws: Draws) -> tuple[np.ndarray, FilterInputs]:
         columns = {**reads, **{name: reads[name][:, None] for name in ("time", "reading", "level", "gaps")}}
         sigmoid, series = graph.departure_series(self.model, columns, self.case.floor, draws)
         correlation = series.correlation + np.zeros(sigmoid.shape)

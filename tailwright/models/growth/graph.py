@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     import pymc as pm
 
     from tailwright.models.growth.curve import GrowthCurve
-    from tailwright.models.growth.departure import Series
+    from tailwright.models.growth.departure import FilterInputs
 
 MANY_READS = 60
 NEVER = 1e6  # runs: a gap over which no error persists
@@ -92,9 +92,9 @@ def reads_of(case: GrowthCase, extra: Sequence[float] | np.ndarray = ()) -> dict
 
 def departure_series(
     model: GrowthCurve, reads: Mapping[str, Any], floor: Any, draws: Draws, library: ModuleType = np
-) -> tuple[Any, Series]:
+) -> tuple[Any, FilterInputs]:
     """The sigmoid at these reads, and the filter's arguments. `library` is NumPy or pytensor.tensor."""
-    from tailwright.models.growth.departure import Series
+    from tailwright.models.growth.departure import FilterInputs
 
     time = reads["time"]
     sigmoid = model.sigmoid(time, draws, library)
@@ -104,7 +104,7 @@ def departure_series(
         noise = noise * library.ones_like(time)
     nu = draws.get("nu", NORMAL_NU + 0 * draws["sigma"])
     by_read = reads["reading"] - sigmoid, correlations[reads["gap_index"]], noise
-    return sigmoid, Series(
+    return sigmoid, FilterInputs(
         *by_read, draws["departure"], nu, reads["step"], reads["censor"], not model.baseline
     )
 

@@ -7,7 +7,7 @@ from scipy import stats
 import tailwright as tw
 from tailwright.fitting.posterior import compile_model
 from tailwright.inference.density import Density
-from tailwright.models.growth.departure import ABOVE, BELOW, UNREAD, Series, one_step_ahead
+from tailwright.models.growth.departure import ABOVE, BELOW, UNREAD, FilterInputs, one_step_ahead
 from tailwright.models.growth.departure_draws import simulated, smoothed
 from tailwright.models.growth.departure_gradient import pullback
 
@@ -22,7 +22,7 @@ def series_of(points, seed, nu=1e12, from_zero=False):
     by_read = rng.normal(size=READS), correlation, rng.uniform(0.1, 0.5, READS)
     by_point = np.full(points, SIZE), np.full(points, float(nu))
     columns = (np.repeat(own[:, None], points, axis=1) for own in by_read)
-    return Series(*columns, *by_point, step, np.zeros(READS, np.int64), from_zero)
+    return FilterInputs(*columns, *by_point, step, np.zeros(READS, np.int64), from_zero)
 
 
 def covariances(series):
