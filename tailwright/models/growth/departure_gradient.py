@@ -56,7 +56,7 @@ def _change(at: Vector, along: Vector, censor: int, by_pull: float, by_gain: flo
 def pullback(
     series: FilterInputs, by_shift: np.ndarray, by_scale: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
-    """From the slopes in `one_step_ahead`'s results to those in the filter's first three arrays, and in the next two."""
+    """From the slopes in `one_step_ahead`'s results to those in the filter's first three inputs, and the next two."""
     reads, points = series.residual.shape
     by_read, by_point = np.empty((3, reads, points)), np.zeros((2, points))
     for point in range(points):
