@@ -28,13 +28,15 @@ def mean_curve(fits: Sequence[GrowthFit], units: Sequence[str], pooled: bool) ->
     sound = [(fit, unit) for fit, unit in zip(fits, units, strict=True) if not fit.why_no_curve]
     if not sound:
         return None
-    bands = [fit.curve_draws.thinned(CURVE_DRAWS).band(POINTS) for fit, _ in sound]
+    # The mean of wells that grew and wells that did not would look like neither.
+    drawn = [(fit, unit) for fit, unit in sound if pooled or fit.grew] or sound
+    bands = [fit.curve_draws.thinned(CURVE_DRAWS).band(POINTS) for fit, _ in drawn]
     first, last = np.median([own[[0, -1]] for own, _ in bands], axis=0)
     time = np.linspace(first, last, POINTS)
     middle, lower, upper = np.array(
         [[np.interp(time, own, edge) for edge in band] for own, band in bands]
     ).transpose(1, 0, 2)
-    labels = np.array([unit for _, unit in sound])
+    labels = np.array([unit for _, unit in drawn])
     members = [labels == unit for unit in np.unique(labels)]
     means = np.array([middle[own].mean(axis=0) for own in members])
     variance = np.mean(

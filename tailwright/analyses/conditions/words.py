@@ -146,7 +146,8 @@ def _trend(found: Conditions, dose: DoseFactor, response: DoseResponse) -> str:
     # Beyond the MIC there is nothing more to lose, so the sentence ends at the first dose without growth.
     last = next((end for end in ends[1:] if not any(end[0]) and not any(ends[-1][0])), ends[-1])
     first, final = (
-        f"{found.leading.phrase(numbers, level)} at {_amount(dose, amount)}"
+        f"{found.leading.phrase(numbers, level) if any(numbers) else 'zero'} "
+        f"at {dose.noun} {_amount(dose, amount)}"
         for (numbers, amount), level in ((ends[0], LEVEL), (last, ""))
     )
     link = f"as {dose.name} increases" if course in ("rises", "falls") else f"with {dose.name}"
@@ -306,6 +307,8 @@ def curves_caption(found: Conditions) -> str:
     else:
         points = f"each {design.unit}'s mean readings" if design.across else "the readings"
         lines = f"Each condition's mean fitted curve, with a band of two standard errors, over {points}."
+        if not design.across:
+            lines += " Where only some wells grew, the curve is of those."
     return lines + (" The dashed line is the threshold." if SHELF_LIFE in found.means else "")
 
 
