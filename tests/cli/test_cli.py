@@ -108,6 +108,7 @@ def test_labels_cannot_become_spreadsheet_formulas(tmp_path, curve):
         (lambda f: f.assign(reading=f["reading"].astype(object).where(f.index != 3, "jam")), [], "line 5"),
         (lambda f: f[(f["plate"] == "sulphite") | ~f["control"]], [], "no control well on plate rosemary"),
         (lambda f: f[f["hours"] < 10], [], "Too few reads"),
+        (lambda f: f.rename(columns={"plate": "batch"}), [], "batch"),
         (lambda f: f, ["missing.csv"], "missing.csv"),
         (lambda f: f, ["--compare", "treatment"], "no column 'treatment'"),
         (lambda f: f, ["--compare", "plate", "--reference", "salt"], "--reference"),

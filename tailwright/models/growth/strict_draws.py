@@ -147,7 +147,7 @@ class CurveDraws:
     @property
     def is_speeding_up(self) -> bool:
         """At the last read."""
-        return (self.draws["inflection"] > self.case.last_fitted_time).mean() > 0.25
+        return float(np.mean(self.draws["inflection"] > self.case.last_fitted_time)) > 0.25
 
     @property
     def is_slowing_from_start(self) -> bool:

@@ -148,7 +148,7 @@ class ParticleFilter:
         guided = np.exp(np.minimum(scores**2 - ((scores - shift) / narrowing) ** 2, 1200) / 2) / narrowing
         return scores * np.sqrt(variance), 1 / (1 - GUIDED + GUIDED * guided)
 
-    def _readings(self, rows: np.ndarray, eta: Etas, draws: Draws) -> list[np.ndarray]:
+    def _readings(self, rows: np.ndarray, eta: Etas, draws: Draws) -> tuple[np.ndarray, ...]:
         """Roughly the signal that each (row, draw) points to, and with what variance."""
         likelihood, case = self.likelihood, self.likelihood.case
         if likelihood.process.is_filtered:

@@ -120,8 +120,11 @@ def make_case(
     """`ends` are the rows' `Responses.low` and `high`. With `scales`, the priors do not follow these responses."""
     family, describes = model.distribution, model.distribution.describes
     which, names = _number_responses(model, table, encoder)
-    known = (table[name].to_numpy() if name in table else None for name in (TRIALS, SE))
-    responses, zero = Responses(*ends, which, *known), float(model.transformation.forward(np.float64(0)))
+    trials, se = (table[name].to_numpy() if name in table else None for name in (TRIALS, SE))
+    responses, zero = (
+        Responses(ends[0], ends[1], which, trials, se),
+        float(model.transformation.forward(np.float64(0))),
+    )
     y = responses.middles()
     masses = in_masses(responses, describes, model.formulas, zero)
     _require_information(model, responses, masses, names)
@@ -151,7 +154,8 @@ def make_case(
     gaps, gap_inputs = filler.records(
         builder.predictors, pilots.formulas, {p: rows_of(terms, p) for p in parts}
     )
-    latent, is_integrated = [], process and process.is_filtered
+    latent: list[str] = []
+    is_integrated = process and process.is_filtered
     inputs |= gap_inputs | term_inputs([term for term in terms if term.name in MASSES or not is_integrated])
     if process:
         more, latent = serial_inputs(process, pilots)

@@ -168,7 +168,7 @@ def fitted_states(predictions: Predictions) -> np.ndarray | None:
     for number in range(len(states)):
         one = {name: values[number : number + 1].astype(float) for name, values in draws.items()}
         p = {name: values[0] for name, values in one.items()}
-        eta = {part: design[part].eta(rows, one)[..., 0] for part in ("location", family.rho_name)}
+        eta = {part: design[part].eta(rows, one)[..., 0] for part in ("location", family.rho_name) if part}
         shapes = {name: p[name] for name in family.shapes}
         readings = errors_and_variances(family, model.quantile, eta, shapes, data, np, p.get("shares"))
         space = state_space(*readings, p, data, process.width)

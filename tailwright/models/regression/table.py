@@ -99,7 +99,8 @@ class RegressionTable:
 
     def select(self, positions: np.ndarray) -> tuple[pd.DataFrame, np.ndarray, list[str]]:
         """Those rows; the two ends of each one's response, as typed; and notes."""
-        table, notes = self.table.iloc[positions].copy(), []
+        table = self.table.iloc[positions].copy()
+        notes: list[str] = []
         values = table[self.name].to_numpy()
         ends = np.column_stack([values, values])
         if self.sheet:

@@ -99,7 +99,7 @@ class ResponseFamily:
         return self.ppf(rng.random(size), eta, rho, *shapes, q=q)
 
     def inverse_link(self, eta: Any) -> np.ndarray:
-        return INVERSE_LINKS[self.link](eta)  # type: ignore[operator]
+        return INVERSE_LINKS[self.link](eta)
 
     def assuming(self, **conditions: bool) -> Self:
         """A copy with other values of the fields above, and any attributes that a subclass adds."""

@@ -1,6 +1,6 @@
 """Families for counts, and for successes out of a known number of trials, which come last among their arguments."""
 
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 from scipy import special
@@ -67,7 +67,7 @@ class Discrete(ResponseFamily):
 
 class Poisson(Discrete):
     name, title, describes, link = "poisson", "Poisson", "counts", "log"
-    rho_name: Any = None
+    rho_name: ClassVar[Any] = None
 
     def logp(self, y: Any, eta: Any, rho: Any, *shapes: Any, q: float) -> Any:
         import pytensor.tensor as pt
@@ -150,7 +150,7 @@ class Binomial(Discrete):
     """Its `mean` is the chance of a success."""
 
     name, title, describes, link = "binomial", "Binomial", "successes", "logit"
-    rho_name: Any = None
+    rho_name: ClassVar[Any] = None
 
     def logp(self, y: Any, eta: Any, rho: Any, *shapes: Any, q: float) -> Any:
         import pytensor.tensor as pt

@@ -16,7 +16,7 @@ def holds_dates(frame: pd.DataFrame, name: str) -> bool:
     if cells.dtype.kind != "O" or isinstance(cells.dtype, pd.CategoricalDtype):
         return cells.dtype.kind == "M"
     texts, _ = distinct_texts(cells)
-    return 2 * matches(texts, DATE).sum() > np.count_nonzero(~is_missing(texts))
+    return bool(2 * matches(texts, DATE).sum() > np.count_nonzero(~is_missing(texts)))
 
 
 def read_times(frame: pd.DataFrame, name: str) -> tuple[np.ndarray, str]:

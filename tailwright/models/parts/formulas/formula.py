@@ -91,7 +91,7 @@ class _Parser:
                 "A | must be inside parentheses, as in (1 | plot). Predictors of the precision have their own option."
             )
         terms = tuple(sorted(self._add([()], ast.parse(right, mode="eval").body), key=len))
-        groupings, smooths, offsets = (self._extras(kind) for kind in (Grouping, Smooth, Variable))
+        groupings, smooths, offsets = self._extras(Grouping), self._extras(Smooth), self._extras(Variable)
         if not groups and (smooths or offsets or failures):
             raise FormulaError(
                 "This regression takes no s(), offset() or cbind(). For a curve, write poly(x, 3)."

@@ -17,7 +17,8 @@ def add_gaps(
     coefficients: Mapping[str, Any],
 ) -> dict[str, Any]:
     """Each part's linear predictor, with the missing values in place of the table's guesses."""
-    eta, departures = dict(eta), []
+    eta = dict(eta)
+    departures: list[Any] = []
     for gaps in every:
         data = within(all_data, f"{gaps.stem}_")
         departures.append(_add_departures(gaps.stem, data, departures))

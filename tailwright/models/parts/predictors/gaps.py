@@ -91,7 +91,8 @@ class GapFiller:
     def __init__(
         self, table: pd.DataFrame, formulas: Mapping[str, Formula], encoder: Encoder, series: Term
     ) -> None:
-        self.filled, self.encoder, self.notes = table.copy(), encoder, []
+        self.filled, self.encoder = table.copy(), encoder
+        self.notes: list[str] = []
         self.terms = [term for formula in formulas.values() for term in formula.terms]
         predictors = dict.fromkeys(own for formula in formulas.values() for own in formula.predictors)
         columns = dict.fromkeys(c for own in predictors for c in own.columns if table[c].isna().any())
@@ -180,7 +181,7 @@ class GapFiller:
             )
         if copied := np.count_nonzero(~known) - len(rows):
             self.notes.append(
-                f"{column} was taken from other rows of the same {factor} in {counted(copied, 'row')}."
+                f"{column} was taken from other rows of the same {factor} in {counted(int(copied), 'row')}."
             )
 
     def records(
@@ -190,7 +191,8 @@ class GapFiller:
         rows: Mapping[str, np.ndarray],
     ) -> tuple[list[Gaps], dict[str, np.ndarray]]:
         """Once the parts have their columns. `rows` are those of each part."""
-        records, inputs = [], {}
+        records = []
+        inputs: dict[str, np.ndarray] = {}
         for own in self.done:
             gaps, slopes = own.record, {}
             inputs |= {f"{gaps.stem}_{name}": values for name, values in own.inputs.items()}

@@ -66,7 +66,8 @@ def add_explicit_process(process: Process, data: Mapping[str, Any], residuals: A
     states = sd * backward(links, pulls / pivot + scores / pt.sqrt(pivot))
 
     shocks = ((states - decay * earlier(states)) * pt.sqrt(fresh)).reshape((process.width, -1))
-    count, white, prior = own["steps"].shape[0] / process.width, [], pt.log(fresh / pivot).sum() / 2
+    count, prior = own["steps"].shape[0] / process.width, pt.log(fresh / pivot).sum() / 2
+    white: list[Any] = []
     for i, row in enumerate(factor):
         white.append(
             (shocks[i] - sum(entry * other for entry, other in zip(row, white, strict=False))) / row[i]
