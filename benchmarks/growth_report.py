@@ -54,9 +54,10 @@ def main() -> None:
         plate = tw.examples.dose_plate(8, doses=doses).query("not control")
         plate.drop(columns="control").to_csv(large := Path(folder) / "large.csv", index=False)
         jobs = {
-            "one EcoPlate": ["growth", *sorted(miki.glob("*/*N1*")), "--layout", "ecoplate"],
+            "one EcoPlate": ["growth", "--strict", *sorted(miki.glob("*/*N1*")), "--layout", "ecoplate"],
             "six, compared": [
                 "growth",
+                "--strict",
                 miki,
                 "--layout",
                 "ecoplate",

@@ -68,7 +68,16 @@ def ours(model: tw.Gompertz, curves) -> tuple[float, int]:
 
 def command(folder: Path) -> tuple[float, int]:
     two_plates().to_csv(folder / "plates.csv", index=False)
-    arguments = [sys.executable, "-m", "tailwright", "growth", folder / "plates.csv", "--controls", CONTROLS]
+    arguments = [
+        sys.executable,
+        "-m",
+        "tailwright",
+        "growth",
+        folder / "plates.csv",
+        "--controls",
+        CONTROLS,
+        "--strict",
+    ]
 
     # A new folder each time, or the command would resume from its store. The first run fills the caches.
     outs = [folder / f"out{run}" for run in range(4)]
