@@ -33,7 +33,7 @@ def test_demo_ends_in_the_simulated_difference(demo):
     )  # 3 SDs between plates
     assert contrasts.loc[("max_slope", "ratio"), "estimate"] == pytest.approx(0.7, abs=0.11)
     assert (folder / "report.html").read_text(encoding="utf-8").count("data:image/png") == 6 + 7
-    assert len(tw.load(folder / "fits.nc")) == 558
+    assert len(tw.load(folder / "fits.nc")) == 186
 
 
 def test_exports_with_a_map_and_a_sample_sheet_give_every_output(tmp_path, capsys):

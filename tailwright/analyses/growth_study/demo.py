@@ -20,5 +20,7 @@ def run(options: Namespace, write: Write) -> bool:
     add_analysis_options(growth)
     growth.parse_args(AS_GROWTH, options)
     plates = ecoplates(seed=options.seed)
+    # One of each plate's three blocks has every substrate, and a first answer should come soon.
+    plates = plates[plates["well"].str[1:].astype(int) <= 4].reset_index(drop=True)
     data = {DATA_FILE: partial(write_csv, plates)}
     return publish(analyse(plates, options), options, lambda results: write({**results, **data}), last=True)
