@@ -76,7 +76,8 @@ class Model[C: Case, F: Fit, B: Batch](ABC):
         """Draws of each reported quantity, in the user's units."""
 
     @abstractmethod
-    def interpret(self, case: C, quantities: Draws) -> Findings: ...
+    def interpret(self, case: C, draws: Draws, quantities: Draws) -> Findings:
+        """Notes, labels, and which of the quantities the data leave open."""
 
     @abstractmethod
     def units(self, case: C) -> dict[str, str]: ...

@@ -204,7 +204,7 @@ class PyMCModel(GraphModel[PyMCCase, Fit]):
     def quantities(self, case: PyMCCase, draws: Draws) -> dict[str, np.ndarray]:
         return named_elements(case, draws)
 
-    def interpret(self, case: PyMCCase, quantities: Draws) -> Findings:
+    def interpret(self, case: PyMCCase, draws: Draws, quantities: Draws) -> Findings:
         return Findings()
 
     def predict(

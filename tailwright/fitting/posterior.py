@@ -132,9 +132,10 @@ def fit_case(model: Model, case: Case, options: Options, rng: np.random.Generato
 
 def summarise(model: Model, case: Case, variables: Draws) -> dict[str, Any]:
     """The fields of a `Posterior` that follow from its draws."""
-    quantities = model.quantities(case, merge_chains(variables))
+    draws = merge_chains(variables)
+    quantities = model.quantities(case, draws)
     table = np.array(list(quantities.values()), dtype=float)
-    findings = model.interpret(case, quantities)
+    findings = model.interpret(case, draws, quantities)
     for name, share in zip(quantities, np.isnan(table).mean(axis=1), strict=True):
         if share:
             findings.undetermined.setdefault(name, f"undefined in {share:.1%} of the draws")

@@ -61,7 +61,7 @@ class Decay(tw.Model[DecayCase, DecayFit, tw.Batch[DecayFit]]):
     def quantities(self, case, draws):
         return {"half_life": np.log(2) / draws["rate"], "sigma": draws["sigma"]}
 
-    def interpret(self, case, quantities):
+    def interpret(self, case, draws, quantities):
         return tw.Findings()
 
     def units(self, case):

@@ -82,7 +82,7 @@ class Shared(Decay):
     caller: int = 0
     sign: Path = Path()
 
-    def interpret(self, case, quantities):
+    def interpret(self, case, draws, quantities):
         if os.getpid() != self.caller:
             self.sign.touch()
         for _ in range(3000):

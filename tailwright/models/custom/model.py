@@ -105,7 +105,7 @@ class Custom(GraphModel[CustomCase, CustomFit]):
         labels = case.rows.labels if pd.Index(case.rows.labels).is_unique else case.rows.positions
         return named_elements(case, draws, pd.Series(labels, index=case.rows.positions))
 
-    def interpret(self, case: CustomCase, quantities: Draws) -> Findings:
+    def interpret(self, case: CustomCase, draws: Draws, quantities: Draws) -> Findings:
         return Findings(notes=case.notes)
 
     def predict(

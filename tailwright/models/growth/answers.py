@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from tailwright.fitting.case import Findings
+from tailwright.fitting.case import Draws, Findings
 from tailwright.models.growth.case import GrowthCase
 from tailwright.models.growth.outline import GROWING
 from tailwright.models.growth.strict_draws import CurveDraws
@@ -17,24 +17,21 @@ OF_GROWTH = (*HIGHER, *FASTER, "lag", "inflection", "b", "c")
 OF_ERRORS = ("sigma", "nu", "tau", "level_share", "departure")
 
 
-class Quantities(dict[str, np.ndarray]):
-    """Draws by name, with the curves that they were read from, which are slow to draw again."""
-
-    def __init__(self, curve: CurveDraws) -> None:
-        self.curve, model, draws = curve, curve.model, curve.draws
-        described = curve.quantities()
-        baseline = {"baseline": described.pop("baseline")} if "baseline" in described else {}
-        with np.errstate(over="ignore", invalid="ignore"):
-            if model.on_log_scale:
-                start, fold = model.log_unit * baseline["baseline"], model.log_unit * described["height"]
-                rate = model.log_unit * curve.steepest_in_run()
-                described["doubling_time"] = np.log(2) / np.maximum(rate, 1e-300)
-                described["yield"] = np.exp(start + fold) - np.exp(start)
-            self.update(described | model.own_quantities(curve, described))
-            self.update(a=draws["height"], b=np.exp(draws["rate"] * draws["inflection"]), c=draws["rate"])
-        for name in (*model.own_priors, *baseline, *OF_ERRORS):
-            if name in draws:
-                self.setdefault(name, baseline.get(name, draws[name]))
+def quantities_of(curve: CurveDraws) -> dict[str, np.ndarray]:
+    model, draws, described = curve.model, curve.draws, curve.quantities()
+    baseline = {"baseline": described.pop("baseline")} if "baseline" in described else {}
+    with np.errstate(over="ignore", invalid="ignore"):
+        if model.on_log_scale:
+            start, fold = model.log_unit * baseline["baseline"], model.log_unit * described["height"]
+            rate = model.log_unit * curve.steepest_in_run()
+            described["doubling_time"] = np.log(2) / np.maximum(rate, 1e-300)
+            described["yield"] = np.exp(start + fold) - np.exp(start)
+        result = described | model.own_quantities(curve, described)
+        result.update(a=draws["height"], b=np.exp(draws["rate"] * draws["inflection"]), c=draws["rate"])
+    for name in (*model.own_priors, *baseline, *OF_ERRORS):
+        if name in draws:
+            result.setdefault(name, baseline.get(name, draws[name]))
+    return result
 
 
 def units(time: str, response: str, measured: str) -> dict[str, str]:
@@ -51,8 +48,8 @@ def _quantile(values: np.ndarray, level: float) -> float:
     return float(np.partition(values, rank)[rank])
 
 
-def _why_no_growth(quantities: Quantities, median: np.ndarray) -> str:
-    curve, case = quantities.curve, quantities.curve.case
+def _why_no_growth(curve: CurveDraws, quantities: Draws, median: np.ndarray) -> str:
+    case = curve.case
     if case.nondetect is not None and curve.model.on_log_scale:
         limit = case.reading[case.nondetect].min()
         if curve.model.log_unit * (median.max() - limit) < 1:
@@ -87,9 +84,9 @@ def _misses(case: GrowthCase, median: np.ndarray) -> tuple[bool, bool]:
     return missed.mean() > 1 / 3, spans @ ignored > 0.3 * spans.sum()
 
 
-def _open_ends(quantities: Quantities) -> Iterator[tuple[str, dict[str, str]]]:
+def _open_ends(curve: CurveDraws, quantities: Draws) -> Iterator[tuple[str, dict[str, str]]]:
     """For a curve that grew: each reason why some quantities have no estimate, and what is known of them."""
-    curve, case, height = quantities.curve, quantities.curve.case, quantities["height"]
+    case, height = curve.case, quantities["height"]
     if not curve.has_levelled:
         yield "no plateau by the last read", HIGHER
     if case.saturated.any() and _quantile(height, 0.975) > 1.5 * _quantile(height, 0.025):
@@ -116,8 +113,8 @@ def _open_ends(quantities: Quantities) -> Iterator[tuple[str, dict[str, str]]]:
         yield "too large to write, since time zero is long before the growth", {"b": UNKNOWN}
 
 
-def interpret(quantities: Quantities) -> Findings:
-    curve, case = quantities.curve, quantities.curve.case
+def interpret(curve: CurveDraws, quantities: Draws) -> Findings:
+    case = curve.case
     findings = Findings({"shape": curve.shape}, notes=list(case.notes))
     if case.saturated.any():
         findings.notes.append(f"Saturated readings, taken as lower bounds: {case.saturated.sum()}.")
@@ -139,7 +136,7 @@ def interpret(quantities: Quantities) -> Findings:
             "The curve cannot follow these readings. Check that the priors suit their units."
         )
         findings.labels["shape"] = curve.shape if curve.shape in GROWING else "sigmoid"
-    elif reason := _why_no_growth(quantities, median):
+    elif reason := _why_no_growth(curve, quantities, median):
         unknown = [*OF_GROWTH, *curve.model.own_priors]
         if curve.shape != "decline without growth":
             findings.labels["shape"] = "no growth"
@@ -154,7 +151,7 @@ def interpret(quantities: Quantities) -> Findings:
     else:
         if spoils_area:
             withhold("readings that the curve does not follow span much of the run", {"auc": UNKNOWN})
-        for reason, known in _open_ends(quantities):
+        for reason, known in _open_ends(curve, quantities):
             withhold(reason, known)
     undetermined = {name: findings.undetermined[name] for name in quantities if name in ends}
     return Findings(

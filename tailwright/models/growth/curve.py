@@ -33,6 +33,8 @@ LOG_UNITS = {"ln": 1.0, "log10": float(np.log(10)), "log2": float(np.log(2))}
 NAMES_A_LOGARITHM = re.compile(
     r"(?<![a-z])(log|ln|lg)(?![a-z])|(?<![a-z])(log|ln)(cfu|od|n|count|ufc|mpn)s?(?![a-z])"
 )
+# Curves are slow to draw and too large to keep for every fit, but the same ones are often wanted twice running.
+_latest_curves: list[CurveDraws] = []
 
 
 @dataclass(frozen=True, repr=False)
@@ -239,7 +241,12 @@ class GrowthCurve(Sigmoid, Replaceable, Model[GrowthCase, "GrowthFit", "GrowthBa
         return preparation.prepare(self, frame, groups)
 
     def curve_draws(self, case: GrowthCase, draws: Draws) -> CurveDraws:
-        return (FlexibleDraws if self.flexible else CurveDraws)(self, case, draws)
+        for curve in list(_latest_curves):
+            if curve.model is self and curve.case is case and curve.draws is draws:
+                return curve
+        curve = (FlexibleDraws if self.flexible else CurveDraws)(self, case, draws)
+        _latest_curves[:] = [curve]
+        return curve
 
     def simulate(self, case: GrowthCase, draws: Draws, rng: np.random.Generator) -> np.ndarray:
         """New readings at the fitted times, as (read, draw)."""
@@ -264,15 +271,14 @@ class GrowthCurve(Sigmoid, Replaceable, Model[GrowthCase, "GrowthFit", "GrowthBa
         return added
 
     def quantities(self, case: GrowthCase, draws: Draws) -> dict[str, np.ndarray]:
-        return answers.Quantities(self.curve_draws(case, draws))
+        return answers.quantities_of(self.curve_draws(case, draws))
 
     def own_quantities(self, curve: CurveDraws, general: Draws) -> dict[str, np.ndarray]:
         """Those that this shape of curve adds, or defines in its own way."""
         return {}
 
-    def interpret(self, case: GrowthCase, quantities: Draws) -> Findings:
-        assert isinstance(quantities, answers.Quantities)
-        return answers.interpret(quantities)
+    def interpret(self, case: GrowthCase, draws: Draws, quantities: Draws) -> Findings:
+        return answers.interpret(self.curve_draws(case, draws), quantities)
 
     def units(self, case: GrowthCase) -> dict[str, str]:
         return answers.units(case.time_unit or self.time, self.fitted_response, self.measured_response)

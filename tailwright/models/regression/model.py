@@ -217,8 +217,8 @@ class Regression(Replaceable, Model[RegressionCase, "RegressionFit", "Batch"]):
     def quantities(self, case: RegressionCase, draws: Draws) -> dict[str, np.ndarray]:
         return quantities.quantities(case, draws, list(self.shapes))
 
-    def interpret(self, case: RegressionCase, draws: Draws) -> Findings:
-        return quantities.findings(case, draws)
+    def interpret(self, case: RegressionCase, draws: Draws, reported: Draws) -> Findings:
+        return quantities.findings(case, reported)
 
     def units(self, case: RegressionCase) -> dict[str, str]:
         return quantities.units(case)

@@ -141,7 +141,7 @@ def _variants(quantities: Draws, label: str, *wanted: str) -> list[str]:
     return [name for name in quantities if name in plain or name.startswith(prefixes)]
 
 
-def interpret(model: River, case: RiverCase, quantities: Draws) -> Findings:
+def interpret(model: River, case: RiverCase, draws: Draws, quantities: Draws) -> Findings:
     findings = Findings(notes=list(case.notes))
     words = [_interpret_series(case, quantities, k, findings) for k in range(len(case.series))]
     findings.labels["finding"] = words[0] if len(set(words)) == 1 else "mixed"
