@@ -164,14 +164,8 @@ def nutpies_own(density: Any, point: np.ndarray) -> Callable[..., Any]:
     return run
 
 
-def without_simd(stack: ExitStack) -> None:
-    from tailwright.inference.internals import native
-
-    key = native._cache_key
-    stack.enter_context(patch(f"{INTERNALS}.simd.with_simd", list))
-    stack.enter_context(
-        patch.object(native, "_cache_key", lambda logp, extras: key(logp, [*extras, "scalar"]))
-    )
+def without_fusing(stack: ExitStack) -> None:
+    stack.enter_context(patch("tailwright.inference.density.FusedDensity", None))
 
 
 class Piece(NamedTuple):
@@ -219,7 +213,7 @@ PIECES = [
         None,
         lambda stack: stack.enter_context(patch("tailwright.inference.nuts._compiled_chains", nutpies_own)),
     ),
-    Piece("SIMD functions in NUTS", "PyTensor's", nuts_on_2000_proportions, None, without_simd),
+    Piece("fused code in NUTS", "PyTensor's", nuts_on_2000_proportions, None, without_fusing),
     Piece("incomplete beta", "scipy.special", censored_marginal_dic, BetaInc, special.betainc),
     Piece(
         "classical tests",

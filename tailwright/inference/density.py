@@ -18,8 +18,10 @@ from pytensor.tensor.random.type import RandomType
 from tailwright.checks import require_finite
 from tailwright.inference.graphs import set_inputs
 from tailwright.inference.internals.batched import Batched, BoundBatched
+from tailwright.inference.internals.c_density import CDensity, FusedDensity
+from tailwright.inference.internals.fused.function import ManyPoints, Tables
 from tailwright.inference.internals.named_dims import in_order_of, without_dims
-from tailwright.inference.internals.program import Program
+from tailwright.inference.internals.program import SLOW_REWRITES, Program
 from tailwright.inference.internals.pymc_graphs import initial_point_graph
 from tailwright.inference.predictive import Predictive, predictives, with_known_shapes
 from tailwright.inference.prior_draws import PriorDraws, prior_draws, unconstrained_variables
@@ -30,6 +32,7 @@ if TYPE_CHECKING:
 
 # Array elements evaluated in one call: enough to hide Python's overhead, few enough to stay in cache.
 BLOCK_ELEMENTS = 64_000
+MOST_FUSED_PARAMETERS = 30
 NEGLIGIBLE = 100.0  # in log density, below the best of the points evaluated together
 
 
@@ -73,8 +76,8 @@ class CompiledModel:
         changes_gradient = any(
             isinstance(node.op, ViewOp) and type(node.op) is not ViewOp for node in toposort(terms)
         )
-        kept = ["local_view_op"] if changes_gradient else []
-        return inputs, [rewrite_graph(term, include=stages, exclude=kept, clone=True) for term in terms]
+        skipped = [*SLOW_REWRITES, *(["local_view_op"] if changes_gradient else [])]
+        return inputs, [rewrite_graph(term, include=stages, exclude=skipped, clone=True) for term in terms]
 
     @cached_property
     def terms(self) -> Batched:
@@ -150,6 +153,21 @@ class CompiledModel:
         return predictives(self.model)
 
     @cached_property
+    def fused_terms(self) -> ManyPoints | None:
+        """The `terms`, and then whether any log-gamma is huge. None if the graph cannot be fused."""
+        with suppress(
+            Exception
+        ):  # besides an op with no step, one that cannot be rewritten may raise anything
+            return ManyPoints(self.terms.inputs, [*self.terms.outputs, *self.rounding.is_huge.outputs])
+        return None
+
+    @cached_property
+    def fused_gradient(self) -> FusedDensity | None:
+        with suppress(Exception):
+            return FusedDensity(*self._logp)
+        return None
+
+    @cached_property
     def native(self) -> NativeDensity:
         from tailwright.inference.internals.native import NativeDensity
 
@@ -191,6 +209,25 @@ class Density:
         return self.compiled.terms.bind(self.data)
 
     @cached_property
+    def _fused_tables(self) -> Tables | None:
+        with suppress(Exception):  # if the fault is the model's, PyTensor reports it
+            if self.is_searched and self.compiled.fused_terms:
+                return self.compiled.fused_terms.tables(self.data, self.shapes, 1)
+        return None
+
+    @property
+    def is_searched(self) -> bool:
+        """Whether it may be evaluated at enough points to repay fusing."""
+        return self.size <= MOST_FUSED_PARAMETERS
+
+    def c_density(self) -> CDensity:
+        """For NUTS."""
+        with suppress(Exception):
+            if self.compiled.fused_gradient:
+                return self.compiled.fused_gradient.bind(self.data, self.shapes)
+        return self.compiled.native.bind(self.data, self.shapes)
+
+    @cached_property
     def _gradient(self) -> BoundBatched:
         return self.compiled.gradient.bind(self.data)
 
@@ -205,12 +242,12 @@ class Density:
     @cached_property
     def is_vectorised(self) -> bool:
         """Whether many points cost little more than one. If not, they are evaluated or drawn one at a time."""
-        if self._terms.is_vectorised:
+        if self.compiled.prior and not self.compiled.prior.is_vectorised:
+            return False
+        if not self._fused_tables and self._terms.is_vectorised:
             # Some ops fail only when run.
             self.terms(np.linspace(0.1, 0.9, 2 * self.size).reshape(self.size, 2))
-        return self._terms.is_vectorised and (
-            self.compiled.prior is None or self.compiled.prior.is_vectorised
-        )
+        return bool(self._fused_tables) or self._terms.is_vectorised
 
     def _blocks(self, program: BoundBatched, count: int) -> list[slice]:
         blocks = max(-(-count * program.largest_array // BLOCK_ELEMENTS), 1)
@@ -222,31 +259,48 @@ class Density:
         blocks = [program(*self.split(points[:, block])) for block in self._blocks(program, points.shape[1])]
         return [np.concatenate(parts) for parts in zip(*blocks, strict=True)]
 
+    def interpreted_terms(self, points: np.ndarray) -> np.ndarray:
+        return np.array(self._evaluate(self._terms, points), float)
+
+    def _screened_terms(self, points: np.ndarray, screen: bool) -> tuple[np.ndarray, np.ndarray | None]:
+        """With `screen`, also whether each point has a huge log-gamma, or None if none has."""
+        if self._fused_tables and self.compiled.fused_terms:
+            results = self.compiled.fused_terms(self._fused_tables, points)
+            terms, is_huge = results[:2], results[2] != 0
+        else:
+            terms, is_huge = self.interpreted_terms(points), np.zeros(0, bool)
+            if screen and self.compiled.rounding.log_gammas:
+                is_huge = self._evaluate(self._is_huge, points)[0] != 0
+        np.copyto(terms, -np.inf, where=~np.isfinite(terms).all(axis=0))
+        return terms, is_huge if is_huge.any() else None
+
     def terms(self, points: np.ndarray) -> np.ndarray:
         """Rows of log prior and log likelihood; both are -inf wherever either is not finite."""
-        result = np.array(self._evaluate(self._terms, points), float)
-        result[:, ~np.isfinite(result).all(axis=0)] = -np.inf
-        return result
+        return self._screened_terms(points, False)[0]
 
     def logp(self, points: np.ndarray) -> np.ndarray:
         return self.terms(points).sum(axis=0)
 
     def accurate_terms(self, points: np.ndarray) -> np.ndarray:
         """The same as `terms`, but -inf also where a density that could matter is only rounding error."""
-        terms = self.terms(points)
-        if self.compiled.rounding.log_gammas:
-            terms[:, self._is_inexact(points, terms[0] + terms[1], MAX_ERROR, NEGLIGIBLE)] = -np.inf
+        terms, is_huge = self._screened_terms(points, True)
+        if is_huge is not None:
+            terms[:, self._is_inexact(points, terms[0] + terms[1], is_huge, MAX_ERROR, NEGLIGIBLE)] = -np.inf
         return terms
 
     def share_near_rounding(self, points: np.ndarray) -> float:
         """Draws that come this near to where the density is lost may have been cut off there, or led there."""
         if not self.compiled.rounding.log_gammas:
             return 0.0
-        return float(self._is_inexact(points, self.logp(points), MAX_ERROR / 100, np.inf).mean())
+        terms, is_huge = self._screened_terms(points, True)
+        if is_huge is None:
+            return 0.0
+        return float(self._is_inexact(points, terms.sum(axis=0), is_huge, MAX_ERROR / 100, np.inf).mean())
 
-    def _is_inexact(self, points: np.ndarray, logp: np.ndarray, limit: float, depth: float) -> np.ndarray:
+    def _is_inexact(
+        self, points: np.ndarray, logp: np.ndarray, is_huge: np.ndarray, limit: float, depth: float
+    ) -> np.ndarray:
         """Whether rounding error reaches the limit. Points over `depth` below an exact one are not examined."""
-        is_huge = self._evaluate(self._is_huge, points)[0] != 0
         suspect = is_huge & (logp >= logp[~is_huge].max(initial=-np.inf) - depth)
         if suspect.any():
             [disturbed] = self._evaluate(self.compiled.rounding.disturbed.bind(self.data), points[:, suspect])

@@ -104,8 +104,7 @@ def _compiled_chains(density: Density, point: np.ndarray) -> Callable[..., Chain
         return None
     try:
         load_core()
-        native = density.compiled.native
-        data = native.bind(density.data, density.shapes)
+        function = density.c_density()
     except OSError, MemoryError:
         raise
     except (
@@ -114,10 +113,10 @@ def _compiled_chains(density: Density, point: np.ndarray) -> Callable[..., Chain
         return None
     # Users' graphs have not been tested as ours have.
     if not density.standardised:
-        [expected] = density.logp(point[:, None])
-        if not np.isclose(native.logp(point, data), expected, rtol=1e-4, atol=1e-4):
+        [expected] = density.interpreted_terms(point[:, None]).sum(axis=0)
+        if not np.isclose(function(point)[1], expected, rtol=1e-4, atol=1e-4):
             return None
-    return partial(run_chains, native, data)
+    return partial(run_chains, function)
 
 
 def _sample(

@@ -5,8 +5,9 @@ every other term is lost beside them, and what is left can be far above the true
 same, but a chain seldom strays there, whereas a sampler that searches the whole prior would.
 """
 
-from functools import cached_property
+from functools import cached_property, reduce
 
+import numpy as np
 import pytensor.tensor as pt
 from pytensor.graph import graph_replace
 from pytensor.scalar.math import GammaLn
@@ -27,7 +28,7 @@ class Rounding:
     def is_huge(self) -> Batched:
         """Whether any log-gamma has a huge argument."""
         each = [pt.any(log_gamma.owner.inputs[0] > HUGE) for log_gamma in self.log_gammas]
-        return Batched(self._terms.inputs, [pt.any(pt.stack(each))])
+        return Batched(self._terms.inputs, [reduce(pt.or_, each, pt.as_tensor(np.False_))])
 
     @cached_property
     def disturbed(self) -> Batched:

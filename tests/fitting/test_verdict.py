@@ -255,7 +255,7 @@ def test_compiled_code_that_is_not_the_models_own_is_not_used(monkeypatch):
             pm.Normal("y", pm.Normal("x"), 1, observed=observed)
         return model
 
-    monkeypatch.setattr(CompiledModel, "native", CompiledModel(normal_mean(-30.0)).native)
+    monkeypatch.setattr(CompiledModel, "fused_gradient", CompiledModel(normal_mean(-30.0)).fused_gradient)
     fit = tw.fit(normal_mean(3.0), method="nuts", seed=1)
     assert (fit.reliable, fit.method) == (True, "nuts")
     assert "run by PyMC" in fit.final_attempt.settings

@@ -24,9 +24,20 @@ def fitted(method):
     return fit
 
 
+@pytest.fixture
+def without_fusing(monkeypatch):
+    monkeypatch.setattr(f"{INTERNALS}.fused.function.Translation", None)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("method", ["nuts", "importance"])
+def test_a_fit_does_without_fused_code(method, without_fusing):
+    assert fitted(method).method == method
+
+
 @pytest.mark.slow
 @pytest.mark.parametrize("module", [f"{INTERNALS}.native", f"{INTERNALS}.lowering", "nutpie"])
-def test_nuts_runs_through_pymc(module, monkeypatch):
+def test_nuts_runs_through_pymc(module, monkeypatch, without_fusing):
     if module == "nutpie":
         nutpie_chains.load_core.cache_clear()
         monkeypatch.delitem(sys.modules, "nutpie._lib", raising=False)

@@ -1,6 +1,5 @@
 """Every back end's density and gradient, against PyTensor's own."""
 
-import ctypes
 from functools import cache, partial
 
 import numpy as np
@@ -96,8 +95,9 @@ QUICK = (
 
 
 @pytest.mark.quick(*QUICK, "black_box", "dims_regression")
-def test_interpreted_density(comparison):
+def test_density_of_many_points(comparison):
     comparison.check(comparison.density.logp(comparison.points)[:, None], total)
+    comparison.check(comparison.density.interpreted_terms(comparison.points).sum(axis=0)[:, None], total)
     ordinary = comparison.points[:, : len(ORDINARY)]
     comparison.check(comparison.density.terms(ordinary).T, lambda plain: plain[:2])
     if comparison.model.observed_RVs and not comparison.model.potentials:
@@ -113,35 +113,31 @@ def test_interpreted_gradient(comparison):
     comparison.check_with_gradient(logp, gradient.T)
 
 
-def call_native(native, data, point):
-    point, gradient, logp = np.ascontiguousarray(point), np.full(len(point), np.nan), np.full(1, np.nan)
-    pointers = (array.ctypes.data_as(ctypes.POINTER(ctypes.c_double)) for array in (point, gradient, logp))
-    status = native.function.ctypes(len(point), *pointers, data.table.ctypes.data)
-    assert (status == 0) == np.isfinite([*logp, *gradient]).all()
-    return np.r_[logp, gradient]
-
-
-def check_native(comparison, reusable):
-    if not comparison.has_gradient:
-        pytest.skip("the model has no gradient")
-    if not comparison.example.suits_nutpie:
-        with pytest.raises(TypingError):
-            _ = CompiledModel(comparison.model, reusable).native
-        return
-    native = CompiledModel(comparison.model, reusable).native
-    call = partial(call_native, native, native.bind({}, comparison.density.shapes))
-    results = np.array([call(point) for point in comparison.points.T])
-    comparison.check_with_gradient(results[:, 0], results[:, 1:])
+def check_c_density(comparison, compiled):
+    function, results = compiled.bind({}, comparison.density.shapes), []
+    for point in comparison.points.T:
+        status, logp, gradient = function(point)
+        results.append(np.r_[logp, gradient])
+        assert (status == 0) == np.isfinite(results[-1]).all()
+    comparison.check_with_gradient(np.array(results)[:, 0], np.array(results)[:, 1:])
 
 
 @pytest.mark.quick("single_precision")
-def test_native_code(comparison):
-    check_native(comparison, reusable=False)
+def test_code_from_numba(comparison):
+    if not comparison.has_gradient:
+        pytest.skip("the model has no gradient")
+    if comparison.example.suits_nutpie:
+        check_c_density(comparison, CompiledModel(comparison.model, reusable=True).native)
+    else:
+        with pytest.raises(TypingError):
+            _ = CompiledModel(comparison.model).native
 
 
-@pytest.mark.quick("gamma_of_negative_numbers")
-def test_native_code_with_simd(comparison):
-    check_native(comparison, reusable=True)
+@pytest.mark.quick(*QUICK, "dims_regression", "kilpisjarvi")
+def test_fused_gradient(comparison):
+    if not (comparison.has_gradient and comparison.density.compiled.fused_gradient):
+        pytest.skip("the graph is left to numba")
+    check_c_density(comparison, comparison.density.compiled.fused_gradient)
 
 
 @pytest.mark.quick(*QUICK, "dims_regression")

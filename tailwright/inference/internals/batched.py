@@ -29,10 +29,13 @@ class Batched:
             for v in graph_inputs(self.outputs)
             if isinstance(v, SharedVariable) and not isinstance(v.type, RandomType)
         ]
-        self.program: Program | None = None
+
+    @cached_property
+    def program(self) -> Program | None:
         if vectorised := vectorise(self.inputs, self.outputs):
             with suppress(Exception):  # an op that cannot be rewritten or compiled may say so by any error
-                self.program = Program(*vectorised)
+                return Program(*vectorised)
+        return None
 
     @cached_property
     def at_one_point(self) -> Call:

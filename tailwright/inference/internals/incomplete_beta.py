@@ -7,7 +7,6 @@ import numpy as np
 import scipy.special
 
 from tailwright.inference.internals.compiling import cached_njit
-from tailwright.inference.internals.special import exp, gammaln, log, log1p
 
 MANY = 2000  # elements
 # Beyond these, rounding in the logarithms of the leading factor grows past 1e-11.
@@ -21,37 +20,32 @@ def betainc(a: np.ndarray, b: np.ndarray, x: np.ndarray) -> np.ndarray:
     whole = np.broadcast_arrays(a, b, x)
     if whole[0].size < MANY or any(own.dtype != np.float64 for own in whole):
         return scipy.special.betainc(a, b, x)
+    with np.errstate(all="ignore"):
+        leading = np.exp(a * np.log(x) + b * np.log1p(-x) - scipy.special.betaln(a, b))
     flat = [np.array(own, order="F").ravel("F") for own in whole]
     result = np.empty(whole[0].size)
-    _fill(*flat, result)
+    _fill(*flat, leading.ravel("F"), result)
     if (left := np.isnan(result)).any():
         result[left] = scipy.special.betainc(*(own[left] for own in flat))
     return result.reshape(whole[0].shape, order="F")
 
 
 @cached_njit(nogil=True, error_model="numpy")
-def _fill(a: np.ndarray, b: np.ndarray, x: np.ndarray, out: np.ndarray) -> None:
+def _fill(a: np.ndarray, b: np.ndarray, x: np.ndarray, leading: np.ndarray, out: np.ndarray) -> None:
     for start in range(0, len(x), IN_STEP):
         own = slice(start, start + IN_STEP)
-        _fill_block(a[own], b[own], x[own], out[own])
+        _fill_block(a[own], b[own], x[own], leading[own], out[own])
 
 
 @cached_njit(nogil=True, error_model="numpy", fastmath={"contract"})
-def _fill_block(a: np.ndarray, b: np.ndarray, x: np.ndarray, out: np.ndarray) -> None:
+def _fill_block(a: np.ndarray, b: np.ndarray, x: np.ndarray, leading: np.ndarray, out: np.ndarray) -> None:
     """NaN where there is no accurate value."""
     count = len(x)
-    p, q, z, leading = np.empty(count), np.empty(count), np.empty(count), np.empty(count)
+    p, q, z = np.empty(count), np.empty(count), np.empty(count)
     for i in range(count):
         # The fraction converges quickly below the mean. Above it, use I(x; a, b) = 1 − I(1 − x; b, a).
         is_above = x[i] * (a[i] + b[i] + 2) > a[i] + 1
         p[i], q[i], z[i] = (b[i], a[i], 1 - x[i]) if is_above else (a[i], b[i], x[i])
-    for i in range(count):
-        leading[i] = gammaln(a[i] + b[i])
-    for shape in (a, b):
-        for i in range(count):
-            leading[i] -= gammaln(shape[i])
-    for i in range(count):
-        leading[i] = exp(leading[i] + a[i] * log(x[i]) + b[i] * log1p(-x[i]))
 
     # The last convergent is `fraction` over 1, and the one before is `numerator` over `denominator`.
     numerator = 1 / (1 - (p + q) * z / (p + 1))

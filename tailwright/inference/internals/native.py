@@ -1,12 +1,11 @@
-"""A model's log density and gradient as a C function for nutpie, kept on disk between runs.
+"""A log density and gradient that numba compiles whole, for graphs that `fused` does not take, such as a scan's.
 
-`nutpie.compile_pymc_model` compiles its wrapper afresh in every process, which takes many seconds for a model
-with many data arrays, and repeats at every step the arithmetic that depends on the data alone.
+`nutpie.compile_pymc_model` would compile its wrapper afresh in every process, which takes many seconds for a model
+with many data arrays, and repeat at every step the arithmetic that depends on the data alone.
 """
 
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
 from itertools import accumulate, count
 from math import prod
 from pathlib import Path
@@ -19,11 +18,12 @@ import pytensor
 import pytensor.tensor as pt
 from numba import types
 from numba.core.errors import TypingError
-from numba.extending import intrinsic
 from pytensor.graph import clone_replace
 from pytensor.graph.basic import Constant, Variable
 from pytensor.link.numba.cache import compile_numba_function_src
 
+from tailwright.inference.internals.c_density import CDensity
+from tailwright.inference.internals.compiling import pointer
 from tailwright.inference.internals.dependence import fixed_inputs
 from tailwright.inference.internals.digest import StructuralDigest, UnidentifiedError
 from tailwright.inference.internals.program import Program
@@ -53,25 +53,11 @@ def logp_and_gradient(size, point, gradient, logp, data):
 """
 
 
-@intrinsic
-def _pointer(context: Any, address: Any) -> Any:
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        return builder.inttoptr(arguments[0], context.get_value_type(types.voidptr))
-
-    return types.voidptr(address), generate
-
-
-@dataclass(frozen=True)
-class NativeData:
-    table: np.ndarray
-    arrays: list[np.ndarray]  # kept alive for as long as the table points at them
-
-
 class NativeDensity:
     def __init__(
         self, logp: Variable, values: Sequence[Variable], shapes: Sequence[Shape], keep: bool
     ) -> None:
-        """`keep` is for our own models, whose code is vectorised and stored under a digest of the graph."""
+        """With `keep`, the code is stored on disk under a digest of the graph."""
         # Python code may keep state between calls. Two threads in SciPy's odeint crash the process.
         self.is_thread_safe = not calls_python([logp])
         frontier = _data_frontier(logp, values)
@@ -94,7 +80,7 @@ class NativeDensity:
         key = _cache_key(logp, [source, list(values), list(shapes), inputs]) if keep else None
 
         def compile_wrapper(**names: Any) -> Any:
-            scope = {"__name__": __name__, "np": np, "carray": numba.carray, "pointer": _pointer, **names}
+            scope = {"__name__": __name__, "np": np, "carray": numba.carray, "pointer": pointer, **names}
             # numba cannot make a call with many arguments inside `try`, so that has its own function.
             if names:
                 scope["unpacked"] = numba.njit(
@@ -112,20 +98,14 @@ class NativeDensity:
         if self.function is None:
             # With fast maths, code rounds differently when it is fresh and when it is read from the cache.
             with pytensor.config.change_flags(numba__fastmath=False):
-                self.function = compile_wrapper(evaluate=_compile(logp, values, shapes, inputs, simd=keep))
+                self.function = compile_wrapper(evaluate=_compile(logp, values, shapes, inputs))
 
-    def bind(self, data: Mapping[str, np.ndarray], shapes: Sequence[tuple[int, ...]] = ()) -> NativeData:
+    def bind(self, data: Mapping[str, np.ndarray], shapes: Sequence[tuple[int, ...]]) -> CDensity:
         results = zip(self._prepare.bind(data)(), self._data, strict=True)
         arrays = [np.array(result, variable.dtype, order="C") for result, variable in results]
         arrays.append(np.array([length for shape in shapes for length in shape], np.int64))
-        return NativeData(np.array([n for a in arrays for n in (a.ctypes.data, *a.shape)], np.int64), arrays)
-
-    def logp(self, point: np.ndarray, data: NativeData) -> float:
-        """As nutpie would be given it. NaN if the code raises an error."""
-        point, gradient, logp = np.array(point, float), np.empty(len(point)), np.full(1, np.nan)
-        pointers = map(np.ctypeslib.as_ctypes, (point, gradient, logp))
-        self.function.ctypes(len(point), *pointers, data.table.ctypes.data)
-        return float(logp[0])
+        table = np.array([n for a in arrays for n in (a.ctypes.data, *a.shape)], np.int64)
+        return CDensity(self.function.address, table, (self, arrays), self.is_thread_safe)
 
 
 def _data_frontier(logp: Variable, values: Sequence[Variable]) -> list[Variable]:
@@ -154,11 +134,9 @@ def _compile(
     values: Sequence[Variable],
     shapes: Sequence[Shape],
     inputs: Sequence[Variable],
-    simd: bool,
 ) -> Any:
-    # These are slow to import, and not needed for cached code.
+    # This is slow to import, and not needed for cached code.
     from tailwright.inference.internals.lowering import inlined
-    from tailwright.inference.internals.simd import with_simd
 
     gradient = pt.concatenate([g.ravel() for g in pt.grad(logp, list(values), disconnected_inputs="ignore")])
     axes = count()  # the last input has the length of every axis
@@ -173,13 +151,4 @@ def _compile(
         for value, shape, start, stop in zip(values, sized, edges[:-1], edges[1:], strict=True)
     }
     outputs = clone_replace([logp.astype("float64"), gradient.astype("float64")], parts)
-    outputs = with_simd(outputs) if simd else outputs
     return inlined([point, *inputs], outputs)
-
-
-@numba.cfunc(types.int64(types.uint64, types.uint64, DOUBLES, DOUBLES, types.voidptr), cache=True)
-def store_point(size: int, stored: int, point: Any, out: Any, data: Any) -> int:
-    """What nutpie calls to turn a point into a draw: here the point itself."""
-    for i in range(size):
-        out[i] = point[i]
-    return 0

@@ -21,13 +21,17 @@ from pytensor.tensor.random.op import RandomVariable
 from pytensor.tensor.random.type import RandomType
 from pytensor.tensor.type import TensorType
 
-from tailwright.inference.internals.incomplete_beta import betainc
-
 type Call = Callable[..., Any]
 
 
 def _log1mexp(x: np.ndarray) -> np.ndarray:
     return np.where(x < -np.log(2), np.log1p(-np.exp(x)), np.log(-np.expm1(x)))
+
+
+def _betainc(*arrays: np.ndarray) -> np.ndarray:
+    from tailwright.inference.internals.incomplete_beta import betainc  # numba is slow to import
+
+    return betainc(*arrays)
 
 
 def _clip(x: np.ndarray, lower: np.ndarray, upper: np.ndarray) -> np.ndarray:
@@ -41,7 +45,7 @@ FUNCTIONS: dict[type, Call] = {
     ps.Clip: _clip,
     ps.Log1mexp: _log1mexp,
     ps.Softplus: ps.softplus.impl,
-    ps.math.BetaInc: betainc,
+    ps.math.BetaInc: _betainc,
     ps.math.TriGamma: partial(scipy.special.polygamma, 1),
 }
 

@@ -19,7 +19,7 @@ from loky import cpu_count
 from tailwright.checks import SamplingError
 
 if TYPE_CHECKING:
-    from tailwright.inference.internals.native import NativeData, NativeDensity
+    from tailwright.inference.internals.c_density import CDensity
 
 CHAINS = 4
 MAX_DEPTH = 10
@@ -57,8 +57,7 @@ class Chains(NamedTuple):
 
 
 def run_chains(
-    density: NativeDensity,
-    data: NativeData,
+    density: CDensity,
     starts: np.ndarray,
     tuning: Tuning,
     *,
@@ -79,12 +78,12 @@ def run_chains(
     def start(own: int) -> np.ndarray:
         return (assigned[own] if own in assigned else np.random.default_rng(own).choice(starts)).copy()
 
-    density.logp(starts[0], data)  # a first call may compile, which is not safe in the chains' threads
+    density(starts[0])  # a first call may compile, which is not safe in the chains' threads
     if len(starts) == CHAINS:
         # A chain asks for its start by a seed of its own. On one core they ask in order, so a tiny run lists them.
-        _sample(_model(density, data, size, assign), Tuning(0.8, 10, 1), seed, draws=1, cores=1, report=None)
+        _sample(_model(density, size, assign), Tuning(0.8, 10, 1), seed, draws=1, cores=1, report=None)
     cores = min(CHAINS, cpu_count()) if density.is_thread_safe else 1
-    chains, statistics = _sample(_model(density, data, size, start), tuning, seed, draws, cores, report)
+    chains, statistics = _sample(_model(density, size, start), tuning, seed, draws, cores, report)
     if len(chains) != CHAINS or any(chain.num_rows != tune + draws for chain in chains):
         raise SamplingError("a chain stopped early")
     points = np.stack(
@@ -101,13 +100,13 @@ def run_chains(
     return Chains(points, stats)
 
 
-def _model(density: NativeDensity, data: NativeData, size: int, start: Callable[[int], np.ndarray]) -> Any:
-    from tailwright.inference.internals.native import store_point
+def _model(density: CDensity, size: int, start: Callable[[int], np.ndarray]) -> Any:
+    from tailwright.inference.internals.c_density import store_point_address
 
-    core, table = load_core(), data.table.ctypes.data
+    core, table = load_core(), density.data.ctypes.data
     return core.PyMcModel(
-        core.LogpFunc(density.function.address, table, (density, data)),
-        core.ExpandFunc(size, size, store_point.address, table, data),
+        core.LogpFunc(density.address, table, density),
+        core.ExpandFunc(size, size, store_point_address(), table, density),
         core.PyVariable.new_variables(
             ["point"], ["float64"], [(size,)], {"parameter": size}, {"point": ["parameter"]}
         ),

@@ -31,18 +31,30 @@ class Step:
     overwrites: int | None = None
 
 
+# These take a third of the time of rewriting a density, and gain nothing on one.
+SLOW_REWRITES = ("local_greedy_distributor", "dot_diag_to_elemwise")
+
+
+def simplified(
+    inputs: Sequence[Variable], outputs: Sequence[Variable], *stages: str
+) -> tuple[FunctionGraph, list[Any]]:
+    """A rewritten copy, whose inputs are these and then the shared variables, which are also returned."""
+    inputs, outputs = without_dims(inputs, outputs)
+    shared = [v for v in graph_inputs(outputs) if isinstance(v, SharedVariable)]
+    graph = FunctionGraph([*inputs, *shared], list(outputs), clone=True)
+    rewrite_graph(
+        graph,
+        include=["inline_ofg_expansion", *stages, "specialize"],
+        exclude=["cxx_only", "BlasOpt", "local_elemwise_alloc", *SLOW_REWRITES],
+    )
+    return graph, shared
+
+
 class Program:
     """A graph whose first axis runs over many points. Shared variables are its data."""
 
     def __init__(self, inputs: Sequence[Variable], outputs: Sequence[Variable]) -> None:
-        inputs, outputs = without_dims(inputs, outputs)
-        shared = [v for v in graph_inputs(outputs) if isinstance(v, SharedVariable)]
-        graph = FunctionGraph([*inputs, *shared], list(outputs), clone=True)
-        rewrite_graph(
-            graph,
-            include=["inline_ofg_expansion", "canonicalize", "stabilize", "specialize"],
-            exclude=["cxx_only", "BlasOpt", "local_elemwise_alloc"],
-        )
+        graph, shared = simplified(inputs, outputs, "canonicalize", "stabilize")
         nodes = graph.toposort()
         results = [v for node in nodes for v in node.outputs]
         every = dict.fromkeys([*graph.inputs, *ancestors(graph.outputs), *results])

@@ -12,8 +12,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from tailwright.inference.internals.compiling import cached_njit
-from tailwright.inference.internals.special import inlined
+from tailwright.inference.internals.compiling import cached_njit, inlined
 
 type Vector = tuple[float, float, float, float]
 type Matrix = tuple[Vector, Vector, Vector, Vector]

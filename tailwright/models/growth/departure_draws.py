@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from tailwright.inference.internals.special import inlined
+from tailwright.inference.internals.compiling import inlined
 from tailwright.models.growth.departure import (
     ABOVE,
     BELOW,

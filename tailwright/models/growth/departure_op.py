@@ -63,6 +63,7 @@ class _DepartureOp(Op):
 
 class DepartureFilter(_DepartureOp):
     gufunc_signature = f"{SHAPES}->(n),(n)"
+    takes_lanes = True  # its compiled form accepts a last axis of points
 
     def make_node(self, *inputs: Any) -> Apply:
         return Apply(self, list(map(pt.as_tensor, inputs)), [pt.dvector(), pt.dvector()])
@@ -100,6 +101,9 @@ class DepartureGradient(_DepartureOp):
             [pt.tensor(shape=(3, None), dtype="float64"), pt.tensor(shape=(2,), dtype="float64")],
         )
 
+    def infer_shape(self, node: Apply, shapes: Sequence[Any]) -> list[Any]:
+        return [(3, shapes[0][0]), (2,)]
+
     def perform_many(self, *inputs: np.ndarray) -> list[np.ndarray]:
         points = max(map(len, inputs))
         slopes = pullback(
@@ -109,26 +113,26 @@ class DepartureGradient(_DepartureOp):
 
 
 @register_jitable
-def _column(values: np.ndarray) -> np.ndarray:
-    return values.astype(np.float64).reshape(-1, 1)
+def _columns(values: np.ndarray) -> np.ndarray:
+    """Those of one point as a column, or those of several as they are."""
+    return np.ascontiguousarray(values).reshape(len(values), -1)
 
 
 @register_jitable
-def _one_point(arrays: Any, from_zero: bool) -> FilterInputs:
+def _series(arrays: Any, from_zero: bool) -> FilterInputs:
     """`_DepartureOp.series` for compiled code."""
     residual, correlation, noise, size, nu, step, censor = arrays
-    columns = _column(residual), _column(correlation), _column(noise)
-    return FilterInputs(
-        *columns, _column(size)[0], _column(nu)[0], step.copy(), censor.astype(np.int64), from_zero
-    )
+    columns = _columns(residual), _columns(correlation), _columns(noise)
+    by_point = np.ravel(size), np.ravel(nu)
+    return FilterInputs(*columns, *by_point, _columns(step)[:, 0].copy(), censor.astype(np.int64), from_zero)
 
 
 @compiles(DepartureFilter)
 def _compile_filter(op: DepartureFilter, node: Apply) -> tuple[Any, str]:
     from_zero = op.from_zero
 
-    def run(*arrays: Any) -> Any:
-        shift, scale = one_step_ahead(_one_point(arrays, bool(from_zero)))
+    def run(arrays: Any) -> Any:
+        shift, scale = one_step_ahead(_series(arrays, bool(from_zero)))
         return shift.ravel(), scale.ravel()
 
     return run, op.cache_key
@@ -138,8 +142,9 @@ def _compile_filter(op: DepartureFilter, node: Apply) -> tuple[Any, str]:
 def _compile_gradient(op: DepartureGradient, node: Apply) -> tuple[Any, str]:
     from_zero = op.from_zero
 
-    def run(by_shift: Any, by_scale: Any, *arrays: Any) -> Any:
-        slopes, others = pullback(_one_point(arrays, bool(from_zero)), _column(by_shift), _column(by_scale))
+    def run(given: Any) -> Any:
+        by_shift, by_scale, arrays = given[0], given[1], given[2:]
+        slopes, others = pullback(_series(arrays, bool(from_zero)), _columns(by_shift), _columns(by_scale))
         return slopes.reshape(3, -1), others.ravel()
 
     return run, op.cache_key

@@ -145,12 +145,17 @@ def update(mean: Array, excess: Array, gain: Array, error: float, variance: floa
             excess[j, k] -= gain[j] * gain[k] * precision
 
 
+@step
+def tape_width(states: int) -> int:
+    return STATES + states * (states + 2)
+
+
 @kernel
 def forward(space: StateSpace) -> tuple[float, Array]:
     """The log likelihood, and the tape that `backward` reads."""
     value, noise, decay, loadings, correlation, depth, channel, censor, block = space
     size = len(block)  # a tuple's length is known to the compiler, which unrolls the loops
-    tape = np.empty((len(value), STATES + size * (size + 2)))
+    tape = np.empty((len(value), tape_width(size)))
     mean, excess, gain = np.zeros(size), np.zeros((size, size)), np.zeros(size)
     total, censored = 0.0, 0
     for i in range(len(value)):

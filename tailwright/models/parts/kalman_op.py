@@ -52,6 +52,9 @@ class KalmanFilter(_StateOp):
         """The totals for a first axis of points. Their tapes are large, so the gradient makes them again."""
         return kalman.forward_many(self.space(inputs)), np.empty((1, 0, 0))
 
+    def infer_shape(self, node: Apply, shapes: Sequence[Any]) -> list[Any]:
+        return [(), (shapes[0][0], kalman.tape_width.py_func(len(self.block)))]
+
     def connection_pattern(self, node: Apply) -> list[list[bool]]:
         return [[number < 6, False] for number in range(len(node.inputs))]
 
@@ -73,6 +76,9 @@ class KalmanGradient(_StateOp):
         for cell, slope in zip(storage, backward(self.space(inputs[1:]), inputs[0]), strict=True):
             cell[0] = slope
 
+    def infer_shape(self, node: Apply, shapes: Sequence[Any]) -> list[Any]:
+        return list(shapes[1:7])
+
     def perform_many(self, _tapes: np.ndarray, *inputs: np.ndarray) -> list[np.ndarray]:
         spaces = (self.space([a[point % len(a)] for a in inputs]) for point in range(max(map(len, inputs))))
         slopes = [backward(space, forward(space)[1]) for space in spaces]
@@ -92,7 +98,7 @@ def _space(arrays: Any, block: kalman.Blocks) -> StateSpace:
 def _compile_filter(op: KalmanFilter, node: Apply) -> tuple[Any, str]:
     block = op.block
 
-    def run(*arrays: Any) -> Any:
+    def run(arrays: Any) -> Any:
         total, tape = forward(_space(arrays, block))
         return np.array(total), tape
 
@@ -103,7 +109,7 @@ def _compile_filter(op: KalmanFilter, node: Apply) -> tuple[Any, str]:
 def _compile_gradient(op: KalmanGradient, node: Apply) -> tuple[Any, str]:
     block = op.block
 
-    def run(tape: Any, *arrays: Any) -> Any:
-        return backward(_space(arrays, block), np.ascontiguousarray(tape))
+    def run(arrays: Any) -> Any:
+        return backward(_space(arrays[1:], block), np.ascontiguousarray(arrays[0]))
 
     return run, op.cache_key

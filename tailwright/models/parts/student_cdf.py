@@ -101,8 +101,8 @@ class StudentLogCdf(BinaryScalarOp):
 
 @compiles(StudentLogCdf)
 def _compile(op: StudentLogCdf, node: Any) -> tuple[Any, str]:
-    def run(z: float, nu: float) -> float:
-        return logcdf(z, nu)
+    def run(arguments: tuple[float, float]) -> float:
+        return logcdf(*arguments)
 
     return run, f"student_logcdf_{VERSION}"
 

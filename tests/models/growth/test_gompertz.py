@@ -8,7 +8,7 @@ from scipy import integrate, stats
 import tailwright as tw
 from tailwright.fitting.posterior import compile_model
 from tailwright.inference.density import Density
-from tailwright.inference.internals.native import NativeDensity
+from tailwright.inference.internals.c_density import FusedDensity
 
 TRUTH = {"height": 1.5, "lag": 20, "max_slope": 1.5 * 0.12 / np.e, "inflection": 20 + 1 / 0.12, "c": 0.12}
 
@@ -274,8 +274,8 @@ def test_mistakes_in_the_data_name_their_cause(curve, spoil, message):
 def test_nuts_compiles_once_and_agrees_with_the_importance_sampler(monkeypatch):
     compilations = []
     monkeypatch.setattr(
-        "tailwright.inference.internals.native.NativeDensity",
-        lambda *parts: compilations.append(1) or NativeDensity(*parts),
+        "tailwright.inference.density.FusedDensity",
+        lambda *parts: compilations.append(1) or FusedDensity(*parts),
     )
     data = tw.examples.growth_curves(3, seed=2).drop([5, 6, 40])  # ragged
     data.loc[data["curve"] == 3, "hours"] *= 60  # and on another clock

@@ -56,6 +56,9 @@ class Recurrence(Op):
             [loops.recur(np.array(first), np.array(second), self.divides) for first, second in pairs]
         )
 
+    def infer_shape(self, node: Apply, shapes: Sequence[Any]) -> list[Any]:
+        return [shapes[1]]
+
     def pullback(self, inputs: Sequence[Any], outputs: Sequence[Any], cotangents: Sequence[Any]) -> list[Any]:
         by_first = earlier(1 / outputs[0] if self.divides else outputs[0])
         total = backward(-inputs[0] * by_first**2 if self.divides else inputs[0], cotangents[0])
@@ -66,7 +69,8 @@ class Recurrence(Op):
 def _compile(op: Recurrence, node: Apply) -> tuple[Any, str]:
     divides, recur = op.divides, loops.recur
 
-    def run(first: Any, second: Any) -> Any:
+    def run(arrays: Any) -> Any:
+        first, second = arrays
         return recur(np.ascontiguousarray(first), np.ascontiguousarray(second), divides)
 
     return run, f"recurrence_{divides}_{VERSION}"
