@@ -45,12 +45,11 @@ class SearchEffort:
     points: int  # for each search and stage
 
 
-# When the weights were even and only the searches disagreed, two more quick ones usually settle it.
-REPEATED = SearchEffort("repeated", searches=2, components=6, points=600)
+# A place is found twice sooner by more searches than by larger ones.
 EFFORTS = (
     SearchEffort("quick", searches=2, components=6, points=400),
-    REPEATED,
-    SearchEffort("thorough", searches=2, components=6, points=2000),
+    SearchEffort("repeated", searches=4, components=6, points=500),
+    SearchEffort("thorough", searches=4, components=6, points=2000),
     SearchEffort("exhaustive", searches=4, components=10, points=8000),
 )
 
@@ -186,10 +185,7 @@ def importance(density: Density, rng: np.random.Generator, options: Options) -> 
     searched: list[Mixture] = []
     kept: list[Mixture] = []
     logp = density.accurate_logp
-    was_even = False
     for effort in EFFORTS:
-        if effort is REPEATED and not was_even:
-            continue
         searches, seen = _explore(density, effort, rng)
         new = [search.mixture for search in searches if search.mixture]
         searched += new
@@ -209,7 +205,7 @@ def importance(density: Density, rng: np.random.Generator, options: Options) -> 
             "mass_found_twice": probes.values[:, ~found_twice],
             "mass_missed": missed.mixture.centres.T if missed.mixture else np.empty((density.size, 0)),
         }
-        kept, was_even = [proposal], measures["effective_size"] >= draws
+        kept = [proposal]
         if missed.mixture:
             kept.append(missed.mixture)
             searched.append(missed.mixture)

@@ -25,6 +25,7 @@ from tailwright.progress import progress_bar, waiting
 DRAWS = 4000
 NEGLIGIBLE = 6.0  # in log mass: a quarter of a per cent
 MANY_PARAMETERS, MOST_FOR_DEPTH_4 = 500, 2500
+LONG_STEPS_ACCEPT = 0.7
 
 
 @dataclass(frozen=True)
@@ -57,12 +58,15 @@ def next_effort(effort: ChainEffort, retry: int, chains: Chains) -> ChainEffort:
     )
 
 
-def _max_depth(density: Density, effort: ChainEffort) -> int:
+def _tuning(density: Density, effort: ChainEffort) -> Tuning:
     """In many nearly standard normal dimensions, 15 steps go most of the way that 31 or 63 would."""
     if not (effort.short_paths and density.standardised and density.size > MANY_PARAMETERS):
-        return MAX_DEPTH
+        return Tuning(effort.target_accept, effort.tune, MAX_DEPTH, effort.low_rank)
     # Steps shrink as the fourth root of the dimension.
-    return 4 + max(ceil(log2(density.size / MOST_FOR_DEPTH_4) / 4), 0)
+    depth = 4 + max(ceil(log2(density.size / MOST_FOR_DEPTH_4) / 4), 0)
+    # The few hyperparameters mix slowest. Longer steps, and a metric from the draws alone, carry them furthest.
+    accept = LONG_STEPS_ACCEPT if effort.target_accept == FIRST.target_accept else effort.target_accept
+    return Tuning(accept, effort.tune, depth, effort.low_rank, uses_gradients=False)
 
 
 def nuts(
@@ -83,11 +87,11 @@ def nuts(
     for retry in range(3):
         draws = ceil(min((options.draws or DRAWS) * effort.length, MAX_VALUES // density.size) / CHAINS)
         began, more = time.perf_counter(), max(draws - too_short.points.shape[1], 1) if too_short else draws
-        tuning = Tuning(effort.target_accept, effort.tune, _max_depth(density, effort), effort.low_rank)
+        tuning = _tuning(density, effort)
         with progress_bar("Sampling", CHAINS * (effort.tune + more), "draws", options.progress) as report:
             chains = run(starts, tuning, seed=int(rng.integers(2**63)), draws=more, report=report)
         chains = too_short.continued_by(chains) if too_short else chains
-        yield _sample(density, chains, effort, remarks + restarted, time.perf_counter() - began, rng)
+        yield _sample(density, chains, tuning, remarks + restarted, time.perf_counter() - began, rng)
         # Each mode that matters keeps a chain. New starts could all land in one by luck, and pass.
         major = in_major_modes(chains, density.discrete)
         starts = np.resize(chains.points[major, -1], (CHAINS, density.size))
@@ -122,7 +126,7 @@ def _compiled_chains(density: Density, point: np.ndarray) -> Callable[..., Chain
 def _sample(
     density: Density,
     chains: Chains,
-    effort: ChainEffort,
+    tuning: Tuning,
     remarks: str,
     seconds: float,
     rng: np.random.Generator,
@@ -130,8 +134,8 @@ def _sample(
     uses_nuts = "diverging" in chains.stats
     settings = f"{CHAINS} chains of {chains.points.shape[1]:,} draws"
     if uses_nuts:
-        settings += f", target acceptance {effort.target_accept}"
-    if effort.low_rank:
+        settings += f", target acceptance {tuning.target_accept}"
+    if tuning.low_rank:
         settings += ", with correlations in the metric"
     method = "nuts" if uses_nuts and not density.compiled.is_discrete else "compound"
     sample = Sample(method, settings + remarks, chains.points, {"seconds": seconds}, chains.stats)

@@ -41,6 +41,7 @@ class Tuning(NamedTuple):
     steps: int
     max_depth: int
     low_rank: bool = False  # whether the metric learns correlations
+    uses_gradients: bool = True  # whether a diagonal metric is learnt from gradients as well as from draws
 
 
 class Chains(NamedTuple):
@@ -132,6 +133,8 @@ def _sample(
             "maxdepth": tuning.max_depth,
         }
     )
+    if not tuning.low_rank:
+        settings.use_grad_based_mass_matrix = tuning.uses_gradients
     callback: Any = (lambda chains: report(sum(chain.finished_draws for chain in chains))) if report else None
     silent = core.ProgressType.none()
     sampler = core.PySampler.from_pymc(settings, cores, model, silent, callback, 200, core.PyStorage.arrow())

@@ -220,7 +220,7 @@ def machine_code(source: str) -> llvm.ExecutionEngine:
     features = os.getenv("NUMBA_CPU_FEATURES", "" if named else llvm.get_host_cpu_features().flatten())
     target = llvm.Target.from_triple(llvm.get_process_triple())
     machine = target.create_target_machine(named or llvm.get_host_cpu_name(), features, opt=2, jit=True)
-    module = llvm.parse_assembly(source, llvm.create_context())
+    module = llvm.parse_assembly(source)
     module.triple, module.data_layout = machine.triple, str(machine.target_data)
     tuning = llvm.create_pipeline_tuning_options(speed_level=1)
     tuning.loop_unrolling = False

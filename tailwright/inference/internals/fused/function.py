@@ -16,7 +16,7 @@ from tailwright.inference.internals.fused.steps import Step
 from tailwright.inference.internals.fused.translation import Translation, zeros_of
 from tailwright.inference.internals.program import simplified, value_of
 
-LANES = 8  # points that are evaluated side by side
+LANES = 16  # points that are evaluated side by side
 CACHE_LINE = 8  # doubles
 # Runs the blocks of points one after another, and returns the status of the first that fails.
 MANY_POINTS = """

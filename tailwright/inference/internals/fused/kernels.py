@@ -92,6 +92,6 @@ def _wrapper(node: Apply, is_stored: Sequence[bool], lanes: int) -> str:
 def _copy(source: np.ndarray, target: np.ndarray) -> None:
     """Assigning to a slice would do the same, but takes seconds to compile."""
     assert source.size == target.size
-    flat = target.flat
-    for place, value in enumerate(source.flat):
-        flat[place] = value
+    given, kept = source.ravel(), target.ravel()
+    for place in range(len(kept)):
+        kept[place] = given[place]
