@@ -69,15 +69,27 @@ class Attempt:
 
     @property
     def passed(self) -> bool:
+        """Whether the run ended without an error and passed every check."""
         return not self.error and all(check.passed for check in self.checks)
 
     @property
     def faults(self) -> str:
+        """The error, or else the checks that failed, in words."""
         return self.error or "; ".join(str(check) for check in self.checks if not check.passed)
 
 
 class SamplingError(RuntimeError):
-    """A method could not produce draws at all."""
+    """No method could produce any draws, as when the model's density is nowhere finite.
+
+    Examples:
+        >>> import pymc as pm
+        >>> with pm.Model() as model:
+        ...     mean = pm.Normal("mean")
+        ...     impossible = pm.Potential("impossible", pm.math.log(-1 - mean**2))
+        >>> tw.fit(model, method="importance", seed=1)
+        Traceback (most recent call last):
+        tailwright.checks.SamplingError: ...
+    """
 
 
 def require_finite(logp: np.ndarray | float, least: int = 1, where: str = "at the points tried") -> None:

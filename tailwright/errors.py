@@ -82,7 +82,18 @@ def worded(text: str | Template) -> str:
 
 
 class DataError(ValueError):
-    """A mistake in the data. The message names the file, column, rows and remedy."""
+    """A mistake in the data. The message names the file, column, rows and remedy.
+
+    Args:
+        problem: The message.
+
+    Examples:
+        >>> try:
+        ...     tw.read_table("absent.csv")
+        ... except tw.DataError as error:
+        ...     print(error)
+        There is no file absent.csv. Check its name and its folder.
+    """
 
     def __init__(self, problem: str | Template) -> None:
         self.problem = Message(problem)
@@ -101,7 +112,17 @@ class DataError(ValueError):
 
 
 class UnreliableFitError(RuntimeError):
-    """An answer was asked of a fit that failed its checks."""
+    """An answer, such as a prediction, was asked of a result that failed its checks.
+
+    Examples:
+        >>> table = tw.examples.noisy_predictors(40, slopes=0.1, seed=1)
+        >>> result = tw.redress("y ~ x1", table, bound=0.3, seed=1)
+        >>> try:
+        ...     result.predict()
+        ... except tw.UnreliableFitError:
+        ...     print(result.fault)
+        no signal
+    """
 
 
 class FormulaError(DataError):
@@ -109,7 +130,14 @@ class FormulaError(DataError):
 
 
 class ClusterError(OSError):
-    """A Dask cluster could not be reached, or could not do its work."""
+    """A Dask cluster could not be reached, or could not do its work.
+
+    Like any `OSError`, it stops a batch. With `store=`, a rerun takes up where the batch stopped.
+
+    Examples:
+        >>> issubclass(tw.ClusterError, OSError)
+        True
+    """
 
 
 class ModelChangedError(RuntimeError):

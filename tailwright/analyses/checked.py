@@ -17,6 +17,7 @@ class Checked(Analysis):
 
     @property
     def reliable(self) -> bool:
+        """Whether the result passed its checks. If not, it gives no estimates."""
         return self.fault is None
 
     @abstractmethod
@@ -29,12 +30,14 @@ class Checked(Analysis):
 
     @property
     def answer(self) -> str:
+        """The answer in a sentence."""
         return self._answer() if self.reliable else "No answer: the analysis failed its checks."
 
     def tables(self) -> list[tuple[str, pd.DataFrame]]:
         return self.estimate_tables() if self.reliable else []
 
     def require_reliable(self) -> None:
+        """Raise `tw.UnreliableFitError` if the result failed its checks."""
         if not self.reliable:
             raise UnreliableFitError(self.verdict)
 

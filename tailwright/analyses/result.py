@@ -33,7 +33,8 @@ class Analysis(Presentable):
 
     @property
     @abstractmethod
-    def reliable(self) -> bool: ...
+    def reliable(self) -> bool:
+        """Whether the result passed its checks."""
 
     @abstractmethod
     def summary(self) -> pd.DataFrame:

@@ -37,6 +37,16 @@ class LogLikelihood:
 
 @dataclass(frozen=True, repr=False)
 class Criterion:
+    """An information criterion on the deviance scale, where lower is better.
+
+    Attributes:
+        value: The criterion.
+        effective_parameters: The penalty for the model's flexibility.
+        numerical_error: The error from integrating out any group effects.
+        monte_carlo_error: The error from the finite number of draws.
+        pointwise: The term of each group or observation.
+    """
+
     name: str
     value: float
     effective_parameters: float
@@ -49,10 +59,12 @@ class Criterion:
 
     @property
     def reliable(self) -> bool:
+        """Whether the criterion passed its own checks, such as that of Pareto k."""
         return not self.doubts
 
     @property
     def verdict(self) -> str:
+        """Whether to trust the criterion and, if not, why."""
         return f"Not reliable: {'; '.join(self.doubts)}." if self.doubts else "Reliable."
 
     def __repr__(self) -> str:

@@ -1,4 +1,4 @@
-"""Simulated data whose truth is known."""
+"""Simulated data sets whose truth is known. Each function takes a seed, and returns a pandas DataFrame."""
 
 from tailwright.analyses.conditions.examples import challenge_test as challenge_test
 from tailwright.analyses.conditions.examples import dose_plate as dose_plate

@@ -52,7 +52,7 @@ def fit[F: Fit = Fit](
 
     Args:
         model: A Tailwright model, or a PyMC model with its data inside.
-        data: The table to fit.
+        data: The table to fit. A PyMC model needs none.
         method: "auto" starts with the fastest suitable method and escalates until the checks pass.
             "importance", "nuts" and "advi" each retry with more effort, but use that method alone.
         fallback: The method to turn to if `method` fails its checks.
@@ -62,6 +62,16 @@ def fit[F: Fit = Fit](
         advi_starts: The starting points that ADVI climbs from.
         store: A folder to keep finished fits in. A rerun fits only what is missing from it or has changed.
         progress: Whether to show progress. By default, in terminals and notebooks.
+
+    Returns:
+        A `Fit`, which prints its answer and its verdict.
+
+    Examples:
+        >>> fit = tw.fit(tw.Gompertz(), tw.examples.growth_curves(), seed=1)
+        >>> fit.reliable, fit.shape
+        (True, 'sigmoid')
+        >>> list(fit.summary().columns)
+        ['quantity', 'estimate', 'lower', 'upper']
     """
     options = Options(method, fallback, draws, advi_family, advi_starts, shows_progress(progress))
     (kept, seed), (model, case, notes) = _open(store, seed), prepare_one(model, data)
@@ -107,11 +117,29 @@ def fit_each[B: Batch](
     A fault of the machine, such as a `MemoryError` or an `OSError`, stops the batch instead.
 
     Args:
+        model: A Tailwright model. For a PyMC model of your own, use `tw.Custom`.
+        data: The table that holds all the groups.
         by: The column or columns whose values tell the groups apart.
+        method: "auto", "importance", "nuts" or "advi", as in `tw.fit`.
+        fallback: The method to turn to if `method` fails its checks.
+        seed: Fixes the result, whatever the order of the rows or the number of workers.
+        draws: The posterior draws to keep for each fit, as in `tw.fit`.
+        advi_family: "meanfield", "fullrank", or "auto" for one and then the other.
+        advi_starts: The starting points that ADVI climbs from.
         workers: The processes to use, this one included. By default, one for each core.
         client: A Dask client, whose workers then do the fitting.
+        store: A folder to keep finished fits in. A rerun fits only what is missing from it or has changed.
+        progress: Whether to show progress. By default it is shown in terminals and notebooks.
 
-    The other arguments are those of `fit`.
+    Returns:
+        A `Batch`, with a `Fit` for each group.
+
+    Examples:
+        >>> batch = tw.fit_each(tw.Gompertz(), tw.examples.growth_curves(2), by="curve", seed=1)
+        >>> batch.status()[["curve", "reliable", "shape"]]
+           curve  reliable    shape
+        0      1      True  sigmoid
+        1      2      True  sigmoid
     """
     options = Options(method, fallback, draws, advi_family, advi_starts)
     if client is not None and (workers is not None or not hasattr(client, "nthreads")):

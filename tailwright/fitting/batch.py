@@ -29,7 +29,21 @@ Key = tuple[Any, ...]
 
 
 class Batch[F: Fit = Any](Presentable):
-    """Fits by key, in the order of the data: ``batch["N1", "B3"]`` is an ordinary `Fit`."""
+    """The result of `tw.fit_each`: a fit for each group of rows, in the order of the data.
+
+    Index it by the values of the key columns: `batch["N1", "B3"]` is an ordinary `Fit`. Iterating gives the keys.
+
+    Attributes:
+        model: The model that was fitted.
+        by: The names of the key columns.
+        seed: The seed, which gives the same fits again.
+        notes: Remarks on the table.
+
+    Examples:
+        >>> batch = tw.fit_each(tw.Gompertz(), tw.examples.growth_curves(2), by="curve", seed=1)
+        >>> len(batch), batch.reliable, batch[2].shape
+        (2, True, 'sigmoid')
+    """
 
     # The residuals of a user's own model are compiled for each fit. With no limit, `status` has their verdict.
     most_examined: ClassVar[int | None] = 40
@@ -55,6 +69,7 @@ class Batch[F: Fit = Any](Presentable):
 
     @property
     def fits(self) -> dict[Key, F]:
+        """The fits by key, without the groups that could not be fitted."""
         return {key: result for key, result in self.results.items() if not isinstance(result, str)}
 
     @property
@@ -100,7 +115,16 @@ class Batch[F: Fit = Any](Presentable):
     def summary(
         self, level: float = DEFAULT_LEVEL, *, notes: bool = False, unchecked: bool = False
     ) -> pd.DataFrame:
-        """Every item's `Fit.summary`, after the key columns. An item with no fit has rows of NaN."""
+        """Tabulate every fit's posterior medians and equal-tailed intervals.
+
+        Args:
+            level: The probability that each interval holds.
+            notes: Whether to add a `note` column that says why a quantity has no number.
+            unchecked: Whether to give numbers even for undetermined quantities and unreliable fits.
+
+        Returns:
+            The key columns, and then those of `Fit.summary`. A group with no fit has rows of NaN.
+        """
         names: list[Sequence[str]] = []
         tables, reasons = [], []
         for result in self.results.values():
@@ -117,7 +141,7 @@ class Batch[F: Fit = Any](Presentable):
         return frame.assign(note=reasons) if notes else frame
 
     def status(self) -> pd.DataFrame:
-        """One row an item: the method that answered, whether to rely on it, and anything to know."""
+        """Tabulate each group's `method`, whether it is `reliable`, and a `note` of anything to know."""
         rows = [
             {
                 "method": result.method,
@@ -153,7 +177,15 @@ class Batch[F: Fit = Any](Presentable):
         return [str(goodness or "") for goodness in self.goodness]
 
     def predict(self, new: Any = None, level: float = DEFAULT_LEVEL) -> pd.DataFrame:
-        """Every reliable fit's `Fit.predict`, after the key columns."""
+        """Predict the expected value from every reliable fit.
+
+        Args:
+            new: A table of new rows. By default the fitted rows are used.
+            level: The probability that each interval holds.
+
+        Returns:
+            The key columns, and then those of `Fit.predict`.
+        """
         table = self._stack(
             lambda fit: (
                 fit.predict(new, level).drop(columns=self.by, errors="ignore") if fit.reliable else None
@@ -176,13 +208,28 @@ class Batch[F: Fit = Any](Presentable):
 
     @task("Drawing")
     def plot(self, sheet: Any = None) -> Figure:
-        """The whole batch or, if the model draws it on several sheets, the one named."""
+        """Draw the whole batch, or one sheet of it.
+
+        Args:
+            sheet: For a model that draws a batch on several sheets, the one to draw, such as a plate's name.
+
+        Returns:
+            A matplotlib figure.
+        """
         return self.view.batch_figure(self) if sheet is None else self.view.sheet_figure(self, sheet)
 
     def content(self, thorough: bool = False) -> Content:
         return words.batch_content(self, thorough)
 
     def save(self, path: str | PathLike[str]) -> Path:
+        """Save the result in one netCDF file, which `tw.load` opens.
+
+        Args:
+            path: The file to write.
+
+        Returns:
+            The file's path.
+        """
         from tailwright.fitting.file_format import save
 
         return save(self, Path(path).expanduser())

@@ -13,11 +13,22 @@ Draws = Mapping[str, np.ndarray]
 
 @dataclass(frozen=True, eq=False)
 class TableRows:
-    """Where a case's rows were in the user's table."""
+    """Where the rows of a `tw.Case` were in the user's table, so that residuals can come in its order.
 
-    total: int  # the rows that were given, whether used or not
-    positions: np.ndarray  # among those, in the case's order
-    labels: np.ndarray  # of the user's index: whole numbers, or else text
+    Args:
+        total: The number of rows that were given, whether they were used or not.
+        positions: The position of each used row among those, in the order of the case.
+        labels: The label of each used row in the table's index.
+
+    Examples:
+        >>> import numpy as np
+        >>> tw.TableRows.of(3, np.array([2, 0]), np.array([12, 10])).labels.tolist()
+        [12, 10]
+    """
+
+    total: int
+    positions: np.ndarray
+    labels: np.ndarray
 
     @classmethod
     def of(cls, total: int, positions: np.ndarray, labels: pd.Index | np.ndarray) -> Self:
@@ -28,18 +39,30 @@ class TableRows:
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class Case:
-    """One checked data set, ready to fit. Each model extends it with fields of its own.
+    """One checked data set that is ready to fit. A new kind of model extends it with fields of its own.
 
     Fields are saved by their types: arrays, numbers, text, and lists, tuples, dicts and dataclasses of those.
+
+    Args:
+        inputs: The values of the graph's `pm.Data`, by name.
+        rows: Where the rows were in the user's table, if any were dropped or sorted.
+        latent: The variables that have an entry for each reading. Few of their draws are kept.
+        dims: The dimensions of the graph's variables.
+        coords: The labels along each dimension.
+        graph_digest: What identifies the graph, if the user's code has a part in it.
+
+    Examples:
+        >>> import numpy as np
+        >>> list(tw.Case(inputs={"days": np.arange(3.0), "y": np.ones(3)}).inputs)
+        ['days', 'y']
     """
 
-    inputs: dict[str, np.ndarray]  # the values of the graph's pm.Data, by name
+    inputs: dict[str, np.ndarray]
     rows: TableRows | None = None
-    # The variables with an entry for each reading. They answer no question, so few of their draws are kept.
     latent: list[str] = field(default_factory=list)
-    dims: dict[str, list[str]] = field(default_factory=dict)  # of the graph's variables
+    dims: dict[str, list[str]] = field(default_factory=dict)
     coords: dict[str, list[Any]] = field(default_factory=dict)
-    graph_digest: str | None = None  # if the user's code has a part in the graph
+    graph_digest: str | None = None
 
     def observed_data(self) -> dict[str, np.ndarray]:
         """For ArviZ: the record's own arrays."""
@@ -49,10 +72,20 @@ class Case:
 
 @dataclass(frozen=True)
 class Findings:
-    """What a posterior says beyond its numbers."""
+    """What a posterior says beyond its numbers. A model's `interpret` returns one.
 
-    labels: dict[str, str] = field(default_factory=dict)  # columns of a batch's status table
-    undetermined: dict[str, str] = field(default_factory=dict)  # quantity: why it gets no number
+    Args:
+        labels: The classes that the data fall in, which become columns of a batch's status table.
+        undetermined: For each quantity that gets no number, the reason.
+        notes: Remarks to print with the fit.
+        bounds: For an undetermined quantity, the end of its interval that is known, "lower" or "upper".
+
+    Examples:
+        >>> tw.Findings(undetermined={"height": "there is no plateau"}, bounds={"height": "lower"}).bounds
+        {'height': 'lower'}
+    """
+
+    labels: dict[str, str] = field(default_factory=dict)
+    undetermined: dict[str, str] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
-    # For an undetermined quantity, the one end of its interval that is known: "lower" or "upper".
     bounds: dict[str, str] = field(default_factory=dict)

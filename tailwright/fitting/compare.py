@@ -42,9 +42,26 @@ def _one_place(value: float) -> str:
 def compare(
     fits: Mapping[str, Fit], criterion: str = "dic", kind: str | None = None, **options: Any
 ) -> Comparison:
-    """Rank fits by "dic", "waic" or "loo". The other options are those of `Fit.log_likelihood`.
+    """Rank fits of different models to the same data.
 
     A model with no group effects is scored on the groups of the others.
+
+    Args:
+        fits: Two or more reliable fits, by name.
+        criterion: "dic", "waic" or "loo".
+        kind: "marginal" scores predictions of new groups, and "conditional" those of new rows in the fitted groups.
+        **options: The other options of `Fit.log_likelihood`.
+
+    Returns:
+        A table indexed by name, best first, with each `difference` from the best and its `standard_error`.
+        Its `verdict` says whether the data tell the models apart.
+
+    Examples:
+        >>> cover = tw.examples.plant_cover(plots=6)
+        >>> formulas = {"flat": "cover ~ 1", "grass": "cover ~ grass"}
+        >>> fits = {name: tw.fit(tw.Proportion(own, "beta"), cover, seed=1) for name, own in formulas.items()}
+        >>> tw.compare(fits, "loo").index.tolist()
+        ['grass', 'flat']
     """
     if criterion not in CRITERIA:
         raise ValueError(f"criterion must be one of {', '.join(map(repr, CRITERIA))}, not {criterion!r}.")

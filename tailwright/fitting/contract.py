@@ -24,7 +24,28 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True, kw_only=True)
 class Classes[C: Case, F: Fit, B: Batch]:
-    """The classes that go with a model. `Fit`, `Batch`, `View`, `Likelihood` and `GraphResiduals` suit any graph."""
+    """The classes that go with a new kind of model. Those in the example suit any PyMC graph.
+
+    Args:
+        case: Its record of one data set.
+        fit: What `tw.fit` returns for it.
+        batch: What `tw.fit_each` returns for it.
+        view: Its words and figures.
+        likelihood: Its pointwise likelihood, for the information criteria.
+        residuals: Its simulations, for the residuals.
+
+    Examples:
+        >>> classes = tw.Classes(
+        ...     case=tw.Case,
+        ...     fit=tw.Fit,
+        ...     batch=tw.Batch,
+        ...     view=tw.View,
+        ...     likelihood=tw.Likelihood,
+        ...     residuals=tw.GraphResiduals,
+        ... )
+        >>> classes.fit is tw.Fit
+        True
+    """
 
     case: type[C]
     fit: type[F]
@@ -35,7 +56,16 @@ class Classes[C: Case, F: Fit, B: Batch]:
 
 
 class Model[C: Case, F: Fit, B: Batch](ABC):
-    """A frozen description that holds no data. `C` is its record of a data set, and `F` and `B` are its results."""
+    """The base of every model, which is a frozen description that holds no data.
+
+    Subclass it for a new kind of model. Its type arguments are its record of a data set, its fit and its
+    batch. If a function of the data says all that you need, `tw.Custom` is shorter.
+
+    Examples:
+        >>> model = tw.Gompertz()
+        >>> isinstance(model, tw.Model), model.title, model.headline
+        (True, 'Gompertz growth curve', ('height', 'lag', 'max_slope'))
+    """
 
     kind: ClassVar[str]  # names the model in saved files
     headline: ClassVar[tuple[str, ...]]  # the quantities that answer the question
@@ -51,10 +81,12 @@ class Model[C: Case, F: Fit, B: Batch](ABC):
 
     @property
     @abstractmethod
-    def title(self) -> str: ...
+    def title(self) -> str:
+        """The model's name in reports."""
 
     @abstractmethod
-    def classes(self) -> Classes[C, F, B]: ...
+    def classes(self) -> Classes[C, F, B]:
+        """The classes of its record, fit, batch, view, likelihood and residuals."""
 
     def check_keys(self, frame: pd.DataFrame, by: Sequence[str]) -> None:  # noqa: B027
         """A chance to refuse the columns that tell a batch's groups apart, if their labels look mistyped."""

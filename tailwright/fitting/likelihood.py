@@ -31,7 +31,19 @@ type ByGroup = tuple[np.ndarray, np.ndarray, np.ndarray, float]
 
 @dataclass(frozen=True)
 class Likelihood:
-    """That of any PyMC graph, term by term. A subclass says where its kind of model differs."""
+    """The pointwise log likelihood of any PyMC graph, from which DIC, WAIC and leave-one-out come.
+
+    A new kind of model names it in its `tw.Classes`, or a subclass that says where that model differs.
+
+    Args:
+        fit: The fit whose likelihood this is.
+
+    Examples:
+        >>> fit = tw.fit(tw.Regression("y ~ x1", "normal"), tw.examples.noisy_predictors(40), seed=1)
+        >>> terms, at_mean = tw.Likelihood(fit).by_row()
+        >>> at_mean.shape
+        (40,)
+    """
 
     fit: Fit
 

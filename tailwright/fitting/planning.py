@@ -62,25 +62,31 @@ class PlannableFit[M: Model, C: Case](Fit[M, C]):
         workers: int | None = None,
         progress: bool | None = None,
     ) -> pd.DataFrame:
-        """What a larger study would give. Each size takes `simulations` fits of that size.
+        """Estimate what a larger study would give. Each size takes `simulations` fits of that size.
 
         Args:
             times: The size of the whole study, as multiples of the present one.
-            more: What is added. For a river, "dates" (a longer run) or "frequency" (samples between the present
-                dates). For a regression, "groups" (the default if there are any) or "rows" in the present groups.
+            more: What is added. For a river, "dates" (a longer run) or "frequency" (samples between the
+                present dates). For a regression, "groups" (the default if there are any) or "rows" in the
+                present groups.
             margin: An answer is clear if its interval lies wholly on one side of this value.
             level: The intervals' probability.
             simulations: The studies to simulate at each size, from the parameters' posterior means.
-            seed: By default, the fit's.
-            workers, progress: As for `fit_each`.
+            seed: Fixes the random draws. By default the fit's seed is used.
+            workers: The number of processes to use. By default there is one for each core.
+            progress: Whether to show progress. By default it is shown in terminals and notebooks.
 
         Returns:
-            For each size and answer, the interval's expected `width` with its Monte Carlo `width_error`; `p_clear`,
-            the chance of a clear answer when the new samples join the present ones; and `p_clear_afresh`, that for
-            a new study of that size. The rows with `times` of 1 are the present study.
+            For each size and answer, the interval's expected `width` with its Monte Carlo `width_error`;
+            `p_clear`, the chance of a clear answer when the new samples join the present ones; and
+            `p_clear_afresh`, that for a new study of that size. The rows with `times` of 1 are the present
+            study.
 
-        Example:
-            >>> fit.more_samples([2, 4])
+        Examples:
+            >>> fit = tw.fit(tw.Regression("y ~ x1", "normal"), tw.examples.noisy_predictors(40), seed=1)
+            >>> plan = fit.more_samples([4], simulations=2, workers=1)
+            >>> plan["times"].tolist(), plan["width"].is_monotonic_decreasing
+            ([1.0, 4.0], True)
         """
         self.require_reliable()
         check_level(level)

@@ -30,7 +30,19 @@ LOCATIONS = {"mu", "lower", "upper"}
 
 @dataclass(frozen=True, init=False, repr=False)
 class Prior:
-    """A distribution by its PyMC name, in the user's units: ``Prior("Normal", mu=0, sigma=2)``."""
+    """A prior distribution, for a model's `priors`. Its numbers are in the data's units.
+
+    Args:
+        family: The distribution's name in PyMC: Normal, StudentT, Cauchy, Uniform, TruncatedNormal,
+            HalfNormal, HalfStudentT, HalfCauchy, LogNormal, Exponential, Gamma, InverseGamma, Beta or Pareto.
+            LKJ, with `eta`, and BetaPrime, with `alpha`, `beta` and `scale`, are also known.
+        **parameters: Its parameters, under PyMC's names.
+
+    Examples:
+        >>> model = tw.Gompertz(priors={"inflection": tw.Prior("Normal", mu=40, sigma=10)})
+        >>> model.priors
+        {'inflection': Normal(mu=40, sigma=10)}
+    """
 
     family: str
     parameters: tuple[tuple[str, float], ...]

@@ -33,9 +33,22 @@ Statistic = Callable[[np.ndarray], float]
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Residuals(Presentable):
-    """Quantile residuals: uniform on (0, 1) if the model is right, whatever its family.
+    """Quantile residuals, which are uniform on (0, 1) if the model is right, whatever its family.
 
-    Where a method takes a column, give a value for each of your rows, or the name of one that the model used.
+    `Fit.residuals` and `tw.residuals` make them. Where a method takes a column, give a value for each of your
+    rows, or the name of a column that the model used.
+
+    Attributes:
+        kind: How each row was predicted, such as "loo" or "one-step-ahead".
+        notes: Remarks on the residuals.
+
+    Examples:
+        >>> fit = tw.fit(tw.Gompertz(), tw.examples.growth_curves(), seed=1)
+        >>> residuals = fit.residuals()
+        >>> residuals.values.shape, residuals.verdict
+        ((30,), 'ok')
+        >>> residuals.tests().set_index("test").loc["uniformity", "verdict"]
+        'ok'
     """
 
     kind: str
@@ -57,7 +70,7 @@ class Residuals(Presentable):
         return self.rows.spread(self.scores.values)
 
     def to_frame(self) -> pd.DataFrame:
-        """The rows that have residuals, under your index."""
+        """Tabulate `observed`, `predicted`, `residual` and `outlier` for the fitted rows, under your index."""
         scores = self.scores
         columns = {"observed": scores.observed, "predicted": scores.predicted, "residual": scores.values}
         frame = pd.DataFrame({**self.rows.keys, **columns, "outlier": scores.extreme}, index=self.rows.labels)
@@ -111,7 +124,7 @@ class Residuals(Presentable):
         coordinates: Any = None,
         statistic: Statistic | Mapping[str, Statistic] | None = None,
     ) -> pd.DataFrame:
-        """The default tests and any asked for here. Each verdict allows for the number in the table.
+        """Run the default tests, and any that are asked for here.
 
         Args:
             against: A numeric column, or a table or list of them, to test for quantile trends along.
@@ -120,6 +133,10 @@ class Residuals(Presentable):
             series: With `time`, the column that tells series apart.
             coordinates: A table or list of columns, or a (rows, dimensions) array, to test for spatial correlation.
             statistic: A function of the response, or several by name, to compare with its simulated values.
+
+        Returns:
+            A row for each `test`, with its `statistic`, `p_value`, `adjusted_p`, `effect_size`, `verdict` and
+            `note`. The verdicts allow for the number of tests in the table.
         """
         outcomes, parts = [], self.parts or {"": self}
         for name, part in parts.items():
@@ -206,7 +223,14 @@ class Residuals(Presentable):
 
     @task("Testing the residuals")
     def aggregate(self, by: Any) -> Residuals:
-        """One residual for each group's total. This shows misfit that single counts or yes/no outcomes hide."""
+        """Make one residual for each group's total, which shows misfit that single counts or yes/no outcomes hide.
+
+        Args:
+            by: The column of groups.
+
+        Returns:
+            The `Residuals` of the totals.
+        """
         if self.parts:
             parts = {name: part.aggregate(by) for name, part in self.parts.items()}
             variables = np.repeat(list(parts), [part.rows.total for part in parts.values()])
@@ -238,8 +262,12 @@ class Residuals(Presentable):
         Args:
             replicates: The data sets to simulate and refit.
             inner: For a double bootstrap, the data sets to simulate from each of those refits in turn.
-            seed: By default, that of these residuals.
-            workers, progress: As for `fit_each`.
+            seed: Fixes the result. By default the seed of these residuals is used.
+            workers: The number of processes to use. By default there is one for each core.
+            progress: Whether to show progress. By default it is shown in terminals and notebooks.
+
+        Returns:
+            A row for each test, with its calibrated p-value.
         """
         from tailwright.fitting.bootstrap import calibrate
 
@@ -247,7 +275,17 @@ class Residuals(Presentable):
 
     @task("Drawing")
     def plot(self, *, against: Any = None, by: Any = None, time: Any = None, series: Any = None) -> Figure:
-        """A QQ plot and the residuals against the prediction; or else a panel for each column given."""
+        """Draw a QQ plot and the residuals against the prediction, or else a panel for each column that is given.
+
+        Args:
+            against: A numeric column, or a table or list of them, to plot the residuals along.
+            by: A column of categories to compare.
+            time: A column of times.
+            series: With `time`, the column that tells series apart.
+
+        Returns:
+            A matplotlib figure.
+        """
         from tailwright.fitting import residual_figures
 
         if series is not None and time is None:

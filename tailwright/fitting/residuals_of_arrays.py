@@ -16,13 +16,25 @@ MIN_SIMULATIONS = 20
 
 @task("Computing residuals")
 def residuals(observed: Any, simulated: Any, *, predicted: Any = None, seed: int = 0) -> Residuals:
-    """Where each observation falls among its simulations: uniform on (0, 1) if the model is right.
+    """Find where each observation falls among its simulations, which may come from any model.
 
     Args:
         observed: One value a row. A row with NaN gets a NaN residual.
         simulated: The model's simulations of the same rows, as (rows, simulations).
         predicted: The model's prediction for each row. By default, the mean of the row's values.
         seed: Fixes how ties are broken.
+
+    Returns:
+        The `Residuals`, which are uniform on (0, 1) if the model is right.
+
+    Examples:
+        >>> import numpy as np
+        >>> rng = np.random.default_rng(1)
+        >>> simulated = rng.poisson(4, size=(200, 250))
+        >>> tw.residuals(rng.poisson(4, 200), simulated).verdict
+        'ok'
+        >>> tw.residuals(rng.negative_binomial(1, 0.2, 200), simulated).verdict
+        'misfit'
     """
     values, simulations = _floats(observed, "observed"), _floats(simulated, "simulated")
     _check_shapes(values, simulations)

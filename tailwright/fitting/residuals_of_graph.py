@@ -31,7 +31,23 @@ MULTIVARIATE_BLOCK = 20  # draws at once, since each may have a covariance matri
 
 @dataclass(frozen=True)
 class GraphResiduals(ResidualSource):
-    """Rows are the values of the observed variables, flattened and laid end to end."""
+    """The source of residuals for any PyMC graph, from the distributions of its observed variables.
+
+    A new kind of model names it in its `tw.Classes`. Its rows are the values of the observed variables,
+    flattened and laid end to end.
+
+    Args:
+        fit: The fit to check.
+        variable: One observed variable. By default all are used.
+        whole: The source for all the variables, if this is one variable's part of it.
+
+    Examples:
+        >>> import pymc as pm
+        >>> with pm.Model() as model:
+        ...     y = pm.Normal("y", pm.Normal("mean", 0, 5), 1, observed=[1.2, 0.4, 2.1])
+        >>> tw.GraphResiduals(tw.fit(model, seed=1)).observed().tolist()
+        [1.2, 0.4, 2.1]
+    """
 
     whole: GraphResiduals | None = None  # of which this is one variable's part
 

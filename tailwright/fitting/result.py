@@ -36,7 +36,23 @@ MAX_PREDICTED = 100_000_000  # rows × draws
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Fit[M: Model = Any, C: Case = Any](Presentable):
-    """A posterior, with its model, its data and a verdict. Every method gives the same kind."""
+    """The result of `tw.fit`: a posterior, with its model, its data and a verdict.
+
+    Printing it gives the answer, the verdict and the estimates. Growth curves, rivers and regressions add
+    methods of their own.
+
+    Attributes:
+        model: The model that was fitted.
+        seed: The seed, which gives the same fit again.
+        key: The values of the key columns, for a fit that is part of a batch.
+
+    Examples:
+        >>> fit = tw.fit(tw.Gompertz(), tw.examples.growth_curves(), seed=1)
+        >>> fit.predict([24, 48]).columns.tolist()
+        ['hours', 'estimate', 'lower', 'upper']
+        >>> fit.residuals().verdict
+        'ok'
+    """
 
     model: M
     case: C
@@ -52,6 +68,7 @@ class Fit[M: Model = Any, C: Case = Any](Presentable):
 
     @property
     def title(self) -> str:
+        """The heading of the printed result and of its report."""
         return self.model.title + (f" for {', '.join(map(str, self.key))}" if self.key else "")
 
     @property
@@ -71,6 +88,7 @@ class Fit[M: Model = Any, C: Case = Any](Presentable):
 
     @property
     def method(self) -> str:
+        """The method that the draws come from, such as "importance", "nuts" or "advi"."""
         return self.final_attempt.method
 
     @property
@@ -80,7 +98,7 @@ class Fit[M: Model = Any, C: Case = Any](Presentable):
 
     @property
     def labels(self) -> dict[str, str]:
-        """The classes that the model puts these data in, by the names in `Model.labels`."""
+        """The classes that the model puts these data in, such as a growth curve's "shape"."""
         return self.posterior.findings.labels if self.reliable else {}
 
     @property
@@ -95,14 +113,17 @@ class Fit[M: Model = Any, C: Case = Any](Presentable):
 
     @property
     def notes(self) -> list[str]:
+        """Remarks on the data and on the answer."""
         return [*self.data_notes, *self.posterior.findings.notes]
 
     @property
     def units(self) -> dict[str, str]:
+        """The unit of each quantity that has one."""
         return self.model.units(self.case)
 
     @property
     def variables(self) -> dict[str, np.ndarray]:
+        """The draws of the sampler's own variables, by name, with the chains joined."""
         return merge_chains(self.posterior.variables)
 
     @property
@@ -116,13 +137,21 @@ class Fit[M: Model = Any, C: Case = Any](Presentable):
         )
 
     def draws(self) -> pd.DataFrame:
-        """Every quantity's draws, one row a draw, whether determined or not."""
+        """Give every quantity's draws, with a row for each draw, whether it is determined or not."""
         return pd.DataFrame(
             self.model.quantities(self.case, self.variables), columns=self.posterior.quantities
         )
 
     def estimates(self, level: float = DEFAULT_LEVEL, unchecked: bool = False) -> np.ndarray:
-        """The numbers in `summary`, as an array."""
+        """Give the numbers of `summary` as an array.
+
+        Args:
+            level: The probability that each interval holds.
+            unchecked: Whether to give numbers even for undetermined quantities and unreliable fits.
+
+        Returns:
+            A row for each quantity, with its estimate and its lower and upper limits.
+        """
         table = (
             self.posterior.estimates
             if level == DEFAULT_LEVEL
@@ -136,7 +165,7 @@ class Fit[M: Model = Any, C: Case = Any](Presentable):
         return np.where(shown, table, np.nan)
 
     def reasons(self) -> list[str]:
-        """For each quantity, why it gets no number, or an empty string."""
+        """Say why each quantity gets no number. One that does get a number has an empty string."""
         names = self.posterior.quantities
         if not self.reliable:
             return ["the fit failed its checks"] * len(names)
@@ -145,42 +174,67 @@ class Fit[M: Model = Any, C: Case = Any](Presentable):
     def summary(
         self, level: float = DEFAULT_LEVEL, *, notes: bool = False, unchecked: bool = False
     ) -> pd.DataFrame:
-        """Posterior medians and equal-tailed intervals; NaN where there is no answer.
+        """Tabulate the posterior medians and their equal-tailed intervals.
 
         Args:
-            level: The intervals' probability.
-            notes: Add a `note` column that says why a quantity has no number.
-            unchecked: Give numbers even for undetermined quantities and unreliable fits.
+            level: The probability that each interval holds.
+            notes: Whether to add a `note` column that says why a quantity has no number.
+            unchecked: Whether to give numbers even for undetermined quantities and unreliable fits.
+
+        Returns:
+            The columns `quantity`, `estimate`, `lower` and `upper`, with NaN where there is no answer.
         """
         frame = pd.DataFrame(self.estimates(level, unchecked), columns=INTERVAL_COLUMNS)
         frame.insert(0, "quantity", self.posterior.quantities)
         return frame.assign(note=self.reasons()) if notes else frame
 
     def predict(self, new: Any = None, level: float = DEFAULT_LEVEL) -> pd.DataFrame:
-        """The expected value, with its interval, at new rows or else at the fitted ones."""
+        """Predict the expected value of the response, with its interval.
+
+        Args:
+            new: A table of new rows or, for a curve, a list of times. By default the fitted rows are used.
+            level: The probability that each interval holds.
+
+        Returns:
+            The rows, each with its `estimate`, `lower` and `upper`.
+        """
         return self._predict(new, level, None)
 
     def predict_observation(
         self, new: Any = None, level: float = DEFAULT_LEVEL, *, seed: int | None = None
     ) -> pd.DataFrame:
-        """Where a new observation would fall: the expected value with the noise added."""
+        """Predict where a new observation would fall, which is the expected value with the noise added.
+
+        Args:
+            new: A table of new rows. By default the fitted rows are used.
+            level: The probability that each interval holds.
+            seed: Fixes the random draws. By default the fit's seed is used.
+
+        Returns:
+            The rows, each with its `estimate`, `lower` and `upper`.
+        """
         return self._predict(new, level, generator_for(self.seed if seed is None else seed, ("observation",)))
 
     @task("Predicting")
     def predict_draws(
         self, new: Any = None, *, observation: bool = False, seed: int | None = None, **options: Any
     ) -> pd.DataFrame:
-        """The draws behind `predict`, or with `observation` those behind `predict_observation`.
+        """Give the draws behind `predict`, or those behind `predict_observation`.
 
         Args:
-            new, seed, **options: As for those.
+            new: A table of new rows. By default the fitted rows are used.
             observation: Whether to add the noise.
+            seed: Fixes the random draws. By default the fit's seed is used.
+            **options: Any other options of this model's `predict`.
 
         Returns:
             A row for each draw, and a column for each row of the predictions, under its index.
 
-        Example:
-            >>> (fit.predict_draws(new, observation=True) > 5).mean()
+        Examples:
+            >>> fit = tw.fit(tw.Gompertz(), tw.examples.growth_curves(), seed=1)
+            >>> chance = (fit.predict_draws([0, 96], observation=True) > 0.5).mean()
+            >>> (chance > 0.9).tolist()
+            [False, True]
         """
         self.require_reliable()
         rng = generator_for(self.seed if seed is None else seed, ("observation",)) if observation else None
@@ -197,21 +251,32 @@ class Fit[M: Model = Any, C: Case = Any](Presentable):
     def residuals(
         self, kind: str | None = None, *, seed: int | None = None, variable: str | None = None
     ) -> Residuals:
-        """Whether the model suits the data: where each row falls in its predictive distribution.
+        """Check whether the model suits the data, by where each row falls in its predictive distribution.
 
         Args:
-            kind: One of those that the model offers, by default its first: "loo" (leave-one-out), "conditional" on
-                the fitted group effects, "marginal" over new ones or, for a series, "one-step-ahead".
+            kind: One of those that the model offers, by default its first: "loo" (leave-one-out),
+                "conditional" on the fitted group effects, "marginal" over new ones or, for a series,
+                "one-step-ahead".
             seed: Fixes how ties are broken. By default, the fit's.
-            variable: One of the model's observed variables, by default all. Those of your own model are then each
-                tested apart.
+            variable: One of the model's observed variables, by default all. Those of your own model are then
+                each tested apart.
+
+        Returns:
+            The `Residuals`, with their tests, verdict and plots.
         """
         from tailwright.fitting.residuals_of_fit import residuals_of
 
         return residuals_of(self, kind, self.seed if seed is None else seed, variable)
 
     def prior_sensitivity(self, priors: Sequence[str] | None = None) -> pd.DataFrame:
-        """For each quantity, how far it moves as the priors, or those named, are given more or less weight."""
+        """Measure how far each quantity moves as the priors are given more or less weight.
+
+        Args:
+            priors: The names of the priors to vary. By default all are varied.
+
+        Returns:
+            A table with a row for each quantity.
+        """
         from tailwright.fitting.sensitivity import prior_sensitivity
 
         return prior_sensitivity(self, priors)
@@ -229,13 +294,17 @@ class Fit[M: Model = Any, C: Case = Any](Presentable):
         estimator: str = "quadrature",
         new_effects: int = 1000,
     ) -> LogLikelihood:
-        """The log likelihood of each draw and group, or of each draw and observation.
+        """Compute the log likelihood of each draw and group, or of each draw and observation.
 
         Args:
             kind: "marginal" (the default for a mixed model) integrates out group effects, and so speaks of
                 new groups. "conditional" keeps the fitted effects, and speaks of new rows in the same groups.
             group: The factor to integrate out, if there are several. By default, the one with most groups.
             estimator: "quadrature", or "simulation", which averages over `new_effects` newly drawn effects.
+            new_effects: The number of group effects to draw, if the estimator is "simulation".
+
+        Returns:
+            A record whose `values` have a row for each draw, and a column for each group or observation.
         """
         self.require_reliable()
         key = (kind, group, estimator, new_effects)
@@ -248,17 +317,43 @@ class Fit[M: Model = Any, C: Case = Any](Presentable):
         return kind
 
     def dic(self, kind: str | None = None, **options: Any) -> Criterion:
-        """The deviance information criterion. The options are those of `log_likelihood`."""
+        """Compute the deviance information criterion.
+
+        Args:
+            kind: "marginal" or "conditional", as in `log_likelihood`.
+            **options: The other options of `log_likelihood`.
+
+        Returns:
+            The criterion on the deviance scale, where lower is better, with its `value` and its `verdict`.
+        """
         return criteria.dic(self.log_likelihood(kind, **options))
 
     def waic(self, kind: str | None = None, **options: Any) -> Criterion:
+        """Compute the widely applicable information criterion.
+
+        Args:
+            kind: "marginal" or "conditional", as in `log_likelihood`.
+            **options: The other options of `log_likelihood`.
+
+        Returns:
+            The criterion on the deviance scale, where lower is better, with its `value` and its `verdict`.
+        """
         return criteria.waic(self.log_likelihood(self.kind_for("waic", kind), **options))
 
     def loo(self, kind: str | None = None, **options: Any) -> Criterion:
-        """Leave one group out or, if conditional, one observation, by Pareto-smoothed importance sampling."""
+        """Cross-validate by Pareto-smoothed importance sampling, leaving out each group or observation.
+
+        Args:
+            kind: "marginal" or "conditional", as in `log_likelihood`.
+            **options: The other options of `log_likelihood`.
+
+        Returns:
+            The criterion on the deviance scale, where lower is better, with its `value` and its `verdict`.
+        """
         return criteria.loo(self.log_likelihood(self.kind_for("loo", kind), **options))
 
     def require_reliable(self) -> None:
+        """Raise `tw.UnreliableFitError` if the fit failed its checks."""
         if not self.reliable:
             raise UnreliableFitError(verdicts.computation(self).text)
 
@@ -284,7 +379,7 @@ class Fit[M: Model = Any, C: Case = Any](Presentable):
         return make_trace(self)
 
     def group_draws(self) -> dict[str, pd.DataFrame]:
-        """The draws of each set of group effects that is not among the quantities, with a column for each group."""
+        """Give the draws of each set of group effects, by name, with a column for each group."""
         return {}
 
     @task("Preparing for ArviZ")
@@ -298,18 +393,25 @@ class Fit[M: Model = Any, C: Case = Any](Presentable):
         group: str | None = None,
         gigabytes: float = 1.0,
     ) -> xr.DataTree:
-        """The quantities and group effects under their own names, with all that ArviZ's checks and plots need.
+        """Hand the fit to ArviZ, with the quantities and group effects under their own names.
 
         Args:
-            log_likelihood, log_prior, posterior_predictive: Whether to compute each of these groups.
-            kind, group: As for `loo`. A mixed model's likelihood is by group, unless `kind` is "conditional".
+            log_likelihood: Whether to include the pointwise log likelihood, which `az.loo` needs.
+            log_prior: Whether to include the log prior, which ArviZ's checks of prior sensitivity need.
+            posterior_predictive: Whether to include data that are simulated from the fit.
+            kind: "marginal" or "conditional", as in `loo`. A mixed model's likelihood is by group unless it
+                is "conditional".
+            group: The factor to integrate out, as in `loo`.
             gigabytes: The most that the likelihood and the simulations may take. Draws are thinned to fit.
 
         Returns:
-            A tree whose groups all hold the same draws.
+            An `xarray.DataTree` whose groups all hold the same draws.
 
-        Example:
-            >>> az.loo(fit.to_arviz())
+        Examples:
+            >>> fit = tw.fit(tw.Gompertz(), tw.examples.growth_curves(), seed=1)
+            >>> tree = fit.to_arviz()
+            >>> "lag" in tree.posterior, "log_likelihood" in tree
+            (True, True)
         """
         from tailwright.fitting.for_arviz import to_arviz
 
@@ -325,10 +427,13 @@ class Fit[M: Model = Any, C: Case = Any](Presentable):
 
     @task("Drawing")
     def plot_predictive(self, *, new_groups: bool = False) -> Figure:
-        """The distribution of the data, against those of data sets simulated from the fit and censored alike.
+        """Plot the distribution of the data against those of data sets simulated from the fit and censored alike.
 
         Args:
             new_groups: Draw new group effects for a formula's groups, in place of the fitted ones.
+
+        Returns:
+            A matplotlib figure.
         """
         from tailwright.fitting.predictive_figure import predictive_figure
 
@@ -337,12 +442,21 @@ class Fit[M: Model = Any, C: Case = Any](Presentable):
 
     @task("Drawing")
     def plot(self) -> Figure:
+        """Draw the model's main figure, such as a growth curve over its readings."""
         return self.view.figure(self)
 
     def content(self, thorough: bool = False) -> Content:
         return words.fit_content(self, examine(self) if thorough else None)
 
     def save(self, path: str | PathLike[str]) -> Path:
+        """Save the result in one netCDF file, which `tw.load` opens.
+
+        Args:
+            path: The file to write.
+
+        Returns:
+            The file's path.
+        """
         from tailwright.fitting.file_format import save
 
         return save(self, Path(path).expanduser())

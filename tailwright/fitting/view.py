@@ -17,7 +17,17 @@ if TYPE_CHECKING:
 
 
 class View:
-    """What can be said of any model. Figures import matplotlib only when they are drawn."""
+    """The words, tables and figures that present a model's answer. These defaults suit any model.
+
+    A new kind of model names it in its `tw.Classes`, or a subclass that overrides some of its methods.
+
+    Examples:
+        >>> class LagView(tw.View):
+        ...     def answer(self, fit):
+        ...         return f"The lag is {fit.draws()['lag'].median():.0f} hours."
+        >>> LagView().item
+        'data set'
+    """
 
     item = "data set"
     caption = "Posterior medians, with 50% and 95% intervals."

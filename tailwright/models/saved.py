@@ -34,5 +34,14 @@ def load(path: str | PathLike[str], model: Any = None) -> Fit | Batch:
         model: For a fit of your own PyMC model or `Custom` model, that model. Without it there are the
             estimates and draws, but no residuals, criteria or predictions. A fit of your own subclass of a
             model or a family cannot be opened without it.
+
+    Returns:
+        The `Fit` or the `Batch` that was saved.
+
+    Examples:
+        >>> fit = tw.fit(tw.Gompertz(), tw.examples.growth_curves(), seed=1)
+        >>> path = fit.save("curve.nc")
+        >>> tw.load("curve.nc").summary().equals(fit.summary())
+        True
     """
     return loading.load(Path(path).expanduser(), model, built_in_models())

@@ -64,7 +64,14 @@ class Presentable(ABC):
 
     @task("Writing the report")
     def report(self, path: str | PathLike[str]) -> Path:
-        """Write a self-contained HTML report."""
+        """Write the answer, the figures, the checks and the methods as one HTML page that needs no network.
+
+        Args:
+            path: The file to write.
+
+        Returns:
+            The file's path.
+        """
         return self.content(thorough=True).write(Path(path).expanduser())
 
     def __repr__(self) -> str:

@@ -16,10 +16,9 @@ PLATEAU, SPOILT, DETECTED = 8.7, 7.0, 10
 def dose_plate(
     strains: int = 2, wells: int = 4, *, doses: tuple[float, ...] = DOSES, reads: int = 25, seed: int = 0
 ) -> pd.DataFrame:
-    """A simulated plate of strains in a series of doses, read for 24 hours.
+    """Simulate a plate of strains in a series of doses, read for 24 hours.
 
-    The columns are `well`, `hours`, `reading`, `strain`, `dose`, `control` (four blanks), `true_max_slope` and
-    `true_half_dose`. The drug halves the slope of strain A at 0.7, and of each later strain at 1.3 times as much.
+    The drug halves the slope of strain A at a dose of 0.7, and that of each later strain at 1.3 times as much.
 
     Args:
         strains: How many. The plate holds up to 768 wells.
@@ -27,6 +26,14 @@ def dose_plate(
         doses: The doses.
         reads: Evenly spaced reads of each well.
         seed: Fixes the result.
+
+    Returns:
+        The columns `well`, `hours`, `reading`, `strain`, `dose`, `control` (true for four blanks),
+        `true_max_slope` and `true_half_dose`.
+
+    Examples:
+        >>> tw.examples.dose_plate(strains=2, wells=3, doses=(0, 1, 2))["well"].nunique()
+        22
     """
     rng, time = np.random.default_rng(seed), np.linspace(0, 24, reads)
     strain, step, _ = np.indices((strains, len(doses), wells)).reshape(3, -1)
@@ -49,14 +56,19 @@ def dose_plate(
 
 
 def challenge_test(packs: int = 3, *, noise: float = 0.2, seed: int = 0) -> pd.DataFrame:
-    """A simulated challenge test of two preservatives and a control, in which each count destroys a pack.
-
-    The columns are `preservative`, `day`, `pack`, `cfu` (text, with "<10") and `true_shelf_life`, the days to 10⁷.
+    """Simulate a challenge test of two preservatives and a control, in which each count destroys a pack.
 
     Args:
         packs: How many are counted on each of nine days.
         noise: The standard deviation between packs, in log10.
         seed: Fixes the result.
+
+    Returns:
+        The columns `preservative`, `day`, `pack`, `cfu` (text, with "<10") and `true_shelf_life`, the days to 10⁷.
+
+    Examples:
+        >>> tw.examples.challenge_test()["preservative"].unique().tolist()
+        ['control', 'lactate', 'nisin']
     """
     rng, day, fine, parts = np.random.default_rng(seed), np.repeat(DAYS, packs), np.linspace(0, 35, 3501), []
     for name, growth in PRESERVATIVES.items():

@@ -43,7 +43,7 @@ UNKNOWN = (np.nan, np.nan, np.nan)
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Conditions(Analysis):
-    """Each condition's means. The first quantity gives the answer."""
+    """The result of `tw.conditions`: each condition's means. The first quantity gives the answer."""
 
     source: GrowthBatch | PlateIndices
     measures: dict[str, Measure]
@@ -81,10 +81,12 @@ class Conditions(Analysis):
 
     @property
     def notes(self) -> list[str]:  # type: ignore[override]
+        """Remarks on the data and on the answer."""
         return [*self.source.notes, *self.remarks]
 
     @property
     def title(self) -> str:
+        """The heading of the printed result and of its report."""
         return f"Growth by {join_words(self.design.factors)}"
 
     @property
@@ -94,10 +96,12 @@ class Conditions(Analysis):
 
     @property
     def answer(self) -> str:
+        """The answer in a sentence."""
         return words.answer(self)
 
     @property
     def verdict(self) -> str:
+        """Whether to trust the answer, and why."""
         return words.verdict(self)
 
     @cached_property
@@ -131,9 +135,14 @@ class Conditions(Analysis):
         }
 
     def summary(self, level: float = DEFAULT_LEVEL) -> pd.DataFrame:
-        """The factors, `quantity`, `estimate`, `lower`, `upper`, `unit`, `replicates` and a `note`.
+        """Tabulate each condition's means. With a threshold, "time_gained" is the gain over the reference.
 
-        A bound has no estimate, and one infinite limit. With a threshold, "time_gained" is over the reference.
+        Args:
+            level: The probability that each interval holds.
+
+        Returns:
+            The factors, `quantity`, `estimate`, `lower`, `upper`, `unit`, `replicates` and a `note`. A bound
+            has no estimate, and one infinite limit.
         """
         conditions, rows = [], []
         for condition in self.order:
@@ -159,9 +168,15 @@ class Conditions(Analysis):
                 yield GAIN, *self.gain(condition, level), unit, effect.counts[0], effect.note
 
     def doses(self, level: float = DEFAULT_LEVEL) -> pd.DataFrame:
-        """For each series of doses, the `measure` "mic", and each quantity's "trend" and "half_effect_dose".
+        """Tabulate what each series of doses shows.
 
-        The MIC's limits are the tested doses between which it lies. The trend is the change from one dose to the next.
+        Args:
+            level: The probability that each interval holds.
+
+        Returns:
+            Rows whose `measure` is "mic", or a quantity's "trend" or "half_effect_dose". The limits of the
+            minimum inhibitory concentration are the tested doses between which it lies. The trend is the
+            change from one dose to the next.
         """
         if self.dose is None:
             raise DataError("No factor holds doses, which takes three or more different numbers.")
@@ -190,7 +205,7 @@ class Conditions(Analysis):
         return keyed(pd.DataFrame([others for others, _ in rows], columns=self.dose.others), table)
 
     def plot(self) -> Figure:
-        """Each condition's curve and band over its readings, in panels by a second factor."""
+        """Draw each condition's curve and band over its readings, in panels by any second factor."""
         from tailwright.analyses.conditions.figures import curves_figure
 
         if isinstance(self.source, PlateIndices):  # these have no curves
@@ -204,7 +219,7 @@ class Conditions(Analysis):
         return curves_figure(self, curves, next(iter(self.source.fits.values())), threshold)
 
     def plot_quantities(self) -> Figure:
-        """Each quantity by condition, with its 95% interval and its replicates."""
+        """Draw each quantity by condition, with its 95% interval and its replicates."""
         from tailwright.analyses.conditions.quantity_figure import quantities_figure
 
         return quantities_figure(self)
@@ -235,6 +250,7 @@ class Conditions(Analysis):
         )
 
     def methods(self) -> str:
+        """Describe the method in a paragraph, as the report does."""
         return words.methods(self)
 
     def sections(self) -> list[Section]:

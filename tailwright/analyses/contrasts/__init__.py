@@ -35,15 +35,15 @@ def contrast(
 
     Args:
         result: Growth curves from `tw.fit_each`, or the result of `tw.plate_indices`.
-        compare: The column of treatments. Of several columns, the first is compared within each combination of
-            the others.
-        quantities: Any of the curves' quantities, "grew", "empirical_auc" or "time_to_threshold"; or any index,
-            an index of one class such as "awcd[polymer]", or "empirical_auc".
+        compare: The column of treatments. Of several columns, the first is compared within each combination
+            of the others.
+        quantities: Any of the curves' quantities, "grew", "empirical_auc" or "time_to_threshold"; or any
+            index, an index of one class such as "awcd[polymer]", or "empirical_auc".
         data: Where to find columns that the result lacks: the table that was fitted, or a sample sheet.
         reference: The treatment to compare with. By default one named like a control, or else the first in
             sort order.
-        unit: The column of what was replicated independently, or "well" for each curve. By default the sample, or
-            else the plate.
+        unit: The column of what was replicated independently, or "well" for each curve. By default the
+            sample, or else the plate.
         across: The column over which effects vary and are shrunk. By default the substrate, or else the well.
         plate: The column of plates, if it is not called plate or tray.
         threshold: The reading that "time_to_threshold" is the time to.
@@ -53,8 +53,13 @@ def contrast(
     Returns:
         A `Contrast`, with `summary()`, `substrates()`, `plot()` and `report(path)`.
 
-    Example:
-        tw.contrast(tw.plate_indices(tw.examples.ecoplates(), seed=1), "preservative", at=48)
+    Examples:
+        >>> indices = tw.plate_indices(tw.examples.ecoplates(reads=6), seed=1)
+        >>> result = tw.contrast(indices, "preservative", "awcd", at=48)
+        >>> result.summary()[["treatment", "reference", "measure"]]
+          treatment reference     measure
+        0  sulphite  rosemary  difference
+        1  sulphite  rosemary       ratio
     """
     roles = {"reference": reference, "unit": unit, "across": across, "plate": plate}
     measures = measure(result, compare, listed(quantities), data, roles, threshold, at)

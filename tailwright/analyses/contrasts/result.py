@@ -30,7 +30,7 @@ NUMBERS = [*INTERVAL_COLUMNS, "p_negative", "p_positive"]
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Contrast(Analysis):
-    """Each treatment against the reference. A difference is treatment minus reference."""
+    """The result of `tw.contrast`. Each difference is a treatment minus the reference."""
 
     design: Design
     effects: list[Effect]
@@ -40,24 +40,28 @@ class Contrast(Analysis):
 
     @property
     def notes(self) -> list[str]:  # type: ignore[override]
+        """Remarks on the data and on the answer."""
         return [*self.data_notes, *self.remarks]
 
     @property
     def title(self) -> str:
+        """The heading of the printed result and of its report."""
         return f"Comparison by {join_words(self.design.factors)}"
 
     @property
     def reliable(self) -> bool:
+        """Whether every comparison that applies has an interval that can be trusted."""
         return self._has_answers and not any(effect.doubt and effect.applies for effect in self.effects)
 
     @property
     def answer(self) -> str:
-        """The first quantity, so that the answer is not the luckiest of many."""
+        """The answer in a sentence. It is on the first quantity, so that it is not the luckiest of many."""
         first = [effect for effect in self.effects if effect.quantity == self.effects[0].quantity]
         return words.main_finding(first, self.design)
 
     @property
     def verdict(self) -> str:
+        """Whether to trust the answer, and why."""
         doubts = defaultdict(list)
         for each in self.effects:
             if each.doubt and (each.applies or not self._has_answers):
@@ -90,9 +94,15 @@ class Contrast(Analysis):
         return keyed(others, pd.DataFrame([row for _, row in rows], columns=columns))
 
     def summary(self, level: float = DEFAULT_LEVEL, *, unchecked: bool = False) -> pd.DataFrame:
-        """A difference and a ratio for each treatment and quantity, in the mean over substrates.
+        """Tabulate a difference and a ratio for each treatment and quantity, in the mean over substrates.
 
-        A row that is not reliable has NaN, unless `unchecked`. A bound has no estimate, and one infinite limit.
+        Args:
+            level: The probability that each interval holds.
+            unchecked: Whether to give numbers even where the checks failed.
+
+        Returns:
+            Each estimate with its interval, the probability of each sign, and the means and counts behind it.
+            A row that is not reliable has NaN. A bound has no estimate, and one infinite limit.
         """
 
         def row(effect: Effect, measure: str) -> tuple:
@@ -116,7 +126,15 @@ class Contrast(Analysis):
         return self._keyed([(e, row(e, measure)) for e in self.effects for measure in MEASURES], columns)
 
     def substrates(self, level: float = DEFAULT_LEVEL, *, unchecked: bool = False) -> pd.DataFrame:
-        """The same for each substrate, shrunk toward what the others show."""
+        """Tabulate the differences and ratios for each substrate, shrunk toward what the others show.
+
+        Args:
+            level: The probability that each interval holds.
+            unchecked: Whether to give numbers even where the checks failed.
+
+        Returns:
+            A row for each treatment, quantity, measure and substrate.
+        """
         rows = [
             (e, (e.treatment, e.reference, substrate, measure, e.quantity, *gap.numbers(measure, level)))
             for e in self.effects
@@ -127,7 +145,7 @@ class Contrast(Analysis):
         return self._keyed(rows, ["treatment", "reference", "substrate", "measure", "quantity", *NUMBERS])
 
     def plot(self) -> Figure:
-        """Differences, overall and (for two treatments, or the first) by substrate."""
+        """Draw the differences, both overall and, for the first treatment, by substrate."""
         from tailwright.analyses.contrasts.figures import contrast_forest
 
         if not self._has_answers:
@@ -167,6 +185,7 @@ class Contrast(Analysis):
         return Section(title or self.title, [self.answer, self.verdict, *self.remarks], figures, tables)
 
     def methods(self) -> str:
+        """Describe the method in a paragraph, as the report does."""
         across = self.design.across
         shrinking = (
             f" Each {across} was regressed on those means, with its own residual variance and its own departure "

@@ -56,6 +56,13 @@ def correct_dilution(
 
     Returns:
         The corrected slopes, with `summary()`, `reliability()`, `plot()` and `report()`.
+
+    Examples:
+        >>> table = tw.examples.noisy_predictors(slopes=1, error=0.5)
+        >>> result = tw.correct_dilution("y ~ x1", table, error_variance=0.25, seed=1)
+        >>> corrected = result.summary().set_index("quantity")["estimate"]
+        >>> print(corrected["x1"] > result.uncorrected["x1"])
+        True
     """
     options = {
         "error_variance": error_variance,

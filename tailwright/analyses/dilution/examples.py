@@ -19,7 +19,7 @@ def noisy_predictors(
     correlation: float = 0.3,
     seed: int = 0,
 ) -> pd.DataFrame:
-    """A simulated outcome `y`, its measured predictors `x1`, `x2`, ... and their true values `x1_true`, ...
+    """Simulate an outcome and its predictors, which are measured with error.
 
     y = 2 + slopes · true values + normal noise. The true values are normal, with mean 0 and SD 1, so one
     measurement has a reliability of 1 / (1 + error²).
@@ -33,6 +33,13 @@ def noisy_predictors(
         uneven: The noise's SD is proportional to exp(uneven × `x1_true`). At 0.5 it varies sevenfold.
         correlation: Between any two true predictors.
         seed: Fixes the result. The true values stay the same as the errors and the noise are changed.
+
+    Returns:
+        The outcome `y`, the measured predictors `x1`, `x2` and so on, and their true values, such as `x1_true`.
+
+    Examples:
+        >>> tw.examples.noisy_predictors(slopes=1, repeats=2).columns.tolist()
+        ['y', 'x1', 'x1_1', 'x1_2', 'x1_true']
     """
     weights = np.atleast_1d(np.asarray(slopes, dtype=float))
     count = len(weights)

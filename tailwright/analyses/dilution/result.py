@@ -31,17 +31,34 @@ CAPTION = "The outcome against each noisy predictor, with the other predictors h
 
 @dataclass(frozen=True, repr=False, eq=False)
 class Dilution(LinearAnalysis):
+    """The result of `tw.correct_dilution`: slopes that allow for measurement error."""
+
     method: str
     sources: dict[str, str]  # the option that gave each noisy predictor's error
     uncorrected: pd.Series
     """The intercept and slopes of least squares."""
 
     def summary(self, level: float = 0.95, *, unchecked: bool = False) -> pd.DataFrame:
-        """The corrected intercept and slopes; NaN if the result is not reliable, unless `unchecked`."""
+        """Tabulate the corrected intercept and slopes.
+
+        Args:
+            level: The probability that each interval holds.
+            unchecked: Whether to give numbers even where the checks failed.
+
+        Returns:
+            The columns `quantity`, `estimate`, `lower` and `upper`, with NaN if the result is not reliable.
+        """
         return self._checked(self._posterior.table(level)[: len(self.uncorrected)], unchecked)
 
     def reliability(self, level: float = 0.95) -> pd.DataFrame:
-        """The share of each noisy predictor's variance that is true variance. For repeats it is their mean's."""
+        """Tabulate the share of each noisy predictor's variance that is true variance.
+
+        Args:
+            level: The probability that each interval holds.
+
+        Returns:
+            A row for each noisy predictor. For repeated measurements, the share is that of their mean.
+        """
         table = self._posterior.table(level)[len(self.uncorrected) : -1].reset_index(drop=True)
         return table.assign(lower=table["lower"].clip(0, 1), upper=table["upper"].clip(0, 1))
 
@@ -56,13 +73,14 @@ class Dilution(LinearAnalysis):
         return None
 
     def plot(self) -> Figure:
-        """The data with the least-squares and corrected lines, for each noisy predictor."""
+        """Draw the data with the least-squares and corrected lines, for each noisy predictor."""
         from tailwright.analyses.dilution.figures import corrected_lines
 
         return corrected_lines(self)
 
     @property
     def title(self) -> str:
+        """The heading of the printed result and of its report."""
         return f"Slopes of {self.rows.outcome}, by {METHODS[self.method]}"
 
     def _answer(self) -> str:
@@ -75,6 +93,7 @@ class Dilution(LinearAnalysis):
 
     @property
     def verdict(self) -> str:
+        """Whether to trust the answer, and why."""
         match self.fault:
             case "unbounded":
                 return (
@@ -90,6 +109,7 @@ class Dilution(LinearAnalysis):
 
     @property
     def notes(self) -> list[str]:  # type: ignore[override]
+        """Remarks on the data and on the answer."""
         outcome = self.rows.outcome
         notes = [*self.rows.notes, "Errors are taken to be independent of the true values."]
         if exact := [name for name in self.rows.names if name not in self.sources]:

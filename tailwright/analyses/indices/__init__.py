@@ -29,24 +29,29 @@ def plate_indices(
     saturation: float | None = None,
     seed: int | None = None,
 ) -> PlateIndices:
-    """Average well colour, richness, Shannon, Simpson and evenness of each plate at each read.
+    """Compute each plate's average well colour, richness, Shannon and Simpson diversity and evenness at each read.
 
     Args:
         data: One row a reading, as `tw.read_plates` or `tw.subtract_controls` gives it.
         controls: The wells to subtract. By default those marked in a column `control`.
         threshold: The colour above which a substrate counts toward richness.
         level: The bootstrap intervals' probability.
+        time: The column of times.
         response: The column of readings. By default `reading` or, once controls are subtracted, `signal`.
+        well: The column of wells.
+        plate: The column of plates. A table that lacks it is one plate.
         substrate: The column that says which wells are replicates. If none are, name the wells' column.
         substrate_class: The column that groups the substrates. By default `substrate_class`, if there is one.
-        time, well, plate, saturation: As for `tw.subtract_controls`.
+        saturation: The reader's highest reading, if it has one.
         seed: Fixes the intervals. By default one is drawn, and kept as `seed`.
 
     Returns:
         A `PlateIndices`, with `summary()`, `by_class()`, `areas()`, `ordination()` and their figures.
 
-    Example:
-        tw.plate_indices(tw.examples.ecoplates(), seed=1).at(48)
+    Examples:
+        >>> indices = tw.plate_indices(tw.examples.ecoplates(plates=1, reads=6), seed=1)
+        >>> indices.at(48)["quantity"].unique().tolist()
+        ['awcd', 'richness', 'shannon', 'simpson', 'evenness']
     """
     if not isinstance(data, pd.DataFrame):
         raise TypeError("The data must be a pandas DataFrame. To read plates, use tw.read_plates(path).")

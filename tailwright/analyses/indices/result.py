@@ -32,7 +32,7 @@ BEYOND = 0.1  # of the run: how far outside it a time may lie and still have a n
 
 @dataclass(frozen=True, eq=False, repr=False)
 class PlateIndices(Analysis):
-    """Each plate's indices over time. `hours` is in the unit of the table's times."""
+    """The result of `tw.plate_indices`. Its column `hours` is in the unit of the table's times."""
 
     table: pd.DataFrame  # the whole plate's rows have an empty class
     colours: pd.DataFrame  # of each substrate: plate, hours, substrate, substrate_class, colour
@@ -46,12 +46,12 @@ class PlateIndices(Analysis):
 
     @property
     def plates(self) -> pd.DataFrame:
-        """A row a plate, with the columns that have one value on each."""
+        """A row for each plate, with the columns that have one value on it."""
         return self.readings.plate_labels
 
     @property
     def wells(self) -> pd.DataFrame:
-        """A row a well, with the columns that have one value in each."""
+        """A row for each well, with the columns that have one value in it."""
         return self.readings.well_labels
 
     @property
@@ -60,6 +60,7 @@ class PlateIndices(Analysis):
 
     @property
     def classes(self) -> list[str]:
+        """The names of the substrates' classes."""
         return sorted(set(self.table["substrate_class"]) - {""})
 
     def time_in_words(self, time: float) -> str:
@@ -68,14 +69,17 @@ class PlateIndices(Analysis):
 
     @property
     def title(self) -> str:
+        """The heading of the printed result and of its report."""
         return "Plate indices"
 
     @property
     def reliable(self) -> bool:
+        """Always true, since the indices rest on no fitted model."""
         return True
 
     @property
     def answer(self) -> str:
+        """The answer in a sentence."""
         last = self.at(self.moments()[0][-1])
         colour, richness = (last.loc[last["quantity"] == name, "estimate"] for name in ("awcd", "richness"))
 
@@ -91,15 +95,30 @@ class PlateIndices(Analysis):
 
     @property
     def verdict(self) -> str:
+        """Whether to trust the answer, and why."""
         return "Each interval speaks of its own plate alone. Only replicate plates can compare treatments."
 
     def summary(self, level: float | None = None) -> pd.DataFrame:
-        """`plate`, `hours`, `quantity`, and the estimate with its bootstrap interval."""
+        """Tabulate each plate's indices at each read, with their bootstrap intervals.
+
+        Args:
+            level: The probability that each interval holds. By default it is that given to `tw.plate_indices`.
+
+        Returns:
+            The columns `plate`, `hours`, `quantity`, `estimate`, `lower` and `upper`.
+        """
         whole = self._table_at(level).query("substrate_class == ''")
         return whole.drop(columns="substrate_class").reset_index(drop=True)
 
     def by_class(self, level: float | None = None) -> pd.DataFrame:
-        """The same within each `substrate_class`."""
+        """Tabulate the indices within each class of substrate.
+
+        Args:
+            level: The probability that each interval holds.
+
+        Returns:
+            The columns of `summary`, and `substrate_class`.
+        """
         return self._table_at(level).query("substrate_class != ''").reset_index(drop=True)
 
     def _table_at(self, level: float | None) -> pd.DataFrame:
@@ -109,7 +128,15 @@ class PlateIndices(Analysis):
         return self._tabulate(level)[0]
 
     def at(self, time: float, level: float | None = None) -> pd.DataFrame:
-        """The summary at each plate's read nearest to a time."""
+        """Tabulate the indices at one time.
+
+        Args:
+            time: The time. Each plate's nearest read is used.
+            level: The probability that each interval holds.
+
+        Returns:
+            Those rows of `summary`.
+        """
         first, last = self.table["hours"].agg(["min", "max"])
         beyond = BEYOND * (last - min(first, 0))
         if not (isinstance(time, Real) and first - beyond <= time <= last + beyond):
@@ -156,7 +183,7 @@ class PlateIndices(Analysis):
         return len(self.moments()[0]) > 1
 
     def areas(self) -> pd.DataFrame:
-        """The area under each well's signals, by the trapezoid rule over the times that every plate covers.
+        """Tabulate the area under each well's signals, by the trapezoid rule over the times that every plate covers.
 
         It needs no fitted curve, so two reads are enough.
         """
@@ -194,7 +221,14 @@ class PlateIndices(Analysis):
         return min(self._profiles(at).shape) >= FEWEST_ORDINATED
 
     def ordination(self, at: float | None = None) -> pd.DataFrame:
-        """Each plate's `score` on two principal components of its relative colours, and their `share` of variance."""
+        """Place the plates on two principal components of their relative colours.
+
+        Args:
+            at: The time at which to take the colours. By default their mean over the run is used.
+
+        Returns:
+            Each plate's `score` on each `component`, and that component's `share` of the variance.
+        """
         if not self.can_ordinate(at):
             raise DataError(
                 f"An ordination needs {FEWEST_ORDINATED} plates with colour, and as many substrates."
@@ -213,7 +247,14 @@ class PlateIndices(Analysis):
         return None if by is None else as_text(plates[find_column(plates, by)])
 
     def plot(self, by: str | None = None) -> Figure:
-        """Colour, richness and diversity over time, with plates coloured by a column such as the treatment."""
+        """Draw colour, richness and diversity over time.
+
+        Args:
+            by: A column to colour the plates by, such as the treatment.
+
+        Returns:
+            A matplotlib figure.
+        """
         from tailwright.analyses.indices.figures import development_figure
 
         rows = self.summary()
@@ -221,14 +262,30 @@ class PlateIndices(Analysis):
         return development_figure(rows[~noise], self._groups(by), time_axis(self.time))
 
     def heat_map(self, by: str | None = None, at: float | None = None) -> Figure:
-        """Each substrate's colour on each plate: at a time, or by default its mean over the run."""
+        """Draw each substrate's colour on each plate.
+
+        Args:
+            by: A column to group the plates by, such as the treatment.
+            at: The time at which to take the colours. By default their mean over the run is used.
+
+        Returns:
+            A matplotlib figure.
+        """
         from tailwright.analyses.indices.figures import heat_map
 
         colours, label = self._mean_colours(at)
         return heat_map(colours, self._groups(by), label)
 
     def plot_classes(self, by: str | None = None, at: float | None = None) -> Figure:
-        """Each plate's average colour in each class of substrate."""
+        """Draw each plate's average colour in each class of substrate.
+
+        Args:
+            by: A column to group the plates by, such as the treatment.
+            at: The time at which to take the colours. By default their mean over the run is used.
+
+        Returns:
+            A matplotlib figure.
+        """
         from tailwright.analyses.indices.figures import class_figure
 
         colours, label = self._mean_colours(at)
@@ -237,7 +294,15 @@ class PlateIndices(Analysis):
         return class_figure(colours.groupby(level=0).mean().loc[self.classes], self._groups(by), label)
 
     def plot_ordination(self, by: str | None = None, at: float | None = None) -> Figure:
-        """The plates on the two components of `ordination`."""
+        """Draw the plates on the two components of `ordination`.
+
+        Args:
+            by: A column to colour the plates by, such as the treatment.
+            at: The time at which to take the colours. By default their mean over the run is used.
+
+        Returns:
+            A matplotlib figure.
+        """
         from tailwright.analyses.indices.figures import ordination_figure
 
         return ordination_figure(self.ordination(at), self._groups(by))
@@ -267,6 +332,7 @@ class PlateIndices(Analysis):
         return figures | {"substrates": (caption, self.heat_map(by, at))}
 
     def methods(self) -> str:
+        """Describe the method in a paragraph, as the report does."""
         resampled = "the wells of each substrate" if self.replicated else "the substrates"
         return (
             "At each read the median control was subtracted, any wild readings were set aside, replicate wells were "

@@ -57,6 +57,13 @@ class Lost:
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Calibration(Analysis):
+    """The result of `tw.calibrate`: where the true values fell in their posteriors.
+
+    Attributes:
+        ranks: The posterior probability below the truth, by data set and quantity.
+        lost: The number of data sets that gave no answer, by reason.
+    """
+
     prior: Fit
     ranks: pd.DataFrame  # the probability below the truth, by data set and quantity; NaN with no answer
     lost: dict[str, int]  # the data sets with no answer, by reason
@@ -66,14 +73,17 @@ class Calibration(Analysis):
 
     @property
     def title(self) -> str:
+        """The heading of the printed result and of its report."""
         return f"{self.prior.model.title}: calibration"
 
     @property
     def sets(self) -> int:
+        """The number of data sets that were simulated."""
         return len(self.ranks) + sum(self.lost.values())
 
     @property
     def notes(self) -> list[str]:  # type: ignore[override]
+        """Remarks on the data and on the answer."""
         counts = join_words([f"{count:,} {reason}" for reason, count in self.lost.items()])
         examples = [f"The first that {reason}: {message}" for reason, message in self.errors.items()]
         return [f"Of {self.sets:,} simulated data sets, {counts}.", *examples] if self.lost else []
@@ -98,7 +108,14 @@ class Calibration(Analysis):
         return self.lost.get(RAISED, 0) > MOST_RAISED * self._held
 
     def summary(self, level: float = DEFAULT_LEVEL) -> pd.DataFrame:
-        """Each quantity's coverage with its 95% interval, and a test that its ranks are uniform."""
+        """Tabulate each quantity's coverage, and a test that its ranks are uniform.
+
+        Args:
+            level: The probability of the intervals whose coverage is measured.
+
+        Returns:
+            The coverage as `estimate`, with its own 95% interval, and `sets`, `p_value` and `verdict`.
+        """
         check_level(level)
         rows = []
         for name, column in self.ranks.items():
@@ -114,10 +131,12 @@ class Calibration(Analysis):
 
     @property
     def reliable(self) -> bool:
+        """Whether every quantity's true values fall evenly in their posteriors."""
         return bool((self.summary()["verdict"] == "ok").all())
 
     @property
     def answer(self) -> str:
+        """The answer in a sentence."""
         if self.too_few_answered:
             return (
                 f"No answer: only {len(self.ranks):,} of {self.sets:,} simulated data sets gave a posterior."
@@ -129,6 +148,7 @@ class Calibration(Analysis):
 
     @property
     def verdict(self) -> str:
+        """Whether to trust the answer, and why."""
         if self.too_few_answered:
             return f"No verdict: the data sets that are left cannot speak for the others. {self._remedy()}"
         if off := self.summary().query("verdict == 'off'")["quantity"].tolist():
@@ -160,6 +180,7 @@ class Calibration(Analysis):
         return [("", cut_table(table))]
 
     def plot(self) -> Figure:
+        """Draw how far each quantity's ranks are from uniform, inside a 99% band."""
         from tailwright.analyses.priors.figures import rank_figure
 
         return rank_figure(self.title, self.ranks)
@@ -228,13 +249,27 @@ def calibrate(
     client: Any = None,
     progress: bool | None = None,
 ) -> Calibration:
-    """Simulate data sets from the priors, on the design of `data`; fit each; and see where the truth falls.
+    """Simulate data sets from the priors, fit each, and see whether the intervals hold the truth.
 
     Args:
-        sets: How many data sets. The other arguments are those of `tw.fit_each`.
+        model: A Tailwright model, or a PyMC model with its data inside.
+        data: The table whose design, such as its times and groups, the simulations share.
+        sets: How many data sets to simulate, from 20 up.
+        method: "auto", "importance", "nuts" or "advi", as in `tw.fit`.
+        fallback: The method to turn to if `method` fails its checks.
+        seed: Fixes the result. Without one, a seed is drawn.
+        workers: The number of processes to use. By default there is one for each core.
+        client: A Dask client, whose workers then do the fitting.
+        progress: Whether to show progress. By default it is shown in terminals and notebooks.
 
     Returns:
         Each quantity's `ranks`, with its coverage and a test of their uniformity in `summary()`.
+
+    Examples:
+        >>> model = tw.Regression("y ~ x1", "normal")
+        >>> result = tw.calibrate(model, tw.examples.noisy_predictors(40), sets=20, seed=1, workers=1)
+        >>> result.sets, result.reliable
+        (20, True)
     """
     if not (isinstance(sets, Integral) and FEWEST_SETS <= sets <= MOST_SETS):
         raise ValueError(f"sets must be a whole number from {FEWEST_SETS} to {MOST_SETS:,}, not {sets!r}.")

@@ -32,6 +32,13 @@ CAPTION = (
 
 @dataclass(frozen=True, eq=False, repr=False)
 class PriorPredictive(Analysis):
+    """The result of `tw.prior_predictive`: what the priors expect, beside the data.
+
+    Attributes:
+        observed: The observed values.
+        simulated: The simulated values, with a column for each data set.
+    """
+
     prior: Fit
     observed: np.ndarray
     simulated: np.ndarray  # row, data set
@@ -43,10 +50,12 @@ class PriorPredictive(Analysis):
 
     @property
     def title(self) -> str:
+        """The heading of the printed result and of its report."""
         return f"{self.prior.model.title}: what the priors expect"
 
     @property
     def notes(self) -> list[str]:  # type: ignore[override]
+        """Remarks on the data and on the answer."""
         return list(self.prior.data_notes)
 
     @cached_property
@@ -64,16 +73,19 @@ class PriorPredictive(Analysis):
 
     @property
     def answer(self) -> str:
+        """The answer in a sentence."""
         found, *expected = self._statistics["median"]
         low, high = map(rounded, np.quantile(expected, [0.025, 0.975]))
         return f"The priors expect a data set's median to lie between {low} and {high}. Yours is {rounded(found)}."
 
     @property
     def reliable(self) -> bool:
+        """Whether the median and the spread of the data are within what the priors allow."""
         return not self._surprises()
 
     @property
     def verdict(self) -> str:
+        """Whether to trust the answer, and why."""
         if self.reliable:
             return "The median and the spread of the data are within what the priors allow."
         return (
@@ -82,7 +94,14 @@ class PriorPredictive(Analysis):
         )
 
     def summary(self, level: float = DEFAULT_LEVEL) -> pd.DataFrame:
-        """Each quantity's prior median and interval."""
+        """Tabulate each quantity's prior median and interval.
+
+        Args:
+            level: The probability that each interval holds.
+
+        Returns:
+            The columns `quantity`, `estimate`, `lower` and `upper`.
+        """
         return self.prior.summary(level, unchecked=True).dropna().reset_index(drop=True)
 
     def tables(self) -> list[tuple[str, pd.DataFrame]]:
@@ -94,6 +113,7 @@ class PriorPredictive(Analysis):
         return [("", cut_table(table))]
 
     def plot(self) -> Figure:
+        """Draw the data over data sets that were simulated from the priors."""
         from tailwright.analyses.priors.figures import prior_figure
 
         return prior_figure(self)
@@ -113,7 +133,20 @@ class PriorPredictive(Analysis):
 def prior_predictive(
     model: Any, data: pd.DataFrame | None = None, *, seed: int | None = None
 ) -> PriorPredictive:
-    """Simulate data sets from the priors, on the design of `data`. Nothing is fitted."""
+    """Simulate data sets from the priors, to see whether they suit the data. Nothing is fitted.
+
+    Args:
+        model: A Tailwright model, or a PyMC model with its data inside.
+        data: The table whose design, such as its times and groups, the simulations share.
+        seed: Fixes the result. Without one, a seed is drawn.
+
+    Returns:
+        What the priors expect, with `summary()`, `plot()` and `report(path)`.
+
+    Examples:
+        >>> tw.prior_predictive(tw.Gompertz(), tw.examples.growth_curves(), seed=1).verdict
+        'The median and the spread of the data are within what the priors allow.'
+    """
     seed, (model, case, notes) = settle_seed(seed), prepare_one(model, data)
     rng = generator_for(seed, ("prior",))
     prior = replace(prior_fit(model, case, DRAWS, seed, rng), data_notes=notes)

@@ -37,22 +37,27 @@ def redress(
     This does not undo measurement error: `correct_dilution` does.
 
     Args:
-        formula: As in ``"y ~ x1 + x2"``.
+        formula: The outcome and its predictors, as in `"y ~ x1 + x2"`.
         data: The table to fit.
-        bound: At least 0 and below 1.
+        bound: The largest correlation to allow, which is at least 0 and below 1.
         model: "ols", "ridge" or "kernel_ridge". The last two work on standardised predictors.
         correlation: "pearson" or "spearman".
         alpha: The penalty in RSS + alpha·|b|². By default it is chosen by leave-one-out error.
         gamma: The kernel is exp(−gamma·distance²). By default it is chosen likewise.
         exact: Find the constrained optimum of a penalised model, which changes the ratios of its weights.
             Otherwise its predictions are scaled. For least squares the two are the same.
-        out_of_fold: Put the bound on leave-one-out predictions, so that it carries over to new rows.
-            By default this is done for scaled kernel ridge alone.
+        out_of_fold: Put the bound on leave-one-out predictions, so that it carries over to new rows. By
+            default this is done for scaled kernel ridge alone.
         seed: Fixes the folds and the intervals. Without one, a seed is drawn and kept as `seed`.
         progress: Whether to show progress. By default, in terminals and notebooks.
 
     Returns:
         The `factor` and its cost, with `summary()`, `predict()`, `plot()` and `report()`.
+
+    Examples:
+        >>> result = tw.redress("y ~ x1 + x2", tw.examples.noisy_predictors(), bound=0.3, seed=1)
+        >>> print(f"{result.correlation_after:.2f}", result.factor > 1)
+        0.30 True
     """
     if out_of_fold is None:
         out_of_fold = model == "kernel_ridge" and not exact

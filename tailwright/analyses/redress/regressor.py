@@ -23,7 +23,7 @@ class RedressRegressor(MetaEstimatorMixin, RegressorMixin, BaseEstimator):
 
     Args:
         estimator: Any regressor or pipeline, which receives X as it is given. By default, least squares.
-        bound: At least 0 and below 1.
+        bound: The largest correlation to allow, which is at least 0 and below 1.
         correlation: "pearson" or "spearman".
         cv: A number of folds, each of which spans the range of y; or a scikit-learn splitter.
         n_jobs: The folds to fit at once.
@@ -31,8 +31,16 @@ class RedressRegressor(MetaEstimatorMixin, RegressorMixin, BaseEstimator):
     Attributes:
         estimator_: The estimator, fitted to all rows.
         factor_: What its centred predictions are multiplied by.
-        correlation_before_, correlation_after_: corr(y, residuals), out of fold.
-        rmse_before_, rmse_after_: The root mean squared error, out of fold.
+        correlation_before_: corr(y, residuals) without redress, out of fold.
+        correlation_after_: The same with redress.
+        rmse_before_: The root mean squared error without redress, out of fold.
+        rmse_after_: The same with redress.
+
+    Examples:
+        >>> table = tw.examples.noisy_predictors()
+        >>> regressor = tw.RedressRegressor(bound=0.3).fit(table[["x1", "x2"]], table["y"])
+        >>> print(f"{regressor.correlation_after_:.2f}")
+        0.30
     """
 
     def __init__(
@@ -52,7 +60,16 @@ class RedressRegressor(MetaEstimatorMixin, RegressorMixin, BaseEstimator):
 
     @task("Redressing")
     def fit(self, X: Any, y: Any, groups: Any = None) -> RedressRegressor:
-        """`groups` are for a splitter that keeps related rows together, such as `GroupKFold`."""
+        """Fit the estimator, and find the factor from its out-of-fold predictions.
+
+        Args:
+            X: The predictors, in any form that the estimator takes.
+            y: The outcome.
+            groups: The rows' groups, for a splitter that keeps related rows together, such as `GroupKFold`.
+
+        Returns:
+            This regressor, fitted.
+        """
         check_bound(self.bound, self.correlation)
         y = column_or_1d(y, dtype=float, warn=True)
         assert_all_finite(y, input_name="y")
@@ -79,6 +96,14 @@ class RedressRegressor(MetaEstimatorMixin, RegressorMixin, BaseEstimator):
         return self
 
     def predict(self, X: Any) -> np.ndarray:
+        """Predict the outcome, with redress.
+
+        Args:
+            X: The predictors, in the form that `fit` was given.
+
+        Returns:
+            A prediction for each row.
+        """
         check_is_fitted(self)
         return self.intercept_ + self.factor_ * np.ravel(self.estimator_.predict(X))
 
@@ -101,10 +126,12 @@ class RedressRegressor(MetaEstimatorMixin, RegressorMixin, BaseEstimator):
 
     @property
     def n_features_in_(self) -> int:
+        """The number of predictors that `fit` was given."""
         return self.estimator_.n_features_in_
 
     @property
     def feature_names_in_(self) -> np.ndarray:
+        """The names of those predictors, if they had any."""
         return self.estimator_.feature_names_in_
 
     def __sklearn_tags__(self) -> Tags:

@@ -28,6 +28,8 @@ CAPTIONS = {
 
 @dataclass(frozen=True, repr=False, eq=False)
 class Redress(LinearAnalysis):
+    """The result of `tw.redress`: the redressed regression, and what it costs in prediction."""
+
     settings: RedressSettings  # with any penalty and kernel width that were chosen
     factor: float
     """The SD of the redressed predictions over that of the unredressed."""
@@ -47,24 +49,38 @@ class Redress(LinearAnalysis):
     _trade_off: pd.DataFrame
 
     def summary(self, level: float = 0.95, *, unchecked: bool = False) -> pd.DataFrame:
-        """The redressed intercept and weights, in the predictors' own units, and then the factor.
+        """Tabulate the redressed intercept and weights, in the predictors' own units, and then the factor.
 
         The estimates are the solution for these rows. The intervals are for the solution that the whole
-        population would give, which is not the true slope. Kernel ridge has only the factor. All are NaN if
-        the result is not reliable, unless `unchecked`.
+        population would give, which is not the true slope. Kernel ridge has only the factor.
+
+        Args:
+            level: The probability that each interval holds.
+            unchecked: Whether to give numbers even where the checks failed.
+
+        Returns:
+            The columns `quantity`, `estimate`, `lower` and `upper`, with NaN if the result is not reliable.
         """
         table = self._posterior.table(level)[: -len(self.rows.names)]
         table.loc[len(table) - 1, "lower"] = max(table["lower"].iloc[-1], 0)
         return self._checked(table, unchecked)
 
     def structure(self, level: float = 0.95, *, unchecked: bool = False) -> pd.DataFrame:
-        """Structure coefficients: each predictor's correlation with the predictions. Scaling leaves them alone."""
+        """Tabulate each predictor's correlation with the predictions, which scaling does not change.
+
+        Args:
+            level: The probability that each interval holds.
+            unchecked: Whether to give numbers even where the checks failed.
+
+        Returns:
+            A row for each predictor, with this structure coefficient and its interval.
+        """
         table = self._posterior.table(level)[-len(self.rows.names) :].reset_index(drop=True)
         table[["lower", "upper"]] = table[["lower", "upper"]].clip(-1, 1)
         return self._checked(table, unchecked)
 
     def trade_off(self) -> pd.DataFrame:
-        """For each `bound`: the `factor`, the cross-validated `rmse` and the `held_out_correlation`.
+        """Tabulate, for each `bound`, the `factor`, the cross-validated `rmse` and the `held_out_correlation`.
 
         The last row, whose bound is 1, is the unredressed regression.
         """
@@ -85,7 +101,15 @@ class Redress(LinearAnalysis):
         return 0 if self._learner.landmarks is None else len(self._learner.landmarks)
 
     def predict(self, new: Any = None, *, unchecked: bool = False) -> pd.DataFrame:
-        """The redressed `estimate` and the `unredressed` one, at new rows or else at the fitted ones."""
+        """Predict the outcome, with and without redress.
+
+        Args:
+            new: A table of new rows. By default the fitted rows are used.
+            unchecked: Whether to give numbers even where the checks failed.
+
+        Returns:
+            The rows, each with the redressed `estimate` and the `unredressed` one.
+        """
         if not unchecked:
             self.require_reliable()
         table, x = self.rows.encode(new)
@@ -105,7 +129,15 @@ class Redress(LinearAnalysis):
         return None
 
     def plot(self, kind: str = "trade_off") -> Figure:
-        """`kind` is "trade_off" (the bound against cross-validated error), "residuals" or "weights"."""
+        """Draw the result.
+
+        Args:
+            kind: "trade_off" draws the cross-validated error against the bound, "residuals" the residuals
+                before and after, and "weights" the coefficients.
+
+        Returns:
+            A matplotlib figure.
+        """
         from tailwright.analyses.redress.figures import FIGURES
 
         if kind not in FIGURES:
@@ -114,6 +146,7 @@ class Redress(LinearAnalysis):
 
     @property
     def title(self) -> str:
+        """The heading of the printed result and of its report."""
         return f"Regression Redress of {self.rows.outcome}, by {MODELS[self.settings.model]}"
 
     @property
@@ -143,6 +176,7 @@ class Redress(LinearAnalysis):
 
     @property
     def verdict(self) -> str:
+        """Whether to trust the answer, and why."""
         bound, held_out = f"{self.settings.bound:g}", two_places(self.held_out_correlation)
         match self.fault:
             case "no signal":
@@ -170,6 +204,7 @@ class Redress(LinearAnalysis):
 
     @property
     def notes(self) -> list[str]:  # type: ignore[override]
+        """Remarks on the data and on the answer."""
         leaves = "Even a correct model leaves a correlation of about"
         if self.settings.is_classical:
             leaves = "Least squares always leaves a correlation of"

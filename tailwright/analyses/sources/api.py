@@ -60,7 +60,7 @@ def compare_sources(
     needs it, and is also printed and summarised if any of those options is given.
 
     Args:
-        frame: One row an observation. Rows with gaps are left out, with a note.
+        frame: A table with a row for each observation. Rows with gaps are left out, with a note.
         outcome: A continuous, count or binary column.
         source: The column with two labels.
         given: The covariates. Text is categorical; write "factor(name)" for labels that are numbers.
@@ -69,19 +69,29 @@ def compare_sources(
         learner: Predicts the outcome: "auto" (the best by cross-validation), "linear", "splines", "forest",
             "boosting" or a scikit-learn estimator. A dict of these by source sets each source's own model.
         source_learner: Likewise predicts the source.
-        folds, repeats: The folds of cross-fitting, and how many random splits to take the median over
-            (5, or 1 from 20,000 rows).
+        folds: The number of folds for cross-fitting.
+        repeats: How many random splits to take the median over. By default there are 5, or 1 from 20,000 rows.
         scale: "logit" compares the two models of a binary outcome in log odds.
         shuffle: "conditional" (the default), "blocks" or "plain".
-        blocks, block_count: The column to shuffle within, and how many equal blocks to cut numbers into.
+        blocks: The column to shuffle within.
+        block_count: How many equal blocks to cut that column into, if it holds numbers.
         over: Average the two models over every combination of these covariates, not over the observed rows.
-        shuffles, bootstraps: How many of each (1,000 and 500), or 0 for none.
+        shuffles: How many shuffles to make. By default there are 1,000, and 0 means none.
+        bootstraps: How many bootstrap samples to draw. By default there are 500, and 0 means none.
         seed: Fixes the result, whatever the order of the rows or the number of workers.
         workers: Processes for the shuffles and the bootstrap; by default one for each core.
         progress: Whether to show progress; by default, in notebooks and terminals.
 
     Returns:
         The `difference` and its `p_value`, with `summary()`, `tests()`, `plot()` and `report()`.
+
+    Examples:
+        >>> survey = tw.examples.recall_survey(shift=0.5)
+        >>> result = tw.compare_sources(
+        ...     survey, "fluency", "source", ["born", "sex"], learner="splines", source_learner="linear", seed=1
+        ... )
+        >>> print(result.sources, result.p_value < 0.05)
+        ('direct', 'indirect') True
     """
     if not isinstance(frame, pd.DataFrame):
         raise TypeError(f"frame must be a pandas DataFrame, not {type(frame).__name__}. See tw.read_table.")

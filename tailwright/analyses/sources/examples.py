@@ -23,24 +23,33 @@ def recall_survey(
     outcome: str = "continuous",
     seed: int = 0,
 ) -> pd.DataFrame:
-    """Simulated people, who spoke for themselves (`source` is "direct") or were recalled by relatives ("indirect").
+    """Simulate people who spoke for themselves (`source` is "direct") or were recalled by relatives ("indirect").
 
-    The other columns are `born`, `sex`, `village` and the outcome, which falls along an S-curve in `born` and differs
-    by sex and village. Two more hold the truth: `true_mean`, the outcome's expected value, and `true_chance`, the
-    probability of being recalled. With `shift` and `tilt` at 0, the sources agree.
+    The outcome falls along an S-curve in the year of birth, and differs by sex and village. With `shift` and
+    `tilt` at 0, the sources agree.
 
     Args:
-        people, villages: How many of each.
+        people: How many people.
         shift: What recall adds to the expected outcome, for everyone.
         tilt: What recall adds for the earliest born and takes from the latest, so that it cancels over everyone.
-        confounding: How much more often older people are recalled. 0 is not at all, 1 is about as in the study of
-            Daghestan, and 3 is strong.
+        confounding: How much more often older people are recalled. 0 is not at all, 1 is about as in the
+            study of Daghestan, and 3 is strong.
         village_confounding: How much more often people are recalled in villages with a high outcome.
-        interaction: How much the trend in `born` differs by sex, in both the outcome and the chance of being recalled.
+        interaction: How much the trend in `born` differs by sex, in both the outcome and the chance of being
+            recalled.
         noise: The standard deviation of a continuous outcome in the direct source.
         noise_ratio: How many times as large it is in the indirect source.
+        villages: How many villages.
         outcome: "continuous" (the column `fluency`), "count" (`languages`) or "binary" (`bilingual`).
         seed: Fixes the result.
+
+    Returns:
+        The columns `source`, `born`, `sex`, `village` and the outcome; `true_mean`, the outcome's expected
+        value; and `true_chance`, the probability of being recalled.
+
+    Examples:
+        >>> tw.examples.recall_survey(outcome="count").columns.tolist()[:5]
+        ['source', 'born', 'sex', 'village', 'languages']
     """
     if outcome not in OUTCOMES:
         raise ValueError(f"outcome must be one of {', '.join(OUTCOMES)}, not {outcome!r}.")

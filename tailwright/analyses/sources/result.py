@@ -53,7 +53,7 @@ def p_words(p_value: float) -> str:
 
 @dataclass(frozen=True, repr=False, eq=False)
 class SourceComparison(Checked):
-    """The difference between two sources, its tests, and the comparison of a model for each."""
+    """The result of `tw.compare_sources`: the difference, its tests, and a model for each source."""
 
     software = ("NumPy", "SciPy", "LightGBM", "scikit-learn")
 
@@ -70,23 +70,27 @@ class SourceComparison(Checked):
 
     @property
     def sources(self) -> tuple[str, ...]:
-        """The difference is the second minus the first."""
+        """The labels of the two sources. The difference is the second minus the first."""
         return self.survey.source.levels
 
     @property
     def difference(self) -> float:
+        """The adjusted difference in the mean outcome, or NaN if the result is not reliable."""
         return self.gcm.difference.value if self.reliable else np.nan
 
     @property
     def standard_error(self) -> float:
+        """The standard error of the difference."""
         return self.gcm.difference.error if self.reliable else np.nan
 
     @property
     def p_value(self) -> float:
+        """The p-value of the test that there is no difference."""
         return self.gcm.difference.p_value if self.reliable else np.nan
 
     @property
     def seed(self) -> int:
+        """The seed, which gives the same result again."""
         return self.settings.seed
 
     @property
@@ -101,12 +105,12 @@ class SourceComparison(Checked):
 
     @property
     def smallest_margin(self) -> float:
-        """Any wider margin would find the sources equivalent."""
+        """The margin beyond which the sources would be found equivalent."""
         return self.gcm.difference.largest(0.9) if self.reliable else np.nan
 
     @property
     def checks(self) -> list[Check]:
-        """What the interval and the p-value rest on."""
+        """The checks that the interval and the p-value rest on, such as the overlap of the sources."""
         measures = [
             ("overlap", self.overlap.shared, LEAST_OVERLAP),
             ("effective rows", self.overlap.effective_rows, FEWEST_EFFECTIVE_ROWS),
@@ -124,14 +128,22 @@ class SourceComparison(Checked):
 
     @cached_property
     def fault(self) -> str | None:
+        """The name of the first check that fails, or None."""
         return next((check.name for check in self.checks if not check.passed), None)
 
     def summary(
         self, level: float = 0.95, *, full: bool | None = None, unchecked: bool = False
     ) -> pd.DataFrame:
-        """The difference, then the classical estimates. `full` adds the two models' bias and cumulative error.
+        """Tabulate the difference, and then the classical estimates of it.
 
-        All are NaN if the result is not reliable, unless `unchecked`.
+        Args:
+            level: The probability that each interval holds.
+            full: Whether to add the two models' bias and cumulative error. By default they are added if any
+                of their options was given.
+            unchecked: Whether to give numbers even where the checks failed.
+
+        Returns:
+            The columns `quantity`, `estimate`, `lower` and `upper`, with NaN if the result is not reliable.
         """
         check_level(level)
         estimates = {"difference": self.gcm.difference} | self.classical
@@ -142,7 +154,16 @@ class SourceComparison(Checked):
         return self._checked(table, unchecked)
 
     def tests(self, *, full: bool | None = None, unchecked: bool = False) -> pd.DataFrame:
-        """`test`, `statistic` and `p_value`. `full` adds the two models' shuffle tests."""
+        """Tabulate the tests of a difference, of differences that cancel and, given a margin, of equivalence.
+
+        Args:
+            full: Whether to add the two models' shuffle tests. By default they are added if any of their
+                options was given.
+            unchecked: Whether to give numbers even where the checks failed.
+
+        Returns:
+            The columns `test`, `statistic` and `p_value`.
+        """
         difference = self.gcm.difference
         rows = [
             ("difference", difference.statistic, difference.p_value),
@@ -158,7 +179,7 @@ class SourceComparison(Checked):
         return self._checked(pd.DataFrame(rows, columns=["test", "statistic", "p_value"]), unchecked)
 
     def learners(self) -> pd.DataFrame:
-        """Each learner that was tried, its cross-validated loss, and whether it was chosen for the difference."""
+        """Tabulate each learner that was tried, its cross-validated loss, and whether it was chosen."""
         rows = [
             (column.name, trial.learner.name, trial.loss, trial.error, trial is choice.best)
             for column, choice in (
@@ -170,12 +191,19 @@ class SourceComparison(Checked):
         return pd.DataFrame(rows, columns=["predicts", "learner", "loss", "standard_error", "chosen"])
 
     def predictions(self) -> pd.DataFrame:
-        """The cross-fitted `chance` of the second source and `expected` outcome, under the rows' own labels."""
+        """Tabulate each row's cross-fitted `chance` of the second source and its `expected` outcome."""
         table = pd.DataFrame({"chance": self.gcm.chance, "expected": self.gcm.expected}, self.survey.index)
         return table.iloc[np.argsort(self.survey.positions)]
 
     def plot(self, by: str | None = None) -> Figure:
-        """Both models along a covariate (the first, unless named), and their difference with its null bands."""
+        """Draw both sources' models along a covariate, and their difference with its null bands.
+
+        Args:
+            by: The covariate. By default it is the first.
+
+        Returns:
+            A matplotlib figure.
+        """
         from tailwright.analyses.sources.figures import curves_figure
 
         return curves_figure(self, by)
@@ -191,6 +219,7 @@ class SourceComparison(Checked):
 
     @property
     def title(self) -> str:
+        """The heading of the printed result and of its report."""
         return f"Two sources of {self.survey.outcome.name}: {self.contrast}"
 
     def _answer(self) -> str:
@@ -206,6 +235,7 @@ class SourceComparison(Checked):
 
     @property
     def verdict(self) -> str:
+        """Whether to trust the answer, and why."""
         if self.fault:
             remedy = REMEDIES.get(self.fault, "More rows from the smaller source would help most.")
             return f"Not reliable: {'; '.join(str(check) for check in self.checks if not check.passed)}. {remedy}"
@@ -238,6 +268,7 @@ class SourceComparison(Checked):
 
     @property
     def notes(self) -> list[str]:  # type: ignore[override]
+        """Remarks on the data and on the answer."""
         notes = []
         if self.overlap.unmatched > MANY_UNMATCHED:
             notes.append(

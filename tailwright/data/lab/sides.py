@@ -28,13 +28,25 @@ def read_sides(
     year: int | None = None,
     **options: Any,
 ) -> pd.DataFrame:
-    """Stack two files, with a column `side` that holds "inflow" or "outflow".
+    """Read an inflow file and an outflow file as one long table, for `tw.River`.
 
     A file with a column for each sample, headed by its date, is turned into the columns `date` and `result`.
 
     Args:
+        inflow: The file of the inflow's results.
+        outflow: The file of the outflow's results.
         year: The year of the first date, for headings such as Nov11_2. Without it, `date` counts days.
-        options: Those of `read_table`.
+        **options: The other options of `tw.read_table`.
+
+    Returns:
+        The rows of both files, with a column `side` that holds "inflow" or "outflow".
+
+    Examples:
+        >>> samples = tw.examples.river_samples(10)
+        >>> for side in ("inflow", "outflow"):
+        ...     samples.assign(result=samples[side])[["date", "result"]].to_csv(f"{side}.csv", index=False)
+        >>> tw.read_sides("inflow.csv", "outflow.csv")["side"].unique().tolist()
+        ['inflow', 'outflow']
     """
     if Path(inflow).expanduser().resolve() == Path(outflow).expanduser().resolve():
         raise DataError("The same file is named for both sides.")

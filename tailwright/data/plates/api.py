@@ -50,7 +50,7 @@ def read_plates(
     replicates: str | Sequence[str] | None = None,
     **file_options: Any,
 ) -> pd.DataFrame:
-    """Read a plate reader's exports. Where they are ambiguous, DataError names the option to give.
+    r"""Read a plate reader's exports. Where they are ambiguous, DataError names the option to give.
 
     Args:
         paths: A file, a folder (searched through its subfolders), or several.
@@ -59,22 +59,35 @@ def read_plates(
         exclude: A file or frame with columns among `plate`, `well`, `hours`, `from`, `to` and `reason`.
         channel: The name, or part of it, of the measurement to read where there are several.
         interval: The time between reads, such as "10min", for exports that have no times.
-        pattern: A regular expression whose group takes the plate's name from a file's. A group
-            called `time` takes the time of the read.
+        pattern: A regular expression whose group takes the plate's name from a file's. A group called `time`
+            takes the time of the read.
         time_unit: "s", "min", "h" or "d" for times that do not show it, or "clock" for times of day.
-        time, response, well, plate: The columns of a table with a row for each reading. Several
-            columns may together name the well. For any other layout, ranges of cells such as "B2:M9".
-        every: How many lines further down those ranges repeat.
+        time: The column of times, in a table with a row for each reading. In any other layout, this and the
+            next three are ranges of cells, such as "B2:M9".
+        response: The column of readings.
+        well: The column of wells. Several columns may together name the well.
+        plate: The column of plates.
         saturation: The reader's highest reading, if it has one.
+        every: How many lines further down any ranges of cells repeat.
         as_written: Let long tables that can be fitted as they stand keep their own columns and unit of time.
             `attrs["columns"]` then names their time, response, well and plate.
         replicates: The columns of such a table whose labels tell only replicates apart.
-        file_options: Those of `read_table`, but for `text`. The readings start at the line `header`.
+        **file_options: Those of `read_table`, but for `text`. The readings start at the line `header`.
 
     Returns:
-        A row for each reading, with `plate`, `well`, `hours`, `reading`, `saturated` (the reading is a
-        lower bound), the labels as text, and `control` if a map marks controls. `attrs["notes"]` say
-        what was read and what was skipped.
+        A row for each reading, with `plate`, `well`, `hours`, `reading`, `saturated` (the reading is a lower
+        bound), the labels as text, and `control` if a map marks controls. `attrs["notes"]` say what was read
+        and what was skipped.
+
+    Examples:
+        >>> from pathlib import Path
+        >>> size = Path("run.csv").write_text("Time,A1,A2\n0:00:00,0.10,0.11\n1:30:00,0.12,0.25\n")
+        >>> tw.read_plates("run.csv")[["well", "hours", "reading"]]
+          well  hours  reading
+        0   A1    0.0     0.10
+        1   A1    1.5     0.12
+        2   A2    0.0     0.11
+        3   A2    1.5     0.25
     """
     given, maps, notes = several(paths), several(layout), Notes()
     files = find_files(given)

@@ -35,15 +35,23 @@ def subtract_controls(
     """Subtract from each reading the median of its plate's control wells at that time.
 
     Args:
-        frame: One row a reading.
-        controls: The control wells, as a list or as "A1,A5". By default they are those marked true in
-            a column `control` or `is_control`.
-        time, response, well, plate: Column names. A table with no column `plate` is one plate.
+        frame: A table with a row for each reading.
+        controls: The control wells, as a list or as "A1,A5". By default they are those marked true in a
+            column `control` or `is_control`.
+        time: The column of times.
+        response: The column of readings.
+        well: The column of wells.
+        plate: The column of plates. A table that lacks it is one plate.
         saturation: The reader's highest reading, if it has one.
 
     Returns:
-        The rows of the other wells, with `signal` (which may be negative) and `saturated` added.
-        Controls that look wrong are described in `attrs["notes"]`.
+        The rows of the other wells, with `signal` (which may be negative) and `saturated` added. Controls
+        that look wrong are described in `attrs["notes"]`.
+
+    Examples:
+        >>> curves = tw.subtract_controls(tw.examples.preservative_trays())
+        >>> curves["well"].nunique(), "signal" in curves
+        (93, True)
     """
     return split_controls(frame, controls, CurveColumns(time, response, well, plate), saturation)[0]
 

@@ -37,7 +37,7 @@ def read_table(
     year: int | None = None,
     text: str | Sequence[str] = (),
 ) -> pd.DataFrame:
-    """Read the one table in a file. Where the file is ambiguous, DataError names the option to give.
+    r"""Read the one table in a file. Where the file is ambiguous, DataError names the option to give.
 
     Args:
         path: A CSV, TSV or text file, or a workbook.
@@ -53,6 +53,14 @@ def read_table(
 
     Returns:
         A frame whose `attrs["source"]` is the file's name and whose `attrs["notes"]` say what was skipped.
+
+    Examples:
+        >>> from pathlib import Path
+        >>> size = Path("lab.csv").write_text("site;lead\nnorth;1,5\nsouth;0,25\n")
+        >>> tw.read_table("lab.csv")
+            site  lead
+        0  north  1.50
+        1  south  0.25
     """
     options = FileOptions(sheet, decimal, separator, header, encoding, dayfirst, yearfirst, year)
     file = Path(path).expanduser()

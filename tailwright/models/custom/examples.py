@@ -15,7 +15,7 @@ def dose_responses(
     outliers: float = 0.0,
     seed: int = 0,
 ) -> pd.DataFrame:
-    """Simulated viability that falls from about 100 to about 5: `compound`, `dose`, `response` and `true_ec50`.
+    """Simulate assays in which viability falls with the dose, from about 100 to about 5.
 
     Args:
         compounds: How many compounds. Their EC50s lie between 0.2 and 5.
@@ -24,6 +24,13 @@ def dose_responses(
         noise: The errors' standard deviation.
         outliers: The share of wells that are off by 30 to 60.
         seed: Fixes the result.
+
+    Returns:
+        The columns `compound`, `dose`, `response` and `true_ec50`.
+
+    Examples:
+        >>> tw.examples.dose_responses(compounds=2, doses=8, replicates=3).shape
+        (48, 4)
     """
     rng, dose = np.random.default_rng(seed), np.repeat(np.geomspace(0.01, 100, doses), replicates)
     each, shape = (compounds, 1), (compounds, len(dose))

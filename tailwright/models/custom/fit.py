@@ -16,13 +16,22 @@ if TYPE_CHECKING:
 
 
 class CustomFit(Fit["Custom", CustomCase]):
+    """The fit of a `tw.Custom` model."""
+
     def predict(
         self, new: Any = None, level: float = DEFAULT_LEVEL, *, variable: str | None = None
     ) -> pd.DataFrame:
-        """The expected value, with its interval, at new rows or else at the fitted ones.
+        """Predict the expected value, with its interval.
 
-        A categorical or ordinal variable gives each category's probability. If the model observes several
-        variables, a column names them, and `variable` picks one.
+        A categorical or ordinal variable gives each category's probability.
+
+        Args:
+            new: A table of new rows. By default the fitted rows are used.
+            level: The probability that each interval holds.
+            variable: One of the observed variables. By default all are predicted, and a column names them.
+
+        Returns:
+            The rows, each with its `estimate`, `lower` and `upper`.
         """
         return self._predict(new, level, None, variable=variable)
 
@@ -34,7 +43,17 @@ class CustomFit(Fit["Custom", CustomCase]):
         seed: int | None = None,
         variable: str | None = None,
     ) -> pd.DataFrame:
-        """Where a new observation would fall: the median and interval of values drawn from the model."""
+        """Predict where a new observation would fall, from values drawn from the model.
+
+        Args:
+            new: A table of new rows. By default the fitted rows are used.
+            level: The probability that each interval holds.
+            seed: Fixes the random draws. By default the fit's seed is used.
+            variable: One of the observed variables. By default all are predicted.
+
+        Returns:
+            The rows, each with its `estimate`, `lower` and `upper`.
+        """
         rng = generator_for(self.seed if seed is None else seed, ("observation",))
         return self._predict(new, level, rng, variable=variable)
 

@@ -27,14 +27,23 @@ class Custom(GraphModel[CustomCase, CustomFit]):
     """Your own PyMC model, written once for any number of data sets.
 
     Args:
-        define: A function that adds the model's variables, as one would inside ``with pm.Model():``. Its argument
-            gives each column by name, as a PyTensor vector.
+        define: A function that adds the model's variables, as one would inside ``with pm.Model():``. Its
+            argument gives each column by name, as a PyTensor vector.
         groups: Columns of labels. Each arrives as whole numbers from 0, and is a dimension:
             ``pm.Normal("effect", 0, sd, dims="plot")[data["plot"]]``.
         expected: The variable that `predict` gives. By default, the mean of each observed variable.
-        missing: "drop" leaves out rows with an empty cell, with a note. "impute" keeps them, for the model to fill:
-            each column with gaps must be the ``observed=`` of a distribution.
+        missing: "drop" leaves out rows with an empty cell, with a note. "impute" keeps them, for the model to
+            fill: each column with gaps must be the ``observed=`` of a distribution.
         title: What reports call the model.
+
+    Examples:
+        >>> import pymc as pm
+        >>> def line(data):
+        ...     slope, sigma = pm.Normal("slope", 0, 2), pm.HalfNormal("sigma", 2)
+        ...     pm.Normal("y", 2 + slope * data["x1"], sigma, observed=data["y"])
+        >>> fit = tw.fit(tw.Custom(line), tw.examples.noisy_predictors(40), seed=1)
+        >>> fit.summary()["quantity"].tolist()
+        ['slope', 'sigma']
     """
 
     define: Callable[[Any], Any] | None

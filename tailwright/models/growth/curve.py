@@ -37,24 +37,7 @@ NAMES_A_LOGARITHM = re.compile(
 
 @dataclass(frozen=True, repr=False)
 class GrowthCurve(Sigmoid, Replaceable, Model[GrowthCase, "GrowthFit", "GrowthBatch"]):
-    """A sigmoid with a smooth departure from it, and errors that may be wild, persistent and censored.
-
-    Args:
-        time: The column of times: numbers in any unit, durations or time stamps.
-        response: The column of readings. Cells such as <10, ND, >3e5 and TNTC are censored.
-        flexible: Whether the curve may depart from its equation. False holds it to the sigmoid.
-        noise: "correlated" lets errors persist from read to read; "independent" does not.
-        baseline: Whether the curve starts from an estimated level rather than from zero.
-        saturation: Readings at or above this are known only to be at least that high.
-        detection_limit: The limit of a cell such as ND. Readings below it are known only to be that low.
-        errors: "student_t" discounts wild readings; "normal" does not.
-        log: Fit the natural logarithm of the readings, and give a doubling time. For biomass, not dye.
-        logged: "log10", "log2" or "ln", if the column holds logarithms already. Answers stay in its units.
-        priors: Replacements for the default priors, by name and in the user's units.
-
-    Example:
-        tw.fit(tw.Gompertz("hours", "signal"), tw.examples.growth_curves(), seed=1)
-    """
+    """Every growth curve is a sigmoid with a smooth departure, and errors that may be wild, persistent and censored."""
 
     time: str = "hours"
     response: str = "signal"

@@ -22,7 +22,7 @@ def growth_curves(
     outliers: float = 0.0,
     seed: int = 0,
 ) -> pd.DataFrame:
-    """Simulated Gompertz curves: `curve`, `hours`, `signal`, and the `true_` height, lag and max_slope.
+    """Simulate Gompertz curves.
 
     Args:
         curves: How many curves.
@@ -32,6 +32,13 @@ def growth_curves(
         correlation: The correlation of one read's error with the next.
         outliers: The share of readings that are off by 0.3 to 1.
         seed: Fixes the result.
+
+    Returns:
+        The columns `curve`, `hours`, `signal`, `true_height`, `true_lag` and `true_max_slope`.
+
+    Examples:
+        >>> tw.examples.growth_curves(curves=3, reads=20, outliers=0.05).shape
+        (60, 6)
     """
     rng = np.random.default_rng(seed)
     time = np.linspace(0, hours, reads)
@@ -52,11 +59,20 @@ def growth_curves(
 
 
 def preservative_trays(seed: int = 0) -> pd.DataFrame:
-    """Two simulated 96-well trays of meat, one for each preservative, read by a malfunctioning reader.
+    """Simulate two 96-well trays of meat, one for each preservative, on a malfunctioning reader.
 
-    The columns are `plate`, `well`, `hours`, `reading` and `control`. Rosemary lets growth start 10 hours
-    sooner than sulphite does, and reach 30% higher. The reader drifts, gives 3% wild readings, skips 2%
-    and saturates at 2.4.
+    Rosemary lets growth start 10 hours sooner than sulphite does, and reach 30% higher. The reader drifts,
+    gives 3% wild readings, skips 2% and saturates at 2.4.
+
+    Args:
+        seed: Fixes the result.
+
+    Returns:
+        The columns `plate`, `well`, `hours`, `reading` and `control`.
+
+    Examples:
+        >>> tw.examples.preservative_trays()["plate"].unique().tolist()
+        ['sulphite', 'rosemary']
     """
     rng = np.random.default_rng(seed)
     time = np.arange(0, 121, 4.0)
@@ -78,9 +94,7 @@ def ecoplates(
     outliers: float = 0.01,
     seed: int = 0,
 ) -> pd.DataFrame:
-    """Simulated EcoPlates of meat, read for 120 hours on the malfunctioning reader of `preservative_trays`.
-
-    The columns are those of `tw.read_plates`, and `preservative`: rosemary (plates R1, R2, ...) or sulphite.
+    """Simulate EcoPlates of meat, read for 120 hours on the malfunctioning reader of `preservative_trays`.
 
     Args:
         plates: How many for each preservative.
@@ -91,6 +105,13 @@ def ecoplates(
             substrates vary by as much again.
         outliers: The share of readings that are off by 0.3 to 1.
         seed: Fixes the result.
+
+    Returns:
+        The columns of `tw.read_plates`, and `preservative`, which is rosemary or sulphite.
+
+    Examples:
+        >>> tw.examples.ecoplates(plates=2)["plate"].unique().tolist()
+        ['R1', 'R2', 'S1', 'S2']
     """
     rng = np.random.default_rng(seed)
     time, substrates, trays = np.linspace(0, 120, reads), _substrates(rng), []

@@ -20,7 +20,7 @@ CURVE_DRAWS = 1000
 
 
 class GrowthFit(Fit[GrowthCurve, GrowthCase]):
-    """A fit of one growth curve."""
+    """The fit of one growth curve."""
 
     @property
     def curve_draws(self) -> CurveDraws:
@@ -28,6 +28,7 @@ class GrowthFit(Fit[GrowthCurve, GrowthCase]):
 
     @property
     def shape(self) -> str | None:
+        """The curve's shape, such as "sigmoid", "two phases" or "no growth". It is None if the fit failed."""
         return self.labels.get("shape")
 
     @property
@@ -58,7 +59,15 @@ class GrowthFit(Fit[GrowthCurve, GrowthCase]):
         return answers.units(self.units["lag"], self.model.response, "")["auc"]
 
     def curve(self, points: int = 50, level: float = DEFAULT_LEVEL) -> pd.DataFrame:
-        """The fitted line and its band on the measured scale, at evenly spaced times over the fitted reads."""
+        """Tabulate the fitted line and its band on the measured scale.
+
+        Args:
+            points: The number of evenly spaced times, which span the fitted reads.
+            level: The probability that each interval holds.
+
+        Returns:
+            The times, each with its `estimate`, `lower`, `upper` and `unit`.
+        """
         self.require_reliable()
         return pd.DataFrame(self._curve(points, level))
 
@@ -77,9 +86,15 @@ class GrowthFit(Fit[GrowthCurve, GrowthCase]):
         return self.undetermined.get("sigma", "")  # withheld only when everything is
 
     def time_to(self, threshold: float, level: float = DEFAULT_LEVEL) -> pd.DataFrame:
-        """When the curve, baseline included, first reaches `threshold`: a shelf life.
+        """Find when the curve, baseline included, first reaches a reading, as for a shelf life.
 
-        What lies outside the run is NaN, so that a bound has only its `lower` or its `upper`, and a `note`.
+        Args:
+            threshold: The reading, in the units of the response column.
+            level: The probability that each interval holds.
+
+        Returns:
+            One row, with the time, its interval and `p_reached`, the probability of reaching the threshold
+            within the run. A limit that lies outside the run is NaN, and a `note` then gives the bound.
         """
         return pd.DataFrame(self._time_to(threshold, level))
 
@@ -112,7 +127,7 @@ class GrowthFit(Fit[GrowthCurve, GrowthCase]):
         )
 
     def mode(self) -> pd.Series:
-        """Each quantity at the posterior mode: with normal errors and flat priors, the least-squares fit."""
+        """Give each quantity at the posterior mode. With normal errors and flat priors, that is least squares."""
         import pymc as pm
 
         self.require_reliable()
@@ -134,23 +149,49 @@ class GrowthFit(Fit[GrowthCurve, GrowthCase]):
 
 
 class GrowthBatch(Batch[GrowthFit]):
+    """The fits of many growth curves."""
+
     model: GrowthCurve
     most_examined = None
 
     def curves(self, points: int = 50, level: float = DEFAULT_LEVEL) -> pd.DataFrame:
-        """Every reliable fit's `GrowthFit.curve`, after the key columns."""
+        """Tabulate every reliable fit's line and its band on the measured scale.
+
+        Args:
+            points: The number of evenly spaced times for each curve.
+            level: The probability that each interval holds.
+
+        Returns:
+            The key columns, and then those of one fit's `curve`.
+        """
         return self._stack(lambda fit: None if fit.why_no_curve else fit._curve(points, level))
 
     def time_to(self, threshold: float, level: float = DEFAULT_LEVEL) -> pd.DataFrame:
-        """Every fit's `GrowthFit.time_to`, after the key columns."""
+        """Find when each curve first reaches a reading.
+
+        Args:
+            threshold: The reading, in the units of the response column.
+            level: The probability that each interval holds.
+
+        Returns:
+            The key columns, and then those of one fit's `time_to`.
+        """
         return self._stack(lambda fit: fit._time_to(threshold, level))
 
     def areas(self) -> pd.DataFrame:
-        """Every fit's `empirical_auc`, with the times that it spans."""
+        """Tabulate the area under each curve's readings, `empirical_auc`, with the times that it spans."""
         return self._stack(GrowthFit._area)
 
     def compare(self, *others: GrowthBatch, criterion: str = "dic") -> pd.DataFrame:
-        """Rank this batch's curve and others for each well, as `tw.compare` would, with a `verdict` on each."""
+        """Rank this batch's kind of curve against others for each well, as `tw.compare` would.
+
+        Args:
+            *others: Batches of the same wells that were fitted with other curves.
+            criterion: "dic", "waic" or "loo".
+
+        Returns:
+            A row for each well and `model`, whose `verdict` is "best", "tied" or "worse".
+        """
         batches = {batch.model.kind: batch for batch in (self, *others)}
         if len(batches) <= max(len(others), 1):
             raise ValueError("Give batches fitted with other curves, as in gompertz.compare(logistic).")

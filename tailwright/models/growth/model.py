@@ -16,7 +16,30 @@ from tailwright.models.parts.priors import add_prior
 
 
 class Gompertz(GrowthCurve):
-    """A curve that is steepest at 37% of its height."""
+    """A growth curve that is steepest at 37% of its height.
+
+    Its fit gives the height, the lag and the maximum slope, among other quantities. Print the model to see
+    its equation and its priors.
+
+    Args:
+        time: The column of times, which may be numbers in any unit, durations or time stamps.
+        response: The column of readings. Cells such as <10, ND, >3e5 and TNTC are censored.
+        flexible: Whether the curve may depart smoothly from its equation. False holds it to the equation.
+        noise: "correlated" lets errors persist from read to read, and "independent" does not.
+        baseline: Whether the curve starts from an estimated level rather than from zero.
+        saturation: Readings at or above this are known only to be at least that high.
+        detection_limit: The limit of a cell such as ND. Readings below it are known only to be that low.
+        errors: "student_t" discounts wild readings, and "normal" does not.
+        log: Whether to fit the natural logarithm of the readings, which gives a doubling time.
+        logged: "log10", "log2" or "ln", if the column holds logarithms already. Answers stay in its units.
+        priors: A `tw.Prior` for each default prior to replace, by name and in the data's units.
+
+    Examples:
+        >>> model = tw.Gompertz(time="hours", response="signal")
+        >>> fit = tw.fit(model, tw.examples.growth_curves(), seed=1)
+        >>> fit.reliable, fit.shape
+        (True, 'sigmoid')
+    """
 
     kind = "gompertz"
     title = "Gompertz growth curve"
@@ -38,7 +61,17 @@ class Gompertz(GrowthCurve):
         saturation: float | None = None,
         priors: Mapping[str, Prior] | None = None,
     ) -> Gompertz:
-        """The published model: a·exp(−b·exp(−ct)), independent errors and fixed priors."""
+        """Give the published model, a·exp(−b·exp(−ct)), with independent errors and fixed priors.
+
+        Args:
+            time: The column of times.
+            response: The column of readings.
+            saturation: Readings at or above this are known only to be at least that high.
+            priors: A `tw.Prior` for each published prior to replace, by name.
+
+        Returns:
+            A model, for `tw.fit` or `tw.fit_each`.
+        """
         return ClassicGompertz(
             time,
             response,
@@ -51,7 +84,26 @@ class Gompertz(GrowthCurve):
 
 
 class Logistic(GrowthCurve):
-    """A curve that is steepest at half its height."""
+    """A growth curve that is steepest at half its height.
+
+    Args:
+        time: The column of times, which may be numbers in any unit, durations or time stamps.
+        response: The column of readings. Cells such as <10, ND, >3e5 and TNTC are censored.
+        flexible: Whether the curve may depart smoothly from its equation. False holds it to the equation.
+        noise: "correlated" lets errors persist from read to read, and "independent" does not.
+        baseline: Whether the curve starts from an estimated level rather than from zero.
+        saturation: Readings at or above this are known only to be at least that high.
+        detection_limit: The limit of a cell such as ND. Readings below it are known only to be that low.
+        errors: "student_t" discounts wild readings, and "normal" does not.
+        log: Whether to fit the natural logarithm of the readings, which gives a doubling time.
+        logged: "log10", "log2" or "ln", if the column holds logarithms already. Answers stay in its units.
+        priors: A `tw.Prior` for each default prior to replace, by name and in the data's units.
+
+    Examples:
+        >>> fit = tw.fit(tw.Logistic("hours", "signal"), tw.examples.growth_curves(), seed=1)
+        >>> fit.grew
+        True
+    """
 
     kind = "logistic"
     title = "Logistic growth curve"
@@ -66,7 +118,26 @@ class Logistic(GrowthCurve):
 
 
 class Richards(GrowthCurve):
-    """A curve that is Gompertz as `asymmetry` nears 0 and logistic at 1."""
+    """A growth curve whose `asymmetry` is estimated. It is Gompertz as that nears 0, and logistic at 1.
+
+    Args:
+        time: The column of times, which may be numbers in any unit, durations or time stamps.
+        response: The column of readings. Cells such as <10, ND, >3e5 and TNTC are censored.
+        flexible: Whether the curve may depart smoothly from its equation. False holds it to the equation.
+        noise: "correlated" lets errors persist from read to read, and "independent" does not.
+        baseline: Whether the curve starts from an estimated level rather than from zero.
+        saturation: Readings at or above this are known only to be at least that high.
+        detection_limit: The limit of a cell such as ND. Readings below it are known only to be that low.
+        errors: "student_t" discounts wild readings, and "normal" does not.
+        log: Whether to fit the natural logarithm of the readings, which gives a doubling time.
+        logged: "log10", "log2" or "ln", if the column holds logarithms already. Answers stay in its units.
+        priors: A `tw.Prior` for each default prior to replace, by name and in the data's units.
+
+    Examples:
+        >>> fit = tw.fit(tw.Richards("hours", "signal", flexible=False), tw.examples.growth_curves(), seed=1)
+        >>> "asymmetry" in fit.draws()
+        True
+    """
 
     kind = "richards"
     title = "Richards growth curve"
@@ -86,7 +157,28 @@ class Richards(GrowthCurve):
 
 @dataclass(frozen=True, repr=False)
 class Baranyi(GrowthCurve):
-    """Baranyi and Roberts's curve for a log count: a lag, exponential growth at `mu_max`, and a plateau."""
+    """Baranyi and Roberts's curve for a log count: a lag, exponential growth at `mu_max`, and a plateau.
+
+    Args:
+        time: The column of times, which may be numbers in any unit, durations or time stamps.
+        response: The column of readings. Cells such as <10, ND, >3e5 and TNTC are censored.
+        flexible: Whether the curve may depart smoothly from its equation. False holds it to the equation.
+        noise: "correlated" lets errors persist from read to read, and "independent" does not.
+        baseline: This must stay True, since a logarithm has no natural zero.
+        saturation: Readings at or above this are known only to be at least that high.
+        detection_limit: The limit of a cell such as ND. Readings below it are known only to be that low.
+        errors: "student_t" discounts wild readings, and "normal" does not.
+        log: Whether to take the natural logarithm of the counts. It must be True unless `logged` is given.
+        logged: "log10", "log2" or "ln", if the column holds logarithms already. Answers stay in its units.
+        priors: A `tw.Prior` for each default prior to replace, by name and in the data's units.
+
+    Examples:
+        >>> counts = tw.examples.challenge_test().query("preservative == 'lactate'")
+        >>> fit = tw.fit(tw.Baranyi("day", "cfu"), counts, seed=1)
+        >>> fit.time_to(1e7)[["quantity", "p_reached"]]
+                    quantity  p_reached
+        0  time_to_threshold        1.0
+    """
 
     _: KW_ONLY
     log: bool = True

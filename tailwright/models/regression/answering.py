@@ -45,6 +45,7 @@ class AnsweringFit(PlannableFit["Regression", RegressionCase]):
 
     @property
     def notes(self) -> list[str]:
+        """Remarks on the data and on the answer."""
         return [*super().notes, *(far_intercept_notes(self.case, self.variables) if self.reliable else ())]
 
     @task("Averaging over the rows")
@@ -59,25 +60,30 @@ class AnsweringFit(PlannableFit["Regression", RegressionCase]):
         draws: bool = False,
         **averaging: Any,
     ) -> pd.DataFrame:
-        """Each predictor's average effect: a number's slope, and each of a factor's levels against its first.
+        """Tabulate each predictor's average effect: a number's slope, or each of a factor's levels against its first.
 
         Args:
-            level: The intervals' probability.
-            by: Columns to answer apart for: each level of a factor, the quartiles of a number, or each fitted group.
-            at: A value, or a list of values, to hold each of these columns at.
+            level: The probability that each interval holds.
+            by: Columns to give separate answers for: each level of a factor, the quartiles of a number, or
+                each fitted group.
+            at: A value, or a list of values, at which to hold each of these columns.
             kind: "difference", in the response's units or in percentage points; "ratio"; or "percent".
-            margin: Adds the probabilities of lying below and above this value.
-            draws: Give the draws, with a column for each row of the table.
-            **averaging: `groups` is "new" (the population; the default), "fitted" or "typical" (effects of zero).
-                `weights` is "rows" (the fitted ones; the default) or "equal" (each combination of levels, with
-                numbers at their means). `scale` is "response" or "link". `quantile` takes the place of the mean.
+            margin: A value for which to add the probabilities of lying below it and above it.
+            draws: Whether to give the draws instead, with a column for each row of the table.
+            **averaging: `groups` is "new" (the population; the default), "fitted" or "typical" (effects of
+                zero). `weights` is "rows" (the fitted ones; the default) or "equal" (each combination of
+                levels, with numbers at their means). `scale` is "response" or "link". `quantile` takes the
+                place of the mean.
 
         Returns:
-            `term`, `contrast`, any columns of `by` and `at`, the estimate and its interval, and the probability of
-            each direction. For a logged response or a count, the same change in `percent` too.
+            `term`, `contrast`, any columns of `by` and `at`, the estimate and its interval, and the
+            probability of each direction. For a logged response or a count, the same change in `percent` too.
 
-        Example:
-            >>> fit.effects(by="site")
+        Examples:
+            >>> cover = tw.examples.plant_cover(plots=6)
+            >>> fit = tw.fit(tw.Proportion("cover ~ grass + altitude", "beta"), cover, seed=1)
+            >>> fit.effects(at={"altitude": 300})["term"].tolist()
+            ['grass', 'altitude']
         """
         cells = cells_of(Averages(self.predictions, **averaging), by, at)
         found = [
@@ -98,12 +104,26 @@ class AnsweringFit(PlannableFit["Regression", RegressionCase]):
         draws: bool = False,
         **averaging: Any,
     ) -> pd.DataFrame:
-        """Every pair of a factor's levels, or of the values that `at` gives any predictor.
+        """Compare every pair of a factor's levels, or of the values that `at` gives any predictor.
 
-        The other arguments and the table are those of `effects`.
+        Args:
+            factor: The predictor whose levels or values are compared.
+            level: The probability that each interval holds.
+            by: Columns to give separate answers for, as in `effects`.
+            at: A value, or a list of values, at which to hold each of these columns.
+            kind: "difference", "ratio" or "percent".
+            margin: A value for which to add the probabilities of lying below it and above it.
+            draws: Whether to give the draws instead, with a column for each row of the table.
+            **averaging: `groups`, `weights`, `scale` and `quantile`, as in `effects`.
 
-        Example:
-            >>> fit.contrasts("dose", at={"dose": [0, 10]}, by="soil", kind="ratio")
+        Returns:
+            A table like that of `effects`, with a row for each pair.
+
+        Examples:
+            >>> cover = tw.examples.plant_cover(plots=6)
+            >>> fit = tw.fit(tw.Proportion("cover ~ grass + altitude", "beta"), cover, seed=1)
+            >>> len(fit.contrasts("altitude", at={"altitude": [200, 300, 400]}, kind="ratio"))
+            3
         """
         column, at = self._predictor(factor), dict(at or {})
         levels = (
@@ -131,12 +151,24 @@ class AnsweringFit(PlannableFit["Regression", RegressionCase]):
         draws: bool = False,
         **averaging: Any,
     ) -> pd.DataFrame:
-        """Marginal means, in the response's own units. That of a transformed response is its typical value.
+        """Tabulate marginal means in the response's own units. That of a transformed response is its typical value.
 
-        The arguments are those of `effects`.
+        Args:
+            by: Columns to give separate answers for, as in `effects`.
+            level: The probability that each interval holds.
+            at: A value, or a list of values, at which to hold each of these columns.
+            margin: A value for which to add the probabilities of lying below it and above it.
+            draws: Whether to give the draws instead, with a column for each row of the table.
+            **averaging: `groups`, `weights`, `scale` and `quantile`, as in `effects`.
 
-        Example:
-            >>> fit.means(["soil", "site"], at={"depth": 10})
+        Returns:
+            The columns of `by` and `at`, and then `estimate`, `lower` and `upper`.
+
+        Examples:
+            >>> cover = tw.examples.plant_cover(plots=6)
+            >>> fit = tw.fit(tw.Proportion("cover ~ grass + altitude", "beta"), cover, seed=1)
+            >>> fit.means("grass", at={"altitude": 300})["estimate"].is_monotonic_decreasing
+            True
         """
         cells = cells_of(Averages(self.predictions, **averaging), by, at)
         keys, values = effects.keys_of(cells), np.array([cell.averages.at(cell.held) for cell in cells])
@@ -146,7 +178,14 @@ class AnsweringFit(PlannableFit["Regression", RegressionCase]):
         return effects.with_notes(table, [effects.EMPTY_CELL if np.isnan(own[0]) else "" for own in values])
 
     def mean(self, level: float = DEFAULT_LEVEL) -> np.ndarray:
-        """The mean response over the fitted rows, in new groups: its estimate, lower and upper bound."""
+        """Give the mean response over the fitted rows, in new groups.
+
+        Args:
+            level: The probability that each interval holds.
+
+        Returns:
+            An array of the estimate and its lower and upper limits.
+        """
         if self.model.responses:
             raise DataError("There are several responses, and means() has one for each.")
         return intervals(self.means(draws=True).to_numpy().T, level)[0]
@@ -161,16 +200,24 @@ class AnsweringFit(PlannableFit["Regression", RegressionCase]):
         at: Mapping[str, Any] | None = None,
         **averaging: Any,
     ) -> pd.DataFrame:
-        """The mean along a numeric predictor, over its range or at the values that `at` gives it.
+        """Tabulate the mean along a numeric predictor, over its range or at the values that `at` gives it.
 
-        The other arguments are those of `effects`.
+        Args:
+            predictor: The column to move along.
+            level: The probability that each interval holds.
+            by: Columns to give separate answers for, as in `effects`.
+            at: A value, or a list of values, at which to hold each of these columns.
+            **averaging: `groups`, `weights`, `scale` and `quantile`, as in `effects`.
 
         Returns:
-            The mean and its `slope`, each with its interval, and a `direction`: "rises" or "falls" where that is
-            clear, allowing for the number of points, and otherwise "unclear".
+            The mean and its `slope`, each with its interval, and a `direction`. That is "rises" or "falls"
+            where it is clear, allowing for the number of points, and otherwise "unclear".
 
-        Example:
-            >>> fit.curve("date", by="well")
+        Examples:
+            >>> cover = tw.examples.plant_cover(plots=6)
+            >>> fit = tw.fit(tw.Proportion("cover ~ grass + altitude", "beta"), cover, seed=1)
+            >>> fit.curve("altitude", at={"altitude": [200, 400]})["altitude"].tolist()
+            [200.0, 400.0]
         """
         column, at = self._predictor(predictor), dict(at or {})
         if column.levels:

@@ -17,18 +17,26 @@ def plant_cover(
     zeros: float = 0.0,
     seed: int = 0,
 ) -> pd.DataFrame:
-    """Simulated cover of a cushion plant, with and without a competing grass: `plot`, `altitude`, `grass`, `cover`.
+    """Simulate the cover of a cushion plant, with and without a competing grass.
 
     logit cover = 0.2 + effect × grass + gradient × (altitude − 300) + a plot effect of SD 0.4 + normal noise.
 
     Args:
-        plots, quadrats: How many plots, and quadrats in each.
+        plots: How many plots.
+        quadrats: How many quadrats in each plot.
         effect: The coefficient of `grass`, which is 0 or 1.
         gradient: The coefficient of `altitude`, which is between 100 and 500 and is the same throughout a plot.
         noise: The noise's standard deviation on the logit scale.
         outliers: The share of quadrats that are off by 3 to 6 on the logit scale.
         zeros: The share of quadrats, chosen at random, where the plant is absent.
         seed: Fixes the result.
+
+    Returns:
+        The columns `plot`, `altitude`, `grass` and `cover`.
+
+    Examples:
+        >>> tw.examples.plant_cover(plots=5, quadrats=4).shape
+        (20, 4)
     """
     rng = np.random.default_rng(seed)
     plot, rows = np.repeat(np.arange(plots), quadrats), plots * quadrats
@@ -55,13 +63,15 @@ def well_samples(
     duplicates: float = 0.1,
     seed: int = 0,
 ) -> pd.DataFrame:
-    """Simulated groundwater results with all five problems: `well`, `date`, `analyte` and `result`, as text.
+    """Simulate groundwater results with outliers, non-detects, gaps, serial correlation and repeated measures.
 
     log result = a level + trend × years + a well's effect of SD 0.6 + a process of SD 0.4 + noise of SD 0.2.
-    Each well has its own dates, in six years. The process has a tau of 240 days, and analytes a correlation of 0.6.
+    Each well has its own dates, in six years. The process has a tau of 240 days, and analytes have a
+    correlation of 0.6.
 
     Args:
-        wells, dates: How many wells, and dates for each.
+        wells: How many wells.
+        dates: How many dates for each well.
         analytes: How many, of lead, zinc and copper.
         trend: The change in the log a year for lead. The others have none.
         censored: The share of results that are below the detection limit.
@@ -69,6 +79,13 @@ def well_samples(
         outliers: The share of results that are off by 1.5 to 3 on the log scale, mostly upward.
         duplicates: The share of samples that are analysed twice.
         seed: Fixes the result.
+
+    Returns:
+        The columns `well`, `date`, `analyte` and `result`, which is text.
+
+    Examples:
+        >>> tw.examples.well_samples(analytes=2)["analyte"].unique().tolist()
+        ['lead', 'zinc']
     """
     rng = np.random.default_rng(seed)
     gaps = 1 + rng.gamma(2, 1095 / dates, (wells, dates)).round()

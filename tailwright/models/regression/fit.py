@@ -19,8 +19,17 @@ if TYPE_CHECKING:
 
 
 class RegressionFit(AnsweringFit):
+    """The fit of a `tw.Regression` or a `tw.Proportion`."""
+
     def coefficients(self, level: float = DEFAULT_LEVEL) -> pd.DataFrame:
-        """The summary's coefficients, on the logit or log scale, with the probability of each sign."""
+        """Tabulate the coefficients, on the scale of the link.
+
+        Args:
+            level: The probability that each interval holds.
+
+        Returns:
+            The coefficients' rows of `summary`, with the probability of each sign in `p_negative` and `p_positive`.
+        """
         names = [qualified(own.part, name) for own in self.case.predictors.values() for name in own.names]
         table = self.summary(level)
         table = table[table["quantity"].isin(names)].reset_index(drop=True)
@@ -37,10 +46,18 @@ class RegressionFit(AnsweringFit):
                     yield qualified(part, effect), pd.DataFrame(draws @ weights, columns=labels)
 
     def group_draws(self) -> dict[str, pd.DataFrame]:
+        """Give the draws of each set of group effects, by name, with a column for each group."""
         return {f"{name} | {draws.columns.name}": draws for name, draws in self._group_sets()}
 
     def groups(self, level: float = DEFAULT_LEVEL) -> pd.DataFrame:
-        """Each group's departure from the coefficients, on their scale."""
+        """Tabulate each group's departure from the coefficients, on their scale.
+
+        Args:
+            level: The probability that each interval holds.
+
+        Returns:
+            The columns `factor`, `group`, `quantity`, `estimate`, `lower` and `upper`.
+        """
         self.require_reliable()
         names, tables = [], [np.empty((0, 3))]
         for name, draws in self._group_sets():
@@ -58,10 +75,20 @@ class RegressionFit(AnsweringFit):
         typical: bool = False,
         seed: int | None = None,
     ) -> pd.DataFrame:
-        """The mean, or any quantile, of the response at new rows or else at the fitted ones.
+        """Predict the mean, or any quantile, of the response.
 
         A fitted group uses its own effect. An unseen label, or no group column, means a new group, whose
-        interval includes the variation between groups; `typical=True` sets every group effect to zero instead.
+        interval includes the variation between groups.
+
+        Args:
+            new: A table of new rows. By default the fitted rows are used.
+            level: The probability that each interval holds.
+            quantile: The quantile to predict in place of the mean.
+            typical: Whether to set every group effect to zero.
+            seed: Fixes the effects of new groups. By default the fit's seed is used.
+
+        Returns:
+            The rows, each with its `estimate`, `lower` and `upper`.
         """
         seed = self.seed if seed is None else seed
         return self._predict(new, level, None, quantile=_checked(quantile), typical=typical, seed=seed)
@@ -69,13 +96,31 @@ class RegressionFit(AnsweringFit):
     def predict_observation(
         self, new: Any = None, level: float = DEFAULT_LEVEL, *, seed: int | None = None, typical: bool = False
     ) -> pd.DataFrame:
-        """Where a new observation would fall, with groups treated as in `predict`."""
+        """Predict where a new observation would fall, with groups treated as in `predict`.
+
+        Args:
+            new: A table of new rows. By default the fitted rows are used.
+            level: The probability that each interval holds.
+            seed: Fixes the random draws. By default the fit's seed is used.
+            typical: Whether to set every group effect to zero.
+
+        Returns:
+            The rows, each with its `estimate`, `lower` and `upper`.
+        """
         seed = self.seed if seed is None else seed
         return self._predict(new, level, generator_for(seed, ("observation",)), typical=typical, seed=seed)
 
     @task("Drawing")
     def plot(self, kind: str = "effects") -> Figure:
-        """`kind` is "effects" (predictions over the data), "forest" (effects and coefficients) or "groups"."""
+        """Draw the fit.
+
+        Args:
+            kind: "effects" draws predictions over the data, "forest" the effects and coefficients, and
+                "groups" the group effects.
+
+        Returns:
+            A matplotlib figure.
+        """
         from tailwright.models.regression.figures import FIGURES
 
         if kind not in FIGURES:

@@ -37,15 +37,13 @@ class Regression(Replaceable, Model[RegressionCase, "RegressionFit", "Batch"]):
     """A regression that copes with outliers, censoring, gaps, serial correlation and repeated measures at once.
 
     Args:
-        formula: As in lme4 and mgcv: ``"log(lead) ~ period + s(date) + (1 | well)"``.
+        formula: The response and its predictors, as in lme4 and mgcv, such as `"log(lead) ~ s(date) + (1 | well)"`.
         family: "student_t", "normal", "poisson", "negative_binomial", "binomial", "beta_binomial", or one for
             proportions: "johnson_t", "kumaraswamy", "beta" or "rectangular_beta".
         quantile: The quantile that johnson_t and kumaraswamy model.
         time: A column of dates or times, in which the errors are serially correlated.
         within: The column or columns that tell series apart. False says that all rows are one series.
         responses: In a long table, the column that says what each row measures. Each has its own coefficients.
-        sigma, precision: A formula for the log scale, or for the log precision of a family that has that instead.
-        zeros, ones: Formulas for the chance of an extra zero, or of a proportion of exactly 1.
         trials: The column of trials, if the response is not ``cbind(k, n - k)``.
         se: A column of known standard errors, on the modelled scale.
         missing: "drop" leaves out rows with a missing predictor, and "model" keeps those with gaps in numbers.
@@ -59,13 +57,20 @@ class Regression(Replaceable, Model[RegressionCase, "RegressionFit", "Batch"]):
         resolution: The recording step, for that censoring. By default the limits are read from the data.
         group_effects: "normal" or "student_t".
         priors: Replacements for the default priors, by name.
+        sigma: A formula for the logarithm of the errors' scale.
+        precision: A formula for the log precision, in a family that has that in place of a scale.
+        zeros: A formula for the chance of an extra zero.
+        ones: A formula for the chance of a proportion of exactly 1.
 
-    Returns:
-        A description, for `tw.fit` or `tw.fit_each`.
-
-    Example:
+    Examples:
+        >>> wells = tw.examples.well_samples(wells=4, dates=10, analytes=1)
         >>> model = tw.Regression("log(result) ~ date + (1 | well)", time="date", within="well")
-        >>> fit = tw.fit(model, tw.examples.well_samples(analytes=1), seed=1)
+        >>> model.title
+        'Student-t mixed model with serial correlation'
+        >>> fit = tw.fit(model, wells, seed=1)
+        >>> fit.effects()[["term", "contrast"]]
+           term  contrast
+        0  date  per year
     """
 
     formula: str
@@ -239,10 +244,20 @@ class Regression(Replaceable, Model[RegressionCase, "RegressionFit", "Batch"]):
 
 @dataclass(frozen=True, repr=False)
 class Proportion(Regression):
-    """A `Regression` for a proportion: it has the same options, and its family is "johnson_t" by default.
+    """A regression for a proportion, such as plant cover. Exact zeros and ones are modelled too.
 
-    Example:
-        >>> fit = tw.fit(tw.Proportion("cover ~ grass + (1 | plot)", "beta"), tw.examples.plant_cover(), seed=1)
+    It is a `tw.Regression` with another default family, and takes all of that model's options.
+
+    Args:
+        formula: The response and its predictors, as in `"cover ~ grass + (1 | plot)"`.
+        family: "johnson_t", "kumaraswamy", "beta" or "rectangular_beta"; or, for successes in trials,
+            "binomial" or "beta_binomial".
+        quantile: The quantile that johnson_t and kumaraswamy model.
+
+    Examples:
+        >>> fit = tw.fit(tw.Proportion("cover ~ grass", "beta"), tw.examples.plant_cover(plots=6), seed=1)
+        >>> fit.coefficients()["quantity"].tolist()
+        ['Intercept', 'grass']
     """
 
     family: str | ResponseFamily = "johnson_t"

@@ -19,10 +19,10 @@ def river_samples(
     pollutants: int = 1,
     seed: int = 0,
 ) -> pd.DataFrame:
-    """Simulated samples above and below a wetland: `date`, `inflow`, `outflow` and the `true_reduction`.
+    """Simulate samples above and below a wetland.
 
-    Results are text, as a laboratory gives them, with non-detects such as `<1.2`. On the log scale the level has
-    SD 0.6 about log(10), the removal 0.35, a sample 0.1 and a replicate 0.15.
+    Results are text, as a laboratory gives them, with non-detects such as `<1.2`. On the log scale the level
+    has SD 0.6 about log(10), the removal 0.35, a sample 0.1 and a replicate 0.15.
 
     Args:
         dates: How many sampling dates, a week apart on average.
@@ -36,6 +36,13 @@ def river_samples(
         pollutants: With more than one there is a `pollutant` column. Their levels have correlation 0.8, and
             their log removals differ with SD 0.2.
         seed: Fixes the result.
+
+    Returns:
+        The columns `date`, `inflow`, `outflow` and `true_reduction`.
+
+    Examples:
+        >>> tw.examples.river_samples(dates=10, replicates=2).shape
+        (20, 4)
     """
     rng = np.random.default_rng(seed)
     gaps = np.minimum(rng.geometric(1 / 7, dates), 31) if uneven else np.full(dates, 7)

@@ -28,7 +28,7 @@ OVERALL = "overall"
 
 
 class RiverFit(PlannableFit[River, RiverCase]):
-    """In a joint fit, the methods that give a number give one for each series."""
+    """The fit of a `tw.River`. In a joint fit, the methods that give a number give one for each series."""
 
     def _by_series(self, values: list[Any], is_unknown: Any) -> Any:
         known = np.where(is_unknown, np.nan, values)
@@ -63,23 +63,30 @@ class RiverFit(PlannableFit[River, RiverCase]):
         return self._by_series(chances, [name in unknown for name in names])
 
     def probability(self, reduction: float = 0.0, *, at: str = "") -> Any:
-        """The probability that the reduction is above this many per cent.
+        """Give the probability that the reduction is above a given per cent.
 
-        Where the reduction has only a lower bound this is the least that it can be, and likewise for an upper one.
+        Where the reduction has only a lower bound, this is the least that the probability can be, and
+        likewise for an upper bound.
 
         Args:
             reduction: The per cent to pass.
             at: One of `settings`, as in "period=after". By default, the average over the samples.
+
+        Returns:
+            The probability or, for a joint fit, a pandas Series of them.
         """
         self._check_setting(at)
         return self._chance_above("reduction", at, reduction)
 
     def chance_of_exceeding(self, limit: float | None = None, *, at: str = "") -> Any:
-        """The chance that the next outflow sample, one typical gap after the last, is above a concentration.
+        """Give the chance that the next outflow sample, one typical gap after the last, is above a limit.
 
         Args:
-            limit: By default, the model's `discharge_limit`.
+            limit: The concentration. By default it is the model's `discharge_limit`.
             at: One of `settings`, as in "period=after". By default, the covariates of the last sample.
+
+        Returns:
+            The probability or, for a joint fit, a pandas Series of them.
         """
         from tailwright.models.river.signal import signal_at
 
@@ -99,7 +106,7 @@ class RiverFit(PlannableFit[River, RiverCase]):
         return self._by_series(chances, case.fully_censored[channel])
 
     def probabilities(self) -> pd.DataFrame:
-        """Of any reduction and, if the model was given them, of meeting the target and of exceeding the limit.
+        """Tabulate the probabilities of any reduction, of meeting any target and of exceeding any limit.
 
         With covariates there are rows for each `setting` too, and `p_outflow_lower` compares it with the first.
         """
@@ -130,7 +137,7 @@ class RiverFit(PlannableFit[River, RiverCase]):
         return simple_tests(self.model, self.case)
 
     def sanity_checks(self) -> pd.DataFrame:
-        """The paired t, Wilcoxon and censored signed-rank tests on the complete pairs."""
+        """Tabulate the paired t, Wilcoxon and censored signed-rank tests of the complete pairs."""
         return self._simple_tests.copy()
 
     @cached_property
@@ -144,6 +151,7 @@ class RiverFit(PlannableFit[River, RiverCase]):
 
     @property
     def notes(self) -> list[str]:
+        """Remarks on the data and on the answer."""
         return [*super().notes, *self.doubts]
 
     def _targets(self) -> dict[str, Target]:
@@ -167,7 +175,14 @@ class RiverFit(PlannableFit[River, RiverCase]):
 
     @task("Drawing")
     def plot(self, series: str | None = None) -> Figure:
-        """The samples with the latent bands, and the reduction. A joint fit shows a forest, or the series named."""
+        """Draw the samples with the fitted bands, and the reduction.
+
+        Args:
+            series: The series to draw, for a joint fit. Without it, a joint fit draws a forest of them all.
+
+        Returns:
+            A matplotlib figure.
+        """
         from tailwright.models.river import figures
 
         names = self.case.series
@@ -180,11 +195,14 @@ class RiverFit(PlannableFit[River, RiverCase]):
 
 
 class RiverBatch(Batch[RiverFit]):
+    """The fits of a `tw.River` to many data sets."""
+
     most_examined = None
 
     def probabilities(self) -> pd.DataFrame:
-        """Every reliable fit's `probabilities`, after the key columns."""
+        """Tabulate every reliable fit's `probabilities`, after the key columns."""
         return self._stack(lambda fit: fit.probabilities() if fit.reliable else None)
 
     def sanity_checks(self) -> pd.DataFrame:
+        """Tabulate every reliable fit's paired tests, after the key columns."""
         return self._stack(lambda fit: fit.sanity_checks() if fit.reliable else None)

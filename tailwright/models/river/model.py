@@ -36,11 +36,13 @@ PAIRED_OPTIONS = ("qualifier", "detection_limit", "flow")
 
 @dataclass(frozen=True, repr=False)
 class River(Replaceable, Model[RiverCase, "RiverFit", "RiverBatch"]):
-    """An inflow level and a removal that both wander in time, read with heavy-tailed errors and detection limits.
+    """How much of a pollutant is removed between an inflow and an outflow.
+
+    The inflow's level and the removal both wander in time, and are read with heavy-tailed errors and
+    detection limits. The answer is the per cent `reduction`.
 
     Args:
         time: The column of dates or times, or None if the samples are unrelated.
-        inflow, outflow: The two columns of results or, in a long table, the labels of the two stations.
         result: In a long table, the column of results.
         side: In a long table, the column of stations. By default, the one that holds both labels.
         event: A column that pairs samples taken at different times, such as a storm's number.
@@ -61,6 +63,14 @@ class River(Replaceable, Model[RiverCase, "RiverFit", "RiverBatch"]):
         target: A per cent reduction, for the probability of meeting it.
         discharge_limit: A concentration, for the chance that the outflow exceeds it.
         priors: Replacements for the default priors, by name.
+        inflow: The column of the inflow's results or, in a long table, the label of its station.
+        outflow: The same for the outflow.
+
+    Examples:
+        >>> model = tw.River(time="date", inflow="inflow", outflow="outflow")
+        >>> fit = tw.fit(model, tw.examples.river_samples(20, replicates=1), seed=1)
+        >>> fit.probability(reduction=25) > 0.95
+        True
     """
 
     time: str | None = "date"
@@ -162,7 +172,17 @@ class River(Replaceable, Model[RiverCase, "RiverFit", "RiverBatch"]):
     def classic(
         time: str = "date", inflow: str = "inflow", outflow: str = "outflow", **options: Any
     ) -> River:
-        """The published model: an AR(1) level with no mean, a constant removal and normal errors."""
+        """Give the published model, which has an AR(1) level with no mean, a constant removal and normal errors.
+
+        Args:
+            time: The column of dates or times.
+            inflow: The column of the inflow's results.
+            outflow: The column of the outflow's results.
+            **options: Other options of `tw.River`, apart from those that extend the published model.
+
+        Returns:
+            A model, for `tw.fit` or `tw.fit_each`.
+        """
         return ClassicRiver(time, inflow, outflow, **{"errors": "normal", **options})
 
     @property

@@ -1,4 +1,9 @@
-"""The distributions that a response can have. To add one, subclass the nearest and list it in `FAMILIES`."""
+"""The distributions that a regression's response can have.
+
+`FAMILIES` holds them all by name, and `PROPORTIONS` those for proportions. `beta`, `rectangular_beta`,
+`kumaraswamy` and `johnson_t` are also distributions for your own PyMC model: see `Family`. To add a family,
+subclass the nearest and list it in `FAMILIES`.
+"""
 
 from typing import Any
 

@@ -52,6 +52,16 @@ class Responses:
 
 @dataclass(frozen=True)
 class ResponseFamily:
+    """The base of every distribution that a regression's response can have.
+
+    A regression's `family` may be the name of a built-in one, or an instance of your own subclass.
+
+    Examples:
+        >>> family = tw.Regression("count ~ dose", "poisson").distribution
+        >>> isinstance(family, tw.families.ResponseFamily), family.link
+        (True, 'log')
+    """
+
     name: ClassVar[str]
     title: ClassVar[str]
     describes: ClassVar[str]  # "values", "counts", "successes" or "proportions"

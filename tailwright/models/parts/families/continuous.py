@@ -14,6 +14,13 @@ LOG_ROOT_2PI = 0.9189385332046728
 
 
 class Normal(Symmetric):
+    """Measurements with normal errors, whose standard deviation is `sigma`.
+
+    Examples:
+        >>> tw.Regression("y ~ x", family="normal").title
+        'Normal regression'
+    """
+
     name, title, describes, link = "normal", "Normal", "values", "identity"
     rho_name, dispersion_power = "sigma", 2
 
@@ -86,6 +93,13 @@ class Normal(Symmetric):
 
 
 class StudentT(Normal):
+    """Measurements with Student-t errors, which discount outliers. They have a scale `sigma` and a shape `nu`.
+
+    Examples:
+        >>> tw.Regression("y ~ x", family="student_t").title
+        'Student-t regression'
+    """
+
     name, title = "student_t", "Student-t"
     shapes = MappingProxyType({"nu": (2.0, Prior("LogNormal", mu=np.log(5), sigma=1))})
 

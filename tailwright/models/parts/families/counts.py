@@ -66,6 +66,13 @@ class Discrete(ResponseFamily):
 
 
 class Poisson(Discrete):
+    """Counts whose variance equals their mean, with a log link.
+
+    Examples:
+        >>> tw.Regression("count ~ dose", family="poisson").title
+        'Poisson regression'
+    """
+
     name, title, describes, link = "poisson", "Poisson", "counts", "log"
     rho_name: ClassVar[Any] = None
 
@@ -110,7 +117,12 @@ class Poisson(Discrete):
 
 
 class NegativeBinomial(Poisson):
-    """Its variance is m + m² / ρ."""
+    """Counts with mean m and variance m + m² / precision, with a log link.
+
+    Examples:
+        >>> tw.Regression("count ~ dose", family="negative_binomial").title
+        'Negative binomial regression'
+    """
 
     name, title, rho_name = "negative_binomial", "Negative binomial", "precision"
 
@@ -147,7 +159,12 @@ def _log_choose(n: Any, k: Any) -> Any:
 
 
 class Binomial(Discrete):
-    """Its `mean` is the chance of a success."""
+    """Successes in a known number of trials, with a logit link. Its `mean` is the chance of a success.
+
+    Examples:
+        >>> tw.Regression("dead ~ dose", family="binomial", trials="exposed").title
+        'Binomial regression'
+    """
 
     name, title, describes, link = "binomial", "Binomial", "successes", "logit"
     rho_name: ClassVar[Any] = None
@@ -175,7 +192,12 @@ class Binomial(Discrete):
 
 
 class BetaBinomial(Binomial):
-    """Each row's chance is drawn from Beta(mρ, (1 − m)ρ)."""
+    """Successes whose chance varies between rows, as a beta distribution with a mean and a precision.
+
+    Examples:
+        >>> tw.Regression("dead ~ dose", family="beta_binomial", trials="exposed").title
+        'Beta-binomial regression'
+    """
 
     name, title, rho_name = "beta_binomial", "Beta-binomial", "precision"
     _most_dispersion = 0.8

@@ -16,7 +16,18 @@ from tailwright.models.parts.predictors.working import for_mean, for_quantile
 
 
 class Family(ResponseFamily):
-    """One for proportions. Call it inside a `pm.Model`, as you would a PyMC distribution, or use its `dist`."""
+    """The base of the families for proportions, each of which is also a distribution for your own PyMC model.
+
+    Call one inside a `pm.Model`, as you would a PyMC distribution, or use its `dist`.
+
+    Examples:
+        >>> import pymc as pm
+        >>> with pm.Model() as model:
+        ...     median = pm.Beta("median", 1, 1)
+        ...     y = tw.families.johnson_t("y", mu=median, precision=2, nu=4, observed=[0.2, 0.35, 0.9])
+        >>> model.observed_RVs
+        [y]
+    """
 
     describes, link = "proportions", "logit"
     typical_log_precision: ClassVar[float]
@@ -37,7 +48,17 @@ class Family(ResponseFamily):
         return True
 
     def __call__(self, name: str, mu: Any = None, precision: Any = None, **options: Any) -> Any:
-        """Takes `mu` or `logit_mu`, `precision`, the shape parameters, `quantile` and PyMC's usual options."""
+        """Add a variable with this distribution to the PyMC model in context.
+
+        Args:
+            name: The variable's name.
+            mu: The mean or the quantile, between 0 and 1. Give this or `logit_mu`.
+            precision: How closely the values gather about `mu`.
+            **options: `logit_mu`, any shape parameter (`nu` or `phi`), any `quantile`, and PyMC's usual options.
+
+        Returns:
+            The PyMC variable.
+        """
         import pymc as pm
         from pymc.distributions.transforms import logodds
 
@@ -55,6 +76,16 @@ class Family(ResponseFamily):
         return pm.CustomDist(name, *parameters, **options)
 
     def dist(self, mu: Any = None, precision: Any = None, **options: Any) -> Any:
+        """Make the distribution without adding it to a model, as PyMC's `dist` does.
+
+        Args:
+            mu: The mean or the quantile, between 0 and 1. Give this or `logit_mu`.
+            precision: How closely the values gather about `mu`.
+            **options: `logit_mu`, any shape parameter (`nu` or `phi`), any `quantile`, and PyMC's usual options.
+
+        Returns:
+            An unnamed PyMC variable.
+        """
         import pymc as pm
 
         from tailwright.inference.internals.pymc_graphs import register_logccdf
@@ -132,7 +163,12 @@ def _beta_logcdf(y: Any, a: Any, b: Any, total: Any) -> Any:
 
 
 class Beta(Family):
-    """Beta(mρ, (1 − m)ρ), with mean m."""
+    """Proportions that follow Beta(mρ, (1 − m)ρ), with mean m and precision ρ.
+
+    Examples:
+        >>> tw.Proportion("cover ~ grass", family="beta").title
+        'Beta regression'
+    """
 
     name, title, typical_log_precision = "beta", "Beta", 2.5
 
@@ -164,7 +200,12 @@ class Beta(Family):
 
 
 class RectangularBeta(Beta):
-    """A uniform with weight φ(1 − |2m − 1|), mixed with the beta that makes the mean m."""
+    """A beta mixed with a uniform, which takes the outliers. The mean is m, and the uniform's weight φ(1 − |2m − 1|).
+
+    Examples:
+        >>> tw.Proportion("cover ~ grass", family="rectangular_beta").title
+        'Rectangular beta regression'
+    """
 
     name, title = "rectangular_beta", "Rectangular beta"
     shapes = MappingProxyType({"phi": (0.0, Prior("Beta", alpha=1, beta=2))})
@@ -224,7 +265,12 @@ def _from_log_hazard(hazard: Any, xp: Any) -> Any:
 
 
 class Kumaraswamy(Family):
-    """F = 1 − (1 − y^ρ)^c, with the c that makes m the q-quantile."""
+    """Proportions with the CDF 1 − (1 − y^ρ)^c, where c is set so that m is the chosen quantile.
+
+    Examples:
+        >>> tw.Proportion("cover ~ grass", family="kumaraswamy", quantile=0.9).title
+        'Kumaraswamy regression for the 0.9 quantile'
+    """
 
     name, title, typical_log_precision = "kumaraswamy", "Kumaraswamy", 0.5
     models_quantile, dispersion_power = True, -2
@@ -285,7 +331,12 @@ def _t_quantile(nu: Any, q: float) -> Any:
 
 
 class JohnsonT(Symmetric, Family):
-    """logit y is Student-t with scale 1 / ρ, placed so that m is the q-quantile."""
+    """Proportions whose logit is Student-t with scale 1 / ρ, placed so that m is the chosen quantile.
+
+    Examples:
+        >>> tw.Proportion("cover ~ grass", family="johnson_t").title
+        'Johnson-t regression'
+    """
 
     name, title, typical_log_precision = "johnson_t", "Johnson-t", 0.5
     models_quantile, dispersion_power = True, -2
