@@ -1,4 +1,7 @@
-"""Execute the lessons. One fails if it raises an error, writes to stderr or takes over two minutes."""
+"""Execute each lesson and then, in the same kernel, its solutions.
+
+A notebook fails if it raises an error, writes to stderr or takes over two minutes.
+"""
 
 import argparse
 import base64
@@ -27,12 +30,21 @@ class QuietOutput(OutputWidget):
         self.executor.widget_state.setdefault(self.comm_id, {})["outputs"] = self.outputs
 
 
-def execute(notebook: NotebookNode, folder: Path) -> list[str]:
-    """Fill in the notebook's outputs, and return its faults."""
-    deadline = time.monotonic() + MOST_SECONDS
+def execute(notebooks: list[NotebookNode], folder: Path) -> list[str]:
+    """Fill in the notebooks' outputs, one after another in one kernel, and return their faults."""
+    owners = {id(cell): number for number, own in enumerate(notebooks) for cell in own.cells}
+    deadlines: dict[int, float] = {}
+
+    def seconds_left(cell: NotebookNode) -> float:
+        deadline = deadlines.setdefault(owners[id(cell)], time.monotonic() + MOST_SECONDS)
+        return max(deadline - time.monotonic(), 0.01)
+
+    notebook = nbformat.v4.new_notebook(metadata=notebooks[0].metadata)
+    notebook.cells = [cell for own in notebooks for cell in own.cells]
     client = NotebookClient(
         notebook,
-        timeout_func=lambda cell: max(deadline - time.monotonic(), 0.01),
+        timeout_func=seconds_left,
+        skip_cells_with_tag="runs-the-lesson",  # for those who open the solutions in a kernel of their own
         record_timing=False,
         coalesce_streams=True,
         config=Config({"KernelManager": {"transport_encryption": "auto"}}),  # or each kernel prints a warning
@@ -59,11 +71,14 @@ def execute(notebook: NotebookNode, folder: Path) -> list[str]:
 def slim(notebook: NotebookNode) -> None:
     """Drop what needs a live kernel or describes this machine, and give figures a palette."""
     notebook.metadata = {"kernelspec": notebook.metadata.kernelspec, "language_info": {"name": "python"}}
-    for cell in notebook.cells:
-        if cell.cell_type == "code":
-            cell.outputs = [output for output in cell.outputs if WIDGET_VIEW not in output.get("data", {})]
-            for data in (output.data for output in cell.outputs if "image/png" in output.get("data", {})):
-                data["image/png"] = with_palette(data["image/png"])
+    for count, cell in enumerate((cell for cell in notebook.cells if cell.cell_type == "code"), 1):
+        cell.execution_count = count
+        cell.outputs = [output for output in cell.outputs if WIDGET_VIEW not in output.get("data", {})]
+        for output in cell.outputs:
+            if "execution_count" in output:
+                output.execution_count = count
+            if "image/png" in output.get("data", {}):
+                output.data["image/png"] = with_palette(output.data["image/png"])
 
 
 def with_palette(png: str) -> str:
@@ -74,18 +89,20 @@ def with_palette(png: str) -> str:
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("lessons", nargs="*", type=Path, help="notebooks to run (default: all)")
+    parser.add_argument("lessons", nargs="*", type=Path, help="lessons to run (default: all)")
     parser.add_argument("--write", action="store_true", help="save the outputs of each lesson that passes")
     arguments, failed = parser.parse_args(), False
     for path in arguments.lessons or sorted(Path(__file__).parent.glob("*.ipynb")):
-        notebook, start = nbformat.read(path, as_version=4), time.monotonic()
-        faults = execute(notebook, path.parent)
+        paths = [path, path.parent / "solutions" / path.name]
+        notebooks, start = [nbformat.read(own, as_version=4) for own in paths], time.monotonic()
+        faults = execute(notebooks, path.parent)
         outcome = f"{path.name}: {'FAILED' if faults else 'ok'}, {time.monotonic() - start:.0f} s"
         print(outcome, *faults, sep="\n", flush=True)
         failed |= bool(faults)
         if arguments.write and not faults:
-            slim(notebook)
-            nbformat.write(notebook, path)
+            for notebook, own in zip(notebooks, paths, strict=True):
+                slim(notebook)
+                nbformat.write(notebook, own)
     return int(failed)
 
 
