@@ -57,18 +57,12 @@ class GrowthCurve(Sigmoid, Replaceable, Model[GrowthCase, "GrowthFit", "GrowthBa
     title: ClassVar[str]
     equation: ClassVar[str]
     usual_rate: ClassVar[float]  # times the run; it gives every curve about the same prior slope
-    own_priors: ClassVar[Mapping[str, Prior]] = MappingProxyType({})  # for the mean function's parameters
     labels = ("shape",)
     standardised = False
     wraps_user_code = False
     removes_shared_jumps: ClassVar[bool] = True
     # What is added to a prior's draw.
     prior_shifts: ClassVar[Mapping[str, str]] = MappingProxyType({"sigma": "floor", "nu": "2"})
-
-    def __init_subclass__(cls) -> None:
-        # Users read the help of `tw.Gompertz`, and not that of this class.
-        super().__init_subclass__()
-        cls.__doc__ = f"{cls.__doc__ or ''}\n\n{GrowthCurve.__doc__}"
 
     def __post_init__(self) -> None:
         if self.noise not in ("correlated", "independent"):
@@ -103,6 +97,11 @@ class GrowthCurve(Sigmoid, Replaceable, Model[GrowthCase, "GrowthFit", "GrowthBa
     def log_unit(self) -> float:
         """One unit of the fitted scale, in natural logarithms."""
         return LOG_UNITS[self.logged or "ln"]
+
+    @property
+    def own_priors(self) -> Mapping[str, Prior]:
+        """For any further parameters of the mean function."""
+        return {}
 
     @property
     def prior_rules(self) -> dict[str, str]:

@@ -143,7 +143,10 @@ class Richards(GrowthCurve):
     title = "Richards growth curve"
     equation = "height / (1 + asymmetry × exp(−rate × (time − inflection)))^(1 / asymmetry)"
     usual_rate = 15
-    own_priors = MappingProxyType({"asymmetry": Prior("LogNormal", mu=np.log(0.5), sigma=1)})
+
+    @property
+    def own_priors(self) -> Mapping[str, Prior]:
+        return {"asymmetry": Prior("LogNormal", mu=np.log(0.5), sigma=1)}
 
     def progress(self, z: Any, draws: Draws, library: ModuleType = np) -> Any:
         asymmetry = draws["asymmetry"]
@@ -185,9 +188,7 @@ class Baranyi(GrowthCurve):
 
     kind = "baranyi"
     title = "Baranyi growth curve"
-    equation = (
-        "ln((1 + exp(z + height / 2)) / (1 + exp(z − height / 2))), with z = rate × (time − inflection),"
-    )
+    equation = "Baranyi(time; height, inflection, rate)"
     usual_rate = 35
 
     def __post_init__(self) -> None:
@@ -197,23 +198,29 @@ class Baranyi(GrowthCurve):
                 'A Baranyi curve is on the log scale. For a column of logarithms, give logged="log10".'
             )
 
+    @property
+    def own_priors(self) -> Mapping[str, Prior]:
+        """How abruptly the lag ends: Baranyi and Roberts's v over mu_max. Their usual curve fixes it at 1."""
+        return {"sharpness": Prior("LogNormal", mu=np.log(1.5), sigma=0.9)} if self.flexible else {}
+
     def progress(self, z: Any, draws: Draws, library: ModuleType = np) -> Any:
-        half = self.log_unit * draws["height"] / 2
-        # The ratio in the equation, less 1. Past these bounds it no longer changes.
-        half, z = library.minimum(half, 150.0), library.clip(z, -300.0, 300.0)
-        return library.log1p(library.expm1(2 * half) / (1 + library.exp(half - z))) / (2 * half)
+        # Past this bound the curve no longer changes.
+        fold, sharpness = library.minimum(self.log_unit * draws["height"], 300.0), draws.get("sharpness", 1.0)
+        since_lag = z + fold / 2
+        rounding = library.log1p(library.exp(-sharpness * abs(since_lag))) * (1 / sharpness)
+        unhindered = library.maximum(since_lag, 0.0) + rounding
+        return 1 - library.log1p(library.expm1(fold) * library.exp(-unhindered)) * (1 / fold)
 
     def reaches(self, share: Any, draws: Draws) -> Any:
-        fold = self.log_unit * draws["height"]
-        return (share - 0.5) * fold + np.log(np.expm1(-share * fold) / np.expm1((share - 1) * fold))
+        fold, sharpness = self.log_unit * draws["height"], draws.get("sharpness", 1.0)
+        unhindered = share * fold + np.log(-np.expm1(-fold)) - np.log(-np.expm1((share - 1) * fold))
+        return unhindered + np.log(-np.expm1(-sharpness * np.abs(unhindered))) / sharpness - fold / 2
 
     def own_quantities(self, curve: CurveDraws, general: Draws) -> dict[str, np.ndarray]:
         """`mu_max` is the rate before any slowing, and so a little above the steepest slope. The lag goes with it."""
         draws, origin = curve.draws, min(curve.case.time[0], 0)
         if self.flexible:
-            steepest, fold = (self.log_unit * general[name] for name in ("max_slope", "height"))
-            mu_max = steepest / np.tanh(np.maximum(fold, self.log_unit * draws["height"]) / 4)
-            return {"lag": general["lag"] + fold / 2 * (1 / steepest - 1 / mu_max), "mu_max": mu_max}
+            return self._rate_and_lag(draws, general)
         rate, start = draws["rate"], self.sigmoid(origin, draws)
         waited = rate * (draws["inflection"] - origin) - self.log_unit * draws["height"] / 2
         height = draws["baseline"] + draws["height"] - start
@@ -223,6 +230,19 @@ class Baranyi(GrowthCurve):
             "baseline": start,
             "height": height,
         }
+
+    def _rate_and_lag(self, draws: Draws, general: Draws) -> dict[str, np.ndarray]:
+        """From the whole curve's steepest tangent, by the relations that hold for its sigmoid."""
+        sigmoid = {**draws, "height": np.maximum(general["height"], draws["height"])}
+        shares = np.linspace(0.1, 0.7, 13)
+        places = self.reaches(shares[:, None], sigmoid)
+        slopes, fold = self.slope(places, sigmoid), self.log_unit * sigmoid["height"]
+        steepest = slopes.argmax(axis=0)
+        z = np.take_along_axis(places, steepest[None], 0)[0]
+        mu_max = self.log_unit * general["max_slope"] / (fold * slopes.max(axis=0))
+        after_take_off = shares[steepest] * general["height"] / general["max_slope"]
+        after_lag = (z / fold + 0.5) * self.log_unit * general["height"] / mu_max
+        return {"lag": general["lag"] + after_take_off - after_lag, "mu_max": mu_max}
 
 
 class ClassicGompertz(Gompertz):
