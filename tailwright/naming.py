@@ -112,8 +112,12 @@ def suggest(name: str, known: Collection[str]) -> str:
     return (f"Did you mean {close[0]!r}? " if close else "") + f"The choices are {', '.join(known)}."
 
 
+def plural(noun: str) -> str:
+    return noun + ("es" if noun.endswith(("ch", "sh", "ss", "x")) else "s")
+
+
 def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+    return f"{count:,} {noun if count == 1 else plural(noun)}"
 
 
 def quote(cell: object) -> str:

@@ -14,7 +14,7 @@ from scipy.optimize import minimize
 
 from tailwright.checks import Sample, SamplingError, require_finite
 from tailwright.inference.density import Density
-from tailwright.inference.importance import DRAWS, covers, importance, suits_importance
+from tailwright.inference.importance import DRAWS, covers, importance
 from tailwright.inference.metropolis_check import measure_draws
 from tailwright.inference.options import Options
 from tailwright.inference.weights import Points, WeightedPoints
@@ -142,7 +142,7 @@ def _weigh(
     measures = pool.measures | measure_draws(density.logp, chosen, rng)
     measures |= {"unconverged": float(not best.converged), "rival_optima": float(len(rivals))}
     trouble = pool.trouble | {"rival_optima": np.reshape(rivals, (-1, size)).T}
-    if suits_importance(density):
+    if density.suits_importance:
         # Pareto k cannot see mass that no draw came near. With few parameters, another method's draws show it.
         other = next(importance(density, rng, Options()))
         probes = other.points[0].T.copy()

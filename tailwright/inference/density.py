@@ -18,7 +18,8 @@ from pytensor.tensor.random.type import RandomType
 from tailwright.checks import require_finite
 from tailwright.inference.graphs import set_inputs
 from tailwright.inference.internals.batched import Batched, BoundBatched
-from tailwright.inference.internals.c_density import CDensity, FusedDensity
+from tailwright.inference.internals.c_density import CDensity
+from tailwright.inference.internals.fused.density import FusedDensity
 from tailwright.inference.internals.fused.function import ManyPoints, Tables
 from tailwright.inference.internals.named_dims import in_order_of, without_dims
 from tailwright.inference.internals.program import SLOW_REWRITES, Program
@@ -32,7 +33,8 @@ if TYPE_CHECKING:
 
 # Array elements evaluated in one call: enough to hide Python's overhead, few enough to stay in cache.
 BLOCK_ELEMENTS = 64_000
-MOST_FUSED_PARAMETERS = 30
+FEW_PARAMETERS = 10  # past this, importance sampling fails too often to be worth trying unasked
+MOST_FUSED_PARAMETERS = 30  # larger models are not evaluated at enough points to repay compiling
 NEGLIGIBLE = 100.0  # in log density, below the best of the points evaluated together
 
 
@@ -211,14 +213,9 @@ class Density:
     @cached_property
     def _fused_tables(self) -> Tables | None:
         with suppress(Exception):  # if the fault is the model's, PyTensor reports it
-            if self.is_searched and self.compiled.fused_terms:
+            if self.size <= MOST_FUSED_PARAMETERS and self.compiled.fused_terms:
                 return self.compiled.fused_terms.tables(self.data, self.shapes, 1)
         return None
-
-    @property
-    def is_searched(self) -> bool:
-        """Whether it may be evaluated at enough points to repay fusing."""
-        return self.size <= MOST_FUSED_PARAMETERS
 
     def c_density(self) -> CDensity:
         """For NUTS."""
@@ -248,6 +245,10 @@ class Density:
             # Some ops fail only when run.
             self.terms(np.linspace(0.1, 0.9, 2 * self.size).reshape(self.size, 2))
         return bool(self._fused_tables) or self._terms.is_vectorised
+
+    @property
+    def suits_importance(self) -> bool:
+        return self.size <= FEW_PARAMETERS and self.has_proper_prior and self.is_vectorised
 
     def _blocks(self, program: BoundBatched, count: int) -> list[slice]:
         blocks = max(-(-count * program.largest_array // BLOCK_ELEMENTS), 1)

@@ -7,7 +7,6 @@ import numpy as np
 from tailwright.checks import Attempt, Check, Sample, SamplingError
 from tailwright.errors import DataError
 from tailwright.inference.density import Density
-from tailwright.inference.importance import importance, suits_importance
 from tailwright.inference.nuts import DRAWS, nuts
 from tailwright.inference.options import MAX_VALUES, Options
 
@@ -63,7 +62,7 @@ def _plan(density: Density, options: Options) -> Iterator[str]:
     for choice in filter(None, (options.method, options.fallback)):
         methods = [choice]
         if choice == "auto":
-            methods = ["importance", "nuts"] if suits_importance(density) else ["nuts"]
+            methods = ["importance", "nuts"] if density.suits_importance else ["nuts"]
         yield from (method for method in methods if method not in tried)
         tried.update(methods)
 
@@ -76,5 +75,7 @@ def _samples(
 
         return advi(density, rng, options)
     if method == "importance":
+        from tailwright.inference.importance import importance  # and so is numba
+
         return importance(density, rng, options)
     return nuts(density, rng, options, earlier)

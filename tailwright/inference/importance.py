@@ -23,7 +23,6 @@ from tailwright.inference.weights import LogDensity, Points, WeightedPoints, rai
 from tailwright.psis import effective_size, normalise
 
 DRAWS = 2000
-FEW_PARAMETERS = 10  # past this it fails too often to be worth trying unasked
 MAX_PARAMETERS = 30
 MAX_STAGES = 100
 MAX_ROUNDS = 6
@@ -171,10 +170,6 @@ def _refine(
 def covers(log_proposal: LogDensity, draws: Points, log_mass: float) -> np.ndarray:
     """For each posterior draw, whether a proposal reaches it."""
     return draws.logp - log_mass - log_proposal(draws.values) < np.log(COVERED)
-
-
-def suits_importance(density: Density) -> bool:
-    return density.size <= FEW_PARAMETERS and density.has_proper_prior and density.is_vectorised
 
 
 def importance(density: Density, rng: np.random.Generator, options: Options) -> Iterator[Sample]:

@@ -68,12 +68,18 @@ def sizes(numbers: Sequence[float] | np.ndarray, is_per_cent: bool = True) -> li
     return [rounded(abs(value), precision) for value in numbers]
 
 
-def change_words(numbers: np.ndarray, unit: str, per: str = "", interval: str = "", aside: str = "") -> str:
-    """From a change and its ends to "falls by 9.5% a year (95% interval 6.1 to 12.8%; an aside)"."""
+def change_words(
+    numbers: np.ndarray, unit: str, per: str = "", interval: str = "", aside: str = "", cause: str = ""
+) -> str:
+    """From a change and its ends to "falls by 9.5% a year (95% interval 6.1 to 12.8%; an aside)".
+
+    If its direction is not clear, `cause` says with what, as in " over time".
+    """
     (_, lower, upper), (size, low, high) = numbers, sizes(numbers, unit == "%")
     aside = aside and f"; {aside}"
     if lower <= 0 <= upper:
-        return f"shows no clear change ({interval}from a fall of {low}{unit} to a rise of {high}{unit}{per}{aside})"
+        ends = f"from a fall of {low}{unit} to a rise of {high}{unit}{per}"
+        return f"shows no clear change{cause} ({interval}{ends}{aside})"
     if upper < 0:
         return f"falls by {size}{unit}{per} ({interval}{high} to {low}{unit}{aside})"
     return f"rises by {size}{unit}{per} ({interval}{low} to {high}{unit}{aside})"

@@ -12,7 +12,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import special
 
-from tailwright.inference.internals.c_density import FusedDensity
+from tailwright.inference.internals.fused.density import FusedDensity
 from tailwright.inference.internals.fused.function import MANY_POINTS, Fused, ManyPoints
 from tailwright.inference.internals.fused.steps import UnsupportedError
 

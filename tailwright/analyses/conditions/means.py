@@ -11,7 +11,7 @@ from tailwright.analyses.contrasts.design import Condition
 from tailwright.analyses.contrasts.means import Bracket
 from tailwright.analyses.contrasts.measures import NO_GROWTH, Measure, cautions_on
 from tailwright.analyses.contrasts.of_curves import NEVER_NEGATIVE
-from tailwright.naming import counted
+from tailwright.naming import counted, plural
 from tailwright.seeds import generator_for
 
 DRAWS = 6000
@@ -53,7 +53,7 @@ def condition_means(measure: Measure, seed: int) -> dict[Condition, ConditionMea
     for place, (condition, cells) in enumerate(groups.items()):
         own = found[condition]
         if brackets is None:
-            note = f"No interval: a single {design.unit} does not show how {design.unit}s vary."
+            note = f"No interval: a single {design.unit} does not show how {plural(design.unit)} vary."
             found[condition] = replace(own, notes=[note, *own.notes], unreplicated=not cells.open_sides)
         else:
             alone = len(cells) == 1 and not cells.is_constant

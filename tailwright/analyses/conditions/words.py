@@ -28,7 +28,7 @@ from tailwright.analyses.contrasts.words import (
 )
 from tailwright.fitting.posterior import DEFAULT_LEVEL
 from tailwright.models.growth.terms import capitalised
-from tailwright.naming import counted, join_words
+from tailwright.naming import counted, join_words, plural
 from tailwright.reports.numbers import with_interval
 from tailwright.reports.tables import keyed
 
@@ -119,7 +119,7 @@ def _doses(found: Conditions, dose: DoseFactor) -> str:
         mics = [(series, lowest_without_growth(series, found.measures["grew"])[0]) for series in dose.series]
         if any(np.isfinite(numbers[0]) for _, numbers in mics):
             sentences.append(
-                f"The lowest {dose.noun} without growth (the MIC) is {_for_each(dose, mics, _mic)}."
+                f"The lowest {dose.noun} without visible growth (the MIC) is {_for_each(dose, mics, _mic)}."
             )
         elif inhibits and all(np.isfinite(numbers[1]) for _, numbers in mics):
             sentences.append(f"No {dose.noun} stopped growth, so the MIC is above those tested.")
@@ -211,7 +211,7 @@ def verdict(found: Conditions) -> str:
         if not any(mean.unreplicated for mean in found.means[found.leading.name].values()):
             return f"No intervals: too few replicates have a value of {found.leading.words}."
         return (
-            f"No intervals: each condition has a single {unit}, so nothing shows how {unit}s vary. "
+            f"No intervals: each condition has a single {unit}, so nothing shows how {plural(unit)} vary. "
             "If each well is a culture of its own, take the well as the unit."
         )
     if design.is_unreplicated:

@@ -166,7 +166,7 @@ class Contrast(Analysis):
             cells = ["–"] * 3
             if effect.overall and not effect.doubt:
                 cells = [with_interval(*effect.overall.numbers(name, DEFAULT_LEVEL)[:3]) for name in MEASURES]
-                cells.append(probability(effect.overall.difference.signs[1]))
+                cells.append(_chance_higher(*effect.overall.difference.signs))
             means = map(rounded, effect.means)
             return effect.treatment, effect.quantity, *means, *cells, effect.term.spoken, effect.note
 
@@ -201,3 +201,12 @@ class Contrast(Analysis):
             replace(self.section(), title="Estimates", paragraphs=()),
             Section("Methods", [self.methods()]),
         ]
+
+
+def _chance_higher(lower: float, higher: float) -> str:
+    """From the probabilities of each sign. For a bound or a share they are only the least possible."""
+    if lower + higher > 0.99 or higher > 0.999 or lower > 0.999:
+        return probability(higher)
+    if max(lower, higher) < 0.5:
+        return "not determined"
+    return f"at least {probability(higher)}" if higher > lower else f"at most {probability(1 - lower)}"

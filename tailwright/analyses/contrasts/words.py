@@ -8,7 +8,7 @@ from tailwright.analyses.contrasts.design import Condition, Design, amounts
 from tailwright.analyses.contrasts.effects import Effect
 from tailwright.fitting.posterior import DEFAULT_LEVEL
 from tailwright.models.growth.terms import capitalised
-from tailwright.naming import join_words
+from tailwright.naming import join_words, plural
 from tailwright.reports.numbers import probability, with_interval
 
 LEVEL = "95% interval "
@@ -101,7 +101,8 @@ def hierarchy_in_words(design: Design) -> str:
         return "Each treatment had a single curve, so its intervals come from that curve's posterior alone."
     return (
         f"The unit of replication was the {design.unit}. Each one's mean was taken as normal about its treatment's, "
-        f"with its measurements' own variance plus a variance between {design.unit}s that may differ by treatment. "
-        "Means had flat priors, and the total spread a log-uniform one, which was integrated out on a grid. A value "
-        "known only as a bound was taken as censored, and where half were, the mean is itself given as a bound."
+        f"with its measurements' own variance plus a variance between {plural(design.unit)} that may differ by "
+        "treatment. Means had flat priors, and the total spread a log-uniform one, which was integrated out on a "
+        "grid. A value known only as a bound was taken as censored, and where half were, the mean "
+        "is itself given as a bound."
     )

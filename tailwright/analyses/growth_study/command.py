@@ -13,7 +13,7 @@ from tailwright.analyses.conditions.doses import find_doses
 from tailwright.analyses.contrasts import contrast_of, listed, measure
 from tailwright.analyses.contrasts.design import Design, read_design
 from tailwright.analyses.contrasts.measures import Measure
-from tailwright.analyses.contrasts.of_curves import curve_quantities, described_quantities
+from tailwright.analyses.contrasts.of_curves import COUNT_NAME, curve_quantities, described_quantities
 from tailwright.analyses.contrasts.of_plates import INDICES, class_quantities
 from tailwright.analyses.growth_study.reading import read_readings
 from tailwright.analyses.growth_study.study import Study
@@ -29,7 +29,7 @@ from tailwright.fitting.priors import FAMILIES, Prior
 from tailwright.models.growth.curve import GrowthCurve
 from tailwright.models.growth.model import SIGMOIDS
 from tailwright.models.growth.scales import MIN_READS
-from tailwright.naming import suggest
+from tailwright.naming import folded, suggest
 from tailwright.origin import trust_lines
 
 OUTPUTS = ("report.html", "summary.csv", "status.csv", "fitted_curves.csv", "empirical_areas.csv")
@@ -167,7 +167,8 @@ def _less_controls(
         table[columns.response] = table["signal"]
         note = "The median of each plate's control wells was subtracted from its readings."
     trust_lines(table)
-    table.attrs["notes"] = [*table.attrs.get("notes", ()), note]
+    are_counts = controls is None and (options.logged or re.search(COUNT_NAME, folded(columns.response)))
+    table.attrs["notes"] = [*table.attrs.get("notes", ()), *([] if are_counts else [note])]
     return table, controls
 
 

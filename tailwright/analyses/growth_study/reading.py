@@ -46,7 +46,7 @@ def _read_without_wells(options: Namespace) -> pd.DataFrame | None:
     path, wells = options.paths[0], options.well or []
     if len(options.paths) > 1 or not path.is_file() or any(getattr(options, name) for name in PLATE_OPTIONS):
         return None
-    if len(wells) == 1 or not (wells or options.compare):
+    if len(wells) == 1:
         return None
     try:
         table = read_table(path, **file_settings(options))
@@ -55,8 +55,10 @@ def _read_without_wells(options: Namespace) -> pd.DataFrame | None:
     found = {role: _columns(table, role, options) for role in ("time", "response", "plate")}
     if len(found["time"]) != 1 or len(found["plate"]) > 1 or (not wells and _columns(table, "well", options)):
         return None
-    named = [column_like(table, name) or "" for name in wells or options.compare]
-    if not all(named):
+    named = [column_like(table, name) or "" for name in wells or options.compare or ()]
+    if not named and any(map(_names_packs, table)) and not column_like(table, "curve"):
+        table["curve"], named = path.stem, ["curve"]
+    if not (named and all(named)):
         return None
     [time], keys, moment = found["time"], named, [*found["time"], *found["plate"]]
     if not wells:
@@ -78,9 +80,14 @@ def _read_without_wells(options: Namespace) -> pd.DataFrame | None:
         table[columns.well] = table[keys].apply(as_text).agg("/".join, axis=1)
     note = worded(t"Each {join_words(keys)} is one curve; {Option('well')} names other columns.")
     table.attrs.update(
-        columns=asdict(columns), notes=[*table.attrs.get("notes", ()), *([] if wells else [note])]
+        columns=asdict(columns),
+        notes=[*table.attrs.get("notes", ()), *([] if wells or keys == ["curve"] else [note])],
     )
     return table
+
+
+def _names_packs(column: str) -> bool:
+    return bool(re.fullmatch(PACK_NAME, folded(column)))
 
 
 def _columns(table: pd.DataFrame, role: str, options: Namespace) -> list[str]:
@@ -97,7 +104,7 @@ def _curve_columns(
     keys, time = list(factors), moment[0]
     reads = table.groupby(keys)[time].nunique().median()
     for name in table:
-        if name in (*keys, *moment, *unsuited) or re.fullmatch(PACK_NAME, folded(name)):
+        if name in (*keys, *moment, *unsuited) or _names_packs(name):
             continue
         repeats = [table.duplicated([*own, *moment]).sum() for own in (keys, [*keys, name])]
         if repeats[1] < repeats[0] and table.groupby([*keys, name])[time].nunique().median() > reads / 2:

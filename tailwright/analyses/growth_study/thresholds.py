@@ -28,10 +28,11 @@ def threshold_section(batch: GrowthBatch, times: pd.DataFrame, threshold: float)
         )
     elif len(known):
         span = " to ".join(dict.fromkeys(map(rounded, (known.min(), known.max()))))
-        sentence = (
-            f"The {term.words} is {span} {term.spoken} in {len(known):,} of {counted(len(batch), 'curve')}"
+        verb = "ranges from" if " to " in span else "is"
+        sentence = f"The {term.words} {verb} {span} {term.spoken} in {len(known):,} of {counted(len(batch), 'curve')}."
+        sentence += (
+            "" if len(known) == len(batch) else " For the others the readings give only a bound, or nothing."
         )
-        sentence += "." if len(known) == len(batch) else "; the rest have a bound at most."
     else:
         sentence = ""
     cells = pd.DataFrame({term.heading: [with_interval(*row) for row in numbers], "note": times["note"]})

@@ -23,7 +23,7 @@ from tailwright.inference.internals.numpy_ops import translate, ufunc_call
 
 
 @dataclass(frozen=True, slots=True)
-class Step:
+class _Instruction:
     call: Callable[..., Any]
     reads: tuple[int, ...]
     writes: tuple[int, ...]
@@ -68,7 +68,7 @@ class Program:
         generators = [v for v in graph.inputs if isinstance(v.type, RandomType)]
         varying = set(dependent_nodes(graph.outputs, [*graph.inputs[: len(inputs)], *generators]))
         once = [node for node in nodes if node not in varying]
-        self._setup = [Step(translate(n), _at(slots, n.inputs), _at(slots, n.outputs)) for n in once]
+        self._setup = [_Instruction(translate(n), _at(slots, n.inputs), _at(slots, n.outputs)) for n in once]
         self._steps = _plan([node for node in nodes if node in varying], graph, slots)
 
     def bind(self, data: Mapping[str, np.ndarray]) -> BoundProgram:
@@ -103,7 +103,7 @@ def value_of(variable: SharedVariable, data: Mapping[str, np.ndarray]) -> Any:
     return variable.get_value(borrow=True) if given is None else np.asarray(given, variable.dtype)
 
 
-def _run(steps: Sequence[Step], values: list[Any]) -> None:
+def _run(steps: Sequence[_Instruction], values: list[Any]) -> None:
     # Far-flung points overflow as a matter of course; they end as -inf or NaN and get no weight.
     with np.errstate(all="ignore"):
         for step in steps:
@@ -124,7 +124,7 @@ def _at(slots: Mapping[Variable, int], variables: Sequence[Variable]) -> tuple[i
     return tuple(slots[v] for v in variables)
 
 
-def _plan(nodes: Sequence[Apply], graph: FunctionGraph, slots: Mapping[Variable, int]) -> list[Step]:
+def _plan(nodes: Sequence[Apply], graph: FunctionGraph, slots: Mapping[Variable, int]) -> list[_Instruction]:
     """Free each temporary after its last use, and reuse its memory where that is safe."""
     last_use = {v: node for node in nodes for v in node.inputs}
     temporary = {v for node in nodes for v in node.outputs}.difference(graph.outputs)
@@ -146,5 +146,5 @@ def _plan(nodes: Sequence[Apply], graph: FunctionGraph, slots: Mapping[Variable,
         ]
         overwrites = slots[spare[0]] if spare else None
         reads, writes = _at(slots, node.inputs), _at(slots, node.outputs)
-        steps.append(Step(translate(node), reads, writes, _at(slots, dead), overwrites))
+        steps.append(_Instruction(translate(node), reads, writes, _at(slots, dead), overwrites))
     return steps

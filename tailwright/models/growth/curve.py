@@ -104,6 +104,11 @@ class GrowthCurve(Sigmoid, Replaceable, Model[GrowthCase, "GrowthFit", "GrowthBa
         return {}
 
     @property
+    def definitions(self) -> list[str]:
+        """Of any symbols that the equation introduces."""
+        return []
+
+    @property
     def prior_rules(self) -> dict[str, str]:
         start = (
             "at or below the first readings" if self.on_log_scale else "spanning zero to the first readings"
@@ -287,7 +292,11 @@ class GrowthCurve(Sigmoid, Replaceable, Model[GrowthCase, "GrowthFit", "GrowthBa
             "with correlation exp(−Δt / tau)" if self.noise == "correlated" else "independent"
         )
         mean = f"baseline + {self.equation}" if self.baseline else self.equation
-        lines = [f"{self.fitted_response} = {mean}{' + smooth' if self.flexible else ''} + error", errors]
+        lines = [
+            f"{self.fitted_response} = {mean}{' + smooth' if self.flexible else ''} + error",
+            *self.definitions,
+            errors,
+        ]
         if self.flexible:
             lines.append(
                 "smooth ~ Matérn-5/2 process with SD departure, in time that runs faster where the readings move"

@@ -188,7 +188,7 @@ class Baranyi(GrowthCurve):
 
     kind = "baranyi"
     title = "Baranyi growth curve"
-    equation = "Baranyi(time; height, inflection, rate)"
+    equation = "ln(exp(A) / (1 + (exp(A) − 1) / exp(height)))"
     usual_rate = 35
 
     def __post_init__(self) -> None:
@@ -202,6 +202,13 @@ class Baranyi(GrowthCurve):
     def own_priors(self) -> Mapping[str, Prior]:
         """How abruptly the lag ends: Baranyi and Roberts's v over mu_max. Their usual curve fixes it at 1."""
         return {"sharpness": Prior("LogNormal", mu=np.log(1.5), sigma=0.9)} if self.flexible else {}
+
+    @property
+    def definitions(self) -> list[str]:
+        since_lag = "rate × (time − inflection) + height / 2"
+        if self.flexible:
+            return [f"A = ln(1 + exp(sharpness × ({since_lag}))) / sharpness"]
+        return [f"A = ln(1 + exp({since_lag}))"]
 
     def progress(self, z: Any, draws: Draws, library: ModuleType = np) -> Any:
         # Past this bound the curve no longer changes.

@@ -39,7 +39,7 @@ def where(cell: Cell) -> str:
 
 def _per(effect: AverageEffect) -> str:
     if effect.levels:
-        return f"for {effect.term} {effect.levels[1]} against {effect.levels[0]}"
+        return f"when {effect.term} is {effect.levels[1]} rather than {effect.levels[0]}"
     return "a year" if effect.contrast == "per year" else f"{effect.contrast} of {effect.term}"
 
 
@@ -176,9 +176,9 @@ class Headline:
         if not self.averages.is_multiplicative:
             return f"{signed}{per} ({interval}{ends}) {where(effect.cell)}".rstrip()
         per = " a year" if effect.contrast == "per year" else per
-        words = change_words(
-            _numbers(effect.draws("percent")), "%", per, interval, f"{signed} in its own units"
-        )
+        cause = " over time" if effect.contrast == "per year" else f" with {effect.term}"
+        aside = f"{signed} in its own units"
+        words = change_words(_numbers(effect.draws("percent")), "%", per, interval, aside, cause)
         return f"{words} {where(effect.cell)}".rstrip()
 
     def _of_curves(self, column: FormulaColumn, subject: str) -> str:

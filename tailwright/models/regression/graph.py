@@ -11,7 +11,6 @@ from tailwright.models.parts.families import ResponseFamily
 from tailwright.models.parts.predictors.gap_graph import add_gaps
 from tailwright.models.parts.predictors.graph import add_predictor, within
 from tailwright.models.parts.priors import add_prior
-from tailwright.models.parts.serial.graph import add_explicit_process, add_filtered_process
 from tailwright.models.regression.case import MASSES, ObservedTerm, RegressionCase
 from tailwright.models.regression.serial import errors_and_variances
 from tailwright.models.regression.term_graphs import term_logp
@@ -42,6 +41,8 @@ def build(model: Regression, case: RegressionCase) -> pm.Model:
                 graph["precision_scores"], pt.linalg.solve(data["precision_cholesky_factor"], rise)
             )
 
+        if process:  # only then is numba worth importing
+            from tailwright.models.parts.serial.graph import add_explicit_process, add_filtered_process
         if process and process.is_filtered:
             readings = partial(
                 errors_and_variances, family, model.quantile, eta, shapes, within(data, "serial_"), pt

@@ -65,15 +65,16 @@ def treated(model: Regression, case: RegressionCase, pilots: Pilots) -> str:
     if model.family == "student_t" and (count := _outliers(pilots)):
         found.append(f"outliers ({count:,}, which Student-t errors discount)")
     lacking = len(case.unmeasured.rows.positions) if case.unmeasured else 0
-    gaps = [f"{counted(lacking, 'response')}, which predict() gives"] * bool(lacking)
+    gaps = [f"{counted(lacking, 'response')}, left out of the fit and given by predict()"] * bool(lacking)
     gaps += [f"{len(own.rows):,} of {own.column}, which are sampled" for own in case.gaps]
     found += [f"missing values ({'; '.join(gaps)})"] * bool(gaps)
     if case.process:
         count = int(case.process.series.max()) + 1
+        within = f", within each of {count:,} series" * (count > 1)
         joint = f", joint for {len(case.process.responses)} responses" * bool(case.process.responses)
-        found.append(f"serial correlation (a process in {model.time} within {count:,} series{joint})")
+        found.append(f"serial correlation (along {model.time}{within}{joint})")
     sizes = {own.factor: len(own.labels) for own in case.groupings}
-    repeats = [f"effects for {count:,} of {factor}" for factor, count in sizes.items()]
+    repeats = [f"an effect for each {factor}, {count:,} in all" for factor, count in sizes.items()]
     if case.process and (replicates := len(y) - len(set(zip(case.process.occasion, y.which, strict=True)))):
         repeats.append(f"{counted(replicates, 'replicate')} of a sample, with the same process value")
     found += [f"repeated measures ({'; '.join(repeats)})"] * bool(repeats)

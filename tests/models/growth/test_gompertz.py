@@ -8,7 +8,7 @@ from scipy import integrate, stats
 import tailwright as tw
 from tailwright.fitting.posterior import compile_model
 from tailwright.inference.density import Density
-from tailwright.inference.internals.c_density import FusedDensity
+from tailwright.inference.internals.fused.density import FusedDensity
 
 TRUTH = {"height": 1.5, "lag": 20, "max_slope": 1.5 * 0.12 / np.e, "inflection": 20 + 1 / 0.12, "c": 0.12}
 

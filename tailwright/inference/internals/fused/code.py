@@ -1,12 +1,9 @@
-"""Write a function in LLVM's language by doing arithmetic on `Number`s, and compile it."""
+"""Write a function in LLVM's language by doing arithmetic on `Number`s."""
 
-import os
 import struct
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from itertools import count
-
-import llvmlite.binding as llvm
 
 type Operand = Number | float
 
@@ -112,7 +109,7 @@ def type_of(kind: str, width: int) -> str:
     return kind if width == 1 else f"<{width} x {kind}>"
 
 
-class Cell:
+class Mutable:
     """A variable of the generated function, which a loop or a branch can change."""
 
     def __init__(self, value: Number) -> None:
@@ -204,28 +201,9 @@ class Code:
 
     @contextmanager
     def loop(self, start: Operand, stop: Number, step: int) -> Iterator[Number]:
-        counter, top = Cell(self.alike(start, kind=WHOLE)[0]), self._label()
+        counter, top = Mutable(self.alike(start, kind=WHOLE)[0]), self._label()
         self.do(f"br label %{top}\n{top}:")
         place = counter.get()
         with self.when(place < stop, then_go_to=top):
             yield place
             counter.set(place + step)
-
-
-def machine_code(source: str) -> llvm.ExecutionEngine:
-    """For this processor or, as in numba, for the one that NUMBA_CPU_NAME names. It lives as long as the result."""
-    llvm.initialize_native_target()
-    llvm.initialize_native_asmprinter()
-    named = os.getenv("NUMBA_CPU_NAME")
-    features = os.getenv("NUMBA_CPU_FEATURES", "" if named else llvm.get_host_cpu_features().flatten())
-    target = llvm.Target.from_triple(llvm.get_process_triple())
-    machine = target.create_target_machine(named or llvm.get_host_cpu_name(), features, opt=2, jit=True)
-    module = llvm.parse_assembly(source)
-    module.triple, module.data_layout = machine.triple, str(machine.target_data)
-    tuning = llvm.create_pipeline_tuning_options(speed_level=1)
-    tuning.loop_unrolling = False
-    builder = llvm.create_pass_builder(machine, tuning)
-    builder.getModulePassManager().run(module, builder)
-    engine = llvm.create_mcjit_compiler(module, machine)
-    engine.finalize_object()
-    return engine

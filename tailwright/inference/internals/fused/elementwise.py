@@ -102,8 +102,8 @@ def arithmetic_of(op: ps.ScalarOp, dtype: str) -> Arithmetic | None:
     """For a result of this dtype. None if doubles might not give the same result."""
     kind = type(op)
     if kind is ps.Cast:
-        return {"float64": lambda x: x, "bool": partial(Number.of_kind, kind=TRUTH)}.get(dtype)
+        kind = ps.Identity if dtype in ("float64", "bool") else kind
     if dtype == "bool":
         function = LOGIC.get(kind) or ARITHMETIC.get(kind)
-        return function and (lambda *operands: function(*operands).of_kind(TRUTH))
+        return (lambda *operands: function(*operands).of_kind(TRUTH)) if function else None
     return ARITHMETIC.get(kind) if dtype in ("float64", "int64") or kind in CHOOSING else None

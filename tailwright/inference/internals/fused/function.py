@@ -10,10 +10,10 @@ from pytensor.graph.basic import Apply, Constant, Variable
 from pytensor.graph.rewriting.basic import dfs_rewriter, node_rewriter
 from pytensor.graph.traversal import graph_inputs
 
-from tailwright.inference.internals.fused.code import machine_code
 from tailwright.inference.internals.fused.schedule import ROWS_AT_ONCE, Data, Real, Whole, Writer
 from tailwright.inference.internals.fused.steps import Step
 from tailwright.inference.internals.fused.translation import Translation, zeros_of
+from tailwright.inference.internals.machine_code import machine_code
 from tailwright.inference.internals.program import simplified, value_of
 
 LANES = 16  # points that are evaluated side by side
@@ -88,8 +88,10 @@ class Tables:
     def __init__(
         self, entries: Sequence[Any], values: Mapping[Any, Any], lanes: int, count: int, outputs: int
     ) -> None:
-        self.outputs, self._arrays = outputs, []  # kept alive for as long as the rows point at them
-        row, offsets, size = np.zeros(len(entries), np.int64), {}, 0
+        self.outputs = outputs
+        self._arrays: list[np.ndarray] = []  # kept alive for as long as the rows point at them
+        offsets: dict[Step, int] = {}
+        row, size = np.zeros(len(entries), np.int64), 0
         for place, entry in enumerate(entries):
             if isinstance(entry, Real):
                 row.view(float)[place] = np.asarray(entry.rule(values)).item()

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from tailwright.inference.internals.fused.code import REAL, WHOLE, Cell, Code, Number
+from tailwright.inference.internals.fused.code import REAL, WHOLE, Code, Mutable, Number
 from tailwright.inference.internals.fused.steps import Call, Fixed, Length, Rule, Step, Total
 
 ROWS_AT_ONCE = 4  # in a function of one point
@@ -111,7 +111,7 @@ class Writer:
         code, count, outside = self.code, self.count(length), self.place
         self.stride = ROWS_AT_ONCE if self.lanes == 1 else 1
         totals = {
-            step: Cell(code.constant(step.identity, width=self.width))
+            step: Mutable(code.constant(step.identity, width=self.width))
             for step in steps
             if isinstance(step, Total)
         }

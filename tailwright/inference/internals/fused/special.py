@@ -5,8 +5,9 @@ A call into the C library would take one number at a time. These agree with SciP
 
 from collections.abc import Sequence
 from math import factorial, inf, nan, pi, sqrt
+from typing import Any
 
-from tailwright.inference.internals.fused.code import Cell, Number, Operand
+from tailwright.inference.internals.fused.code import Mutable, Number
 
 LOG2, LOG2_HIGH, LOG2_LOW = 0.6931471805599453, 0.6931471803691238, 1.9082149292705877e-10
 ROUNDING = 1.5 * 2.0**52  # adding this rounds to a whole number, which the low bits then hold
@@ -19,11 +20,11 @@ DIGAMMA_SERIES = [1 / 12, -1 / 120, 1 / 252, -1 / 240, 1 / 132, -691 / 32760]
 REFLECTED_BELOW = -0.5
 
 
-def _polynomial(x: Number, coefficients: Sequence[Operand]) -> Number:
+def _polynomial(x: Number, coefficients: Sequence[Any]) -> Number:
     """Estrin's scheme. Unlike in Horner's, most of its steps need not wait for one another."""
     pairs = [low + high * x for low, high in zip(coefficients[::2], coefficients[1::2], strict=False)]
     left_over = coefficients[2 * len(pairs) :]
-    return pairs[0] if len(coefficients) == 2 else _polynomial(x * x, [*pairs, *left_over])  # type: ignore[return-value]
+    return pairs[0] if len(coefficients) == 2 else _polynomial(x * x, [*pairs, *left_over])
 
 
 def _power_of_two(rounded: Number) -> Number:
@@ -108,7 +109,7 @@ def gammaln(x: Number) -> Number:
     z, product, _ = _shifted(is_reflected.choose(1 - x, x))
     inverse = 1 / z
     series = inverse * _polynomial(inverse * inverse, GAMMALN_SERIES)
-    result = Cell((z - 0.5) * (log(z) - 1) + 0.4189385332046727 + series - log(abs(product)))
+    result = Mutable((z - 0.5) * (log(z) - 1) + 0.4189385332046727 + series - log(abs(product)))
     with x.code.when(is_reflected.any()):
         sine = _sin_pi(x - x.intrinsic("rint"))
         reflected = sine.equals(0).choose(inf, -log(abs(sine) / pi) - result.get())
@@ -122,7 +123,7 @@ def digamma(x: Number) -> Number:
     z, product, slope = _shifted(is_reflected.choose(1 - x, x))
     inverse = 1 / z
     square = inverse * inverse
-    result = Cell(log(z) - inverse * 0.5 - square * _polynomial(square, DIGAMMA_SERIES) - slope / product)
+    result = Mutable(log(z) - inverse * 0.5 - square * _polynomial(square, DIGAMMA_SERIES) - slope / product)
     with x.code.when(is_reflected.any()):
         fraction = x - x.intrinsic("rint")
         sine, cosine = _sin_pi(fraction), _sin_pi(0.5 - abs(fraction))

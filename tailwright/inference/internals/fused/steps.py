@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 
-from tailwright.inference.internals.fused.code import WHOLE, Cell, Number
+from tailwright.inference.internals.fused.code import WHOLE, Mutable, Number
 from tailwright.inference.internals.fused.elementwise import Arithmetic
 
 if TYPE_CHECKING:
@@ -115,9 +115,9 @@ class Product(Step):
         code, [vector], stride = writer.code, self.complete, writer.stride
         count, source = writer.count(vector.length), writer.memory(vector)
         rows = code.offset(writer.data(partial(self._interleaved, stride)), writer.place * count)
-        sums = [Cell(code.constant(0, width=writer.width)) for _ in range(PARTIAL_SUMS)]
+        sums = [Mutable(code.constant(0, width=writer.width)) for _ in range(PARTIAL_SUMS)]
 
-        def add(total: Cell, column: Number) -> None:
+        def add(total: Mutable, column: Number) -> None:
             total.set(total.get() + code.load(rows, column * stride, stride) * writer.read(source, column))
 
         most = (count >> 2) * PARTIAL_SUMS
