@@ -7,6 +7,7 @@ from pkgutil import resolve_name
 from typing import Any
 
 import numpy as np
+import pymc as pm
 import pytensor
 import pytensor.scalar as ps
 import scipy.special
@@ -140,13 +141,23 @@ def _sum(axis: tuple[int, ...] | None, accumulator: str, dtype: str, x: np.ndarr
 
 def _draw(op: RandomVariable, rng: np.random.Generator, size: Any, *parameters: Any) -> tuple[Any, Any]:
     size = None if size is None else tuple(size)
-    if type(op) is StudentTRV:  # its own draws import scipy.stats, which takes most of a second
+    # The own draws of these two import scipy.stats, which takes most of a second.
+    if type(op) is StudentTRV:
         df, location, scale = parameters
         shape = np.broadcast(*parameters).shape if size is None else size
         draws = location + scale * rng.standard_t(df, shape)
+    elif type(op) is type(pm.TruncatedNormal.rv_op) and (ends := _levels_of_ends(*parameters)):
+        shape = np.broadcast(*parameters).shape if size is None else size
+        draws = parameters[0] + parameters[1] * scipy.special.ndtri(rng.uniform(*ends, shape))
     else:
         draws = op.rng_fn(rng, *map(np.asarray, parameters), size)
     return rng, np.asarray(draws, dtype=op.dtype)
+
+
+def _levels_of_ends(mu: Any, sigma: Any, lower: Any, upper: Any) -> tuple[Any, Any] | None:
+    """None if they lie so far in one tail that the inverse of the CDF would be inexact."""
+    low, high = (scipy.special.ndtr((end - mu) / sigma) for end in (lower, upper))
+    return (low, high) if np.all(high - low > 1e-3) else None
 
 
 def _with_new_streams(call: Call, *inputs: Any) -> Any:
