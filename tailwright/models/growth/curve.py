@@ -33,28 +33,13 @@ LOG_UNITS = {"ln": 1.0, "log10": float(np.log(10)), "log2": float(np.log(2))}
 NAMES_A_LOGARITHM = re.compile(
     r"(?<![a-z])(log|ln|lg)(?![a-z])|(?<![a-z])(log|ln)(cfu|od|n|count|ufc|mpn)s?(?![a-z])"
 )
+# Curves are slow to draw and too large to keep for every fit, but the same ones are often wanted twice running.
+_latest_curves: list[CurveDraws] = []
 
 
 @dataclass(frozen=True, repr=False)
 class GrowthCurve(Sigmoid, Replaceable, Model[GrowthCase, "GrowthFit", "GrowthBatch"]):
-    """A sigmoid with a smooth departure from it, and errors that may be wild, persistent and censored.
-
-    Args:
-        time: The column of times: numbers in any unit, durations or time stamps.
-        response: The column of readings. Cells such as <10, ND, >3e5 and TNTC are censored.
-        flexible: Whether the curve may depart from its equation. False holds it to the sigmoid.
-        noise: "correlated" lets errors persist from read to read; "independent" does not.
-        baseline: Whether the curve starts from an estimated level rather than from zero.
-        saturation: Readings at or above this are known only to be at least that high.
-        detection_limit: The limit of a cell such as ND. Readings below it are known only to be that low.
-        errors: "student_t" discounts wild readings; "normal" does not.
-        log: Fit the natural logarithm of the readings, and give a doubling time. For biomass, not dye.
-        logged: "log10", "log2" or "ln", if the column holds logarithms already. Answers stay in its units.
-        priors: Replacements for the default priors, by name and in the user's units.
-
-    Example:
-        tw.fit(tw.Gompertz("hours", "signal"), tw.examples.growth_curves(), seed=1)
-    """
+    """Every growth curve is a sigmoid with a smooth departure, and errors that may be wild, persistent and censored."""
 
     time: str = "hours"
     response: str = "signal"
@@ -239,7 +224,12 @@ class GrowthCurve(Sigmoid, Replaceable, Model[GrowthCase, "GrowthFit", "GrowthBa
         return preparation.prepare(self, frame, groups)
 
     def curve_draws(self, case: GrowthCase, draws: Draws) -> CurveDraws:
-        return (FlexibleDraws if self.flexible else CurveDraws)(self, case, draws)
+        for curve in list(_latest_curves):
+            if curve.model is self and curve.case is case and curve.draws is draws:
+                return curve
+        curve = (FlexibleDraws if self.flexible else CurveDraws)(self, case, draws)
+        _latest_curves[:] = [curve]
+        return curve
 
     def simulate(self, case: GrowthCase, draws: Draws, rng: np.random.Generator) -> np.ndarray:
         """New readings at the fitted times, as (read, draw)."""
@@ -264,15 +254,14 @@ class GrowthCurve(Sigmoid, Replaceable, Model[GrowthCase, "GrowthFit", "GrowthBa
         return added
 
     def quantities(self, case: GrowthCase, draws: Draws) -> dict[str, np.ndarray]:
-        return answers.Quantities(self.curve_draws(case, draws))
+        return answers.quantities_of(self.curve_draws(case, draws))
 
     def own_quantities(self, curve: CurveDraws, general: Draws) -> dict[str, np.ndarray]:
         """Those that this shape of curve adds, or defines in its own way."""
         return {}
 
-    def interpret(self, case: GrowthCase, quantities: Draws) -> Findings:
-        assert isinstance(quantities, answers.Quantities)
-        return answers.interpret(quantities)
+    def interpret(self, case: GrowthCase, draws: Draws, quantities: Draws) -> Findings:
+        return answers.interpret(self.curve_draws(case, draws), quantities)
 
     def units(self, case: GrowthCase) -> dict[str, str]:
         return answers.units(case.time_unit or self.time, self.fitted_response, self.measured_response)
