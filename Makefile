@@ -13,7 +13,7 @@ BENCHMARKS := features home_made analysis_libraries formula_speed \
 	growth_speed growth_report plate_reading river_speed proportion_speed regression_speed "criteria_choice speed" \
 	marginal_speed residual_speed sources_speed sources_doubleml redress_speed batch_scale "effects speed"
 
-.PHONY: demo test test-slow zoo lab notebooks lint calibrate studies bench install-check
+.PHONY: demo test test-slow zoo lab notebooks docs lint calibrate studies bench install-check
 
 demo: $(READY)
 	$(BIN)/tailwright demo --out demo
@@ -32,6 +32,10 @@ lab: $(READY)
 
 notebooks: $(READY)
 	$(BIN)/python notebooks/run.py
+
+docs: $(READY)
+	rm -rf build/docs build/doctrees docs/reference
+	$(BIN)/sphinx-build --fail-on-warning --quiet --doctree-dir build/doctrees docs build/docs
 
 lint: $(READY)
 	$(BIN)/ruff check

@@ -1,0 +1,37 @@
+"""Sphinx's settings for the manual."""
+
+import tailwright
+
+project = "Tailwright"
+release = tailwright.__version__
+
+extensions = ["myst_nb", "sphinx.ext.autodoc", "sphinx.ext.autosummary", "sphinx.ext.napoleon"]
+templates_path = ["_templates"]
+exclude_patterns = ["_templates"]
+default_role = "literal"
+smartquotes = False  # it would turn an option's two hyphens into a dash
+
+myst_heading_anchors = 3
+
+nb_execution_mode = "force"
+nb_execution_in_temp = True
+nb_execution_timeout = 600
+nb_execution_raise_on_error = True
+nb_execution_show_tb = True
+nb_output_stderr = "warn"
+
+add_module_names = False
+autodoc_typehints = "none"
+autodoc_member_order = "bysource"
+toc_object_entries_show_parents = "hide"
+napoleon_use_ivar = True
+napoleon_use_rtype = False
+# These pairs of pages would share a file on macOS and Windows.
+autosummary_filename_map = {"tailwright.Fit": "Fit-class", "tailwright.Residuals": "Residuals-class"}
+
+html_theme = "furo"
+html_title = "Tailwright"
+html_static_path = ["_static"]
+html_css_files = ["outputs.css"]
+html_show_copyright = False
+html_copy_source = False
