@@ -1,5 +1,8 @@
 """Sphinx's settings for the manual."""
 
+from docutils import nodes
+from sphinx.application import Sphinx
+
 import tailwright
 
 project = "Tailwright"
@@ -9,7 +12,6 @@ extensions = ["myst_nb", "sphinx.ext.autodoc", "sphinx.ext.autosummary", "sphinx
 templates_path = ["_templates"]
 exclude_patterns = ["_templates"]
 default_role = "literal"
-smartquotes = False  # it would turn an option's two hyphens into a dash
 
 myst_heading_anchors = 3
 
@@ -19,6 +21,7 @@ nb_execution_timeout = 600
 nb_execution_raise_on_error = True
 nb_execution_show_tb = True
 nb_output_stderr = "warn"
+nb_merge_streams = True
 
 add_module_names = False
 autodoc_typehints = "none"
@@ -35,3 +38,14 @@ html_static_path = ["_static"]
 html_css_files = ["outputs.css"]
 html_show_copyright = False
 html_copy_source = False
+
+
+def drop_erased_progress(app: Sphinx, page: nodes.document) -> None:
+    """A progress bar that has erased itself would leave an empty box."""
+    for block in list(page.findall(nodes.literal_block)):
+        if "stream" in block["classes"] and not block.astext().strip():
+            block.parent.remove(block)
+
+
+def setup(app: Sphinx) -> None:
+    app.connect("doctree-read", drop_erased_progress)
