@@ -1,5 +1,7 @@
 """Sphinx's settings for the manual."""
 
+import re
+
 from docutils import nodes
 from sphinx.application import Sphinx
 
@@ -47,5 +49,11 @@ def drop_erased_progress(app: Sphinx, page: nodes.document) -> None:
             block.parent.remove(block)
 
 
+def escape_bars(app: Sphinx, kind: str, name: str, member: object, options: object, lines: list[str]) -> None:
+    """In a docstring, |x| is an absolute value, which reStructuredText would take for a substitution."""
+    lines[:] = [re.sub(r"(`[^`]*`)|\|(?=\w)", lambda match: match[1] or r"\|", line) for line in lines]
+
+
 def setup(app: Sphinx) -> None:
+    app.connect("autodoc-process-docstring", escape_bars)
     app.connect("doctree-read", drop_erased_progress)
