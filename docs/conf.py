@@ -4,6 +4,7 @@ import re
 
 from docutils import nodes
 from sphinx.application import Sphinx
+from sphinx.util.inspect import signature, stringify_signature
 
 import tailwright
 
@@ -23,7 +24,6 @@ nb_execution_timeout = 600
 nb_execution_raise_on_error = True
 nb_execution_show_tb = True
 nb_output_stderr = "warn"
-nb_merge_streams = True
 
 add_module_names = False
 autodoc_typehints = "none"
@@ -42,10 +42,10 @@ html_show_copyright = False
 html_copy_source = False
 
 
-def drop_erased_progress(app: Sphinx, page: nodes.document) -> None:
-    """A progress bar that has erased itself would leave an empty box."""
+def drop_printed_output(app: Sphinx, page: nodes.document) -> None:
+    """Progress bars are printed, so the guides display their results instead."""
     for block in list(page.findall(nodes.literal_block)):
-        if "stream" in block["classes"] and not block.astext().strip():
+        if "stream" in block["classes"]:
             block.parent.remove(block)
 
 
@@ -54,6 +54,14 @@ def escape_bars(app: Sphinx, kind: str, name: str, member: object, options: obje
     lines[:] = [re.sub(r"(`[^`]*`)|\|(?=\w)", lambda match: match[1] or r"\|", line) for line in lines]
 
 
+def model_signature(app: Sphinx, kind: str, name: str, member: type, *_: object) -> tuple[str, None] | None:
+    """Sphinx would show the signature of `Model.__new__`, which takes anything."""
+    if kind != "class" or not issubclass(member, tailwright.Model):
+        return None
+    return stringify_signature(signature(member.__init__, bound_method=True), show_annotation=False), None
+
+
 def setup(app: Sphinx) -> None:
+    app.connect("autodoc-process-signature", model_signature)
     app.connect("autodoc-process-docstring", escape_bars)
-    app.connect("doctree-read", drop_erased_progress)
+    app.connect("doctree-read", drop_printed_output)
