@@ -306,7 +306,9 @@ class Density:
         if suspect.any():
             [disturbed] = self._evaluate(self.compiled.rounding.disturbed.bind(self.data), points[:, suspect])
             with np.errstate(invalid="ignore"):
-                errors = np.nan_to_num(np.abs(disturbed - logp[suspect]), nan=1e300)
+                # Fused code rounds in its own way, so its density could match the disturbed one by chance.
+                versions = disturbed, logp[suspect], self.interpreted_terms(points[:, suspect]).sum(axis=0)
+                errors = np.nan_to_num(np.ptp(versions, axis=0), nan=1e300)
             # Huge counts give every point the same error, which does no harm.
             shared = errors.min() if is_huge.all() else 0
             suspect[np.flatnonzero(suspect)] = errors >= shared + limit

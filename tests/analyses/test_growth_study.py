@@ -70,6 +70,14 @@ def test_a_challenge_test_gives_each_shelf_life_and_its_gain(growth, written):
 
 
 @slow
+def test_one_treatments_packs_are_one_curve_in_days(growth):
+    counts = tw.examples.challenge_test().query("preservative == 'control'")
+    printed = growth(counts[["day", "pack", "cfu"]], "--response cfu --log --threshold 1e7")
+    [(days, lower, upper)] = re.findall(r"is ([\d.]+) days \(95% interval ([\d.]+) to ([\d.]+)", printed)
+    assert float(days) == pytest.approx(counts["true_shelf_life"].iloc[0], abs=float(upper) - float(lower))
+    assert "control wells" not in printed
+
+
 def test_a_kill_is_a_log_reduction():
     counts = pd.read_csv(CASES / "kill_regrow.csv")
     batch = tw.fit_each(tw.Baranyi("day", "logcfu", logged="log10"), counts, "curve", seed=1, workers=1)
