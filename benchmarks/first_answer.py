@@ -61,7 +61,9 @@ def main() -> None:
         seconds, printed = from_empty_caches(OURS.format(model=model, second=second, data=data))
         second_fit, compiling = map(float, printed.split() or (0, "nan"))
         first = seconds - second_fit
-        rows.append({"": name, "seconds": first, "share": first / plain, "a second formula compiles in": compiling})
+        rows.append(
+            {"": name, "seconds": first, "share": first / plain, "a second formula compiles in": compiling}
+        )
     show("From a new process to a reliable answer", rows)
 
 

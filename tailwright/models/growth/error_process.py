@@ -32,6 +32,15 @@ def find_spikes(reading: np.ndarray, noise: float | np.ndarray) -> np.ndarray:
     return departure > np.maximum(6 * noise, np.sort(departure, axis=0)[int(0.85 * len(reading)) - 1])
 
 
+def clear_spikes(reading: np.ndarray, noise: float) -> np.ndarray:
+    """The same, but for readings at either end that only follow a steep trend."""
+    spikes = find_spikes(reading, noise)
+    for values, found in ((reading[:7], spikes), (reading[:-8:-1], spikes[::-1])):
+        level = values - np.arange(7) * np.median(np.diff(values))
+        found[:2] &= np.abs(level - np.median(level))[:2] > 12 * noise
+    return spikes
+
+
 def links(time: np.ndarray, exact_time: np.ndarray, sound: np.ndarray, run: float) -> tuple[np.ndarray, ...]:
     """For each read, the last sound read before it and the time since then. Places count among `exact_time`."""
     earlier = np.searchsorted(exact_time[sound], time)

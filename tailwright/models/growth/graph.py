@@ -77,12 +77,18 @@ def reads_of(case: GrowthCase, extra: Sequence[float] | np.ndarray = ()) -> dict
     is_fresh = replicated | np.append(True, replicated[:-1])
     gap = np.where(is_fresh, NEVER * np.ptp(case.time), np.diff(case.time, prepend=0))
     time = np.insert(case.time, places, extra)
+    censor = fitted_censor(case)
+    if len(np.unique(case.time)) >= MANY_READS:
+        # The filter learns nothing from a clear spike. Deciding that anew at each point would make the density jagged.
+        censor = np.where(
+            error_process.clear_spikes(case.reading, case.noise) & (censor == 0), UNREAD, censor
+        )
     # Reads are mostly evenly spaced, so the noise's correlation is worked out once for each length of gap.
     gaps, gap_index = np.unique(np.insert(gap, places, 0).astype(np.float32), return_inverse=True)
     return {
         "time": time,
         "reading": np.insert(case.reading, places, 0),
-        "censor": np.insert(fitted_censor(case), places, UNREAD),
+        "censor": np.insert(censor, places, UNREAD),
         "level": case.levels_at(time)[:, 0],
         "step": np.diff(warped(case.warp, time), prepend=0) * np.sqrt(5) / LENGTH_SCALE,
         "gaps": gaps.astype(float),
