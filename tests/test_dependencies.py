@@ -28,7 +28,7 @@ SOURCES = {
     for path in (ROOT / "tailwright").rglob("*.py")
 }
 INTERNALS = "tailwright.inference.internals"
-GUARDED = ("numba", "nutpie", "pymc", "pytensor")
+GUARDED = ("llvmlite", "numba", "nutpie", "pymc", "pytensor")
 # PyMC lists what it publishes in __all__. Its guide to writing a distribution adds these.
 IN_PYMCS_GUIDE = ("pymc.distributions.dist_math.check_parameters",)
 UNPUBLISHED_PARTS = ("numba.core", "numba.np", "pytensor.link", "pytensor.graph.basic.FrozenApply")

@@ -85,7 +85,8 @@ def test_a_cache_that_cannot_be_saved_to_is_done_without(cache):
 def test_pytensors_damaged_code_is_compiled_again(tmp_path):
     script = """
 import pandas as pd, pymc as pm, tailwright as tw
-model = tw.Custom(lambda data: pm.Normal("y", pm.Normal("x"), observed=data["y"]))
+# A cumulative sum cannot be fused, so numba compiles this model.
+model = tw.Custom(lambda data: pm.Normal("y", pm.Normal("x", shape=2).cumsum(), observed=data["y"]))
 print(tw.fit(model, pd.DataFrame({"y": [1.0, 2.0]}), method="nuts", seed=1).estimates())
 """
     flags = f"base_compiledir={tmp_path}"

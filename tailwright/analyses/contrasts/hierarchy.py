@@ -1,4 +1,4 @@
-"""The Gaussian hierarchy behind a contrast. See docs/contrasts.md.
+"""The Gaussian hierarchy behind a contrast. See docs/methods/contrasts.md.
 
 Given its variance components every effect is normal, so the components are summed over grids and the draws
 are independent: there is no chain that could fail to converge.

@@ -122,12 +122,14 @@ def predict(mean: Vector, known: Matrix, size: float, noise: float) -> tuple[flo
 def weigh(error: float, variance: float, nu: float, censor: int) -> tuple[float, float]:
     """How far a reading moves the states, and how much it teaches, for each unit of covariance with them.
 
-    A wild reading gets its Student-t weight. A censored one is matched in its mean and variance.
+    A reading gets its Student-t weight, except that its pull stays at the greatest and never falls again. Otherwise a
+    run of surprising readings makes the filter chaotic. A censored one is matched in its mean and variance.
     """
     if censor == UNREAD:
         return 0.0, 0.0
     precision = 1 / variance
-    weight = (nu + 1) / (nu + max(error * error * precision, 1.0))
+    square = max(error * error * precision, 1.0)
+    weight = (nu + 1) / (nu + square if square < nu else 2 * math.sqrt(nu * square))
     if censor == EXACT:
         return weight * precision * error, weight * precision
     if censor * error > 0:
