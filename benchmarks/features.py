@@ -22,11 +22,13 @@ from benchmarks.common import in_new_process, show, timed
 
 type Steps = Generator[tuple[str, Callable[[], object]], Any, Any]
 FORMULA, GIVEN = "cover ~ grass + altitude + (1 | plot)", ["born", "sex", "village"]
+TREND = "log(result) ~ date + (1 | well)"
 DATA = {
     "curve": lambda scale: tw.examples.growth_curves(reads=30 * scale),
     "growth": lambda scale: tw.examples.ecoplates(scale),
     "river": lambda scale: tw.examples.river_samples(20 * scale),
     "proportions": lambda scale: tw.examples.plant_cover(20 * scale, 20, outliers=0.05),
+    "regression": lambda scale: tw.examples.well_samples(6 * scale, 16, analytes=1),
     "custom": lambda scale: tw.examples.dose_responses(50 * scale),
     "pymc": lambda scale: tw.examples.noisy_predictors(200 * scale),
     "sources": lambda scale: tw.examples.recall_survey(400 * scale),
@@ -36,6 +38,7 @@ COMMANDS = {
     "growth": ["--compare", "preservative", "--saturation", "2.4"],
     "river": [],
     "proportions": [FORMULA],
+    "regression": [TREND, "--time", "date", "--within", "well"],
     "sources": ["--outcome", "fluency", "--source", "source", "--given", *GIVEN],
     "redress": ["y ~ x1 + x2", "--bound", "0.3"],
 }
@@ -80,6 +83,7 @@ def growth(file: Path, folder: Path) -> Steps:
     yield "curves, time_to, areas", lambda: (batch.curves(), batch.time_to(0.2), batch.areas())
     yield "plate_indices", lambda: shown(tw.plate_indices(plates, seed=1))
     yield "contrast", lambda: shown(tw.contrast(batch, "preservative", data=curves, seed=1))
+    yield "conditions", lambda: shown(tw.conditions(batch, "preservative", data=curves, seed=1))
     yield "report", lambda: batch.report(folder / "report.html")
     yield "save, load", lambda: tw.load(batch.save(folder / "fits.nc"))
 
@@ -100,6 +104,14 @@ def proportions(file: Path, folder: Path) -> Steps:
     simulated = np.random.default_rng(0).permuted(np.tile(data["cover"], (250, 1)), axis=1).T
     yield "tw.residuals", lambda: shown(tw.residuals(data["cover"], simulated))
     yield "fit, another structure", partial(tw.fit, tw.Proportion("cover ~ grass + (1 | plot)"), data, seed=1)
+
+
+def regression(file: Path, folder: Path) -> Steps:
+    data = yield "read_table", lambda: tw.read_table(file)
+    fit = yield from of_a_fit(tw.Regression(TREND, time="date", within="well"), data, folder)
+    yield "effects", fit.effects
+    yield "to_arviz", fit.to_arviz
+    yield "plot_predictive", fit.plot_predictive
 
 
 def custom(file: Path, folder: Path) -> Steps:

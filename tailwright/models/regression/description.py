@@ -35,9 +35,8 @@ def describe(model: Regression, case: RegressionCase | None) -> list[str]:
     lines = [f"{model.response.text}{' / 100' if model.percent else ''} ~ {family.title}{scale}"]
     for part, formula in formulas.items():
         doubt = " (if any occur)" if not case and part in ("zero", "one") else ""
-        terms = "a constant" if str(formula) == "1" else formula
         lines.append(
-            f"{links[part]} = {terms}{' + process' if model.time and part == 'location' else ''}{doubt}"
+            f"{links[part]} = {formula}{' + process' if model.time and part == 'location' else ''}{doubt}"
         )
     if model.time:
         within = f", independent from one {term_name(model.series)} to another" if model.series else ""
