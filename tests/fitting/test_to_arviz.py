@@ -30,14 +30,13 @@ def counts():
     return model
 
 
-def growth(model):
+def growth(model, **options):
     hours = np.linspace(0, 96, 40)
     signal = (
         0.05 + 1.5 * np.exp(-np.exp(1 - 0.12 * (hours - 20))) + np.random.default_rng(0).normal(0, 0.04, 40)
     )
-    return model("hours", "signal", noise="independent", errors="normal", flexible=False), pd.DataFrame(
-        {"hours": hours, "signal": signal}
-    )
+    plain = {"noise": "independent", "errors": "normal", "flexible": False}
+    return model("hours", "signal", **plain, **options), pd.DataFrame({"hours": hours, "signal": signal})
 
 
 def river():
@@ -49,6 +48,9 @@ def river():
 
 MODELS = {
     "gompertz": lambda: growth(tw.Gompertz),
+    "logistic": lambda: growth(tw.Logistic),
+    "richards": lambda: growth(tw.Richards, priors={"asymmetry": tw.Prior("LogNormal", mu=-1, sigma=0.2)}),
+    "baranyi": lambda: growth(tw.Baranyi, logged="log10"),
     "river": river,
     "proportion": lambda: (tw.Proportion("cover ~ grass", "beta"), tw.examples.plant_cover(seed=1)),
     "regression": lambda: (tw.Regression("y ~ x", "normal"), LINE),
@@ -94,7 +96,7 @@ def test_arviz_takes_every_model_by_every_method(name, method):
 @pytest.mark.filterwarnings("ignore::UserWarning")
 @pytest.mark.parametrize(
     "name",
-    ["logistic.nc", "richards.nc", "gompertz_classic.nc", "river.nc", "river_classic.nc", "proportion.nc"],
+    ["baranyi.nc", "regression.nc", "gompertz_classic.nc", "river.nc", "river_classic.nc", "proportion.nc"],
 )
 def test_and_saved_fits_of_the_other_models(name):
     assert_arviz_takes(tw.load(SAVED / name))

@@ -18,7 +18,9 @@ type Vector = tuple[float, float, float, float]
 type Matrix = tuple[Vector, Vector, Vector, Vector]
 type Move = tuple[float, float, float]  # the step in warped time, exp(−step), and the noise's correlation
 
-BELOW, EXACT, ABOVE, UNREAD = -1, 0, 1, 2  # what is known of a reading
+# What is known of a reading. A trusted one is exact, and has been screened already, so it gets its full weight.
+BELOW, EXACT, ABOVE, UNREAD, TRUSTED = -1, 0, 1, 2, 3
+NORMAL_NU = 1e12
 STATIONARY = (
     (1.0, 1.0, 2 / 3, 0.0),
     (1.0, 4 / 3, 4 / 3, 0.0),
@@ -122,14 +124,14 @@ def predict(mean: Vector, known: Matrix, size: float, noise: float) -> tuple[flo
 def weigh(error: float, variance: float, nu: float, censor: int) -> tuple[float, float]:
     """How far a reading moves the states, and how much it teaches, for each unit of covariance with them.
 
-    A reading gets its Student-t weight, except that its pull stays at the greatest and never falls again. Otherwise a
-    run of surprising readings makes the filter chaotic. A censored one is matched in its mean and variance.
+    A wild reading gets its Student-t weight. A censored one is matched in its mean and variance.
     """
     if censor == UNREAD:
         return 0.0, 0.0
     precision = 1 / variance
-    square = max(error * error * precision, 1.0)
-    weight = (nu + 1) / (nu + square if square < nu else 2 * math.sqrt(nu * square))
+    if censor == TRUSTED:
+        return precision * error, precision
+    weight = (nu + 1) / (nu + max(error * error * precision, 1.0))
     if censor == EXACT:
         return weight * precision * error, weight * precision
     if censor * error > 0:
@@ -189,12 +191,13 @@ def one_step_ahead(series: FilterInputs) -> tuple[np.ndarray, np.ndarray]:
             correlation, noise = series.correlation[read, first:], series.noise[read, first:]
             shift, scale, censor = shifts[read, first:], scales[read, first:], series.censor[read]
             # The usual case has a loop of its own, which has no branch and so uses SIMD.
-            for lane in range(count if censor == EXACT else 0):
-                move = step, fade, correlation[lane]
+            is_exact = censor in (EXACT, TRUSTED)
+            for lane in range(count if is_exact else 0):
+                move, tails = (step, fade, correlation[lane]), nu[lane] if censor == EXACT else NORMAL_NU
                 shift[lane], scale[lane] = _filter_lane(
-                    work, lane, residual[lane], move, size[lane], noise[lane], nu[lane], EXACT
+                    work, lane, residual[lane], move, size[lane], noise[lane], tails, EXACT
                 )
-            for lane in range(0 if censor == EXACT else count):
+            for lane in range(0 if is_exact else count):
                 move = step, fade, correlation[lane]
                 shift[lane], scale[lane] = _filter_lane(
                     work, lane, residual[lane], move, size[lane], noise[lane], nu[lane], censor

@@ -14,6 +14,7 @@ from tailwright.models.growth.case import GrowthCase
 from tailwright.models.growth.running_median import noise_level, running_median
 
 MOST_PASSES = 5
+FAR = 0.1  # of a curve's range
 
 
 def one_step_ahead(error: Any, gap: Any, sigma: Any, tau: Any, library: ModuleType = np) -> tuple[Any, Any]:
@@ -32,13 +33,15 @@ def find_spikes(reading: np.ndarray, noise: float | np.ndarray) -> np.ndarray:
     return departure > np.maximum(6 * noise, np.sort(departure, axis=0)[int(0.85 * len(reading)) - 1])
 
 
-def clear_spikes(reading: np.ndarray, noise: float) -> np.ndarray:
-    """The same, but for readings at either end that only follow a steep trend."""
-    spikes = find_spikes(reading, noise)
-    for values, found in ((reading[:7], spikes), (reading[:-8:-1], spikes[::-1])):
+def clearly_wild(reading: np.ndarray, noise: float) -> np.ndarray:
+    """Spikes, and short runs far from the rest, among many readings. Those at an end may just follow a steep trend."""
+    smooth = running_median(reading, most_reach=8)
+    is_far = np.abs(reading - smooth) > max(6 * noise, FAR * np.ptp(smooth))
+    is_wild = find_spikes(reading, noise) | is_far
+    for values, found in ((reading[:7], is_wild), (reading[:-8:-1], is_wild[::-1])):
         level = values - np.arange(7) * np.median(np.diff(values))
         found[:2] &= np.abs(level - np.median(level))[:2] > 12 * noise
-    return spikes
+    return is_wild
 
 
 def links(time: np.ndarray, exact_time: np.ndarray, sound: np.ndarray, run: float) -> tuple[np.ndarray, ...]:

@@ -21,7 +21,6 @@ if TYPE_CHECKING:
 MANY_READS = 60
 NEVER = 1e6  # runs: a gap over which no error persists
 LENGTH_SCALE = 0.2  # of the departure, in warped time. The readings cannot tell it apart from the size
-NORMAL_NU = 1e12
 # The prefix of the data and of the observed variable for each kind of reading, by its `censor`.
 PREFIXES = {0: "", 1: "saturated_", -1: "nondetect_"}
 
@@ -70,7 +69,7 @@ def inputs_of(model: GrowthCurve, case: GrowthCase) -> dict[str, np.ndarray]:
 
 def reads_of(case: GrowthCase, extra: Sequence[float] | np.ndarray = ()) -> dict[str, np.ndarray]:
     """What the departure's filter needs of each read, and of any `extra` times at which nothing was read."""
-    from tailwright.models.growth.departure import UNREAD
+    from tailwright.models.growth.departure import TRUSTED, UNREAD
 
     assert case.warp is not None
     replicated, places = error_process.is_replicated(case.time), np.searchsorted(case.time, extra)
@@ -79,10 +78,9 @@ def reads_of(case: GrowthCase, extra: Sequence[float] | np.ndarray = ()) -> dict
     time = np.insert(case.time, places, extra)
     censor = fitted_censor(case)
     if len(np.unique(case.time)) >= MANY_READS:
-        # The filter learns nothing from a clear spike. Deciding that anew at each point would make the density jagged.
-        censor = np.where(
-            error_process.clear_spikes(case.reading, case.noise) & (censor == 0), UNREAD, censor
-        )
+        # Weights that depended on the unknowns would make a dense curve's density jagged, so the readings decide them.
+        is_wild = error_process.clearly_wild(case.reading, case.noise)
+        censor = np.where(censor, censor, np.where(is_wild, UNREAD, TRUSTED))
     # Reads are mostly evenly spaced, so the noise's correlation is worked out once for each length of gap.
     gaps, gap_index = np.unique(np.insert(gap, places, 0).astype(np.float32), return_inverse=True)
     return {
@@ -100,7 +98,7 @@ def departure_series(
     model: GrowthCurve, reads: Mapping[str, Any], floor: Any, draws: Draws, library: ModuleType = np
 ) -> tuple[Any, FilterInputs]:
     """The sigmoid at these reads, and the filter's arguments. `library` is NumPy or pytensor.tensor."""
-    from tailwright.models.growth.departure import FilterInputs
+    from tailwright.models.growth.departure import NORMAL_NU, FilterInputs
 
     time = reads["time"]
     sigmoid = model.sigmoid(time, draws, library)

@@ -16,12 +16,10 @@ pytestmark = pytest.mark.slow
 NUMBERS = ["estimate", "lower", "upper"]
 
 
-def assert_matches_least_squares(table, rows, design, y):
-    """What emmeans gives for a linear model: L b, with the error √(L V L′) and Student's t."""
-    coefficients, [squares], rank, _ = np.linalg.lstsq(design, y)
-    covariance = squares / (len(y) - rank) * np.linalg.inv(design.T @ design)
-    estimates, errors = rows @ coefficients, np.sqrt(np.diag(rows @ covariance @ rows.T))
-    reach = stats.t.ppf(0.975, len(y) - rank) * errors
+def assert_matches_emmeans(table, *rows):
+    """Each row is the estimate, standard error and lower 95% limit that emmeans 2.0.3 gives for the same `lm`."""
+    estimates, errors, lower = np.transpose(rows)
+    reach = estimates - lower
     # From 1,000 draws, a median has an error of 0.04 SD, and a 2.5% point of 0.085.
     assert (np.abs(table["estimate"] - estimates) < 0.2 * errors).all()
     assert (np.abs(table["lower"] - (estimates - reach)) < 0.4 * errors).all()
@@ -31,28 +29,21 @@ def assert_matches_least_squares(table, rows, design, y):
 def test_contrasts_within_an_interaction_of_factors_with_unequal_cells(shared_data):
     owls = pd.read_csv(shared_data / "regression/owls.csv")
     model = tw.Regression("SiblingNegotiation ~ FoodTreatment * SexParent + ArrivalTime", "normal")
-    fit, y = tw.fit(model, owls, seed=1), owls["SiblingNegotiation"].to_numpy()
-    fed, male = owls["FoodTreatment"] == "Satiated", owls["SexParent"] == "Male"
-    design = np.column_stack([np.ones(len(y)), fed, male, fed & male, owls["ArrivalTime"]])
+    fit = tw.fit(model, owls, seed=1)
     within = fit.contrasts("FoodTreatment", by="SexParent")
     assert list(within["SexParent"]) == ["Female", "Male"]
-    assert_matches_least_squares(within, np.array([[0, 1, 0, 0, 0], [0, 1, 0, 1, 0]]), design, y)
-    time = owls["ArrivalTime"].mean()
-    for weights, share in (("equal", 0.5), ("rows", male.mean())):
-        rows = np.array([[1, 0, share, 0, time], [1, 1, share, share, time]])
-        assert_matches_least_squares(fit.means("FoodTreatment", weights=weights), rows, design, y)
+    assert_matches_emmeans(within, (-2.6230, 0.8018, -4.1978), (-3.5573, 0.6715, -4.8762))
+    equal, by_rows = (fit.means("FoodTreatment", weights=weights) for weights in ("equal", "rows"))
+    assert_matches_emmeans(equal, (8.0438, 0.3606, 7.3357), (4.9537, 0.3788, 4.2097))
+    assert_matches_emmeans(by_rows, (8.1862, 0.3513, 7.4962), (5.0110, 0.3764, 4.2718))
 
 
 def test_contrasts_and_slopes_within_an_interaction_with_a_number(shared_data):
     pupils = pd.read_csv(shared_data / "proportions/reading_skills.csv")
     fit = tw.fit(tw.Regression("accuracy ~ dyslexia * iq", "normal"), pupils, seed=1)
-    yes, iq, y = pupils["dyslexia"] == "yes", pupils["iq"], pupils["accuracy"].to_numpy()
-    design = np.column_stack([np.ones(len(y)), yes, iq, yes * iq])
-    rows = np.array([[0, 1, 0, -1], [0, 1, 0, 1]])
-    assert_matches_least_squares(fit.contrasts("dyslexia", at={"iq": [-1, 1]}), rows, design, y)
-    assert_matches_least_squares(
-        fit.effects(by="dyslexia"), np.array([[0, 0, 1, 0], [0, 0, 1, 1]]), design, y
-    )
+    contrasts, slopes = fit.contrasts("dyslexia", at={"iq": [-1, 1]}), fit.effects(by="dyslexia")
+    assert_matches_emmeans(contrasts, (-0.20407, 0.04867, -0.30242), (-0.34629, 0.05643, -0.46034))
+    assert_matches_emmeans(slopes, (0.05653, 0.02470, 0.00661), (-0.01458, 0.02785, -0.07087))
     assert "where dyslexia is no" in fit.answer and "where dyslexia is yes" in fit.answer
     [axes] = fit.plot().axes
     assert [text.get_text() for text in axes.get_legend().texts] == ["no", "yes"]
