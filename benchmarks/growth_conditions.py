@@ -164,10 +164,10 @@ def challenges(repeats: int = 200) -> None:
         expected = table["preservative"].map(truth) - truth["control"] * (table["quantity"] == "time_gained")
         held = expected.between(table["lower"], table["upper"])
         is_gain, is_copy = table["quantity"] == "time_gained", table["preservative"] == "copy"
-        early = counts.loc[counts["day"] <= 10, "cfu"].str.startswith("<").mean()
+        early = counts.loc[counts["day"] <= 3, "cfu"].str.startswith("<").mean()
         row = {"shelf life": held[~is_gain].mean(), "gain": held[is_gain & ~is_copy].mean()}
         found.append(
-            row | {"false alarms": 1 - held[is_gain & is_copy].mean(), "early counts below the limit": early}
+            row | {"false alarms": 1 - held[is_gain & is_copy].mean(), "first counts below the limit": early}
         )
     show(f"Coverage from fitted challenge tests, {repeats} experiments", [pd.DataFrame(found).mean()])
 

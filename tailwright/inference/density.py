@@ -268,6 +268,8 @@ class Density:
         if self._fused_tables and self.compiled.fused_terms:
             results = self.compiled.fused_terms(self._fused_tables, points)
             terms, is_huge = results[:2], results[2] != 0
+            if is_huge.any():  # rounding error is measured in the interpreter's arithmetic
+                terms[:, is_huge] = self.interpreted_terms(points[:, is_huge])
         else:
             terms, is_huge = self.interpreted_terms(points), np.zeros(0, bool)
             if screen and self.compiled.rounding.log_gammas:
@@ -291,7 +293,8 @@ class Density:
 
     def share_near_rounding(self, points: np.ndarray) -> float:
         """Draws that come this near to where the density is lost may have been cut off there, or led there."""
-        if not self.compiled.rounding.log_gammas:
+        # A standardised model's own densities avoid huge terms.
+        if self.standardised or not self.compiled.rounding.log_gammas:
             return 0.0
         terms, is_huge = self._screened_terms(points, True)
         if is_huge is None:
@@ -306,9 +309,7 @@ class Density:
         if suspect.any():
             [disturbed] = self._evaluate(self.compiled.rounding.disturbed.bind(self.data), points[:, suspect])
             with np.errstate(invalid="ignore"):
-                # Fused code rounds in its own way, so its density could match the disturbed one by chance.
-                versions = disturbed, logp[suspect], self.interpreted_terms(points[:, suspect]).sum(axis=0)
-                errors = np.nan_to_num(np.ptp(versions, axis=0), nan=1e300)
+                errors = np.nan_to_num(np.abs(disturbed - logp[suspect]), nan=1e300)
             # Huge counts give every point the same error, which does no harm.
             shared = errors.min() if is_huge.all() else 0
             suspect[np.flatnonzero(suspect)] = errors >= shared + limit

@@ -44,11 +44,9 @@ def find_posterior(
 
 
 def _measure_rounding(density: Density, sample: Sample) -> None:
-    """For every method, but only where it could fail: a standardised model's own densities avoid huge terms."""
-    if not density.standardised:
-        points = sample.points.reshape(-1, density.size)
-        if share := density.share_near_rounding(points[:: max(len(points) // 500, 1)].T):
-            sample.measures["near_rounding"] = share
+    points = sample.points.reshape(-1, density.size)
+    if share := density.share_near_rounding(points[:: max(len(points) // 500, 1)].T):
+        sample.measures["near_rounding"] = share
 
 
 def _plan(density: Density, options: Options) -> Iterator[str]:

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import partial
 from math import ceil, e, log2, pi
+from typing import Any
 
 import numpy as np
 
@@ -93,7 +94,8 @@ def nuts(
         chains = too_short.continued_by(chains) if too_short else chains
         yield _sample(density, chains, tuning, remarks + restarted, time.perf_counter() - began, rng)
         # Each mode that matters keeps a chain. New starts could all land in one by luck, and pass.
-        major = in_major_modes(chains, density.discrete)
+        is_lost = np.array([density.share_near_rounding(chain[-50:].T) > 0.5 for chain in chains.points])
+        major = in_major_modes(chains, density.discrete, is_lost)
         starts = np.resize(chains.points[major, -1], (CHAINS, density.size))
         if not major.all():
             restarted = ", started away from modes of negligible mass"
@@ -148,8 +150,11 @@ def _sample(
     return replace(sample, measures=measures, discrete=density.discrete, trouble={"unvisited_values": rivals})
 
 
-def in_major_modes(chains: Chains, discrete: np.ndarray) -> np.ndarray:
-    """Which chains are not stuck where there is next to no mass: a region's log mass is mean logp plus entropy."""
+def in_major_modes(chains: Chains, discrete: np.ndarray, is_lost: Any = False) -> np.ndarray:
+    """Which chains are not stuck where there is next to no mass: a region's log mass is mean logp plus entropy.
+
+    A chain that `is_lost` in rounding error has no mass at all, whatever its density seems to be.
+    """
     points = chains.points[..., ~discrete] if discrete.any() else chains.points
     _, draws, size = points.shape
     with np.errstate(divide="ignore"):
@@ -159,5 +164,5 @@ def in_major_modes(chains: Chains, discrete: np.ndarray) -> np.ndarray:
             entropy = np.log(points.std(axis=1)).sum(axis=1)
     # A normal's entropy, bent so that a discrete unknown that stays put has none.
     entropy += np.log1p(2 * pi * e * chains.points[..., discrete].var(axis=1)).sum(axis=1) / 2
-    mass = chains.stats["logp"].mean(axis=1) + entropy
+    mass = np.where(is_lost, -np.inf, chains.stats["logp"].mean(axis=1) + entropy)
     return ~(mass < mass.max() - NEGLIGIBLE)

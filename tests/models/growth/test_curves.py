@@ -76,7 +76,9 @@ def test_recovers_the_truth_and_reopens(model, asymmetry, tmp_path):
 def test_modes_match_nist(shared_data, name, kind, certified):
     path = shared_data / "growth" / "nist_strd" / f"{name}.dat"
     frame = pd.read_csv(path, skiprows=60, sep=r"\s+", names=["signal", "hours"])
-    bounds = {"height": 2000, "inflection": 100, "rate": 5, "sigma": 200} | dict.fromkeys(kind.own_priors, 10)
+    bounds = {"height": 2000, "inflection": 100, "rate": 5, "sigma": 200} | dict.fromkeys(
+        kind().own_priors, 10
+    )
     flat = {name: tw.Prior("Uniform", lower=0, upper=upper) for name, upper in bounds.items()}
     mode = tw.fit(
         kind(flexible=False, noise="independent", errors="normal", baseline=False, priors=flat), frame, seed=1
