@@ -291,15 +291,14 @@ class Density:
             terms[:, self._is_inexact(points, terms[0] + terms[1], is_huge, MAX_ERROR, NEGLIGIBLE)] = -np.inf
         return terms
 
-    def share_near_rounding(self, points: np.ndarray) -> float:
+    def is_near_rounding(self, points: np.ndarray) -> np.ndarray:
         """Draws that come this near to where the density is lost may have been cut off there, or led there."""
         # A standardised model's own densities avoid huge terms.
-        if self.standardised or not self.compiled.rounding.log_gammas:
-            return 0.0
-        terms, is_huge = self._screened_terms(points, True)
-        if is_huge is None:
-            return 0.0
-        return float(self._is_inexact(points, terms.sum(axis=0), is_huge, MAX_ERROR / 100, np.inf).mean())
+        if not self.standardised and self.compiled.rounding.log_gammas:
+            terms, is_huge = self._screened_terms(points, True)
+            if is_huge is not None:
+                return self._is_inexact(points, terms.sum(axis=0), is_huge, MAX_ERROR / 100, np.inf)
+        return np.zeros(points.shape[1], bool)
 
     def _is_inexact(
         self, points: np.ndarray, logp: np.ndarray, is_huge: np.ndarray, limit: float, depth: float

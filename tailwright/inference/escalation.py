@@ -45,7 +45,7 @@ def find_posterior(
 
 def _measure_rounding(density: Density, sample: Sample) -> None:
     points = sample.points.reshape(-1, density.size)
-    if share := density.share_near_rounding(points[:: max(len(points) // 500, 1)].T):
+    if share := float(density.is_near_rounding(points[:: max(len(points) // 500, 1)].T).mean()):
         sample.measures["near_rounding"] = share
 
 

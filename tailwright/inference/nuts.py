@@ -94,7 +94,7 @@ def nuts(
         chains = too_short.continued_by(chains) if too_short else chains
         yield _sample(density, chains, tuning, remarks + restarted, time.perf_counter() - began, rng)
         # Each mode that matters keeps a chain. New starts could all land in one by luck, and pass.
-        is_lost = np.array([density.share_near_rounding(chain[-50:].T) > 0.5 for chain in chains.points])
+        is_lost = density.is_near_rounding(chains.points[:, -1].T)
         major = in_major_modes(chains, density.discrete, is_lost)
         starts = np.resize(chains.points[major, -1], (CHAINS, density.size))
         if not major.all():

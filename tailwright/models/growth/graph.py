@@ -82,14 +82,15 @@ def reads_of(case: GrowthCase, extra: Sequence[float] | np.ndarray = ()) -> dict
         is_wild = error_process.clearly_wild(case.reading, case.noise)
         censor = np.where(censor, censor, np.where(is_wild, UNREAD, TRUSTED))
     # Reads are mostly evenly spaced, so the noise's correlation is worked out once for each length of gap.
-    gaps, gap_index = np.unique(np.insert(gap, places, 0).astype(np.float32), return_inverse=True)
+    shares = (np.insert(gap, places, 0) / np.ptp(case.time)).astype(np.float32)
+    shares, gap_index = np.unique(shares, return_inverse=True)
     return {
         "time": time,
         "reading": np.insert(case.reading, places, 0),
         "censor": np.insert(censor, places, UNREAD),
         "level": case.levels_at(time)[:, 0],
         "step": np.diff(warped(case.warp, time), prepend=0) * np.sqrt(5) / LENGTH_SCALE,
-        "gaps": gaps.astype(float),
+        "gaps": shares.astype(float) * np.ptp(case.time),
         "gap_index": gap_index,
     }
 
