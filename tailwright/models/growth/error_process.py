@@ -8,12 +8,14 @@ from types import ModuleType
 from typing import Any
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 
 from tailwright.fitting.case import Draws
 from tailwright.models.growth.case import GrowthCase
 from tailwright.models.growth.running_median import noise_level, running_median
 
 MOST_PASSES = 5
+LONGEST_RUN = 8  # of wild readings that can be told from the curve
 FAR = 0.1  # of a curve's range
 
 
@@ -35,9 +37,13 @@ def find_spikes(reading: np.ndarray, noise: float | np.ndarray) -> np.ndarray:
 
 def clearly_wild(reading: np.ndarray, noise: float) -> np.ndarray:
     """Spikes, and short runs far from the rest, among many readings. Those at an end may just follow a steep trend."""
-    smooth = running_median(reading, most_reach=8)
-    is_far = np.abs(reading - smooth) > max(6 * noise, FAR * np.ptp(smooth))
-    is_wild = find_spikes(reading, noise) | is_far
+    smooth = running_median(reading, most_reach=LONGEST_RUN)
+    departure = np.abs(reading - smooth)
+    # A sharp peak is also far from the running median, but the readings do not jump to it.
+    bends = np.pad(np.abs(np.diff(reading, 2)), LONGEST_RUN + 1)
+    has_jumped = sliding_window_view(bends, 2 * LONGEST_RUN + 1).max(axis=1) > 0.8 * departure
+    is_far = departure > max(6 * noise, FAR * np.ptp(smooth))
+    is_wild = find_spikes(reading, noise) | (is_far & has_jumped)
     for values, found in ((reading[:7], is_wild), (reading[:-8:-1], is_wild[::-1])):
         level = values - np.arange(7) * np.median(np.diff(values))
         found[:2] &= np.abs(level - np.median(level))[:2] > 12 * noise

@@ -7,6 +7,7 @@ from scipy import stats
 import tailwright as tw
 from tailwright.fitting.posterior import compile_model
 from tailwright.models.growth import error_process
+from tailwright.models.growth.error_process import clearly_wild
 from tailwright.models.growth.preparation import with_readings
 
 SERIES, NU, SIGMA = 200, 2.5, 0.02
@@ -36,3 +37,14 @@ def test_the_graph_finds_the_innovations_that_the_simulator_used(curve, monkeypa
     assert spiked > SERIES / 20
     # A reading on the very edge of being a spike may be one only if it is not treated as one.
     assert np.mean(agreements) > 0.97
+
+
+def test_a_dense_curves_wild_readings_are_its_spikes_and_jumps_but_not_its_steep_start_or_sharp_peak():
+    reads = np.arange(100)
+    reading = np.exp(-(((reads - 50) / 6) ** 2)) + 0.03 * np.minimum(reads, 15)
+    reading += np.random.default_rng(0).normal(0, 0.002, 100)
+    top = {49, 50, 51}  # which the curve can bridge
+    assert set(np.flatnonzero(clearly_wild(reading, 0.002))) <= top
+    wild = [0, 25, 80, 81, 82, 83]
+    reading[wild] += 0.5
+    assert set(np.flatnonzero(clearly_wild(reading, 0.002))) - top == set(wild)
