@@ -42,6 +42,10 @@ def compiles(kind: type) -> Callable[[Callable[..., Any]], None]:
             def compiled(op: Any, node: Any, **_: Any) -> tuple[Any, str]:
                 function, key = translate(op, node)
                 run = numba_njit(function)
-                return numba_njit(lambda *arguments: run(arguments)), key
+
+                def of_arguments(*arguments: Any) -> Any:
+                    return run(arguments)
+
+                return numba_njit(of_arguments), key
 
     return register
