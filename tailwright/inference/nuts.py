@@ -55,6 +55,7 @@ def next_effort(effort: ChainEffort, retry: int, chains: Chains) -> ChainEffort:
     return replace(
         harder,
         target_accept=max(harder.target_accept, effort.target_accept),
+        length=max(harder.length, effort.length),
         low_rank=harder.low_rank or effort.low_rank,
     )
 
@@ -73,7 +74,7 @@ def _tuning(density: Density, effort: ChainEffort) -> Tuning:
 def nuts(
     density: Density, rng: np.random.Generator, options: Options, earlier: Sample | None = None
 ) -> Iterator[Sample]:
-    """Yield up to three runs, each of which starts where the last one ended."""
+    """Yield up to four runs, each of which starts where the last one ended."""
     starts = choose_starts(density, earlier, rng)
     with waiting(
         "Preparing NUTS. A new kind of model takes up to half a minute to compile.", options.progress
@@ -85,7 +86,7 @@ def nuts(
         run, starts, remarks = partial(run_pymc_chains, density), starts[:CHAINS], ", run by PyMC"
     effort, restarted = FIRST, ""
     too_short: Chains | None = None  # a run with no other fault, which the next one carries on
-    for retry in range(3):
+    for retry in range(4):
         draws = ceil(min((options.draws or DRAWS) * effort.length, MAX_VALUES // density.size) / CHAINS)
         began, more = time.perf_counter(), max(draws - too_short.points.shape[1], 1) if too_short else draws
         tuning = _tuning(density, effort)
@@ -93,6 +94,11 @@ def nuts(
             chains = run(starts, tuning, seed=int(rng.integers(2**63)), draws=more, report=report)
         chains = too_short.continued_by(chains) if too_short else chains
         yield _sample(density, chains, tuning, remarks + restarted, time.perf_counter() - began, rng)
+        # A long run may be the first to meet a narrow place. Only that earns a fourth, with the smallest steps.
+        if retry == 2 and not (
+            chains.share("diverging") and effort.target_accept < SMALLER_STEPS[1].target_accept
+        ):
+            return
         # Each mode that matters keeps a chain. New starts could all land in one by luck, and pass.
         is_lost = density.is_near_rounding(chains.points[:, -1].T)
         major = in_major_modes(chains, density.discrete, is_lost)
