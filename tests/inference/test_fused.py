@@ -114,6 +114,7 @@ GRAPHS = {
         m[:].inc(v[:, None]),
     ],
     "products": lambda a, v, m, d: [v @ d["matrix"], d["matrix"] @ m[0], v @ pt.exp(v), d["vector"] @ v],
+    "products of matrices": lambda a, v, m, d: [m.T @ m, m @ d["matrix"].T, d["matrix"].T @ m, m @ m[0]],
     "logic": lambda a, v, m, d: [
         pt.where((v > 0) & ~(v > a), v, -1),
         pt.all(v > -1),
@@ -158,7 +159,7 @@ def test_one_compilation_serves_data_of_any_size(name):
         lambda v: v[v > 0],
         lambda v: v.astype("float32") * 3,
         lambda v: v.astype("int64") & 6,
-        lambda v: pt.outer(v, v) @ pt.outer(v, v + 1),
+        lambda v: pt.linalg.cholesky(pt.outer(v, v)),
         pt.sort,
     ],
 )

@@ -33,6 +33,7 @@ MOVING: dict[type, int | None] = {
     **dict.fromkeys((basic.Join, basic.MakeVector), None),
     **dict.fromkeys((subtensor.IncSubtensor, subtensor.AdvancedIncSubtensor), 2),
 }
+MOST_TERMS = 5000  # in a product of matrices that is written out. Beyond this BLAS is far quicker.
 REDUCTIONS = {
     tensor_math.Sum: 0.0,
     tensor_math.Prod: 1.0,
@@ -68,13 +69,16 @@ class Translation:
         self._steps: dict[Variable, Step] = dict(zip(inputs, self.inputs, strict=True))
         self._fixed: dict[Variable, Step] = {}
         for node in toposort(outputs):
-            if type(node.op) in (Shape, Shape_i) or self._steps.keys().isdisjoint(node.inputs):
-                self.setup.append((translate(node), node.inputs, node.outputs))
-            elif all(isinstance(own.type, TensorType) for own in node.outputs):
-                self._steps.update(zip(node.outputs, self._translate(node), strict=True))
-            else:
-                raise UnsupportedError(str(node.op))
+            self._add(node)
         self.outputs = [self._in_memory(variable) for variable in outputs]
+
+    def _add(self, node: Apply) -> None:
+        if type(node.op) in (Shape, Shape_i) or self._steps.keys().isdisjoint(node.inputs):
+            self.setup.append((translate(node), node.inputs, node.outputs))
+        elif all(isinstance(own.type, TensorType) for own in node.outputs):
+            self._steps.update(zip(node.outputs, self._translate(node), strict=True))
+        else:
+            raise UnsupportedError(str(node.op))
 
     def _translate(self, node: Apply) -> Sequence[Step]:
         op, kind = node.op, type(node.op)
@@ -183,12 +187,12 @@ class Translation:
             return steps.Product(
                 self._length(result), lambda values: values[right].T, complete=[self._step(left)]
             )
-        first, second = self._step(left), self._step(right)
-        if not (_is_single(result) and first.length and second.length):
-            raise UnsupportedError("a product of matrices")
-        first.length.join(second.length)
-        terms = steps.Map(first.length, ARITHMETIC[ps.Mul], aligned=[first, second])
-        return steps.Total(None, ARITHMETIC[ps.Add], 0.0, aligned=[terms])
+        if not _is_single(result):
+            self.setup.append((_require_small, node.inputs, [object()]))
+        written_out = (left.dimshuffle(0, 1, "x") * right.dimshuffle("x", 0, 1)).sum(axis=1)
+        for part in toposort([written_out], blockers=node.inputs):
+            self._add(part)
+        return self._steps[written_out]
 
     def _moved(self, node: Apply) -> list[Step]:
         """Where each entry comes from is found by running the op on their places."""
@@ -288,6 +292,11 @@ def _broadcast_shape(variables: Sequence[Variable], *arrays: np.ndarray) -> list
 def _inferred_zeros(node: Apply, *arrays: np.ndarray) -> Any:
     results = list(map(zeros_of, node.op.infer_shape(node, list(map(np.shape, arrays)))))
     return results[0] if len(results) == 1 else results
+
+
+def _require_small(left: np.ndarray, right: np.ndarray) -> None:
+    if left.size * right.shape[1] > MOST_TERMS:
+        raise UnsupportedError("a large product of matrices")
 
 
 def _product_shape(left: np.ndarray, right: np.ndarray) -> tuple[int, int]:
