@@ -6,6 +6,7 @@ import time
 
 import numpy as np
 import pymc as pm
+import pytensor
 import pytensor.tensor as pt
 import pytest
 from arviz_stats.base import array_stats
@@ -18,6 +19,9 @@ import tailwright as tw
 from tailwright.diagnostics.rhat_ess import mixing
 from tailwright.fitting.posterior import compile_model
 from tailwright.inference.density import Density
+from tailwright.inference.internals.fused.density import FusedDensity
+from tailwright.inference.internals.native import NativeDensity
+from tailwright.models.parts.kalman_op import StateSpace, log_likelihood
 
 
 @pytest.mark.slow
@@ -50,6 +54,19 @@ import nutpie
         subprocess.check_output([sys.executable, "-c", script], text=True).split() for _ in range(2)
     )
     assert second == ["True", first[1], "False"]
+
+
+@pytest.mark.slow
+def test_numba_compiles_a_filter_whole_and_agrees_with_fused_code():
+    v, point = pt.dvector(), np.array([0.3, -1.0, 0.8])
+    fixed = map(
+        pytensor.shared, (np.eye(1), np.eye(1), np.zeros(0), np.zeros(3, np.int32), np.zeros(3, np.int8))
+    )
+    logp = log_likelihood(StateSpace(v, pt.exp(v), pt.sigmoid(v)[None], *fixed, (0,)))
+    whole, fused = NativeDensity(logp, [v], [(None,)], keep=True), FusedDensity(logp, [v])
+    np.testing.assert_allclose(
+        *(np.hstack(own.bind({}, [(3,)])(point)) for own in (whole, fused)), rtol=1e-10
+    )
 
 
 def test_chains_never_enter_the_users_python_at_once():

@@ -21,12 +21,13 @@ class _CheckShape(SpecifyShape):
 def _compile_check(op: _CheckShape, node: Apply) -> tuple[Any, str]:
     lengths = tuple(-1 if length is None else length for length in node.outputs[0].type.shape)
 
-    def check(x: Any, *_: Any) -> Any:
+    def check(arguments: Any) -> Any:
+        x = arguments[0]
         for axis in range(x.ndim):
             assert lengths[axis] < 0 or lengths[axis] == x.shape[axis]
         return x
 
-    return check, f"check_shape_{'_'.join(map(str, lengths))}"
+    return check, f"check_lengths_{'_'.join(map(str, lengths))}"
 
 
 def inlined(inputs: Sequence[Variable], outputs: Sequence[Variable]) -> Any:
