@@ -141,7 +141,7 @@ def test_two_factors_are_panels_and_a_threshold_alone_is_reported(growth, writte
     halves = written("doses.csv").query("measure == 'half_effect_dose' and quantity == 'max_slope'")
     assert list(halves["estimate"]) == pytest.approx([0.7, 0.91], rel=0.35)
     printed = growth(plate, "--threshold 0.5")
-    assert re.match(r"The time to reach 0.5 reading is \S+ to \S+ hours in 8 of 12 curves", printed)
+    assert re.match(r"The time to reach 0.5 reading ranges from \S+ to \S+ hours in 8 of 12 curves", printed)
     assert ">more than 24<" in written("report.html")
 
 
