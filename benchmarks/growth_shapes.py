@@ -18,7 +18,6 @@ RUN = 24.0
 FINE = np.linspace(0, RUN, 4801)
 CORRELATIONS = {12: 0.3, 30: 0.55, 130: 0.9}
 QUANTITIES = ["max_slope", "lag", "height"]
-CURVES = (tw.Gompertz, tw.Baranyi)
 
 
 def gompertz(time: np.ndarray, lag: float, rate: float) -> np.ndarray:
@@ -131,7 +130,7 @@ def doubling(curves: int = 40) -> None:
         data = data.assign(
             signal=readings.ravel(), doubling_time=np.log(2) / true_values(shape(FINE))["max_slope"]
         )
-        for curve in CURVES:
+        for curve in (tw.Gompertz, tw.Baranyi):
             scores = score(curve(log=True), data, ["doubling_time"]).iloc[0]
             rows.append({"truth": name, "fitted": curve.__name__, **scores})
     show(f"Doubling times from 96 reads, {curves} curves a row", rows)

@@ -157,9 +157,7 @@ class CompiledModel:
     @cached_property
     def fused_terms(self) -> ManyPoints | None:
         """The `terms`, and then whether any log-gamma is huge. None if the graph cannot be fused."""
-        with suppress(
-            Exception
-        ):  # besides an op with no step, one that cannot be rewritten may raise anything
+        with suppress(Exception):  # an op that cannot be rewritten may say so by any error
             return ManyPoints(self.terms.inputs, [*self.terms.outputs, *self.rounding.is_huge.outputs])
         return None
 

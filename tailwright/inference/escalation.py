@@ -73,7 +73,7 @@ def _samples(
 
         return advi(density, rng, options)
     if method == "importance":
-        from tailwright.inference.importance import importance  # and so is numba
+        from tailwright.inference.importance import importance  # numba is slow to import
 
         return importance(density, rng, options)
     return nuts(density, rng, options, earlier)
