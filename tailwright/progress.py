@@ -47,7 +47,7 @@ def shows_progress(asked: bool | None) -> bool:
     """As asked or, by default, in notebooks and terminals."""
     if asked is not None:
         return asked
-    return "ipykernel" in sys.modules or (sys.stderr is not None and sys.stderr.isatty())
+    return _in_notebook() or (sys.stderr is not None and sys.stderr.isatty())
 
 
 @contextmanager
@@ -107,9 +107,14 @@ def _own_bar(label: str, shown: bool, **options: Any) -> Iterator[Any]:
             yield bar
 
 
+def _in_notebook() -> bool:
+    """Whether a Jupyter kernel is running this code. Scripts may import its packages without starting one."""
+    return "IPython" in sys.modules and hasattr(sys.modules["IPython"].get_ipython(), "kernel")
+
+
 def _stream() -> TextIO:
     # A text bar needs no widgets. Notebooks paint stderr as a warning, so there it goes to stdout.
-    return sys.stdout if "ipykernel" in sys.modules else sys.stderr
+    return sys.stdout if _in_notebook() else sys.stderr
 
 
 class _Line:

@@ -45,6 +45,12 @@ def terminal(monkeypatch):
     return stream
 
 
+def test_importing_jupyter_does_not_make_a_script_a_notebook():
+    import ipykernel  # noqa: F401
+
+    assert progress._stream() is sys.stderr
+
+
 def test_quick_work_is_silent(terminal, monkeypatch):
     monkeypatch.setattr(progress, "DELAY", PATIENCE)
     assert list(tracked([1, 2], "Counting")) == [1, 2]
