@@ -30,7 +30,12 @@ def build(model: Regression, case: RegressionCase) -> pm.Model:
             for name, (least, prior) in model.shapes.items()
         }
         group_nu = shapes.pop("group_nu", None)
-        eta = {part: add_predictor(own, data, group_nu) for part, own in case.predictors.items()}
+        serial = None
+        if process:  # only then is numba worth importing
+            from tailwright.models.parts.serial import graph as serial_graph
+
+            serial = serial_graph.add_serial_parameters(process, data)
+        eta = {part: add_predictor(own, data, group_nu, serial) for part, own in case.predictors.items()}
         eta = add_gaps(case.gaps, data, eta, {part: graph[f"{part}_coefficients"] for part in eta})
 
         for name, value in family.second_mode.items():
@@ -41,14 +46,12 @@ def build(model: Regression, case: RegressionCase) -> pm.Model:
                 graph["precision_scores"], pt.linalg.solve(data["precision_cholesky_factor"], rise)
             )
 
-        if process:  # only then is numba worth importing
-            from tailwright.models.parts.serial.graph import add_explicit_process, add_filtered_process
         if process and process.is_filtered:
             readings = partial(
                 errors_and_variances, family, model.quantile, eta, shapes, within(data, "serial_"), pt
             )
-            add_filtered_process(process, data, readings, shapes.get("nu"))
-        elif process:
+            serial_graph.add_filtered_process(process, data, readings, shapes.get("nu"))
+        elif process and serial:
             # The pilot's variances hold at its own precision, and part of each goes as a power of that.
             change = (
                 family.dispersion_power * (eta[family.rho_name] - data["serial_log_rho"])
@@ -57,7 +60,9 @@ def build(model: Regression, case: RegressionCase) -> pm.Model:
             )
             variances = data["serial_least_variance"] + data["serial_extra_variance"] * pt.exp(change)
             residuals = data["serial_response"] - eta["location"]
-            eta["location"] += add_explicit_process(process, data, residuals, 1 / variances)
+            eta["location"] += serial_graph.add_explicit_process(
+                process, serial, data, residuals, 1 / variances
+            )
         for term in case.terms:
             if term.name in MASSES or not (process and process.is_filtered):
                 _observe(term, family, model.quantile, eta, shapes, within(data, f"{term.name}_"))

@@ -7,7 +7,7 @@ the change exactly.
 """
 
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pymc as pm
@@ -19,6 +19,12 @@ from tailwright.models.parts.predictors.records import Curves, GroupEffects, Lin
 from tailwright.models.parts.priors import add_lkj_shares, add_prior, add_unitless_prior
 
 Matrix = list[list[Any]]  # small, with an expression for each entry; lower triangles have ragged rows
+
+
+class SerialParameters(NamedTuple):
+    tau: Any
+    factor: Matrix  # the Cholesky factor of the responses' covariance
+    worth_of_step: Any  # what a typical step in time adds to the effective sample size of a series' mean
 
 
 def _add_coefficients(part: str, size: int, data: Mapping[str, Any]) -> Any:
@@ -46,7 +52,9 @@ def within(data: Mapping[str, Any], prefix: str) -> dict[str, Any]:
     return {name.removeprefix(prefix): value for name, value in data.items() if name.startswith(prefix)}
 
 
-def add_predictor(predictor: LinearPredictor, all_data: Mapping[str, Any], group_nu: Any) -> Any:
+def add_predictor(
+    predictor: LinearPredictor, all_data: Mapping[str, Any], group_nu: Any, serial: SerialParameters | None
+) -> Any:
     """The predictor for each row, or one number if it is only an intercept. `group_nu` is None for normal effects."""
     data = within(all_data, f"{predictor.part}_")
     coefficients = _add_coefficients(predictor.part, len(predictor.names), data)
@@ -65,7 +73,11 @@ def add_predictor(predictor: LinearPredictor, all_data: Mapping[str, Any], group
         factor = add_covariance_factor(
             grouping.stem, grouping.sd_priors, all_data, has_units=predictor.link == "identity"
         )
-        effects = _add_effects(grouping, own, pull, factor, group_nu)
+        as_in_pilot = factor
+        if serial and "series" in own:
+            as_in_pilot, pull = _on_the_pilots_scale(factor, pull, own, serial)
+        effects = correlated(factor, _add_white_effects(grouping, own, pull, as_in_pilot, group_nu))
+        pm.Deterministic(f"{grouping.stem}_effects", pt.stack(effects, axis=1))
         varying = add_to_rows(varying, grouping.names, effects, own["index"], own["values"])
     eta = predictor.fixed_effects(data["matrix"], coefficients) + varying
     return eta + data["offset"] if "offset" in data else eta
@@ -84,7 +96,41 @@ def _add_bends(curves: Curves, all_data: Mapping[str, Any], earlier: Any) -> Any
     return pm.Deterministic(f"{stem}_bends", data["rotation"] @ (sd * (score + centre) / root).ravel())
 
 
-def _add_effects(
+def _on_the_pilots_scale(
+    factor: Matrix, pull: list[Any], data: Mapping[str, Any], serial: SerialParameters
+) -> tuple[Matrix, list[Any]]:
+    """Rescale the intercepts so that the error of a group's mean is, at every draw, what the pilot took it to be.
+
+    A larger or slower process leaves each group's level less certain, which would otherwise make a funnel.
+    """
+    effective_size = data["series"] + data["steps"] * serial.worth_of_step
+    covariance = [
+        [
+            sum(a * b for a, b in zip(row, other, strict=False)) / effective_size
+            for other in serial.factor[: i + 1]
+        ]
+        for i, row in enumerate(serial.factor)
+    ]
+    for i, row in enumerate(covariance):
+        row[i] += data["noise"][i]
+    # Forward substitution whitens the error, and the pilot's SD then scales it.
+    factor, pull = list(factor), list(pull)
+    white_factor: Matrix = []
+    white_means: list[Any] = []
+    for i, row in enumerate(_cholesky(covariance)):
+        pilot_sd = 1 / pt.sqrt(data["information"][i, i].mean())
+        white_factor.append(
+            [
+                (factor[i][j] - sum(row[k] * white_factor[k][j] for k in range(j, i))) / row[i]
+                for j in range(i + 1)
+            ]
+        )
+        white_means.append((pull[i] * pilot_sd**2 - sum(row[k] * white_means[k] for k in range(i))) / row[i])
+        factor[i], pull[i] = [entry * pilot_sd for entry in white_factor[i]], white_means[i] / pilot_sd
+    return factor, pull
+
+
+def _add_white_effects(
     grouping: GroupEffects, data: Mapping[str, Any], pull: list[Any], factor: Matrix, nu: Any
 ) -> list[Any]:
     size = len(pull)
@@ -113,9 +159,7 @@ def _add_effects(
         distribution, parameters = white_prior(list(white.values()), nu, mu, root[i][i])
         score = distribution(f"{grouping.stem}_score{i}", **parameters, shape=data["pull"].shape[1])
         white[i] = (score - mu) / root[i][i]
-    effects = correlated(factor, white)
-    pm.Deterministic(f"{grouping.stem}_effects", pt.stack(effects, axis=1))
-    return effects
+    return [white[i] for i in range(size)]
 
 
 def add_covariance_factor(

@@ -28,6 +28,10 @@ def predictor_inputs(
         priors = {f"sd{i}": prior for i, prior in enumerate(grouping.sd_priors)}
         priors |= {"cor": grouping.correlation_prior} if grouping.correlation_prior else {}
         stems[grouping.stem] = _group_inputs(number, design, pilot, process) | prior_inputs(priors)
+        is_finest = grouping is predictor.groupings[-1]
+        has_intercepts = grouping.names[0] == "Intercept" or grouping.intercepts is not None
+        if process and is_finest and has_intercepts:
+            stems[grouping.stem] |= _series_inputs(design.groupings[number], pilot, process)
     return {f"{stem}_{name}": values for stem, inputs in stems.items() for name, values in inputs.items()}
 
 
@@ -76,6 +80,19 @@ def _group_inputs(number: int, design: PilotDesign, pilot: Pilot, process: State
         "overlap": np.array(
             [np.transpose([groups.total(row * column) for column in design.matrix.T]) for row in weighted]
         ),
+    }
+
+
+def _series_inputs(groups: Groups, pilot: Pilot, process: States) -> Inputs:
+    """If groups hold whole series: what an average one has, from which the error of its mean follows."""
+    if not _is_nested(process.series[process.index], groups):
+        return {}
+    series, occasions = len(np.unique(process.series)), len(process.series) // process.width
+    weights = np.bincount(process.index // occasions, pilot.weights, process.width)
+    return {
+        "series": np.array(series / groups.count),
+        "steps": np.array((occasions - series) / groups.count),
+        "noise": groups.count / weights,
     }
 
 

@@ -36,6 +36,7 @@ class States:
     index: np.ndarray
     precision: sparse.sparray
     series: np.ndarray  # of each state
+    width: int  # the responses, each of which has its states together
 
     @property
     def innovations(self) -> np.ndarray:

@@ -7,7 +7,7 @@ import pymc as pm
 import pytensor.tensor as pt
 
 from tailwright.models.parts.kalman_op import log_likelihood
-from tailwright.models.parts.predictors.graph import Matrix, add_covariance_factor, within
+from tailwright.models.parts.predictors.graph import SerialParameters, add_covariance_factor, within
 from tailwright.models.parts.priors import add_unitless_prior
 from tailwright.models.parts.serial.paths import state_space
 from tailwright.models.parts.serial.records import Process
@@ -16,14 +16,15 @@ from tailwright.models.parts.serial.weight_graph import add_weights
 from tailwright.models.parts.serial.weights import AS_GOOD_AS_NORMAL
 
 
-def _add_parameters(process: Process, data: Mapping[str, Any]) -> tuple[Any, Matrix]:
-    """tau, and the Cholesky factor of the responses' covariance."""
+def add_serial_parameters(process: Process, data: Mapping[str, Any]) -> SerialParameters:
     tau = add_unitless_prior("tau", process.tau_prior.family, data)
     if process.tau_prior.family == "Beta":
         tau = pt.exp(data["tau_range"][0] + tau * (data["tau_range"][1] - data["tau_range"][0]))
     # The data fix how far the process moves over a couple of gaps, so a longer tau goes with a larger SD.
-    stretch = 1 / pt.sqrt(-pt.expm1(-8 * pt.exp(data["tau_range"][0]) / tau))
-    return pm.Deterministic("tau", tau), add_covariance_factor("serial", process.sd_priors, data, stretch)
+    half_gap = pt.exp(data["tau_range"][0])
+    stretch = 1 / pt.sqrt(-pt.expm1(-8 * half_gap / tau))
+    factor = add_covariance_factor("serial", process.sd_priors, data, stretch)
+    return SerialParameters(pm.Deterministic("tau", tau), factor, pt.tanh(half_gap / tau))
 
 
 def add_filtered_process(
@@ -31,10 +32,7 @@ def add_filtered_process(
 ) -> None:
     """The whole likelihood. `readings` gives their errors and variances, from where each lies in any interval."""
     own = within(data, "serial_")
-    p = {
-        "tau": _add_parameters(process, data)[0],
-        "serial_factor": pm.modelcontext(None)["serial_factor"],
-    }
+    p = {name: pm.modelcontext(None)[name] for name in ("tau", "serial_factor")}
     if nu is not None:
         limited = pt.minimum(nu, AS_GOOD_AS_NORMAL)
         p |= {
@@ -46,12 +44,14 @@ def add_filtered_process(
     pm.Potential("readings", log_likelihood(state_space(*readings(shares), p, own, process.width, pt)))
 
 
-def add_explicit_process(process: Process, data: Mapping[str, Any], residuals: Any, weights: Any) -> Any:
+def add_explicit_process(
+    process: Process, parameters: SerialParameters, data: Mapping[str, Any], residuals: Any, weights: Any
+) -> Any:
     """Its value in each row. Like a group's effects, it is measured from its Gaussian conditional posterior.
 
     That takes each response apart, with these residuals of the rows as its readings. The prior is the exact one.
     """
-    own, (tau, factor) = within(data, "serial_"), _add_parameters(process, data)
+    own, tau, factor = within(data, "serial_"), parameters.tau, parameters.factor
     decay = own["continues"] * pt.exp(own["steps"] * (-1 / tau))
     fresh, empty = 1 / (1 - decay**2), pt.zeros_like(own["steps"])
     sds = pt.stack([pt.sqrt(sum(entry**2 for entry in row)) for row in factor])

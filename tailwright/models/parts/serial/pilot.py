@@ -54,4 +54,4 @@ def split_residuals(
     tau, share, noise = min(grid, key=lambda point: deviance(*point))
     beside, diagonal = banded_precision(tau, share)
     precision = sparse.diags_array([beside[1:], diagonal, beside[1:]], offsets=(-1, 0, 1), format="csc")
-    return States(index, precision, np.tile(process.series, process.width)), noise
+    return States(index, precision, np.tile(process.series, process.width), process.width), noise
