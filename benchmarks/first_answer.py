@@ -16,7 +16,7 @@ import pymc as pm, tailwright as tw
 data = tw.examples.plant_cover()
 plot = data["plot"].factorize()[0]
 with pm.Model():
-    effects = pm.HalfNormal("sd") * pm.Normal("effects", shape=plot.max() + 1)
+    effects = pm.HalfNormal("sd") * pm.Normal("effects", shape=data["plot"].nunique())
     mean = pm.math.invlogit(pm.Normal("a", 0, 2.5) + pm.Normal("b", 0, 2.5) * data["grass"].to_numpy() + effects[plot])
     pm.Beta("cover", mu=mean, nu=pm.LogNormal("precision", 2, 2), observed=data["cover"])
     pm.sample(chains=4, nuts_sampler="nutpie", random_seed=1, progressbar=False)

@@ -164,7 +164,7 @@ def challenges(repeats: int = 200) -> None:
         expected = table["preservative"].map(truth) - truth["control"] * (table["quantity"] == "time_gained")
         held = expected.between(table["lower"], table["upper"])
         is_gain, is_copy = table["quantity"] == "time_gained", table["preservative"] == "copy"
-        early = counts.loc[counts["day"] <= 3, "cfu"].str.startswith("<").mean()
+        early = counts.query("day <= 3 and preservative != 'copy'")["cfu"].str.startswith("<").mean()
         row = {"shelf life": held[~is_gain].mean(), "gain": held[is_gain & ~is_copy].mean()}
         found.append(
             row | {"false alarms": 1 - held[is_gain & is_copy].mean(), "first counts below the limit": early}

@@ -30,6 +30,9 @@ def build(model: Regression, case: RegressionCase) -> pm.Model:
             for name, (least, prior) in model.shapes.items()
         }
         group_nu = shapes.pop("group_nu", None)
+        if "sigma_is_intercept" in data:
+            # Heavier tails go with a smaller sigma, but sigma (1 + 1/nu) is orthogonal to nu (Cox and Reid 1987).
+            data["sigma_centre"] -= data["sigma_is_intercept"] * pt.log1p(1 / shapes["nu"])
         serial = None
         if process:  # only then is numba worth importing
             from tailwright.models.parts.serial import graph as serial_graph

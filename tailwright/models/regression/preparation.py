@@ -151,6 +151,9 @@ def make_case(
     builder.check_levels_of_priors([name for name, _, _ in process.prior_lines()] if process else [])
 
     inputs = prior_inputs({name: prior for name, (_, prior) in model.shapes.items()}) | builder.inputs
+    if family.rho_name == "sigma" and "nu" in family.shapes:
+        sigma = builder.predictors["sigma"]
+        inputs["sigma_is_intercept"] = np.array([sigma.is_intercept(name) for name in sigma.names], float)
     gaps, gap_inputs = filler.records(
         builder.predictors, pilots.formulas, {p: rows_of(terms, p) for p in parts}
     )
