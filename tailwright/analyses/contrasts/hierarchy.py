@@ -17,7 +17,9 @@ UNEQUAL_SPREADS = (0.25, 1.5)  # SDs of a treatment's log spread about the commo
 UNBALANCED_SPREADS = (1.0,)
 MANY_SPREADS = (0.25, 0.6, 1.2, 2.5)  # among many conditions, the data can tell how alike the spreads are
 SLOPE_SPREADS = (0.1, 0.3, 1.0)
-EXCEPTIONS, EXCEPTION_SPREAD = 0.1, 2.5  # the share that is unlike the rest, and its SD on the log scale
+# The shares that are unlike the rest, and their SD on the log scale. A few wells of a noisy condition often agree by
+# chance, so its interval needs a generous share.
+UNLIKE_CONDITIONS, UNLIKE_SUBSTRATES, EXCEPTION_SPREAD = 0.35, 0.1, 2.5
 
 
 def treatment_means(
@@ -55,7 +57,7 @@ def _spread_priors(spreads: np.ndarray, sizes: list[int]) -> np.ndarray:
     """A row of weights on a treatment's spread, for each common spread and each degree of likeness."""
     centres = spreads[::2]
     if len(sizes) > 2:
-        return _with_exceptions(spreads, centres, MANY_SPREADS)
+        return _with_exceptions(spreads, centres, MANY_SPREADS, UNLIKE_CONDITIONS)
     return _lognormal(spreads, centres, UNEQUAL_SPREADS if len(set(sizes)) == 1 else UNBALANCED_SPREADS)
 
 
@@ -99,7 +101,7 @@ def substrate_differences(
 
     # Each substrate has its own noise and its own departure's size, so that an odd one is not shrunk away.
     noise_priors = _lognormal(noises, noises[::2], [0.3, 0.7, 1.5])
-    departure_priors = _with_exceptions(departures, departures, [0.7, 1.5])
+    departure_priors = _with_exceptions(departures, departures, [0.7, 1.5], UNLIKE_SUBSTRATES)
     half_cauchy = np.tile(np.log(departures / (1 + departures**2)), 2)
     evidence = np.log(noise_priors @ likelihood @ departure_priors.T).sum(axis=1) + half_cauchy
     settings = np.unravel_index(_choose(evidence.ravel(), SETTINGS, rng), evidence.shape)
@@ -143,12 +145,10 @@ def _lognormal(grid: np.ndarray, centres: np.ndarray, spreads: Sequence[float]) 
     return weights / weights.sum(axis=1, keepdims=True)
 
 
-def _with_exceptions(grid: np.ndarray, centres: np.ndarray, spreads: Sequence[float]) -> np.ndarray:
+def _with_exceptions(grid: np.ndarray, centres: np.ndarray, spreads: Sequence[float], share: float) -> np.ndarray:
     """As `_lognormal`, but so that many that are alike cannot outvote the data of one that is not."""
     unlike = _lognormal(grid, centres, [EXCEPTION_SPREAD])
-    return (1 - EXCEPTIONS) * _lognormal(grid, centres, spreads) + EXCEPTIONS * np.tile(
-        unlike, (len(spreads), 1)
-    )
+    return (1 - share) * _lognormal(grid, centres, spreads) + share * np.tile(unlike, (len(spreads), 1))
 
 
 def _choose(log_weights: np.ndarray, count: int, rng: np.random.Generator) -> np.ndarray:

@@ -56,21 +56,18 @@ def find_odd(controls: list[ControlCurve], growth: float) -> dict[str, str]:
 
     # When most controls grow, the median grows with them, and the well that departs from it is the sound one.
     growing = [well for well, rise in rises.items() if rise > marked]
+    if growing and min(rises.values()) > marked / 2:
+        growing = list(rises)
     if 2 * len(growing) >= len(controls):
-        role = "is the plate's only control" if len(controls) == 1 else "pulls the controls' median up"
-        return {
-            well: f"rose by {rises[well]:.3g} and {role}, so the plate's signals are too low"
-            for well in growing
-        }
+        return {well: f"rose by {rises[well]:.3g}" for well in growing}
     odd = {}
     for control in controls:
         others = [other for other in controls if other is not control]
         centre, uncovered = background(others if len(others) == 1 else controls, control.times)
         departure = _sustained_peak(np.where(uncovered, 0.0, np.abs(control.readings - centre)))
         if departure > marked:
-            effect = "the median limits its effect" if len(others) > 1 else "half of that is in every signal"
             rise = f"rose by {rises[control.well]:.3g} and " if control.well in growing else ""
-            odd[control.well] = f"{rise}departs from the other controls by {departure:.3g}; {effect}"
+            odd[control.well] = f"{rise}departs from the other controls by {departure:.3g}"
     return odd
 
 

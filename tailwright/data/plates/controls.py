@@ -18,6 +18,7 @@ from tailwright.errors import DataError
 from tailwright.naming import join_words, name_source, quote_all
 
 FLAG_NAME = "control|is[ _.-]control"
+NO_SOUND_CONTROL = "The plate has no sounder control, so it was subtracted, and the signals may be too low."
 
 type Controls = dict[str, list[tuple[ControlCurve, bool]]]  # by plate, each with whether it looks wrong
 
@@ -46,7 +47,7 @@ def subtract_controls(
 
     Returns:
         The rows of the other wells, with `signal` (which may be negative) and `saturated` added. Controls
-        that look wrong are described in `attrs["notes"]`.
+        that look wrong are described in `attrs["notes"]`, and are left out if the plate has a sound one.
 
     Examples:
         >>> curves = tw.subtract_controls(tw.examples.preservative_trays())
@@ -96,12 +97,14 @@ def split_controls(
         by_well = pd.Series(rows[usable[rows]]).groupby(wells[rows[usable[rows]]])
         blanks = [ControlCurve.of(label, times[own], readings.values[own]) for label, own in by_well]
         timed = rows[~np.isnan(times[rows])]
-        level, uncovered = background(blanks, times[timed])
-        signal[timed] = readings.values[timed] - level
         faults = find_odd(blanks, growth)
+        sound = [blank for blank in blanks if blank.well not in faults]
+        level, uncovered = background(sound or blanks, times[timed])
+        signal[timed] = readings.values[timed] - level
         found[plate] = [(blank, blank.well in faults) for blank in blanks]
         odd[rows] = wells[rows].isin(list(faults))
-        notes += [f"Control well {label} of {name} {fault}." for label, fault in faults.items()]
+        outcome = "It was left out." if sound else NO_SOUND_CONTROL
+        notes += [f"Control well {label} of {name} {fault}. {outcome}" for label, fault in faults.items()]
         absent = (expected | set(wells[rows[is_control[rows]]])) - {blank.well for blank in blanks}
         notes += [f"Control well {label} has no readings on {name}." for label in sorted(absent)]
         if usable[rows].sum() > sum(len(blank.times) for blank in blanks):
