@@ -10,7 +10,7 @@ STUDIES := growth_real growth_shapes growth_coverage growth_agreement growth_con
 	regression_coverage criteria_choice residual_calibration sources_calibration \
 	sources_daghestan redress_coverage "effects alarms" more_samples
 BENCHMARKS := features first_answer home_made analysis_libraries formula_speed \
-	growth_speed growth_report plate_reading river_speed proportion_speed regression_speed "criteria_choice speed" \
+	growth_speed "growth_speed N2 T3" growth_report plate_reading river_speed proportion_speed regression_speed "criteria_choice speed" \
 	marginal_speed residual_speed sources_speed sources_doubleml redress_speed batch_scale "effects speed"
 
 .PHONY: demo test test-slow zoo lab notebooks docs lint calibrate studies bench install-check

@@ -24,10 +24,10 @@ def shared_file(name: str) -> Path:
     return SHARED / name
 
 
-def two_plates() -> pd.DataFrame:
-    """The raw readings of plates N1 and T1 of Miki et al. (2018)."""
+def two_plates(*names: str) -> pd.DataFrame:
+    """The raw readings of two plates of Miki et al. (2018), by default N1 and T1."""
     table = tw.read_table(shared_file("growth/tidy_ecoplate_miki.csv"))
-    return table[table["plate"].isin(["N1", "T1"])]
+    return table[table["plate"].isin(names or ["N1", "T1"])]
 
 
 def the_558_curves() -> pd.DataFrame:
@@ -48,8 +48,8 @@ def distance(fit: tw.Fit, reference: tw.Fit) -> float:
     return worst
 
 
-def the_186_curves() -> pd.DataFrame:
-    return tw.subtract_controls(two_plates(), CONTROLS, time="time_h", response="od")
+def the_186_curves(*plates: str) -> pd.DataFrame:
+    return tw.subtract_controls(two_plates(*plates), CONTROLS, time="time_h", response="od")
 
 
 def timed(work: Callable[[], Any]) -> tuple[float, Any]:

@@ -1,4 +1,4 @@
-"""Every public feature from Python and from the command line, on a usual input and one ten times as large.
+"""Every public feature from Python, a notebook and the command line, on a usual input and one ten times as large.
 
 Usage: python -m benchmarks.features [SUITE]...
 
@@ -176,10 +176,27 @@ def run_steps(suite: str, file: str, passes: str) -> None:
     print(json.dumps(figures))
 
 
+def cache_settings(caches: Path | None) -> dict[str, str]:
+    """The environment variables that keep compiled code in `caches`, or else in the usual places."""
+    if caches is None:
+        return {}
+    return {"PYTENSOR_FLAGS": f"base_compiledir={caches}/pytensor", "NUMBA_CACHE_DIR": f"{caches}/numba"}
+
+
 def python(caches: Path | None) -> list[str]:
-    """The start of a command line that keeps compiled code in `caches`, or else in the usual places."""
-    elsewhere = [f"PYTENSOR_FLAGS=base_compiledir={caches}/pytensor", f"NUMBA_CACHE_DIR={caches}/numba"]
-    return ["env", *(elsewhere if caches else []), sys.executable]
+    return ["env", *(f"{name}={value}" for name, value in cache_settings(caches).items()), sys.executable]
+
+
+def steps_in_notebook(suite: str, file: Path, caches: Path | None) -> dict[str, list[float]]:
+    import nbformat
+    from nbclient import NotebookClient
+
+    cell = nbformat.v4.new_code_cell(f"from {__spec__.name} import run_steps\nrun_steps{suite, str(file), 1}")
+    NotebookClient(nbformat.v4.new_notebook(cells=[cell]), coalesce_streams=True).execute(
+        env=os.environ | cache_settings(caches)
+    )
+    printed = "".join(output.get("text", "") for output in cell.outputs if output.get("name") == "stdout")
+    return json.loads(printed[printed.rindex("{") :])
 
 
 def steps_of(suite: str, file: Path, caches: Path | None, passes: int) -> dict[str, list[float]]:
@@ -203,6 +220,7 @@ def measure(suite: str) -> list[dict]:
             if size == "usual":
                 steps_of(suite, file, None, 1)  # fills the caches
             figures = steps_of(suite, file, folder / "python", 1) if cold else steps_of(suite, file, None, 2)
+            in_notebook = steps_in_notebook(suite, file, folder / "notebook" if cold else None)
             commands = {"command": [suite, file, *COMMANDS[suite]]} if suite in COMMANDS else {}
             if suite == "growth" and scale == 1:
                 commands["demo command"] = ["demo"]
@@ -213,6 +231,8 @@ def measure(suite: str) -> list[dict]:
             for name, (memory, first, *again) in figures.items():
                 own = {f"{size}: first": first, f"{size}: again": sum(again), f"{size}: GB": memory}
                 rows.setdefault(name, {}).update({size: first} if cold else own)
+            for name, (_, seconds) in in_notebook.items():
+                rows[name][f"{size}: notebook"] = seconds
     return [{"suite": suite, "step": name, **own} for name, own in rows.items()]
 
 

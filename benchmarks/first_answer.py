@@ -3,12 +3,11 @@
 Usage: python -m benchmarks.first_answer
 """
 
-import os
-import sys
 import tempfile
-from unittest.mock import patch
+from pathlib import Path
 
 from benchmarks.common import in_new_process, show
+from benchmarks.features import python
 
 # The same kind of mixed model as the first of ours, on the same simulated data.
 PLAIN_PYMC = """
@@ -48,9 +47,7 @@ FITS = {
 
 def from_empty_caches(script: str) -> tuple[float, str]:
     with tempfile.TemporaryDirectory() as folder:
-        caches = {"PYTENSOR_FLAGS": f"base_compiledir={folder}", "NUMBA_CACHE_DIR": f"{folder}/kernels"}
-        with patch.dict(os.environ, caches):
-            seconds, _, printed = in_new_process(sys.executable, "-c", script)
+        seconds, _, printed = in_new_process(*python(Path(folder)), "-c", script)
     return seconds, printed
 
 

@@ -1,4 +1,4 @@
-// Tailwright's default Gompertz model with independent errors, prior for prior.
+// Tailwright's strict Gompertz model with independent errors, prior for prior.
 data {
   int<lower=1> reads;
   vector[reads] time;
@@ -18,7 +18,7 @@ parameters {
   real<offset=rate_prior_mu, multiplier=rate_prior_sigma> log_rate;
   real<offset=baseline_prior_mu, multiplier=baseline_prior_sigma> baseline;
   real<lower=0> sigma_above_floor;
-  real<lower=0> nu;
+  real<lower=0> nu_above_2;
 }
 model {
   height ~ student_t(height_prior_nu, 0, height_prior_sigma);
@@ -26,7 +26,7 @@ model {
   log_rate ~ normal(rate_prior_mu, rate_prior_sigma);
   baseline ~ student_t(baseline_prior_nu, baseline_prior_mu, baseline_prior_sigma);
   sigma_above_floor ~ student_t(sigma_prior_nu, 0, sigma_prior_sigma);
-  nu ~ lognormal(nu_prior_mu, nu_prior_sigma);
-  reading ~ student_t(nu, baseline + height * exp(-exp(exp(log_rate) * (inflection - time))),
+  nu_above_2 ~ lognormal(nu_prior_mu, nu_prior_sigma);
+  reading ~ student_t(2 + nu_above_2, baseline + height * exp(-exp(exp(log_rate) * (inflection - time))),
                       sigma_floor + sigma_above_floor);
 }

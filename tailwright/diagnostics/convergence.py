@@ -16,6 +16,10 @@ MIN_WEIGHTED_ESS = 1000
 # One normal leaves more of a posterior unseen than an adapted mixture, so ADVI gets a stricter limit.
 MAX_PARETO_K_ADVI = 0.5
 HOPELESS_SHARE_DIVERGING = 0.05
+SEPARATE_MODES = (
+    "The chains settled in separate modes. If those mean the same, as swapped labels or signs do, constrain the "
+    "model to one of them."
+)
 
 
 @dataclass(frozen=True)
@@ -91,8 +95,9 @@ def check_chains(
     from tailwright.diagnostics.rhat_ess import mixing
 
     rhat, bulk, tail = mixing(points, discrete)
+    remedy = SEPARATE_MODES if _are_apart(points[..., rhat.argmax()]) else ""
     checks = [
-        Limit("R-hat", at_most=MAX_RHAT).check(rhat.max()),
+        Limit("R-hat", at_most=MAX_RHAT, remedy=remedy).check(rhat.max()),
         Limit("bulk effective sample size", at_least=MIN_CHAIN_ESS, hopeless=20).check(bulk.min()),
         Limit("tail effective sample size", at_least=MIN_CHAIN_ESS).check(tail.min()),
     ]
@@ -105,6 +110,14 @@ def check_chains(
     if "energy" in stats:
         checks.append(Limit("E-BFMI", at_least=MIN_BFMI, hopeless=0.15).check(bfmi(stats["energy"]).min()))
     return tuple(checks)
+
+
+def _are_apart(draws: np.ndarray) -> bool:
+    """Whether the chains of (chain, draw) are each settled, but in places that do not overlap."""
+    halves = [half.mean(axis=1) for half in np.array_split(draws, 2, axis=1)]
+    sds = draws.std(axis=1)
+    is_settled = (np.abs(halves[0] - halves[1]) < sds / 2).all()
+    return bool(is_settled and np.ptp(draws.mean(axis=1)) > 6 * sds.max())
 
 
 def bfmi(energy: np.ndarray) -> np.ndarray:

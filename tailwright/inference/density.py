@@ -174,6 +174,11 @@ class CompiledModel:
         return NativeDensity(*self._logp, self._shapes, self.reusable)
 
 
+def _finite_or_impossible(terms: np.ndarray) -> np.ndarray:
+    np.copyto(terms, -np.inf, where=~np.isfinite(terms).all(axis=0))
+    return terms
+
+
 class Density:
     """A compiled model with one data set. Points are arrays of (parameter, point)."""
 
@@ -261,42 +266,39 @@ class Density:
     def interpreted_terms(self, points: np.ndarray) -> np.ndarray:
         return np.array(self._evaluate(self._terms, points), float)
 
-    def _screened_terms(self, points: np.ndarray, screen: bool) -> tuple[np.ndarray, np.ndarray | None]:
-        """With `screen`, also whether each point has a huge log-gamma, or None if none has."""
+    def _terms_and_huge(self, points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The `terms`, and whether each point has a log-gamma so large that rounding error could matter."""
         if self._fused_tables and self.compiled.fused_terms:
             results = self.compiled.fused_terms(self._fused_tables, points)
-            terms, is_huge = results[:2], results[2] != 0
-            if is_huge.any():  # rounding error is measured in the interpreter's arithmetic
-                terms[:, is_huge] = self.interpreted_terms(points[:, is_huge])
-        else:
-            terms, is_huge = self.interpreted_terms(points), np.zeros(0, bool)
-            if screen and self.compiled.rounding.log_gammas:
-                is_huge = self._evaluate(self._is_huge, points)[0] != 0
-        np.copyto(terms, -np.inf, where=~np.isfinite(terms).all(axis=0))
-        return terms, is_huge if is_huge.any() else None
+            return _finite_or_impossible(results[:2]), results[2] != 0
+        is_huge = np.zeros(points.shape[1], bool)
+        if self.compiled.rounding.log_gammas:
+            is_huge = self._evaluate(self._is_huge, points)[0] != 0
+        return self.terms(points), is_huge
 
     def terms(self, points: np.ndarray) -> np.ndarray:
         """Rows of log prior and log likelihood; both are -inf wherever either is not finite."""
-        return self._screened_terms(points, False)[0]
+        if self._fused_tables:
+            return self._terms_and_huge(points)[0]
+        return _finite_or_impossible(self.interpreted_terms(points))
 
     def logp(self, points: np.ndarray) -> np.ndarray:
         return self.terms(points).sum(axis=0)
 
     def accurate_terms(self, points: np.ndarray) -> np.ndarray:
         """The same as `terms`, but -inf also where a density that could matter is only rounding error."""
-        terms, is_huge = self._screened_terms(points, True)
-        if is_huge is not None:
+        terms, is_huge = self._terms_and_huge(points)
+        if is_huge.any():
             terms[:, self._is_inexact(points, terms[0] + terms[1], is_huge, MAX_ERROR, NEGLIGIBLE)] = -np.inf
         return terms
 
     def is_near_rounding(self, points: np.ndarray) -> np.ndarray:
         """Draws that come this near to where the density is lost may have been cut off there, or led there."""
         # A standardised model's own densities avoid huge terms.
-        if not self.standardised and self.compiled.rounding.log_gammas:
-            terms, is_huge = self._screened_terms(points, True)
-            if is_huge is not None:
-                return self._is_inexact(points, terms.sum(axis=0), is_huge, MAX_ERROR / 100, np.inf)
-        return np.zeros(points.shape[1], bool)
+        if self.standardised or not self.compiled.rounding.log_gammas:
+            return np.zeros(points.shape[1], bool)
+        terms, is_huge = self._terms_and_huge(points)
+        return self._is_inexact(points, terms.sum(axis=0), is_huge, MAX_ERROR / 100, np.inf)
 
     def _is_inexact(
         self, points: np.ndarray, logp: np.ndarray, is_huge: np.ndarray, limit: float, depth: float
@@ -304,9 +306,11 @@ class Density:
         """Whether rounding error reaches the limit. Points over `depth` below an exact one are not examined."""
         suspect = is_huge & (logp >= logp[~is_huge].max(initial=-np.inf) - depth)
         if suspect.any():
+            # Both are in the interpreter's arithmetic, so only the disturbance tells them apart.
+            plain = self.interpreted_terms(points[:, suspect]).sum(axis=0)
             [disturbed] = self._evaluate(self.compiled.rounding.disturbed.bind(self.data), points[:, suspect])
             with np.errstate(invalid="ignore"):
-                errors = np.nan_to_num(np.abs(disturbed - logp[suspect]), nan=1e300)
+                errors = np.nan_to_num(np.abs(disturbed - plain), nan=1e300)
             # Huge counts give every point the same error, which does no harm.
             shared = errors.min() if is_huge.all() else 0
             suspect[np.flatnonzero(suspect)] = errors >= shared + limit

@@ -26,6 +26,7 @@ from tailwright.progress import progress_bar, waiting
 DRAWS = 4000
 NEGLIGIBLE = 6.0  # in log mass: a quarter of a per cent
 MANY_PARAMETERS, MOST_FOR_DEPTH_4 = 500, 2500
+MOST_IN_DOUBLE_PRECISION = 5000  # parameters. Seven digits are ample for the draws of standardised ones
 LONG_STEPS_ACCEPT = 0.7
 
 
@@ -128,7 +129,8 @@ def _compiled_chains(density: Density, point: np.ndarray) -> Callable[..., Chain
         [expected] = density.interpreted_terms(point[:, None]).sum(axis=0)
         if not np.isclose(function(point)[1], expected, rtol=1e-4, atol=1e-4):
             return None
-    return partial(run_chains, function)
+    is_compact = density.standardised and density.size > MOST_IN_DOUBLE_PRECISION
+    return partial(run_chains, function, dtype="float32" if is_compact else "float64")
 
 
 def _sample(
@@ -167,7 +169,7 @@ def in_major_modes(chains: Chains, discrete: np.ndarray, is_lost: Any = False) -
         if draws > 10 * size > 0:
             entropy = np.array([np.linalg.slogdet(np.atleast_2d(np.cov(chain.T)))[1] / 2 for chain in points])
         else:
-            entropy = np.log(points.std(axis=1)).sum(axis=1)
+            entropy = np.array([np.log(chain.std(axis=0)).sum(dtype=float) for chain in points])
     # A normal's entropy, bent so that a discrete unknown that stays put has none.
     entropy += np.log1p(2 * pi * e * chains.points[..., discrete].var(axis=1)).sum(axis=1) / 2
     mass = np.where(is_lost, -np.inf, chains.stats["logp"].mean(axis=1) + entropy)

@@ -36,7 +36,7 @@ def filled(table: pd.DataFrame) -> pd.DataFrame:
 def lead_and_tables(lead: Sequence[str], tables: Tables) -> str:
     """As plain text: a line for each of `lead`, and then the tables."""
     shown = (f"{title}\n{_aligned(filled(table))}".lstrip("\n") for title, table in tables)
-    return "\n\n".join(["\n".join(lead), *shown])
+    return "\n\n".join(filter(None, ["\n".join(lead), *shown]))
 
 
 def _aligned(table: pd.DataFrame) -> str:

@@ -118,7 +118,7 @@ def test_contaminated_controls_are_left_out_of_the_background(contaminated):
     frame = plate(A1=FLAT, **dict.fromkeys(contaminated, GROWING), B1=GROWING)
     samples = subtract_controls(frame, ["A1", *contaminated])
     assert samples["signal"].tolist() == pytest.approx(np.subtract(GROWING, FLAT))
-    assert all(note.endswith("It was left out.") for note in samples.attrs["notes"])
+    assert all(note.endswith("it was left out.") for note in samples.attrs["notes"])
 
 
 GOOD = plate(A1=[1, 1], B1=[2, 3])

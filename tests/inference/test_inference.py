@@ -148,6 +148,17 @@ def test_nuts_leaves_a_mode_only_if_its_mass_is_negligible(share, reliable, monk
     for fit in split:
         assert ("negligible" in fit.attempts[1].settings) == reliable
         assert not reliable or (fit.reliable and (fit.draws()["x"] > 0).all())
+        assert reliable or "settled in separate modes" in repr(fit)
+
+
+@pytest.mark.slow
+def test_draws_kept_in_single_precision_give_the_same_answer(monkeypatch):
+    model, data = tw.Regression("cover ~ grass + (1 | plot)"), tw.examples.plant_cover(8, 6)
+    double = tw.fit(model, data, method="nuts", seed=1).summary()
+    monkeypatch.setattr("tailwright.inference.nuts.MOST_IN_DOUBLE_PRECISION", 0)
+    single = tw.fit(model, data, method="nuts", seed=1).summary()
+    assert not single.equals(double)
+    assert single["estimate"].tolist() == pytest.approx(double["estimate"].tolist(), rel=1e-5)
 
 
 @pytest.mark.slow

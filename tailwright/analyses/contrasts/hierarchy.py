@@ -145,7 +145,9 @@ def _lognormal(grid: np.ndarray, centres: np.ndarray, spreads: Sequence[float]) 
     return weights / weights.sum(axis=1, keepdims=True)
 
 
-def _with_exceptions(grid: np.ndarray, centres: np.ndarray, spreads: Sequence[float], share: float) -> np.ndarray:
+def _with_exceptions(
+    grid: np.ndarray, centres: np.ndarray, spreads: Sequence[float], share: float
+) -> np.ndarray:
     """As `_lognormal`, but so that many that are alike cannot outvote the data of one that is not."""
     unlike = _lognormal(grid, centres, [EXCEPTION_SPREAD])
     return (1 - share) * _lognormal(grid, centres, spreads) + share * np.tile(unlike, (len(spreads), 1))

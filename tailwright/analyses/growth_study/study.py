@@ -71,7 +71,8 @@ class Study:
             yield lead_and_tables([found.verdict], found.tables())
         if compared := self.contrast:
             tables = compared.tables() if self._leader is compared else []
-            yield lead_and_tables([compared.verdict, *compared.remarks], tables)
+            verdicts = [] if found and found.verdict == compared.verdict else [compared.verdict]
+            yield lead_and_tables([*verdicts, *compared.remarks], tables)
         if self.batch:
             content = self.batch.content(thorough=True)
             yield (replace(content, tables=[]) if self.conditions else content).text(MOST_NOTES)

@@ -1,5 +1,6 @@
 """The background of one plate, from its control wells, and which of those wells look wrong."""
 
+from collections.abc import Collection
 from dataclasses import dataclass
 
 import numpy as np
@@ -69,6 +70,17 @@ def find_odd(controls: list[ControlCurve], growth: float) -> dict[str, str]:
             rise = f"rose by {rises[control.well]:.3g} and " if control.well in growing else ""
             odd[control.well] = f"{rise}departs from the other controls by {departure:.3g}"
     return odd
+
+
+def to_subtract(controls: list[ControlCurve], odd: Collection[str]) -> tuple[list[ControlCurve], str]:
+    """The controls whose median is the background, and what becomes of each odd one."""
+    sound = [control for control in controls if control.well not in odd]
+    if len(sound) > len(odd):
+        return controls, "the median limits its effect"
+    if sound:
+        return sound, "it was left out"
+    lack = "it is the plate's only control" if len(controls) == 1 else "no other control is sounder"
+    return controls, f"{lack}, so the plate's signals may be too low"
 
 
 def _rise(readings: NDArray[np.float64]) -> float:

@@ -11,14 +11,13 @@ from tailwright.data.columns import parse_readings, parse_times
 from tailwright.data.columns.curves import CurveColumns
 from tailwright.data.columns.labels import as_text, read_truths
 from tailwright.data.lab.rows import refuse
-from tailwright.data.plates.blanks import ControlCurve, background, find_odd
+from tailwright.data.plates.blanks import ControlCurve, background, find_odd, to_subtract
 from tailwright.data.plates.phrases import is_named
 from tailwright.data.plates.wells import canonical_well, well_position
 from tailwright.errors import DataError
 from tailwright.naming import join_words, name_source, quote_all
 
 FLAG_NAME = "control|is[ _.-]control"
-NO_SOUND_CONTROL = "The plate has no sounder control, so it was subtracted, and the signals may be too low."
 
 type Controls = dict[str, list[tuple[ControlCurve, bool]]]  # by plate, each with whether it looks wrong
 
@@ -47,7 +46,7 @@ def subtract_controls(
 
     Returns:
         The rows of the other wells, with `signal` (which may be negative) and `saturated` added. Controls
-        that look wrong are described in `attrs["notes"]`, and are left out if the plate has a sound one.
+        that look wrong are described in `attrs["notes"]`, and are left out if they would move the median.
 
     Examples:
         >>> curves = tw.subtract_controls(tw.examples.preservative_trays())
@@ -98,13 +97,12 @@ def split_controls(
         blanks = [ControlCurve.of(label, times[own], readings.values[own]) for label, own in by_well]
         timed = rows[~np.isnan(times[rows])]
         faults = find_odd(blanks, growth)
-        sound = [blank for blank in blanks if blank.well not in faults]
-        level, uncovered = background(sound or blanks, times[timed])
+        subtracted, outcome = to_subtract(blanks, faults)
+        level, uncovered = background(subtracted, times[timed])
         signal[timed] = readings.values[timed] - level
         found[plate] = [(blank, blank.well in faults) for blank in blanks]
         odd[rows] = wells[rows].isin(list(faults))
-        outcome = "It was left out." if sound else NO_SOUND_CONTROL
-        notes += [f"Control well {label} of {name} {fault}. {outcome}" for label, fault in faults.items()]
+        notes += [f"Control well {label} of {name} {fault}; {outcome}." for label, fault in faults.items()]
         absent = (expected | set(wells[rows[is_control[rows]]])) - {blank.well for blank in blanks}
         notes += [f"Control well {label} has no readings on {name}." for label in sorted(absent)]
         if usable[rows].sum() > sum(len(blank.times) for blank in blanks):

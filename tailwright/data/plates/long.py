@@ -258,7 +258,7 @@ class LongTable:
         curves = self._joined(keys) if keys else None
         if curves is None or _repeats(_group([curves, moments])) or 2 * len(pd.unique(curves)) > len(curves):
             raise self._which("well")
-        note = t"Named the curves by {'/'.join(keys)}; {Option('well')} names other columns"
+        note = t"Named the curves by {'/'.join(keys)} ({Option('well')} can name other columns)"
         self.notes.add(worded(note), self.source)
         return curves
 

@@ -65,8 +65,9 @@ def run_chains(
     seed: int,
     draws: int,
     report: Callable[[int], object] | None = None,
+    dtype: str = "float64",
 ) -> Chains:
-    """`report` is told the steps done so far.
+    """`report` is told the steps done so far, and `dtype` is that in which the draws are kept.
 
     Chains start at random among `starts`, unless there is exactly one for each.
     """
@@ -74,22 +75,22 @@ def run_chains(
     assigned: dict[int, np.ndarray] = {}
 
     def assign(own: int) -> np.ndarray:
-        return assigned.setdefault(own, starts[len(assigned) % CHAINS]).copy()
+        return assigned.setdefault(own, starts[len(assigned) % CHAINS]).astype(float)
 
     def start(own: int) -> np.ndarray:
-        return (assigned[own] if own in assigned else np.random.default_rng(own).choice(starts)).copy()
+        return (assigned[own] if own in assigned else np.random.default_rng(own).choice(starts)).astype(float)
 
     density(starts[0])  # a first call may compile, which is not safe in the chains' threads
     if len(starts) == CHAINS:
         # A chain asks for its start by a seed of its own. On one core they ask in order, so a tiny run lists them.
-        _sample(_model(density, size, assign), Tuning(0.8, 10, 1), seed, draws=1, cores=1, report=None)
+        _sample(_model(density, size, assign, dtype), Tuning(0.8, 10, 1), seed, draws=1, cores=1, report=None)
     cores = min(CHAINS, cpu_count()) if density.is_thread_safe else 1
-    chains, statistics = _sample(_model(density, size, start), tuning, seed, draws, cores, report)
+    chains, statistics = _sample(_model(density, size, start, dtype), tuning, seed, draws, cores, report)
     if len(chains) != CHAINS or any(chain.num_rows != tune + draws for chain in chains):
         raise SamplingError("a chain stopped early")
-    points = np.stack(
-        [pyarrow.array(chain["point"]).flatten().to_numpy().reshape(-1, size)[tune:] for chain in chains]
-    )
+    points = np.empty((CHAINS, draws, size), dtype)
+    for own in points:  # each chain is let go as soon as it is copied
+        own[:] = pyarrow.array(chains.pop(0)["point"]).flatten().to_numpy().reshape(-1, size)[tune:]
     stats = {
         name: np.stack(
             [pyarrow.array(chain[name]).to_numpy(zero_copy_only=False)[tune:] for chain in statistics]
@@ -101,7 +102,7 @@ def run_chains(
     return Chains(points, stats)
 
 
-def _model(density: CDensity, size: int, start: Callable[[int], np.ndarray]) -> Any:
+def _model(density: CDensity, size: int, start: Callable[[int], np.ndarray], dtype: str) -> Any:
     from tailwright.inference.internals.c_density import store_point_address
 
     core, table = load_core(), density.data.ctypes.data
@@ -109,7 +110,7 @@ def _model(density: CDensity, size: int, start: Callable[[int], np.ndarray]) -> 
         core.LogpFunc(density.address, table, density),
         core.ExpandFunc(size, size, store_point_address(), table, density),
         core.PyVariable.new_variables(
-            ["point"], ["float64"], [(size,)], {"parameter": size}, {"point": ["parameter"]}
+            ["point"], [dtype], [(size,)], {"parameter": size}, {"point": ["parameter"]}
         ),
         size,
         {"parameter": size},
