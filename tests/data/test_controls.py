@@ -118,7 +118,7 @@ def test_contaminated_controls_are_left_out_of_the_background(contaminated):
     frame = plate(A1=FLAT, **dict.fromkeys(contaminated, GROWING), B1=GROWING)
     samples = subtract_controls(frame, ["A1", *contaminated])
     assert samples["signal"].tolist() == pytest.approx(np.subtract(GROWING, FLAT))
-    assert all(note.endswith("it was left out.") for note in samples.attrs["notes"])
+    assert all(note.endswith("was left out.") for note in samples.attrs["notes"])
 
 
 GOOD = plate(A1=[1, 1], B1=[2, 3])
@@ -169,7 +169,9 @@ def test_row_order_and_a_drift_shared_by_all_wells_change_nothing(seed, controls
 def test_public_plates_match_a_plain_median(shared_data, name, note):
     frame = read_table(shared_data / "growth" / f"tidy_{name}.csv")
     result = subtract_controls(frame, time="time_h", response="od")
-    blank = frame["od"].where(frame["is_control"]).groupby([frame["plate"], frame["time_h"]])
+    # On four of Roger's plates, the water in A5 and A9 was contaminated, and only A1 stayed clear.
+    is_spoilt = frame["plate"].isin(["P06", "P08", "P09", "P11"]) & frame["well"].isin(["A5", "A9"])
+    blank = frame["od"].where(frame["is_control"] & ~is_spoilt).groupby([frame["plate"], frame["time_h"]])
     assert_allclose(result["signal"], (frame["od"] - blank.transform("median"))[~frame["is_control"]])
     assert not result["saturated"].any()
     assert note in " ".join(result.attrs["notes"]) if note else result.attrs["notes"] == []

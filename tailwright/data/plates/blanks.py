@@ -1,6 +1,5 @@
 """The background of one plate, from its control wells, and which of those wells look wrong."""
 
-from collections.abc import Collection
 from dataclasses import dataclass
 
 import numpy as np
@@ -45,8 +44,8 @@ def background(
     return np.nanmedian(np.where(covered | uncovered, levels, np.nan), axis=0)[places], uncovered[places]
 
 
-def find_odd(controls: list[ControlCurve], growth: float) -> dict[str, str]:
-    """What is wrong with each odd control. `growth` is how far the better-growing samples move."""
+def screen_controls(controls: list[ControlCurve], growth: float) -> tuple[list[ControlCurve], dict[str, str]]:
+    """Those to subtract, and what is wrong with each odd one. `growth` is how far the better-growing samples move."""
     level = abs(np.median([control.readings[0] for control in controls]))
     # The median absolute second difference of white noise is 1.65 standard deviations. With few reads
     # it would measure the bend of a growing control instead.
@@ -57,30 +56,26 @@ def find_odd(controls: list[ControlCurve], growth: float) -> dict[str, str]:
 
     # When most controls grow, the median grows with them, and the well that departs from it is the sound one.
     growing = [well for well, rise in rises.items() if rise > marked]
-    if growing and min(rises.values()) > marked / 2:
-        growing = list(rises)
     if 2 * len(growing) >= len(controls):
-        return {well: f"rose by {rises[well]:.3g}" for well in growing}
+        wanders = (_sustained_peak(np.abs(own.readings - own.readings[0])) for own in controls)
+        if min(wanders) < marked / 2:  # one is clearly flat
+            kept = [control for control in controls if control.well not in growing]
+            return kept, {well: f"rose by {rises[well]:.3g}, and was left out" for well in growing}
+        role = "is the plate's only control" if len(controls) == 1 else "pulls the controls' median up"
+        return controls, {
+            well: f"rose by {rises[well]:.3g} and {role}, so the plate's signals may be too low"
+            for well in growing
+        }
     odd = {}
     for control in controls:
         others = [other for other in controls if other is not control]
         centre, uncovered = background(others if len(others) == 1 else controls, control.times)
         departure = _sustained_peak(np.where(uncovered, 0.0, np.abs(control.readings - centre)))
         if departure > marked:
+            effect = "the median limits its effect" if len(others) > 1 else "half of that is in every signal"
             rise = f"rose by {rises[control.well]:.3g} and " if control.well in growing else ""
-            odd[control.well] = f"{rise}departs from the other controls by {departure:.3g}"
-    return odd
-
-
-def to_subtract(controls: list[ControlCurve], odd: Collection[str]) -> tuple[list[ControlCurve], str]:
-    """The controls whose median is the background, and what becomes of each odd one."""
-    sound = [control for control in controls if control.well not in odd]
-    if len(sound) > len(odd):
-        return controls, "the median limits its effect"
-    if sound:
-        return sound, "it was left out"
-    lack = "it is the plate's only control" if len(controls) == 1 else "no other control is sounder"
-    return controls, f"{lack}, so the plate's signals may be too low"
+            odd[control.well] = f"{rise}departs from the other controls by {departure:.3g}; {effect}"
+    return controls, odd
 
 
 def _rise(readings: NDArray[np.float64]) -> float:

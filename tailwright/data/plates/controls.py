@@ -11,7 +11,7 @@ from tailwright.data.columns import parse_readings, parse_times
 from tailwright.data.columns.curves import CurveColumns
 from tailwright.data.columns.labels import as_text, read_truths
 from tailwright.data.lab.rows import refuse
-from tailwright.data.plates.blanks import ControlCurve, background, find_odd, to_subtract
+from tailwright.data.plates.blanks import ControlCurve, background, screen_controls
 from tailwright.data.plates.phrases import is_named
 from tailwright.data.plates.wells import canonical_well, well_position
 from tailwright.errors import DataError
@@ -96,13 +96,12 @@ def split_controls(
         by_well = pd.Series(rows[usable[rows]]).groupby(wells[rows[usable[rows]]])
         blanks = [ControlCurve.of(label, times[own], readings.values[own]) for label, own in by_well]
         timed = rows[~np.isnan(times[rows])]
-        faults = find_odd(blanks, growth)
-        subtracted, outcome = to_subtract(blanks, faults)
+        subtracted, faults = screen_controls(blanks, growth)
         level, uncovered = background(subtracted, times[timed])
         signal[timed] = readings.values[timed] - level
         found[plate] = [(blank, blank.well in faults) for blank in blanks]
         odd[rows] = wells[rows].isin(list(faults))
-        notes += [f"Control well {label} of {name} {fault}; {outcome}." for label, fault in faults.items()]
+        notes += [f"Control well {label} of {name} {fault}." for label, fault in faults.items()]
         absent = (expected | set(wells[rows[is_control[rows]]])) - {blank.well for blank in blanks}
         notes += [f"Control well {label} has no readings on {name}." for label in sorted(absent)]
         if usable[rows].sum() > sum(len(blank.times) for blank in blanks):
