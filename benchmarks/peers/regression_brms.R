@@ -16,7 +16,7 @@ code <- brms::stancode(formula, data, family = family, backend = "cmdstanr")
 model <- cmdstanr::cmdstan_model(cmdstanr::write_stan_file(code), stanc_options = list("O1"))
 inputs <- as.list(brms::standata(formula, data, family = family))
 for (seed in as.integer(arguments[-(1:2)])) {
-  fit <- model$sample(inputs, chains = 4, parallel_chains = 1, seed = seed, refresh = 0)
+  fit <- model$sample(inputs, chains = 4, parallel_chains = parallel::detectCores(), seed = seed, refresh = 0)
   population <- intersect(c("b", "b_Intercept", "sigma", "nu", "shape", "sd_1", "cor_1"), fit$metadata()$stan_variables)
   cat("\nresult", sum(fit$time()$chains$total), min(fit$summary(population)$ess_bulk), "\n")
 }
