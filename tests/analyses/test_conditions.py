@@ -13,8 +13,9 @@ import tailwright as tw
 from tailwright.analyses.conditions import conditions_of
 from tailwright.analyses.conditions.doses import half_effect_draws
 from tailwright.analyses.contrasts import contrast_of, hierarchy
-from tailwright.analyses.contrasts.cells import expected_beyond_bounds
+from tailwright.analyses.contrasts.cells import CellMeans, expected_beyond_bounds
 from tailwright.analyses.contrasts.design import amounts, read_design
+from tailwright.analyses.contrasts.hierarchy import treatment_means
 from tailwright.analyses.contrasts.measures import NO_GROWTH, Measure, Measurement
 from tailwright.models.growth.terms import Term
 
@@ -283,3 +284,13 @@ def test_gains_in_shelf_life_hold_the_truth_when_runs_end_early(monkeypatch):
         _, lower, upper = compared(wells).effects[0].overall.difference.numbers(0.95)
         held += lower < 15 < upper
     assert held >= 87  # at 95% coverage, fewer has probability under 0.001
+
+
+def test_small_quiet_conditions_do_not_narrow_the_interval_of_a_large_one():
+    rng, levels, held = np.random.default_rng(0), np.array([1, 0.9, 0.6, 0.3, 0.1, 0.03]), []
+    for _ in range(100):
+        values = levels[:, None] * rng.normal(1, 0.05, (6, 3))
+        groups = [CellMeans(own[:, None], np.full((3, 1), 0.002**2)) for own in values]
+        lower, upper = np.quantile(treatment_means(groups, 6, rng, 1000)[:2], [0.025, 0.975], axis=1)
+        held += list((lower < levels[:2]) & (levels[:2] < upper))
+    assert np.mean(held) >= 0.89

@@ -16,6 +16,7 @@ UNEQUAL_SPREADS = (0.25, 1.5)  # SDs of a treatment's log spread about the commo
 # lends the larger group's spread to the smaller, whose own spread makes most of the uncertainty.
 UNBALANCED_SPREADS = (1.0,)
 MANY_SPREADS = (0.25, 0.6, 1.2, 2.5)  # among many conditions, the data can tell how alike the spreads are
+SPREAD_POWERS = (0, 0.5, 1)  # of a condition's mean, with which its spread may grow
 SLOPE_SPREADS = (0.1, 0.3, 1.0)
 # The shares that are unlike the rest, and their SD on the log scale. A few wells of a noisy condition often agree by
 # chance, so its interval needs a generous share.
@@ -44,13 +45,26 @@ def treatment_means(
         likelihoods.append(np.exp((deviance.min() - deviance) / 2) + 1e-300)
         centres.append(centre)
         precisions.append(total)
-    common = _choose(np.log(np.array(likelihoods) @ around.T).sum(axis=0), count, rng)
-    used, common = np.unique(common, return_inverse=True)
+    levels = np.array([means.mean() for means, _ in units])
+    places = _scaled_places(spreads, levels, SPREAD_POWERS if wanted > 2 else (0,))
+    scaled = np.take_along_axis(np.array(likelihoods)[None], places, axis=2)
+    evidence = np.log(scaled @ around.T).sum(axis=1)
+    used, common = np.unique(_choose(evidence.ravel(), count, rng), return_inverse=True)
+    power, prior = np.unravel_index(used, evidence.shape)
     draws = np.empty((wanted, count))
     for group in range(wanted):
-        own = _choose_in_rows(around[used] * likelihoods[group], common, rng)
+        chosen = _choose_in_rows(around[prior] * scaled[power, group], common, rng)
+        own = places[power[common], group, chosen]
         draws[group] = centres[group][own] + rng.standard_normal(count) / np.sqrt(precisions[group][own])
     return draws
+
+
+def _scaled_places(spreads: np.ndarray, levels: np.ndarray, powers: Sequence[float]) -> np.ndarray:
+    """For each (power, group, spread at the highest level): where the group's own spread then lies on the grid."""
+    sizes = np.abs(levels) + 1e-300
+    shares = np.log(sizes / sizes.max())
+    steps = np.round(np.outer(powers, shares) / np.log(spreads[1] / spreads[0])).astype(int)
+    return np.maximum(np.arange(len(spreads)) + steps[..., None], 0)
 
 
 def _spread_priors(spreads: np.ndarray, sizes: list[int]) -> np.ndarray:
