@@ -289,7 +289,7 @@ class Density:
         """The same as `terms`, but -inf also where a density that could matter is only rounding error."""
         terms, is_huge = self._terms_and_huge(points)
         if is_huge.any():
-            terms[:, self._is_inexact(points, terms[0] + terms[1], is_huge, MAX_ERROR, NEGLIGIBLE)] = -np.inf
+            terms[:, self._is_inexact(points, terms, is_huge, MAX_ERROR, NEGLIGIBLE)] = -np.inf
         return terms
 
     def is_near_rounding(self, points: np.ndarray) -> np.ndarray:
@@ -298,19 +298,22 @@ class Density:
         if self.standardised or not self.compiled.rounding.log_gammas:
             return np.zeros(points.shape[1], bool)
         terms, is_huge = self._terms_and_huge(points)
-        return self._is_inexact(points, terms.sum(axis=0), is_huge, MAX_ERROR / 100, np.inf)
+        return self._is_inexact(points, terms, is_huge, MAX_ERROR / 100, np.inf)
 
     def _is_inexact(
-        self, points: np.ndarray, logp: np.ndarray, is_huge: np.ndarray, limit: float, depth: float
+        self, points: np.ndarray, terms: np.ndarray, is_huge: np.ndarray, limit: float, depth: float
     ) -> np.ndarray:
-        """Whether rounding error reaches the limit. Points over `depth` below an exact one are not examined."""
+        """Whether rounding error reaches the limit. Points over `depth` below an exact one are not examined.
+
+        The error is measured in the interpreter's arithmetic, so the examined points' `terms` are replaced by its own.
+        """
+        logp = terms.sum(axis=0)
         suspect = is_huge & (logp >= logp[~is_huge].max(initial=-np.inf) - depth)
         if suspect.any():
-            # Both are in the interpreter's arithmetic, so only the disturbance tells them apart.
-            plain = self.interpreted_terms(points[:, suspect]).sum(axis=0)
+            terms[:, suspect] = _finite_or_impossible(self.interpreted_terms(points[:, suspect]))
             [disturbed] = self._evaluate(self.compiled.rounding.disturbed.bind(self.data), points[:, suspect])
             with np.errstate(invalid="ignore"):
-                errors = np.nan_to_num(np.abs(disturbed - plain), nan=1e300)
+                errors = np.nan_to_num(np.abs(disturbed - terms[:, suspect].sum(axis=0)), nan=1e300)
             # Huge counts give every point the same error, which does no harm.
             shared = errors.min() if is_huge.all() else 0
             suspect[np.flatnonzero(suspect)] = errors >= shared + limit
