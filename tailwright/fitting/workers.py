@@ -72,7 +72,8 @@ class _Local:
         self.executor: Any = executor(count, work) if count else None
 
     def slots(self) -> int:
-        return self.count
+        # A second chunk waits ready, since this process is too busy to answer at once when a worker finishes one.
+        return 2 * self.count
 
     def run(self, call: Callable[[], Any]) -> Any:
         with starting_workers():
@@ -119,7 +120,7 @@ def _share[Job, Result](
 ) -> Iterator[tuple[int, Result]]:
     """A worker gets the work by calling `find_work`.
 
-    Each has a thread that hands it one chunk at a time, since loky cannot stop cleanly once a job is cancelled.
+    Each slot has a thread that hands out one chunk at a time, since loky cannot stop cleanly once a job is cancelled.
     """
     waiting, lock, is_local = deque(range(first, len(jobs))), threading.Lock(), isinstance(pool, _Local)
     finished: queue.SimpleQueue[tuple[int, Result] | BaseException] = queue.SimpleQueue()

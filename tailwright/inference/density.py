@@ -158,7 +158,10 @@ class CompiledModel:
     def fused_terms(self) -> ManyPoints | None:
         """The `terms`, and then whether any log-gamma is huge. None if the graph cannot be fused."""
         with suppress(Exception):  # an op that cannot be rewritten may say so by any error
-            return ManyPoints(self.terms.inputs, [*self.terms.outputs, *self.rounding.is_huge.outputs])
+            prior, likelihood = self.terms.outputs
+            is_finite = (abs(prior) < np.inf) & (abs(likelihood) < np.inf)
+            terms = [pt.switch(is_finite, term, -np.inf) for term in (prior, likelihood)]
+            return ManyPoints(self.terms.inputs, [*terms, *self.rounding.is_huge.outputs])
         return None
 
     @cached_property
@@ -172,11 +175,6 @@ class CompiledModel:
         from tailwright.inference.internals.native import NativeDensity
 
         return NativeDensity(*self._logp, self._shapes, self.reusable)
-
-
-def _finite_or_impossible(terms: np.ndarray) -> np.ndarray:
-    np.copyto(terms, -np.inf, where=~np.isfinite(terms).all(axis=0))
-    return terms
 
 
 class Density:
@@ -264,23 +262,27 @@ class Density:
         return [np.concatenate(parts) for parts in zip(*blocks, strict=True)]
 
     def interpreted_terms(self, points: np.ndarray) -> np.ndarray:
-        return np.array(self._evaluate(self._terms, points), float)
+        terms = np.array(self._evaluate(self._terms, points), float)
+        return np.where(np.isfinite(terms).all(axis=0), terms, -np.inf)
 
-    def _terms_and_huge(self, points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """The `terms`, and whether each point has a log-gamma so large that rounding error could matter."""
+    def _fused_terms(self, points: np.ndarray) -> np.ndarray | None:
         if self._fused_tables and self.compiled.fused_terms:
-            results = self.compiled.fused_terms(self._fused_tables, points)
-            return _finite_or_impossible(results[:2]), results[2] != 0
-        is_huge = np.zeros(points.shape[1], bool)
-        if self.compiled.rounding.log_gammas:
-            is_huge = self._evaluate(self._is_huge, points)[0] != 0
-        return self.terms(points), is_huge
+            return self.compiled.fused_terms(self._fused_tables, points)
+        return None
 
     def terms(self, points: np.ndarray) -> np.ndarray:
         """Rows of log prior and log likelihood; both are -inf wherever either is not finite."""
-        if self._fused_tables:
-            return self._terms_and_huge(points)[0]
-        return _finite_or_impossible(self.interpreted_terms(points))
+        fused = self._fused_terms(points)
+        return self.interpreted_terms(points) if fused is None else fused[:2]
+
+    def _terms_and_huge(self, points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The `terms`, and whether each point has a log-gamma so large that rounding error could matter."""
+        if (fused := self._fused_terms(points)) is not None:
+            return fused[:2], fused[2] != 0
+        is_huge = np.zeros(points.shape[1], bool)
+        if self.compiled.rounding.log_gammas:
+            is_huge = self._evaluate(self._is_huge, points)[0] != 0
+        return self.interpreted_terms(points), is_huge
 
     def logp(self, points: np.ndarray) -> np.ndarray:
         return self.terms(points).sum(axis=0)
@@ -310,7 +312,7 @@ class Density:
         logp = terms.sum(axis=0)
         suspect = is_huge & (logp >= logp[~is_huge].max(initial=-np.inf) - depth)
         if suspect.any():
-            terms[:, suspect] = _finite_or_impossible(self.interpreted_terms(points[:, suspect]))
+            terms[:, suspect] = self.interpreted_terms(points[:, suspect])
             [disturbed] = self._evaluate(self.compiled.rounding.disturbed.bind(self.data), points[:, suspect])
             with np.errstate(invalid="ignore"):
                 errors = np.nan_to_num(np.abs(disturbed - terms[:, suspect].sum(axis=0)), nan=1e300)

@@ -8,7 +8,7 @@ more.
 
 from collections import deque
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -25,11 +25,13 @@ from tailwright.psis import effective_size, normalise
 DRAWS = 2000
 MAX_PARAMETERS = 30
 MAX_STAGES = 100
-MAX_ROUNDS = 6
+MAX_ROUNDS = 7
 MOST_POINTS_REFITTED = 60_000
+POINTS_PER_PARAMETER = 48  # the least for a stage, up to 500 in all
 REMEMBERED_STAGES = 3
 COVERED = 100  # a search has found a place if the posterior is at most this many times denser there
 SPARE = 1.25  # the effective size aimed for, as a multiple of the draws kept
+GAIN_FROM_REFIT = 1.1  # the least by which a refitted mixture is expected to be more efficient
 GOOD_PARETO_K = 0.55
 PATIENCE = 4  # stages at full power after which an unsettled search climbs to the mode
 SETTLED = 0.12  # a search ends once this share of its points is effective
@@ -42,11 +44,12 @@ class SearchEffort:
     searches: int
     components: int
     points: int  # for each search and stage
+    effective_share: float = 0.1  # of the points, as the power is raised
 
 
 # A place is found twice sooner by more searches than by larger ones.
 EFFORTS = (
-    SearchEffort("quick", searches=2, components=6, points=400),
+    SearchEffort("quick", searches=2, components=6, points=320, effective_share=0.07),
     SearchEffort("repeated", searches=4, components=6, points=500),
     SearchEffort("thorough", searches=4, components=6, points=2000),
     SearchEffort("exhaustive", searches=4, components=10, points=8000),
@@ -90,7 +93,7 @@ class TemperedSearch:
         else:
             base = np.zeros(terms.shape[1])
         if self.power < 1:
-            self.power = raise_power(base, terms[1], self.power)
+            self.power = raise_power(base, terms[1], self.power, self.effort.effective_share)
         log_weights = base + self.power * terms[1]
         weights = normalise(log_weights)
         if self.power == 1:
@@ -151,20 +154,33 @@ def _refine(
     logp_of: LogDensity, mixture: Mixture, effort: SearchEffort, target: float, rng: np.random.Generator
 ) -> tuple[Mixture, WeightedPoints]:
     """Draw until the sample is large and even enough, weighting all rounds as one mixture. The last is returned."""
-    points, logp = np.empty((mixture.centres.shape[1], 0)), np.empty(0)
-    mixtures, counts = [mixture], [max(10 * effort.points, 2 * int(target))]
+    most = max(10 * effort.points, 2 * int(target))  # in one round
+    mixtures, counts = [mixture], [int(target) if effort.name == EFFORTS[0].name else most]
+    new = mixture.draw(counts[0], rng)
+    points, log_proposal = Points(new, logp_of(new)), mixture.logpdf(new)
     while True:
-        new = mixtures[-1].draw(counts[-1], rng)
-        points, logp = np.concatenate([points, new], axis=1), np.concatenate([logp, logp_of(new)])
-        pool = WeightedPoints(Points(points, logp), Mixture.pool(mixtures, counts).logpdf(points))
-        size, pareto_k = pool.measures["effective_size"], pool.measures["pareto_k"]
-        if (size >= target and pareto_k < GOOD_PARETO_K) or len(counts) == MAX_ROUNDS:
-            return mixtures[-1], pool
+        pool = WeightedPoints(points, log_proposal)
+        if len(counts) == MAX_ROUNDS or (pool.effective_size >= target and pool.pareto_k < GOOD_PARETO_K):
+            return mixture, pool
         # Refitting holds points × components in memory, and the latest points are as fair a sample as any.
         latest = slice(-MOST_POINTS_REFITTED, None)
         weights = _cap(normalise(pool.log_weights[latest]))
-        mixtures.append(mixtures[-1].refit(np.ascontiguousarray(points[:, latest]), weights))
-        counts.append(int(np.clip(len(logp) * (target / size - 1), counts[0] / 2, counts[0])))
+        mixture = mixture.refit(np.ascontiguousarray(points.values[:, latest]), weights)
+        drawn = sum(counts)
+        needed = drawn * (target / pool.effective_size - 1) / GAIN_FROM_REFIT
+        count = int(np.clip(needed, counts[0] / 2, most))
+        new = mixture.draw(count, rng)
+        points = Points.join([points, Points(new, logp_of(new))])
+        earlier = np.concatenate([log_proposal, Mixture.pool(mixtures, counts).logpdf(new)])
+        log_proposal = _log_average(earlier, mixture.logpdf(points.values), count / (drawn + count))
+        mixtures.append(mixture)
+        counts.append(count)
+
+
+def _log_average(first: np.ndarray, second: np.ndarray, share: float) -> np.ndarray:
+    """Of two log densities, where the second has this share. np.logaddexp would take several times as long."""
+    ratio = np.exp(np.minimum(second - first, 80), dtype=np.float32)
+    return np.maximum(first + np.log(1 - share + share * ratio), second + np.log(share))
 
 
 def covers(log_proposal: LogDensity, draws: Points, log_mass: float) -> np.ndarray:
@@ -181,6 +197,7 @@ def importance(density: Density, rng: np.random.Generator, options: Options) -> 
     kept: list[Mixture] = []
     logp = density.accurate_logp
     for effort in EFFORTS:
+        effort = replace(effort, points=max(effort.points, min(POINTS_PER_PARAMETER * density.size, 500)))
         searches, seen = _explore(density, effort, rng)
         new = [search.mixture for search in searches if search.mixture]
         searched += new

@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from tailwright.inference.mixture import Mixture
-from tailwright.inference.weights import LogDensity, Points
+from tailwright.inference.weights import LogDensity, Points, kernel
 
 # These are in log density.
 DEPTH = 18.0  # a start is at most this far below a typical draw
@@ -42,7 +42,7 @@ def find_missed_mass(
 ) -> MissedMass:
     """`log_mass` is that of the posterior found so far, and `seen` has the points evaluated on the way."""
     typical = np.median(draws.logp)
-    seen = seen.take(seen.logp > typical - DEPTH)
+    seen = seen.take(np.flatnonzero(seen.logp > typical - DEPTH))
     covered = log_mass + proposal.logpdf(seen.values)
     # Among points that are served equally badly, those farthest from the proposal are likelier to lead somewhere.
     promise = seen.logp - covered + 0.4 * (typical - covered)
@@ -65,7 +65,8 @@ def _climb(
     for count, trials_each in STEPS:
         kept = np.argsort(-score)[:count]
         climbers, score = climbers.take(kept), score[kept]
-        trials = _trials(np.repeat(climbers.values, trials_each, axis=1), draws, rng)
+        uniforms = rng.random((len(kept) * trials_each, len(draws) + 5), np.float32)
+        trials = _trials(climbers.values, trials_each, draws, uniforms)
         trial_logp = logp(trials)
         trial_score = trial_logp - PENALTY * proposal.logpdf(trials)
         best = np.arange(len(kept)) * trials_each + trial_score.reshape(-1, trials_each).argmax(axis=1)
@@ -78,15 +79,26 @@ def _climb(
     return climbers.take(np.argsort(-score))
 
 
-def _trials(points: np.ndarray, draws: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-    """Modes often differ in only a few parameters, so most trials change only some."""
-    size, count = points.shape
-    one, another = (draws[:, chosen] for chosen in rng.integers(draws.shape[1], size=(2, count)))
-    kind, length = rng.random(count), np.exp(rng.uniform(-2, 0.1, count))
-    onto_a_draw, outward, at_random = one - points, (points - one) * length, (one - another) * length
-    steps = np.where(kind < 0.25, onto_a_draw, np.where(kind < 0.5, outward, at_random))
-    changed = (rng.random((size, count)) < 0.4) | ((rng.random(count) < 0.2) & (kind >= 0.25))
-    return np.ascontiguousarray(points + steps * changed)
+@kernel()
+def _trials(points: np.ndarray, each: int, draws: np.ndarray, uniforms: np.ndarray) -> np.ndarray:
+    """`each` trials for every point. Modes often differ in only a few parameters, so most trials change only some."""
+    size = len(points)
+    trials = np.empty((size, len(uniforms)))
+    for n in range(len(uniforms)):
+        own = uniforms[n]
+        one, another = int(own[size] * draws.shape[1]), int(own[size + 1] * draws.shape[1])
+        kind, length = own[size + 2], np.exp(0.1 - 2.1 * own[size + 3])
+        changes_all = kind >= 0.25 and own[size + 4] < 0.2
+        for i in range(size):
+            start = points[i, n // each]
+            if kind < 0.25:  # onto a draw
+                step = draws[i, one] - start
+            elif kind < 0.5:  # away from one
+                step = (start - draws[i, one]) * length
+            else:
+                step = (draws[i, one] - draws[i, another]) * length
+            trials[i, n] = start + step if changes_all or own[i] < 0.4 else start
+    return trials
 
 
 def _measure(

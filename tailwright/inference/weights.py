@@ -1,14 +1,14 @@
 """Importance weights: effective size, tempering and resampling."""
 
 from collections.abc import Callable, Sequence
-from functools import partial
+from functools import cached_property, partial
 from typing import NamedTuple
 
 import numpy as np
 
 from tailwright.checks import require_finite
 from tailwright.inference.internals.compiling import cached_njit
-from tailwright.psis import effective_size, normalise, pareto_smooth
+from tailwright.psis import effective_size, pareto_smooth
 
 FEWEST_EFFECTIVE = 8.0
 HEAVIEST = 10  # the points to blame for uneven weights
@@ -29,7 +29,8 @@ class Points(NamedTuple):
         return cls(np.hstack([part.values for part in parts]), np.hstack([part.logp for part in parts]))
 
     def take(self, chosen: np.ndarray) -> Points:
-        return Points(np.ascontiguousarray(self.values[:, chosen]), self.logp[chosen])
+        """`chosen` are their numbers."""
+        return Points(self.values.take(chosen, axis=1), self.logp[chosen])
 
 
 class WeightedPoints:
@@ -38,19 +39,30 @@ class WeightedPoints:
     def __init__(self, points: Points, log_proposal: np.ndarray) -> None:
         require_finite(points.logp)
         self.points, self.log_weights = points, points.logp - log_proposal
-        self._smoothed, pareto_k = pareto_smooth(self.log_weights)
         top = self.log_weights.max()
-        self.log_mass = float(top + np.log(np.exp(self.log_weights - top).mean()))
-        self.measures = {
-            "effective_size": effective_size(normalise(self.log_weights)),
-            "pareto_k": pareto_k,
-            "weighted_points": float(len(points.logp)),
-        }
-        heaviest = points.values[:, np.argpartition(self.log_weights, -HEAVIEST)[-HEAVIEST:]]
-        self.trouble = {"effective_size": heaviest, "pareto_k": heaviest}
+        weights = np.exp(self.log_weights - top)
+        self.log_mass, self.effective_size = float(top + np.log(weights.mean())), effective_size(weights)
+
+    @cached_property
+    def _smoothed(self) -> tuple[np.ndarray, float]:
+        return pareto_smooth(self.log_weights)
+
+    @property
+    def pareto_k(self) -> float:
+        return self._smoothed[1]
+
+    @property
+    def measures(self) -> dict[str, float]:
+        count = float(len(self.log_weights))
+        return {"effective_size": self.effective_size, "pareto_k": self.pareto_k, "weighted_points": count}
+
+    @property
+    def trouble(self) -> dict[str, np.ndarray]:
+        heaviest = self.points.values[:, np.argpartition(self.log_weights, -HEAVIEST)[-HEAVIEST:]]
+        return {"effective_size": heaviest, "pareto_k": heaviest}
 
     def draws(self, count: int, rng: np.random.Generator) -> Points:
-        return self.points.take(resample(self._smoothed, count, rng))
+        return self.points.take(resample(self._smoothed[0], count, rng))
 
 
 @kernel()
@@ -68,11 +80,11 @@ def _rough_effective_size(base: np.ndarray, gain: np.ndarray, power: float) -> f
 
 
 @kernel()
-def raise_power(base: np.ndarray, gain: np.ndarray, power: float) -> float:
-    """The highest power, up to 1, at which weights exp(base + power × gain) keep enough effective points."""
+def raise_power(base: np.ndarray, gain: np.ndarray, power: float, share: float) -> float:
+    """The highest power, up to 1, at which weights exp(base + power × gain) keep this share of the points effective."""
     effective = _rough_effective_size(base, gain, power)
     # A mixture that is fitted to one or two points collapses.
-    wanted = max(min(0.1 * len(gain), 0.4 * effective), min(FEWEST_EFFECTIVE, 0.9 * effective))
+    wanted = max(share * min(len(gain), 4 * effective), min(FEWEST_EFFECTIVE, 0.9 * effective))
     if _rough_effective_size(base, gain, 1.0) >= wanted:
         return 1.0
     low, high = max(power, 1e-300), 1.0

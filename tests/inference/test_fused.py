@@ -92,6 +92,36 @@ def test_powers_match_numpy_at_every_kind_of_edge():
         )
 
 
+SUMS_OF_LOGS = {
+    "log": lambda a, v: pt.log(v),
+    "log1p": lambda a, v: pt.log1p(v),
+    "linear": lambda a, v: a - pt.log(v * v) / 3 - (a + 1) * pt.log1p(v * v) + pt.tanh(v),
+    "checked": lambda a, v: pt.switch(a > 0, -pt.log(v), -np.inf),
+}
+
+
+@cache
+def compiled_sum(name):
+    a, v = pt.dscalar(), pt.dvector()
+    total = SUMS_OF_LOGS[name](a, v).sum()
+    return ManyPoints([a, v], [total]), pytensor.function(
+        [a, v], total, "FAST_COMPILE", on_unused_input="ignore"
+    )
+
+
+@pytest.mark.parametrize("name", SUMS_OF_LOGS)
+@given(st.integers(0, 2**32), st.sampled_from([0, 1, 2, 9, 400]), st.sampled_from([1e-20, 1, 1e20]))
+def test_a_running_product_gives_the_sum_of_the_logarithms(name, seed, length, scale):
+    rng, (fused, plain) = np.random.default_rng(seed), compiled_sum(name)
+    points = np.vstack([rng.normal(size=20), scale * rng.lognormal(0, 3, (length, 20))])
+    # Two negative terms have a positive product, and yet no logarithm.
+    points[1:3, :5] = [-2, -0.9999, 0, np.inf, np.nan]
+    with np.errstate(all="ignore"):
+        expected = [plain(point[0], point[1:]) for point in points.T]
+    found = fused(fused.tables({}, [(), (length,)], 1), points)[0]
+    np.testing.assert_allclose(found, expected, rtol=1e-9)
+
+
 # Of a number, a vector with an entry for each row, and a matrix of (row, column); then of the data.
 GRAPHS = {
     "whole totals": lambda a, v, m, d: [v.sum(), m.prod(), m.max(), v.min(), (v * a).sum() + a],

@@ -29,10 +29,30 @@ def test_mixture_density_matches_scipy(seed, size):
         w * stats.multivariate_t(m, f @ f.T, df, allow_singular=True).pdf(points.T) for w, m, f in parts
     )
     if np.linalg.cond(mixture.factors).max() < 1e4:  # beyond this SciPy drops dimensions
-        np.testing.assert_allclose(mixture.logpdf(points), np.log(expected), rtol=1e-6)
+        np.testing.assert_allclose(mixture.logpdf(points), np.log(expected), atol=1e-3)
 
 
-@pytest.mark.parametrize("size", [2, 7])
+@pytest.mark.parametrize(("distance", "thinness"), [(0, 1), (300, 1), (1e9, 1), (0, 0.02), (0, 1e-7)])
+def test_distant_or_thin_components_keep_their_density_and_shape(distance, thinness):
+    """Single precision must give way before it loses either."""
+    rng = np.random.default_rng(0)
+    ridge = np.array([[1.0, 0], [1, thinness]])
+    mixture = Mixture(
+        np.full(2, 0.5), np.array([[5e6, 0], [5e6 + distance, 0]]), np.stack([ridge, 2 * ridge])
+    )
+    points = mixture.draw(20_000, rng)
+    standard = stats.multivariate_t(np.zeros(2), df=4)
+    expected = sum(
+        standard.pdf(np.linalg.solve(factor, points - centre[:, None]).T) / 2 / np.diag(factor).prod()
+        for centre, factor in zip(mixture.centres, mixture.factors, strict=True)
+    )
+    np.testing.assert_allclose(mixture.logpdf(points), np.log(expected), atol=0.01)
+    if thinness > 1e-5:  # below this, refitting puts a floor under the variance
+        fitted = mixture.refit(points, np.full(20_000, 1 / 20_000))
+        np.testing.assert_allclose(fitted.factors, mixture.factors, rtol=0.1)
+
+
+@pytest.mark.parametrize("size", [1, 2, 7])
 def test_mixture_draws_follow_the_mixture(size):
     rng = np.random.default_rng(size)
     mixture, direction = random_mixture(size, rng), rng.normal(size=size)
@@ -90,7 +110,7 @@ def test_the_limit_on_pareto_k_is_lower_for_few_draws(count, limit):
 
 def test_the_power_stays_low_when_few_points_are_possible():
     gain = np.array([-5e3, -7e3, -1e4, -1e80, -1e200])
-    assert effective_size(normalise(raise_power(np.zeros(5), gain, 0.0) * gain)) > 4
+    assert effective_size(normalise(raise_power(np.zeros(5), gain, 0.0, 0.1) * gain)) > 4
 
 
 @given(seeds, st.integers(1, 500))
@@ -105,5 +125,5 @@ def test_resampling_gives_each_point_its_share_to_within_one(seed, count):
 @given(seeds, st.floats(10, 1e8))
 def test_the_power_is_raised_until_a_tenth_of_the_points_are_effective(seed, steepness):
     gain = -steepness * np.random.default_rng(seed).chisquare(5, 1000)
-    power = raise_power(np.zeros(1000), gain, 0.0)
+    power = raise_power(np.zeros(1000), gain, 0.0, 0.1)
     assert 80 < effective_size(normalise(power * gain)) < 115

@@ -55,16 +55,17 @@ def _innovation(factor: tuple[float, ...], correlation: float, normal: np.ndarra
 def smoothed(series: FilterInputs, normals: np.ndarray) -> np.ndarray:
     """A departure for each (read, point), by Durbin and Koopman's simulation smoother.
 
-    `normals` is (point, read + 1, 5). The filter runs on the readings less a series drawn from the model.
+    The filter runs on the readings less a series drawn from the model. `normals` is (pair of points, read + 1, 5), and
+    the two points of a pair use them with opposite signs.
     """
     reads, points = series.residual.shape
     departures, tape = np.empty((reads, points)), np.empty((reads, 10))
     fades = np.exp(-series.step)
     factors = [_factor(advance_covariance(STATIONARY, (step, math.exp(-step), 0.0))) for step in series.step]
     for point in range(points):
-        size, nu, normal = series.size[point], series.nu[point], normals[point]
+        size, nu, normal = series.size[point], series.nu[point], normals[point // 2]
         # A Student-t reading holds this much less information than a normal one of the same scale.
-        spread = math.sqrt((nu + 3) / (nu + 1))
+        spread = math.sqrt((nu + 3) / (nu + 1)) * (1 - 2 * (point % 2))
         mean, known = ZERO, at_start(series.from_zero)
         missed = plus(
             ZERO, _innovation(_factor(known), 0.0, normal[reads]), spread

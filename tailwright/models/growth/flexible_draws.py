@@ -70,7 +70,9 @@ class FlexibleDraws(CurveDraws):
             _, series = self._series(
                 reads, {name: own[first : first + width] for name, own in self.draws.items()}
             )
-            normals = rng.standard_normal((len(series.size), len(series.censor) + 1, 5), np.float32)
+            normals = rng.standard_normal(
+                ((len(series.size) + 1) // 2, len(series.censor) + 1, 5), np.float32
+            )
             blocks.append(smoothed(series, normals)[kept])
         departures = np.hstack(blocks)
         if self.case.blank_error:

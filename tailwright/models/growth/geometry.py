@@ -42,5 +42,7 @@ class Sigmoid(ABC):
         for low, high in ((foot, 0), (0, top)):
             start, end = np.clip(first, low, high), np.clip(last, low, high)
             half = (end - start) / 2
-            total += half * (WEIGHTS @ self.progress(start + half * (NODES[:, None] + 1), draws))
+            # Exponentials are several times quicker in single precision, whose error is below the rule's own.
+            nodes = (start + half * (NODES[:, None] + 1)).astype(np.float32)
+            total += half * (WEIGHTS @ self.progress(nodes, draws))
         return total

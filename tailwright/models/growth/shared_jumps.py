@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Hashable, Sequence
 from dataclasses import replace
+from statistics import median
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
@@ -75,7 +76,7 @@ def _jumps(curve: SmoothedCurve, resolution: float) -> dict[tuple[float, bool], 
         near = slice(place - REACH, place + REACH)
         level = reading[near] - slope * curve.time[near]
         if not (curve.saturated[near] | curve.nondetect[near]).any():
-            kept = np.median(level[REACH:]) - np.median(level[:REACH])
+            kept = median(level[REACH:]) - median(level[:REACH])
             # Among readings that swing as widely, a step may be only the start of another swing.
             kept *= abs(size) > 2 * np.ptp(others[jump]) * own_gaps[jump]
             found[float(curve.time[place]), bool(size > 0)] = float(np.clip(kept, min(size, 0), max(size, 0)))

@@ -41,17 +41,12 @@ def _of_many(combine: Arithmetic) -> Arithmetic:
     return lambda *operands: reduce(combine, sorted(operands, key=lambda own: own.width))
 
 
-def _divide(a: Number, b: Number) -> Number:
-    """Multiplying is several times quicker, and a narrower divisor has one reciprocal for many numbers."""
-    return a * (1 / b) if b.width < a.width else a / b
-
-
 # By class, since a user's own op may share a name with one of PyTensor's.
 ARITHMETIC: dict[type, Arithmetic] = {
     ps.Add: _of_many(operator.add),
     ps.Mul: _of_many(operator.mul),
     ps.Sub: operator.sub,
-    ps.TrueDiv: _divide,
+    ps.TrueDiv: operator.truediv,
     ps.Neg: operator.neg,
     ps.Abs: abs,
     ps.Sqr: lambda x: x * x,

@@ -110,6 +110,7 @@ class Tables:
         aligned = self._memory.ctypes.data + -self._memory.ctypes.data % (8 * CACHE_LINE)
         is_memory = [isinstance(entry, Step) for entry in entries]
         self.rows = row + np.outer(aligned + 8 * size * np.arange(count), is_memory)
+        self.address = self.rows.ctypes.data
 
 
 def _laid_out(array: np.ndarray, dtype: type | None) -> np.ndarray:
@@ -131,11 +132,11 @@ class ManyPoints(Fused):
         """From (parameter, point) to (result, point)."""
         size, count = points.shape
         blocks = max(-(-count // LANES), 1)
-        padded = np.zeros((size, blocks * LANES))
-        padded[:, :count] = points
-        given = np.ascontiguousarray(padded.reshape(size, blocks, LANES).swapaxes(0, 1))
+        if padding := blocks * LANES - count:
+            points = np.concatenate([points, np.zeros((size, padding))], axis=1)
+        given = np.ascontiguousarray(points.reshape(size, blocks, LANES).swapaxes(0, 1), float)
         results = np.empty((blocks, tables.outputs, LANES))
-        addresses = tables.rows.ctypes.data, given.ctypes.data, results.ctypes.data
+        addresses = tables.address, given.ctypes.data, results.ctypes.data
         if self._run(*addresses, blocks, size * LANES, tables.outputs * LANES):
             raise MemoryError("A compiled kernel failed.")
         return results.swapaxes(0, 1).reshape(tables.outputs, -1)[:, :count]

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from tailwright.inference.internals.fused.code import REAL, WHOLE, Code, Mutable, Number
+from tailwright.inference.internals.fused.code import REAL, WHOLE, Code, Number
 from tailwright.inference.internals.fused.steps import Call, Fixed, Length, Rule, Step, Total
 
 ROWS_AT_ONCE = 4  # in a function of one point
@@ -110,23 +110,20 @@ class Writer:
     def _loop(self, length: Length, steps: Sequence[Step]) -> None:
         code, count, outside = self.code, self.count(length), self.place
         self.stride = ROWS_AT_ONCE if self.lanes == 1 else 1
-        totals = {
-            step: Mutable(code.constant(step.identity, width=self.width))
-            for step in steps
-            if isinstance(step, Total)
-        }
+        totals = {step: step.start(self) for step in steps if isinstance(step, Total)}
         with code.loop(0, count, self.stride) as self.place:
             for step in steps:
                 if isinstance(step, Total):
                     term = self.value(step.aligned[0])
                     if self.stride > 1:
                         term = (code.positions(self.place, self.stride) < count).choose(term, step.identity)
-                    totals[step].set(step.combine(totals[step].get(), term))
+                    step.take(term, totals[step])
                 else:
                     self._keep(step, step.entry(self))
         self.place, self.stride, self._entries = outside, 1, {}
-        for step, total in totals.items():
-            self._keep(step, reduce(step.combine, total.get().lanes()) if self.lanes == 1 else total.get())
+        for step, kept in totals.items():
+            total = step.finish(kept)
+            self._keep(step, reduce(step.combine, total.lanes()) if self.lanes == 1 else total)
 
     def _keep(self, step: Step, value: Number) -> None:
         (self._entries if step.length else self._singles)[step] = value

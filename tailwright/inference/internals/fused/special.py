@@ -1,18 +1,29 @@
 """Exponentials, logarithms and log-gamma in plain arithmetic, which SIMD can do for several numbers at once.
 
-A call into the C library would take one number at a time. These agree with SciPy to 1e-12 on every double.
+A call into the C library would take one number at a time. These agree with SciPy to 1e-12 on every double,
+except that an exponential below 4e-308 is 0.
 """
 
 from collections.abc import Sequence
 from math import factorial, inf, nan, pi, sqrt
 from typing import Any
 
+from numpy.polynomial import Chebyshev, Polynomial
+
 from tailwright.inference.internals.fused.code import Mutable, Number
 
 LOG2, LOG2_HIGH, LOG2_LOW = 0.6931471805599453, 0.6931471803691238, 1.9082149292705877e-10
 ROUNDING = 1.5 * 2.0**52  # adding this rounds to a whole number, which the low bits then hold
+
+
+def _economised(series: Sequence[float], terms: int, reach: float) -> list[float]:
+    """Fewer terms that do as well within ±reach, by dropping the highest Chebyshev polynomials."""
+    chebyshev = Polynomial(series).convert(domain=(-reach, reach), kind=Chebyshev)
+    return chebyshev.truncate(terms).convert(kind=Polynomial).coef.tolist()
+
+
 # The coefficients of each series, from the lowest power up.
-EXPM1_SERIES = [1 / factorial(n) for n in range(1, 13)]
+EXPM1_SERIES = _economised([1 / factorial(n) for n in range(1, 17)], 10, LOG2 / 2)
 LOG_SERIES = [2 / n for n in range(1, 21, 2)]
 SINE_SERIES = [(-1) ** (n // 2) * pi**n / factorial(n) for n in range(1, 21, 2)]
 GAMMALN_SERIES = [1 / 12, -1 / 360, 1 / 1260, -1 / 1680, 1 / 1188, -691 / 360360]
@@ -27,28 +38,24 @@ def _polynomial(x: Number, coefficients: Sequence[Any]) -> Number:
     return pairs[0] if len(coefficients) == 2 else _polynomial(x * x, [*pairs, *left_over])
 
 
-def _power_of_two(rounded: Number) -> Number:
-    return ((rounded.reinterpreted() + 1023) << 52).reinterpreted()
-
-
-def _exp_parts(x: Number) -> tuple[Number, Number, Number]:
-    """exp(x) is 1 plus the first, times the others: two powers of two, since one could not span the whole range."""
+def _exp_parts(x: Number) -> tuple[Number, Number]:
+    """exp(x) is twice the second, a power of two, times 1 plus the first. Halving it lets it reach the top."""
     x = (x > 710).choose(710, x)
-    x = (x < -750).choose(-750, x)
-    whole = (x * (1 / LOG2) + ROUNDING) - ROUNDING
-    rest, half = x - whole * LOG2_HIGH - whole * LOG2_LOW, whole * 0.5 + ROUNDING
-    other_half = whole - (half - ROUNDING) + ROUNDING
-    return rest * _polynomial(rest, EXPM1_SERIES), _power_of_two(half), _power_of_two(other_half)
+    x = (x < -708.5).choose(-708.5, x)
+    rounded = x * (1 / LOG2) + (ROUNDING + 1022)
+    whole = rounded - (ROUNDING + 1022)
+    rest = x - whole * LOG2_HIGH - whole * LOG2_LOW
+    return rest * _polynomial(rest, EXPM1_SERIES), (rounded.reinterpreted() << 52).reinterpreted()
 
 
 def exp(x: Number) -> Number:
-    excess, first, second = _exp_parts(x)
-    return (excess * first + first) * second
+    excess, half = _exp_parts(x)
+    return (excess * 2 + 2) * half
 
 
 def expm1(x: Number) -> Number:
-    excess, first, second = _exp_parts(x)
-    return (abs(x) < 0.34).choose(excess, (excess * first + first) * second - 1)
+    excess, half = _exp_parts(x)
+    return (abs(x) < 0.34).choose(excess, (excess * 2 + 2) * half - 1)
 
 
 def log(x: Number, less_one: Number | None = None) -> Number:

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 
+from tailwright.inference.internals.fused import special
 from tailwright.inference.internals.fused.code import WHOLE, Mutable, Number
 from tailwright.inference.internals.fused.elementwise import Arithmetic
 
@@ -145,6 +146,44 @@ class Total(Step):
     @property
     def loop(self) -> Length | None:
         return self.aligned[0].loop
+
+    def start(self, writer: Writer) -> list[Mutable]:
+        """The variables that it keeps while the loop runs."""
+        return [Mutable(writer.code.constant(self.identity, width=writer.width))]
+
+    def take(self, term: Number, kept: Sequence[Mutable]) -> None:
+        kept[0].set(self.combine(kept[0].get(), term))
+
+    def finish(self, kept: Sequence[Mutable]) -> Number:
+        return kept[0].get()
+
+
+@dataclass(eq=False)
+class TotalOfLogs(Total):
+    """The sum of log(x), or of log(1 + x) if its `identity` is 0, as the logarithm of a running product.
+
+    Whenever the product would leave the range in which it is exact, its logarithm is set aside and it starts afresh.
+    """
+
+    def start(self, writer: Writer) -> list[Mutable]:
+        return [*super().start(writer), Mutable(writer.code.constant(0, width=writer.width))]
+
+    def take(self, term: Number, kept: Sequence[Mutable]) -> None:
+        product, set_aside = kept
+        before = product.get()
+        # Keeping the excess over 1 keeps terms that are too small to change 1.
+        after, lowest = (before * term, 1e-150) if self.identity else (before * term + before + term, -0.999)
+        product.set(after)
+        with term.code.when((((after > lowest) & (after < 1e150)) ^ 1).any()):
+            set_aside.set(set_aside.get() + self._log(before) + self._log(term))
+            product.set(term.code.constant(self.identity))
+
+    def finish(self, kept: Sequence[Mutable]) -> Number:
+        product, set_aside = kept
+        return set_aside.get() + self._log(product.get())
+
+    def _log(self, x: Number) -> Number:
+        return special.log(x) if self.identity else special.log1p(x)
 
 
 @dataclass(eq=False)

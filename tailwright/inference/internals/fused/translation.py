@@ -20,6 +20,7 @@ from pytensor.tensor.type import TensorType
 from tailwright.inference.internals.fused import steps
 from tailwright.inference.internals.fused.elementwise import ARITHMETIC, arithmetic_of
 from tailwright.inference.internals.fused.steps import Length, Rule, Step, UnsupportedError
+from tailwright.inference.internals.fused.sums import sum_of
 from tailwright.inference.internals.numpy_ops import Call, translate
 
 type Values = Mapping[Any, Any]
@@ -151,6 +152,10 @@ class Translation:
         for operand in operands:
             if length and operand.length:
                 operand.length.join(length)
+        if type(node.op.scalar_op) is ps.TrueDiv and length and not operands[1].length:
+            # Multiplying is several times quicker, and one reciprocal serves the whole loop.
+            reciprocal = steps.Map(None, ARITHMETIC[ps.Reciprocal], aligned=operands[1:])
+            arithmetic, operands = ARITHMETIC[ps.Mul], [operands[0], reciprocal]
         return [steps.Map(length, arithmetic, aligned=operands)]
 
     def _reduction(self, node: Apply) -> Step:
@@ -164,6 +169,8 @@ class Translation:
             return steps.Map(
                 None, lambda x: combine(x, x.code.constant(identity)), aligned=[self._step(terms)]
             )
+        if _is_single(result) and type(node.op) is tensor_math.Sum and self.lanes > 1:
+            return sum_of(terms, self._step)
         if _is_single(result):
             return steps.Total(None, combine, identity, aligned=[self._step(terms)])
 
