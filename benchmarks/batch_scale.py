@@ -5,28 +5,12 @@ Usage: python -m benchmarks.batch_scale [workers | size | custom]
 
 import sys
 import tempfile
-import threading
 import time
 
 import numpy as np
-import psutil
 
 import tailwright as tw
-from benchmarks.common import show, timed
-
-
-def peak_memory(work):
-    """The result of `work`, and the most GB that this process and its workers held together."""
-    peak, done, this = [0], threading.Event(), psutil.Process()
-
-    def watch():
-        while not done.wait(0.5):
-            peak.append(sum(process.memory_info().rss for process in (this, *this.children(recursive=True))))
-
-    threading.Thread(target=watch, daemon=True).start()
-    result = work()
-    done.set()
-    return result, max(peak) / 1e9
+from benchmarks.common import peak_memory, show, timed
 
 
 def curves(count: int, **options) -> dict:

@@ -3,6 +3,7 @@
 import os
 import subprocess
 import sys
+import threading
 import time
 from collections.abc import Callable
 from pathlib import Path
@@ -10,6 +11,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+import psutil
 
 import tailwright as tw
 
@@ -72,3 +74,17 @@ def in_new_process(*command: object) -> tuple[float, float, str]:
     if process.returncode:
         raise subprocess.CalledProcessError(process.returncode, command)
     return time.perf_counter() - start, usage.ru_maxrss / 1e6, printed
+
+
+def peak_memory(work):
+    """The result of `work`, and the most GB that this process and its workers held together."""
+    peak, done, this = [0], threading.Event(), psutil.Process()
+
+    def watch():
+        while not done.wait(0.5):
+            peak.append(sum(process.memory_info().rss for process in (this, *this.children(recursive=True))))
+
+    threading.Thread(target=watch, daemon=True).start()
+    result = work()
+    done.set()
+    return result, max(peak) / 1e9

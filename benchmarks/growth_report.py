@@ -1,4 +1,4 @@
-"""The command's time in its fits and in its report, each run in a new process."""
+"""The growth command's time in each stage, and when it is run again and resumes. Each run is a new process."""
 
 import contextlib
 import io
@@ -6,13 +6,13 @@ import json
 import sys
 import tempfile
 from collections import Counter
+from functools import partial
 from pathlib import Path
 
 import numpy as np
-import pandas as pd
 
 import tailwright as tw
-from benchmarks.common import in_new_process, shared_file, show, timed
+from benchmarks.common import in_new_process, peak_memory, shared_file, show, timed
 
 
 def one_run(arguments: list[str]) -> None:
@@ -53,30 +53,27 @@ def main() -> None:
         doses = (0, *2.0 ** np.arange(-8, 3))
         plate = tw.examples.dose_plate(8, doses=doses).query("not control")
         plate.drop(columns="control").to_csv(large := Path(folder) / "large.csv", index=False)
+        tw.examples.ecoplates(10).to_csv(twenty := Path(folder) / "twenty.csv", index=False)
+        layout, compared = ["--layout", "ecoplate"], ["--samples", sheet, "--compare", "treatment"]
         jobs = {
-            "one EcoPlate": ["growth", "--strict", *sorted(miki.glob("*/*N1*")), "--layout", "ecoplate"],
-            "six, compared": [
-                "growth",
-                "--strict",
-                miki,
-                "--layout",
-                "ecoplate",
-                "--samples",
-                sheet,
-                "--compare",
-                "treatment",
-            ],
-            "demo": ["demo"],
+            "one EcoPlate": ["growth", *sorted(miki.glob("*/*N1*")), *layout],
+            "six EcoPlates, compared": ["growth", miki, *layout, *compared],
+            "20 EcoPlates, compared": ["growth", twenty, "--compare", "preservative", "--saturation", "2.4"],
             "384 wells, 96 conditions": ["growth", large, "--compare", "strain", "--compare", "dose"],
         }
+        run_command(jobs["one EcoPlate"], tempfile.mkdtemp(dir=folder))  # fills the caches
         for name, arguments in jobs.items():
-            command = [sys.executable, "-m", "benchmarks.growth_report", *arguments, "--out"]
-            runs = []
-            for _ in range(3):
-                # A new folder each time, or the command would resume from its store.
-                seconds, _, stages = in_new_process(*command, tempfile.mkdtemp(dir=folder))
-                runs.append(json.loads(stages) | {"whole command": seconds})
-            show("Seconds in each stage, medians of three runs", [{"": name, **pd.DataFrame(runs).median()}])
+            run = partial(run_command, arguments, tempfile.mkdtemp(dir=folder))
+            show(
+                f"{name}: seconds, and peak GB over all processes",
+                [{"": own, **run()} for own in ("first", "again")],
+            )
+
+
+def run_command(arguments: list, out: str) -> dict[str, float]:
+    command = [sys.executable, "-m", "benchmarks.growth_report", *arguments, "--out", out]
+    (seconds, _, stages), memory = peak_memory(lambda: in_new_process(*command))
+    return json.loads(stages) | {"whole command": seconds, "GB": memory}
 
 
 if __name__ == "__main__":
