@@ -35,7 +35,17 @@ RESULTS = [
 # Members that results offer to reports, figures and one another, rather than to users.
 INTERNAL = {
     *("content", "section", "sections", "tables", "estimate_tables", "figures", "view", "remarks"),
-    *("kind_for", "headline", "curve_draws", "measured_area", "area_unit", "quantity_draws"),
+    *(
+        "kind_for",
+        "headline",
+        "curve_draws",
+        "median_curve",
+        "band",
+        "noise",
+        "measured_area",
+        "area_unit",
+        "quantity_draws",
+    ),
     *("design", "leading", "gain", "contrast", "correlation_name"),
     *("time", "time_in_words", "moments", "has_areas", "can_ordinate"),
 }

@@ -18,7 +18,7 @@ from tailwright.fitting.file_format import assemble, heading
 from tailwright.fitting.fingerprints import with_fingerprints
 from tailwright.fitting.plain_graph import PyMCModel, is_pymc
 from tailwright.fitting.result import Fit
-from tailwright.fitting.running import Run, fit_item, try_item
+from tailwright.fitting.running import Run, fit_item, try_and_examine, try_item
 from tailwright.fitting.store import Store
 from tailwright.fitting.workers import one_blas_thread, run_jobs
 from tailwright.inference.options import Options
@@ -162,8 +162,9 @@ def fit_each[B: Batch](
     top = heading(model, seed, columns, _notes(data), key_types=dated, origin=_origin(data))
     run = Run(model, cases, options, top, kept)
     if run.jobs:
+        work = partial(try_and_examine if kept else try_item, model, options, seed)
         with progress_bar("Fitting", len(run.jobs), "fits", shows_progress(progress)) as report:
-            run.finish(run_jobs(partial(try_item, model, options, seed), run.jobs, workers, client), report)
+            run.finish(run_jobs(work, run.jobs, workers, client), report)
     return assemble(top, model, run.results)
 
 

@@ -168,7 +168,8 @@ class Batch[F: Fit = Any](Presentable):
             reliable, Goodness(Grade.UNCHECKED, f"Only the first {self.most_examined} are.")
         )
         for key in tracked(list(reliable)[: self.most_examined], "Checking residuals"):
-            found[key] = replace(examine(reliable[key]), residuals=None)
+            fit = reliable[key]
+            found[key] = fit.posterior.goodness or replace(examine(fit), residuals=None)
         return [found.get(key) for key in self]
 
     @property

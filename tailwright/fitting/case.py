@@ -79,6 +79,8 @@ class Findings:
         undetermined: For each quantity that gets no number, the reason.
         notes: Remarks to print with the fit.
         bounds: For an undetermined quantity, the end of its interval that is known, "lower" or "upper".
+        arrays: Small results that are slow to work out from the draws, such as a fitted line. They are saved
+            with the fit.
 
     Examples:
         >>> tw.Findings(undetermined={"height": "there is no plateau"}, bounds={"height": "lower"}).bounds
@@ -89,3 +91,4 @@ class Findings:
     undetermined: dict[str, str] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
     bounds: dict[str, str] = field(default_factory=dict)
+    arrays: dict[str, np.ndarray] = field(default_factory=dict, compare=False, repr=False)

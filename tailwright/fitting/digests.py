@@ -21,9 +21,10 @@ PACKAGE = Path(__file__).parents[1]
 SOURCES = (
     "models/**/*.py",
     "inference/**/*.py",
-    "diagnostics/*.py",
+    "diagnostics/**/*.py",
     "fitting/plain_graph.py",
     "fitting/posterior.py",
+    "fitting/residual*.py",
     "seeds.py",
     "psis.py",
 )

@@ -22,6 +22,7 @@ from tailwright.fitting.case import Case, Findings
 from tailwright.fitting.contract import Model, own_subclasses
 from tailwright.fitting.format_1 import UPGRADES, Format1Case
 from tailwright.fitting.posterior import Posterior
+from tailwright.fitting.residual_words import Goodness, Grade
 from tailwright.fitting.result import Fit
 from tailwright.progress import task
 
@@ -157,14 +158,16 @@ def to_plain(case: Case, place: Callable[[np.ndarray], Any]) -> Json:
 
 
 def _pack(fit: Fit, packer: _Packer) -> Json:
-    posterior = fit.posterior
+    posterior, findings = fit.posterior, dict(vars(fit.posterior.findings))
+    found, goodness = findings.pop("arrays"), posterior.goodness
     return {
         "case": to_plain(fit.case, packer.place),
         "attempts": [asdict(attempt) for attempt in posterior.attempts],
-        "findings": vars(posterior.findings),
+        "findings": findings,
         "quantities": posterior.quantities,
         "reference_logp": posterior.reference_logp,
-        "arrays": {"summary": packer.add({"estimates": posterior.estimates})},
+        "goodness": goodness and [goodness.grade, goodness.detail, goodness.sentence],
+        "arrays": {"summary": packer.add({"estimates": posterior.estimates}), "findings": packer.add(found)},
     }
 
 
@@ -239,10 +242,11 @@ class SavedFit:
         entry, groups = self.entry, {group: self.entry["arrays"].get(group, {}) for group in DRAW_GROUPS}
         return Posterior(
             attempts=msgspec.convert(entry["attempts"], list[Attempt]),
-            findings=Findings(**entry["findings"]),
+            findings=Findings(**entry["findings"], arrays=self._arrays(entry["arrays"].get("findings", {}))),
             quantities=entry["quantities"],
             estimates=self._arrays(entry["arrays"]["summary"])["estimates"],
             reference_logp=entry.get("reference_logp", entry.get("witness")),
+            goodness=_goodness(*entry["goodness"]) if entry.get("goodness") else None,
             **{
                 name: Arrays(own, self.draws) if self.draws else self._arrays(own)
                 for name, own in groups.items()
@@ -258,6 +262,10 @@ class SavedFit:
             return np.array(saved["text"], str) if "text" in saved else self._arrays(saved)["place"]
 
         return msgspec.convert(self.entry["case"], record, dec_hook=array, str_keys=True)
+
+
+def _goodness(grade: str, detail: str, sentence: str) -> Goodness:
+    return Goodness(Grade(grade), detail, sentence=sentence)
 
 
 def assemble(top: Json, model: Model, results: Mapping[Key, Fit | str]) -> Any:

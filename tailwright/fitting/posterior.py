@@ -16,6 +16,7 @@ from tailwright.inference.graphs import fingerprint, is_identified
 from tailwright.inference.options import Options
 
 if TYPE_CHECKING:
+    from tailwright.fitting.residual_words import Goodness
     from tailwright.inference.density import CompiledModel
 
 DEFAULT_LEVEL = 0.95
@@ -34,6 +35,7 @@ class Posterior:
     estimates: np.ndarray  # quantity, (median, lower, upper) at the default level
     latent: Draws = field(default_factory=dict)  # draw, *shape; evenly spaced over the chains
     reference_logp: float | None = None  # the first draw's log density, by which a model can be recognised
+    goodness: Goodness | None = None  # what the residuals say, if they were examined along with the fit
 
 
 def merge_chains(variables: Draws) -> dict[str, np.ndarray]:

@@ -12,6 +12,7 @@ from tailwright.fitting.contract import Model
 from tailwright.fitting.digests import Digester, Digests
 from tailwright.fitting.file_format import Json
 from tailwright.fitting.posterior import Posterior, fit_case, has_changed, summarise
+from tailwright.fitting.residual_words import examine
 from tailwright.fitting.result import Fit
 from tailwright.fitting.store import Store, size_of
 from tailwright.inference.options import Options
@@ -41,6 +42,16 @@ def try_item(model: Model, options: Options, seed: int, job: Job) -> Posterior |
         raise
     except Exception as error:
         return f"The fit stopped with {type(error).__name__}: {error}"
+
+
+def try_and_examine(model: Model, options: Options, seed: int, job: Job) -> Posterior | str:
+    """For a store: residuals that are checked here are shared among the workers, and not checked again on resuming."""
+    result, (key, case) = try_item(model, options, seed, job), job
+    if isinstance(result, Posterior) and model.classes().batch.most_examined is None:
+        with suppress(Exception):  # the fit is kept, and the error recurs when its residuals are asked for
+            goodness = examine(model.classes().fit(model, case, result, seed, key))
+            result = replace(result, goodness=replace(goodness, residuals=None))
+    return result
 
 
 class Run:
@@ -79,7 +90,8 @@ class Run:
         for digest in filter(changed.__contains__, found):
             with suppress(DataError):
                 (key, case), posterior = changed[digest], found[digest].posterior()
-                self._keep(key, case, replace(posterior, **summarise(self.model, case, posterior.variables)))
+                summary = summarise(self.model, case, posterior.variables)
+                self._keep(key, case, replace(posterior, **summary, goodness=None))
         self._flush()
         self.jobs = [(key, case) for key, case in self.jobs if not self.results[key]]
 

@@ -30,7 +30,7 @@ def mean_curve(fits: Sequence[GrowthFit], units: Sequence[str], pooled: bool) ->
         return None
     # The mean of wells that grew and wells that did not would look like neither.
     drawn = [(fit, unit) for fit, unit in sound if pooled or fit.grew] or sound
-    bands = [fit.curve_draws.thinned(CURVE_DRAWS).band(POINTS) for fit, _ in drawn]
+    bands = [fit.band(draws=CURVE_DRAWS) for fit, _ in drawn]
     first, last = np.median([own[[0, -1]] for own, _ in bands], axis=0)
     time = np.linspace(first, last, POINTS)
     middle, lower, upper = np.array(

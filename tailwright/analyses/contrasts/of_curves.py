@@ -11,6 +11,7 @@ import pandas as pd
 from tailwright.analyses.contrasts.design import Design
 from tailwright.analyses.contrasts.measures import NO_GROWTH, Measure, Measurement
 from tailwright.errors import DataError, Option
+from tailwright.fitting.batch import Key
 from tailwright.fitting.posterior import intervals
 from tailwright.models.growth.curve import GrowthCurve
 from tailwright.models.growth.fit import GrowthBatch, GrowthFit
@@ -20,6 +21,7 @@ from tailwright.naming import folded, suggest
 from tailwright.numerals import formatted
 
 SAME_SPAN, TOO_SHORT = 0.002, 0.1  # as shares of the run
+TOTAL_DRAWS = 500
 SHELF_LIFE = "time_to_threshold"
 COUNT_NAME = r"cfu|ufc|kbe|mpn|pfu|count"
 RATES = ("max_slope", "mu_max")
@@ -66,6 +68,7 @@ class FittedCurves:
         self.batch, self.design, self.threshold = batch, design, threshold
         self.fits = [fit if isinstance(fit, GrowthFit) else None for fit in batch.results.values()]
         self.first = next(filter(None, self.fits))
+        self._shared_totals: dict[Key, dict[str, np.ndarray]] = {}
         self.spans = np.array([fit.measured[0, [0, -1]] if fit else [np.nan] * 2 for fit in self.fits])
         self.typical = pd.DataFrame(self.spans).groupby(design.table["plate"].to_numpy()).median()
         self.start, self.end = (
@@ -133,6 +136,15 @@ class FittedCurves:
         words = "growth rate" if quantity == "max_slope" and self.batch.model.on_log_scale else ""
         return Term.of(quantity, units.get(quantity, ""), units["lag"], words)
 
+    def _totals(self, fit: GrowthFit) -> dict[str, np.ndarray]:
+        """The estimate and interval of its area and its rise, over the times that every plate covers."""
+        if fit.key not in self._shared_totals:
+            totals = fit.curve_draws.thinned(TOTAL_DRAWS).totals(self.start, self.end)
+            self._shared_totals[fit.key] = {
+                name: intervals(own[None], 0.95)[0] for name, own in totals.items()
+            }
+        return self._shared_totals[fit.key]
+
     def _one(self, fit: GrowthFit | None, quantity: str, overhangs: np.ndarray) -> Measurement:
         """`overhangs` are how far the well's reads go beyond each end of the times that every plate covers."""
         start, end = self.start, self.end
@@ -160,7 +172,7 @@ class FittedCurves:
         if quantity in fit.undetermined and quantity not in fit.bounds:
             return Measurement(reason=fit.undetermined[quantity] if fit.grew else NO_GROWTH)
         if quantity in SPANNED and np.abs(overhangs).max() > SAME_SPAN * (end - start):
-            estimate, lower, upper = intervals(fit.curve_draws.totals(start, end)[quantity][None], 0.95)[0]
+            estimate, lower, upper = self._totals(fit)[quantity]
         else:
             estimate, lower, upper = fit.posterior.estimates[fit.posterior.quantities.index(quantity)]
         known = fit.bounds.get(quantity)

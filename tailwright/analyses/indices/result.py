@@ -61,7 +61,7 @@ class PlateIndices(Analysis):
     @property
     def classes(self) -> list[str]:
         """The names of the substrates' classes."""
-        return sorted(set(self.table["substrate_class"]) - {""})
+        return sorted(set(self.table["substrate_class"].unique()) - {""})
 
     def time_in_words(self, time: float) -> str:
         unit = unit_of_time(self.time)

@@ -14,6 +14,7 @@ AT_LEAST, AT_MOST, UNKNOWN = "lower", "upper", ""
 FASTER = {"max_slope": AT_LEAST, "mu_max": AT_LEAST, "doubling_time": AT_MOST}
 HIGHER = {"height": AT_LEAST, "yield": AT_LEAST, "a": UNKNOWN}
 OF_GROWTH = (*HIGHER, *FASTER, "lag", "inflection", "b", "c")
+BAND_POINTS = 50
 OF_ERRORS = ("sigma", "nu", "tau", "level_share", "departure")
 
 
@@ -159,4 +160,6 @@ def interpret(curve: CurveDraws, quantities: Draws) -> Findings:
         undetermined,
         findings.notes,
         {name: ends[name] for name in undetermined if ends[name]},
+        # Drawing a departure again would take most of the time of a batch's tables and figures.
+        {"median": median, "band": curve.band(BAND_POINTS)[1]} if curve.model.flexible else {},
     )

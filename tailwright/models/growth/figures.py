@@ -16,6 +16,7 @@ from tailwright.data.plates.controls import Controls
 from tailwright.data.plates.wells import ROW_NAMES, well_position
 from tailwright.fitting.batch import Batch
 from tailwright.fitting.words import status_note
+from tailwright.models.growth.answers import BAND_POINTS
 from tailwright.models.growth.fit import GrowthFit
 from tailwright.models.growth.outline import SHAPES
 from tailwright.models.growth.sheet_layout import CurveSheet
@@ -49,7 +50,7 @@ def kinds_of_reading(fit: GrowthFit, curve: np.ndarray | None) -> dict[str, np.n
     if curve is not None and judged.any():
         errors = np.abs(case.reading[judged] - curve[judged[case.fitted]])
         # Noise grows with the signal, so the upper quartile keeps a noisy plateau from being all outliers.
-        spread = max(np.median(fit.variables["sigma"]), np.quantile(errors, 0.75) / 1.15)
+        spread = max(fit.noise, np.quantile(errors, 0.75) / 1.15)
         outlier[judged] = errors > max(4 * spread, 0.05 * case.signal)
     masks = judged & ~outlier, outlier, censor > 0, censor < 0, ~fitted & (censor == 0)
     return dict(zip(MARKERS, masks, strict=True))
@@ -67,8 +68,7 @@ class DrawnCurve:
     def of(cls, fit: GrowthFit, draws: int, points: int) -> DrawnCurve:
         time, band, median = np.empty(0), np.empty((3, 0)), None
         if fit.reliable:
-            curves = fit.curve_draws.thinned(draws)
-            (time, band), median = curves.band(points), curves.median()
+            (time, band), median = fit.band(points, draws=draws), fit.median_curve
         readings = np.column_stack([fit.case.time, fit.case.reading])
         kinds = kinds_of_reading(fit, median)
         return cls(time, band, {kind: readings[chosen] for kind, chosen in kinds.items() if chosen.any()})
@@ -194,7 +194,7 @@ def _close_up(
 
 
 def _draw_frame(axes: Axes, sheet: CurveSheet, ranges: CellRanges, units: Mapping[str, str]) -> None:
-    axes.set(xlim=(0, sheet.columns), ylim=(sheet.rows, 0))
+    axes.set(xlim=(0, sheet.columns), ylim=(sheet.rows, 0), xticks=[], yticks=[])
     axes.set_axis_off()
     axes.hlines(range(sheet.rows + 1), 0, sheet.columns, color=PALE, linewidth=0.8, clip_on=False)
     axes.vlines(range(sheet.columns + 1), 0, sheet.rows, color=PALE, linewidth=0.8, clip_on=False)
@@ -225,7 +225,7 @@ def _draw_curves(
         if fit is None:
             _label(axes, sheet, cell, f"{name}\nnot fitted", RED)
             continue
-        drawn = curves[cell] = DrawnCurve.of(fit, 200, 60)
+        drawn = curves[cell] = DrawnCurve.of(fit, 200, BAND_POINTS)
         for kind, readings in drawn.readings.items():
             points[kind].append(ranges.place(cell, *readings.T))
         if shape := fit.shape:

@@ -27,6 +27,26 @@ class GrowthFit(Fit[GrowthCurve, GrowthCase]):
         return self.model.curve_draws(self.case, self.variables)
 
     @property
+    def median_curve(self) -> np.ndarray:
+        """At each fitted read, on the fitted scale."""
+        kept = self.posterior.findings.arrays
+        return kept["median"] if kept else self.curve_draws.median()
+
+    def band(
+        self, points: int = answers.BAND_POINTS, level: float = DEFAULT_LEVEL, draws: int = CURVE_DRAWS
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Evenly spaced times, and the (median, lower, upper) curves on the fitted scale, from at least `draws`."""
+        kept = self.posterior.findings.arrays
+        if kept and (points, level) == (answers.BAND_POINTS, DEFAULT_LEVEL):
+            return np.linspace(self.case.time[0], self.case.last_fitted_time, points), kept["band"]
+        return self.curve_draws.thinned(draws).band(points, level)
+
+    @property
+    def noise(self) -> float:
+        """The posterior median of sigma."""
+        return self.posterior.estimates[self.posterior.quantities.index("sigma"), 0]
+
+    @property
     def shape(self) -> str | None:
         """The curve's shape, such as "sigmoid", "two phases" or "no growth". It is None if the fit failed."""
         return self.labels.get("shape")
@@ -74,7 +94,7 @@ class GrowthFit(Fit[GrowthCurve, GrowthCase]):
     def _curve(self, points: int, level: float) -> dict[str, np.ndarray]:
         if not 2 <= points <= MAX_POINTS:
             raise ValueError(f"points must be from 2 to {MAX_POINTS:,}, not {points}.")
-        time, band = self.curve_draws.thinned(CURVE_DRAWS).band(points, level)
+        time, band = self.band(points, level)
         columns = dict(zip(INTERVAL_COLUMNS, np.exp(band) if self.model.log else band, strict=True))
         return {self.model.time: time, **columns, "unit": np.full(points, self.model.response, object)}
 

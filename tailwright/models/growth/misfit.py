@@ -20,7 +20,7 @@ CLEAR = 4  # noise SDs
 
 def answers_at_risk(fit: GrowthFit) -> list[str]:
     case = fit.case
-    time, curve = case.time[case.fitted], fit.curve_draws.thinned(100).median()
+    time, curve = case.time[case.fitted], fit.median_curve
     errors, censor = case.reading[case.fitted] - curve, case.censor[case.fitted]
     errors[censor * errors < 0] = 0  # beyond a limit, as it should be
     smooth_errors = running_median(errors, most_reach=max(len(time) // 40, 2))
@@ -28,7 +28,7 @@ def answers_at_risk(fit: GrowthFit) -> list[str]:
     curve, moved = (np.bincount(places, own) / np.bincount(places) for own in (curve, curve + smooth_errors))
     clear, rise = CLEAR * case.noise, _rise(curve)
     if not fit.grew:
-        if _rise(moved) - rise > max(2 * clear, 0.2 * case.signal, CLEAR * np.median(fit.variables["sigma"])):
+        if _rise(moved) - rise > max(2 * clear, 0.2 * case.signal, CLEAR * fit.noise):
             return [
                 f"the readings rise by {rounded(_rise(moved))}, which the curve misses, so the well may have grown"
             ]

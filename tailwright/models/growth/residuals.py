@@ -52,7 +52,7 @@ class GrowthResiduals(ResidualSource):
             if rows.any() and (cdf := predictive[f"{prefix}readings"].cdf(case.inputs)):
                 bounds = cdf(draws)
                 below[rows], up_to[rows] = bounds[0].mean(axis=1), bounds[-1].mean(axis=1)
-        curve = model.curve_draws(case, draws).predict(case.time[case.fitted]).mean(axis=1)
+        curve = self.fit.median_curve
         unfitted = len(case.time) - case.fitted_reads
         note = f"Reads after the curve turns were not fitted, and have no residual: {unfitted:,}."
         return from_probabilities(self.observed(), below, up_to, curve, rng), [note] if unfitted else []
