@@ -94,7 +94,7 @@ def main(*plates: str) -> None:
     curves = the_186_curves(*plates)
     keys, groups = zip(*curves.groupby(BY).indices.items(), strict=True)
     strict_cases, flexible_cases = (model.prepare(curves, groups) for model in (STRICT, FLEXIBLE))
-    (strict, strict_batch), (flexible, flexible_batch) = ours(STRICT, curves, 3), ours(FLEXIBLE, curves, 1)
+    (strict, strict_batch), (flexible, flexible_batch) = ours(STRICT, curves, 5), ours(FLEXIBLE, curves, 1)
     results = {
         "strict: fit_each": strict,
         "strict: nutpie loop": nutpie_loop(strict_cases[::5]),

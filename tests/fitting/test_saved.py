@@ -11,14 +11,31 @@ import pandas as pd
 import pytest
 
 import tailwright as tw
+from tailwright.fitting.residual_words import examine
 from tailwright.models.saved import built_in_models
 
 FOLDER = Path(__file__).parents[1] / "saved"
 EXPECTED = json.loads((FOLDER / "expected.json").read_text())
 
 
-def test_every_model_has_a_file():
-    assert {tw.load(FOLDER / name).model.kind for name in EXPECTED} == set(built_in_models())
+@pytest.mark.parametrize(("version", "newer_models"), [(1, {"baranyi", "regression"}), (2, set())])
+def test_every_model_has_a_file_in_every_format_that_it_has_had(version, newer_models):
+    kinds = set()
+    for path in [*FOLDER.glob("*.nc"), *FOLDER.glob("format_*/*.nc")]:
+        with h5netcdf.File(path) as file:
+            is_of_version = file.attrs["tailwright_format"] == version
+        kinds |= {tw.load(path).model.kind} if is_of_version else set()
+    assert kinds == set(built_in_models()) - newer_models
+
+
+def test_a_store_keeps_the_lines_and_verdicts_that_its_draws_give():
+    batch = tw.load(FOLDER / "format_2" / "flexible_store")
+    for fit, verdict in zip(batch.fits.values(), batch.status()["goodness_of_fit"], strict=True):
+        assert verdict == str(fit.posterior.goodness) == str(examine(fit))
+        time, kept = fit.band()
+        # The departure is drawn afresh, so the two agree only to within Monte Carlo error.
+        assert (np.abs(kept - fit.curve_draws.band(len(time))[1]) < 0.15 * (kept[2] - kept[1])).all()
+        assert fit.median_curve == pytest.approx(fit.curve_draws.median(), abs=0.3 * fit.noise)
 
 
 @pytest.mark.slow

@@ -32,7 +32,7 @@ class _Instruction:
 
 
 # These take a third of the time of rewriting a density, and gain nothing on one.
-SLOW_REWRITES = ("local_greedy_distributor", "dot_diag_to_elemwise")
+SLOW_REWRITES = ("local_greedy_distributor", "dot_diag_to_elemwise", "selection_dot_to_indexing")
 
 
 def simplified(
