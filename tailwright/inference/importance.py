@@ -20,7 +20,7 @@ from tailwright.inference.mixture import Mixture
 from tailwright.inference.newton import find_mode
 from tailwright.inference.options import Options
 from tailwright.inference.weights import LogDensity, Points, WeightedPoints, raise_power
-from tailwright.psis import effective_size, normalise
+from tailwright.psis import effective_size
 
 DRAWS = 2000
 MAX_PARAMETERS = 30
@@ -31,7 +31,7 @@ POINTS_PER_PARAMETER = 48  # the least for a stage, up to 500 in all
 REMEMBERED_STAGES = 3
 COVERED = 100  # a search has found a place if the posterior is at most this many times denser there
 SPARE = 1.25  # the effective size aimed for, as a multiple of the draws kept
-GAIN_FROM_REFIT = 1.1  # the least by which a refitted mixture is expected to be more efficient
+GAIN_FROM_REFIT = 1.3  # how much more efficient a refitted mixture is expected to be
 GOOD_PARETO_K = 0.55
 PATIENCE = 4  # stages at full power after which an unsettled search climbs to the mode
 SETTLED = 0.12  # a search ends once this share of its points is effective
@@ -95,7 +95,7 @@ class TemperedSearch:
         if self.power < 1:
             self.power = raise_power(base, terms[1], self.power, self.effort.effective_share)
         log_weights = base + self.power * terms[1]
-        weights = normalise(log_weights)
+        weights = _rough_weights(log_weights)
         if self.power == 1:
             self.stages_at_full_power += 1
             settled = self.stages_at_full_power > 1 and effective_size(weights) > SETTLED * drawn
@@ -114,6 +114,12 @@ class TemperedSearch:
             self.mixture = Mixture.pool([self.mixture, around])
         if not self.finished:
             self.points = self.mixture.draw(self.effort.points, self.rng)
+
+
+def _rough_weights(log_weights: np.ndarray) -> np.ndarray:
+    """Exact enough for fitting a mixture. In single precision, NumPy's exponential is several times quicker."""
+    weights = np.exp(np.maximum(log_weights - log_weights.max(), -80), dtype=np.float32).astype(float)
+    return weights / weights.sum()
 
 
 def _cap(weights: np.ndarray) -> np.ndarray:
@@ -164,7 +170,7 @@ def _refine(
             return mixture, pool
         # Refitting holds points × components in memory, and the latest points are as fair a sample as any.
         latest = slice(-MOST_POINTS_REFITTED, None)
-        weights = _cap(normalise(pool.log_weights[latest]))
+        weights = _cap(_rough_weights(pool.log_weights[latest]))
         mixture = mixture.refit(np.ascontiguousarray(points.values[:, latest]), weights)
         drawn = sum(counts)
         needed = drawn * (target / pool.effective_size - 1) / GAIN_FROM_REFIT

@@ -16,9 +16,9 @@ def running_median(values: np.ndarray, most_reach: int = 25) -> np.ndarray:
         if reach == 1:  # Tukey's rule: the end may follow a trend that its neighbours confirm
             result[0] = np.sort([source[0], result[1], 3 * result[1] - 2 * result[2]], axis=0)[1]
         else:
-            for position in range(reach):
-                narrow = max(position, 2)
-                result[position] = np.sort(source[: 2 * narrow + 1], axis=0)[narrow]
+            result[:2] = np.sort(source[:5], axis=0)[2]
+            for position in range(2, reach):
+                result[position] = np.sort(source[: 2 * position + 1], axis=0)[position]
     return smooth
 
 

@@ -21,6 +21,11 @@ PLATEAU = 0.9  # the share of the height at which a curve has levelled off
 RISE = (0.01, 0.99)  # of the height: only reads in here pin the slope down
 
 
+def _mostly(holds: np.ndarray) -> bool:
+    """Whether it holds in more than half of the draws."""
+    return 2 * np.count_nonzero(holds) > len(holds)
+
+
 @dataclass(frozen=True)
 class CurveDraws:
     """A curve for each posterior draw, on the fitted scale.
@@ -142,7 +147,7 @@ class CurveDraws:
 
     @cached_property
     def has_levelled(self) -> bool:
-        return np.median(self.model.progress(self._z(self.case.last_fitted_time), self.draws)) >= PLATEAU
+        return _mostly(self.model.progress(self._z(self.case.last_fitted_time), self.draws) >= PLATEAU)
 
     @property
     def is_speeding_up(self) -> bool:
@@ -151,16 +156,16 @@ class CurveDraws:
 
     @property
     def is_slowing_from_start(self) -> bool:
-        return np.median(self.draws["inflection"]) < self.case.time[0]
+        return _mostly(self.draws["inflection"] < self.case.time[0])
 
     @property
     def has_lag(self) -> bool:
         draws = self.draws
-        return np.median(draws["inflection"] + self.model.take_off(draws) / draws["rate"]) > self.case.time[0]
+        return _mostly(draws["inflection"] + self.model.take_off(draws) / draws["rate"] > self.case.time[0])
 
     @property
     def rises_between_reads(self) -> bool:
         draws, time = self.draws, self.case.time[self.case.fitted]
         ends = (draws["inflection"] + self.model.reaches(share, draws) / draws["rate"] for share in RISE)
         before, after = (np.searchsorted(time, end) for end in ends)
-        return (after > before).mean() < 0.5
+        return _mostly(after <= before)
