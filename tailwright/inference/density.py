@@ -177,6 +177,14 @@ class CompiledModel:
         return NativeDensity(*self._logp, self._shapes, self.reusable)
 
 
+def _suspects(terms: np.ndarray, is_huge: np.ndarray, depth: float) -> np.ndarray:
+    """The points with a huge log-gamma, except those that are over `depth` below a point without one."""
+    if not is_huge.any():
+        return is_huge
+    logp = terms.sum(axis=0)
+    return is_huge & (logp >= logp[~is_huge].max(initial=-np.inf) - depth)
+
+
 class Density:
     """A compiled model with one data set. Points are arrays of (parameter, point)."""
 
@@ -290,8 +298,9 @@ class Density:
     def accurate_terms(self, points: np.ndarray) -> np.ndarray:
         """The same as `terms`, but -inf also where a density that could matter is only rounding error."""
         terms, is_huge = self._terms_and_huge(points)
-        if is_huge.any():
-            terms[:, self._is_inexact(points, terms, is_huge, MAX_ERROR, NEGLIGIBLE)] = -np.inf
+        if (suspect := _suspects(terms, is_huge, NEGLIGIBLE)).any():
+            own, errors = self._rounding_errors(points[:, suspect], is_huge.all())
+            terms[:, suspect] = np.where(errors < MAX_ERROR, own, -np.inf)
         return terms
 
     def is_near_rounding(self, points: np.ndarray) -> np.ndarray:
@@ -300,26 +309,19 @@ class Density:
         if self.standardised or not self.compiled.rounding.log_gammas:
             return np.zeros(points.shape[1], bool)
         terms, is_huge = self._terms_and_huge(points)
-        return self._is_inexact(points, terms, is_huge, MAX_ERROR / 100, np.inf)
-
-    def _is_inexact(
-        self, points: np.ndarray, terms: np.ndarray, is_huge: np.ndarray, limit: float, depth: float
-    ) -> np.ndarray:
-        """Whether rounding error reaches the limit. Points over `depth` below an exact one are not examined.
-
-        The error is measured in the interpreter's arithmetic, so the examined points' `terms` are replaced by its own.
-        """
-        logp = terms.sum(axis=0)
-        suspect = is_huge & (logp >= logp[~is_huge].max(initial=-np.inf) - depth)
-        if suspect.any():
-            terms[:, suspect] = self.interpreted_terms(points[:, suspect])
-            [disturbed] = self._evaluate(self.compiled.rounding.disturbed.bind(self.data), points[:, suspect])
-            with np.errstate(invalid="ignore"):
-                errors = np.nan_to_num(np.abs(disturbed - terms[:, suspect].sum(axis=0)), nan=1e300)
-            # Huge counts give every point the same error, which does no harm.
-            shared = errors.min() if is_huge.all() else 0
-            suspect[np.flatnonzero(suspect)] = errors >= shared + limit
+        if (suspect := _suspects(terms, is_huge, np.inf)).any():
+            errors = self._rounding_errors(points[:, suspect], is_huge.all())[1]
+            suspect[np.flatnonzero(suspect)] = errors >= MAX_ERROR / 100
         return suspect
+
+    def _rounding_errors(self, points: np.ndarray, all_are_huge: bool) -> tuple[np.ndarray, np.ndarray]:
+        """The interpreter's `terms`, since the error is measured in its arithmetic, and each point's error."""
+        terms = self.interpreted_terms(points)
+        [disturbed] = self._evaluate(self.compiled.rounding.disturbed.bind(self.data), points)
+        with np.errstate(invalid="ignore"):
+            errors = np.nan_to_num(np.abs(disturbed - terms.sum(axis=0)), nan=1e300)
+        # Huge counts give every point the same error, which does no harm.
+        return terms, errors - (errors.min() if all_are_huge else 0)
 
     def accurate_logp(self, points: np.ndarray) -> np.ndarray:
         return self.accurate_terms(points).sum(axis=0)

@@ -1,7 +1,6 @@
 """Keep PyTensor's own caches from putting an earlier op of the user's in the place of a later one."""
 
-from collections.abc import Iterator
-from functools import partial
+from functools import cache, partial
 from typing import Any
 
 from pytensor.graph.basic import FrozenApply
@@ -16,14 +15,20 @@ def forget_earlier_ops() -> None:
     FrozenApply._cache.clear()
     # Machine code is kept under the name of an op's class, which a user's class keeps when it is edited.
     for kind in _subclasses(Op):
-        if kind.__module__.partition(".")[0] not in (*LIBRARIES, "abc"):  # the last has PyMC's CustomDists
+        if _is_the_users(kind.__module__):
             _never_cache(kind)
 
 
-def _subclasses(kind: Any) -> Iterator[type]:
-    for subclass in kind.__subclasses__():
-        yield subclass
-        yield from _subclasses(subclass)
+@cache
+def _is_the_users(module: str) -> bool:
+    return module.partition(".")[0] not in (*LIBRARIES, "abc")  # the last has PyMC's CustomDists
+
+
+def _subclasses(kind: type) -> list[type]:
+    found = [kind]
+    for own in found:
+        found += own.__subclasses__()
+    return found
 
 
 def _never_cache(kind: type) -> None:
