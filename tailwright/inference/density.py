@@ -299,7 +299,7 @@ class Density:
         """The same as `terms`, but -inf also where a density that could matter is only rounding error."""
         terms, is_huge = self._terms_and_huge(points)
         if (suspect := _suspects(terms, is_huge, NEGLIGIBLE)).any():
-            own, errors = self._rounding_errors(points[:, suspect], is_huge.all())
+            own, errors = self._rounding_errors(points[:, suspect], bool(is_huge.all()))
             terms[:, suspect] = np.where(errors < MAX_ERROR, own, -np.inf)
         return terms
 
@@ -310,7 +310,7 @@ class Density:
             return np.zeros(points.shape[1], bool)
         terms, is_huge = self._terms_and_huge(points)
         if (suspect := _suspects(terms, is_huge, np.inf)).any():
-            errors = self._rounding_errors(points[:, suspect], is_huge.all())[1]
+            errors = self._rounding_errors(points[:, suspect], bool(is_huge.all()))[1]
             suspect[np.flatnonzero(suspect)] = errors >= MAX_ERROR / 100
         return suspect
 

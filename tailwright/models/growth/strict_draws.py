@@ -23,7 +23,7 @@ RISE = (0.01, 0.99)  # of the height: only reads in here pin the slope down
 
 def _mostly(holds: np.ndarray) -> bool:
     """Whether it holds in more than half of the draws."""
-    return 2 * np.count_nonzero(holds) > len(holds)
+    return bool(2 * np.count_nonzero(holds) > len(holds))
 
 
 @dataclass(frozen=True)
