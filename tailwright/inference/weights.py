@@ -29,7 +29,7 @@ class Points(NamedTuple):
         return cls(np.hstack([part.values for part in parts]), np.hstack([part.logp for part in parts]))
 
     def take(self, chosen: np.ndarray) -> Points:
-        """`chosen` are their numbers."""
+        """The points at these indices."""
         return Points(self.values.take(chosen, axis=1), self.logp[chosen])
 
 

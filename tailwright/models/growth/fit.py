@@ -78,7 +78,7 @@ class GrowthFit(Fit[GrowthCurve, GrowthCase]):
     def area_unit(self) -> str:
         return answers.units(self.units["lag"], self.model.response, "")["auc"]
 
-    def curve(self, points: int = 50, level: float = DEFAULT_LEVEL) -> pd.DataFrame:
+    def curve(self, points: int = answers.BAND_POINTS, level: float = DEFAULT_LEVEL) -> pd.DataFrame:
         """Tabulate the fitted line and its band on the measured scale.
 
         Args:
@@ -174,7 +174,7 @@ class GrowthBatch(Batch[GrowthFit]):
     model: GrowthCurve
     most_examined = None
 
-    def curves(self, points: int = 50, level: float = DEFAULT_LEVEL) -> pd.DataFrame:
+    def curves(self, points: int = answers.BAND_POINTS, level: float = DEFAULT_LEVEL) -> pd.DataFrame:
         """Tabulate every reliable fit's line and its band on the measured scale.
 
         Args:

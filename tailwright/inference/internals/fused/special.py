@@ -39,7 +39,7 @@ def _polynomial(x: Number, coefficients: Sequence[Any]) -> Number:
 
 
 def _exp_parts(x: Number) -> tuple[Number, Number]:
-    """exp(x) is twice the second, a power of two, times 1 plus the first. Halving it lets it reach the top."""
+    """`excess` and `half`, where exp(x) = 2 × (1 + excess) × half. The whole power of two could overflow."""
     x = (x > 710).choose(710, x)
     x = (x < -708.5).choose(-708.5, x)
     rounded = x * (1 / LOG2) + (ROUNDING + 1022)

@@ -171,7 +171,7 @@ class TotalOfLogs(Total):
     def take(self, term: Number, kept: Sequence[Mutable]) -> None:
         product, set_aside = kept
         before = product.get()
-        # Keeping the excess over 1 keeps terms that are too small to change 1.
+        # For log(1 + x) the product less 1 is kept, so that a tiny x is not lost in rounding.
         after, lowest = (before * term, 1e-150) if self.identity else (before * term + before + term, -0.999)
         product.set(after)
         with term.code.when((((after > lowest) & (after < 1e150)) ^ 1).any()):
